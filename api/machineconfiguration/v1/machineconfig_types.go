@@ -1,0 +1,79 @@
+package v1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// MachineConfig describes part of a node's operating system. A pool merges the
+// configs that it selects, normally by the label
+// machineconfiguration.openshift.io/role, and rolls the result out to its
+// nodes. Deleting a config undoes it. Whoever can write one is root on the nodes.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,shortName=mc
+// +kubebuilder:printcolumn:name="GeneratedByController",type=string,JSONPath=`.metadata.annotations.machineconfiguration\.openshift\.io/generated-by-controller-version`,description="Version of the manager that generated this config; empty for a user's config."
+// +kubebuilder:printcolumn:name="IgnitionVersion",type=string,JSONPath=`.spec.config.ignition.version`,description="Version of the Ignition specification that spec.config follows."
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type MachineConfig struct {
+	metav1.TypeMeta `json:",inline"`
+	// metadata is the standard object metadata.
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// spec is the state that nodes are to have.
+	// +optional
+	Spec MachineConfigSpec `json:"spec"`
+}
+
+// MachineConfigSpec is the state that nodes are to have. A node that cannot
+// provide some part of it refuses the whole before it is drained.
+type MachineConfigSpec struct {
+	// config is an Ignition document, version 2.2 or 3.0 to 3.5: files under
+	// storage.files, systemd units under systemd.units, users under
+	// passwd.users. File contents are data: URLs.
+	// +optional
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Config runtime.RawExtension `json:"config,omitzero"`
+
+	// kernelArguments are added to the kernel's command line. The lists of a
+	// pool's configs are joined in merge order, and repeats are kept.
+	// +optional
+	// +nullable
+	// +listType=atomic
+	KernelArguments []string `json:"kernelArguments,omitempty"`
+
+	// extensions name additional software to install on the node.
+	// +optional
+	// +listType=atomic
+	Extensions []string `json:"extensions,omitempty"`
+
+	// fips requires the node to run in FIPS mode, which is fixed when its
+	// operating system is installed.
+	// +optional
+	FIPS bool `json:"fips,omitempty"`
+
+	// kernelType is the kernel that the node must run: default, realtime or
+	// 64k-pages. Empty means default.
+	// +optional
+	KernelType string `json:"kernelType,omitempty"`
+
+	// osImageURL is the container image that an image-based host is to boot.
+	// Empty leaves the host's image alone.
+	// +optional
+	OSImageURL string `json:"osImageURL,omitempty"`
+
+	// baseOSExtensionsContainerImage is the image from which OpenShift installs
+	// extensions. It is kept, and has no effect.
+	// +optional
+	BaseOSExtensionsContainerImage string `json:"baseOSExtensionsContainerImage,omitempty"`
+}
+
+// MachineConfigList is a list of MachineConfigs.
+//
+// +kubebuilder:object:root=true
+type MachineConfigList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []MachineConfig `json:"items"`
+}

@@ -1,0 +1,323 @@
+package v1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
+
+// MachineConfigPool is a set of nodes that share one configuration. It merges
+// the MachineConfigs that it selects, and takes its nodes to the result a few
+// at a time. The pools master and worker are created when they are missing.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:scope=Cluster,shortName=mcp
+// +kubebuilder:printcolumn:name="Config",type=string,JSONPath=`.status.configuration.name`,description="The last rendered config that the whole pool reached."
+// +kubebuilder:printcolumn:name="Updated",type=string,JSONPath=`.status.conditions[?(@.type=="Updated")].status`,description="Whether every node is ready and at the target."
+// +kubebuilder:printcolumn:name="Updating",type=string,JSONPath=`.status.conditions[?(@.type=="Updating")].status`,description="Whether the pool is working towards the target."
+// +kubebuilder:printcolumn:name="Degraded",type=string,JSONPath=`.status.conditions[?(@.type=="Degraded")].status`,description="Whether rendering or a node has failed."
+// +kubebuilder:printcolumn:name="MachineCount",type=number,JSONPath=`.status.machineCount`,description="Nodes in the pool."
+// +kubebuilder:printcolumn:name="ReadyMachineCount",type=number,JSONPath=`.status.readyMachineCount`,description="Nodes that are at the target and ready."
+// +kubebuilder:printcolumn:name="UpdatedMachineCount",type=number,JSONPath=`.status.updatedMachineCount`,description="Nodes that are at the target."
+// +kubebuilder:printcolumn:name="DegradedMachineCount",type=number,JSONPath=`.status.degradedMachineCount`,description="Nodes that have failed."
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type MachineConfigPool struct {
+	metav1.TypeMeta `json:",inline"`
+	// metadata is the standard object metadata.
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// spec says which configs go to which nodes, and how fast.
+	// +required
+	Spec MachineConfigPoolSpec `json:"spec"`
+
+	// status says how far the rollout is, and what holds it up.
+	// +optional
+	Status MachineConfigPoolStatus `json:"status,omitzero"`
+}
+
+// MachineConfigPoolSpec says which configs go to which nodes, and how fast.
+type MachineConfigPoolSpec struct {
+	// machineConfigSelector selects the MachineConfigs to merge. A custom pool
+	// normally selects the role worker as well as its own. An absent selector
+	// selects nothing, and an empty one is refused.
+	// +optional
+	MachineConfigSelector *metav1.LabelSelector `json:"machineConfigSelector,omitempty"`
+
+	// nodeSelector selects the pool's nodes. A node belongs to one pool: master
+	// before a custom pool, and a custom pool before worker. A node that two
+	// custom pools select is left alone. An absent selector selects nothing,
+	// and an empty one is refused.
+	// +optional
+	NodeSelector *metav1.LabelSelector `json:"nodeSelector,omitempty"`
+
+	// paused keeps further nodes from starting an update; those under way
+	// finish. Once a paused pool shows Updating=False, no node of it starts.
+	// +optional
+	Paused bool `json:"paused,omitempty"`
+
+	// maxUnavailable is how many nodes may be out at once, as a number or as a
+	// percentage of the pool, rounded down. The default, and the least, is 1.
+	// Nodes that are cordoned or not ready count, whatever the cause. The pool
+	// master is also limited to what etcd's quorum can spare.
+	// +optional
+	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
+
+	// configuration is the target: the rendered config that the nodes are to
+	// reach. The manager writes it; leave it out of manifests.
+	// +optional
+	Configuration PoolConfiguration `json:"configuration,omitzero"`
+
+	// pinnedImageSets name images that OpenShift pulls in advance. They are
+	// kept, and have no effect.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=100
+	PinnedImageSets []NameReference `json:"pinnedImageSets,omitempty"`
+
+	// osImageStream names a stream of OpenShift's OS images. It is kept, and
+	// has no effect.
+	// +optional
+	OSImageStream *NameReference `json:"osImageStream,omitempty"`
+}
+
+// NameReference refers to a cluster-scoped object.
+type NameReference struct {
+	// name is the object's name.
+	// +required
+	Name string `json:"name"`
+}
+
+// PoolConfiguration names a rendered MachineConfig and what it was made from.
+type PoolConfiguration struct {
+	corev1.ObjectReference `json:",inline"`
+
+	// source lists the MachineConfigs that were merged, in order. Later ones win.
+	// +optional
+	// +listType=atomic
+	Source []corev1.ObjectReference `json:"source,omitempty"`
+}
+
+// MachineConfigPoolStatus says how far the rollout is, and what holds it up.
+type MachineConfigPoolStatus struct {
+	// observedGeneration is the generation that the counts were computed from.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// configuration is the last target that the whole pool reached. It never
+	// names the present target while a node holds a slot: after a revert, or
+	// while a node joins, it is blank.
+	// +optional
+	Configuration PoolConfiguration `json:"configuration,omitzero"`
+
+	// machineCount is the number of nodes in the pool, apart from excluded ones.
+	// +optional
+	MachineCount int32 `json:"machineCount"`
+
+	// updatedMachineCount is the number of nodes that are at the target.
+	// +optional
+	UpdatedMachineCount int32 `json:"updatedMachineCount"`
+
+	// readyMachineCount is the number of nodes that are at the target, ready
+	// and not cordoned.
+	// +optional
+	ReadyMachineCount int32 `json:"readyMachineCount"`
+
+	// unavailableMachineCount is the number of nodes that are not ready,
+	// cordoned, updating or not yet adopted.
+	// +optional
+	UnavailableMachineCount int32 `json:"unavailableMachineCount"`
+
+	// degradedMachineCount is the number of nodes whose state is Degraded or
+	// Unreconcilable.
+	// +optional
+	DegradedMachineCount int32 `json:"degradedMachineCount"`
+
+	// conditions are Updated, Updating, Degraded, NodeDegraded, RenderDegraded
+	// and RenderWaiting.
+	// +optional
+	// +listType=atomic
+	Conditions Conditions `json:"conditions,omitempty"`
+
+	// slots are the nodes that have been admitted and have not finished. A node
+	// is recorded here before it is told to start.
+	// +optional
+	// +listType=map
+	// +listMapKey=node
+	Slots []Slot `json:"slots,omitempty"`
+
+	// notices name what holds the rollout up or is left out of it, and what to
+	// do about it.
+	// +optional
+	// +listType=map
+	// +listMapKey=reason
+	Notices []Notice `json:"notices,omitempty"`
+
+	// certExpirys is OpenShift's report of certificate lifetimes. It is not filled in.
+	// +optional
+	// +listType=atomic
+	CertExpirys []CertExpiry `json:"certExpirys,omitempty"`
+
+	// poolSynchronizersStatus is OpenShift's report on pinned images. It is not
+	// filled in.
+	// +optional
+	// +listType=map
+	// +listMapKey=poolSynchronizerType
+	PoolSynchronizersStatus []PoolSynchronizerStatus `json:"poolSynchronizersStatus,omitempty"`
+
+	// osImageStream is the OS stream that OpenShift reached. It is not filled in.
+	// +optional
+	OSImageStream *NameReference `json:"osImageStream,omitempty"`
+}
+
+// The conditions of a MachineConfigPool.
+const (
+	// PoolUpdated is True when every node is ready and at the target.
+	PoolUpdated ConditionType = "Updated"
+	// PoolUpdating is the opposite of PoolUpdated, except on a paused pool,
+	// where it is True exactly while a node holds a slot.
+	PoolUpdating ConditionType = "Updating"
+	// PoolNodeDegraded is True when a node has failed.
+	PoolNodeDegraded ConditionType = "NodeDegraded"
+	// PoolRenderDegraded is True when the pool's configs cannot be merged.
+	PoolRenderDegraded ConditionType = "RenderDegraded"
+	// PoolRenderWaiting is True while generated configs are not yet complete.
+	PoolRenderWaiting ConditionType = "RenderWaiting"
+	// PoolDegraded is True when PoolNodeDegraded or PoolRenderDegraded is, or
+	// the pool's own spec is invalid.
+	PoolDegraded ConditionType = "Degraded"
+)
+
+// Slot is a node's share of the pool's budget.
+type Slot struct {
+	// node is the name of the Node.
+	// +required
+	Node string `json:"node"`
+
+	// nodeUID tells the Node from a later one of the same name.
+	// +required
+	NodeUID types.UID `json:"nodeUID"`
+
+	// purpose is Update, or Adoption for a new node's move to an empty config,
+	// which disturbs nothing and uses no budget.
+	// +required
+	Purpose SlotPurpose `json:"purpose"`
+
+	// admission numbers this slot among all that the node has held. The Node's
+	// annotation machinist.dev/admission reaches it when the node is told to start.
+	// +required
+	Admission int64 `json:"admission"`
+
+	// since is when the node was admitted.
+	// +required
+	Since metav1.Time `json:"since"`
+}
+
+// SlotPurpose says why a node holds a slot.
+type SlotPurpose string
+
+const (
+	// SlotUpdate is held by a node that moves to another config.
+	SlotUpdate SlotPurpose = "Update"
+	// SlotAdoption is held by a new node that moves to an empty config.
+	SlotAdoption SlotPurpose = "Adoption"
+)
+
+// Notice is something that holds a rollout up or is left out of it.
+type Notice struct {
+	// reason is the kind of notice, as one word for programs.
+	// +required
+	Reason NoticeReason `json:"reason"`
+
+	// message says what is the matter and what to do about it.
+	// +required
+	Message string `json:"message"`
+
+	// nodes are the first ten of the nodes concerned, by name.
+	// +optional
+	// +listType=atomic
+	Nodes []string `json:"nodes,omitempty"`
+
+	// nodeCount is the number of nodes concerned.
+	// +optional
+	NodeCount int32 `json:"nodeCount,omitempty"`
+}
+
+// NoticeReason is the kind of a Notice. More may be added.
+type NoticeReason string
+
+const (
+	// NoticeInvalidSpec means that nodeSelector or maxUnavailable makes no sense.
+	NoticeInvalidSpec NoticeReason = "InvalidSpec"
+	// NoticePaused means that nodes wait because the pool is paused.
+	NoticePaused NoticeReason = "Paused"
+	// NoticeDrainBlocked means that pods cannot be evicted.
+	NoticeDrainBlocked NoticeReason = "DrainBlocked"
+	// NoticeNotReady means that nodes are not ready, and use budget.
+	NoticeNotReady NoticeReason = "NotReady"
+	// NoticeCordoned means that someone else has cordoned nodes, which use budget.
+	NoticeCordoned NoticeReason = "Cordoned"
+	// NoticeAwaitingConfigs means that nodes keep what a vanished pool gave them.
+	NoticeAwaitingConfigs NoticeReason = "AwaitingConfigs"
+	// NoticeNoDaemon means that no daemon has announced itself on some nodes.
+	NoticeNoDaemon NoticeReason = "NoDaemon"
+	// NoticeMultiplePools means that another custom pool selects the same nodes.
+	NoticeMultiplePools NoticeReason = "MultiplePools"
+	// NoticeExcluded means that nodes carry the label machinist.dev/exclude.
+	NoticeExcluded NoticeReason = "Excluded"
+	// NoticeQuorum means that etcd's quorum allows less than maxUnavailable.
+	NoticeQuorum NoticeReason = "Quorum"
+	// NoticeNoEffect means that the spec sets fields that only OpenShift acts on.
+	NoticeNoEffect NoticeReason = "NoEffect"
+)
+
+// CertExpiry is the lifetime of one certificate.
+type CertExpiry struct {
+	// bundle is the bundle that holds the certificate.
+	// +required
+	Bundle string `json:"bundle"`
+	// subject is the certificate's subject.
+	// +required
+	Subject string `json:"subject"`
+	// expiry is when the certificate ends.
+	// +optional
+	Expiry *metav1.Time `json:"expiry,omitempty"`
+}
+
+// PoolSynchronizerStatus is the progress of one of OpenShift's synchronizers.
+type PoolSynchronizerStatus struct {
+	// poolSynchronizerType names the synchronizer.
+	// +required
+	// +kubebuilder:validation:Enum=PinnedImageSets
+	PoolSynchronizerType string `json:"poolSynchronizerType"`
+	// machineCount is the number of nodes that it manages.
+	// +required
+	MachineCount int64 `json:"machineCount"`
+	// updatedMachineCount is the number of nodes that it has updated.
+	// +required
+	UpdatedMachineCount int64 `json:"updatedMachineCount"`
+	// readyMachineCount is the number of its nodes that are ready.
+	// +required
+	ReadyMachineCount int64 `json:"readyMachineCount"`
+	// availableMachineCount is the number of its nodes that are available.
+	// +required
+	AvailableMachineCount int64 `json:"availableMachineCount"`
+	// unavailableMachineCount is the number of its nodes that are not available.
+	// +required
+	UnavailableMachineCount int64 `json:"unavailableMachineCount"`
+	// observedGeneration is the generation that it last acted on.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+}
+
+// MachineConfigPoolList is a list of MachineConfigPools.
+//
+// +kubebuilder:object:root=true
+type MachineConfigPoolList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []MachineConfigPool `json:"items"`
+}

@@ -1,0 +1,75 @@
+// Package v1alpha1 holds what Machinist adds to the machine config API: the
+// labels and annotations under machinist.dev.
+package v1alpha1
+
+// GroupName is Machinist's own API group, and the prefix of its keys.
+const GroupName = "machinist.dev"
+
+// Keys that administrators set. Only their presence counts.
+const (
+	// ExcludeLabel on a Node keeps Machinist away from it.
+	ExcludeLabel = GroupName + "/exclude"
+	// AllowRemovalAnnotation on a pool lets its nodes give up what a pool that
+	// no longer exists put on them.
+	AllowRemovalAnnotation = GroupName + "/allow-removal"
+)
+
+// Node annotations that the manager writes.
+const (
+	// AdmissionAnnotation is the number of the last slot under which the node
+	// was told to start. It only grows, so a view of the Node that shows it is
+	// newer than that admission.
+	AdmissionAnnotation = GroupName + "/admission"
+	// WithdrawnAnnotation is the number of the last slot that was taken back
+	// unused. Writing it keeps a former leader from using that slot.
+	WithdrawnAnnotation = GroupName + "/withdrawn"
+	// CordonedAnnotation marks a cordon as Machinist's. No other is ever lifted.
+	CordonedAnnotation = GroupName + "/cordoned"
+	// DrainStartedAnnotation is when the present drain began, in RFC 3339 form.
+	DrainStartedAnnotation = GroupName + "/drain-started"
+	// DrainBlockedAnnotation names the pods that cannot be evicted, and why.
+	DrainBlockedAnnotation = GroupName + "/drain-blocked"
+)
+
+// Node annotations that the daemon writes.
+const (
+	// PhaseAnnotation holds a Phase, and is absent on an idle node.
+	PhaseAnnotation = GroupName + "/phase"
+	// OutcomeAnnotation holds the Outcome of the node's last update.
+	OutcomeAnnotation = GroupName + "/outcome"
+	// AttemptAnnotation is "<admission>/<desired config>": the order that the
+	// node's state, reason and phase answer.
+	AttemptAnnotation = GroupName + "/attempt"
+)
+
+// Phase says what a node's daemon is doing or waiting for. More may be added.
+type Phase string
+
+const (
+	// PhaseDraining means that the daemon waits for the node to be drained.
+	PhaseDraining Phase = "Draining"
+	// PhaseApplying means that the daemon is changing the host.
+	PhaseApplying Phase = "Applying"
+	// PhaseRebooting means that the daemon has asked for a reboot.
+	PhaseRebooting Phase = "Rebooting"
+	// PhaseConfirming means that the daemon waits for proof that the node is healthy.
+	PhaseConfirming Phase = "Confirming"
+	// PhaseUncordoning means that the daemon waits for its cordon to be lifted.
+	PhaseUncordoning Phase = "Uncordoning"
+	// PhaseAwaitingSlot means that the host needs work that nobody has ordered,
+	// and that the daemon will do none before the node is admitted.
+	PhaseAwaitingSlot Phase = "AwaitingSlot"
+	// PhaseAwaitingConfigs means that the daemon has declined its desired
+	// config, which lacks things that a vanished pool put on the host.
+	PhaseAwaitingConfigs Phase = "AwaitingConfigs"
+)
+
+// Outcome says how an update ended. More may be added.
+type Outcome string
+
+const (
+	// OutcomeMatched means that the host already was as the config asks.
+	OutcomeMatched Outcome = "Matched"
+	// OutcomeApplied means that the host was changed.
+	OutcomeApplied Outcome = "Applied"
+)

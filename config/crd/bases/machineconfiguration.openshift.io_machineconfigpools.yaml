@@ -1,0 +1,651 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: machineconfigpools.machineconfiguration.openshift.io
+spec:
+  group: machineconfiguration.openshift.io
+  names:
+    kind: MachineConfigPool
+    listKind: MachineConfigPoolList
+    plural: machineconfigpools
+    shortNames:
+    - mcp
+    singular: machineconfigpool
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - description: The last rendered config that the whole pool reached.
+      jsonPath: .status.configuration.name
+      name: Config
+      type: string
+    - description: Whether every node is ready and at the target.
+      jsonPath: .status.conditions[?(@.type=="Updated")].status
+      name: Updated
+      type: string
+    - description: Whether the pool is working towards the target.
+      jsonPath: .status.conditions[?(@.type=="Updating")].status
+      name: Updating
+      type: string
+    - description: Whether rendering or a node has failed.
+      jsonPath: .status.conditions[?(@.type=="Degraded")].status
+      name: Degraded
+      type: string
+    - description: Nodes in the pool.
+      jsonPath: .status.machineCount
+      name: MachineCount
+      type: number
+    - description: Nodes that are at the target and ready.
+      jsonPath: .status.readyMachineCount
+      name: ReadyMachineCount
+      type: number
+    - description: Nodes that are at the target.
+      jsonPath: .status.updatedMachineCount
+      name: UpdatedMachineCount
+      type: number
+    - description: Nodes that have failed.
+      jsonPath: .status.degradedMachineCount
+      name: DegradedMachineCount
+      type: number
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          MachineConfigPool is a set of nodes that share one configuration. It merges
+          the MachineConfigs that it selects, and takes its nodes to the result a few
+          at a time. The pools master and worker are created when they are missing.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec says which configs go to which nodes, and how fast.
+            properties:
+              configuration:
+                description: |-
+                  configuration is the target: the rendered config that the nodes are to
+                  reach. The manager writes it; leave it out of manifests.
+                properties:
+                  apiVersion:
+                    description: API version of the referent.
+                    type: string
+                  fieldPath:
+                    description: |-
+                      If referring to a piece of an object instead of an entire object, this string
+                      should contain a valid JSON/Go field access statement, such as desiredState.manifest.containers[2].
+                      For example, if the object reference is to a container within a pod, this would take on a value like:
+                      "spec.containers{name}" (where "name" refers to the name of the container that triggered
+                      the event) or if no container name is specified "spec.containers[2]" (container with
+                      index 2 in this pod). This syntax is chosen only to have some well-defined way of
+                      referencing a part of an object.
+                    type: string
+                  kind:
+                    description: |-
+                      Kind of the referent.
+                      More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+                    type: string
+                  name:
+                    description: |-
+                      Name of the referent.
+                      More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                    type: string
+                  namespace:
+                    description: |-
+                      Namespace of the referent.
+                      More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/namespaces/
+                    type: string
+                  resourceVersion:
+                    description: |-
+                      Specific resourceVersion to which this reference is made, if any.
+                      More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#concurrency-control-and-consistency
+                    type: string
+                  source:
+                    description: source lists the MachineConfigs that were merged,
+                      in order. Later ones win.
+                    items:
+                      description: ObjectReference contains enough information to
+                        let you inspect or modify the referred object.
+                      properties:
+                        apiVersion:
+                          description: API version of the referent.
+                          type: string
+                        fieldPath:
+                          description: |-
+                            If referring to a piece of an object instead of an entire object, this string
+                            should contain a valid JSON/Go field access statement, such as desiredState.manifest.containers[2].
+                            For example, if the object reference is to a container within a pod, this would take on a value like:
+                            "spec.containers{name}" (where "name" refers to the name of the container that triggered
+                            the event) or if no container name is specified "spec.containers[2]" (container with
+                            index 2 in this pod). This syntax is chosen only to have some well-defined way of
+                            referencing a part of an object.
+                          type: string
+                        kind:
+                          description: |-
+                            Kind of the referent.
+                            More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+                          type: string
+                        name:
+                          description: |-
+                            Name of the referent.
+                            More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                          type: string
+                        namespace:
+                          description: |-
+                            Namespace of the referent.
+                            More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/namespaces/
+                          type: string
+                        resourceVersion:
+                          description: |-
+                            Specific resourceVersion to which this reference is made, if any.
+                            More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#concurrency-control-and-consistency
+                          type: string
+                        uid:
+                          description: |-
+                            UID of the referent.
+                            More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#uids
+                          type: string
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  uid:
+                    description: |-
+                      UID of the referent.
+                      More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#uids
+                    type: string
+                type: object
+                x-kubernetes-map-type: atomic
+              machineConfigSelector:
+                description: |-
+                  machineConfigSelector selects the MachineConfigs to merge. A custom pool
+                  normally selects the role worker as well as its own. An absent selector
+                  selects nothing, and an empty one is refused.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              maxUnavailable:
+                anyOf:
+                - type: integer
+                - type: string
+                description: |-
+                  maxUnavailable is how many nodes may be out at once, as a number or as a
+                  percentage of the pool, rounded down. The default, and the least, is 1.
+                  Nodes that are cordoned or not ready count, whatever the cause. The pool
+                  master is also limited to what etcd's quorum can spare.
+                x-kubernetes-int-or-string: true
+              nodeSelector:
+                description: |-
+                  nodeSelector selects the pool's nodes. A node belongs to one pool: master
+                  before a custom pool, and a custom pool before worker. A node that two
+                  custom pools select is left alone. An absent selector selects nothing,
+                  and an empty one is refused.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              osImageStream:
+                description: |-
+                  osImageStream names a stream of OpenShift's OS images. It is kept, and
+                  has no effect.
+                properties:
+                  name:
+                    description: name is the object's name.
+                    type: string
+                required:
+                - name
+                type: object
+              paused:
+                description: |-
+                  paused keeps further nodes from starting an update; those under way
+                  finish. Once a paused pool shows Updating=False, no node of it starts.
+                type: boolean
+              pinnedImageSets:
+                description: |-
+                  pinnedImageSets name images that OpenShift pulls in advance. They are
+                  kept, and have no effect.
+                items:
+                  description: NameReference refers to a cluster-scoped object.
+                  properties:
+                    name:
+                      description: name is the object's name.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+            type: object
+          status:
+            description: status says how far the rollout is, and what holds it up.
+            properties:
+              certExpirys:
+                description: certExpirys is OpenShift's report of certificate lifetimes.
+                  It is not filled in.
+                items:
+                  description: CertExpiry is the lifetime of one certificate.
+                  properties:
+                    bundle:
+                      description: bundle is the bundle that holds the certificate.
+                      type: string
+                    expiry:
+                      description: expiry is when the certificate ends.
+                      format: date-time
+                      type: string
+                    subject:
+                      description: subject is the certificate's subject.
+                      type: string
+                  required:
+                  - bundle
+                  - subject
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              conditions:
+                description: |-
+                  conditions are Updated, Updating, Degraded, NodeDegraded, RenderDegraded
+                  and RenderWaiting.
+                items:
+                  description: |-
+                    Condition is one aspect of an object's state. It is looser than the standard
+                    Kubernetes condition: the reason may be empty or a sentence.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is when status last changed.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      description: message explains the status to a person.
+                      type: string
+                    reason:
+                      description: reason is a short cause of the status.
+                      type: string
+                    status:
+                      description: status is True, False or Unknown.
+                      type: string
+                    type:
+                      description: type names the aspect.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              configuration:
+                description: |-
+                  configuration is the last target that the whole pool reached. It never
+                  names the present target while a node holds a slot: after a revert, or
+                  while a node joins, it is blank.
+                properties:
+                  apiVersion:
+                    description: API version of the referent.
+                    type: string
+                  fieldPath:
+                    description: |-
+                      If referring to a piece of an object instead of an entire object, this string
+                      should contain a valid JSON/Go field access statement, such as desiredState.manifest.containers[2].
+                      For example, if the object reference is to a container within a pod, this would take on a value like:
+                      "spec.containers{name}" (where "name" refers to the name of the container that triggered
+                      the event) or if no container name is specified "spec.containers[2]" (container with
+                      index 2 in this pod). This syntax is chosen only to have some well-defined way of
+                      referencing a part of an object.
+                    type: string
+                  kind:
+                    description: |-
+                      Kind of the referent.
+                      More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+                    type: string
+                  name:
+                    description: |-
+                      Name of the referent.
+                      More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                    type: string
+                  namespace:
+                    description: |-
+                      Namespace of the referent.
+                      More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/namespaces/
+                    type: string
+                  resourceVersion:
+                    description: |-
+                      Specific resourceVersion to which this reference is made, if any.
+                      More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#concurrency-control-and-consistency
+                    type: string
+                  source:
+                    description: source lists the MachineConfigs that were merged,
+                      in order. Later ones win.
+                    items:
+                      description: ObjectReference contains enough information to
+                        let you inspect or modify the referred object.
+                      properties:
+                        apiVersion:
+                          description: API version of the referent.
+                          type: string
+                        fieldPath:
+                          description: |-
+                            If referring to a piece of an object instead of an entire object, this string
+                            should contain a valid JSON/Go field access statement, such as desiredState.manifest.containers[2].
+                            For example, if the object reference is to a container within a pod, this would take on a value like:
+                            "spec.containers{name}" (where "name" refers to the name of the container that triggered
+                            the event) or if no container name is specified "spec.containers[2]" (container with
+                            index 2 in this pod). This syntax is chosen only to have some well-defined way of
+                            referencing a part of an object.
+                          type: string
+                        kind:
+                          description: |-
+                            Kind of the referent.
+                            More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+                          type: string
+                        name:
+                          description: |-
+                            Name of the referent.
+                            More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                          type: string
+                        namespace:
+                          description: |-
+                            Namespace of the referent.
+                            More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/namespaces/
+                          type: string
+                        resourceVersion:
+                          description: |-
+                            Specific resourceVersion to which this reference is made, if any.
+                            More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#concurrency-control-and-consistency
+                          type: string
+                        uid:
+                          description: |-
+                            UID of the referent.
+                            More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#uids
+                          type: string
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  uid:
+                    description: |-
+                      UID of the referent.
+                      More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#uids
+                    type: string
+                type: object
+                x-kubernetes-map-type: atomic
+              degradedMachineCount:
+                description: |-
+                  degradedMachineCount is the number of nodes whose state is Degraded or
+                  Unreconcilable.
+                format: int32
+                type: integer
+              machineCount:
+                description: machineCount is the number of nodes in the pool, apart
+                  from excluded ones.
+                format: int32
+                type: integer
+              notices:
+                description: |-
+                  notices name what holds the rollout up or is left out of it, and what to
+                  do about it.
+                items:
+                  description: Notice is something that holds a rollout up or is left
+                    out of it.
+                  properties:
+                    message:
+                      description: message says what is the matter and what to do
+                        about it.
+                      type: string
+                    nodeCount:
+                      description: nodeCount is the number of nodes concerned.
+                      format: int32
+                      type: integer
+                    nodes:
+                      description: nodes are the first ten of the nodes concerned,
+                        by name.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    reason:
+                      description: reason is the kind of notice, as one word for programs.
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - reason
+                x-kubernetes-list-type: map
+              observedGeneration:
+                description: observedGeneration is the generation that the counts
+                  were computed from.
+                format: int64
+                type: integer
+              osImageStream:
+                description: osImageStream is the OS stream that OpenShift reached.
+                  It is not filled in.
+                properties:
+                  name:
+                    description: name is the object's name.
+                    type: string
+                required:
+                - name
+                type: object
+              poolSynchronizersStatus:
+                description: |-
+                  poolSynchronizersStatus is OpenShift's report on pinned images. It is not
+                  filled in.
+                items:
+                  description: PoolSynchronizerStatus is the progress of one of OpenShift's
+                    synchronizers.
+                  properties:
+                    availableMachineCount:
+                      description: availableMachineCount is the number of its nodes
+                        that are available.
+                      format: int64
+                      type: integer
+                    machineCount:
+                      description: machineCount is the number of nodes that it manages.
+                      format: int64
+                      type: integer
+                    observedGeneration:
+                      description: observedGeneration is the generation that it last
+                        acted on.
+                      format: int64
+                      type: integer
+                    poolSynchronizerType:
+                      description: poolSynchronizerType names the synchronizer.
+                      enum:
+                      - PinnedImageSets
+                      type: string
+                    readyMachineCount:
+                      description: readyMachineCount is the number of its nodes that
+                        are ready.
+                      format: int64
+                      type: integer
+                    unavailableMachineCount:
+                      description: unavailableMachineCount is the number of its nodes
+                        that are not available.
+                      format: int64
+                      type: integer
+                    updatedMachineCount:
+                      description: updatedMachineCount is the number of nodes that
+                        it has updated.
+                      format: int64
+                      type: integer
+                  required:
+                  - availableMachineCount
+                  - machineCount
+                  - poolSynchronizerType
+                  - readyMachineCount
+                  - unavailableMachineCount
+                  - updatedMachineCount
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - poolSynchronizerType
+                x-kubernetes-list-type: map
+              readyMachineCount:
+                description: |-
+                  readyMachineCount is the number of nodes that are at the target, ready
+                  and not cordoned.
+                format: int32
+                type: integer
+              slots:
+                description: |-
+                  slots are the nodes that have been admitted and have not finished. A node
+                  is recorded here before it is told to start.
+                items:
+                  description: Slot is a node's share of the pool's budget.
+                  properties:
+                    admission:
+                      description: |-
+                        admission numbers this slot among all that the node has held. The Node's
+                        annotation machinist.dev/admission reaches it when the node is told to start.
+                      format: int64
+                      type: integer
+                    node:
+                      description: node is the name of the Node.
+                      type: string
+                    nodeUID:
+                      description: nodeUID tells the Node from a later one of the
+                        same name.
+                      type: string
+                    purpose:
+                      description: |-
+                        purpose is Update, or Adoption for a new node's move to an empty config,
+                        which disturbs nothing and uses no budget.
+                      type: string
+                    since:
+                      description: since is when the node was admitted.
+                      format: date-time
+                      type: string
+                  required:
+                  - admission
+                  - node
+                  - nodeUID
+                  - purpose
+                  - since
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - node
+                x-kubernetes-list-type: map
+              unavailableMachineCount:
+                description: |-
+                  unavailableMachineCount is the number of nodes that are not ready,
+                  cordoned, updating or not yet adopted.
+                format: int32
+                type: integer
+              updatedMachineCount:
+                description: updatedMachineCount is the number of nodes that are at
+                  the target.
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

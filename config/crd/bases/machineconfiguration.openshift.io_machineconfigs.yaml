@@ -1,0 +1,108 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: machineconfigs.machineconfiguration.openshift.io
+spec:
+  group: machineconfiguration.openshift.io
+  names:
+    kind: MachineConfig
+    listKind: MachineConfigList
+    plural: machineconfigs
+    shortNames:
+    - mc
+    singular: machineconfig
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - description: Version of the manager that generated this config; empty for a
+        user's config.
+      jsonPath: .metadata.annotations.machineconfiguration\.openshift\.io/generated-by-controller-version
+      name: GeneratedByController
+      type: string
+    - description: Version of the Ignition specification that spec.config follows.
+      jsonPath: .spec.config.ignition.version
+      name: IgnitionVersion
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          MachineConfig describes part of a node's operating system. A pool merges the
+          configs that it selects, normally by the label
+          machineconfiguration.openshift.io/role, and rolls the result out to its
+          nodes. Deleting a config undoes it. Whoever can write one is root on the nodes.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec is the state that nodes are to have.
+            properties:
+              baseOSExtensionsContainerImage:
+                description: |-
+                  baseOSExtensionsContainerImage is the image from which OpenShift installs
+                  extensions. It is kept, and has no effect.
+                type: string
+              config:
+                description: |-
+                  config is an Ignition document, version 2.2 or 3.0 to 3.5: files under
+                  storage.files, systemd units under systemd.units, users under
+                  passwd.users. File contents are data: URLs.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              extensions:
+                description: extensions name additional software to install on the
+                  node.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              fips:
+                description: |-
+                  fips requires the node to run in FIPS mode, which is fixed when its
+                  operating system is installed.
+                type: boolean
+              kernelArguments:
+                description: |-
+                  kernelArguments are added to the kernel's command line. The lists of a
+                  pool's configs are joined in merge order, and repeats are kept.
+                items:
+                  type: string
+                nullable: true
+                type: array
+                x-kubernetes-list-type: atomic
+              kernelType:
+                description: |-
+                  kernelType is the kernel that the node must run: default, realtime or
+                  64k-pages. Empty means default.
+                type: string
+              osImageURL:
+                description: |-
+                  osImageURL is the container image that an image-based host is to boot.
+                  Empty leaves the host's image alone.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources: {}

@@ -1,0 +1,66 @@
+// Package requeue is the retry policy that all reconcilers share.
+//
+// A reconciler returns an error for what a retry can fix. It reports anything
+// else in status and returns nil: a watch wakes it when the input changes.
+package requeue
+
+import (
+	"context"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+// Backoff doubles the wait after each failure of a request, from Base to Cap.
+type Backoff struct {
+	Base, Cap time.Duration
+}
+
+// API is the backoff for failed API calls. The default cap of controller-runtime,
+// 1,000 s, would leave a rollout asleep long after an outage has ended.
+func API() Backoff {
+	return Backoff{Base: 10 * time.Millisecond, Cap: 10 * time.Second}
+}
+
+// Options returns controller options that retry with this backoff.
+func (b Backoff) Options(workers int) controller.Options {
+	return controller.Options{
+		RateLimiter:             b.limiter(),
+		MaxConcurrentReconciles: workers,
+		// Names need be unique within a manager only, and a process may run several.
+		SkipNameValidation: new(true),
+	}
+}
+
+func (b Backoff) limiter() workqueue.TypedRateLimiter[reconcile.Request] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](b.Base, b.Cap)
+}
+
+// Quietly keeps two routine errors out of the log: a write that lost a race,
+// which is how preconditions are meant to work, and a pass cut off by shutdown.
+// The lost write is retried with the API backoff.
+func Quietly(r reconcile.Reconciler) reconcile.Reconciler {
+	return &quiet{next: r, conflicts: API().limiter()}
+}
+
+type quiet struct {
+	next      reconcile.Reconciler
+	conflicts workqueue.TypedRateLimiter[reconcile.Request]
+}
+
+func (q *quiet) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	result, err := q.next.Reconcile(ctx, req)
+	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+		logf.FromContext(ctx).V(1).Info("Retrying after a conflict", "cause", err.Error())
+		return reconcile.Result{RequeueAfter: q.conflicts.When(req)}, nil
+	}
+	q.conflicts.Forget(req)
+	if ctx.Err() != nil {
+		return reconcile.Result{}, nil
+	}
+	return result, err
+}
