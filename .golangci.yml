@@ -1,0 +1,172 @@
+version: "2"
+
+run:
+  build-tags: [e2e]
+  allow-parallel-runners: true
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/machinist-dev/machinist]
+
+linters:
+  default: standard
+  enable:
+    - bidichk
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - exhaustive
+    - forbidigo
+    - funlen
+    - ginkgolinter
+    - gocheckcompilerdirectives
+    - gocritic
+    - gocyclo
+    - intrange
+    - loggercheck
+    - makezero
+    - misspell
+    - modernize
+    - nakedret
+    - nilerr
+    - nilnesserr
+    - noctx
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - wastedassign
+
+  settings:
+    # Within internal/, a package imports only its own layer and those before it:
+    #
+    #   decide       everything not named below: no client, host or clock
+    #   outside      eviction, host
+    #   transaction  apply, guard
+    #   reconcile    controller, daemon, webhook
+    #   wiring       manager, cli
+    #
+    # requeue and version are leaves that any layer may import.
+    depguard:
+      rules:
+        api:
+          files: ["${base-path}/api/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd, k8s.io/api/, k8s.io/apimachinery/, github.com/machinist-dev/machinist/api/]
+        leaves:
+          files: ["**/internal/{requeue,version}/**", "!$test"]
+          deny:
+            - {pkg: github.com/machinist-dev/machinist/internal/, desc: a leaf imports no other internal package}
+        decide:
+          files:
+            - "${base-path}/internal/**"
+            - "!**/internal/{requeue,eviction,host,apply,guard,controller,daemon,webhook,manager,cli}/**"
+            - "!$test"
+          deny:
+            - {pkg: k8s.io/client-go, desc: this layer decides without a client}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: this layer decides without a client}
+            - {pkg: github.com/machinist-dev/machinist/internal/eviction, desc: it is in a later layer}
+            - {pkg: github.com/machinist-dev/machinist/internal/host, desc: it is in a later layer}
+        before-transaction:
+          files:
+            - "${base-path}/internal/**"
+            - "!**/internal/{apply,guard,controller,daemon,webhook,manager,cli}/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/machinist-dev/machinist/internal/apply, desc: it is in a later layer}
+            - {pkg: github.com/machinist-dev/machinist/internal/guard, desc: it is in a later layer}
+        before-reconcile:
+          files:
+            - "${base-path}/internal/**"
+            - "!**/internal/{controller,daemon,webhook,manager,cli}/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/machinist-dev/machinist/internal/controller, desc: it is in a later layer}
+            - {pkg: github.com/machinist-dev/machinist/internal/daemon, desc: it is in a later layer}
+            - {pkg: github.com/machinist-dev/machinist/internal/webhook, desc: it is in a later layer}
+        before-wiring:
+          files: ["${base-path}/internal/**", "!**/internal/{manager,cli}/**", "!$test"]
+          deny:
+            - {pkg: github.com/machinist-dev/machinist/internal/manager, desc: it is in a later layer}
+            - {pkg: github.com/machinist-dev/machinist/internal/cli, desc: it is in a later layer}
+        on-the-host:
+          files: ["**/internal/{host,apply,guard}/**", "!$test"]
+          deny:
+            - {pkg: k8s.io/client-go, desc: a host must recover with no API server}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: a host must recover with no API server}
+        controllers:
+          files: ["**/internal/{controller,daemon,webhook}/**", "!$test"]
+          deny:
+            - {pkg: github.com/machinist-dev/machinist/internal/controller, desc: controllers do not import each other}
+        commands:
+          files: ["${base-path}/{api,cmd,internal}/**", "!**/internal/host/**", "!$test"]
+          deny:
+            - {pkg: os/exec, desc: only internal/host runs commands}
+        product:
+          files: ["${base-path}/{api,cmd,internal}/**", "!$test"]
+          deny:
+            - {pkg: github.com/machinist-dev/machinist/test/, desc: simulation is not linked into machinist}
+    exhaustive:
+      default-signifies-exhaustive: true
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - {pattern: '^time\.Sleep$', msg: return and let a watch or a requeue wake the loop}
+        - {pattern: '^context\.(Background|TODO)$', msg: pass the caller's context}
+        - {pattern: '^(fmt\.Print(|f|ln)|print|println)$', msg: write to the command's output or to the logger}
+    funlen:
+      lines: 80
+      statements: -1
+      ignore-comments: true
+    ginkgolinter:
+      forbid-focus-container: true
+    gocyclo:
+      min-complexity: 20
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      rules:
+        - name: blank-imports
+        - name: context-as-argument
+        - name: context-keys-type
+        - name: dot-imports
+          arguments:
+            - allowed-packages: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega, github.com/onsi/gomega/gstruct]
+        - name: early-return
+        - name: error-naming
+        - name: error-return
+        - name: error-strings
+        - name: errorf
+        - name: exported
+        - name: indent-error-flow
+        - name: package-comments
+        - name: receiver-naming
+        - name: redefines-builtin-id
+        - name: superfluous-else
+        - name: time-naming
+        - name: unexported-return
+        - name: unreachable-code
+        - name: unused-parameter
+        - name: var-declaration
+        - name: var-naming
+
+  exclusions:
+    generated: strict
+    presets: [std-error-handling]
+    rules:
+      # These rules are about the product; tests and tools have their own main and clock.
+      - path: (_test\.go$|^test/)
+        linters: [forbidigo]
+      # A Ginkgo container is one long function by design.
+      - path: _test\.go$
+        linters: [funlen, gocyclo]

@@ -1,0 +1,191 @@
+# `make help` lists the targets and `docs/contributing.md` explains them.
+
+# The image that is built, pushed and deployed.
+IMG ?= machinist:dev
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+# The architecture of `make image`, and those of `make image-push`.
+ARCH ?= $(shell go env GOARCH)
+PUSH_ARCHES ?= amd64 arm64
+DIST ?= dist
+KUBECTL ?= kubectl
+CONTAINER_TOOL ?= docker
+
+CONTROLLER_GEN_VERSION := v0.23.0
+GOLANGCI_LINT_VERSION := v2.15.0
+KUSTOMIZE_VERSION := v5.8.2
+SETUP_ENVTEST_VERSION := v0.25.3
+KUBERNETES_VERSION := 1.34
+
+# A tool's version is part of its name, so a new pin takes effect by itself.
+CONTROLLER_GEN := bin/controller-gen-$(CONTROLLER_GEN_VERSION)
+GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)
+KUSTOMIZE := bin/kustomize-$(KUSTOMIZE_VERSION)
+SETUP_ENVTEST := bin/setup-envtest-$(SETUP_ENVTEST_VERSION)
+
+NAMESPACE := machinist-system
+GO_BUILD = CGO_ENABLED=0 go build -trimpath \
+	-ldflags '-s -w -X github.com/machinist-dev/machinist/internal/version.version=$(VERSION)'
+
+SHELL := /usr/bin/env bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := build
+.DELETE_ON_ERROR:
+
+# $(call on,SWITCH) is empty if the switch is unset, 0 or false.
+on = $(filter-out 0 false,$(1))
+
+# $(call assets,envtest|cluster) starts a recipe line that needs Kubernetes binaries.
+assets = KUBEBUILDER_ASSETS=$$(test/tools/kubernetes-binaries.sh $(1) $(KUBERNETES_VERSION) $(SETUP_ENVTEST)) && \
+	export KUBEBUILDER_ASSETS &&
+
+##@ General
+
+.PHONY: help
+help: ## Show this help.
+	@awk -F ':.*## ' '/^##@/ { printf "\n%s\n", substr($$0, 5) } /^[a-z0-9-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
+
+.PHONY: demo
+demo: ## Watch a rollout on three simulated nodes. KEEP=1 leaves the cluster up.
+	go build -o bin/demo ./test/demo
+	@$(call assets,envtest) exec bin/demo $(if $(call on,$(KEEP)),--keep)
+
+##@ Development
+
+.PHONY: manifests
+manifests: $(CONTROLLER_GEN) ## Generate the CRDs and the roles from their markers.
+	$(CONTROLLER_GEN) crd paths=./api/... output:crd:artifacts:config=config/crd/bases
+	$(CONTROLLER_GEN) rbac:roleName=machinist-manager paths=./internal/controller/... paths=./internal/manager/...
+	$(CONTROLLER_GEN) rbac:roleName=machinist-daemon,fileName=daemon_role.yaml paths=./internal/daemon/...
+
+.PHONY: generate
+generate: $(CONTROLLER_GEN) ## Generate the DeepCopy methods.
+	$(CONTROLLER_GEN) object paths=./api/...
+
+.PHONY: fmt
+fmt: ## Format the Go code.
+	go fmt ./...
+
+.PHONY: vet
+vet: ## Run go vet, on the end-to-end specs too.
+	go vet ./...
+	go vet -tags e2e ./test/e2e/...
+
+.PHONY: lint
+lint: $(GOLANGCI_LINT) ## Run golangci-lint.
+	$(GOLANGCI_LINT) run
+
+.PHONY: lint-fix
+lint-fix: $(GOLANGCI_LINT) ## Run golangci-lint, and let it fix what it can.
+	$(GOLANGCI_LINT) run --fix
+
+.PHONY: verify
+verify: $(CONTROLLER_GEN) ## Fail if a generated file is stale or go.mod is untidy.
+	go mod tidy -diff
+	test/tools/verify-generated.sh $(CONTROLLER_GEN)
+
+##@ Test
+
+.PHONY: test
+test: ## Run all tests but the end-to-end ones. RACE=1 turns the race detector on.
+	$(call assets,envtest) go test $(if $(call on,$(RACE)),-race) -timeout 30m ./...
+
+# The suite runs as a program of its own, because `go test` does not wait for a
+# tear-down after Ctrl-C.
+.PHONY: test-e2e
+test-e2e: $(KUSTOMIZE) ## Test on real nodes; needs root. KEEP=1 leaves the last cluster up, FOCUS=regexp picks specs.
+	go test -c -tags e2e -o bin/e2e.test ./test/e2e
+	@bin/e2e.test -preflight
+	@$(call assets,cluster) exec bin/e2e.test -ginkgo.v -ginkgo.focus="$${FOCUS:-}" $(if $(call on,$(KEEP)),-keep)
+
+.PHONY: bench
+bench: ## Measure rollouts and failovers.
+	$(call assets,envtest) go test -run '^$$' -bench . -benchtime 1x ./test/scale/...
+
+##@ Build
+
+.PHONY: build
+build: ## Build bin/machinist.
+	$(GO_BUILD) -o bin/machinist ./cmd/machinist
+
+.PHONY: run
+run: ## Run the manager here, against the cluster of your kubeconfig. ARGS adds flags.
+	go run ./cmd/machinist manager $(ARGS)
+
+.PHONY: image
+image: bin/linux-$(ARCH)/machinist ## Write the image IMG to dist/machinist-image.tar, with no container engine.
+	@mkdir -p $(DIST)
+	go run ./test/tools/image --tag '$(IMG)' --version '$(VERSION)' --output $(DIST)/machinist-image.tar $^
+
+.PHONY: image-push
+image-push: $(PUSH_ARCHES:%=bin/linux-%/machinist) ## Push the image IMG for amd64 and arm64, with no container engine.
+	go run ./test/tools/image --tag '$(IMG)' --version '$(VERSION)' --push $^
+
+bin/linux-%/machinist: FORCE
+	GOOS=linux GOARCH=$* $(GO_BUILD) -o $@ ./cmd/machinist
+
+.PHONY: FORCE
+FORCE:
+
+.PHONY: docker-build
+docker-build: ## Build the image IMG with a container engine.
+	$(CONTAINER_TOOL) build --build-arg VERSION='$(VERSION)' --tag '$(IMG)' .
+
+.PHONY: docker-push
+docker-push: ## Push the image that docker-build made.
+	$(CONTAINER_TOOL) push '$(IMG)'
+
+# The image is set in a throw-away overlay, so that no tracked file changes.
+.PHONY: build-installer
+build-installer: $(KUSTOMIZE) ## Write dist/install.yaml, which installs the image IMG.
+	@mkdir -p $(DIST)
+	@overlay=$$(mktemp -d bin/overlay.XXXXXX) && trap 'rm -rf "$$overlay"' EXIT && \
+	(cd "$$overlay" && ../../$(KUSTOMIZE) create --resources ../../config/default && \
+		../../$(KUSTOMIZE) edit set image 'machinist=$(IMG)') && \
+	$(KUSTOMIZE) build "$$overlay" --output $(DIST)/install.yaml
+	@echo "Wrote $(DIST)/install.yaml for $(IMG)"
+
+##@ Deployment
+
+.PHONY: install
+install: ## Install the CRDs alone in the cluster of your kubeconfig.
+	$(KUBECTL) apply --server-side -k config/crd
+
+# Deleting the CRDs deletes every MachineConfig, which a running Machinist would
+# take as an order to strip the hosts.
+.PHONY: uninstall
+uninstall: ## Delete the CRDs, and with them every MachineConfig. Refuses while Machinist is deployed.
+	@running=$$($(KUBECTL) get deployments,daemonsets,pods -n $(NAMESPACE) -l app.kubernetes.io/name=machinist -o name) && \
+	if [ -n "$$running" ]; then echo "Machinist is still deployed: use 'make undeploy'." >&2; exit 1; fi
+	$(KUBECTL) delete --ignore-not-found -k config/crd
+
+.PHONY: deploy
+deploy: build-installer ## Install Machinist with the image IMG in the cluster of your kubeconfig.
+	$(KUBECTL) apply --server-side --force-conflicts -f $(DIST)/install.yaml
+
+.PHONY: undeploy
+undeploy: ## Remove Machinist from the cluster, and leave the hosts as they are.
+	$(KUBECTL) delete --ignore-not-found -k config/manager
+	$(KUBECTL) delete --ignore-not-found -k config/daemon
+	$(KUBECTL) wait --for=delete pods -n $(NAMESPACE) -l app.kubernetes.io/name=machinist --timeout=3m
+	$(KUBECTL) delete --ignore-not-found -k config/rbac
+	$(KUBECTL) delete --ignore-not-found --timeout=3m namespace $(NAMESPACE)
+	$(KUBECTL) delete --ignore-not-found -k config/crd
+
+# $(call go-install,PACKAGE,VERSION) builds a tool as the target.
+define go-install
+@echo "Building $(1)@$(2)"
+@mkdir -p bin && dir=$$(mktemp -d "$$PWD/bin/install.XXXXXX") && trap 'rm -rf "$$dir"' EXIT && \
+GOOS= GOARCH= GOBIN="$$dir" go install $(1)@$(2) && mv "$$dir"/* $@
+endef
+
+$(CONTROLLER_GEN):
+	$(call go-install,sigs.k8s.io/controller-tools/cmd/controller-gen,$(CONTROLLER_GEN_VERSION))
+
+$(GOLANGCI_LINT):
+	$(call go-install,github.com/golangci/golangci-lint/v2/cmd/golangci-lint,$(GOLANGCI_LINT_VERSION))
+
+$(KUSTOMIZE):
+	$(call go-install,sigs.k8s.io/kustomize/kustomize/v5,$(KUSTOMIZE_VERSION))
+
+$(SETUP_ENVTEST):
+	$(call go-install,sigs.k8s.io/controller-runtime/tools/setup-envtest,$(SETUP_ENVTEST_VERSION))

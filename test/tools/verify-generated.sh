@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Fails if `make generate manifests` would change, add or drop a file. It works
+# on a copy, so it needs no clean work tree and leaves this one alone.
+#
+#   verify-generated.sh CONTROLLER_GEN
+set -euo pipefail
+
+copy=$(mktemp -d)
+trap 'rm -rf "$copy"' EXIT
+
+cp -R Makefile go.mod go.sum api config internal "$copy"
+rm -f "$copy"/config/crd/bases/* "$copy"/config/rbac/{role,daemon_role}.yaml "$copy"/api/*/*/zz_generated.*
+mkdir "$copy/bin"
+ln -s "$PWD/$1" "$copy/$1"
+make --silent -C "$copy" generate manifests
+
+if ! { diff -ru api "$copy/api" && diff -ru config "$copy/config"; }; then
+  echo "Generated files are stale: run 'make generate manifests'." >&2
+  exit 1
+fi
