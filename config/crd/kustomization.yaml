@@ -1,0 +1,6 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - bases/machineconfiguration.openshift.io_controllerconfigs.yaml
+  - bases/machineconfiguration.openshift.io_machineconfigpools.yaml
+  - bases/machineconfiguration.openshift.io_machineconfigs.yaml

@@ -1,0 +1,17 @@
+# All of Machinist. To choose the image, put this in an overlay:
+#
+#   images:
+#     - name: machinist
+#       newName: example.com/machinist
+#       newTag: v1.0.0
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - namespace.yaml
+  - ../crd
+  - ../rbac
+  - ../manager
+  - ../daemon
+labels:
+  - pairs:
+      app.kubernetes.io/name: machinist

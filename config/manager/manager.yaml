@@ -1,0 +1,90 @@
+# There is no PodDisruptionBudget on purpose: nothing about the manager may
+# block the drain of its own node.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: machinist-manager
+  labels:
+    app.kubernetes.io/name: machinist
+    app.kubernetes.io/component: manager
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: machinist
+      app.kubernetes.io/component: manager
+  template:
+    metadata:
+      # Machinist's drains know the manager's pods by these labels, and skip them.
+      labels:
+        app.kubernetes.io/name: machinist
+        app.kubernetes.io/component: manager
+    spec:
+      serviceAccountName: machinist-manager
+      priorityClassName: system-cluster-critical
+      nodeSelector:
+        kubernetes.io/os: linux
+      tolerations:
+        - key: node-role.kubernetes.io/control-plane
+          operator: Exists
+          effect: NoSchedule
+        # Only the manager lifts its cordons, so it must be able to start behind one.
+        - key: node.kubernetes.io/unschedulable
+          operator: Exists
+          effect: NoSchedule
+      # Preferred, not required, so that a cluster of one node runs both replicas.
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: machinist
+                    app.kubernetes.io/component: manager
+                # During an upgrade, spread the new replicas and ignore the old.
+                matchLabelKeys: [pod-template-hash]
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      # Longer than the manager waits for its workers, so that it gets to release the lease.
+      terminationGracePeriodSeconds: 45
+      containers:
+        - name: manager
+          image: machinist:dev
+          # A node that has just rebooted must not need a registry to carry on.
+          imagePullPolicy: IfNotPresent
+          args: [manager]
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+          ports:
+            - name: health
+              containerPort: 8081
+          startupProbe:
+            httpGet: {path: /healthz, port: health}
+            periodSeconds: 1
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            periodSeconds: 20
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources:
+            requests: {cpu: 20m, memory: 64Mi}
+            limits: {memory: 1Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError

@@ -1,0 +1,10 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: machinist-system
+resources:
+  - service_accounts.yaml
+  # `make manifests` writes these two from the +kubebuilder:rbac markers.
+  - role.yaml
+  - daemon_role.yaml
+  - role_binding.yaml
+  - daemon_role_binding.yaml

@@ -1,0 +1,8 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+# controllerconfig.yaml is left out: its proxy is a placeholder.
+resources:
+  - motd.yaml
+  - journal-size.yaml
+  - transparent-hugepages.yaml
+  - database-pool.yaml
