@@ -73,3 +73,15 @@ const (
 	// OutcomeApplied means that the host was changed.
 	OutcomeApplied Outcome = "Applied"
 )
+
+// Annotations that the manager writes on the MachineConfigs that it makes.
+const (
+	// GeneratedFromAnnotation is "<UID>/<generation>" of the object that a
+	// generated config was made from.
+	GeneratedFromAnnotation = GroupName + "/generated-from"
+	// DigestAnnotation is the digest of a generated config's spec as it was made.
+	DigestAnnotation = GroupName + "/digest"
+	// RevisionAnnotation orders a pool's rendered configs by when each last
+	// became the target. The highest number is the latest.
+	RevisionAnnotation = GroupName + "/revision"
+)

@@ -1,0 +1,186 @@
+// Package ignition reads the Ignition document of a MachineConfig, in any
+// supported version, as a version 3.5 config that a running node can be given.
+//
+// What would be lost or cannot be applied is a fault. What means nothing, such
+// as a null or an empty stub of a refused section, is dropped.
+package ignition
+
+import (
+	"bytes"
+	"encoding/json"
+	"reflect"
+	"slices"
+
+	v30 "github.com/coreos/ignition/v2/config/v3_0/types"
+	v31 "github.com/coreos/ignition/v2/config/v3_1/types"
+	v32 "github.com/coreos/ignition/v2/config/v3_2/types"
+	v33 "github.com/coreos/ignition/v2/config/v3_3/types"
+	v34 "github.com/coreos/ignition/v2/config/v3_4/types"
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+	"k8s.io/utils/ptr"
+)
+
+// Empty returns a config that asks for nothing.
+func Empty() types.Config {
+	return types.Config{Ignition: types.Ignition{Version: types.MaxVersion.String()}}
+}
+
+// Parse reads a JSON document of Ignition 2.0 to 2.2 or 3.0 to 3.5. An absent
+// or null document gives an empty config. The error is of type Faults.
+func Parse(raw []byte) (types.Config, error) {
+	document, version, fault := read(raw)
+	if fault != nil {
+		return types.Config{}, Faults{*fault}
+	}
+	if document == nil {
+		return Empty(), nil
+	}
+	schema := schemaOf(version)
+	if schema == nil {
+		return types.Config{}, Faults{{"ignition.version", "must be one of 2.0.0, 2.1.0, 2.2.0, 3.0.0, 3.1.0, 3.2.0, 3.3.0, 3.4.0 and 3.5.0"}}
+	}
+	found := newFindings()
+	legacy := schema == reflect.TypeFor[legacyConfig]()
+	config, err := convert(shape{found, version}.conform(document, schema, ""), legacy)
+	if err != nil {
+		return types.Config{}, Faults{{"", "cannot be read as Ignition " + version}}
+	}
+
+	// The rest of the ignition section only governs fetching, and nothing is fetched.
+	config.Ignition = Empty().Ignition
+	unsetBlanks(&config)
+	checkEntries(&config, found)
+	if legacy {
+		// These versions allow repeats. Indexes shift here, so it comes after the checks.
+		dropBlankEntries(&config)
+		resolveRepeats(&config)
+	}
+	checkRepeats(config, found)
+	if len(found.faults) > 0 {
+		return types.Config{}, found.faults
+	}
+	dropBlankEntries(&config)
+	return config, nil
+}
+
+func read(raw []byte) (document map[string]any, version string, _ *Fault) {
+	if len(bytes.TrimSpace(raw)) == 0 {
+		return nil, "", nil
+	}
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	if !json.Valid(raw) || decoder.Decode(&document) != nil {
+		return nil, "", &Fault{"", "must be a JSON object"}
+	}
+	var head struct {
+		Ignition struct {
+			Version string `json:"version"`
+		} `json:"ignition"`
+	}
+	if json.Unmarshal(raw, &head) != nil {
+		// A version that is no string is as good as none.
+		return document, "", nil
+	}
+	return document, head.Ignition.Version, nil
+}
+
+func schemaOf(version string) reflect.Type {
+	return map[string]reflect.Type{
+		"2.0.0": reflect.TypeFor[legacyConfig](),
+		"2.1.0": reflect.TypeFor[legacyConfig](),
+		"2.2.0": reflect.TypeFor[legacyConfig](),
+		"3.0.0": reflect.TypeFor[v30.Config](),
+		"3.1.0": reflect.TypeFor[v31.Config](),
+		"3.2.0": reflect.TypeFor[v32.Config](),
+		"3.3.0": reflect.TypeFor[v33.Config](),
+		"3.4.0": reflect.TypeFor[v34.Config](),
+		"3.5.0": reflect.TypeFor[types.Config](),
+	}[version]
+}
+
+// convert reads every 3.x document as 3.5, of which each is a subset. The
+// library's translators would trim a mode such as 01777 where it must be refused.
+func convert(document any, legacy bool) (types.Config, error) {
+	raw, err := json.Marshal(document)
+	if err != nil {
+		return types.Config{}, err
+	}
+	if legacy {
+		var old legacyConfig
+		err = json.Unmarshal(raw, &old)
+		return old.translate(), err
+	}
+	var config types.Config
+	err = json.Unmarshal(raw, &config)
+	return config, err
+}
+
+// unsetBlanks reads empty strings as unset. The contents of units and drop-ins
+// and password hashes are exempt: an empty one cancels that of an earlier config.
+func unsetBlanks(config *types.Config) {
+	unset := func(fields ...**string) {
+		for _, field := range fields {
+			if ptr.Deref(*field, "") == "" {
+				*field = nil
+			}
+		}
+	}
+	for i := range config.Storage.Files {
+		f := &config.Storage.Files[i]
+		if ptr.Equal(f.Contents.Source, new("")) && ptr.Deref(f.Overwrite, false) {
+			f.Contents.Source = new(emptySource)
+		}
+		unset(&f.User.Name, &f.Group.Name, &f.Contents.Source, &f.Contents.Compression, &f.Contents.Verification.Hash)
+		if f.Contents.Source == nil {
+			f.Contents.Compression = nil
+		}
+	}
+	for i := range config.Storage.Directories {
+		unset(&config.Storage.Directories[i].User.Name, &config.Storage.Directories[i].Group.Name)
+	}
+	for i := range config.Storage.Links {
+		unset(&config.Storage.Links[i].User.Name, &config.Storage.Links[i].Group.Name)
+	}
+	for i := range config.Passwd.Users {
+		u := &config.Passwd.Users[i]
+		unset(&u.Gecos, &u.HomeDir, &u.PrimaryGroup, &u.Shell)
+		u.SSHAuthorizedKeys, u.Groups = distinct(u.SSHAuthorizedKeys), distinct(u.Groups)
+	}
+	config.KernelArguments.ShouldExist = distinct(config.KernelArguments.ShouldExist)
+	config.KernelArguments.ShouldNotExist = distinct(config.KernelArguments.ShouldNotExist)
+}
+
+const emptySource = "data:,"
+
+// distinct returns a list without its blanks and repeats.
+func distinct[S ~string](list []S) []S {
+	var kept []S
+	seen := map[S]bool{"": true}
+	for _, s := range list {
+		if !seen[s] {
+			seen[s] = true
+			kept = append(kept, s)
+		}
+	}
+	return kept
+}
+
+// dropBlankEntries removes the placeholders that shape left in lists.
+func dropBlankEntries(config *types.Config) {
+	config.Storage.Files = named(config.Storage.Files)
+	config.Storage.Directories = named(config.Storage.Directories)
+	config.Storage.Links = named(config.Storage.Links)
+	config.Passwd.Users = named(config.Passwd.Users)
+	config.Passwd.Groups = named(config.Passwd.Groups)
+	config.Systemd.Units = named(config.Systemd.Units)
+	for i := range config.Systemd.Units {
+		config.Systemd.Units[i].Dropins = named(config.Systemd.Units[i].Dropins)
+	}
+}
+
+// Entry is a member of one of a config's lists, known by its path or name.
+type Entry interface{ Key() string }
+
+func named[E Entry](list []E) []E {
+	return slices.DeleteFunc(list, func(e E) bool { return e.Key() == "" })
+}

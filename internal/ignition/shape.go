@@ -1,0 +1,179 @@
+package ignition
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// shape compares a JSON document with the Go type of its Ignition version.
+// encoding/json cannot: it stops at the first mismatch, gives no list index,
+// and either ignores all unknown keys or refuses the harmless ones too.
+type shape struct {
+	*findings
+	version string
+}
+
+// conform returns what of value fits t, with blanks left out. The rest is
+// reported. A list keeps a null in place of a lost entry, so that later faults
+// name the index that the user sees.
+func (s shape) conform(value any, t reflect.Type, path string) any {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if isBlank(value) && (value != "" || t.Kind() != reflect.String) {
+		return nil
+	}
+	switch v := value.(type) {
+	case map[string]any:
+		if t.Kind() == reflect.Struct {
+			return s.conformObject(v, t, path)
+		}
+	case []any:
+		if t.Kind() == reflect.Slice {
+			return s.conformList(v, t.Elem(), path)
+		}
+	case json.Number:
+		if _, err := strconv.Atoi(v.String()); err == nil && t.Kind() == reflect.Int {
+			return v
+		}
+	default:
+		if reflect.TypeOf(v).Kind() == t.Kind() {
+			return v
+		}
+	}
+	s.addf(path, "must be %s", describe(t))
+	return nil
+}
+
+func (s shape) conformList(list []any, t reflect.Type, path string) []any {
+	for i, value := range list {
+		if list[i] = s.conform(value, t, element(path, i)); list[i] == nil {
+			s.settled[element(path, i)] = true
+		}
+	}
+	return list
+}
+
+func (s shape) conformObject(object map[string]any, t reflect.Type, path string) map[string]any {
+	fields := reflect.VisibleFields(t)
+	kept := map[string]any{}
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		value, at := object[key], child(path, printable(key))
+		// Ignition's own parser ignores case, so manifests that rely on it exist.
+		i := slices.IndexFunc(fields, func(f reflect.StructField) bool { return !f.Anonymous && strings.EqualFold(JSONName(f), key) })
+		if cause := refusal(generalise(at)); cause != "" {
+			if !isBlank(value) && value != false {
+				s.addf(at, "%s", cause)
+			}
+			continue
+		}
+		switch {
+		case i >= 0 && kept[JSONName(fields[i])] != nil:
+			s.addf(at, "is given twice, in different case")
+		case i >= 0:
+			kept[JSONName(fields[i])] = s.conform(value, fields[i].Type, at)
+		case !isBlank(value) && (key != "filesystem" || value != "root"):
+			s.addf(at, "is not a field of Ignition %s%s", s.version, hint(generalise(at)))
+		}
+	}
+	return kept
+}
+
+// JSONName returns the key under which a field appears in JSON.
+func JSONName(f reflect.StructField) string {
+	name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+	return name
+}
+
+// isBlank reports whether a value holds nothing but nulls and empty strings.
+func isBlank(value any) bool {
+	hasContent := func(v any) bool { return !isBlank(v) }
+	switch v := value.(type) {
+	case map[string]any:
+		return !slices.ContainsFunc(slices.Collect(maps.Values(v)), hasContent)
+	case []any:
+		return !slices.ContainsFunc(v, hasContent)
+	default:
+		return v == nil || v == ""
+	}
+}
+
+func describe(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.Struct:
+		var keys []string
+		for _, f := range reflect.VisibleFields(t) {
+			if !f.Anonymous {
+				keys = append(keys, JSONName(f))
+			}
+		}
+		return fmt.Sprintf("an object (%s)", strings.Join(keys, ", "))
+	case reflect.Slice:
+		return "a list"
+	case reflect.Int:
+		return "a whole number, without quotes"
+	case reflect.Bool:
+		return "true or false, without quotes"
+	default:
+		return "a string"
+	}
+}
+
+var (
+	plainKey  = regexp.MustCompile(`^[A-Za-z0-9_-]{1,40}$`)
+	listIndex = regexp.MustCompile(`\[\d+\]`)
+)
+
+// printable hides a key that is no identifier: with a slip of indentation, a
+// line of a file's contents becomes a key.
+func printable(key string) string {
+	if plainKey.MatchString(key) {
+		return key
+	}
+	return fmt.Sprintf("<key of %d bytes>", len(key))
+}
+
+// generalise turns "storage.Files[2].mode" into "storage.files.mode".
+func generalise(path string) string {
+	return strings.ToLower(listIndex.ReplaceAllString(path, ""))
+}
+
+// refusal says why a section must stay empty, if it must.
+func refusal(path string) string {
+	switch path {
+	case "storage.disks", "storage.filesystems", "storage.raid", "storage.luks":
+		return "cannot be applied to a running node; set up storage when the machine is provisioned"
+	case "storage.files.append":
+		return "cannot be repeated or undone on a running node; give the whole file in contents, or use a drop-in file"
+	case "ignition.config.merge", "ignition.config.append", "ignition.config.replace":
+		return "is not followed; put the other config in a MachineConfig of its own"
+	case "networkd":
+		return "is not supported; write the units to /etc/systemd/network with storage.files"
+	}
+	return ""
+}
+
+// hint gives the likely mend for an unknown key.
+func hint(path string) string {
+	switch path {
+	case "storage.files.contents.inline", "storage.files.contents.local":
+		return "; it is Butane: use source with a data: URL"
+	case "storage.files.filesystem", "storage.directories.filesystem", "storage.links.filesystem":
+		return " that can be applied: only the filesystem root is known; give the full path"
+	case "systemd.units.enable":
+		return "; use enabled"
+	case "storage.systemd", "storage.passwd":
+		return "; move it up, next to storage"
+	case "passwd.users.create":
+		return " that can be applied; move its fields up to the user"
+	case "kernelarguments", "osimageurl", "extensions", "fips", "kerneltype":
+		return "; move it up, next to config"
+	}
+	return ""
+}

@@ -1,0 +1,52 @@
+package merge
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+)
+
+// ErrSelectingAll is the fault of a pool whose machineConfigSelector is empty.
+var ErrSelectingAll = errors.New("spec.machineConfigSelector: is empty, which would select every MachineConfig; select a role")
+
+// Selector returns the selector of a pool's inputs.
+func Selector(pool *mcfgv1.MachineConfigPool) (labels.Selector, error) {
+	if pool.Spec.MachineConfigSelector == nil {
+		return nil, errors.New("spec.machineConfigSelector: is missing, so nothing is selected; select a role")
+	}
+	selector, err := metav1.LabelSelectorAsSelector(pool.Spec.MachineConfigSelector)
+	if err != nil {
+		return nil, fmt.Errorf("spec.machineConfigSelector: %w", err)
+	}
+	if selector.Empty() {
+		return nil, ErrSelectingAll
+	}
+	return selector, nil
+}
+
+// IsInput reports whether a pool with this selector merges the config. A
+// rendered config is never an input, though a selector with NotIn matches it.
+func IsInput(selector labels.Selector, config metav1.Object) bool {
+	_, rendered := PoolOf(config.GetName())
+	return !rendered && selector.Matches(labels.Set(config.GetLabels()))
+}
+
+// inOrder puts the configs of role worker first, so that a custom pool's own
+// configs win over those that it inherits, and otherwise sorts by name.
+func inOrder(configs []mcfgv1.MachineConfig) []mcfgv1.MachineConfig {
+	rank := func(c mcfgv1.MachineConfig) int {
+		if c.Labels[mcfgv1.RoleLabel] == mcfgv1.WorkerPool {
+			return 0
+		}
+		return 1
+	}
+	return slices.SortedStableFunc(slices.Values(configs), func(a, b mcfgv1.MachineConfig) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Name, b.Name))
+	})
+}
