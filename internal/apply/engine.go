@@ -1,0 +1,208 @@
+// Package apply changes a host from one config to another as a transaction on
+// its disk. It needs nothing from a cluster.
+//
+//	         Apply                Activate                  Commit
+//	current ───────► trial, owing ────────► trial, in force ──────► current
+//
+// A crash inside Apply is undone from a journal. Every other step is one atomic
+// write of the state, and can be repeated.
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/host/systemd"
+	"github.com/machinist-dev/machinist/internal/plan"
+)
+
+var (
+	// ErrPlanOutdated is returned by Apply when the host has come to need more
+	// disruption than the caller has prepared for. Plan again.
+	ErrPlanOutdated = errors.New("the host now needs more disruption than was planned")
+	// ErrOwed is returned by Commit while the trial is not yet in force.
+	ErrOwed = errors.New("the config is not yet in force")
+)
+
+// Pool identifies the pool that a config came from. The zero Pool means none.
+type Pool struct {
+	Name string `json:"name,omitempty"`
+	UID  string `json:"uid,omitempty"`
+}
+
+// Target is a whole config for a host. The zero Target means no config.
+type Target struct {
+	Name string                   `json:"name,omitempty"`
+	Pool Pool                     `json:"pool,omitzero"`
+	Spec mcfgv1.MachineConfigSpec `json:"spec,omitzero"`
+}
+
+// Status is what a host knows about itself.
+type Status struct {
+	// Current is the last config that was committed. It is zero on a new host.
+	Current Target
+	// Trial is the config that is applied but not committed, if there is one.
+	Trial *Trial
+	// BootID identifies the present boot.
+	BootID string
+}
+
+// Trial is a config that is on the disk and not yet confirmed. Its Target may be
+// the current one: a host that booted from a half-made change owes a reboot
+// once that change is undone.
+type Trial struct {
+	Target Target
+	// NeedsDrain is true if this trial, or one that it superseded, needed a drain.
+	NeedsDrain bool
+	// RebootOwed is true until the host has booted with everything else in place.
+	RebootOwed bool
+}
+
+// Engine applies configs to one host. Each method holds the host's lock, so any
+// number of engines, in any number of processes, may share a host; and each
+// starts by undoing a change that was interrupted.
+type Engine struct {
+	host  *host.Host
+	parts []part
+}
+
+// New returns the engine of a host.
+func New(h *host.Host) *Engine {
+	return &Engine{host: h, parts: []part{paths{host: h}}}
+}
+
+// Recover finishes or undoes what a crash interrupted. It never reboots, and
+// writes nothing on a new host.
+func (e *Engine) Recover(ctx context.Context) error {
+	return e.locked(ctx, func(s *session) error { return s.store.tidy(s.state) })
+}
+
+// Status reports the host's current config and its open trial.
+func (e *Engine) Status(ctx context.Context) (Status, error) {
+	var status Status
+	err := e.locked(ctx, func(s *session) error {
+		status = Status{Current: s.state.Current, BootID: s.bootID}
+		if t := s.state.Trial; t != nil {
+			status.Trial = &Trial{Target: t.Target, NeedsDrain: t.NeedsDrain, RebootOwed: s.owed().Has(plan.Reboot)}
+		}
+		return nil
+	})
+	return status, err
+}
+
+// Plan works out what it takes to reach a target from the disk as it is, and
+// adds what an open trial still owes. What the host cannot do is a
+// *plan.RefusedError.
+func (e *Engine) Plan(ctx context.Context, target Target) (plan.Plan, error) {
+	var p plan.Plan
+	err := e.locked(ctx, func(s *session) (err error) {
+		p, _, err = s.plan(ctx, target)
+		return err
+	})
+	return p, err
+}
+
+// Download fetches what a target needs from the network, so that Apply need not
+// do so while the node is drained. It changes nothing that is in use.
+func (e *Engine) Download(ctx context.Context, target Target) error {
+	var steps []step
+	if err := e.locked(ctx, func(s *session) (err error) {
+		_, steps, err = s.plan(ctx, target)
+		return err
+	}); err != nil {
+		return err
+	}
+	// The lock is free again, so that a slow download cannot hold up a rollback.
+	for _, step := range steps {
+		if d, ok := step.(downloader); ok {
+			if err := d.download(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Apply puts a target on the disk and opens a trial of it, in place of any that
+// is open. It plans again under the lock: prepared only says how much disruption
+// the caller is ready for. If Apply fails, the host is as it was.
+func (e *Engine) Apply(ctx context.Context, target Target, prepared plan.Plan) error {
+	if err := e.createStore(ctx, target, prepared); err != nil {
+		return err
+	}
+	return e.locked(ctx, func(s *session) error {
+		p, steps, err := s.planWithin(ctx, target, prepared)
+		if err != nil {
+			return err
+		}
+		return s.transact(ctx, target, p, steps)
+	})
+}
+
+// createStore gives a new host its state directory, which is also its lock,
+// unless the target is bound to be turned down.
+func (e *Engine) createStore(ctx context.Context, target Target, prepared plan.Plan) error {
+	return e.locked(ctx, func(s *session) error {
+		if s.store.exists {
+			return nil
+		}
+		if _, _, err := s.planWithin(ctx, target, prepared); err != nil {
+			return err
+		}
+		_, err := e.host.MkdirAll(plan.StateDir, privateDir)
+		return err
+	})
+}
+
+// Activate carries out what the trial still owes, and reports whether the host
+// is now going down. It can be repeated: a reboot stays owed until the boot ID
+// changes, whatever became of the command that asked for it.
+func (e *Engine) Activate(ctx context.Context) (rebooting bool, err error) {
+	err = e.locked(ctx, func(s *session) error {
+		for _, action := range s.owed() {
+			switch action.Type {
+			case plan.Reboot:
+				err := systemd.Reboot(ctx, e.host)
+				rebooting = err == nil
+				return err
+			case plan.RefreshTrust:
+				if err := e.host.RefreshTrust(ctx); err != nil {
+					return fmt.Errorf("refreshing the trust store: %w", err)
+				}
+			}
+			trial := s.state.Trial
+			trial.Owed = slices.DeleteFunc(slices.Clone(s.owed()), func(a plan.Action) bool { return a == action })
+			trial.BootID = s.bootID
+			if err := s.store.save(s.state); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return rebooting, err
+}
+
+// Commit makes the trial the current config. With no trial it does nothing.
+func (e *Engine) Commit(ctx context.Context) error {
+	return e.locked(ctx, func(s *session) error {
+		if s.state.Trial == nil {
+			return nil
+		}
+		if owed := s.owed(); len(owed) > 0 {
+			return fmt.Errorf("%w: it still needs %s", ErrOwed, owed[0].Type)
+		}
+		for _, part := range e.parts {
+			if v, ok := part.(verifier); ok {
+				if err := v.verify(ctx, s.state.Records); err != nil {
+					return err
+				}
+			}
+		}
+		s.state.Current, s.state.Trial = s.state.Trial.Target, nil
+		return s.store.save(s.state)
+	})
+}

@@ -1,0 +1,142 @@
+package apply
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/host/systemd"
+	"github.com/machinist-dev/machinist/internal/plan"
+)
+
+// paths is the part that manages files, directories, links and units.
+type paths struct {
+	host *host.Host
+}
+
+// pathsLog is the undo log of paths.
+type pathsLog struct {
+	// Staging is the name of the update's temporary directories.
+	Staging string `json:"staging,omitempty"`
+	// Before is what was at each path that the update changes.
+	Before map[string]plan.Node `json:"before,omitempty"`
+}
+
+// disk is the plan.Disk of a host and its store.
+type disk struct {
+	*host.Host
+	store *store
+}
+
+func (d disk) ReadOriginal(digest string) ([]byte, error) {
+	return d.ReadFile(d.store.original(digest))
+}
+
+func (p paths) plan(_ context.Context, in planInput, out *plan.Plan) (step, error) {
+	diff, err := p.diff(in)
+	if err != nil {
+		return nil, err
+	}
+	step := &pathsStep{
+		diff: diff, had: in.records.Paths,
+		writer: writer{host: p.host, store: in.store, contents: diff.Contents, staging: plan.TempPrefix + rand.Text()},
+	}
+	for _, change := range diff.Changes {
+		if err := p.host.CheckChange(change); err != nil {
+			return nil, plan.RefuseHost(fmt.Sprintf("path %q", change.Path), "it cannot be changed: %v", err)
+		}
+	}
+	if len(diff.Changes) > 0 {
+		if step.selinux, err = p.host.SELinux(); err != nil {
+			return nil, plan.RefuseHost("SELinux", "files cannot be labelled: %v", err)
+		}
+	}
+	out.Changes = diff.Changes
+	out.Released = append(out.Released, diff.Released...)
+	out.Actions = out.Actions.With(plan.Cost(diff.Changes)...)
+	return step, nil
+}
+
+func (p paths) diff(in planInput) (plan.Diff, error) {
+	entries, err := in.config.StorageEntries()
+	if err != nil {
+		return plan.Diff{}, err
+	}
+	tree, err := plan.NewTree(disk{p.host, in.store}, in.records.Paths)
+	if err != nil {
+		return plan.Diff{}, err
+	}
+	if err := tree.Put(entries...); err != nil {
+		return plan.Diff{}, err
+	}
+	if err := systemd.PutUnits(tree, in.config.Ignition.Systemd.Units); err != nil {
+		return plan.Diff{}, err
+	}
+	return tree.Diff()
+}
+
+func (p paths) undo(_ context.Context, store *store, log undoLog) error {
+	before := log.Paths.Before
+	names := slices.Sorted(maps.Keys(before))
+	w := writer{host: p.host, store: store, staging: log.Paths.Staging}
+	if err := w.sweep(names); err != nil {
+		return err
+	}
+	var changes []plan.Change
+	returning := map[string]bool{}
+	for _, name := range names {
+		now, err := p.host.Inspect(name)
+		if err != nil {
+			return err
+		}
+		parent, err := p.host.Lstat(path.Dir(name))
+		if err != nil {
+			return err
+		}
+		// If somebody has taken the directory away since, insisting on the path
+		// would block the engine for good.
+		if !now.Restores(before[name]) && (parent.Kind == plan.Directory || returning[path.Dir(name)]) {
+			changes = append(changes, plan.Change{Path: name, From: now, To: before[name]})
+			returning[name] = before[name].Kind == plan.Directory
+		}
+	}
+	return w.write(changes)
+}
+
+type pathsStep struct {
+	diff    plan.Diff
+	had     map[string]plan.Managed
+	writer  writer
+	selinux bool
+}
+
+func (s *pathsStep) prepare(ctx context.Context, next *records, log *undoLog) error {
+	// A file that already matches is saved too: it may not match for ever.
+	for _, name := range slices.Sorted(maps.Keys(s.diff.Managed)) {
+		if _, known := s.had[name]; !known {
+			if err := s.writer.store.keep(name, s.diff.Managed[name].Original); err != nil {
+				return err
+			}
+		}
+	}
+	before := map[string]plan.Node{}
+	for i, change := range s.diff.Changes {
+		before[change.Path] = change.From
+		err := s.writer.store.keep(change.Path, change.From)
+		if err == nil && s.selinux {
+			s.diff.Changes[i].To, err = s.writer.host.Label(ctx, change.Path, change.To)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	next.Paths = s.diff.Managed
+	log.Paths = pathsLog{Staging: s.writer.staging, Before: before}
+	return nil
+}
+
+func (s *pathsStep) apply(context.Context) error { return s.writer.write(s.diff.Changes) }

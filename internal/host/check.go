@@ -1,0 +1,62 @@
+package host
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/machinist-dev/machinist/internal/plan"
+)
+
+// CheckChange finds out, without writing, whether the host would let a change be
+// made and undone.
+func (h *Host) CheckChange(c plan.Change) error {
+	if err := errors.Join(h.checkPrivilege(c.From), h.checkPrivilege(c.To)); err != nil {
+		return err
+	}
+	if c.From.Kind == plan.Directory && c.To.Kind == plan.Directory {
+		return h.checkDir(c.Path)
+	}
+	dir, err := h.NearestDir(c.Path)
+	if err != nil {
+		return err
+	}
+	if err := h.checkDir(dir); err != nil || c.From.Kind == plan.Absent {
+		return err
+	}
+	return h.do(OpCheck, c.Path, func() error { return h.inParent(c.Path, checkReplaceable) })
+}
+
+func (h *Host) checkPrivilege(node plan.Node) error {
+	switch {
+	case h.uid == 0:
+		return nil
+	case node.UID != 0 || node.GID != 0:
+		return errors.New("only root can handle what belongs to another user or group")
+	case node.Kind == plan.File && node.Mode&0o400 == 0, node.Kind == plan.Directory && node.Mode&0o700 != 0o700:
+		return errors.New("only root can handle a mode that locks the owner out")
+	}
+	return nil
+}
+
+func (h *Host) checkDir(name string) error {
+	return h.do(OpCheck, name, func() error {
+		return h.inParent(name, func(dir int, base string) error { return unix.Faccessat(dir, base, unix.W_OK, 0) })
+	})
+}
+
+func checkReplaceable(dir int, base string) error {
+	var stat unix.Statx_t
+	switch err := unix.Statx(dir, base, unix.AT_SYMLINK_NOFOLLOW, 0, &stat); {
+	case errors.Is(err, unix.ENOSYS):
+		// An old kernel cannot tell. The change itself will fail, and be undone.
+		return nil
+	case err != nil:
+		return err
+	case stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0:
+		return errors.New("it is a mount point")
+	case stat.Attributes&(unix.STATX_ATTR_IMMUTABLE|unix.STATX_ATTR_APPEND) != 0:
+		return errors.New("it is immutable or append-only")
+	}
+	return nil
+}

@@ -1,0 +1,45 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// lockRetry is how often a held lock is tried: a blocking flock cannot be cancelled.
+const lockRetry = 20 * time.Millisecond
+
+// Lock takes an exclusive flock on a directory, waiting until ctx ends. The
+// kernel drops the lock of a process that dies.
+func (h *Host) Lock(ctx context.Context, name string) (unlock func(), err error) {
+	err = h.do(OpLock, name, func() error {
+		dir, err := h.open(name, unix.O_RDONLY|unix.O_DIRECTORY)
+		if err != nil {
+			return err
+		}
+		if err := flock(ctx, int(dir.Fd())); err != nil {
+			return errors.Join(err, dir.Close())
+		}
+		unlock = func() { _ = dir.Close() }
+		return nil
+	})
+	return unlock, err
+}
+
+func flock(ctx context.Context, fd int) error {
+	ticker := time.NewTicker(lockRetry)
+	defer ticker.Stop()
+	for {
+		if err := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("another process holds it: %w", context.Cause(ctx))
+		case <-ticker.C:
+		}
+	}
+}

@@ -1,0 +1,194 @@
+package host
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/machinist-dev/machinist/internal/plan"
+)
+
+// inParent calls f with a descriptor of the directory that holds name, and the
+// last element of name. It gets there one element at a time and follows no symlink.
+func (h *Host) inParent(name string, f func(dir int, base string) error) error {
+	if !path.IsAbs(name) || path.Clean(name) != name {
+		return unix.EINVAL
+	}
+	const flags = unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC
+	dir, err := unix.Open(h.root, flags, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = unix.Close(dir) }()
+	if name == "/" {
+		return f(dir, ".")
+	}
+	elements := strings.Split(name[1:], "/")
+	for _, element := range elements[:len(elements)-1] {
+		next, err := unix.Openat(dir, element, flags|unix.O_NOFOLLOW, 0)
+		if err != nil {
+			return err
+		}
+		_ = unix.Close(dir)
+		dir = next
+	}
+	return f(dir, path.Base(name))
+}
+
+// openAt opens a name in a directory. O_NONBLOCK keeps a pipe from hanging us.
+func openAt(dir int, base string, flags int) (*os.File, error) {
+	fd, err := unix.Openat(dir, base, flags|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), base), nil
+}
+
+func (h *Host) open(name string, flags int) (file *os.File, err error) {
+	err = h.inParent(name, func(dir int, base string) (err error) {
+		file, err = openAt(dir, base, flags)
+		return err
+	})
+	return file, err
+}
+
+// unlessMissing drops the errors that mean that a path does not exist.
+func unlessMissing(err error) error {
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
+		return nil
+	}
+	return err
+}
+
+// Lstat describes a path without its digest, extended attributes and time. A
+// path that is missing, or lies beneath a file or a symlink, is absent.
+func (h *Host) Lstat(name string) (plan.Node, error) {
+	var node plan.Node
+	err := h.do(OpRead, name, func() error {
+		return unlessMissing(h.inParent(name, func(dir int, base string) (err error) {
+			node, err = h.stat(dir, base)
+			return err
+		}))
+	})
+	node.ModTime = time.Time{}
+	return node, err
+}
+
+func (h *Host) stat(dir int, base string) (plan.Node, error) {
+	var stat unix.Stat_t
+	if err := unix.Fstatat(dir, base, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return plan.Node{}, err
+	}
+	node := plan.Node{
+		Kind: plan.Special, Mode: stat.Mode &^ unix.S_IFMT,
+		UID: h.swapRoot(int(stat.Uid), h.uid), GID: h.swapRoot(int(stat.Gid), h.gid),
+	}
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+		node.Kind, node.ModTime = plan.File, time.Unix(stat.Mtim.Unix()).UTC()
+	case unix.S_IFDIR:
+		node.Kind = plan.Directory
+	case unix.S_IFLNK:
+		target := make([]byte, unix.PathMax)
+		n, err := unix.Readlinkat(dir, base, target)
+		if err != nil {
+			return plan.Node{}, err
+		}
+		node.Kind, node.Mode, node.Target = plan.Symlink, 0, string(target[:n])
+	}
+	return node, nil
+}
+
+// swapRoot lets an unprivileged process stand in for root on a scratch tree: its
+// own ID on the disk is 0 in a Node, and the other way round.
+func (h *Host) swapRoot(id, own int) int {
+	switch {
+	case h.uid == 0:
+		return id
+	case id == own:
+		return 0
+	case id == 0:
+		return own
+	}
+	return id
+}
+
+// Inspect describes a path fully enough to put it back later.
+func (h *Host) Inspect(name string) (plan.Node, error) {
+	var node plan.Node
+	err := h.do(OpRead, name, func() error {
+		return h.inParent(name, func(dir int, base string) (err error) {
+			if node, err = h.stat(dir, base); err != nil || node.Kind == plan.Special {
+				return err
+			}
+			if node.Xattrs, err = readXattrs(dir, base); err != nil || node.Kind != plan.File {
+				return err
+			}
+			file, err := openAt(dir, base, unix.O_RDONLY)
+			if err != nil {
+				return err
+			}
+			node.Digest, err = copyAndDigest(io.Discard, file)
+			return errors.Join(err, file.Close())
+		})
+	})
+	if node.Kind == plan.Absent {
+		return node, unlessMissing(err)
+	}
+	return node, err
+}
+
+func copyAndDigest(to io.Writer, from io.Reader) (string, error) {
+	hash := sha256.New()
+	_, err := io.Copy(io.MultiWriter(to, hash), from)
+	return hex.EncodeToString(hash.Sum(nil)), err
+}
+
+// ReadDir returns the sorted names in a directory, and nothing for any other path.
+func (h *Host) ReadDir(name string) ([]string, error) {
+	var names []string
+	err := h.do(OpRead, name, func() error {
+		dir, err := h.open(name, unix.O_RDONLY|unix.O_DIRECTORY)
+		if err != nil {
+			return unlessMissing(err)
+		}
+		names, err = dir.Readdirnames(0)
+		return errors.Join(err, dir.Close())
+	})
+	slices.Sort(names)
+	return names, err
+}
+
+// OpenFile opens a file for reading.
+func (h *Host) OpenFile(name string) (io.ReadCloser, error) {
+	var file *os.File
+	if err := h.do(OpRead, name, func() (err error) {
+		file, err = h.open(name, unix.O_RDONLY)
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+// ReadFile returns the contents of a file, following symlinks inside the root.
+func (h *Host) ReadFile(name string) ([]byte, error) {
+	resolved, err := plan.Resolve(h, name)
+	if err != nil {
+		return nil, err
+	}
+	file, err := h.OpenFile(resolved)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(file)
+	return data, errors.Join(err, file.Close())
+}

@@ -1,0 +1,45 @@
+package host
+
+import (
+	"context"
+	"maps"
+	"strings"
+
+	"github.com/machinist-dev/machinist/internal/plan"
+)
+
+const (
+	labelXattr = "security.selinux"
+	// labelProgram looks a path up in the policy. Unlike restorecon, it lets a
+	// file have its label before it has its name.
+	labelProgram = "matchpathcon"
+)
+
+// SELinux reports whether the host labels its files. It fails if the host does,
+// but lacks the program that Label needs.
+func (h *Host) SELinux() (bool, error) {
+	node, err := h.Lstat("/sys/fs/selinux/enforce")
+	if err != nil || node.Kind == plan.Absent {
+		return false, err
+	}
+	_, err = h.LookPath(labelProgram)
+	return true, err
+}
+
+// Label returns the node with the label that the SELinux policy gives its path.
+// An original keeps the label that it had.
+func (h *Host) Label(ctx context.Context, name string, node plan.Node) (plan.Node, error) {
+	class, ok := map[plan.Kind]string{plan.File: "file", plan.Directory: "dir", plan.Symlink: "lnk_file"}[node.Kind]
+	if _, labelled := node.Xattrs[labelXattr]; labelled || !ok {
+		return node, nil
+	}
+	output, err := h.Run(ctx, labelProgram, "-n", "-m", class, name)
+	label := strings.TrimSpace(string(output))
+	if err != nil || label == "<<none>>" {
+		return node, err
+	}
+	xattrs := map[string][]byte{labelXattr: []byte(label + "\x00")}
+	maps.Copy(xattrs, node.Xattrs)
+	node.Xattrs = xattrs
+	return node, nil
+}

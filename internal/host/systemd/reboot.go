@@ -1,0 +1,44 @@
+// Package systemd turns a config's units into paths, and reboots the host.
+//
+// Enablement is worked out from [Install] sections as systemctl would, but the
+// links become ordinary entries of the plan. They thus need no running systemd,
+// and are undone as exactly as any file.
+package systemd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/machinist-dev/machinist/internal/host"
+)
+
+// CanReboot returns the reason why the host cannot be rebooted, if there is one.
+func CanReboot(h *host.Host) error {
+	if err := h.Live(); err != nil {
+		return err
+	}
+	if id, err := h.BootID(); err != nil {
+		return err
+	} else if id == "" {
+		return errors.New("its boot ID cannot be read, because /proc is not mounted under its root")
+	}
+	_, err := h.LookPath("systemctl")
+	return err
+}
+
+// Reboot asks systemd for an orderly reboot. Only a new boot ID proves that one
+// took place.
+func Reboot(ctx context.Context, h *host.Host) error {
+	_, err := h.Run(ctx, "systemctl", "reboot")
+	if err == nil {
+		return nil
+	}
+	// The shutdown may have killed the very command that asked for it. This one
+	// exits non-zero in every state but "running", so only its output counts.
+	if state, _ := h.Run(ctx, "systemctl", "is-system-running"); strings.TrimSpace(string(state)) == "stopping" {
+		return nil
+	}
+	return fmt.Errorf("asking systemd to reboot: %w", err)
+}

@@ -1,0 +1,158 @@
+package plan
+
+import (
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+	"k8s.io/utils/ptr"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/ignition"
+)
+
+// Config is a MachineConfig's spec with its Ignition document parsed.
+type Config struct {
+	Spec     mcfgv1.MachineConfigSpec
+	Ignition types.Config
+}
+
+// Parse reads a spec, and refuses the parts of it that Machinist does not apply.
+func Parse(spec mcfgv1.MachineConfigSpec) (Config, error) {
+	ign, err := ignition.Parse(spec.Config.Raw)
+	if err != nil {
+		return Config{}, RefuseConfig("spec.config", "%v", err)
+	}
+	config := Config{Spec: spec, Ignition: ign}
+	if fields := config.unsupported(); len(fields) > 0 {
+		return Config{}, RefuseConfig(strings.Join(fields, ", "), "not supported by this version of Machinist")
+	}
+	return config, nil
+}
+
+func (c Config) unsupported() []string {
+	spec, ign := c.Spec, c.Ignition
+	var fields []string
+	for _, field := range []struct {
+		name string
+		set  bool
+	}{
+		{"spec.kernelArguments", len(spec.KernelArguments) > 0},
+		{"spec.extensions", len(spec.Extensions) > 0},
+		{"spec.osImageURL", spec.OSImageURL != ""},
+		{"spec.baseOSExtensionsContainerImage", spec.BaseOSExtensionsContainerImage != ""},
+		{"spec.fips", spec.FIPS},
+		{"spec.kernelType", spec.KernelType != "" && spec.KernelType != "default"},
+		{"spec.config.ignition.config.merge", len(ign.Ignition.Config.Merge) > 0},
+		{"spec.config.ignition.config.replace", ign.Ignition.Config.Replace.Source != nil},
+		{"spec.config.kernelArguments.shouldExist", len(ign.KernelArguments.ShouldExist) > 0},
+		{"spec.config.kernelArguments.shouldNotExist", len(ign.KernelArguments.ShouldNotExist) > 0},
+		{"spec.config.passwd.users", len(ign.Passwd.Users) > 0},
+		{"spec.config.passwd.groups", len(ign.Passwd.Groups) > 0},
+		{"spec.config.storage.disks", len(ign.Storage.Disks) > 0},
+		{"spec.config.storage.filesystems", len(ign.Storage.Filesystems) > 0},
+		{"spec.config.storage.luks", len(ign.Storage.Luks) > 0},
+		{"spec.config.storage.raid", len(ign.Storage.Raid) > 0},
+	} {
+		if field.set {
+			fields = append(fields, field.name)
+		}
+	}
+	return fields
+}
+
+// Entry is a config's wish for one path. An Entry of kind Absent wants the path gone.
+type Entry struct {
+	Path string
+	// Unit names the unit that the entry is part of, if any.
+	Unit string
+	Kind Kind
+	// Contents are a file's bytes.
+	Contents []byte
+	// KeepContents leaves an existing file's bytes as they are.
+	KeepContents bool
+	// Target is where a symlink points.
+	Target string
+	// Overwrite lets a directory take the place of something else.
+	Overwrite bool
+	Mode      *int
+	User      types.NodeUser
+	Group     types.NodeGroup
+}
+
+// subject names the entry in a refusal.
+func (e Entry) subject() string {
+	if e.Unit != "" {
+		return fmt.Sprintf("unit %q, path %q", e.Unit, e.Path)
+	}
+	return fmt.Sprintf("path %q", e.Path)
+}
+
+// check refuses an entry that is wrong on any host.
+func (e Entry) check() error {
+	const nameMax, pathMax = 255, 4095
+	if !path.IsAbs(e.Path) || path.Clean(e.Path) != e.Path || e.Path == "/" {
+		return RefuseConfig(e.subject(), "must be a clean, absolute path below /")
+	}
+	for _, name := range []string{e.Path, e.Target} {
+		if strings.ContainsRune(name, 0) || len(name) > pathMax {
+			return RefuseConfig(e.subject(), "a path or link target has a NUL byte or more than %d bytes", pathMax)
+		}
+	}
+	for element := range strings.SplitSeq(e.Path, "/") {
+		if len(element) > nameMax {
+			return RefuseConfig(e.subject(), "a file name has at most %d bytes", nameMax)
+		}
+	}
+	if e.Kind == Symlink && e.Target == "" {
+		return RefuseConfig(e.subject(), "a link needs a target")
+	}
+	if mode := ptr.Deref(e.Mode, 0); mode&^0o777 != 0 {
+		return RefuseConfig(e.subject(), "mode %#o has bits beyond 0777", mode)
+	}
+	if reason, found := trespass(reservations(), e.Path, e.Kind); found {
+		return RefuseConfig(e.subject(), "%s", reason)
+	}
+	return nil
+}
+
+// StorageEntries returns the config's files, directories and links.
+func (c Config) StorageEntries() ([]Entry, error) {
+	var entries []Entry
+	for _, file := range c.Ignition.Storage.Files {
+		entry := newEntry(File, file.Node)
+		entry.Mode, entry.KeepContents = file.Mode, file.Contents.Source == nil
+		if len(file.Append) > 0 {
+			return nil, RefuseConfig(entry.subject(), "append is not supported, because it cannot be repeated")
+		}
+		if !entry.KeepContents {
+			var err error
+			if entry.Contents, err = ignition.Contents(file.Contents); err != nil {
+				return nil, RefuseConfig(entry.subject(), "contents: %v", err)
+			}
+		}
+		entries = append(entries, entry)
+	}
+	for _, dir := range c.Ignition.Storage.Directories {
+		entry := newEntry(Directory, dir.Node)
+		entry.Mode = dir.Mode
+		entries = append(entries, entry)
+	}
+	for _, link := range c.Ignition.Storage.Links {
+		entry := newEntry(Symlink, link.Node)
+		entry.Target = ptr.Deref(link.Target, "")
+		if ptr.Deref(link.Hard, false) {
+			return nil, RefuseConfig(entry.subject(), "hard links are not supported, because replacing a file breaks them")
+		}
+		entries = append(entries, entry)
+	}
+	return entries, nil
+}
+
+func newEntry(kind Kind, node types.Node) Entry {
+	return Entry{
+		Path: path.Clean(node.Path), Kind: kind, Overwrite: ptr.Deref(node.Overwrite, false),
+		User: node.User, Group: node.Group,
+	}
+}

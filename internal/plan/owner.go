@@ -1,0 +1,56 @@
+package plan
+
+import (
+	"errors"
+	"io/fs"
+	"math"
+	"strconv"
+	"strings"
+
+	"k8s.io/utils/ptr"
+)
+
+// setOwner gives node the user and group that the entry names, if it names any.
+func (t *Tree) setOwner(node *Node, e Entry) (err error) {
+	if node.UID, err = t.account(e, "passwd", e.User.ID, e.User.Name, node.UID); err != nil {
+		return err
+	}
+	node.GID, err = t.account(e, "group", e.Group.ID, e.Group.Name, node.GID)
+	return err
+}
+
+// account returns the number of a user or group. An ID beats a name.
+func (t *Tree) account(e Entry, database string, id *int, name *string, fallback int) (int, error) {
+	switch {
+	case id != nil && (*id < 0 || int64(*id) >= math.MaxUint32):
+		return 0, RefuseConfig(e.subject(), "%d is not a valid user or group ID", *id)
+	case id != nil:
+		return *id, nil
+	case ptr.Deref(name, "") == "":
+		return fallback, nil
+	case *name == "root":
+		return 0, nil
+	}
+	// Image-based hosts keep their system accounts in /usr/lib.
+	for _, dir := range []string{"/etc/", "/usr/lib/"} {
+		data, err := t.ReadFile(dir + database)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return 0, err
+		}
+		if number, found := findAccount(string(data), *name); found {
+			return number, nil
+		}
+	}
+	return 0, RefuseHost(e.subject(), "its owner %q is not in the host's /etc/%s", *name, database)
+}
+
+// findAccount looks a name up in the format that passwd(5) and group(5) share.
+func findAccount(database, name string) (int, bool) {
+	for line := range strings.Lines(database) {
+		if fields := strings.Split(line, ":"); len(fields) > 3 && fields[0] == name {
+			number, err := strconv.Atoi(fields[2])
+			return number, err == nil && number >= 0
+		}
+	}
+	return 0, false
+}

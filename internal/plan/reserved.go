@@ -1,0 +1,63 @@
+package plan
+
+import (
+	"errors"
+	"strings"
+)
+
+const (
+	// StateDir holds everything that Machinist remembers about a host.
+	StateDir = "/var/lib/machinist"
+	// TempPrefix starts the name of whatever Machinist has not yet moved into place.
+	TempPrefix = ".machinist-"
+	// guardPrefix starts the names of the units that undo a bad config. A config
+	// that could replace, mask or disable them could not be undone.
+	guardPrefix = "machinist-guard"
+
+	ours    = "belongs to Machinist"
+	kernels = "belongs to the kernel"
+)
+
+// reservation is a path that no config may write to or beneath.
+type reservation struct{ path, why string }
+
+func reservations() []reservation {
+	return []reservation{
+		{"/proc", kernels},
+		{"/sys", kernels},
+		{"/dev", kernels},
+		{StateDir, ours},
+		{"/run/machinist", ours},
+		{"/run/machine-config-daemon-force", "forces an update, so a config that wrote it would never finish"},
+	}
+}
+
+// resolveReservations finds where the reserved paths really are on a host.
+func resolveReservations(view View) ([]reservation, error) {
+	all := reservations()
+	for i, r := range all {
+		resolved, err := Resolve(view, r.path)
+		if _, blocked := errors.AsType[*BlockedError](err); blocked {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		all[i].path = resolved
+	}
+	return all, nil
+}
+
+// trespass says why a node of the given kind may not be put at name, if it may not.
+func trespass(reserved []reservation, name string, kind Kind) (reason string, found bool) {
+	for _, r := range reserved {
+		if within(name, r.path) || (kind != Directory && within(r.path, name)) {
+			return r.path + " " + r.why, true
+		}
+	}
+	for _, prefix := range []string{TempPrefix, guardPrefix} {
+		if strings.Contains(name, "/"+prefix) {
+			return "a name that starts with " + prefix + " " + ours, true
+		}
+	}
+	return "", false
+}
