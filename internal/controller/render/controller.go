@@ -1,0 +1,194 @@
+// Package render gives each pool its target: it merges the pool's
+// MachineConfigs once they are complete and have settled, stores the result,
+// and prunes the results that are no longer needed.
+//
+// Of a pool it writes spec.configuration and the conditions RenderDegraded and
+// RenderWaiting, and on a revert it blanks status.configuration.
+package render
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/baseconfig"
+	"github.com/machinist-dev/machinist/internal/merge"
+)
+
+type renderer struct {
+	client   client.Client
+	live     client.Reader
+	recorder events.EventRecorder
+	memories map[string]*memory
+}
+
+// memory is what is kept of a pool between passes. Losing it costs a second
+// and a merge.
+type memory struct {
+	uid types.UID
+	settler
+
+	// merged is the fingerprint of the inputs that gave result or fault.
+	merged string
+	result merge.Rendered
+	fault  error
+
+	// target is the pool's target as it was last seen intact.
+	target *mcfgv1.MachineConfig
+}
+
+// pass is one look at one pool.
+type pass struct {
+	*renderer
+	*memory
+	pool *mcfgv1.MachineConfigPool
+}
+
+func (r *renderer) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	// During a rollout the cached pool is mostly too old to be written to.
+	pool := &mcfgv1.MachineConfigPool{}
+	if err := r.live.Get(ctx, req.NamespacedName, pool); client.IgnoreNotFound(err) != nil {
+		return reconcile.Result{}, err
+	} else if err != nil || !pool.DeletionTimestamp.IsZero() {
+		delete(r.memories, req.Name)
+		return reconcile.Result{}, nil
+	}
+	if m := r.memories[pool.Name]; m == nil || m.uid != pool.UID {
+		r.memories[pool.Name] = &memory{uid: pool.UID}
+	}
+	p := pass{r, r.memories[pool.Name], pool}
+	if err := p.guardTarget(ctx); err != nil {
+		return reconcile.Result{}, err
+	}
+	wait, err := p.run(ctx)
+	// What a write did not find has been deleted, and that brings another pass.
+	return reconcile.Result{RequeueAfter: wait}, client.IgnoreNotFound(err)
+}
+
+// run returns when to look again if no event comes, or zero.
+func (p pass) run(ctx context.Context) (time.Duration, error) {
+	selector, err := merge.Selector(p.pool)
+	if err != nil {
+		return 0, p.reportFault(ctx, selectorReason(err), err)
+	}
+	cc, err := p.controllerConfig(ctx)
+	if err != nil {
+		return 0, err
+	}
+	// The gate and the merge must see one snapshot. Neither changes it.
+	var configs mcfgv1.MachineConfigList
+	if err := p.client.List(ctx, &configs, client.UnsafeDisableDeepCopy); err != nil {
+		return 0, err
+	}
+	inputs, seen := selectInputs(p.pool, selector, configs.Items)
+	p.observe(seen, time.Now())
+
+	if wait := baseconfig.Gate(cc, configs.Items); wait != nil {
+		return 0, p.reportWait(ctx, *wait)
+	}
+	if wait := p.remaining(time.Now()); wait > 0 {
+		return wait, nil
+	}
+	if p.merged != seen {
+		p.result, p.fault = merge.Render(p.pool.Name, inputs)
+		p.merged = seen
+	}
+	if p.fault != nil {
+		p.done()
+		return 0, p.reportFault(ctx, "InvalidConfig", p.fault)
+	}
+
+	// A cache that lags may hold half of a change, or inputs older than those
+	// from which a previous leader made the present target.
+	if p.result.Name != p.pool.Spec.Configuration.Name {
+		current, err := p.liveFingerprint(ctx, selector)
+		if err != nil {
+			return 0, err
+		}
+		if current != seen {
+			return quietPeriod, p.reportWait(ctx, baseconfig.Wait{
+				Reason: "CacheBehind", Message: "Waiting for the manager to see the latest changes to MachineConfigs.",
+			})
+		}
+	}
+	p.done()
+	return 0, p.publish(ctx, cc)
+}
+
+func selectorReason(err error) string {
+	if errors.Is(err, merge.ErrSelectingAll) {
+		return "SelectingAll"
+	}
+	return "InvalidSelector"
+}
+
+// controllerConfig returns nil if there is none, or it is on its way out.
+func (p pass) controllerConfig(ctx context.Context) (*mcfgv1.ControllerConfig, error) {
+	cc := &mcfgv1.ControllerConfig{}
+	if err := p.live.Get(ctx, client.ObjectKey{Name: mcfgv1.ControllerConfigName}, cc); err != nil || !cc.DeletionTimestamp.IsZero() {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return cc, nil
+}
+
+// selectInputs returns a pool's inputs and their fingerprint, from whole
+// objects or from metadata.
+func selectInputs[T any, P interface {
+	*T
+	metav1.Object
+}](pool *mcfgv1.MachineConfigPool, selector labels.Selector, configs []T) ([]T, string) {
+	var (
+		inputs  []T
+		objects []metav1.Object
+	)
+	for i := range configs {
+		if object := P(&configs[i]); merge.IsInput(selector, object) {
+			inputs, objects = append(inputs, configs[i]), append(objects, object)
+		}
+	}
+	return inputs, fingerprint(pool, objects)
+}
+
+func (p pass) liveFingerprint(ctx context.Context, selector labels.Selector) (string, error) {
+	configs, err := p.liveConfigs(ctx, client.MatchingLabelsSelector{Selector: selector})
+	_, current := selectInputs(p.pool, selector, configs)
+	return current, err
+}
+
+func (p pass) liveConfigs(ctx context.Context, opts ...client.ListOption) ([]metav1.PartialObjectMetadata, error) {
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(mcfgv1.GroupVersion.WithKind("MachineConfigList"))
+	err := p.live.List(ctx, &list, opts...)
+	return list.Items, err
+}
+
+// publish stores the result, and only then points the pool at it.
+func (p pass) publish(ctx context.Context, cc *mcfgv1.ControllerConfig) error {
+	switch err := p.store(ctx, renderedObject(p.result, cc)); {
+	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
+		return p.reportFault(ctx, "Refused", err)
+	case apierrors.IsForbidden(err):
+		// No watch tells when a permission or an admission policy changes.
+		return errors.Join(err, p.reportFault(ctx, "Refused", err))
+	case err != nil:
+		return err
+	}
+	target := mcfgv1.PoolConfiguration{ObjectReference: corev1.ObjectReference{Name: p.result.Name}}
+	for _, name := range p.result.Sources {
+		target.Source = append(target.Source, corev1.ObjectReference{APIVersion: mcfgv1.GroupVersion.String(), Kind: "MachineConfig", Name: name})
+	}
+	if err := p.setTarget(ctx, target); err != nil {
+		return err
+	}
+	return p.reportRendered(ctx)
+}

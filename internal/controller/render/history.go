@@ -1,0 +1,139 @@
+package render
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/merge"
+)
+
+// historyLimit is how many of a pool's latest targets are kept, in use or not.
+const historyLimit = 10
+
+// historian looks after a pool's rendered configs. It is apart from the
+// renderer because it has to watch nodes, whose changes must cause no render.
+type historian struct {
+	client client.Client
+	live   client.Reader
+}
+
+func (h *historian) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	pool := &mcfgv1.MachineConfigPool{}
+	if err := h.client.Get(ctx, req.NamespacedName, pool); err != nil || !pool.DeletionTimestamp.IsZero() {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	var configs mcfgv1.MachineConfigList
+	if err := h.client.List(ctx, &configs, client.UnsafeDisableDeepCopy); err != nil {
+		return reconcile.Result{}, err
+	}
+	history := historyOf(pool.Name, configs.Items)
+	if err := h.adopt(ctx, pool, history); err != nil {
+		return reconcile.Result{}, err
+	}
+	return reconcile.Result{}, h.prune(ctx, history[min(historyLimit, len(history)):])
+}
+
+// historyOf returns a pool's rendered configs, the latest target first.
+func historyOf(pool string, configs []mcfgv1.MachineConfig) []*mcfgv1.MachineConfig {
+	var history []*mcfgv1.MachineConfig
+	for i := range configs {
+		if owner, _ := merge.PoolOf(configs[i].Name); owner == pool {
+			history = append(history, &configs[i])
+		}
+	}
+	slices.SortFunc(history, func(a, b *mcfgv1.MachineConfig) int {
+		return cmp.Or(cmp.Compare(revision(b), revision(a)), b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	return history
+}
+
+// adopt takes over what an earlier pool of the same name left. Nodes may still
+// be on those configs, and clients find a node's pool through their owner.
+func (h *historian) adopt(ctx context.Context, cached *mcfgv1.MachineConfigPool, history []*mcfgv1.MachineConfig) error {
+	strays := slices.DeleteFunc(slices.Clone(history), func(c *mcfgv1.MachineConfig) bool { return metav1.IsControlledBy(c, cached) })
+	if len(strays) == 0 {
+		return nil
+	}
+	// The cached pool may itself be the earlier one. Handing configs to it would
+	// have the garbage collector delete them.
+	pool := &mcfgv1.MachineConfigPool{}
+	if err := h.live.Get(ctx, client.ObjectKeyFromObject(cached), pool); err != nil || pool.UID != cached.UID || !pool.DeletionTimestamp.IsZero() {
+		return client.IgnoreNotFound(err)
+	}
+	for _, stray := range strays {
+		config := stray.DeepCopy()
+		own(config, pool)
+		if err := h.client.Update(ctx, config); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("taking over MachineConfig %s: %w", config.Name, err)
+		}
+	}
+	return nil
+}
+
+// prune deletes those of the old configs that nothing uses.
+func (h *historian) prune(ctx context.Context, old []*mcfgv1.MachineConfig) error {
+	// The cache spares the API server a list of all nodes; only that list is proof.
+	for _, reader := range []client.Reader{h.client, h.live} {
+		if len(old) == 0 {
+			return nil
+		}
+		used, err := namesInUse(ctx, reader)
+		if err != nil {
+			return err
+		}
+		old = slices.DeleteFunc(old, func(c *mcfgv1.MachineConfig) bool { return used.Has(c.Name) })
+	}
+	for _, config := range old {
+		// A config that is becoming the target again has a new resource version.
+		unchanged := client.Preconditions{UID: &config.UID, ResourceVersion: &config.ResourceVersion}
+		if err := h.client.Delete(ctx, config.DeepCopy(), unchanged); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("deleting MachineConfig %s: %w", config.Name, err)
+		}
+		logf.FromContext(ctx).Info("Deleted an old rendered config", "machineConfig", config.Name)
+	}
+	return nil
+}
+
+// namesInUse reads pools before nodes, because names pass from pools to nodes.
+func namesInUse(ctx context.Context, reader client.Reader) (sets.Set[string], error) {
+	var (
+		pools mcfgv1.MachineConfigPoolList
+		nodes corev1.NodeList
+	)
+	if err := reader.List(ctx, &pools, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	if err := reader.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	used := sets.New[string]()
+	for i := range pools.Items {
+		used.Insert(namesUsedBy(&pools.Items[i]).UnsortedList()...)
+	}
+	for i := range nodes.Items {
+		used.Insert(namesUsedBy(&nodes.Items[i]).UnsortedList()...)
+	}
+	return used, nil
+}
+
+// namesUsedBy returns the configs that a pool or a node names. A slot names
+// none: its holder is aimed at the pool's target or at its own current config.
+func namesUsedBy(obj client.Object) sets.Set[string] {
+	switch o := obj.(type) {
+	case *mcfgv1.MachineConfigPool:
+		return sets.New(o.Spec.Configuration.Name, o.Status.Configuration.Name)
+	case *corev1.Node:
+		return sets.New(o.Annotations[mcfgv1.CurrentConfigAnnotation], o.Annotations[mcfgv1.DesiredConfigAnnotation])
+	}
+	return sets.New[string]()
+}

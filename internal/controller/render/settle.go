@@ -1,0 +1,61 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+)
+
+const (
+	// quietPeriod makes one kubectl apply of many files one rollout.
+	quietPeriod = time.Second
+	// maxDelay keeps a stream of changes from putting a render off for ever.
+	maxDelay = 10 * time.Second
+)
+
+// settler times the changes to one pool's inputs. The work queue cannot: for
+// one key, its earliest time wins.
+type settler struct {
+	inputs string
+	// first and last are the changes that began and ended the present burst.
+	first, last time.Time
+}
+
+// observe notes the fingerprint of the inputs as they are now.
+func (s *settler) observe(inputs string, now time.Time) {
+	if inputs == s.inputs {
+		return
+	}
+	if s.first.IsZero() || now.Sub(s.last) >= quietPeriod {
+		s.first = now
+	}
+	s.inputs, s.last = inputs, now
+}
+
+// remaining returns how much longer the inputs need to settle.
+func (s *settler) remaining(now time.Time) time.Duration {
+	return max(0, min(s.last.Add(quietPeriod).Sub(now), s.first.Add(maxDelay).Sub(now)))
+}
+
+// done ends the burst.
+func (s *settler) done() {
+	s.first = time.Time{}
+}
+
+// fingerprint changes whenever the outcome of a render may. It is made from
+// metadata alone, so that checking it against the API server is cheap.
+func fingerprint(pool *mcfgv1.MachineConfigPool, inputs []metav1.Object) string {
+	lines := []string{pool.Spec.MachineConfigSelector.String()}
+	for _, in := range inputs {
+		_, generated := in.GetAnnotations()[mcfgv1.GeneratedByControllerVersionAnnotation]
+		lines = append(lines, fmt.Sprintf("%s %d %t %s", in.GetUID(), in.GetGeneration(), generated, labels.Set(in.GetLabels())))
+	}
+	slices.Sort(lines)
+	return strings.Join(lines, "\n")
+}

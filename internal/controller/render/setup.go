@@ -1,0 +1,130 @@
+package render
+
+import (
+	"context"
+	"errors"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/baseconfig"
+	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/requeue"
+)
+
+// +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=controllerconfigs,verbs=get;list;watch
+// +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigs,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools/status,verbs=patch
+// +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools/finalizers,verbs=update
+// +kubebuilder:rbac:groups="",resources=nodes,verbs=list;watch
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+
+// Setup adds the controllers that render pools and prune their history.
+func Setup(mgr ctrl.Manager) error {
+	r := &renderer{
+		client:   mgr.GetClient(),
+		live:     mgr.GetAPIReader(),
+		recorder: mgr.GetEventRecorder("machinist-render"),
+		memories: map[string]*memory{},
+	}
+	h := &historian{client: mgr.GetClient(), live: mgr.GetAPIReader()}
+	return errors.Join(
+		ctrl.NewControllerManagedBy(mgr).
+			Named("render").
+			// One worker, so that the memories need no lock.
+			WithOptions(requeue.API().Options(1)).
+			For(&mcfgv1.MachineConfigPool{}, updates(bearsOnRender)).
+			Watches(&mcfgv1.MachineConfig{}, handler.EnqueueRequestsFromMapFunc(r.poolsConcerned)).
+			Watches(&mcfgv1.ControllerConfig{}, handler.EnqueueRequestsFromMapFunc(r.poolsConcerned)).
+			Complete(requeue.Quietly(r)),
+		ctrl.NewControllerManagedBy(mgr).
+			Named("render-history").
+			WithOptions(requeue.API().Options(1)).
+			Watches(&mcfgv1.MachineConfig{}, handler.EnqueueRequestsFromMapFunc(owningPools)).
+			Watches(&mcfgv1.MachineConfigPool{}, handler.EnqueueRequestsFromMapFunc(owningPools), updates(changesUse)).
+			Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(owningPools), updates(changesUse)).
+			Complete(requeue.Quietly(h)),
+	)
+}
+
+// updates passes creations, deletions, and the updates that matter.
+func updates[T client.Object](matter func(before, after T) bool) builder.Predicates {
+	return builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+		before, after := e.ObjectOld.(T), e.ObjectNew.(T)
+		// After a broken watch, a deletion and a creation arrive as one update.
+		return before.GetUID() != after.GetUID() || matter(before, after)
+	}})
+}
+
+// bearsOnRender ignores the rollout's status writes and pauses. It also ignores
+// changes to our conditions, short of their loss: two managers with different
+// views would otherwise answer each other without end.
+func bearsOnRender(before, after *mcfgv1.MachineConfigPool) bool {
+	lost := func(t mcfgv1.ConditionType) bool {
+		return before.Status.Conditions.Get(t) != nil && after.Status.Conditions.Get(t) == nil
+	}
+	return lost(mcfgv1.PoolRenderDegraded) || lost(mcfgv1.PoolRenderWaiting) ||
+		!equality.Semantic.DeepEqual(before.Spec.MachineConfigSelector, after.Spec.MachineConfigSelector) ||
+		!equality.Semantic.DeepEqual(before.Spec.Configuration, after.Spec.Configuration)
+}
+
+func changesUse(before, after client.Object) bool {
+	return !maps.Equal(namesUsedBy(before), namesUsedBy(after))
+}
+
+// poolsConcerned sees both the old and the new object of an update, so a config
+// that is relabelled wakes the pool that it leaves as well.
+func (r *renderer) poolsConcerned(ctx context.Context, obj client.Object) []reconcile.Request {
+	var pools mcfgv1.MachineConfigPoolList
+	if err := r.client.List(ctx, &pools); err != nil {
+		logf.FromContext(ctx).Error(err, "Cannot list pools")
+		return nil
+	}
+	_, gates := obj.(*mcfgv1.ControllerConfig)
+	gates = gates || baseconfig.IsBase(obj.GetName())
+	// By name, since the cached pool may not show its newest target yet.
+	owner, _ := merge.PoolOf(obj.GetName())
+
+	var requests []reconcile.Request
+	for i := range pools.Items {
+		pool := &pools.Items[i]
+		selector, err := merge.Selector(pool)
+		if gates || owner == pool.Name || err == nil && merge.IsInput(selector, obj) {
+			requests = append(requests, requestFor(pool.Name))
+		}
+	}
+	return requests
+}
+
+// owningPools returns the pools whose history an object is in, or refers to.
+func owningPools(_ context.Context, obj client.Object) []reconcile.Request {
+	var requests []reconcile.Request
+	names := namesUsedBy(obj)
+	switch obj.(type) {
+	case *mcfgv1.MachineConfig:
+		names.Insert(obj.GetName())
+	case *mcfgv1.MachineConfigPool:
+		requests = append(requests, requestFor(obj.GetName()))
+	}
+	for name := range names {
+		if pool, ok := merge.PoolOf(name); ok {
+			requests = append(requests, requestFor(pool))
+		}
+	}
+	return requests
+}
+
+func requestFor(pool string) reconcile.Request {
+	return reconcile.Request{NamespacedName: client.ObjectKey{Name: pool}}
+}

@@ -1,0 +1,134 @@
+package render
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/version"
+)
+
+func renderedObject(result merge.Rendered, cc *mcfgv1.ControllerConfig) *mcfgv1.MachineConfig {
+	annotations := map[string]string{
+		mcfgv1.GeneratedByControllerVersionAnnotation: version.String(),
+		mcfgv1.ReleaseImageVersionAnnotation:          cc.Annotations[mcfgv1.ReleaseImageVersionAnnotation],
+	}
+	if result.Spec.OSImageURL != "" {
+		annotations[mcfgv1.OSImageURLOverriddenAnnotation] = "true"
+	}
+	return &mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: result.Name, Annotations: annotations}, Spec: result.Spec}
+}
+
+// guardTarget puts back a deleted or edited target from memory. Nodes need it
+// even while the inputs are unsettled, gated or at fault.
+func (p pass) guardTarget(ctx context.Context) error {
+	name := p.pool.Spec.Configuration.Name
+	if name == "" {
+		return nil
+	}
+	cached := &mcfgv1.MachineConfig{}
+	if err := p.client.Get(ctx, client.ObjectKey{Name: name}, cached); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	switch {
+	case p.target != nil && p.target.UID == cached.UID && p.target.Generation == cached.Generation:
+	case p.isIntact(cached):
+		p.target = cached
+	case p.target != nil && p.target.Name == name:
+		return p.store(ctx, p.target)
+	}
+	return nil
+}
+
+// isIntact reports whether a rendered config holds what its name stands for.
+func (p pass) isIntact(config *mcfgv1.MachineConfig) bool {
+	name, err := merge.Name(p.pool.Name, config.Spec)
+	return err == nil && name == config.Name
+}
+
+// store creates a rendered config or restores it, as the newest of the pool's history.
+func (p pass) store(ctx context.Context, want *mcfgv1.MachineConfig) error {
+	have := &mcfgv1.MachineConfig{}
+	err := p.live.Get(ctx, client.ObjectKey{Name: want.Name}, have)
+	missing := apierrors.IsNotFound(err)
+	if err != nil && !missing {
+		return err
+	}
+	next := have.DeepCopy()
+	next.Name = want.Name
+	own(next, p.pool)
+	if missing || !p.isIntact(have) {
+		next.Spec = *want.Spec.DeepCopy()
+	}
+	next.Annotations = map[string]string{}
+	maps.Copy(next.Annotations, have.Annotations)
+	maps.Copy(next.Annotations, want.Annotations)
+	// On a revert this write also defeats a pruning that is under way.
+	if want.Name != p.pool.Spec.Configuration.Name || revision(next) == 0 {
+		if next.Annotations[v1alpha1.RevisionAnnotation], err = p.nextRevision(ctx); err != nil {
+			return err
+		}
+	}
+
+	switch {
+	case missing:
+		if err := p.client.Create(ctx, next); err != nil {
+			return fmt.Errorf("creating MachineConfig %s: %w", next.Name, err)
+		}
+		p.recorder.Eventf(p.pool, next, corev1.EventTypeNormal, "RenderedConfigGenerated", "Render", "Generated %s", next.Name)
+	case !equality.Semantic.DeepEqual(have, next):
+		if err := p.client.Update(ctx, next); err != nil {
+			return fmt.Errorf("updating MachineConfig %s: %w", next.Name, err)
+		}
+		if next.Generation != have.Generation {
+			logf.FromContext(ctx).Info("Restored an edited rendered config", "machineConfig", next.Name)
+		}
+	}
+	p.target = next
+	return nil
+}
+
+// nextRevision counts, because the clocks of successive leaders may disagree.
+func (p pass) nextRevision(ctx context.Context) (string, error) {
+	configs, err := p.liveConfigs(ctx)
+	var latest int64
+	for i := range configs {
+		if owner, _ := merge.PoolOf(configs[i].Name); owner == p.pool.Name {
+			latest = max(latest, revision(&configs[i]))
+		}
+	}
+	return strconv.FormatInt(latest+1, 10), err
+}
+
+// revision is 0 for a rendered config that has none.
+func revision(config metav1.Object) int64 {
+	n, err := strconv.ParseInt(config.GetAnnotations()[v1alpha1.RevisionAnnotation], 10, 62)
+	if err != nil {
+		return 0
+	}
+	return n
+}
+
+// own makes the pool a config's controller, in place of any earlier pool.
+func own(config *mcfgv1.MachineConfig, pool *mcfgv1.MachineConfigPool) {
+	if metav1.IsControlledBy(config, pool) {
+		return
+	}
+	owner := metav1.NewControllerRef(pool, mcfgv1.GroupVersion.WithKind("MachineConfigPool"))
+	others := slices.DeleteFunc(config.OwnerReferences, func(ref metav1.OwnerReference) bool {
+		return ref.Kind == owner.Kind || ref.Controller != nil && *ref.Controller
+	})
+	config.OwnerReferences = append([]metav1.OwnerReference{*owner}, others...)
+}
