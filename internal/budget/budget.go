@@ -1,0 +1,202 @@
+// Package budget decides which nodes of a pool may be out, and when they are back.
+//
+// A pool's status is the ledger. Every Order that Decide gives belongs to a
+// slot of the ledger that it returns, and must not reach the node before that
+// ledger is stored, under the resourceVersion of the pool that was read. The
+// API server thereby orders admissions against pauses and rival leaders.
+//
+// Slots are numbered per node, and an order writes its slot's number on the
+// Node. A view of the Node that shows the number is thus newer than the order,
+// which is what makes it safe to free a slot on the word of a cache.
+package budget
+
+import (
+	"cmp"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+)
+
+// MaxSlots bounds the size of a pool's status, whatever its maxUnavailable.
+const MaxSlots = 500
+
+// Standing is a node's relation to the pool.
+type Standing int
+
+const (
+	// Member is a node that the pool manages.
+	Member Standing = iota
+	// Moved is a slot holder that is excluded, or is another pool's to steer now.
+	Moved
+	// Stray is a slot holder that no pool manages any more.
+	Stray
+)
+
+// Node is a member of the pool, or a former one that still holds a slot.
+type Node struct {
+	nodestate.Node
+	Standing Standing
+}
+
+// Pool is what a decision is made from.
+type Pool struct {
+	// Target is the rendered config to reach, or empty if there is none to be had.
+	Target string
+	// TargetEmpty says that the target asks nothing of a host.
+	TargetEmpty bool
+	// Paused says that no node may start.
+	Paused bool
+	// AllowRemoval says that nodes need no longer wait for missing configs.
+	AllowRemoval bool
+	// Limit is how many nodes may be out at once.
+	Limit int
+	// Last is a node to admit after all others: the manager's own.
+	Last string
+
+	Slots []mcfgv1.Slot
+	Nodes []Node
+}
+
+// Order is a write to a Node.
+type Order struct {
+	Node      string
+	Admission int64
+	// Config becomes the node's desiredConfig, unless Withdraw is set.
+	Config string
+	// Withdraw only spends the slot's number, so that nobody can use it later.
+	Withdraw bool
+}
+
+// Decision is the next ledger, and what to tell nodes once it is stored.
+type Decision struct {
+	Slots  []mcfgv1.Slot
+	Orders []Order
+}
+
+// Decide frees the slots of nodes that are back, steers the nodes that hold
+// one, and admits as many more as the limit allows.
+func Decide(pool Pool, now metav1.Time) Decision {
+	l := newLedger(pool, now)
+	l.steerHolders()
+	l.admit()
+
+	var slots []mcfgv1.Slot
+	for _, h := range l.holders {
+		slots = append(slots, h.slot)
+	}
+	return Decision{Slots: slots, Orders: l.orders}
+}
+
+// Behind reports whether a member has to be admitted to reach the target.
+func (p Pool) Behind(n Node) bool {
+	if n.Standing != Member || !n.Announced() || p.Target == "" {
+		return false
+	}
+	if n.Desired != p.Target {
+		return true
+	}
+	return n.Declined() && (n.Phase == machinistv1.PhaseAwaitingSlot || p.AllowRemoval)
+}
+
+// adoptable reports whether moving the node to the target cannot disturb it. A
+// daemon whose host has any config of ours announces that as its currentConfig.
+func (p Pool) adoptable(n Node) bool {
+	return p.TargetEmpty && n.Current == "" && !n.Drain.IsDrain()
+}
+
+// ledger is a decision in the making.
+type ledger struct {
+	pool    Pool
+	now     metav1.Time
+	holders []*holder
+	idle    []Node
+	orders  []Order
+	// inUse is the budget that is spoken for so far.
+	inUse int
+}
+
+func newLedger(pool Pool, now metav1.Time) *ledger {
+	l := &ledger{pool: pool, now: now}
+	nodes := make(map[string]Node, len(pool.Nodes))
+	for _, n := range pool.Nodes {
+		nodes[n.Name] = n
+	}
+	for _, slot := range pool.Slots {
+		n, exists := nodes[slot.Node]
+		if h := (&holder{Node: n, slot: slot}); exists && n.UID == slot.NodeUID && !h.finished() {
+			l.holders = append(l.holders, h)
+			delete(nodes, n.Name)
+		}
+	}
+	for _, n := range pool.Nodes {
+		if _, free := nodes[n.Name]; !free || n.Standing != Member {
+			continue
+		}
+		// A node can be at work with no slot here because it changed pools,
+		// the pool was recreated, or someone set its desiredConfig by hand.
+		if n.MidUpdate() && len(l.holders) < MaxSlots {
+			l.take(n, mcfgv1.SlotUpdate)
+			continue
+		}
+		l.idle = append(l.idle, n)
+		if !n.Ready() {
+			l.inUse++
+		}
+	}
+	return l
+}
+
+func (l *ledger) take(n Node, purpose mcfgv1.SlotPurpose) *holder {
+	h := &holder{Node: n, slot: mcfgv1.Slot{
+		Node: n.Name, NodeUID: n.UID, Purpose: purpose, Admission: n.LastSlot() + 1, Since: l.now,
+	}}
+	l.holders = append(l.holders, h)
+	return h
+}
+
+func (l *ledger) admit() {
+	if l.pool.Paused {
+		return
+	}
+	candidates := slices.DeleteFunc(l.idle, func(n Node) bool { return !l.pool.Behind(n) || !n.Healthy() })
+	slices.SortFunc(candidates, l.pool.compare)
+	for _, n := range candidates {
+		switch {
+		case len(l.holders) >= MaxSlots:
+			return
+		case l.pool.adoptable(n):
+			l.send(l.take(n, mcfgv1.SlotAdoption), l.pool.Target)
+		case n.Ready() && l.inUse < l.pool.Limit:
+			l.inUse++
+			l.send(l.take(n, mcfgv1.SlotUpdate), l.pool.Target)
+		}
+	}
+}
+
+// compare orders candidates: failed nodes first, as the target may be their
+// cure; then zone by zone, oldest first; and the manager's own node last.
+func (p Pool) compare(a, b Node) int {
+	return cmp.Or(
+		falseFirst(!a.Failed(), !b.Failed()),
+		falseFirst(a.Name == p.Last, b.Name == p.Last),
+		falseFirst(a.Zone == "", b.Zone == ""),
+		cmp.Compare(a.Zone, b.Zone),
+		a.Created.Compare(b.Created),
+		cmp.Compare(a.Name, b.Name),
+	)
+}
+
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	default:
+		return 1
+	}
+}

@@ -1,0 +1,148 @@
+package budget
+
+import (
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+)
+
+// holder is a node with its slot.
+type holder struct {
+	Node
+	slot mcfgv1.Slot
+}
+
+// MayDrain reports whether a ledger lets the node be drained.
+func MayDrain(slots []mcfgv1.Slot, n nodestate.Node) bool {
+	for _, slot := range slots {
+		if slot.Node == n.Name && slot.NodeUID == n.UID {
+			return slot.Purpose == mcfgv1.SlotUpdate && n.Admission >= slot.Admission
+		}
+	}
+	return false
+}
+
+// started reports whether the slot's order has reached the node.
+func (h *holder) started() bool { return h.Admission >= h.slot.Admission }
+
+// spent reports whether the slot's order has reached the node or never can.
+func (h *holder) spent() bool { return h.LastSlot() >= h.slot.Admission }
+
+// finished reports whether the slot can be freed. Time plays no part: a node
+// that never comes back must stop the rollout, not be followed by the next.
+func (h *holder) finished() bool {
+	switch {
+	case !h.spent():
+		return false
+	case h.Excluded:
+		return true
+	case h.MidUpdate():
+		return false
+	case !h.started() || h.Declined() || h.slot.Purpose == mcfgv1.SlotAdoption:
+		return true // The node was never disturbed.
+	default:
+		return h.State == mcfgv1.NodeDone && h.Healthy()
+	}
+}
+
+// steerHolders gives each holder the order that it lacks, if any.
+//
+// Holding a slot does not by itself entitle a node to go out: the slot may have
+// been recorded before another node failed, or only because the node was found
+// at work. So an order that could take a ready node out has to fit the budget
+// now, after all the nodes that are out or on their way.
+func (l *ledger) steerHolders() {
+	type wish struct {
+		*holder
+		config string
+	}
+	var wishes []wish
+	for _, h := range l.holders {
+		config, wanted := l.aim(h)
+		switch {
+		case !wanted:
+			l.withdraw(h)
+			l.charge(h)
+		case h.started() && config == h.Desired && (h.slot.Purpose == mcfgv1.SlotUpdate || !h.Drain.IsDrain()):
+			l.charge(h)
+		case h.slot.Purpose == mcfgv1.SlotAdoption && l.pool.adoptable(h.Node):
+			l.send(h, config)
+			l.charge(h)
+		case !h.Ready() || config == h.Current && h.MidUpdate():
+			l.grant(h, config) // It is out already, or is being called back.
+		default:
+			wishes = append(wishes, wish{h, config})
+		}
+	}
+
+	var denied []*holder
+	for _, w := range wishes {
+		if l.inUse < l.pool.Limit {
+			l.grant(w.holder, w.config)
+		} else {
+			denied = append(denied, w.holder)
+		}
+	}
+	for _, h := range denied {
+		l.deny(h)
+		l.charge(h)
+	}
+}
+
+// aim returns the config that a holder should be heading for. If wanted is
+// false, the pool has nothing to tell it.
+func (l *ledger) aim(h *holder) (config string, wanted bool) {
+	target := l.pool.Target
+	mayStart := h.Standing == Member && !l.pool.Paused && target != ""
+	switch {
+	case h.Standing == Moved:
+		return "", false
+	case !h.MidUpdate():
+		// Yet to start, or finished but unwell. Someone else may have cordoned
+		// it meanwhile, for work of their own.
+		yielded := h.Cordoned && h.slot.Purpose == mcfgv1.SlotUpdate
+		return target, mayStart && !yielded && l.pool.Behind(h.Node)
+	case h.Desired == target || target == "":
+		return h.Desired, true
+	case mayStart:
+		return target, true
+	default:
+		return h.Current, true
+	}
+}
+
+// charge counts a holder against the budget.
+func (l *ledger) charge(h *holder) {
+	if h.slot.Purpose == mcfgv1.SlotUpdate || !h.Ready() {
+		l.inUse++
+	}
+}
+
+func (l *ledger) grant(h *holder, config string) {
+	h.slot.Purpose = mcfgv1.SlotUpdate
+	l.send(h, config)
+	l.charge(h)
+}
+
+// deny handles a ready holder for which there is no room. One that is heading
+// for the target is left to wait: it is not drained until it is granted.
+func (l *ledger) deny(h *holder) {
+	switch {
+	case !h.MidUpdate():
+		l.withdraw(h)
+	case h.slot.Purpose == mcfgv1.SlotUpdate && l.pool.Target != "" && h.Desired != l.pool.Target && h.Desired != h.Current:
+		l.send(h, h.Current)
+	}
+}
+
+func (l *ledger) send(h *holder, config string) {
+	h.slot.Admission = max(h.slot.Admission, h.LastSlot()+1)
+	l.orders = append(l.orders, Order{Node: h.Name, Admission: h.slot.Admission, Config: config})
+}
+
+// withdraw spends an unused slot. It stays in the ledger until the Node shows
+// that, because a frozen leader may be about to use it.
+func (l *ledger) withdraw(h *holder) {
+	if !h.spent() {
+		l.orders = append(l.orders, Order{Node: h.Name, Admission: h.slot.Admission, Withdraw: true})
+	}
+}

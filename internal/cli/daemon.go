@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/machinist-dev/machinist/internal/daemon"
+	"github.com/machinist-dev/machinist/internal/host"
+)
+
+func daemonCommand() *cobra.Command {
+	var svc service
+	var nodeName, root string
+	cmd := &cobra.Command{
+		Use:     "daemon --node-name NAME --root DIR",
+		Short:   "Keep one node at the config that the manager gives it",
+		Args:    cobra.NoArgs,
+		PreRunE: required("node-name", "root"),
+		RunE: action(func(cmd *cobra.Command) error {
+			config, log, err := svc.start(cmd)
+			if err != nil {
+				return err
+			}
+			h, err := host.Open(root)
+			if err != nil {
+				return fmt.Errorf("--root: %w", err)
+			}
+			return daemon.Run(cmd.Context(), config, daemon.Options{NodeName: nodeName, Host: h, Logger: log})
+		}),
+	}
+	svc.addFlags(cmd)
+	cmd.Flags().StringVar(&nodeName, "node-name", "", "name of this host's Node")
+	cmd.Flags().StringVar(&root, "root", "", "where the host's root file system is mounted")
+	return cmd
+}

@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/machinist-dev/machinist/internal/manager"
+)
+
+func managerCommand() *cobra.Command {
+	var svc service
+	opts := manager.Options{NodeName: os.Getenv("NODE_NAME")}
+	cmd := &cobra.Command{
+		Use:     "manager",
+		Short:   "Run the controllers that render configs and roll them out",
+		Args:    cobra.NoArgs,
+		PreRunE: required("namespace"),
+		RunE: action(func(cmd *cobra.Command) error {
+			config, log, err := svc.start(cmd)
+			if err != nil {
+				return err
+			}
+			opts.Logger = log
+			return manager.Run(cmd.Context(), config, opts)
+		}),
+	}
+	svc.addFlags(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&opts.Namespace, "namespace", "machinist-system", "namespace of the manager's pods and Lease")
+	flags.BoolVar(&opts.LeaderElect, "leader-elect", true, "work only while holding the Lease")
+	flags.StringVar(&opts.MetricsBindAddress, "metrics-bind-address", "0", "address to serve metrics on; 0 turns them off")
+	flags.BoolVar(&opts.MetricsSecure, "metrics-secure", true, "serve metrics over HTTPS, to authorised clients only")
+	flags.StringVar(&opts.HealthProbeBindAddress, "health-probe-bind-address", ":8081",
+		"address to serve /healthz and /readyz on; 0 turns them off")
+	flags.Uint16("webhook-port", 0, "port for admission webhooks, of which this version has none; 0 turns them off")
+	return cmd
+}

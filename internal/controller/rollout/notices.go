@@ -1,0 +1,95 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/budget"
+	"github.com/machinist-dev/machinist/internal/message"
+)
+
+// notices names all that holds the pool up or is left out of it, each with its remedy.
+func notices(v *view) []mcfgv1.Notice {
+	return append(specNotices(v), nodeNotices(v)...)
+}
+
+func specNotices(v *view) []mcfgv1.Notice {
+	var list []mcfgv1.Notice
+	add := func(reason mcfgv1.NoticeReason, text string) {
+		list = append(list, mcfgv1.Notice{Reason: reason, Message: text})
+	}
+	if v.invalid != nil {
+		add(mcfgv1.NoticeInvalidSpec, "No node starts until this is mended: "+v.invalid.Error())
+	}
+	if v.limit.Nodes < min(v.limit.Asked, len(v.members)) {
+		add(mcfgv1.NoticeQuorum, fmt.Sprintf("maxUnavailable is capped at %d, not %d, to keep etcd's quorum among %d nodes.",
+			v.limit.Nodes, v.limit.Asked, len(v.members)))
+	}
+	var idle []string
+	if len(v.pool.Spec.PinnedImageSets) > 0 {
+		idle = append(idle, "spec.pinnedImageSets")
+	}
+	if v.pool.Spec.OSImageStream != nil {
+		idle = append(idle, "spec.osImageStream")
+	}
+	if len(idle) > 0 {
+		add(mcfgv1.NoticeNoEffect, "Only OpenShift acts on "+strings.Join(idle, " and ")+".")
+	}
+	return list
+}
+
+func nodeNotices(v *view) []mcfgv1.Notice {
+	var list []mcfgv1.Notice
+	add := func(reason mcfgv1.NoticeReason, nodes []string, format string, details []string) {
+		if len(nodes) == 0 {
+			return
+		}
+		nodes = slices.Sorted(slices.Values(nodes))
+		list = append(list, mcfgv1.Notice{
+			Reason:    reason,
+			Message:   fmt.Sprintf(format, message.List(details, ", ")),
+			Nodes:     nodes[:min(len(nodes), message.MaxListed)],
+			NodeCount: int32(len(nodes)), //nolint:gosec // No cluster has 2^31 nodes.
+		})
+	}
+	name := func(n budget.Node) string { return n.Name }
+	about := func(reason mcfgv1.NoticeReason, is func(budget.Node) bool, detail func(budget.Node) string, format string) {
+		add(reason, v.describe(is, name), format, v.describe(is, detail))
+	}
+
+	about(mcfgv1.NoticePaused, func(n budget.Node) bool { return v.pool.Spec.Paused && v.input.Behind(n) }, name,
+		"The pool is paused, which holds an update back from %s. Set spec.paused to false to go on.")
+	about(mcfgv1.NoticeDrainBlocked, func(n budget.Node) bool { return n.DrainBlocked != "" },
+		func(n budget.Node) string { return n.Name + " (" + message.Clip(n.DrainBlocked, maxQuoted) + ")" },
+		"Cannot drain %s. Scale the workload up, relax its PodDisruptionBudget or delete the pod; or revert the change to cancel the drain.")
+	about(mcfgv1.NoticeNotReady, func(n budget.Node) bool { return !n.Healthy() },
+		func(n budget.Node) string { return n.Name + " (" + n.Trouble + ")" },
+		"Not ready, and counted against maxUnavailable: %s. If a node does not come back, mend it, delete it or label it "+
+			machinistv1.ExcludeLabel+".")
+	about(mcfgv1.NoticeCordoned, func(n budget.Node) bool { return n.Cordoned && !n.OwnCordon }, name,
+		"Cordoned by someone else, and counted against maxUnavailable: %s. No update starts there until they are uncordoned.")
+	about(mcfgv1.NoticeAwaitingConfigs,
+		func(n budget.Node) bool { return n.Declined() && n.Phase == machinistv1.PhaseAwaitingConfigs }, name,
+		"The target lacks things that a pool which no longer exists put on %s. Apply those MachineConfigs again, "+
+			"or annotate this pool with "+machinistv1.AllowRemovalAnnotation+"=true to have them removed.")
+	about(mcfgv1.NoticeNoDaemon, func(n budget.Node) bool { return !n.Announced() }, name,
+		"No daemon has announced itself on %s. Check the pods of DaemonSet machinist-daemon.")
+	add(mcfgv1.NoticeMultiplePools, v.contested,
+		"Left alone, because "+message.List(v.rivals, ", ")+" selects them too: %s. Change their labels, or a nodeSelector.", v.contested)
+	add(mcfgv1.NoticeExcluded, v.excluded, "Left alone until the label "+machinistv1.ExcludeLabel+" is removed: %s.", v.excluded)
+	return list
+}
+
+// describe returns a text for each member that is as asked.
+func (v *view) describe(is func(budget.Node) bool, text func(budget.Node) string) []string {
+	var texts []string
+	for _, n := range v.members {
+		if is(n) {
+			texts = append(texts, text(n))
+		}
+	}
+	return texts
+}

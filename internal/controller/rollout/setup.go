@@ -1,0 +1,84 @@
+package rollout
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/membership"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/requeue"
+)
+
+// workers is how many pools are served at once.
+const workers = 4
+
+// Setup adds the controller to a manager that runs on ownNode, or on none.
+func Setup(mgr ctrl.Manager, ownNode string) error {
+	r := &reconciler{
+		client:   mgr.GetClient(),
+		live:     mgr.GetAPIReader(),
+		recorder: mgr.GetEventRecorder("machinist-rollout"),
+		ownNode:  ownNode,
+	}
+	return ctrl.NewControllerManagedBy(mgr).
+		Named("rollout").
+		For(&mcfgv1.MachineConfigPool{}).
+		// A target can reach the cache after the pool that names it.
+		Owns(&mcfgv1.MachineConfig{}).
+		// One pool's selector can take nodes from any other.
+		Watches(&mcfgv1.MachineConfigPool{}, handler.EnqueueRequestsFromMapFunc(r.allPools),
+			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(r.poolsOf),
+			builder.WithPredicates(predicate.Funcs{UpdateFunc: nodeChanged})).
+		WithOptions(requeue.API().Options(workers)).
+		Complete(requeue.Quietly(r))
+}
+
+// nodeChanged drops heartbeats and other people's annotations.
+func nodeChanged(e event.UpdateEvent) bool {
+	before, _ := e.ObjectOld.(*corev1.Node)
+	after, _ := e.ObjectNew.(*corev1.Node)
+	return nodestate.Of(before) != nodestate.Of(after) || !maps.Equal(before.Labels, after.Labels)
+}
+
+func (r *reconciler) allPools(ctx context.Context, _ client.Object) []ctrl.Request {
+	return r.poolsWhere(ctx, func(*mcfgv1.MachineConfigPool) bool { return true })
+}
+
+// poolsOf returns the pools that select a node or hold a slot for it.
+func (r *reconciler) poolsOf(ctx context.Context, node client.Object) []ctrl.Request {
+	return r.poolsWhere(ctx, func(pool *mcfgv1.MachineConfigPool) bool {
+		if selector, err := membership.Selector(pool); err == nil && selector.Matches(labels.Set(node.GetLabels())) {
+			return true
+		}
+		return slices.ContainsFunc(pool.Status.Slots, func(s mcfgv1.Slot) bool { return s.Node == node.GetName() })
+	})
+}
+
+func (r *reconciler) poolsWhere(ctx context.Context, wanted func(*mcfgv1.MachineConfigPool) bool) []ctrl.Request {
+	var pools mcfgv1.MachineConfigPoolList
+	if err := r.client.List(ctx, &pools, client.UnsafeDisableDeepCopy); err != nil {
+		// The cache fails only before it has synced, when every pool is queued anyway.
+		logf.FromContext(ctx).V(1).Info("Cannot list pools yet", "cause", err.Error())
+		return nil
+	}
+	var requests []ctrl.Request
+	for i := range pools.Items {
+		if pool := &pools.Items[i]; wanted(pool) {
+			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(pool)})
+		}
+	}
+	return requests
+}

@@ -1,0 +1,131 @@
+package rollout
+
+import (
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/budget"
+	"github.com/machinist-dev/machinist/internal/message"
+)
+
+// maxQuoted bounds each node's share of a message in the pool's status.
+const maxQuoted = 600
+
+// nextStatus derives the pool's status. The renderer's conditions pass through.
+func nextStatus(v *view, slots []mcfgv1.Slot, now metav1.Time) mcfgv1.MachineConfigPoolStatus {
+	s := v.pool.Status.DeepCopy()
+	s.Slots = slots
+	s.Notices = notices(v)
+	// Before its first render a pool has nothing to count against.
+	if v.pool.Spec.Configuration.Name != "" || len(slots) > 0 || s.Conditions.Get(mcfgv1.PoolUpdated) != nil {
+		s.ObservedGeneration = v.pool.Generation
+		count(s, v)
+		setProgress(s, v, now)
+		setNodeDegraded(s, v, now)
+	}
+	setDegraded(s, v, now)
+	return *s
+}
+
+func count(s *mcfgv1.MachineConfigPoolStatus, v *view) {
+	s.MachineCount, s.UpdatedMachineCount, s.ReadyMachineCount = 0, 0, 0
+	s.UnavailableMachineCount, s.DegradedMachineCount = 0, 0
+	for _, n := range v.members {
+		s.MachineCount++
+		if n.Done() && n.Desired == v.pool.Spec.Configuration.Name && !n.Awaiting() {
+			s.UpdatedMachineCount++
+			if n.Ready() {
+				s.ReadyMachineCount++
+			}
+		}
+		if n.Unavailable() {
+			s.UnavailableMachineCount++
+		}
+		if n.Failed() {
+			s.DegradedMachineCount++
+		}
+	}
+}
+
+// setProgress writes what clients read to learn that a pause is in force. While
+// a slot is held, Updating is True and the two configuration names differ.
+func setProgress(s *mcfgv1.MachineConfigPoolStatus, v *view, now metav1.Time) {
+	target := v.pool.Spec.Configuration
+	busy := len(s.Slots) > 0
+	reached := !busy && target.Name != "" && s.UpdatedMachineCount == s.MachineCount
+	updated := reached && s.ReadyMachineCount == s.MachineCount
+
+	switch {
+	case busy && s.Configuration.Name == target.Name:
+		s.Configuration = mcfgv1.PoolConfiguration{}
+	case updated, reached && s.Configuration.Name == "":
+		// A name that was blanked for a slot comes back without waiting for an
+		// unrelated cordon to be lifted.
+		s.Configuration = *target.DeepCopy()
+	}
+
+	progress := fmt.Sprintf("%d of %d nodes are at %s", s.UpdatedMachineCount, s.MachineCount, target.Name)
+	if updated {
+		s.Conditions.Set(mcfgv1.PoolUpdated, true, "AllNodesUpdated", progress, now)
+	} else {
+		s.Conditions.Set(mcfgv1.PoolUpdated, false, "", "", now)
+	}
+	switch {
+	case busy:
+		names := make([]string, len(s.Slots))
+		for i, slot := range s.Slots {
+			names[i] = slot.Node
+		}
+		progress += "; updating " + message.List(names, ", ")
+		s.Conditions.Set(mcfgv1.PoolUpdating, true, "NodesUpdating", progress+seeNotices(s), now)
+	case updated:
+		s.Conditions.Set(mcfgv1.PoolUpdating, false, "", "", now)
+	case v.pool.Spec.Paused:
+		s.Conditions.Set(mcfgv1.PoolUpdating, false, "Paused", progress+seeNotices(s), now)
+	default:
+		s.Conditions.Set(mcfgv1.PoolUpdating, true, "Waiting", progress+seeNotices(s), now)
+	}
+}
+
+func seeNotices(s *mcfgv1.MachineConfigPoolStatus) string {
+	if len(s.Notices) == 0 {
+		return ""
+	}
+	reasons := make([]string, len(s.Notices))
+	for i, notice := range s.Notices {
+		reasons[i] = string(notice.Reason)
+	}
+	return "; see status.notices: " + strings.Join(reasons, ", ")
+}
+
+func setNodeDegraded(s *mcfgv1.MachineConfigPoolStatus, v *view, now metav1.Time) {
+	failures := v.describe(budget.Node.Failed, func(n budget.Node) string {
+		return fmt.Sprintf("node %s is %s: %s", n.Name, n.State, message.Clip(n.Reason, maxQuoted))
+	})
+	if len(failures) == 0 {
+		s.Conditions.Set(mcfgv1.PoolNodeDegraded, false, "", "", now)
+		return
+	}
+	reason := fmt.Sprintf("%d of %d nodes have failed", len(failures), len(v.members))
+	advice := ". Fix or delete the MachineConfig at fault, or mend the host; the rollout then goes on by itself"
+	s.Conditions.Set(mcfgv1.PoolNodeDegraded, true, reason, message.List(failures, "; ")+advice, now)
+}
+
+func setDegraded(s *mcfgv1.MachineConfigPoolStatus, v *view, now metav1.Time) {
+	var reason string
+	var causes []string
+	for _, t := range []mcfgv1.ConditionType{mcfgv1.PoolNodeDegraded, mcfgv1.PoolRenderDegraded} {
+		if s.Conditions.IsTrue(t) {
+			reason, causes = string(t), append(causes, s.Conditions.Get(t).Message)
+		}
+	}
+	if v.invalid != nil {
+		reason, causes = string(mcfgv1.NoticeInvalidSpec), append(causes, v.invalid.Error())
+	}
+	if reason != "" || s.Conditions.Get(mcfgv1.PoolUpdated) != nil || s.Conditions.Get(mcfgv1.PoolDegraded) != nil {
+		s.Conditions.Set(mcfgv1.PoolDegraded, reason != "", reason, strings.Join(causes, "\n"), now)
+	}
+}

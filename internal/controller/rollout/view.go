@@ -1,0 +1,144 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/budget"
+	"github.com/machinist-dev/machinist/internal/membership"
+	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+)
+
+// view is a pool and its nodes at one moment.
+type view struct {
+	pool  *mcfgv1.MachineConfigPool
+	input budget.Pool
+	limit budget.Limit
+	// invalid is what is wrong with the pool's spec.
+	invalid error
+
+	// members are the nodes that the pool manages.
+	members []budget.Node
+	// excluded and contested are the nodes that it selects and must leave alone.
+	excluded, contested []string
+	// rivals are the other pools that select the contested nodes.
+	rivals []string
+	// nodes are the members and slot holders as read. They are not to be changed.
+	nodes map[string]*corev1.Node
+	// holderMissing says that a slot's Node was not seen: deleted, or too new for the cache.
+	holderMissing bool
+}
+
+// gather reads the pool before the nodes. A ledger that is older than the nodes
+// is caught by its resourceVersion; a newer one could name a node that the list
+// lacks, and have its slot freed as if the node were deleted.
+func gather(ctx context.Context, from client.Reader, name string) (*view, error) {
+	pool := &mcfgv1.MachineConfigPool{}
+	if err := from.Get(ctx, client.ObjectKey{Name: name}, pool); err != nil {
+		return nil, fmt.Errorf("reading the pool: %w", err)
+	}
+	var pools mcfgv1.MachineConfigPoolList
+	if err := from.List(ctx, &pools, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing pools: %w", err)
+	}
+	var nodes corev1.NodeList
+	if err := from.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing nodes: %w", err)
+	}
+	v := newView(pool, membership.NewResolver(pools.Items), nodes.Items)
+
+	if targetName := pool.Spec.Configuration.Name; targetName != "" {
+		target := &mcfgv1.MachineConfig{}
+		err := from.Get(ctx, client.ObjectKey{Name: targetName}, target, client.UnsafeDisableDeepCopy)
+		if err == nil {
+			v.setTarget(target)
+		} else if client.IgnoreNotFound(err) != nil {
+			return nil, fmt.Errorf("reading the target: %w", err)
+		}
+	}
+	return v, nil
+}
+
+func newView(pool *mcfgv1.MachineConfigPool, resolver membership.Resolver, nodes []corev1.Node) *view {
+	v := &view{pool: pool, nodes: map[string]*corev1.Node{}}
+	held := holders(pool)
+	for i := range nodes {
+		node := &nodes[i]
+		n := v.place(nodestate.Of(node), resolver.Assign(node))
+		uid, holds := held[node.Name]
+		if holds && uid == node.UID {
+			delete(held, node.Name)
+		}
+		if holds || n.Standing == budget.Member {
+			v.input.Nodes = append(v.input.Nodes, n)
+			v.nodes[node.Name] = node
+		}
+	}
+	v.holderMissing = len(held) > 0
+	// A cache lists in no fixed order, and status must not change with it.
+	slices.SortFunc(v.input.Nodes, func(a, b budget.Node) int { return strings.Compare(a.Name, b.Name) })
+
+	_, selectorErr := membership.Selector(pool)
+	limit, limitErr := budget.LimitOf(pool, len(v.members))
+	v.limit, v.invalid = limit, errors.Join(selectorErr, limitErr)
+
+	v.input.Slots = pool.Status.Slots
+	v.input.Limit = max(limit.Nodes, 1)
+	v.input.Paused = pool.Spec.Paused || pool.DeletionTimestamp != nil || v.invalid != nil
+	v.input.AllowRemoval = metav1.HasAnnotation(pool.ObjectMeta, machinistv1.AllowRemovalAnnotation)
+	return v
+}
+
+// place files a node under members, excluded or contested, if it is any of them.
+func (v *view) place(n nodestate.Node, at membership.Assignment) budget.Node {
+	node := budget.Node{Node: n, Standing: budget.Moved}
+	switch {
+	case n.Excluded:
+		if at.Pool == v.pool.Name {
+			v.excluded = append(v.excluded, n.Name)
+		}
+	case at.Pool == v.pool.Name:
+		node.Standing = budget.Member
+		v.members = append(v.members, node)
+	case at.Pool == "":
+		node.Standing = budget.Stray
+		if slices.Contains(at.Rivals, v.pool.Name) {
+			v.contested = append(v.contested, n.Name)
+			for _, rival := range at.Rivals {
+				if rival != v.pool.Name && !slices.Contains(v.rivals, rival) {
+					v.rivals = append(v.rivals, rival)
+				}
+			}
+		}
+	}
+	return node
+}
+
+// setTarget is called only for a target that exists, so that no node is sent
+// after a config that it cannot fetch.
+func (v *view) setTarget(target *mcfgv1.MachineConfig) {
+	v.input.Target = target.Name
+	// Parsing is dear, and only a new node makes the answer matter.
+	if slices.ContainsFunc(v.members, func(n budget.Node) bool { return n.Announced() && n.Current == "" }) {
+		v.input.TargetEmpty = merge.IsEmpty(target.Spec)
+	}
+}
+
+func holders(pool *mcfgv1.MachineConfigPool) map[string]types.UID {
+	held := make(map[string]types.UID, len(pool.Status.Slots))
+	for _, slot := range pool.Status.Slots {
+		held[slot.Node] = slot.NodeUID
+	}
+	return held
+}

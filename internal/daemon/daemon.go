@@ -1,0 +1,142 @@
+// Package daemon moves one node to the config that its Node names. It speaks
+// the annotation protocol with the manager, and leaves the host to package apply.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/apply"
+	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/requeue"
+)
+
+// Options configure a daemon.
+type Options struct {
+	NodeName string
+	Host     *host.Host
+	Logger   logr.Logger
+}
+
+// +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigs;machineconfigpools,verbs=get
+
+// Run looks after the node until ctx ends. It outlasts any outage of the API server.
+func Run(ctx context.Context, config *rest.Config, opts Options) error {
+	r := &reconciler{engine: apply.New(opts.Host)}
+	// This comes before all else, and needs no API server: a half-written
+	// config may be the very reason why there is none to be reached.
+	if err := r.recover(logr.NewContext(ctx, opts.Logger)); err != nil {
+		opts.Logger.Error(err, "Cannot recover the host; will report that and keep trying")
+	}
+
+	mgr, err := newManager(config, opts)
+	if err != nil {
+		return fmt.Errorf("creating the manager: %w", err)
+	}
+	r.reader, r.writer = mgr.GetAPIReader(), mgr.GetClient()
+
+	// One worker, so updates never overlap.
+	options := requeue.Backoff{Base: time.Second, Cap: time.Minute}.Options(1)
+	options.CacheSyncTimeout = math.MaxInt64
+	// The first list counts as an event, and a pass reads the Node afresh, so
+	// nothing that was written during start-up can be missed.
+	err = ctrl.NewControllerManagedBy(mgr).
+		Named("daemon").
+		For(&corev1.Node{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: concernsDaemon})).
+		WithOptions(options).
+		Complete(requeue.Quietly(r))
+	if err != nil {
+		return fmt.Errorf("setting up the controller: %w", err)
+	}
+	return mgr.Start(ctx)
+}
+
+func newManager(config *rest.Config, opts Options) (ctrl.Manager, error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(corev1.AddToScheme(scheme), mcfgv1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	return ctrl.NewManager(config, ctrl.Options{
+		Scheme:         scheme,
+		Logger:         opts.Logger,
+		MapperProvider: staticMapper,
+		Metrics:        metricsserver.Options{BindAddress: "0"},
+		Client:         client.Options{FieldOwner: "machinist-daemon"},
+		Cache: cache.Options{
+			// Every node runs a daemon, so each may watch its own Node and nothing else.
+			DefaultFieldSelector:        fields.OneTermEqualSelector("metadata.name", opts.NodeName),
+			ReaderFailOnMissingInformer: true,
+		},
+	})
+}
+
+// staticMapper spares the daemon discovery, which would fail a start during an outage.
+func staticMapper(*rest.Config, *http.Client) (meta.RESTMapper, error) {
+	mapper := meta.NewDefaultRESTMapper(nil)
+	mapper.Add(corev1.SchemeGroupVersion.WithKind("Node"), meta.RESTScopeRoot)
+	mapper.Add(mcfgv1.GroupVersion.WithKind("MachineConfig"), meta.RESTScopeRoot)
+	mapper.Add(mcfgv1.GroupVersion.WithKind("MachineConfigPool"), meta.RESTScopeRoot)
+	return mapper, nil
+}
+
+// concernsDaemon drops heartbeats, other people's changes, and the daemon's own
+// running commentary, which would otherwise cut every backoff short.
+func concernsDaemon(e event.UpdateEvent) bool {
+	before, _ := e.ObjectOld.(*corev1.Node)
+	after, _ := e.ObjectNew.(*corev1.Node)
+	return cuesOf(before) != cuesOf(after)
+}
+
+// cues are the parts of a Node whose change can give the daemon something to do.
+type cues struct {
+	uid, order, current string
+	state               mcfgv1.NodeState
+	excluded            bool
+	drained, released   bool
+	// readyBoot counts only in mid-update, when the daemon waits for it.
+	readyBoot string
+}
+
+func cuesOf(node *corev1.Node) cues {
+	n := nodestate.Of(node)
+	c := cues{
+		uid: string(n.UID), order: n.Order(), current: n.Current, state: n.State,
+		excluded: n.Excluded, drained: n.Drained(), released: n.Released(),
+	}
+	if n.MidUpdate() {
+		c.readyBoot = readyBoot(node)
+	}
+	return c
+}
+
+// readyBoot returns the ID of the boot in which the kubelet reports Ready, if
+// it does. A quick reboot may never show as NotReady, so the ID is what counts.
+func readyBoot(node *corev1.Node) string {
+	for _, c := range node.Status.Conditions {
+		if c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue {
+			return node.Status.NodeInfo.BootID
+		}
+	}
+	return ""
+}

@@ -1,0 +1,162 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/message"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+)
+
+const maxReason = 2000
+
+// report is the daemon's half of the protocol: the Node as last read or
+// written, and all the writes to it.
+type report struct {
+	nodestate.Node
+	object *corev1.Node
+	writer client.Writer
+	// outcome, once known, goes along with the next write.
+	outcome machinistv1.Outcome
+}
+
+// annotations are values to write.
+type annotations map[string]string
+
+// announce says which config the host has. If that is news on a node that has
+// been managed before (its disk was replaced, say), the way back to its desired
+// config is not covered by any admission, and has to wait for one.
+func (r *report) announce(ctx context.Context, current string) error {
+	notes := atRest(current)
+	if r.Announced() && r.Desired != "" {
+		notes[machinistv1.PhaseAnnotation] = string(machinistv1.PhaseAwaitingSlot)
+		notes[machinistv1.AttemptAnnotation] = r.Order()
+	}
+	if current == "" && r.Current == "" {
+		delete(notes, mcfgv1.CurrentConfigAnnotation)
+	}
+	return r.write(ctx, notes)
+}
+
+// enter reports a phase. It is sent even if it changes nothing, as proof that
+// the Node is still as it was read.
+func (r *report) enter(ctx context.Context, phase machinistv1.Phase) error {
+	return r.send(ctx, r.atWork(phase))
+}
+
+func (r *report) requestDrain(ctx context.Context) error {
+	notes := r.atWork(machinistv1.PhaseDraining)
+	notes[mcfgv1.DesiredDrainAnnotation] = string(nodestate.Drain(r.Desired))
+	return r.write(ctx, notes)
+}
+
+func (r *report) requestUncordon(ctx context.Context, current string) error {
+	notes := r.atWork(machinistv1.PhaseUncordoning)
+	notes[mcfgv1.DesiredDrainAnnotation] = string(nodestate.Uncordon(current))
+	return r.write(ctx, notes)
+}
+
+func (r *report) done(ctx context.Context, current string) error {
+	notes := atRest(current)
+	notes[machinistv1.AttemptAnnotation] = r.Order()
+	if err := r.write(ctx, notes); err != nil {
+		return err
+	}
+	logf.FromContext(ctx).Info("Done", "config", current)
+	return nil
+}
+
+func (r *report) awaitConfigs(ctx context.Context, current string) error {
+	notes := atRest(current)
+	notes[machinistv1.PhaseAnnotation] = string(machinistv1.PhaseAwaitingConfigs)
+	notes[machinistv1.AttemptAnnotation] = r.Order()
+	return r.write(ctx, notes)
+}
+
+func (r *report) fail(ctx context.Context, state mcfgv1.NodeState, cause error) error {
+	reason := message.Clip(cause.Error(), maxReason)
+	// What goes wrong on a retry is often only a consequence of the first failure.
+	if state == mcfgv1.NodeDegraded && r.State == state && r.Answered() {
+		reason = r.Reason
+	}
+	if state == mcfgv1.NodeUnreconcilable && reason != r.Reason {
+		logf.FromContext(ctx).Info("Refused a config", "reason", reason)
+	}
+	notes := r.inPhase("")
+	notes[mcfgv1.StateAnnotation] = string(state)
+	notes[mcfgv1.ReasonAnnotation] = reason
+	return r.write(ctx, notes)
+}
+
+func atRest(current string) annotations {
+	return annotations{
+		mcfgv1.StateAnnotation:            string(mcfgv1.NodeDone),
+		mcfgv1.ReasonAnnotation:           "",
+		mcfgv1.CurrentConfigAnnotation:    current,
+		mcfgv1.PostConfigActionAnnotation: "",
+		machinistv1.PhaseAnnotation:       "",
+	}
+}
+
+func (r *report) atWork(phase machinistv1.Phase) annotations {
+	notes := r.inPhase(phase)
+	// A failed node stays failed while it retries the same order.
+	if !r.Failed() || !r.Answered() {
+		notes[mcfgv1.StateAnnotation] = string(mcfgv1.NodeWorking)
+		notes[mcfgv1.ReasonAnnotation] = ""
+	}
+	return notes
+}
+
+func (r *report) inPhase(phase machinistv1.Phase) annotations {
+	notes := annotations{
+		machinistv1.PhaseAnnotation:       string(phase),
+		machinistv1.AttemptAnnotation:     r.Order(),
+		mcfgv1.PostConfigActionAnnotation: "",
+	}
+	if phase == machinistv1.PhaseRebooting {
+		notes[mcfgv1.PostConfigActionAnnotation] = mcfgv1.PostConfigRebooting
+	}
+	return notes
+}
+
+// write sends the annotations unless the Node has them already.
+func (r *report) write(ctx context.Context, notes annotations) error {
+	if maps.Equal(r.with(notes).Annotations, r.object.Annotations) {
+		return nil
+	}
+	return r.send(ctx, notes)
+}
+
+// send carries the resourceVersion, so that no report or request can answer an
+// order that has been replaced meanwhile.
+func (r *report) send(ctx context.Context, notes annotations) error {
+	next := r.with(notes)
+	if err := r.writer.Patch(ctx, next, client.MergeFromWithOptions(r.object, client.MergeFromWithOptimisticLock{})); err != nil {
+		return fmt.Errorf("reporting on the Node: %w", err)
+	}
+	r.object, r.Node = next, nodestate.Of(next)
+	return nil
+}
+
+func (r *report) with(notes annotations) *corev1.Node {
+	next := r.object.DeepCopy()
+	if next.Annotations == nil {
+		next.Annotations = map[string]string{}
+	}
+	maps.Copy(next.Annotations, notes)
+	if r.outcome != "" {
+		next.Annotations[machinistv1.OutcomeAnnotation] = string(r.outcome)
+	}
+	if next.Annotations[machinistv1.PhaseAnnotation] == "" {
+		delete(next.Annotations, machinistv1.PhaseAnnotation)
+	}
+	return next
+}

@@ -1,0 +1,102 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/apply"
+	"github.com/machinist-dev/machinist/internal/plan"
+)
+
+var errAwaitingConfigs = errors.New("the target lacks what a vanished pool put on the host")
+
+// prepare fetches the config to reach and plans the way there.
+func (u *update) prepare(ctx context.Context) (apply.Target, plan.Plan, error) {
+	target, err := u.fetch(ctx, goalOf(u.report.Node, u.host))
+	if err != nil {
+		return target, plan.Plan{}, err
+	}
+	changes, err := u.engine.Plan(ctx, target)
+	if err != nil {
+		return target, changes, failuref("%s: %w", target.Name, err)
+	}
+	if len(changes.Removals()) > 0 {
+		if allowed, err := u.mayRemove(ctx, target); err != nil {
+			return target, changes, err
+		} else if !allowed {
+			return target, changes, errAwaitingConfigs
+		}
+	}
+	return target, changes, nil
+}
+
+func (u *update) fetch(ctx context.Context, name string) (apply.Target, error) {
+	// The host keeps its last good config, so the way back survives any deletion.
+	if name == u.host.Current.Name {
+		return u.host.Current, nil
+	}
+	config := &mcfgv1.MachineConfig{}
+	err := u.reader.Get(ctx, client.ObjectKey{Name: name}, config)
+	if apierrors.IsNotFound(err) {
+		return apply.Target{}, failuref("MachineConfig %s does not exist", name)
+	} else if err != nil {
+		return apply.Target{}, fmt.Errorf("reading MachineConfig %s: %w", name, err)
+	}
+	return apply.Target{Name: name, Pool: ownerOf(config), Spec: config.Spec}, nil
+}
+
+func ownerOf(config *mcfgv1.MachineConfig) apply.Pool {
+	if owner := metav1.GetControllerOf(config); owner != nil && owner.Kind == "MachineConfigPool" {
+		return apply.Pool{Name: owner.Name, UID: string(owner.UID)}
+	}
+	return apply.Pool{}
+}
+
+// mayRemove tells "the configs were deleted" from "the configs are not back
+// yet". After a reinstall, or with a recreated pool, a target lacks things only
+// because their MachineConfigs have still to be applied.
+func (u *update) mayRemove(ctx context.Context, target apply.Target) (bool, error) {
+	onHost := u.host.Current
+	if u.host.Trial != nil {
+		onHost = u.host.Trial.Target
+	}
+	if target.Name == u.host.Current.Name || target.Pool == onHost.Pool || target.Pool == (apply.Pool{}) {
+		return true, nil
+	}
+	if pool, err := u.livePool(ctx, onHost.Pool); pool != nil || err != nil {
+		return pool != nil, err
+	}
+
+	// A new pool that has rendered the host's very config has all its configs back.
+	config := &mcfgv1.MachineConfig{}
+	if err := u.reader.Get(ctx, client.ObjectKey{Name: onHost.Name}, config); client.IgnoreNotFound(err) != nil {
+		return false, fmt.Errorf("reading MachineConfig %s: %w", onHost.Name, err)
+	}
+	if pool, err := u.livePool(ctx, ownerOf(config)); pool != nil || err != nil {
+		return pool != nil, err
+	}
+
+	pool, err := u.livePool(ctx, target.Pool)
+	return pool != nil && metav1.HasAnnotation(pool.ObjectMeta, machinistv1.AllowRemovalAnnotation), err
+}
+
+// livePool returns that very pool, or nil if it is gone.
+func (u *update) livePool(ctx context.Context, ref apply.Pool) (*mcfgv1.MachineConfigPool, error) {
+	pool := &mcfgv1.MachineConfigPool{}
+	if ref.Name != "" {
+		if err := u.reader.Get(ctx, client.ObjectKey{Name: ref.Name}, pool); client.IgnoreNotFound(err) != nil {
+			return nil, fmt.Errorf("reading pool %s: %w", ref.Name, err)
+		}
+	}
+	if pool.UID == "" || string(pool.UID) != ref.UID {
+		return nil, nil //nolint:nilnil // A pool that is gone is an answer, not an error.
+	}
+	return pool, nil
+}

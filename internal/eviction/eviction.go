@@ -1,0 +1,136 @@
+// Package eviction empties a node in short passes. It keeps nothing between
+// them, so a drain survives a change of leader and never blocks a worker.
+package eviction
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/kubectl/pkg/drain"
+)
+
+const (
+	// passTimeout bounds the time that one node can take from the others.
+	passTimeout = 10 * time.Second
+	// concurrency bounds the evictions in flight for one node.
+	concurrency = 8
+	// overdue is how long past its grace period a pod may linger unremarked.
+	overdue = time.Minute
+)
+
+// Evictor evicts pods through the Eviction API, which honours PodDisruptionBudgets.
+type Evictor struct {
+	Client kubernetes.Interface
+	// SparedNamespace and SparedLabels pick out pods that are never evicted.
+	SparedNamespace string
+	SparedLabels    labels.Selector
+}
+
+// Result is what a pass leaves on the node.
+type Result struct {
+	// Remaining is the number of pods that are blocked or still shutting down.
+	Remaining int
+	// Blocked says, for each pod that will not leave by itself, why not.
+	Blocked []string
+}
+
+// Pass asks each pod on a node to leave, and returns without waiting for any.
+// The drain began at started.
+func (e Evictor) Pass(ctx context.Context, node string, started time.Time) (Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+
+	// As kubectl drain --force --ignore-daemonsets --delete-emptydir-data.
+	helper := drain.Helper{
+		Ctx: ctx, Client: e.Client, Out: io.Discard, ErrOut: io.Discard,
+		Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true,
+	}
+	list, errs := helper.GetPodsForDeletion(node)
+	if len(errs) > 0 {
+		return Result{}, fmt.Errorf("listing the pods to evict: %w", errors.Join(errs...))
+	}
+	pods := slices.DeleteFunc(list.Pods(), func(pod corev1.Pod) bool { return e.spared(&pod) || returned(&pod, started) })
+
+	obstacles := make([]string, len(pods))
+	var group errgroup.Group
+	group.SetLimit(concurrency)
+	for i := range pods {
+		group.Go(func() (err error) {
+			obstacles[i], err = e.evict(ctx, &pods[i])
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return Result{}, err
+	}
+	return Result{Remaining: len(pods), Blocked: slices.DeleteFunc(obstacles, func(s string) bool { return s == "" })}, nil
+}
+
+func (e Evictor) spared(pod *corev1.Pod) bool {
+	return pod.Namespace == e.SparedNamespace && e.SparedLabels.Matches(labels.Set(pod.Labels))
+}
+
+// returned reports whether a pod was put on the node in spite of the cordon,
+// which it tolerates. Evicting it would only bring another, for ever.
+func returned(pod *corev1.Pod, started time.Time) bool {
+	return pod.CreationTimestamp.After(started) && slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+		key := t.Key == corev1.TaintNodeUnschedulable || (t.Key == "" && t.Operator == corev1.TolerationOpExists)
+		return key && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
+	})
+}
+
+// evict returns what keeps the pod from leaving, if anything. A refusal is an
+// answer to report, not an error to retry at once.
+func (e Evictor) evict(ctx context.Context, pod *corev1.Pod) (obstacle string, err error) {
+	name := "pod " + pod.Namespace + "/" + pod.Name
+	if pod.DeletionTimestamp != nil {
+		if time.Since(pod.DeletionTimestamp.Time) > overdue {
+			return name + " is still terminating after its grace period; check its finalizers and the kubelet", nil
+		}
+		return "", nil
+	}
+
+	eviction := &policyv1.Eviction{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		// By UID, so that a successor of the same name on another node is safe.
+		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
+	}
+	// A budget's refusal can carry Retry-After, which the client would sit out.
+	err = e.Client.PolicyV1().RESTClient().Post().AbsPath("/api/v1").
+		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
+		MaxRetries(0).Body(eviction).Do(ctx).Error()
+
+	var refusal apierrors.APIStatus
+	switch {
+	case err == nil, apierrors.IsNotFound(err), apierrors.IsConflict(err):
+		return "", nil
+	case errors.As(err, &refusal):
+		return name + ": " + explain(refusal.Status()), nil
+	default:
+		return "", fmt.Errorf("evicting %s: %w", name, err)
+	}
+}
+
+// explain prefers a refusal's causes, which name the PodDisruptionBudget.
+func explain(status metav1.Status) string {
+	if status.Details == nil || len(status.Details.Causes) == 0 {
+		return status.Message
+	}
+	causes := make([]string, len(status.Details.Causes))
+	for i, cause := range status.Details.Causes {
+		causes[i] = cause.Message
+	}
+	return strings.Join(causes, "; ")
+}

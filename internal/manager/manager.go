@@ -1,0 +1,126 @@
+// Package manager wires the cluster's controllers into one process.
+package manager
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/controller/defaults"
+	"github.com/machinist-dev/machinist/internal/controller/drain"
+	"github.com/machinist-dev/machinist/internal/controller/render"
+	"github.com/machinist-dev/machinist/internal/controller/rollout"
+	"github.com/machinist-dev/machinist/internal/controller/template"
+)
+
+// Options configure a manager.
+type Options struct {
+	// Namespace holds the manager's pods and its Lease.
+	Namespace string
+	// NodeName is the node that the manager runs on, if any.
+	NodeName    string
+	LeaderElect bool
+	// An empty address, or "0", serves nothing.
+	MetricsBindAddress, HealthProbeBindAddress string
+	// MetricsSecure serves metrics over HTTPS, to authorised clients only.
+	MetricsSecure bool
+	Logger        logr.Logger
+}
+
+// +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
+// +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
+
+// Run runs the controllers until ctx ends, then stops them, releases the lease
+// and returns nil. If it loses the lease it returns ErrLeaseLost at once, and
+// the process must exit.
+func Run(ctx context.Context, config *rest.Config, opts Options) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	options, err := opts.runtimeOptions(ctx)
+	if err != nil {
+		return err
+	}
+	var lost <-chan struct{}
+	if opts.LeaderElect {
+		lock, err := newLease(config, opts.Namespace)
+		if err != nil {
+			return err
+		}
+		lock.configure(&options)
+		lost = lock.lost
+	}
+	mgr, err := ctrl.NewManager(config, options)
+	if err != nil {
+		return fmt.Errorf("creating the manager: %w", err)
+	}
+	if err := errors.Join(
+		defaults.Setup(mgr),
+		template.Setup(mgr, opts.Namespace),
+		render.Setup(mgr),
+		rollout.Setup(mgr, opts.NodeName),
+		drain.Setup(mgr, opts.Namespace),
+		mgr.AddHealthzCheck("ping", healthz.Ping),
+		mgr.AddReadyzCheck("ping", healthz.Ping),
+	); err != nil {
+		return fmt.Errorf("setting up the controllers (are the CRDs installed?): %w", err)
+	}
+
+	stopped := make(chan error, 1)
+	go func() { stopped <- mgr.Start(ctx) }()
+	select {
+	case err := <-stopped:
+		return err
+	case <-lost:
+		return ErrLeaseLost
+	}
+}
+
+func (o Options) runtimeOptions(ctx context.Context) (ctrl.Options, error) {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), mcfgv1.AddToScheme(scheme)); err != nil {
+		return ctrl.Options{}, err
+	}
+	metrics := metricsserver.Options{BindAddress: cmp.Or(o.MetricsBindAddress, "0"), SecureServing: o.MetricsSecure}
+	if o.MetricsSecure {
+		metrics.FilterProvider = filters.WithAuthenticationAndAuthorization
+	}
+	return ctrl.Options{
+		Scheme:                 scheme,
+		Logger:                 quietShutdown(ctx, o.Logger),
+		Metrics:                metrics,
+		HealthProbeBindAddress: o.HealthProbeBindAddress,
+		Client:                 client.Options{FieldOwner: "machinist-manager"},
+		Cache: cache.Options{
+			DefaultTransform: cache.TransformStripManagedFields(),
+			ByObject: map[client.Object]cache.ByObject{
+				&corev1.Node{}:   {Transform: trimNode},
+				&corev1.Secret{}: {Namespaces: map[string]cache.Config{o.Namespace: {}}},
+			},
+		},
+	}, nil
+}
+
+// trimNode drops the bulk of a cached Node, such as its list of images. Nodes
+// are therefore only ever patched: an update would send the gaps.
+func trimNode(obj any) (any, error) {
+	if node, ok := obj.(*corev1.Node); ok {
+		node.ManagedFields = nil
+		node.Status = corev1.NodeStatus{Conditions: node.Status.Conditions}
+	}
+	return obj, nil
+}

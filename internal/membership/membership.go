@@ -1,0 +1,89 @@
+// Package membership decides which pool a node belongs to.
+package membership
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+)
+
+// ErrSelectsAll is the fault of a nodeSelector that is present but empty.
+var ErrSelectsAll = errors.New("spec.nodeSelector: an empty selector would select every node; name a label")
+
+// Selector returns the selector of a pool's nodes. An absent one selects nothing.
+func Selector(pool *mcfgv1.MachineConfigPool) (labels.Selector, error) {
+	selector, err := metav1.LabelSelectorAsSelector(pool.Spec.NodeSelector)
+	if err != nil {
+		return nil, fmt.Errorf("spec.nodeSelector: %w", err)
+	}
+	if selector.Empty() {
+		return nil, ErrSelectsAll
+	}
+	return selector, nil
+}
+
+// Resolver assigns nodes to pools.
+type Resolver struct {
+	selectors map[string]labels.Selector
+}
+
+// NewResolver takes all of a cluster's pools. One whose selector is faulty
+// selects nothing.
+func NewResolver(pools []mcfgv1.MachineConfigPool) Resolver {
+	r := Resolver{selectors: make(map[string]labels.Selector, len(pools))}
+	for i := range pools {
+		if selector, err := Selector(&pools[i]); err == nil {
+			r.selectors[pools[i].Name] = selector
+		}
+	}
+	return r
+}
+
+// Assignment is a node's place among the pools.
+type Assignment struct {
+	// Pool is the node's pool, or empty.
+	Pool string
+	// Rivals are the custom pools that select the node, if there are several.
+	// The node then has no pool: any choice could flip it between their configs.
+	Rivals []string
+}
+
+// Assign places a node: in master before a custom pool, and in a custom pool
+// before worker.
+func (r Resolver) Assign(node *corev1.Node) Assignment {
+	if node.Labels[corev1.LabelOSStable] == string(corev1.Windows) {
+		return Assignment{}
+	}
+	var master, worker bool
+	var custom []string
+	for name, selector := range r.selectors {
+		switch {
+		case !selector.Matches(labels.Set(node.Labels)):
+		case name == mcfgv1.MasterPool:
+			master = true
+		case name == mcfgv1.WorkerPool:
+			worker = true
+		default:
+			custom = append(custom, name)
+		}
+	}
+	switch {
+	case len(custom) > 1:
+		slices.Sort(custom)
+		return Assignment{Rivals: custom}
+	case master:
+		return Assignment{Pool: mcfgv1.MasterPool}
+	case len(custom) == 1:
+		return Assignment{Pool: custom[0]}
+	case worker:
+		return Assignment{Pool: mcfgv1.WorkerPool}
+	default:
+		return Assignment{}
+	}
+}

@@ -1,0 +1,35 @@
+// Package message shapes text for statuses, annotations and events.
+package message
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// MaxListed is how many names a message gives before it starts to count.
+const MaxListed = 10
+
+// List joins items for a message. They are sorted and capped, so that the
+// message is stable and its size does not grow with the cluster.
+func List(items []string, separator string) string {
+	items = slices.Sorted(slices.Values(items))
+	if extra := len(items) - MaxListed; extra > 0 {
+		items = append(items[:MaxListed], fmt.Sprintf("and %d more", extra))
+	}
+	return strings.Join(items, separator)
+}
+
+// Clip cuts text to at most limit bytes, at a character boundary.
+func Clip(text string, limit int) string {
+	const ellipsis = "..."
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
+}
+
+// Note cuts text to the size above which the API server refuses an event.
+func Note(text string) string {
+	return Clip(text, 1024)
+}

@@ -1,0 +1,166 @@
+// Package nodestate reads the protocol between manager and daemon off a Node.
+// Both sides judge a node by the predicates here, so they cannot disagree on
+// what "ready" or "in mid-update" means.
+package nodestate
+
+import (
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+)
+
+// Node is all that a rollout needs to know of a Node. It is comparable, and
+// leaves out heartbeats: two equal values call for the same decisions.
+type Node struct {
+	Name    string
+	UID     types.UID
+	Created time.Time
+	Zone    string
+
+	Excluded bool
+	// Cordoned is anyone's cordon, and OwnCordon our mark on it.
+	Cordoned, OwnCordon bool
+	// Trouble is the first condition that makes the node unhealthy, or empty.
+	Trouble string
+
+	// Written by the manager.
+	Desired              string
+	Admission, Withdrawn int64
+	LastDrain            Request
+	DrainBlocked         string
+
+	// Written by the daemon.
+	Current string
+	State   mcfgv1.NodeState
+	Reason  string
+	Drain   Request
+	Phase   machinistv1.Phase
+	Attempt string
+}
+
+// Of reads a Node.
+func Of(node *corev1.Node) Node {
+	notes := node.Annotations
+	_, excluded := node.Labels[machinistv1.ExcludeLabel]
+	_, ownCordon := notes[machinistv1.CordonedAnnotation]
+	return Node{
+		Name:         node.Name,
+		UID:          node.UID,
+		Created:      node.CreationTimestamp.UTC(),
+		Zone:         node.Labels[corev1.LabelTopologyZone],
+		Excluded:     excluded,
+		Cordoned:     node.Spec.Unschedulable,
+		OwnCordon:    ownCordon,
+		Trouble:      trouble(node.Status.Conditions),
+		Desired:      notes[mcfgv1.DesiredConfigAnnotation],
+		Admission:    counter(notes[machinistv1.AdmissionAnnotation]),
+		Withdrawn:    counter(notes[machinistv1.WithdrawnAnnotation]),
+		LastDrain:    Request(notes[mcfgv1.LastAppliedDrainAnnotation]),
+		DrainBlocked: notes[machinistv1.DrainBlockedAnnotation],
+		Current:      notes[mcfgv1.CurrentConfigAnnotation],
+		State:        mcfgv1.NodeState(notes[mcfgv1.StateAnnotation]),
+		Reason:       notes[mcfgv1.ReasonAnnotation],
+		Drain:        Request(notes[mcfgv1.DesiredDrainAnnotation]),
+		Phase:        machinistv1.Phase(notes[machinistv1.PhaseAnnotation]),
+		Attempt:      notes[machinistv1.AttemptAnnotation],
+	}
+}
+
+// counter reads a garbled number as zero, which the next admission mends.
+func counter(text string) int64 {
+	n, err := strconv.ParseInt(text, 10, 32)
+	if err != nil {
+		return 0
+	}
+	return max(n, 0)
+}
+
+func trouble(conditions []corev1.NodeCondition) string {
+	for _, c := range conditions {
+		good := corev1.ConditionFalse
+		if c.Type == corev1.NodeReady {
+			good = corev1.ConditionTrue
+		} else if c.Type != corev1.NodeDiskPressure && c.Type != corev1.NodeNetworkUnavailable {
+			continue
+		}
+		if c.Status != good {
+			return string(c.Type) + "=" + string(c.Status)
+		}
+	}
+	return ""
+}
+
+// Announced reports whether a daemon has ever run on the node.
+func (n Node) Announced() bool { return n.State != "" }
+
+// Healthy reports whether the node's conditions are good, cordoned or not.
+func (n Node) Healthy() bool { return n.Trouble == "" }
+
+// Ready reports whether the node can take pods.
+func (n Node) Ready() bool { return n.Healthy() && !n.Cordoned }
+
+// Failed reports whether the daemon has met an error.
+func (n Node) Failed() bool {
+	return n.State == mcfgv1.NodeDegraded || n.State == mcfgv1.NodeUnreconcilable
+}
+
+// Done reports whether the node has reached the config that it was given.
+func (n Node) Done() bool {
+	return n.State == mcfgv1.NodeDone && n.Current != "" && n.Current == n.Desired
+}
+
+// Unavailable is the predicate behind a pool's unavailableMachineCount. The
+// budget does not use it: a ready node that is merely unadopted costs nothing.
+func (n Node) Unavailable() bool {
+	failing := n.Failed() && n.Current != n.Desired
+	return !n.Ready() || (!n.Done() && !failing)
+}
+
+// Order identifies what the manager last told the node. A new admission is a
+// new order even if it names the same config.
+func (n Node) Order() string {
+	return strconv.FormatInt(n.Admission, 10) + "/" + n.Desired
+}
+
+// Answered reports whether the daemon's state speaks of the present order.
+func (n Node) Answered() bool { return n.Attempt == n.Order() }
+
+// Awaiting reports whether the daemon's last word was that it will not start.
+func (n Node) Awaiting() bool {
+	return n.Phase == machinistv1.PhaseAwaitingSlot || n.Phase == machinistv1.PhaseAwaitingConfigs
+}
+
+// Declined reports whether the daemon will not act until it has a new order.
+func (n Node) Declined() bool { return n.Awaiting() && n.Answered() }
+
+// Drained reports whether the node is empty at the daemon's request, and is
+// still being kept so.
+func (n Node) Drained() bool { return n.Drain.IsDrain() && n.Drain == n.LastDrain && n.Cordoned }
+
+// Released reports whether nothing is left of any drain. The mark is checked
+// as well as the answer: after a cancelled drain, the uncordon request can
+// equal the last one that was carried out.
+func (n Node) Released() bool {
+	return !n.OwnCordon && !n.Drain.IsDrain() && (n.Drain == "" || n.Drain == n.LastDrain)
+}
+
+// MidUpdate reports whether the daemon is at work or has been told to start.
+func (n Node) MidUpdate() bool {
+	switch {
+	case n.State == mcfgv1.NodeWorking || !n.Released():
+		return true
+	case !n.Announced() || n.Desired == "" || n.Declined():
+		return false
+	default:
+		return n.Desired != n.Current || n.Awaiting()
+	}
+}
+
+// LastSlot is the number of the last slot that the node used or lost. No write
+// can start it under that number, or a lower one, any more.
+func (n Node) LastSlot() int64 { return max(n.Admission, n.Withdrawn) }
