@@ -92,10 +92,17 @@ test: ## Run all tests but the end-to-end ones. RACE=1 turns the race detector o
 # The suite runs as a program of its own, because `go test` does not wait for a
 # tear-down after Ctrl-C.
 .PHONY: test-e2e
-test-e2e: $(KUSTOMIZE) ## Test on real nodes; needs root. KEEP=1 leaves the last cluster up, FOCUS=regexp picks specs.
-	go test -c -tags e2e -o bin/e2e.test ./test/e2e
+test-e2e: bin/e2e.test ## Test on real nodes; needs root. KEEP=1 leaves the last cluster up, FOCUS=regexp picks specs.
 	@bin/e2e.test -preflight
 	@$(call assets,cluster) exec bin/e2e.test -ginkgo.v -ginkgo.focus="$${FOCUS:-}" $(if $(call on,$(KEEP)),-keep)
+
+.PHONY: test-e2e-down
+test-e2e-down: bin/e2e.test ## Remove the cluster that a kept or killed test-e2e left.
+	bin/e2e.test -down
+
+bin/e2e.test: FORCE
+	@[ "$$(uname)" = Linux ] || { echo "Real nodes need a Linux machine or VM." >&2; exit 1; }
+	go test -c -tags e2e -o $@ ./test/e2e
 
 .PHONY: bench
 bench: ## Measure rollouts and failovers.

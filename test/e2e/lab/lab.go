@@ -1,0 +1,139 @@
+//go:build linux
+
+// Package lab runs a real Kubernetes cluster on one Linux machine, with no
+// container engine and no registry. The control plane is a set of processes.
+// Each node is a Debian system under systemd-nspawn, with its own systemd,
+// containerd, kubelet, disk and boot ID.
+//
+// The cluster's network has no way out. Every process lives below one cgroup,
+// which is how Remove finds them, also those of a run that was killed.
+//
+// Nodes share the machine's kernel and are no security boundary: sysctls,
+// modules and forced reboots must not be tested on them.
+package lab
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+	"k8s.io/client-go/rest"
+)
+
+// labName names all that the lab puts on the machine: its folder, its cgroup
+// and its network namespaces.
+const labName = "machinist-e2e"
+
+// Lab is the right to run one cluster at a time on this machine.
+type Lab struct {
+	cache string
+	lock  *os.File
+	log   io.Writer
+}
+
+// Open takes the lab, or fails if another process has it. Progress goes to log.
+func Open(log io.Writer) (*Lab, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return nil, err
+	}
+	cache = filepath.Join(cache, labName)
+	if err := os.MkdirAll(cache, 0o700); err != nil {
+		return nil, err
+	}
+	lock, err := os.Create(filepath.Join("/run", labName+".lock"))
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		return nil, errors.Join(fmt.Errorf("another end-to-end run holds %s: %w", lock.Name(), err), lock.Close())
+	}
+	return &Lab{cache: cache, lock: lock, log: log}, nil
+}
+
+// Close gives the lab up. A cluster that was not removed keeps running.
+func (l *Lab) Close() error {
+	return l.lock.Close()
+}
+
+func (l *Lab) clusterDir() string {
+	return filepath.Join(l.cache, "cluster")
+}
+
+// Options say what a cluster is made of.
+type Options struct {
+	// Binaries is the folder with etcd and the Kubernetes programs.
+	Binaries string
+	// Images are image archives that every node loads.
+	Images []string
+}
+
+// Cluster is a running control plane and the nodes that were added to it.
+type Cluster struct {
+	// Config gives an administrator's access from this process.
+	Config *rest.Config
+	// Nodes are in the order in which they were added.
+	Nodes []*Node
+
+	options Options
+	dir     string
+	rootfs  string
+	cgroup  cgroup
+}
+
+// Start removes the previous cluster and starts one with no nodes. Call Remove
+// afterwards, even if Start fails.
+func (l *Lab) Start(ctx context.Context, options Options) (*Cluster, error) {
+	if err := l.Remove(ctx); err != nil {
+		return nil, fmt.Errorf("removing the previous cluster: %w", err)
+	}
+	rootfs, err := l.rootfs(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("building the nodes' root file system: %w", err)
+	}
+	c := &Cluster{options: options, dir: l.clusterDir(), rootfs: rootfs}
+	if err := os.CopyFS(c.dir, embedded("scripts")); err != nil {
+		return nil, err
+	}
+	if err := c.writePauseArchive(); err != nil {
+		return nil, err
+	}
+	if c.cgroup, err = findCgroup(); err != nil {
+		return nil, err
+	}
+	if err := c.cgroup.create(c.path(cgroupRecord)); err != nil {
+		return nil, fmt.Errorf("creating the lab's cgroup: %w", err)
+	}
+	if err := createNetwork(ctx); err != nil {
+		return nil, fmt.Errorf("creating the lab's network: %w", err)
+	}
+	if err := c.startControlPlane(ctx); err != nil {
+		c.Report(ctx, l.log)
+		return nil, fmt.Errorf("starting the control plane: %w", err)
+	}
+	return c, nil
+}
+
+// Remove ends the cluster's processes and deletes its network and disks,
+// whichever run started it and however far that got.
+func (l *Lab) Remove(ctx context.Context) error {
+	if err := removeCgroups(ctx, filepath.Join(l.clusterDir(), cgroupRecord)); err != nil {
+		return err
+	}
+	if err := removeNetwork(ctx); err != nil {
+		return err
+	}
+	return os.RemoveAll(l.clusterDir())
+}
+
+func (c *Cluster) path(elem ...string) string {
+	return filepath.Join(c.dir, filepath.Join(elem...))
+}
+
+func (c *Cluster) binary(name string) string {
+	return filepath.Join(c.options.Binaries, name)
+}

@@ -1,0 +1,85 @@
+//go:build e2e && linux
+
+package e2e_test
+
+import (
+	"context"
+	"encoding/pem"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httptest"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/registry"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+// hiddenImage is in a hiddenRegistry. The certificate of httptest is for example.com.
+const hiddenImage = "example.com/hidden:e2e"
+
+// hiddenRegistry is a registry that the nodes can reach only through a proxy,
+// and whose certificate they have no reason to trust.
+type hiddenRegistry struct {
+	proxyURL string
+	ca       []byte
+}
+
+func (c *cluster) startHiddenRegistry(ctx context.Context) hiddenRegistry {
+	GinkgoHelper()
+	quiet := log.New(io.Discard, "", 0)
+	server := httptest.NewUnstartedServer(registry.New(registry.Logger(quiet)))
+	server.Config.ErrorLog = quiet
+	server.StartTLS()
+	DeferCleanup(server.Close)
+	address := server.Listener.Addr().String()
+
+	pause, err := tarball.ImageFromPath(c.PauseArchive(), nil)
+	Expect(err).NotTo(HaveOccurred())
+	tag, err := name.NewTag(address + "/hidden:e2e")
+	Expect(err).NotTo(HaveOccurred())
+	Expect(remote.Write(tag, pause, remote.WithContext(ctx), remote.WithTransport(server.Client().Transport))).To(Succeed())
+
+	listener, err := c.Listen(ctx)
+	Expect(err).NotTo(HaveOccurred())
+	proxy := &httptest.Server{Listener: listener, Config: &http.Server{Handler: tunnelTo(address)}}
+	proxy.Start()
+	DeferCleanup(proxy.Close)
+
+	return hiddenRegistry{
+		proxyURL: proxy.URL,
+		ca:       pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
+	}
+}
+
+// tunnelTo is a proxy that knows one host, example.com, and finds it at address.
+func tunnelTo(address string) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodConnect || r.Host != "example.com:443" {
+			http.Error(w, "this proxy leads only to example.com:443", http.StatusForbidden)
+			return
+		}
+		server, err := new(net.Dialer).DialContext(r.Context(), "tcp", address)
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadGateway)
+			return
+		}
+		defer server.Close()
+		client, _, err := http.NewResponseController(w).Hijack()
+		if err != nil {
+			return
+		}
+		defer client.Close()
+		// A broken tunnel shows as a failed pull.
+		_, _ = io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n")
+		go func() {
+			_, _ = io.Copy(server, client)
+			_ = server.Close()
+		}()
+		_, _ = io.Copy(client, server)
+	}
+}

@@ -1,0 +1,123 @@
+//go:build e2e && linux
+
+package e2e_test
+
+import (
+	"context"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/test/e2e/lab"
+	"github.com/machinist-dev/machinist/test/fixture"
+)
+
+var _ = Describe("A cluster of one control-plane node", Ordered, func() {
+	c := useCluster(controlPlane("only"))
+
+	var target string
+
+	fileConfig := func() *mcfgv1.MachineConfig {
+		return fixture.MachineConfig("50-master-file", mcfgv1.MasterPool, fixture.File("/etc/single-node", "updated"))
+	}
+
+	editControllerConfig := func(ctx context.Context, spec mcfgv1.ControllerConfigSpec) {
+		GinkgoHelper()
+		config := &mcfgv1.ControllerConfig{}
+		Expect(c.Get(ctx, client.ObjectKey{Name: mcfgv1.ControllerConfigName}, config)).To(Succeed())
+		patch := client.MergeFrom(config.DeepCopy())
+		config.Spec = spec
+		Expect(c.Patch(ctx, config, patch)).To(Succeed())
+	}
+
+	// expectPull starts a pod that must pull hiddenImage, and waits for its container's state.
+	expectPull := func(ctx context.Context, state OmegaMatcher) {
+		GinkgoHelper()
+		pod := &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{GenerateName: "pull-", Namespace: metav1.NamespaceDefault},
+			Spec: corev1.PodSpec{
+				NodeName:   "only",
+				Containers: []corev1.Container{{Name: "pull", Image: hiddenImage, ImagePullPolicy: corev1.PullAlways}},
+			},
+		}
+		Expect(c.Create(ctx, pod)).To(Succeed())
+		Eventually(ctx, func() ([]corev1.ContainerStatus, error) {
+			err := c.Get(ctx, client.ObjectKeyFromObject(pod), pod)
+			return pod.Status.ContainerStatuses, err
+		}).Should(ConsistOf(HaveField("State", state)))
+		Expect(c.Delete(ctx, pod)).To(Succeed())
+	}
+
+	BeforeAll(func(ctx SpecContext) {
+		c.deploy(ctx)
+		target = c.awaitPool(ctx, mcfgv1.MasterPool, Not(BeEmpty()))
+	})
+
+	It("gets through an update that reboots both managers", func(ctx SpecContext) {
+		managers, err := c.pods("manager")(ctx)
+		Expect(err).NotTo(HaveOccurred())
+		o := c.observe(ctx)
+
+		Expect(c.Create(ctx, fileConfig())).To(Succeed())
+		target = c.awaitPool(ctx, mcfgv1.MasterPool, Not(Equal(target)))
+
+		Eventually(ctx, o.observations).Should(HaveField("Reboots", ConsistOf("only")))
+		Expect(c.onNodes(ctx, "cat /etc/single-node")).To(HaveEach("updated"))
+		By("finding the same manager pods, which were not evicted")
+		Eventually(ctx, c.pods("manager")).Should(And(
+			ConsistOf(HaveField("UID", managers[0].UID), HaveField("UID", managers[1].UID)),
+			HaveEach(Satisfy(isServing)),
+		))
+	})
+
+	It("pulls through the ControllerConfig's proxy and trusts its CA, for as long as they are set", func(ctx SpecContext) {
+		files := c.systemFiles(ctx)
+		registry := c.startHiddenRegistry(ctx)
+		failForLackOfDNS := HaveField("Waiting", And(Not(BeNil()), HaveField("Message", ContainSubstring("lookup example.com"))))
+		expectPull(ctx, failForLackOfDNS)
+
+		By("setting a proxy and a trust bundle")
+		editControllerConfig(ctx, mcfgv1.ControllerConfigSpec{
+			Proxy:                 &mcfgv1.Proxy{HTTPSProxy: registry.proxyURL, NoProxy: lab.Networks},
+			AdditionalTrustBundle: registry.ca,
+		})
+		c.awaitPool(ctx, mcfgv1.MasterPool, Not(Equal(target)))
+		expectPull(ctx, HaveField("Running", Not(BeNil())))
+
+		By("taking them away")
+		editControllerConfig(ctx, mcfgv1.ControllerConfigSpec{})
+		c.awaitPool(ctx, mcfgv1.MasterPool, Equal(target))
+		expectPull(ctx, failForLackOfDNS)
+		// These include the trust store, in /etc/ssl/certs.
+		c.expectSystemFiles(ctx, files)
+	})
+
+	It("was managed within Machinist's roles", func() {
+		c.expectNothingForbidden()
+	})
+
+	It("keeps its config through make undeploy and a new installation", func(ctx SpecContext) {
+		files, bootIDs := c.systemFiles(ctx), c.bootIDs(ctx)
+		o := c.observe(ctx)
+
+		c.undeploy(ctx)
+		Expect(c.Kubectl(ctx, "get", "customresourcedefinitions,namespaces,clusterroles,clusterrolebindings",
+			"--selector=app.kubernetes.io/name=machinist", "--output=name")).To(BeEmpty())
+		c.expectSystemFiles(ctx, files)
+
+		c.deploy(ctx)
+		By("letting the config arrive late")
+		Eventually(ctx, c.pool).WithArguments(mcfgv1.MasterPool).Should(HaveField("Spec.Configuration.Name", Not(BeEmpty())))
+		Consistently(ctx, o.observations).Should(HaveField("Cordoned", BeEmpty()))
+		Expect(c.Create(ctx, fileConfig())).To(Succeed())
+		c.awaitPool(ctx, mcfgv1.MasterPool, Equal(target))
+
+		Expect(o.observations().Cordoned).To(BeEmpty())
+		Expect(c.bootIDs(ctx)).To(Equal(bootIDs))
+		c.expectSystemFiles(ctx, files)
+	})
+})

@@ -1,0 +1,96 @@
+//go:build e2e && linux
+
+// Package e2e_test installs Machinist on real nodes as a user would, with the
+// Makefile's image and manifests. Run it with `make test-e2e`.
+package e2e_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/machinist-dev/machinist/test/e2e/lab"
+	"github.com/machinist-dev/machinist/test/fixture"
+)
+
+const image = "localhost/machinist:e2e"
+
+var (
+	keep      = flag.Bool("keep", false, "stop at the first failure, and leave the last cluster running")
+	preflight = flag.Bool("preflight", false, "only check that this machine can run the suite")
+	down      = flag.Bool("down", false, "only remove the cluster that an earlier run left")
+
+	theLab *lab.Lab
+	// dist takes the place of the repository's dist folder.
+	dist string
+)
+
+func TestMain(m *testing.M) {
+	flag.Parse()
+	if err := prepare(); err != nil {
+		fmt.Fprintf(os.Stderr, "The end-to-end suite cannot run:\n%v\n", err)
+		os.Exit(1)
+	}
+	if !*preflight && !*down {
+		m.Run()
+	}
+}
+
+func prepare() (err error) {
+	if err := lab.Preflight(); err != nil {
+		return err
+	}
+	if theLab, err = lab.Open(GinkgoWriter); err != nil || !*down {
+		return err
+	}
+	return theLab.Remove(context.Background())
+}
+
+func TestEndToEnd(t *testing.T) {
+	RegisterFailHandler(Fail)
+	// Generous, for busy machines: nothing here is a test of speed.
+	SetDefaultEventuallyTimeout(5 * time.Minute)
+	SetDefaultEventuallyPollingInterval(250 * time.Millisecond)
+	SetDefaultConsistentlyDuration(5 * time.Second)
+	SetDefaultConsistentlyPollingInterval(250 * time.Millisecond)
+	EnforceDefaultTimeoutsWhenUsingContexts()
+	logf.SetLogger(logr.Discard())
+
+	suite, reporter := GinkgoConfiguration()
+	suite.FailFast = suite.FailFast || *keep
+	suite.FailOnEmpty = true
+	RunSpecs(t, "End to end", suite, reporter)
+}
+
+var _ = BeforeSuite(func(ctx SpecContext) {
+	Expect(os.Getenv("KUBEBUILDER_ASSETS")).NotTo(BeEmpty(), "KUBEBUILDER_ASSETS is not set: run make test-e2e")
+	dist = inRepository("bin", "e2e")
+	runMake(ctx, "image")
+})
+
+func inRepository(path ...string) string {
+	GinkgoHelper()
+	root, err := fixture.RepositoryRoot()
+	Expect(err).NotTo(HaveOccurred())
+	return filepath.Join(root, filepath.Join(path...))
+}
+
+func runMake(ctx context.Context, target string, variables ...string) {
+	GinkgoHelper()
+	By("make " + target)
+	cmd := exec.CommandContext(ctx, "make", append([]string{target, "IMG=" + image, "DIST=" + dist}, variables...)...)
+	cmd.Dir = inRepository()
+	cmd.WaitDelay = time.Second
+	out, err := cmd.CombinedOutput()
+	Expect(err).NotTo(HaveOccurred(), "%s", out)
+}
