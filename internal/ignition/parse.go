@@ -115,8 +115,8 @@ func convert(document any, legacy bool) (types.Config, error) {
 	return config, err
 }
 
-// unsetBlanks reads empty strings as unset. The contents of units and drop-ins
-// and password hashes are exempt: an empty one cancels that of an earlier config.
+// unsetBlanks reads empty strings as unset. Contents and password hashes are
+// exempt: an empty one replaces that of an earlier config.
 func unsetBlanks(config *types.Config) {
 	unset := func(fields ...**string) {
 		for _, field := range fields {
@@ -127,10 +127,10 @@ func unsetBlanks(config *types.Config) {
 	}
 	for i := range config.Storage.Files {
 		f := &config.Storage.Files[i]
-		if ptr.Equal(f.Contents.Source, new("")) && ptr.Deref(f.Overwrite, false) {
-			f.Contents.Source = new(emptySource)
+		if ptr.Equal(f.Contents.Source, new("")) {
+			f.Contents.Source, f.Contents.Compression = new(emptySource), nil
 		}
-		unset(&f.User.Name, &f.Group.Name, &f.Contents.Source, &f.Contents.Compression, &f.Contents.Verification.Hash)
+		unset(&f.User.Name, &f.Group.Name, &f.Contents.Compression, &f.Contents.Verification.Hash)
 		if f.Contents.Source == nil {
 			f.Contents.Compression = nil
 		}

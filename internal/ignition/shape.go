@@ -19,17 +19,15 @@ type shape struct {
 	version string
 }
 
-// conform returns what of value fits t, with blanks left out. The rest is
-// reported. A list keeps a null in place of a lost entry, so that later faults
+// conform returns what of value fits t. The rest is reported, unless it is
+// blank. A list keeps a null in place of a lost entry, so that later faults
 // name the index that the user sees.
 func (s shape) conform(value any, t reflect.Type, path string) any {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
-	if isBlank(value) && (value != "" || t.Kind() != reflect.String) {
-		return nil
-	}
 	switch v := value.(type) {
+	case nil:
 	case map[string]any:
 		if t.Kind() == reflect.Struct {
 			return s.conformObject(v, t, path)
@@ -47,13 +45,19 @@ func (s shape) conform(value any, t reflect.Type, path string) any {
 			return v
 		}
 	}
-	s.addf(path, "must be %s", describe(t))
+	if !isBlank(value) {
+		s.addf(path, "must be %s", describe(t))
+	}
 	return nil
 }
 
 func (s shape) conformList(list []any, t reflect.Type, path string) []any {
 	for i, value := range list {
-		if list[i] = s.conform(value, t, element(path, i)); list[i] == nil {
+		list[i] = nil
+		if !isBlank(value) {
+			list[i] = s.conform(value, t, element(path, i))
+		}
+		if list[i] == nil {
 			s.settled[element(path, i)] = true
 		}
 	}
