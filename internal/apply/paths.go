@@ -89,6 +89,10 @@ func (p paths) undo(_ context.Context, store *store, log undoLog) error {
 	var changes []plan.Change
 	returning := map[string]bool{}
 	for _, name := range names {
+		// An earlier undo may have died before it made its work durable.
+		if err := p.host.SyncDir(path.Dir(name)); err != nil {
+			return err
+		}
 		now, err := p.host.Inspect(name)
 		if err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"unicode/utf8"
 )
 
 // Diff is the difference between a Tree and the disk.
@@ -92,6 +93,16 @@ func (t *Tree) addChange(changes map[string]Change, c Change) error {
 		}
 	}
 	changes[c.Path] = c
+	return checkRecordable(c.Path, c.From)
+}
+
+// checkRecordable refuses a node that would not survive being stored as JSON.
+func checkRecordable(name string, node Node) error {
+	for _, text := range slices.AppendSeq([]string{name, node.Target}, maps.Keys(node.Xattrs)) {
+		if !utf8.ValidString(text) {
+			return RefuseHost(subjectOf(name), "its path, link target or an attribute's name is not valid UTF-8")
+		}
+	}
 	return nil
 }
 

@@ -146,7 +146,7 @@ func (t *Tree) put(e Entry) error {
 	if err := e.check(); err != nil {
 		return err
 	}
-	name, err := t.place(e.Path, e.Kind == Directory && !e.Overwrite)
+	name, err := t.place(e.Path, e.Kind)
 	if err != nil {
 		return err
 	}
@@ -155,6 +155,9 @@ func (t *Tree) put(e Entry) error {
 	}
 	original, err := t.original(name)
 	if err != nil {
+		return err
+	}
+	if err := checkRecordable(name, original); err != nil {
 		return err
 	}
 	node, err := t.nodeFor(e, original)
@@ -175,13 +178,21 @@ func (t *Tree) put(e Entry) error {
 }
 
 // place returns the path that an entry lands on. A symlink at the very end is
-// replaced unless follow is set.
-func (t *Tree) place(name string, follow bool) (string, error) {
-	if follow {
-		return Resolve(t, name)
+// itself replaced, except that a link to a directory counts as that directory:
+// an entry for /lib must not swap the link for an empty directory.
+func (t *Tree) place(name string, kind Kind) (string, error) {
+	resolved, node, err := t.Locate(name)
+	if err != nil || kind != Directory || node.Kind != Symlink {
+		return resolved, err
 	}
-	resolved, _, err := t.Locate(name)
-	return resolved, err
+	target, err := Resolve(t, resolved)
+	if err != nil {
+		return "", err
+	}
+	if node, err = t.Lstat(target); err != nil || node.Kind != Directory {
+		return resolved, err
+	}
+	return target, nil
 }
 
 func (t *Tree) original(name string) (Node, error) {
@@ -257,7 +268,7 @@ func (t *Tree) checkRoutes() error {
 		if m.Entry == "" {
 			continue
 		}
-		now, err := t.place(m.Entry, m.Wanted.Kind == Directory)
+		now, err := t.place(m.Entry, m.Wanted.Kind)
 		if _, blocked := errors.AsType[*BlockedError](err); err != nil && !blocked {
 			return err
 		}

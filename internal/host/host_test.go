@@ -1,0 +1,134 @@
+package host
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/machinist-dev/machinist/internal/plan"
+)
+
+func TestHost(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Host")
+}
+
+// recorder notes command lines, and gives each the same answer.
+type recorder struct {
+	lines  []string
+	output string
+}
+
+func (*recorder) Live() error { return nil }
+
+func (r *recorder) Run(_ context.Context, program string, args ...string) ([]byte, error) {
+	r.lines = append(r.lines, program+" "+strings.Join(args, " "))
+	return []byte(r.output), nil
+}
+
+var _ = Describe("Host", func() {
+	var (
+		h        *Host
+		commands *recorder
+	)
+	install := func(name string) {
+		name = filepath.Join(h.Root(), name)
+		Expect(os.MkdirAll(filepath.Dir(name), 0o755)).To(Succeed())
+		Expect(os.WriteFile(name, nil, 0o755)).To(Succeed())
+	}
+	BeforeEach(func() {
+		var err error
+		commands = &recorder{}
+		h, err = New(GinkgoT().TempDir(), commands, func(Op) error { return nil })
+		Expect(err).NotTo(HaveOccurred())
+	})
+
+	It("runs nothing for a scratch root, however real it looks", func(ctx context.Context) {
+		install("/usr/bin/true")
+		install("/run/systemd/system/x")
+		scratch, err := Open(h.Root())
+		Expect(err).NotTo(HaveOccurred())
+		Expect(scratch.Run(ctx, "true")).Error().To(MatchError(ContainSubstring("root of the running systemd")))
+	})
+
+	It("takes no path that climbs", func() {
+		Expect(h.Lstat("/../etc")).Error().To(MatchError(syscall.EINVAL))
+	})
+
+	It("refreshes the trust store with the program that the host has", func(ctx context.Context) {
+		Expect(h.RefreshTrust(ctx)).To(Succeed())
+		install("/usr/bin/update-ca-trust")
+		Expect(h.RefreshTrust(ctx)).To(Succeed())
+		Expect(commands.lines).To(Equal([]string{"/usr/bin/update-ca-trust extract"}))
+	})
+
+	It("labels a new file as the SELinux policy says, and leaves an original its label", func(ctx context.Context) {
+		Expect(h.SELinux()).To(BeFalse())
+		install("/sys/fs/selinux/enforce")
+		install("/usr/sbin/matchpathcon")
+		Expect(h.SELinux()).To(BeTrue())
+
+		commands.output = "system_u:object_r:etc_t:s0\n"
+		node, err := h.Label(ctx, "/etc/motd", plan.Node{Kind: plan.File})
+		Expect(err).NotTo(HaveOccurred())
+		Expect(node.Xattrs).To(Equal(map[string][]byte{"security.selinux": []byte("system_u:object_r:etc_t:s0\x00")}))
+		Expect(h.Label(ctx, "/etc/motd", node)).To(Equal(node))
+		Expect(commands.lines).To(Equal([]string{"/usr/sbin/matchpathcon -n -m file /etc/motd"}))
+
+		commands.output = "<<none>>\n"
+		Expect(h.Label(ctx, "/tmp/x", plan.Node{Kind: plan.File})).To(Equal(plan.Node{Kind: plan.File}))
+	})
+
+	Context("with a process in namespaces of its own for an init", func() {
+		var standIn initRunner
+		BeforeEach(func() {
+			const script = `mount -t tmpfs none /run && mkdir -p /run/systemd/system /run/ro && echo inside >/run/marker &&
+				mount -t tmpfs -o ro none /run/ro && touch /run/bound && mount --bind /run/marker /run/bound && echo ready && read x`
+			cmd := exec.CommandContext(GinkgoT().Context(), "sh", "-c", script)
+			// Go makes the mounts of an unshared namespace private.
+			cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWUTS}
+			stdin, err := cmd.StdinPipe()
+			Expect(err).NotTo(HaveOccurred())
+			stdout, err := cmd.StdoutPipe()
+			Expect(err).NotTo(HaveOccurred())
+			if err := cmd.Start(); err != nil {
+				Skip("cannot make namespaces: " + err.Error())
+			}
+			DeferCleanup(func() { _, _ = stdin.Close(), cmd.Wait() })
+			Expect(bufio.NewReader(stdout).ReadString('\n')).To(Equal("ready\n"))
+			proc := fmt.Sprint("/proc/", cmd.Process.Pid)
+			standIn = initRunner{root: proc + "/root", proc: proc}
+		})
+
+		It("runs a command there, and stays where it is itself", func(ctx context.Context) {
+			uts, err := os.Readlink(standIn.proc + "/ns/uts")
+			Expect(err).NotTo(HaveOccurred())
+			for range 10 {
+				Expect(standIn.Run(ctx, "/bin/sh", "-c", "cat /run/marker; readlink /proc/self/ns/uts")).
+					To(BeEquivalentTo("inside\n" + uts + "\n"))
+				Expect("/run/marker").NotTo(BeAnExistingFile())
+				Expect(os.Readlink("/proc/self/ns/uts")).NotTo(Equal(uts))
+			}
+			_, err = standIn.Run(ctx, "/bin/sh", "-c", "echo why >&2; exit 3")
+			Expect(err).To(MatchError(`exit status 3: "why"`))
+		})
+
+		It("sees that a read-only mount and a mount point cannot be changed", func() {
+			mounted, err := Open(standIn.root)
+			Expect(err).NotTo(HaveOccurred())
+			file := plan.Node{Kind: plan.File}
+			Expect(mounted.CheckChange(plan.Change{Path: "/run/marker", From: file})).To(Succeed())
+			Expect(mounted.CheckChange(plan.Change{Path: "/run/ro/a/b", To: file})).To(MatchError(syscall.EROFS))
+			Expect(mounted.CheckChange(plan.Change{Path: "/run/bound", From: file})).To(MatchError(ContainSubstring("mount point")))
+		})
+	})
+})
