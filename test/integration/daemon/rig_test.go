@@ -1,0 +1,126 @@
+package daemon_test
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/daemon"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/test/fixture"
+	"github.com/machinist-dev/machinist/test/integration/harness"
+	"github.com/machinist-dev/machinist/test/simhost"
+	"github.com/machinist-dev/machinist/test/simnode"
+)
+
+const (
+	self  = "n1"
+	greet = "/etc/greeting"
+)
+
+var state = cluster.State(self)
+
+// rig is one daemon with its host. The spec plays the manager and the kubelet.
+type rig struct {
+	fixture.Link
+	fixture.Logs
+	host *simhost.Host
+	stop func()
+}
+
+// newRig makes the Node, the host, and the configs "empty", "a" and "b".
+func newRig() *rig {
+	host, err := simhost.New(GinkgoT().TempDir())
+	Expect(err).NotTo(HaveOccurred())
+	cluster.Create(fixture.Node(self),
+		fixture.MachineConfig("empty", "none"),
+		fixture.MachineConfig("a", "none", fixture.File(greet, "a")),
+		fixture.MachineConfig("b", "none", fixture.File(greet, "b")))
+	r := &rig{host: host}
+	r.heartbeat()
+	return r
+}
+
+func (r *rig) start() {
+	r.stop = cluster.Go(func(ctx context.Context) error {
+		return daemon.Run(ctx, r.Config(cluster.Config), daemon.Options{NodeName: self, Host: r.host.Host(), Logger: r.Logger(GinkgoWriter)})
+	})
+}
+
+func (r *rig) heartbeat() {
+	Expect(simnode.PostStatus(cluster.Ctx, cluster.Client, self, corev1.ConditionTrue, r.host.BootID())).To(Succeed())
+}
+
+// reboot waits for the request, and brings the daemon back before the kubelet has reported.
+func (r *rig) reboot() {
+	GinkgoHelper()
+	Eventually(r.host.RebootRequested()).Should(Receive())
+	r.stop()
+	Expect(r.host.Boot()).To(Succeed())
+	r.start()
+}
+
+// complete takes the update that is under way through drain and reboot to Done.
+func (r *rig) complete(config string) {
+	GinkgoHelper()
+	answer(nodestate.Drain(config))
+	r.reboot()
+	r.heartbeat()
+	answer(nodestate.Uncordon(config))
+	Eventually(state).Should(harness.BeDoneAt(config))
+}
+
+// greeting returns the managed file's contents, or "" if there is none.
+func (r *rig) greeting() string {
+	data, err := os.ReadFile(r.host.Path(greet))
+	if !errors.Is(err, fs.ErrNotExist) {
+		Expect(err).NotTo(HaveOccurred())
+	}
+	return string(data)
+}
+
+// sent returns a reader of the daemon's requests with the given verbs.
+func (r *rig) sent(verbs ...string) func() []fixture.Request {
+	return func() []fixture.Request {
+		return slices.DeleteFunc(r.Requests(), func(req fixture.Request) bool { return !slices.Contains(verbs, req.Verb) })
+	}
+}
+
+// awaitIdle waits until the daemon makes no more requests, and returns how many it made.
+func (r *rig) awaitIdle() (requests int) {
+	GinkgoHelper()
+	Eventually(func(g Gomega) {
+		requests = len(r.Requests())
+		g.Consistently(r.Requests, "1s", "50ms").Should(HaveLen(requests))
+	}).Should(Succeed())
+	return requests
+}
+
+// order admits the node to a config.
+func order(config string) {
+	GinkgoHelper()
+	cluster.EditNode(self, func(n *corev1.Node) {
+		metav1.SetMetaDataAnnotation(&n.ObjectMeta, mcfgv1.DesiredConfigAnnotation, config)
+		n.Annotations[machinistv1.AdmissionAnnotation] = strconv.FormatInt(nodestate.Of(n).Admission+1, 10)
+	})
+}
+
+// answer waits for a request, and carries it out.
+func answer(request nodestate.Request) {
+	GinkgoHelper()
+	Eventually(state).Should(HaveField("Drain", request))
+	cluster.EditNode(self, func(n *corev1.Node) {
+		n.Spec.Unschedulable = request.IsDrain()
+		n.Annotations[mcfgv1.LastAppliedDrainAnnotation] = string(request)
+	})
+}

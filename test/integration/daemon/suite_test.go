@@ -1,0 +1,18 @@
+// This suite plays the manager to one real daemon on a simulated host.
+package daemon_test
+
+import (
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/machinist-dev/machinist/test/integration/harness"
+)
+
+var cluster = harness.NewCluster()
+
+func TestDaemon(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Daemon")
+}

@@ -1,0 +1,165 @@
+package daemon_test
+
+import (
+	"errors"
+	"os"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/test/fixture"
+	. "github.com/machinist-dev/machinist/test/integration/harness"
+	"github.com/machinist-dev/machinist/test/simhost"
+)
+
+var _ = Describe("An update", func() {
+	var r *rig
+
+	BeforeEach(func() {
+		r = newRig()
+		r.start()
+		Eventually(state).Should(HaveField("State", mcfgv1.NodeDone))
+		Expect(cluster.Node(self).Annotations).NotTo(HaveKey(mcfgv1.CurrentConfigAnnotation))
+		order("empty")
+		Eventually(state).Should(BeDoneAt("empty"))
+	})
+
+	It("drains before it writes, and is done only once the node is Ready in the new boot", func() {
+		order("a")
+		Eventually(state).Should(And(HaveField("State", mcfgv1.NodeWorking), HaveField("Drain", nodestate.Drain("a"))))
+		Consistently(r.greeting).Should(BeEmpty())
+		answer(nodestate.Drain("a"))
+		Eventually(func() map[string]string { return cluster.Node(self).Annotations }).
+			Should(HaveKeyWithValue(mcfgv1.PostConfigActionAnnotation, "Rebooting"))
+		r.reboot()
+
+		// The Node has read Ready all along, but for the boot before.
+		Eventually(state).Should(HaveField("Phase", machinistv1.PhaseConfirming))
+		Consistently(state).Should(HaveField("Drain", nodestate.Drain("a")))
+		r.heartbeat()
+		Eventually(state).Should(And(HaveField("Drain", nodestate.Uncordon("a")), HaveField("Current", "empty")))
+		answer(nodestate.Uncordon("a"))
+		Eventually(state).Should(BeDoneAt("a"))
+		Expect(cluster.Node(self).Annotations).To(And(
+			HaveKeyWithValue(machinistv1.OutcomeAnnotation, "Applied"), HaveKeyWithValue(mcfgv1.PostConfigActionAnnotation, "")))
+	})
+
+	It("needs no drain on a host that already matches", func() {
+		Expect(os.WriteFile(r.host.Path(greet), []byte("a"), 0o644)).To(Succeed())
+		order("a")
+		Eventually(state).Should(And(BeDoneAt("a"), HaveField("Drain", BeEmpty())))
+		Expect(cluster.Node(self).Annotations).To(HaveKeyWithValue(machinistv1.OutcomeAnnotation, "Matched"))
+		Expect(r.host.Commands()).To(BeEmpty())
+	})
+
+	It("does not reboot a node that was uncordoned while its files were written", func() {
+		uncordoned := false
+		r.host.SetHook(func(host.Op) error {
+			defer GinkgoRecover()
+			if !uncordoned && r.greeting() == "a" {
+				uncordoned = true
+				cluster.Cordon(self, false)
+			}
+			return nil
+		})
+		order("a")
+		answer(nodestate.Drain("a"))
+		Eventually(r.greeting).Should(Equal("a"))
+		Consistently(r.host.Commands).Should(BeEmpty())
+
+		r.complete("a")
+	})
+
+	It("does not skip its reboot when only the daemon restarts", func() {
+		r.host.FailCommand("systemctl reboot", errors.New("no connection to the bus"))
+		order("a")
+		answer(nodestate.Drain("a"))
+		Eventually(r.host.Commands).ShouldNot(BeEmpty())
+		r.stop()
+		r.host.Heal()
+
+		r.start()
+		r.complete("a")
+		Expect(r.host.Reboots()).To(Equal(1))
+	})
+
+	It("goes through with a reboot that it has asked for when it is reverted, and then undoes itself", func() {
+		order("a")
+		answer(nodestate.Drain("a"))
+		Eventually(r.host.Commands).ShouldNot(BeEmpty())
+		order("empty")
+		Consistently(state).Should(HaveField("Drained()", true))
+		r.reboot()
+
+		// The way back waits for no proof that the unwanted config works.
+		r.reboot()
+		r.heartbeat()
+		answer(nodestate.Uncordon("empty"))
+		Eventually(state).Should(BeDoneAt("empty"))
+		Expect(r.greeting()).To(BeEmpty())
+	})
+
+	It("does not loop through reboots when something at boot edits a managed file", func() {
+		order("a")
+		answer(nodestate.Drain("a"))
+		r.reboot()
+		Expect(os.WriteFile(r.host.Path(greet), []byte("edited"), 0o644)).To(Succeed())
+		r.heartbeat()
+		answer(nodestate.Uncordon("a"))
+		Eventually(state).Should(HaveField("Current", "a"))
+		Consistently(r.host.RebootRequested()).ShouldNot(Receive())
+	})
+
+	It("carries on from the host's own record when the old config has been deleted", func() {
+		order("a")
+		r.complete("a")
+		cluster.Delete(fixture.MachineConfig("a", ""))
+		order("b")
+		Eventually(state).Should(HaveField("Drain", nodestate.Drain("b")))
+		order("a")
+		answer(nodestate.Uncordon("a"))
+		Eventually(state).Should(BeDoneAt("a"))
+
+		order("empty")
+		r.complete("empty")
+		Expect(r.greeting()).To(BeEmpty())
+	})
+
+	It("is degraded by a config that does not exist, until it does", func() {
+		order("late")
+		Eventually(state).Should(And(HaveField("State", mcfgv1.NodeDegraded), HaveField("Reason", "MachineConfig late does not exist")))
+		cluster.Create(fixture.MachineConfig("late", "none"))
+		Eventually(state).Should(BeDoneAt("late"))
+	})
+
+	It("is not started by a reboot that someone else ordered", func() {
+		cluster.Cordon(self, true)
+		r.stop()
+		Expect(r.host.Boot()).To(Succeed())
+		writes := len(r.sent("patch")())
+		r.start()
+		r.heartbeat()
+		r.awaitIdle()
+		Expect(r.sent("patch")()).To(HaveLen(writes))
+	})
+
+	It("waits for a slot on a host that has lost its config", func() {
+		order("a")
+		r.complete("a")
+		r.stop()
+		var err error
+		r.host, err = simhost.New(GinkgoT().TempDir())
+		Expect(err).NotTo(HaveOccurred())
+		r.start()
+
+		Eventually(state).Should(And(HaveField("Current", ""), HaveField("Phase", machinistv1.PhaseAwaitingSlot)))
+		Consistently(state).Should(HaveField("MidUpdate()", false))
+		order("a")
+		r.complete("a")
+		Expect(r.greeting()).To(Equal("a"))
+	})
+})

@@ -1,0 +1,45 @@
+package harness
+
+import (
+	"net/http"
+	"sync"
+
+	"github.com/onsi/ginkgo/v2"
+
+	"github.com/machinist-dev/machinist/test/fixture"
+)
+
+// Freeze is a client stopped in its tracks, just before a request goes out.
+type Freeze struct {
+	// Reached is closed when the client has come to the request.
+	Reached chan struct{}
+	// Answered receives the HTTP status of the first request that was held.
+	Answered chan int
+	// Thaw lets the client go on.
+	Thaw func()
+}
+
+// FreezeAt holds every request with that verb and resource until it is thawed.
+func FreezeAt(link *fixture.Link, verb, resource string) *Freeze {
+	gate := make(chan struct{})
+	f := &Freeze{Reached: make(chan struct{}), Answered: make(chan int, 1), Thaw: sync.OnceFunc(func() { close(gate) })}
+	var once sync.Once
+	link.Intercept(func(r fixture.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		if r.Verb != verb || r.Resource != resource {
+			return send()
+		}
+		first := false
+		once.Do(func() { first = true; close(f.Reached) })
+		select {
+		case <-gate:
+		case <-r.Cancelled:
+		}
+		resp, err := send()
+		if first && err == nil {
+			f.Answered <- resp.StatusCode
+		}
+		return resp, err
+	})
+	ginkgo.DeferCleanup(f.Thaw)
+	return f
+}

@@ -1,0 +1,18 @@
+// This suite takes pools of nodes through rollouts and drains.
+package rollout_test
+
+import (
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/machinist-dev/machinist/test/integration/harness"
+)
+
+var cluster = harness.NewCluster()
+
+func TestRollout(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Rollout")
+}

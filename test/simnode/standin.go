@@ -1,0 +1,114 @@
+package simnode
+
+import (
+	"context"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/requeue"
+	"github.com/machinist-dev/machinist/test/fixture"
+)
+
+// Annotations with which a test steers the stand-in on one node.
+const (
+	// Silent makes it do nothing there, as if no daemon ran.
+	Silent = "test.machinist.dev/silent"
+	// Stall makes it stop once the node is drained, as if in a long reboot.
+	Stall = "test.machinist.dev/stall"
+	// Refuse makes it refuse the config that the annotation names.
+	Refuse = "test.machinist.dev/refuse"
+)
+
+// StandIn plays the daemon on every node. It knows upstream's six annotations
+// and none of Machinist's, and has no host.
+type StandIn struct {
+	// Work is how long a node stays drained. Zero answers at once.
+	Work time.Duration
+	// AlwaysDrain asks for a drain even where a new node moves to an empty config.
+	AlwaysDrain bool
+
+	client client.Client
+}
+
+// Run answers until ctx ends.
+func (s StandIn) Run(ctx context.Context, config *rest.Config) error {
+	mgr, err := ctrl.NewManager(config, ctrl.Options{
+		Scheme: fixture.Scheme(), Logger: logr.New(logf.NullLogSink{}), Metrics: metricsserver.Options{BindAddress: "0"},
+		Client: client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&mcfgv1.MachineConfig{}}}},
+	})
+	if err != nil {
+		return err
+	}
+	s.client = mgr.GetClient()
+	err = ctrl.NewControllerManagedBy(mgr).For(&corev1.Node{}).WithOptions(requeue.API().Options(16)).Complete(requeue.Quietly(s))
+	if err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+// Reconcile takes one node a step further.
+func (s StandIn) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	node := &corev1.Node{}
+	if err := s.client.Get(ctx, req.NamespacedName, node); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	before := node.DeepCopy()
+	node.Annotations = map[string]string{}
+	maps.Copy(node.Annotations, before.Annotations)
+	if err := s.step(ctx, node.Annotations); err != nil || maps.Equal(node.Annotations, before.Annotations) {
+		return ctrl.Result{}, err
+	}
+	err := s.client.Patch(ctx, node, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	return ctrl.Result{}, client.IgnoreNotFound(err)
+}
+
+func (s StandIn) step(ctx context.Context, notes map[string]string) error {
+	desired, current := notes[mcfgv1.DesiredConfigAnnotation], notes[mcfgv1.CurrentConfigAnnotation]
+	request, answer := notes[mcfgv1.DesiredDrainAnnotation], notes[mcfgv1.LastAppliedDrainAnnotation]
+	state := mcfgv1.NodeState(notes[mcfgv1.StateAnnotation])
+	say := func(state mcfgv1.NodeState, key, value string) {
+		notes[mcfgv1.StateAnnotation], notes[mcfgv1.ReasonAnnotation], notes[key] = string(state), "", value
+	}
+	draining := strings.HasPrefix(request, "drain-")
+
+	switch {
+	case notes[Silent] != "":
+	case state == "":
+		notes[mcfgv1.StateAnnotation] = string(mcfgv1.NodeDone)
+	case desired != "" && notes[Refuse] == desired:
+		say(mcfgv1.NodeUnreconcilable, mcfgv1.ReasonAnnotation, "the stand-in was told to refuse this config")
+	case draining && request == answer && notes[Stall] != "":
+	case draining && (desired == current || request == answer):
+		time.Sleep(s.Work)
+		say(mcfgv1.NodeWorking, mcfgv1.DesiredDrainAnnotation, "uncordon-"+desired)
+	case !draining && request != answer:
+	case state == mcfgv1.NodeDone && (desired == "" || desired == current):
+	case desired == current || (state == mcfgv1.NodeWorking && request == "uncordon-"+desired):
+		say(mcfgv1.NodeDone, mcfgv1.CurrentConfigAnnotation, desired)
+	case current == "" && !s.AlwaysDrain && !draining:
+		config := &mcfgv1.MachineConfig{}
+		if err := s.client.Get(ctx, client.ObjectKey{Name: desired}, config); err != nil {
+			return err
+		}
+		if merge.IsEmpty(config.Spec) {
+			say(mcfgv1.NodeDone, mcfgv1.CurrentConfigAnnotation, desired)
+			break
+		}
+		fallthrough
+	default:
+		say(mcfgv1.NodeWorking, mcfgv1.DesiredDrainAnnotation, "drain-"+desired)
+	}
+	return nil
+}
