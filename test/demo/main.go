@@ -1,0 +1,101 @@
+// Command demo shows a rollout on a cluster that needs no root, Docker or
+// machines. Run it with make demo.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+
+	"sigs.k8s.io/yaml"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/test/fixture"
+)
+
+const (
+	sample     = "config/samples/motd.yaml"
+	sampleFile = "/etc/motd"
+)
+
+func main() {
+	keep := flag.Bool("keep", false, "leave the cluster up until interrupted")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := run(ctx, *keep)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, keep bool) (err error) {
+	fmt.Println("Real: etcd, kube-apiserver, the manager, and three daemons that write to scratch folders.")
+	fmt.Println("Simulated: systemd, the kubelets and reboots. Nothing else on this machine is changed.")
+
+	heading("Starting the cluster")
+	c, err := startCluster(ctx, "node-1", "node-2", "node-3")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, c.stop(err != nil && ctx.Err() == nil)) }()
+	if err := c.awaitUpdated(""); err != nil {
+		return err
+	}
+	fmt.Println("The pool worker has adopted its nodes. Installing has changed nothing:")
+	c.showFile(sampleFile)
+
+	if err := c.rollOutSample(); err != nil {
+		return err
+	}
+	heading("The result")
+	c.showFile(sampleFile)
+
+	if !keep {
+		fmt.Println("\nTo try your own MachineConfigs: make demo KEEP=1")
+		return nil
+	}
+	heading("The cluster stays up until Ctrl-C. In another terminal:")
+	fmt.Printf("  export KUBECONFIG=%s\n  %s get mcp,mc,nodes\n\nThe nodes' files and the logs are in %s\n\n",
+		c.kubeconfig, filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"), c.dir)
+	if err := c.narrate(c.ctx); ctx.Err() == nil {
+		return errors.Join(err, context.Cause(c.ctx))
+	}
+	return nil
+}
+
+func (c *cluster) rollOutSample() error {
+	root, err := fixture.RepositoryRoot()
+	if err != nil {
+		return err
+	}
+	manifest, err := os.ReadFile(filepath.Join(root, sample))
+	if err != nil {
+		return err
+	}
+	config := &mcfgv1.MachineConfig{}
+	if err := yaml.UnmarshalStrict(manifest, config); err != nil {
+		return fmt.Errorf("%s: %w", sample, err)
+	}
+
+	heading("Applying " + sample + ", one node at a time")
+	ctx, stop := context.WithCancel(c.ctx)
+	defer stop()
+	narrated := make(chan error, 1)
+	go func() { narrated <- c.narrate(ctx) }()
+	if err = c.plane.Client.Create(c.ctx, config); err == nil {
+		err = c.awaitUpdated(config.Name)
+	}
+	stop()
+	return errors.Join(err, <-narrated)
+}
+
+func heading(text string) {
+	fmt.Printf("\n== %s\n", text)
+}
