@@ -1,0 +1,210 @@
+package render_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/test/fixture"
+	"github.com/machinist-dev/machinist/test/integration/harness"
+)
+
+const oneSlot = `[{"node":"n1","nodeUID":"u","purpose":"Update","admission":1,"since":"2026-01-01T00:00:00Z"}]`
+
+func broken() *mcfgv1.MachineConfig {
+	mc := fixture.MachineConfig("60-broken", "worker")
+	mc.Spec.Config.Raw = []byte(`{"ignition":{"version":"3.2.0"},"storage":{"files":[{"path":"/etc/a","mode":644}]}}`)
+	return mc
+}
+
+var _ = Describe("The render controller", func() {
+	It("stores an owned, annotated config and points the pool at it", func() {
+		cc, image := noSettings(), fixture.MachineConfig("10-image", "worker")
+		cc.Annotations = map[string]string{mcfgv1.ReleaseImageVersionAnnotation: "1.0"}
+		image.Spec.OSImageURL = "example.com/os"
+		_, _, first := bootstrap(cc, motd("hello"), image, fixture.MachineConfig("50-other", "master"))
+
+		pool := cluster.Pool("worker")
+		Expect(first).To(MatchRegexp(`^rendered-worker-[0-9a-f]{32}$`))
+		source := func(name string) corev1.ObjectReference {
+			return corev1.ObjectReference{APIVersion: "machineconfiguration.openshift.io/v1", Kind: "MachineConfig", Name: name}
+		}
+		Expect(pool.Spec.Configuration.Source).To(HaveExactElements(source("00-worker"), source("10-image"), source("50-motd")))
+		Expect(get(config(first))()).To(And(
+			Satisfy(func(mc *mcfgv1.MachineConfig) bool { return metav1.IsControlledBy(mc, pool) }),
+			HaveField("Labels", BeEmpty()),
+			HaveField("Annotations", And(HaveKey(mcfgv1.GeneratedByControllerVersionAnnotation),
+				HaveKeyWithValue(mcfgv1.ReleaseImageVersionAnnotation, "1.0"), HaveKeyWithValue(mcfgv1.OSImageURLOverriddenAnnotation, "true")))))
+		Eventually(cluster.Events("worker")).Should(ContainElement("RenderedConfigGenerated"))
+
+		patch(cc, `{"metadata":{"annotations":{"`+mcfgv1.ReleaseImageVersionAnnotation+`":"1.1"}}}`)
+		Eventually(get(config(first))).Should(HaveField("Annotations", HaveKeyWithValue(mcfgv1.ReleaseImageVersionAnnotation, "1.1")))
+	})
+
+	It("lets inputs settle, also when only a label changes", func() {
+		_, _, first := bootstrap(noSettings())
+		began := time.Now()
+		cluster.Create(motd("hello"))
+		nextTarget(first)
+		Expect(time.Since(began)).To(BeNumerically(">=", time.Second))
+
+		began = time.Now()
+		patch(motd(""), `{"metadata":{"labels":{"`+mcfgv1.RoleLabel+`":"other"}}}`)
+		Eventually(target).Should(Equal(first))
+		Expect(time.Since(began)).To(BeNumerically(">=", time.Second))
+	})
+
+	It("reports a bad input once, keeps the target, and recovers", func() {
+		_, renders, first := bootstrap(noSettings())
+		cluster.Create(broken(), motd("hello"))
+		Eventually(cluster.Status("worker")).Should(harness.HaveCondition(mcfgv1.PoolRenderDegraded, true, `"60-broken"`, "spec.config.storage.files[0].mode"))
+		Eventually(cluster.Events("worker")).Should(ContainElement("InvalidConfig"))
+		count := quiet(renders)
+		Consistently(renders.Requests, pastSettling).Should(HaveLen(count))
+		Expect(target()).To(Equal(first))
+
+		cluster.Delete(broken())
+		Expect(files(nextTarget(first))()).To(HaveKey("/etc/motd"))
+	})
+
+	It("refuses an empty selector, and never takes a rendered config as an input", func() {
+		_, _, first := bootstrap(noSettings(), motd("hello"))
+		cluster.EditPool("worker", func(p *mcfgv1.MachineConfigPool) { p.Spec.MachineConfigSelector = &metav1.LabelSelector{} })
+		Eventually(cluster.Status("worker")).Should(harness.HaveCondition(mcfgv1.PoolRenderDegraded, true, "spec.machineConfigSelector"))
+		Eventually(cluster.Events("worker")).Should(ContainElement("SelectingAll"))
+
+		patch(fixture.Pool("worker"), `{"spec":{"machineConfigSelector":{"matchExpressions":[{"key":"`+mcfgv1.RoleLabel+`","operator":"NotIn","values":["master"]}]}}}`)
+		Eventually(cluster.Status("worker")).Should(harness.HaveCondition(mcfgv1.PoolRenderDegraded, false))
+		Expect(cluster.Pool("worker").Spec.Configuration).To(And(HaveField("Name", first), HaveField("Source", HaveLen(2))))
+	})
+
+	It("stores a config at the size limit, and explains one beyond it", func() {
+		_, _, first := bootstrap(noSettings(), motd(strings.Repeat("x", merge.MaxSize-500)))
+		cluster.Create(fixture.MachineConfig("60-more", "worker", fixture.File("/etc/more", strings.Repeat("x", 500))))
+		Eventually(cluster.Status("worker")).Should(harness.HaveCondition(mcfgv1.PoolRenderDegraded, true, `largest inputs: "50-motd"`))
+		Expect(target()).To(Equal(first))
+	})
+
+	It("puts back a deleted or edited target, even while the inputs are at fault", func() {
+		_, _, first := bootstrap(noSettings(), motd("hello"))
+		damageAndHeal := func() {
+			cluster.Delete(config(first))
+			Eventually(files(first)).Should(HaveKey("/etc/motd"))
+			patch(config(first), `{"spec":{"config":null}}`)
+			Eventually(files(first)).Should(HaveKey("/etc/motd"))
+		}
+		damageAndHeal()
+		cluster.Create(broken())
+		Eventually(cluster.Status("worker")).Should(harness.HaveCondition(mcfgv1.PoolRenderDegraded, true))
+		damageAndHeal()
+	})
+
+	It("does nothing for a pool that is being deleted", func() {
+		_, _, first := bootstrap(noSettings())
+		patch(fixture.Pool("worker"), `{"metadata":{"finalizers":["example.com/hold"]}}`)
+		DeferCleanup(func() { patch(fixture.Pool("worker"), `{"metadata":{"finalizers":null}}`) })
+		cluster.Delete(fixture.Pool("worker"))
+		cluster.Create(motd("hello"))
+		cluster.Delete(config(first))
+		Consistently(renderedNames, pastSettling).Should(BeEmpty())
+	})
+
+	It("is not woken by heartbeats, the rollout's status or a pause", func() {
+		_, renders, _ := bootstrap(noSettings(), fixture.Node("n1", "worker"))
+		count := quiet(renders)
+		for i := range 10 {
+			cluster.Annotate("n1", "heartbeat", fmt.Sprint(i))
+			patchStatus(fmt.Sprintf(`{"machineCount":%d}`, i))
+			cluster.Pause("worker", i%2 == 0)
+		}
+		Consistently(renders.Requests).Should(HaveLen(count))
+	})
+
+	It("loses nobody's write to the pool, and retries through API errors", func() {
+		_, renders, first := bootstrap(noSettings())
+		freeze := harness.FreezeAt(&renders.Link, "patch", "machineconfigpools/status")
+		cluster.Create(broken())
+		Eventually(freeze.Reached).Should(BeClosed())
+		patchStatus(`{"machineCount":3,"conditions":[{"type":"Updating","status":"True"}]}`)
+		freeze.Thaw()
+		Eventually(cluster.Status("worker")).Should(harness.HaveCondition(mcfgv1.PoolRenderDegraded, true))
+		Expect(cluster.Status("worker")()).To(And(harness.HaveCondition(mcfgv1.PoolUpdating, true), HaveField("MachineCount", int32(3))))
+
+		failed := map[fixture.Request]bool{}
+		renders.Intercept(func(r fixture.Request, send func() (*http.Response, error)) (*http.Response, error) {
+			if r.Verb != "patch" && r.Verb != "create" || r.Resource == "events" {
+				return send()
+			}
+			if key := (fixture.Request{Verb: r.Verb, Resource: r.Resource}); !failed[key] {
+				failed[key] = true
+				return fixture.LoseAnswer(send)
+			}
+			return send()
+		})
+		cluster.Create(motd("hello"))
+		cluster.Delete(broken())
+		Expect(files(nextTarget(first))()).To(HaveKey("/etc/motd"))
+	})
+
+	Describe("on a revert", func() {
+		var (
+			renders *harness.Manager
+			first   string
+		)
+		// untilReverted returns every state of the pool from now until the revert.
+		untilReverted := func(act func()) (states []*mcfgv1.MachineConfigPool) {
+			w, err := cluster.Client.Watch(cluster.Ctx, &mcfgv1.MachineConfigPoolList{},
+				&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: cluster.Pool("worker").ResourceVersion}})
+			Expect(err).NotTo(HaveOccurred())
+			defer w.Stop()
+			act()
+			Eventually(target).Should(Equal(first))
+			for event := range w.ResultChan() {
+				states = append(states, event.Object.(*mcfgv1.MachineConfigPool))
+				if states[len(states)-1].Spec.Configuration.Name == first {
+					break
+				}
+			}
+			return states
+		}
+		looksIdleWithASlot := Satisfy(func(p *mcfgv1.MachineConfigPool) bool {
+			return len(p.Status.Slots) > 0 && p.Spec.Configuration.Name == p.Status.Configuration.Name
+		})
+
+		BeforeEach(func() {
+			_, renders, first = bootstrap(noSettings())
+			patchStatus(`{"configuration":{"name":"` + first + `"}}`)
+			cluster.Create(motd("hello"))
+			nextTarget(first)
+		})
+
+		It("never lets the two names be equal while a slot is held", func() {
+			patchStatus(`{"slots":` + oneSlot + `}`)
+			Expect(untilReverted(func() { cluster.Delete(motd("")) })).NotTo(ContainElement(looksIdleWithASlot))
+			Expect(cluster.Status("worker")()).To(And(HaveField("Configuration", BeZero()), HaveField("Slots", HaveLen(1))))
+		})
+
+		It("notices a slot that is taken at the last moment", func() {
+			freeze := harness.FreezeAt(&renders.Link, "patch", "machineconfigpools")
+			Expect(untilReverted(func() {
+				cluster.Delete(motd(""))
+				Eventually(freeze.Reached).Should(BeClosed())
+				patchStatus(`{"slots":` + oneSlot + `}`)
+				freeze.Thaw()
+			})).NotTo(ContainElement(looksIdleWithASlot))
+		})
+
+		It("leaves the status alone when no slot is held", func() {
+			Expect(untilReverted(func() { cluster.Delete(motd("")) })).To(HaveEach(HaveField("Status.Configuration.Name", first)))
+		})
+	})
+})
