@@ -115,8 +115,8 @@ build: ## Build bin/machinist.
 	$(GO_BUILD) -o bin/machinist ./cmd/machinist
 
 .PHONY: run
-run: ## Run the manager here, against the cluster of your kubeconfig. ARGS adds flags.
-	go run ./cmd/machinist manager $(ARGS)
+run: ## Run the manager here, against the cluster of your kubeconfig, after `make install`. ARGS adds flags.
+	go run ./cmd/machinist manager --leader-elect=false $(ARGS)
 
 .PHONY: image
 image: bin/linux-$(ARCH)/machinist ## Write the image IMG to dist/machinist-image.tar, with no container engine.

@@ -17,6 +17,7 @@ import (
 	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"golang.org/x/term"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machinist-dev/machinist/test/e2e/lab"
@@ -69,6 +70,7 @@ func TestEndToEnd(t *testing.T) {
 	suite, reporter := GinkgoConfiguration()
 	suite.FailFast = suite.FailFast || *keep
 	suite.FailOnEmpty = true
+	reporter.NoColor = reporter.NoColor || !term.IsTerminal(int(os.Stdout.Fd()))
 	RunSpecs(t, "End to end", suite, reporter)
 }
 

@@ -31,11 +31,13 @@ const labName = "machinist-e2e"
 // Lab is the right to run one cluster at a time on this machine.
 type Lab struct {
 	cache string
-	lock  *os.File
 	log   io.Writer
+	// lock is referenced so that it stays open.
+	lock *os.File
 }
 
-// Open takes the lab, or fails if another process has it. Progress goes to log.
+// Open takes the lab until this process exits, or fails if another has it.
+// Progress goes to log.
 func Open(log io.Writer) (*Lab, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
@@ -53,11 +55,6 @@ func Open(log io.Writer) (*Lab, error) {
 		return nil, errors.Join(fmt.Errorf("another end-to-end run holds %s: %w", lock.Name(), err), lock.Close())
 	}
 	return &Lab{cache: cache, lock: lock, log: log}, nil
-}
-
-// Close gives the lab up. A cluster that was not removed keeps running.
-func (l *Lab) Close() error {
-	return l.lock.Close()
 }
 
 func (l *Lab) clusterDir() string {

@@ -9,7 +9,8 @@ mapfile -t cgroups < "$1"
 cgroups=("${cgroups[@]/%//$name}")
 
 # nspawn keeps state here, and would look here for the machine's systemd.
-mount -t tmpfs tmpfs /run/systemd 2>/dev/null || true
+mkdir -p /run/systemd
+mount -t tmpfs tmpfs /run/systemd
 
 export SYSTEMD_NSPAWN_API_VFS_WRITABLE=network SYSTEMD_NSPAWN_LOCK=0 SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=0
 if [ -e /sys/fs/cgroup/cgroup.controllers ]; then SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1; fi
