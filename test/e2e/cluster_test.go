@@ -95,8 +95,8 @@ func (c *cluster) tearDown(ctx context.Context) {
 func (c *cluster) report(ctx context.Context) {
 	c.Report(ctx, GinkgoWriter)
 	for _, node := range c.Nodes {
-		for file, log := range node.PodLogs(fixture.Namespace) {
-			lab.Section(GinkgoWriter, node.Name+": "+file, log, 40)
+		for _, log := range node.PodLogs(fixture.Namespace) {
+			lab.Section(GinkgoWriter, node.Name+": "+log.Name, log.Text, 40)
 		}
 	}
 	for _, query := range []string{
@@ -221,7 +221,7 @@ func (c *cluster) expectNothingForbidden() {
 	var logs []string
 	for _, node := range c.Nodes {
 		for _, log := range node.PodLogs(fixture.Namespace) {
-			logs = append(logs, strings.Split(log, "\n")...)
+			logs = append(logs, strings.Split(log.Text, "\n")...)
 		}
 	}
 	Expect(logs).NotTo(BeEmpty())

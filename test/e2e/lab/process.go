@@ -74,9 +74,9 @@ func writeFile(path, contents string) error {
 
 // writeLauncher writes a script that runs a command with more arguments.
 func writeLauncher(path string, command ...string) error {
-	script := "#!/bin/sh\nexec"
+	script := []byte("#!/bin/sh\nexec")
 	for _, word := range command {
-		script += " '" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		script = fmt.Appendf(script, " '%s'", strings.ReplaceAll(word, "'", `'\''`))
 	}
-	return os.WriteFile(path, []byte(script+" \"$@\"\n"), 0o755)
+	return os.WriteFile(path, append(script, " \"$@\"\n"...), 0o755)
 }

@@ -12,16 +12,21 @@ import (
 	"strings"
 )
 
-// PodLogs returns, by file name, the logs that the node still has of a
-// namespace's containers. It reads the disk, so it works on a broken node too.
-func (n *Node) PodLogs(namespace string) map[string]string {
+// Log is the text of a log file.
+type Log struct {
+	Name, Text string
+}
+
+// PodLogs returns the logs that the node still has of a namespace's containers.
+// It reads the disk, so it works on a broken node too.
+func (n *Node) PodLogs(namespace string) []Log {
 	return readLogs(n.disk("var/log/pods"), namespace+"_*/*/*.log")
 }
 
 // Report writes the ends of the logs of the control plane and of the nodes.
 func (c *Cluster) Report(ctx context.Context, w io.Writer) {
-	for name, log := range readLogs(c.dir, "*.log") {
-		Section(w, name, log, 10)
+	for _, log := range readLogs(c.dir, "*.log") {
+		Section(w, log.Name, log.Text, 10)
 	}
 	for _, n := range c.Nodes {
 		journal, err := run(ctx, "chroot", n.disk(), "journalctl", "--directory=/var/log/journal", "--lines=60", "--no-pager")
@@ -38,13 +43,13 @@ func Section(w io.Writer, heading, text string, limit int) {
 	_, _ = fmt.Fprintf(w, "----- %s\n%s\n", heading, strings.Join(lines[max(0, len(lines)-limit):], ""))
 }
 
-func readLogs(dir, pattern string) map[string]string {
-	logs := map[string]string{}
+func readLogs(dir, pattern string) []Log {
+	var logs []Log
 	paths, _ := filepath.Glob(filepath.Join(dir, pattern)) // It fails only on a malformed pattern.
 	for _, path := range paths {
 		// The kubelet may delete a log at any time.
 		if log, err := os.ReadFile(path); err == nil {
-			logs[strings.TrimPrefix(path, dir+"/")] = string(log)
+			logs = append(logs, Log{Name: strings.TrimPrefix(path, dir+"/"), Text: string(log)})
 		}
 	}
 	return logs
