@@ -141,7 +141,7 @@ linters:
         - name: context-keys-type
         - name: dot-imports
           arguments:
-            - allowed-packages: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega, github.com/onsi/gomega/gstruct]
+            - allowed-packages: [github.com/onsi/ginkgo/v2, github.com/onsi/gomega, github.com/onsi/gomega/gstruct, github.com/machinist-dev/machinist/test/integration/harness]
         - name: early-return
         - name: error-naming
         - name: error-return

@@ -105,7 +105,7 @@ func (p Pool) Behind(n Node) bool {
 // adoptable reports whether moving the node to the target cannot disturb it. A
 // daemon whose host has any config of ours announces that as its currentConfig.
 func (p Pool) adoptable(n Node) bool {
-	return p.TargetEmpty && n.Current == "" && !n.Drain.IsDrain()
+	return p.TargetEmpty && n.Current == "" && !n.Failed() && !n.Drain.IsDrain()
 }
 
 // ledger is a decision in the making.

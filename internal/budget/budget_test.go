@@ -33,6 +33,7 @@ func unadopted(n *budget.Node) { n.Current, n.Desired = "", "" }
 func moved(n *budget.Node)     { n.Standing = budget.Moved }
 func sent(n *budget.Node)      { n.Desired, n.Admission = "b", 1 }
 func finished(n *budget.Node)  { sent(n); n.Current = "b" }
+func asking(n *budget.Node)    { n.State, n.Drain = mcfgv1.NodeWorking, "drain-a" }
 func draining(n *budget.Node) {
 	sent(n)
 	n.State, n.Drain, n.Cordoned, n.OwnCordon = mcfgv1.NodeWorking, "drain-b", true, true
@@ -119,7 +120,25 @@ var _ = DescribeTable("Decide", func(p budget.Pool, holders, orders string) {
 
 	Entry("gives a slot to a node found at work, before any other", pool(node("x"), node("y", draining)), "y", "y2>b"),
 	Entry("lets only as many of those go on as fit", pool(node("x", sent), node("y", sent)), "xy", "x2>b"),
+	Entry("lets none of those go on under a pause", with(pool(node("x", sent)), paused), "x", ""),
+	Entry("lets no more go on because someone has cordoned them", pool(node("x", sent, cordoned), node("y", sent, cordoned)), "xy", ""),
+	Entry("lets only as many go on as fit of those that ask for a drain where they stand",
+		with(pool(node("x", asking), node("y", asking)), reverted), "xy", "x1>a"),
 )
+
+var _ = It("takes back the leave to drain while another node's failure leaves no room", func() {
+	x := node("x", sent)
+	p := held(x, node("y"))
+	Expect(budget.MayDrain(budget.Decide(p, metav1.Time{}).Slots, x.Node)).To(BeTrue())
+
+	p.Nodes[1] = node("y", notReady)
+	p.Slots = budget.Decide(p, metav1.Time{}).Slots
+	Expect(budget.MayDrain(p.Slots, x.Node)).To(BeFalse())
+	Expect(budget.Decide(p, metav1.Time{})).To(Equal(budget.Decision{Slots: p.Slots}))
+
+	p.Nodes[1] = node("y")
+	Expect(budget.Decide(p, metav1.Time{}).Orders).To(Equal([]budget.Order{{Node: "x", Admission: 2, Config: "b"}}))
+})
 
 var _ = It("admits zone by zone, oldest first, and the manager's node last", func() {
 	in := func(zone string, age time.Duration) trait {

@@ -1,6 +1,8 @@
 package budget
 
 import (
+	"slices"
+
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/nodestate"
 )
@@ -44,12 +46,23 @@ func (h *holder) finished() bool {
 	}
 }
 
+// cleared reports whether the node has been told to go to config, and may be drained.
+func (h *holder) cleared(config string) bool {
+	return h.started() && h.slot.Purpose == mcfgv1.SlotUpdate && config == h.Desired
+}
+
+// taken reports whether the node is out on our account, so that nothing more we
+// do to it costs the pool anything.
+func (h *holder) taken() bool {
+	return h.OwnCordon || h.Drained() || (!h.Ready() && h.started() && h.slot.Purpose == mcfgv1.SlotUpdate)
+}
+
 // steerHolders gives each holder the order that it lacks, if any.
 //
-// Holding a slot does not by itself entitle a node to go out: the slot may have
-// been recorded before another node failed, or only because the node was found
-// at work. So an order that could take a ready node out has to fit the budget
-// now, after all the nodes that are out or on their way.
+// Holding a slot does not by itself entitle a node to go out: another node may
+// have failed since, or the slot may only record that the node was found at
+// work. So until a node is taken, it has to fit the budget anew in every pass,
+// after all the nodes that are out.
 func (l *ledger) steerHolders() {
 	type wish struct {
 		*holder
@@ -61,31 +74,37 @@ func (l *ledger) steerHolders() {
 		switch {
 		case !wanted:
 			l.withdraw(h)
-			l.charge(h)
-		case h.started() && config == h.Desired && (h.slot.Purpose == mcfgv1.SlotUpdate || !h.Drain.IsDrain()):
-			l.charge(h)
+		case h.slot.Purpose == mcfgv1.SlotAdoption && h.started() && config == h.Desired && !h.Drain.IsDrain():
 		case h.slot.Purpose == mcfgv1.SlotAdoption && l.pool.adoptable(h.Node):
 			l.send(h, config)
-			l.charge(h)
-		case !h.Ready() || config == h.Current && h.MidUpdate():
+		case h.taken(), h.MidUpdate() && config == h.Current && config != h.Desired:
 			l.grant(h, config) // It is out already, or is being called back.
 		default:
 			wishes = append(wishes, wish{h, config})
+			if h.Ready() {
+				continue
+			}
 		}
-	}
-
-	var denied []*holder
-	for _, w := range wishes {
-		if l.inUse < l.pool.Limit {
-			l.grant(w.holder, w.config)
-		} else {
-			denied = append(denied, w.holder)
-		}
-	}
-	for _, h := range denied {
-		l.deny(h)
 		l.charge(h)
 	}
+
+	// Nodes that are on their way keep their turn.
+	slices.SortStableFunc(wishes, func(a, b wish) int { return falseFirst(!a.cleared(a.config), !b.cleared(b.config)) })
+	denied := 0
+	for _, w := range wishes {
+		cost := 0
+		if w.Ready() {
+			cost = 1
+		}
+		if l.inUse+cost <= l.pool.Limit && (!l.pool.Paused || w.cleared(w.config)) {
+			l.inUse += cost
+			l.grant(w.holder, w.config)
+		} else {
+			denied += cost
+			l.deny(w.holder)
+		}
+	}
+	l.inUse += denied
 }
 
 // aim returns the config that a holder should be heading for. If wanted is
@@ -118,19 +137,23 @@ func (l *ledger) charge(h *holder) {
 }
 
 func (l *ledger) grant(h *holder, config string) {
-	h.slot.Purpose = mcfgv1.SlotUpdate
-	l.send(h, config)
-	l.charge(h)
+	if !h.cleared(config) {
+		h.slot.Purpose = mcfgv1.SlotUpdate
+		l.send(h, config)
+	}
 }
 
-// deny handles a ready holder for which there is no room. One that is heading
-// for the target is left to wait: it is not drained until it is granted.
+// deny handles a holder that must not go out now.
 func (l *ledger) deny(h *holder) {
 	switch {
 	case !h.MidUpdate():
 		l.withdraw(h)
-	case h.slot.Purpose == mcfgv1.SlotUpdate && l.pool.Target != "" && h.Desired != l.pool.Target && h.Desired != h.Current:
+	case h.slot.Purpose != mcfgv1.SlotUpdate:
+	case l.pool.Target != "" && h.Desired != l.pool.Target && h.Desired != h.Current:
 		l.send(h, h.Current)
+	default:
+		// It waits. Under a number that it has not been sent, it is not drained.
+		h.slot.Admission = max(h.slot.Admission, h.LastSlot()+1)
 	}
 }
 

@@ -35,7 +35,9 @@ type annotations map[string]string
 // config is not covered by any admission, and has to wait for one.
 func (r *report) announce(ctx context.Context, current string) error {
 	notes := atRest(current)
-	if r.Announced() && r.Desired != "" {
+	if r.Declined() {
+		notes[machinistv1.PhaseAnnotation] = string(r.Phase)
+	} else if r.Announced() && r.Desired != "" && current != r.Current {
 		notes[machinistv1.PhaseAnnotation] = string(machinistv1.PhaseAwaitingSlot)
 		notes[machinistv1.AttemptAnnotation] = r.Order()
 	}
@@ -90,6 +92,9 @@ func (r *report) fail(ctx context.Context, state mcfgv1.NodeState, cause error) 
 		logf.FromContext(ctx).Info("Refused a config", "reason", reason)
 	}
 	notes := r.inPhase("")
+	if r.Declined() {
+		notes = r.inPhase(r.Phase)
+	}
 	notes[mcfgv1.StateAnnotation] = string(state)
 	notes[mcfgv1.ReasonAnnotation] = reason
 	return r.write(ctx, notes)

@@ -79,7 +79,8 @@ func (u *update) mayRemove(ctx context.Context, target apply.Target) (bool, erro
 	if err := u.reader.Get(ctx, client.ObjectKey{Name: onHost.Name}, config); client.IgnoreNotFound(err) != nil {
 		return false, fmt.Errorf("reading MachineConfig %s: %w", onHost.Name, err)
 	}
-	if pool, err := u.livePool(ctx, ownerOf(config)); pool != nil || err != nil {
+	renderer := apply.Pool{Name: ownerOf(config).Name, UID: config.Annotations[machinistv1.RenderedForAnnotation]}
+	if pool, err := u.livePool(ctx, renderer); pool != nil || err != nil {
 		return pool != nil, err
 	}
 
@@ -96,7 +97,7 @@ func (u *update) livePool(ctx context.Context, ref apply.Pool) (*mcfgv1.MachineC
 		}
 	}
 	if pool.UID == "" || string(pool.UID) != ref.UID {
-		return nil, nil //nolint:nilnil // A pool that is gone is an answer, not an error.
+		return nil, nil
 	}
 	return pool, nil
 }

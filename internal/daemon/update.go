@@ -8,6 +8,7 @@ import (
 
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/apply"
 	"github.com/machinist-dev/machinist/internal/nodestate"
@@ -35,7 +36,7 @@ type step int
 
 const (
 	idle step = iota
-	// announce reports the host's config, where the Node shows none or a wrong one.
+	// announce reports the host's config, where the Node shows none, a wrong one or a past fault.
 	announce
 	// start plans the way to the desired config, and sets out.
 	start
@@ -58,6 +59,9 @@ func firstStep(n nodestate.Node, host apply.Status) step {
 		return settle
 	case host.Trial != nil:
 		return start
+	case n.State == mcfgv1.NodeDegraded && n.Answered() && !n.MidUpdate():
+		// The fault that has passed met an idle node, and is no licence to start.
+		return announce
 	case n.Declined():
 		return idle
 	case !n.MidUpdate() && !n.Failed():

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/merge"
 )
 
 // ErrSelectsAll is the fault of a nodeSelector that is present but empty.
@@ -31,15 +32,17 @@ func Selector(pool *mcfgv1.MachineConfigPool) (labels.Selector, error) {
 // Resolver assigns nodes to pools.
 type Resolver struct {
 	selectors map[string]labels.Selector
+	faulty    []string
 }
 
-// NewResolver takes all of a cluster's pools. One whose selector is faulty
-// selects nothing.
+// NewResolver takes all of a cluster's pools.
 func NewResolver(pools []mcfgv1.MachineConfigPool) Resolver {
 	r := Resolver{selectors: make(map[string]labels.Selector, len(pools))}
 	for i := range pools {
 		if selector, err := Selector(&pools[i]); err == nil {
 			r.selectors[pools[i].Name] = selector
+		} else {
+			r.faulty = append(r.faulty, pools[i].Name)
 		}
 	}
 	return r
@@ -59,6 +62,13 @@ type Assignment struct {
 func (r Resolver) Assign(node *corev1.Node) Assignment {
 	if node.Labels[corev1.LabelOSStable] == string(corev1.Windows) {
 		return Assignment{}
+	}
+	// A pool whose selector is faulty keeps the nodes that it has. Otherwise a
+	// typing mistake would hand them to worker, to be stripped and rebooted.
+	if len(r.faulty) > 0 {
+		if pool, _ := merge.PoolOf(node.Annotations[mcfgv1.DesiredConfigAnnotation]); slices.Contains(r.faulty, pool) {
+			return Assignment{Pool: pool}
+		}
 	}
 	var master, worker bool
 	var custom []string

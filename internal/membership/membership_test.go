@@ -49,3 +49,11 @@ var _ = DescribeTable("A nodeSelector selects nothing", func(selector *metav1.La
 	Entry("if it is malformed", &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "a", Operator: "Is"}}},
 		MatchError(ContainSubstring(`spec.nodeSelector: "Is"`))),
 )
+
+var _ = It("leaves its nodes to a pool whose selector has become faulty", func() {
+	gpu := fixture.Pool("gpu")
+	gpu.Spec.NodeSelector = &metav1.LabelSelector{}
+	node := fixture.Node("n", "worker", "gpu")
+	node.Annotations = map[string]string{mcfgv1.DesiredConfigAnnotation: "rendered-gpu-0123456789abcdef0123456789abcdef"}
+	Expect(membership.NewResolver([]mcfgv1.MachineConfigPool{*fixture.Pool("worker"), *gpu}).Assign(node).Pool).To(Equal("gpu"))
+})

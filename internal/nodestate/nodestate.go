@@ -32,7 +32,9 @@ type Node struct {
 	Desired              string
 	Admission, Withdrawn int64
 	LastDrain            Request
-	DrainBlocked         string
+	// Draining is true from the first pass of a drain until its answer.
+	Draining     bool
+	DrainBlocked string
 
 	// Written by the daemon.
 	Current string
@@ -48,6 +50,7 @@ func Of(node *corev1.Node) Node {
 	notes := node.Annotations
 	_, excluded := node.Labels[machinistv1.ExcludeLabel]
 	_, ownCordon := notes[machinistv1.CordonedAnnotation]
+	_, draining := notes[machinistv1.DrainStartedAnnotation]
 	return Node{
 		Name:         node.Name,
 		UID:          node.UID,
@@ -61,6 +64,7 @@ func Of(node *corev1.Node) Node {
 		Admission:    counter(notes[machinistv1.AdmissionAnnotation]),
 		Withdrawn:    counter(notes[machinistv1.WithdrawnAnnotation]),
 		LastDrain:    Request(notes[mcfgv1.LastAppliedDrainAnnotation]),
+		Draining:     draining,
 		DrainBlocked: notes[machinistv1.DrainBlockedAnnotation],
 		Current:      notes[mcfgv1.CurrentConfigAnnotation],
 		State:        mcfgv1.NodeState(notes[mcfgv1.StateAnnotation]),
@@ -142,11 +146,11 @@ func (n Node) Declined() bool { return n.Awaiting() && n.Answered() }
 // still being kept so.
 func (n Node) Drained() bool { return n.Drain.IsDrain() && n.Drain == n.LastDrain && n.Cordoned }
 
-// Released reports whether nothing is left of any drain. The mark is checked
+// Released reports whether nothing is left of any drain. The marks are checked
 // as well as the answer: after a cancelled drain, the uncordon request can
 // equal the last one that was carried out.
 func (n Node) Released() bool {
-	return !n.OwnCordon && !n.Drain.IsDrain() && (n.Drain == "" || n.Drain == n.LastDrain)
+	return !n.OwnCordon && !n.Draining && !n.Drain.IsDrain() && (n.Drain == "" || n.Drain == n.LastDrain)
 }
 
 // MidUpdate reports whether the daemon is at work or has been told to start.

@@ -41,7 +41,6 @@ func (c Config) unsupported() []string {
 		{"spec.kernelArguments", len(spec.KernelArguments) > 0},
 		{"spec.extensions", len(spec.Extensions) > 0},
 		{"spec.osImageURL", spec.OSImageURL != ""},
-		{"spec.baseOSExtensionsContainerImage", spec.BaseOSExtensionsContainerImage != ""},
 		{"spec.fips", spec.FIPS},
 		{"spec.kernelType", spec.KernelType != "" && spec.KernelType != "default"},
 		{"spec.config.ignition.config.merge", len(ign.Ignition.Config.Merge) > 0},

@@ -60,7 +60,7 @@ func (q *quiet) Reconcile(ctx context.Context, req reconcile.Request) (reconcile
 	}
 	q.conflicts.Forget(req)
 	if ctx.Err() != nil {
-		return reconcile.Result{}, nil
+		return reconcile.Result{}, nil //nolint:nilerr // The next leader makes the pass again.
 	}
 	return result, err
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -19,7 +20,7 @@ func (c *cluster) narrate(ctx context.Context) error {
 	// The API server ends every watch after a while.
 	for ctx.Err() == nil {
 		events, err := c.plane.Client.Watch(ctx, &corev1.NodeList{}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
-		if err != nil && ctx.Err() == nil {
+		if err != nil && !errors.Is(err, context.Canceled) {
 			return fmt.Errorf("watching nodes: %w", err)
 		} else if err != nil {
 			break
@@ -36,7 +37,7 @@ func (c *cluster) narrate(ctx context.Context) error {
 			last[node.Name] = text
 		}
 	}
-	return nil
+	return nil //nolint:nilerr // Being told to stop is how it ends.
 }
 
 func describe(n nodestate.Node) string {

@@ -3,6 +3,7 @@ package simnode
 import (
 	"context"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,14 +68,18 @@ func (s StandIn) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, 
 	before := node.DeepCopy()
 	node.Annotations = map[string]string{}
 	maps.Copy(node.Annotations, before.Annotations)
-	if err := s.step(ctx, node.Annotations); err != nil || maps.Equal(node.Annotations, before.Annotations) {
+	matches, err := s.matches(ctx, node.Annotations)
+	if err != nil || node.Annotations[Silent] != "" {
 		return ctrl.Result{}, err
 	}
-	err := s.client.Patch(ctx, node, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	if s.step(node.Annotations, matches); maps.Equal(node.Annotations, before.Annotations) {
+		return ctrl.Result{}, nil
+	}
+	err = s.client.Patch(ctx, node, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 	return ctrl.Result{}, client.IgnoreNotFound(err)
 }
 
-func (s StandIn) step(ctx context.Context, notes map[string]string) error {
+func (s StandIn) step(notes map[string]string, matches bool) {
 	desired, current := notes[mcfgv1.DesiredConfigAnnotation], notes[mcfgv1.CurrentConfigAnnotation]
 	request, answer := notes[mcfgv1.DesiredDrainAnnotation], notes[mcfgv1.LastAppliedDrainAnnotation]
 	state := mcfgv1.NodeState(notes[mcfgv1.StateAnnotation])
@@ -84,7 +89,6 @@ func (s StandIn) step(ctx context.Context, notes map[string]string) error {
 	draining := strings.HasPrefix(request, "drain-")
 
 	switch {
-	case notes[Silent] != "":
 	case state == "":
 		notes[mcfgv1.StateAnnotation] = string(mcfgv1.NodeDone)
 	case desired != "" && notes[Refuse] == desired:
@@ -94,21 +98,23 @@ func (s StandIn) step(ctx context.Context, notes map[string]string) error {
 		time.Sleep(s.Work)
 		say(mcfgv1.NodeWorking, mcfgv1.DesiredDrainAnnotation, "uncordon-"+desired)
 	case !draining && request != answer:
-	case state == mcfgv1.NodeDone && (desired == "" || desired == current):
-	case desired == current || (state == mcfgv1.NodeWorking && request == "uncordon-"+desired):
+	case state == mcfgv1.NodeDone && slices.Contains([]string{"", current}, desired):
+	case desired == current || matches || (state == mcfgv1.NodeWorking && request == "uncordon-"+desired):
 		say(mcfgv1.NodeDone, mcfgv1.CurrentConfigAnnotation, desired)
-	case current == "" && !s.AlwaysDrain && !draining:
-		config := &mcfgv1.MachineConfig{}
-		if err := s.client.Get(ctx, client.ObjectKey{Name: desired}, config); err != nil {
-			return err
-		}
-		if merge.IsEmpty(config.Spec) {
-			say(mcfgv1.NodeDone, mcfgv1.CurrentConfigAnnotation, desired)
-			break
-		}
-		fallthrough
 	default:
 		say(mcfgv1.NodeWorking, mcfgv1.DesiredDrainAnnotation, "drain-"+desired)
 	}
-	return nil
+}
+
+// matches reports whether a new node is sent to an empty config, and so has nothing to do.
+func (s StandIn) matches(ctx context.Context, notes map[string]string) (bool, error) {
+	desired := notes[mcfgv1.DesiredConfigAnnotation]
+	if s.AlwaysDrain || desired == "" || notes[mcfgv1.CurrentConfigAnnotation] != "" {
+		return false, nil
+	}
+	config := &mcfgv1.MachineConfig{}
+	if err := s.client.Get(ctx, client.ObjectKey{Name: desired}, config); err != nil {
+		return false, err
+	}
+	return merge.IsEmpty(config.Spec), nil
 }

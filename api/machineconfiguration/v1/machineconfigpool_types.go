@@ -256,6 +256,8 @@ const (
 	NoticePaused NoticeReason = "Paused"
 	// NoticeDrainBlocked means that pods cannot be evicted.
 	NoticeDrainBlocked NoticeReason = "DrainBlocked"
+	// NoticeSlow means that nodes have held their slots for some minutes.
+	NoticeSlow NoticeReason = "Slow"
 	// NoticeNotReady means that nodes are not ready, and use budget.
 	NoticeNotReady NoticeReason = "NotReady"
 	// NoticeCordoned means that someone else has cordoned nodes, which use budget.

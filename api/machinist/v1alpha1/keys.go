@@ -81,6 +81,9 @@ const (
 	GeneratedFromAnnotation = GroupName + "/generated-from"
 	// DigestAnnotation is the digest of a generated config's spec as it was made.
 	DigestAnnotation = GroupName + "/digest"
+	// RenderedForAnnotation is the UID of the last pool whose inputs gave this
+	// rendered config. Its owner may merely have inherited it.
+	RenderedForAnnotation = GroupName + "/rendered-for"
 	// RevisionAnnotation orders a pool's rendered configs by when each last
 	// became the target. The highest number is the latest.
 	RevisionAnnotation = GroupName + "/revision"

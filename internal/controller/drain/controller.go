@@ -6,6 +6,7 @@ package drain
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -108,7 +109,7 @@ func (r *reconciler) drain(ctx context.Context, node *corev1.Node) (ctrl.Result,
 
 	left, err := r.evictor.Pass(ctx, node.Name, started)
 	if err != nil {
-		return ctrl.Result{}, err
+		return ctrl.Result{}, errors.Join(err, r.reportBlocked(ctx, node, []string{err.Error()}))
 	}
 	if left.Remaining == 0 {
 		return ctrl.Result{}, r.acknowledge(ctx, node, "Drained", "The node is drained")
@@ -188,7 +189,7 @@ func (r *reconciler) reportBlocked(ctx context.Context, node *corev1.Node, block
 		}
 	})
 	if err == nil && text != "" && !wasBlocked {
-		r.announce(ctx, node, corev1.EventTypeWarning, "DrainBlocked", "Cannot evict "+text)
+		r.announce(ctx, node, corev1.EventTypeWarning, "DrainBlocked", "The drain is held up: "+text)
 	}
 	return err
 }

@@ -51,7 +51,7 @@ func hasNewTask(e event.UpdateEvent) bool {
 	oldNode, _ := e.ObjectOld.(*corev1.Node)
 	newNode, _ := e.ObjectNew.(*corev1.Node)
 	before, after := nodestate.Of(oldNode), nodestate.Of(newNode)
-	// Our own report must not set off the next pass ahead of its time.
-	before.DrainBlocked = after.DrainBlocked
+	// Our own reports must not set off the next pass ahead of its time.
+	before.Draining, before.DrainBlocked = after.Draining, after.DrainBlocked
 	return before != after && taskOf(after) != none
 }

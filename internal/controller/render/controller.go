@@ -59,7 +59,8 @@ func (r *renderer) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 	pool := &mcfgv1.MachineConfigPool{}
 	if err := r.live.Get(ctx, req.NamespacedName, pool); client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
-	} else if err != nil || !pool.DeletionTimestamp.IsZero() {
+	}
+	if pool.UID == "" || !pool.DeletionTimestamp.IsZero() {
 		delete(r.memories, req.Name)
 		return reconcile.Result{}, nil
 	}
@@ -174,7 +175,7 @@ func (p pass) liveConfigs(ctx context.Context, opts ...client.ListOption) ([]met
 
 // publish stores the result, and only then points the pool at it.
 func (p pass) publish(ctx context.Context, cc *mcfgv1.ControllerConfig) error {
-	switch err := p.store(ctx, renderedObject(p.result, cc)); {
+	switch err := p.store(ctx, p.renderedObject(p.result, cc)); {
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
 		return p.reportFault(ctx, "Refused", err)
 	case apierrors.IsForbidden(err):

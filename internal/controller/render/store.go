@@ -20,9 +20,10 @@ import (
 	"github.com/machinist-dev/machinist/internal/version"
 )
 
-func renderedObject(result merge.Rendered, cc *mcfgv1.ControllerConfig) *mcfgv1.MachineConfig {
+func (p pass) renderedObject(result merge.Rendered, cc *mcfgv1.ControllerConfig) *mcfgv1.MachineConfig {
 	annotations := map[string]string{
 		mcfgv1.GeneratedByControllerVersionAnnotation: version.String(),
+		v1alpha1.RenderedForAnnotation:                string(p.pool.UID),
 		mcfgv1.ReleaseImageVersionAnnotation:          cc.Annotations[mcfgv1.ReleaseImageVersionAnnotation],
 	}
 	if result.Spec.OSImageURL != "" {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
@@ -50,7 +51,10 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err := r.store(ctx, p); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	return ctrl.Result{}, r.deliver(ctx, p)
+	if err := r.deliver(ctx, p); err != nil {
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{RequeueAfter: p.recheck}, nil
 }
 
 // pass is a view of a pool and what follows from it.
@@ -58,6 +62,8 @@ type pass struct {
 	*view
 	orders []budget.Order
 	status mcfgv1.MachineConfigPoolStatus
+	// recheck is when the status will be out of date with no event to say so.
+	recheck time.Duration
 }
 
 func (r *reconciler) decide(ctx context.Context, from client.Reader, pool string) (*pass, error) {
@@ -68,7 +74,10 @@ func (r *reconciler) decide(ctx context.Context, from client.Reader, pool string
 	v.input.Last = r.ownNode
 	now := metav1.Now()
 	decision := budget.Decide(v.input, now)
-	return &pass{view: v, orders: decision.Orders, status: nextStatus(v, decision.Slots, now)}, nil
+	return &pass{
+		view: v, orders: decision.Orders,
+		status: nextStatus(v, decision.Slots, now), recheck: untilSlow(decision.Slots, now.Time),
+	}, nil
 }
 
 // needsProof reports whether the pass would do something that a stale cache

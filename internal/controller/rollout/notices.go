@@ -1,19 +1,60 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/budget"
 	"github.com/machinist-dev/machinist/internal/message"
+	"github.com/machinist-dev/machinist/internal/nodestate"
 )
 
 // notices names all that holds the pool up or is left out of it, each with its remedy.
-func notices(v *view) []mcfgv1.Notice {
-	return append(specNotices(v), nodeNotices(v)...)
+func notices(v *view, slots []mcfgv1.Slot, now time.Time) []mcfgv1.Notice {
+	return slices.Concat(specNotices(v), slowNotice(v, slots, now), nodeNotices(v))
+}
+
+// slowAfter is how long a slot may be held before status says what for.
+const slowAfter = 2 * time.Minute
+
+// untilSlow returns the time until the next slot turns slow, or zero if none will.
+func untilSlow(slots []mcfgv1.Slot, now time.Time) (wait time.Duration) {
+	for _, slot := range slots {
+		if left := slot.Since.Add(slowAfter).Sub(now); left > 0 && (wait == 0 || left < wait) {
+			wait = left
+		}
+	}
+	return wait
+}
+
+func slowNotice(v *view, slots []mcfgv1.Slot, now time.Time) []mcfgv1.Notice {
+	var names, details []string
+	for _, slot := range slots {
+		if now.Sub(slot.Since.Time) >= slowAfter {
+			names = append(names, slot.Node)
+			details = append(details, slot.Node+" ("+activity(slot, nodestate.Of(v.nodes[slot.Node]))+")")
+		}
+	}
+	return nodeNotice(mcfgv1.NoticeSlow, names,
+		"Still holding a slot: %s. If a node makes no headway, look at it and at the log of its machinist-daemon pod.", details)
+}
+
+func activity(slot mcfgv1.Slot, n nodestate.Node) string {
+	switch {
+	case n.Admission < slot.Admission:
+		return "waits for room in the budget, or for the pause to end"
+	case n.State == mcfgv1.NodeDone && n.MidUpdate():
+		return "its daemon has not answered"
+	case !n.MidUpdate() && !n.Healthy():
+		return "updated, but " + n.Trouble
+	default:
+		return cmp.Or(string(n.Phase), string(n.State))
+	}
 }
 
 func specNotices(v *view) []mcfgv1.Notice {
@@ -44,16 +85,7 @@ func specNotices(v *view) []mcfgv1.Notice {
 func nodeNotices(v *view) []mcfgv1.Notice {
 	var list []mcfgv1.Notice
 	add := func(reason mcfgv1.NoticeReason, nodes []string, format string, details []string) {
-		if len(nodes) == 0 {
-			return
-		}
-		nodes = slices.Sorted(slices.Values(nodes))
-		list = append(list, mcfgv1.Notice{
-			Reason:    reason,
-			Message:   fmt.Sprintf(format, message.List(details, ", ")),
-			Nodes:     nodes[:min(len(nodes), message.MaxListed)],
-			NodeCount: int32(len(nodes)), //nolint:gosec // No cluster has 2^31 nodes.
-		})
+		list = append(list, nodeNotice(reason, nodes, format, details)...)
 	}
 	name := func(n budget.Node) string { return n.Name }
 	about := func(reason mcfgv1.NoticeReason, is func(budget.Node) bool, detail func(budget.Node) string, format string) {
@@ -81,6 +113,20 @@ func nodeNotices(v *view) []mcfgv1.Notice {
 		"Left alone, because "+message.List(v.rivals, ", ")+" selects them too: %s. Change their labels, or a nodeSelector.", v.contested)
 	add(mcfgv1.NoticeExcluded, v.excluded, "Left alone until the label "+machinistv1.ExcludeLabel+" is removed: %s.", v.excluded)
 	return list
+}
+
+// nodeNotice returns a notice about nodes, or none if there are none.
+func nodeNotice(reason mcfgv1.NoticeReason, nodes []string, format string, details []string) []mcfgv1.Notice {
+	if len(nodes) == 0 {
+		return nil
+	}
+	nodes = slices.Sorted(slices.Values(nodes))
+	return []mcfgv1.Notice{{
+		Reason:    reason,
+		Message:   fmt.Sprintf(format, message.List(details, ", ")),
+		Nodes:     nodes[:min(len(nodes), message.MaxListed)],
+		NodeCount: int32(len(nodes)),
+	}}
 }
 
 // describe returns a text for each member that is as asked.

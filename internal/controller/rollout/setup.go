@@ -57,10 +57,10 @@ func (r *reconciler) allPools(ctx context.Context, _ client.Object) []ctrl.Reque
 	return r.poolsWhere(ctx, func(*mcfgv1.MachineConfigPool) bool { return true })
 }
 
-// poolsOf returns the pools that select a node or hold a slot for it.
+// poolsOf returns the pools that may have a node or hold a slot for it.
 func (r *reconciler) poolsOf(ctx context.Context, node client.Object) []ctrl.Request {
 	return r.poolsWhere(ctx, func(pool *mcfgv1.MachineConfigPool) bool {
-		if selector, err := membership.Selector(pool); err == nil && selector.Matches(labels.Set(node.GetLabels())) {
+		if selector, err := membership.Selector(pool); err != nil || selector.Matches(labels.Set(node.GetLabels())) {
 			return true
 		}
 		return slices.ContainsFunc(pool.Status.Slots, func(s mcfgv1.Slot) bool { return s.Node == node.GetName() })

@@ -18,7 +18,7 @@ const maxQuoted = 600
 func nextStatus(v *view, slots []mcfgv1.Slot, now metav1.Time) mcfgv1.MachineConfigPoolStatus {
 	s := v.pool.Status.DeepCopy()
 	s.Slots = slots
-	s.Notices = notices(v)
+	s.Notices = notices(v, slots, now.Time)
 	// Before its first render a pool has nothing to count against.
 	if v.pool.Spec.Configuration.Name != "" || len(slots) > 0 || s.Conditions.Get(mcfgv1.PoolUpdated) != nil {
 		s.ObservedGeneration = v.pool.Generation

@@ -147,6 +147,20 @@ var _ = Describe("An update", func() {
 		Expect(r.sent("patch")()).To(HaveLen(writes))
 	})
 
+	It("is not started by a passing fault on an idle node, whatever has become of its files", func() {
+		order("a")
+		r.complete("a")
+		r.stop()
+		Expect(os.WriteFile(r.host.Path(greet), []byte("edited"), 0o644)).To(Succeed())
+		r.host.SetHook(func(host.Op) error { return errors.New("input/output error") })
+		r.start()
+		Eventually(state).Should(HaveField("State", mcfgv1.NodeDegraded))
+
+		r.host.Heal()
+		Eventually(state).Should(HaveField("Reason", Not(ContainSubstring("input/output"))))
+		Consistently(state).Should(HaveField("MidUpdate()", false))
+	})
+
 	It("waits for a slot on a host that has lost its config", func() {
 		order("a")
 		r.complete("a")

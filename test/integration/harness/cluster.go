@@ -30,7 +30,7 @@ import (
 type Cluster struct {
 	*fixture.ControlPlane
 	// Ctx lasts for the whole suite.
-	Ctx context.Context //nolint:containedctx // Spares every step of a spec the same argument.
+	Ctx context.Context
 }
 
 // NewCluster declares a suite's control plane. Call it once, at package level.

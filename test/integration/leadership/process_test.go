@@ -99,23 +99,24 @@ var _ = Describe("A manager process", func() {
 var _ = Describe("A leader", func() {
 	var (
 		link   *fixture.Link
+		logs   *fixture.Logs
 		result chan error
 		stop   context.CancelFunc
 	)
 
 	BeforeEach(func() {
-		link, result = &fixture.Link{}, make(chan error, 1)
+		link, logs, result = &fixture.Link{}, &fixture.Logs{}, make(chan error, 1)
 		var ctx context.Context
 		ctx, stop = context.WithCancel(cluster.Ctx)
 		DeferCleanup(stop)
-		config, out := link.Config(cluster.Config), result
+		config, log, out := link.Config(cluster.Config), logs.Logger(GinkgoWriter), result
 		go func() {
-			out <- manager.Run(ctx, config, manager.Options{Namespace: fixture.Namespace, LeaderElect: true, Logger: GinkgoLogr})
+			out <- manager.Run(ctx, config, manager.Options{Namespace: fixture.Namespace, LeaderElect: true, Logger: log})
 		}()
 		cluster.AwaitUpdated("worker", 0)
 	})
 
-	It("keeps the lease for as long as a worker is still running", func() {
+	It("keeps the lease for as long as a worker is still running, and calls its release no error", func() {
 		reached, gate := make(chan struct{}, 100), make(chan struct{})
 		link.Intercept(func(r fixture.Request, send func() (*http.Response, error)) (*http.Response, error) {
 			if r.Resource == "machineconfigpools/status" {
@@ -132,6 +133,7 @@ var _ = Describe("A leader", func() {
 		close(gate)
 		Eventually(result).Should(Receive(Succeed()))
 		Expect(leader()).To(BeEmpty())
+		Consistently(logs.Errors).Should(BeEmpty())
 	})
 
 	It("gives up at its first sight of another holder", func() {

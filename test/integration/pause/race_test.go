@@ -18,7 +18,7 @@ import (
 
 var _ = DescribeTable("A client that locks, pauses and rechecks never has a node started under it", func(p protocol) {
 	var mu sync.Mutex
-	random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0)) //nolint:gosec // Seeded on purpose.
+	random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0))
 	jitter := func(most time.Duration) {
 		mu.Lock()
 		d := time.Duration(random.Int64N(int64(most)))

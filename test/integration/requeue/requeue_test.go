@@ -53,7 +53,7 @@ var _ = Describe("A manager", func() {
 		cluster.AwaitUpdated("worker", 4)
 	})
 
-	DescribeTable("retries with no new event to wake it", func(verb, resource string, code int, logged bool) {
+	DescribeTable("retries with no new event to wake it", func(verb, resource string, code int, logged OmegaMatcher) {
 		cluster.Pause("worker", true)
 		cluster.Change("worker", "one")
 		left := refuseNext(manager, 6, verb, resource, code)
@@ -61,13 +61,13 @@ var _ = Describe("A manager", func() {
 
 		cluster.AwaitUpdated("worker", 4)
 		Expect(left()).To(BeZero())
-		Expect(len(manager.Errors()) > 0).To(Equal(logged), "whether an error was logged")
+		Expect(manager.Errors()).To(logged)
 	},
-		Entry("a conflict on the pool, quietly", "update", "machineconfigpools/status", http.StatusConflict, false),
-		Entry("a conflict on a node, quietly", "patch", "nodes", http.StatusConflict, false),
-		Entry("a failed write to the pool", "update", "machineconfigpools/status", http.StatusInternalServerError, true),
-		Entry("a failed write to a node", "patch", "nodes", http.StatusServiceUnavailable, true),
-		Entry("a failed list of pods", "list", "pods", http.StatusInternalServerError, true),
+		Entry("a conflict on the pool, quietly", "update", "machineconfigpools/status", http.StatusConflict, BeEmpty()),
+		Entry("a conflict on a node, quietly", "patch", "nodes", http.StatusConflict, BeEmpty()),
+		Entry("a failed write to the pool", "update", "machineconfigpools/status", http.StatusInternalServerError, Not(BeEmpty())),
+		Entry("a failed write to a node", "patch", "nodes", http.StatusServiceUnavailable, Not(BeEmpty())),
+		Entry("a failed list of pods", "list", "pods", http.StatusInternalServerError, Not(BeEmpty())),
 	)
 
 	DescribeTable("backs off from a write that keeps failing", func(code int) {
@@ -97,7 +97,7 @@ var _ = Describe("A manager", func() {
 
 	It("finishes within the budget while requests fail, or land and report failure", func() {
 		var mu sync.Mutex
-		random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0)) //nolint:gosec // Seeded on purpose.
+		random := rand.New(rand.NewPCG(uint64(GinkgoRandomSeed()), 0))
 		manager.Intercept(func(r fixture.Request, send sender) (*http.Response, error) {
 			mu.Lock()
 			roll := random.IntN(12)

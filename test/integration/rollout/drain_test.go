@@ -176,6 +176,37 @@ var _ = Describe("A drain", func() {
 		Expect(cluster.State("w2")()).To(BeDoneAt(original))
 	})
 
+	It("leaves nothing behind when it is cancelled under someone else's cordon", func() {
+		cluster.Change("worker", "one")
+		cluster.AwaitUpdated("worker", 2)
+		runPod("db")
+		protect("db")
+		cluster.Annotate("w1", simnode.Silent, "true")
+		target := cluster.Change("worker", "two")
+		Eventually(w1).Should(HaveField("Desired", target))
+		cluster.Cordon("w1", true)
+		cluster.Annotate("w1", simnode.Silent, "")
+		Eventually(w1).Should(HaveField("DrainBlocked", Not(BeEmpty())))
+
+		cluster.Revert("worker", "two")
+		Eventually(cluster.Holders("worker")).Should(BeEmpty())
+		Expect(w1()).To(And(HaveField("Cordoned", true), HaveField("Draining", false), HaveField("DrainBlocked", "")))
+	})
+
+	It("does not begin if another node has failed since the admission", func() {
+		cluster.Annotate("w1", simnode.Silent, "true")
+		target := cluster.Change("worker", "one")
+		Eventually(w1).Should(HaveField("Desired", target))
+		cluster.SetReady("w2", corev1.ConditionFalse)
+		Eventually(cluster.Status("worker")).Should(HaveNotice(mcfgv1.NoticeNotReady, "w2"))
+
+		cluster.Annotate("w1", simnode.Silent, "")
+		Eventually(w1).Should(HaveField("Drain", BeEquivalentTo("drain-"+target)))
+		Consistently(w1).Should(HaveField("Cordoned", false))
+		cluster.SetReady("w2", corev1.ConditionTrue)
+		cluster.AwaitUpdated("worker", 2)
+	})
+
 	It("is refused to a node that holds no slot", func() {
 		runPod("app")
 		cluster.EditNode("w1", func(n *corev1.Node) {

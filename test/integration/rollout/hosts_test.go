@@ -79,6 +79,15 @@ var _ = Describe("Real daemons on simulated hosts", func() {
 		Expect(hosts[0]).NotTo(haveFile("/etc/driver"))
 	})
 
+	It("do not take a new pool that has only inherited their config for one that has its inputs", func() {
+		manager.Stop()
+		cluster.Delete(cluster.Pool("worker"))
+		cluster.Delete(fixture.MachineConfig("one", "worker"))
+		cluster.StartManager()
+		Eventually(status).Should(HaveNotice(mcfgv1.NoticeAwaitingConfigs, "w1, w2"))
+		Expect(hosts).To(HaveEach(haveFile("/etc/one")))
+	})
+
 	When("Machinist is installed again, and the configs are not back yet", func() {
 		BeforeEach(func() {
 			manager.Stop()

@@ -1,6 +1,8 @@
 package rollout_test
 
 import (
+	"time"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -153,7 +155,7 @@ var _ = Describe("A pool of four", func() {
 		Eventually(status).Should(HaveNotice(mcfgv1.NoticeCordoned, "w4"))
 	})
 
-	It("does not take a stale view of a node for its return after a revert", func() {
+	It("does not take a stale view of a node for its return, under a pause or after a revert", func() {
 		cluster.Annotate("w1", simnode.Stall, "true")
 		release := manager.HoldWatch("nodes")
 		DeferCleanup(release)
@@ -162,6 +164,8 @@ var _ = Describe("A pool of four", func() {
 		cluster.Annotate("w1", simnode.Silent, "true")
 
 		// The cache still shows w1 as Done at the original config.
+		cluster.Pause("worker", true)
+		Consistently(holders).Should(ConsistOf("w1"))
 		cluster.Revert("worker", "one")
 		Eventually(cluster.State("w1")).Should(HaveField("Desired", original))
 		Consistently(status).Should(And(HaveField("Slots", HaveLen(1)), HaveField("Configuration.Name", "")))
@@ -182,6 +186,20 @@ var _ = Describe("A pool of four", func() {
 
 		cluster.Delete(cluster.Node("w1"))
 		cluster.AwaitUpdated("worker", 3)
+	})
+
+	It("says what a slot is held for, once that has gone on for long", func() {
+		cluster.Annotate("w1", simnode.Silent, "true")
+		target := cluster.Change("worker", "one")
+		Eventually(cluster.State("w1")).Should(HaveField("Desired", target))
+		Expect(status().Notices).To(BeEmpty())
+
+		Eventually(func() error {
+			pool := cluster.Pool("worker")
+			pool.Status.Slots[0].Since = metav1.NewTime(time.Now().Add(2*time.Second - 2*time.Minute))
+			return cluster.Client.Status().Update(cluster.Ctx, pool)
+		}).Should(Succeed())
+		Eventually(status).Should(HaveNotice(mcfgv1.NoticeSlow, "w1 (its daemon has not answered)"))
 	})
 
 	It("stops at a node that fails, and goes on when the config is fixed", func() {
