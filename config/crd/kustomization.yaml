@@ -4,3 +4,4 @@ resources:
   - bases/machineconfiguration.openshift.io_controllerconfigs.yaml
   - bases/machineconfiguration.openshift.io_machineconfigpools.yaml
   - bases/machineconfiguration.openshift.io_machineconfigs.yaml
+  - bases/operator.openshift.io_machineconfigurations.yaml

@@ -12,11 +12,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/host/systemd"
 	"github.com/machinist-dev/machinist/internal/plan"
 )
 
@@ -66,13 +64,31 @@ type Trial struct {
 // number of engines, in any number of processes, may share a host; and each
 // starts by undoing a change that was interrupted.
 type Engine struct {
-	host  *host.Host
-	parts []part
+	host    *host.Host
+	parts   []part
+	options Options
+}
+
+// Options say how to plan and apply.
+type Options struct {
+	// Policy says what changes cost.
+	Policy plan.Policy
+	// Leaves picks the managed paths whose drift is not to be put right, as long
+	// as the target wants nothing new of them. It may be nil.
+	Leaves func(path string) bool
+	// Offline is for a root that is not running. No command is run, Apply commits
+	// at once, and the plan's actions are left to the caller.
+	Offline bool
 }
 
 // New returns the engine of a host.
 func New(h *host.Host) *Engine {
-	return &Engine{host: h, parts: []part{paths{host: h}}}
+	return &Engine{host: h, parts: partsOf(h)}
+}
+
+// With returns an engine for the same host that works with the given options.
+func (e *Engine) With(options Options) *Engine {
+	return &Engine{host: e.host, parts: e.parts, options: options}
 }
 
 // Recover finishes or undoes what a crash interrupted. It never reboots, and
@@ -99,8 +115,11 @@ func (e *Engine) Status(ctx context.Context) (Status, error) {
 // *plan.RefusedError.
 func (e *Engine) Plan(ctx context.Context, target Target) (plan.Plan, error) {
 	var p plan.Plan
-	err := e.locked(ctx, func(s *session) (err error) {
-		p, _, err = s.plan(ctx, target)
+	err := e.locked(ctx, func(s *session) error {
+		t, err := s.begin(ctx, target)
+		if err == nil {
+			p = t.plan
+		}
 		return err
 	})
 	return p, err
@@ -110,8 +129,11 @@ func (e *Engine) Plan(ctx context.Context, target Target) (plan.Plan, error) {
 // do so while the node is drained. It changes nothing that is in use.
 func (e *Engine) Download(ctx context.Context, target Target) error {
 	var steps []step
-	if err := e.locked(ctx, func(s *session) (err error) {
-		_, steps, err = s.plan(ctx, target)
+	if err := e.locked(ctx, func(s *session) error {
+		t, err := s.begin(ctx, target)
+		if err == nil {
+			steps = t.steps
+		}
 		return err
 	}); err != nil {
 		return err
@@ -135,55 +157,12 @@ func (e *Engine) Apply(ctx context.Context, target Target, prepared plan.Plan) e
 		return err
 	}
 	return e.locked(ctx, func(s *session) error {
-		p, steps, err := s.planWithin(ctx, target, prepared)
+		t, err := s.beginWithin(ctx, target, prepared)
 		if err != nil {
 			return err
 		}
-		return s.transact(ctx, target, p, steps)
+		return t.run(ctx)
 	})
-}
-
-// createStore gives a new host its state directory, which is also its lock,
-// unless the target is bound to be turned down.
-func (e *Engine) createStore(ctx context.Context, target Target, prepared plan.Plan) error {
-	return e.locked(ctx, func(s *session) error {
-		if s.store.exists {
-			return nil
-		}
-		if _, _, err := s.planWithin(ctx, target, prepared); err != nil {
-			return err
-		}
-		_, err := e.host.MkdirAll(plan.StateDir, privateDir)
-		return err
-	})
-}
-
-// Activate carries out what the trial still owes, and reports whether the host
-// is now going down. It can be repeated: a reboot stays owed until the boot ID
-// changes, whatever became of the command that asked for it.
-func (e *Engine) Activate(ctx context.Context) (rebooting bool, err error) {
-	err = e.locked(ctx, func(s *session) error {
-		for _, action := range s.owed() {
-			switch action.Type {
-			case plan.Reboot:
-				err := systemd.Reboot(ctx, e.host)
-				rebooting = err == nil
-				return err
-			case plan.RefreshTrust:
-				if err := e.host.RefreshTrust(ctx); err != nil {
-					return fmt.Errorf("refreshing the trust store: %w", err)
-				}
-			}
-			trial := s.state.Trial
-			trial.Owed = slices.DeleteFunc(slices.Clone(s.owed()), func(a plan.Action) bool { return a == action })
-			trial.BootID = s.bootID
-			if err := s.store.save(s.state); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	return rebooting, err
 }
 
 // Commit makes the trial the current config. With no trial it does nothing.
@@ -193,7 +172,7 @@ func (e *Engine) Commit(ctx context.Context) error {
 			return nil
 		}
 		if owed := s.owed(); len(owed) > 0 {
-			return fmt.Errorf("%w: it still needs %s", ErrOwed, owed[0].Type)
+			return fmt.Errorf("%w: it has yet to %s", ErrOwed, owed[0])
 		}
 		for _, part := range e.parts {
 			if v, ok := part.(verifier); ok {

@@ -3,26 +3,45 @@ package apply
 import (
 	"context"
 
+	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/plan"
 )
 
-// A part is one kind of thing that a config manages. Parts are applied in the
-// order of Engine.parts and undone in reverse. A new one gets a field of its own
-// in records and in undoLog, and its fields leave the list in plan.Parse.
+// partsOf returns the parts in the order in which they are planned and applied.
+// They are undone in reverse. Files come after the packages and accounts that
+// they may replace or belong to, and go before a package of theirs is removed.
+func partsOf(h *host.Host) []part {
+	return []part{
+		osImage{host: h},
+		packageInstall{host: h},
+		accounts{host: h},
+		paths{host: h},
+		packageRemoval{host: h},
+		kernelArguments{host: h},
+	}
+}
+
+// A part is one kind of thing that a config manages. Each has a field of its own
+// in records and in undoLog.
 type part interface {
 	// plan compares a config with the host, and refuses what cannot be done. It
-	// adds its changes, releases and actions to p, and writes nothing.
+	// adds its changes, releases and actions to p, and writes nothing. The step
+	// is nil if there is nothing to change and nothing to record.
 	plan(ctx context.Context, in planInput, p *plan.Plan) (step, error)
 	// undo takes the host back from any point of the step that wrote the log,
-	// including a point inside an earlier undo.
+	// including a point before its start, or inside an earlier undo.
 	undo(ctx context.Context, store *store, log undoLog) error
 }
 
 // planInput is what a part plans from.
 type planInput struct {
+	Options
 	config  plan.Config
 	records records
 	store   *store
+	// ahead is where a part notes what it will have brought to the host by the
+	// time that paths are written.
+	ahead *plan.Ahead
 }
 
 // A step is one part's share of an update.
@@ -46,12 +65,30 @@ type verifier interface {
 	verify(ctx context.Context, records records) error
 }
 
+// An inspector is a part that can tell, by reading files alone, where the host
+// no longer is as the part left it. Its plan puts that right, except at the
+// paths that Options.Leaves spares.
+type inspector interface {
+	// watched returns the files whose change can make or end a drift, with no
+	// symlink among their parents.
+	watched(records records) []string
+	inspect(records records) ([]plan.Drift, error)
+}
+
 // records is what each part remembers about the config that is on the disk.
 type records struct {
-	Paths map[string]plan.Managed `json:"paths,omitempty"`
+	Paths           map[string]plan.Managed `json:"paths,omitempty"`
+	Accounts        accountsRecord          `json:"accounts,omitzero"`
+	Packages        packagesRecord          `json:"packages,omitzero"`
+	OSImage         osImageRecord           `json:"osImage,omitzero"`
+	KernelArguments kernelArgumentsRecord   `json:"kernelArguments,omitzero"`
 }
 
 // undoLog is what each part needs to take back an unfinished update.
 type undoLog struct {
-	Paths pathsLog `json:"paths,omitzero"`
+	Paths           pathsLog           `json:"paths,omitzero"`
+	Accounts        accountsLog        `json:"accounts,omitzero"`
+	Packages        packagesLog        `json:"packages,omitzero"`
+	OSImage         osImageLog         `json:"osImage,omitzero"`
+	KernelArguments kernelArgumentsLog `json:"kernelArguments,omitzero"`
 }

@@ -37,7 +37,11 @@ func (d disk) ReadOriginal(digest string) ([]byte, error) {
 }
 
 func (p paths) plan(_ context.Context, in planInput, out *plan.Plan) (step, error) {
-	diff, err := p.diff(in)
+	tree, err := p.tree(in)
+	if err != nil {
+		return nil, err
+	}
+	diff, err := tree.Diff()
 	if err != nil {
 		return nil, err
 	}
@@ -55,28 +59,58 @@ func (p paths) plan(_ context.Context, in planInput, out *plan.Plan) (step, erro
 			return nil, plan.RefuseHost("SELinux", "files cannot be labelled: %v", err)
 		}
 	}
+	asIs, err := plan.NewTree(disk{p.host, in.store}, nil)
+	if err != nil {
+		return nil, err
+	}
+	cost, err := in.Policy.Cost(diff.Changes, asIs, tree)
+	if err != nil {
+		return nil, err
+	}
 	out.Changes = diff.Changes
 	out.Released = append(out.Released, diff.Released...)
-	out.Actions = out.Actions.With(plan.Cost(diff.Changes)...)
+	out.Actions = out.Actions.With(cost...)
 	return step, nil
 }
 
-func (p paths) diff(in planInput) (plan.Diff, error) {
+func (p paths) tree(in planInput) (*plan.Tree, error) {
 	entries, err := in.config.StorageEntries()
 	if err != nil {
-		return plan.Diff{}, err
+		return nil, err
 	}
 	tree, err := plan.NewTree(disk{p.host, in.store}, in.records.Paths)
 	if err != nil {
-		return plan.Diff{}, err
+		return nil, err
 	}
+	tree.Ahead, tree.Leaves = *in.ahead, in.Leaves
 	if err := tree.Put(entries...); err != nil {
-		return plan.Diff{}, err
+		return nil, err
 	}
-	if err := systemd.PutUnits(tree, in.config.Ignition.Systemd.Units); err != nil {
-		return plan.Diff{}, err
+	return tree, systemd.PutUnits(tree, in.config.Ignition.Systemd.Units)
+}
+
+func (paths) watched(records records) []string {
+	var names []string
+	for name, m := range records.Paths {
+		if m.Entry != "" {
+			names = append(names, name)
+		}
 	}
-	return tree.Diff()
+	return names
+}
+
+func (p paths) inspect(records records) ([]plan.Drift, error) {
+	var drifts []plan.Drift
+	for _, name := range p.watched(records) {
+		now, err := p.host.Inspect(name)
+		if err != nil {
+			return nil, err
+		}
+		if m := records.Paths[name]; !now.Matches(m.Wanted) {
+			drifts = append(drifts, plan.Drift{Path: m.Entry, Problem: now.Mismatch(m.Wanted)})
+		}
+	}
+	return drifts, nil
 }
 
 func (p paths) undo(_ context.Context, store *store, log undoLog) error {

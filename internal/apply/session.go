@@ -2,13 +2,9 @@ package apply
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/go-logr/logr"
-
-	"github.com/machinist-dev/machinist/internal/host/systemd"
 	"github.com/machinist-dev/machinist/internal/plan"
 )
 
@@ -63,87 +59,6 @@ func (s *session) trialOf(target Target, actions plan.Actions) *trial {
 		Target: target, Owed: owed, BootID: s.bootID,
 		NeedsDrain: owed.NeedsDrain() || (s.state.Trial != nil && s.state.Trial.NeedsDrain),
 	}
-}
-
-func (s *session) plan(ctx context.Context, target Target) (plan.Plan, []step, error) {
-	config, err := plan.Parse(target.Spec)
-	if err != nil {
-		return plan.Plan{}, nil, err
-	}
-	p := plan.Plan{Actions: s.owed()}
-	steps := make([]step, len(s.parts))
-	for i, part := range s.parts {
-		if steps[i], err = part.plan(ctx, planInput{config: config, records: s.state.Records, store: s.store}, &p); err != nil {
-			return plan.Plan{}, nil, err
-		}
-	}
-	if err := s.store.checkWritable(); err != nil {
-		return plan.Plan{}, nil, plan.RefuseHost(plan.StateDir, "Machinist cannot keep its state there: %v", err)
-	}
-	if p.NeedsReboot() {
-		if err := systemd.CanReboot(s.host); err != nil {
-			return plan.Plan{}, nil, plan.RefuseHost("the config needs a reboot", "this host cannot be rebooted: %v", err)
-		}
-	}
-	return p, steps, nil
-}
-
-func (s *session) planWithin(ctx context.Context, target Target, prepared plan.Plan) (plan.Plan, []step, error) {
-	p, steps, err := s.plan(ctx, target)
-	if err == nil && !prepared.Actions.Covers(p.Actions) {
-		err = ErrPlanOutdated
-	}
-	return p, steps, err
-}
-
-// transact makes a planned change, or leaves the host as it was.
-func (s *session) transact(ctx context.Context, target Target, p plan.Plan, steps []step) error {
-	next := s.state
-	next.Serial++
-	next.Trial = s.trialOf(target, p.Actions)
-	err := s.attempt(ctx, next, steps)
-
-	// The disk decides what happened, exactly as it would after a crash.
-	cleanup := s.settle(context.WithoutCancel(ctx))
-	if cleanup == nil {
-		cleanup = s.store.tidy(s.state)
-	}
-	if err != nil && s.state.Serial != next.Serial {
-		return errors.Join(err, cleanup)
-	}
-	if cleanup != nil {
-		logr.FromContextOrDiscard(ctx).Error(cleanup, "Could not tidy up after an update; the next operation will")
-	}
-	return nil
-}
-
-func (s *session) attempt(ctx context.Context, next state, steps []step) error {
-	if err := s.store.secure(); err != nil {
-		return err
-	}
-	j := journal{Version: formatVersion, Serial: next.Serial, BootID: s.bootID, Actions: next.Trial.Owed}
-	for _, step := range steps {
-		if err := step.prepare(ctx, &next.Records, &j.Undo); err != nil {
-			return err
-		}
-	}
-	// The next state is written ahead, so that a disk which fills up cannot
-	// fail the update at its very end.
-	if err := s.store.stageState(next); err != nil {
-		return err
-	}
-	if err := s.store.saveJournal(j); err != nil {
-		return err
-	}
-	for _, step := range steps {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		if err := step.apply(ctx); err != nil {
-			return err
-		}
-	}
-	return s.store.publish(stateFile)
 }
 
 // settle loads the state and closes the journal, if there is one. The update

@@ -119,9 +119,12 @@ func (h *Host) Live() error { return h.runner.Live() }
 
 const searchPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
+// systemdPath holds systemd's own tools, such as systemd-sysctl.
+const systemdPath = "/usr/lib/systemd:/lib/systemd"
+
 // LookPath finds one of the host's programs. It returns fs.ErrNotExist if there is none.
 func (h *Host) LookPath(program string) (string, error) {
-	for dir := range strings.SplitSeq(searchPath, ":") {
+	for dir := range strings.SplitSeq(searchPath+":"+systemdPath, ":") {
 		name := path.Join(dir, program)
 		resolved, err := plan.Resolve(h, name)
 		if _, blocked := errors.AsType[*plan.BlockedError](err); blocked {

@@ -26,29 +26,20 @@ func Parse(spec mcfgv1.MachineConfigSpec) (Config, error) {
 	}
 	config := Config{Spec: spec, Ignition: ign}
 	if fields := config.unsupported(); len(fields) > 0 {
-		return Config{}, RefuseConfig(strings.Join(fields, ", "), "not supported by this version of Machinist")
+		return Config{}, RefuseConfig(strings.Join(fields, ", "), "cannot be applied to a running host")
 	}
 	return config, nil
 }
 
 func (c Config) unsupported() []string {
-	spec, ign := c.Spec, c.Ignition
+	ign := c.Ignition
 	var fields []string
 	for _, field := range []struct {
 		name string
 		set  bool
 	}{
-		{"spec.kernelArguments", len(spec.KernelArguments) > 0},
-		{"spec.extensions", len(spec.Extensions) > 0},
-		{"spec.osImageURL", spec.OSImageURL != ""},
-		{"spec.fips", spec.FIPS},
-		{"spec.kernelType", spec.KernelType != "" && spec.KernelType != "default"},
 		{"spec.config.ignition.config.merge", len(ign.Ignition.Config.Merge) > 0},
 		{"spec.config.ignition.config.replace", ign.Ignition.Config.Replace.Source != nil},
-		{"spec.config.kernelArguments.shouldExist", len(ign.KernelArguments.ShouldExist) > 0},
-		{"spec.config.kernelArguments.shouldNotExist", len(ign.KernelArguments.ShouldNotExist) > 0},
-		{"spec.config.passwd.users", len(ign.Passwd.Users) > 0},
-		{"spec.config.passwd.groups", len(ign.Passwd.Groups) > 0},
 		{"spec.config.storage.disks", len(ign.Storage.Disks) > 0},
 		{"spec.config.storage.filesystems", len(ign.Storage.Filesystems) > 0},
 		{"spec.config.storage.luks", len(ign.Storage.Luks) > 0},

@@ -64,6 +64,8 @@ func (t *Tree) compare(name string) (change Change, differs bool, err error) {
 	case wanted.Entry == "" && had.Entry == "" && now.Kind == Directory:
 		// No config has a view on a mere parent, and services often take theirs over.
 		return Change{}, false, nil
+	case t.Leaves != nil && had.Entry != "" && had.Wanted.Matches(wanted.Wanted) && t.Leaves(had.Entry):
+		return Change{}, false, nil
 	default:
 		return Change{Origin: wanted.Origin, Path: name, From: now, To: wanted.Wanted}, !now.Matches(wanted.Wanted), nil
 	}

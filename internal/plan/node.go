@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"maps"
 	"time"
 )
@@ -42,6 +43,24 @@ type Node struct {
 func (n Node) Matches(other Node) bool {
 	return n.Kind == other.Kind && n.Mode == other.Mode && n.UID == other.UID && n.GID == other.GID &&
 		n.Digest == other.Digest && n.Target == other.Target
+}
+
+// Mismatch says how n differs from what is wanted.
+func (n Node) Mismatch(wanted Node) string {
+	switch {
+	case n.Kind == Absent:
+		return "missing"
+	case wanted.Kind == Absent:
+		return "should not exist"
+	case n.Kind != wanted.Kind:
+		return fmt.Sprintf("is a %s, not a %s", n.Kind, wanted.Kind)
+	case n.Digest != wanted.Digest || n.Target != wanted.Target:
+		return "content mismatch"
+	case n.Mode != wanted.Mode:
+		return fmt.Sprintf("mode mismatch: %04o, not %04o", n.Mode, wanted.Mode)
+	default:
+		return fmt.Sprintf("owner mismatch: %d:%d, not %d:%d", n.UID, n.GID, wanted.UID, wanted.GID)
+	}
 }
 
 // Restores reports whether n is as good as the original. Directories are changed

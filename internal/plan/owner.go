@@ -4,11 +4,15 @@ import (
 	"errors"
 	"io/fs"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
 	"k8s.io/utils/ptr"
 )
+
+// unknownOwner stands in for the ID of an account that has yet to be created.
+const unknownOwner = math.MaxInt32
 
 // setOwner gives node the user and group that the entry names, if it names any.
 func (t *Tree) setOwner(node *Node, e Entry) (err error) {
@@ -40,6 +44,9 @@ func (t *Tree) account(e Entry, database string, id *int, name *string, fallback
 		if number, found := findAccount(string(data), *name); found {
 			return number, nil
 		}
+	}
+	if t.Ahead.Packages || slices.Contains(t.Ahead.Accounts, *name) {
+		return unknownOwner, nil
 	}
 	return 0, RefuseHost(e.subject(), "its owner %q is not in the host's /etc/%s", *name, database)
 }

@@ -9,6 +9,11 @@ import "fmt"
 type Plan struct {
 	// Changes are the paths that differ from the target, parents first.
 	Changes []Change
+	// Settings are the changes to anything else: "install package lvm2". They
+	// hold no secret.
+	Settings []string
+	// Deferred are the changes that cannot be made to a host which is not running.
+	Deferred []string
 	// Released names the managed entries that the target gives up.
 	Released []string
 	// Actions put the changes into force. They include what an earlier update
@@ -17,7 +22,7 @@ type Plan struct {
 }
 
 // Empty reports whether there is nothing to change and nothing owed.
-func (p Plan) Empty() bool { return len(p.Changes) == 0 && len(p.Actions) == 0 }
+func (p Plan) Empty() bool { return len(p.Changes) == 0 && len(p.Settings) == 0 && len(p.Actions) == 0 }
 
 // NeedsDrain reports whether the node must be drained before anything is written.
 func (p Plan) NeedsDrain() bool { return p.Actions.NeedsDrain() }
@@ -28,6 +33,27 @@ func (p Plan) NeedsReboot() bool { return p.Actions.Has(Reboot) }
 // Removals names the managed entries that the target gives up, even those whose
 // bytes would stay the same.
 func (p Plan) Removals() []string { return p.Released }
+
+// Drift is a managed path that is no longer as it was left.
+type Drift struct {
+	Path string
+	// Problem says how, such as "content mismatch". It never quotes contents.
+	Problem string
+}
+
+// Ahead is what an update will have brought to the host before it writes paths.
+// A Tree takes on trust what could come of it.
+type Ahead struct {
+	// Accounts are users and groups that will be created.
+	Accounts []string
+	// Packages will be installed, with whatever units and accounts they hold.
+	Packages bool
+	// Files will be created or changed, which the config's paths may meet.
+	Files bool
+}
+
+// Any reports whether paths have to be planned again when their turn comes.
+func (a Ahead) Any() bool { return len(a.Accounts) > 0 || a.Packages || a.Files }
 
 // RefusedError says that a config cannot be applied to this host. Nothing has
 // been changed when it is returned.

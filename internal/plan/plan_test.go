@@ -26,27 +26,7 @@ func withIgnition(body string) spec {
 var _ = DescribeTable("Parse refuses, by name,", func(s spec, field string) {
 	Expect(plan.Parse(s)).Error().To(And(MatchError(ContainSubstring(field)), HaveField("Permanent", true)))
 },
-	Entry("kernel arguments", spec{KernelArguments: []string{"a"}}, "kernelArguments"),
-	Entry("extensions", spec{Extensions: []string{"a"}}, "extensions"),
-	Entry("an OS image", spec{OSImageURL: "a"}, "osImageURL"),
-	Entry("FIPS", spec{FIPS: true}, "fips"),
-	Entry("another kernel", spec{KernelType: "realtime"}, "kernelType"),
-	Entry("users", withIgnition(`"passwd":{"users":[{"name":"core"}]}`), "passwd.users"),
-	Entry("Ignition's kernel arguments", withIgnition(`"kernelArguments":{"shouldExist":["a"]}`), "kernelArguments"),
 	Entry("disks", withIgnition(`"storage":{"disks":[{"device":"/dev/a"}]}`), "storage.disks"),
-)
-
-var _ = It("Parse takes the default kernel", func() {
-	Expect(plan.Parse(spec{KernelType: "default"})).Error().NotTo(HaveOccurred())
-})
-
-var _ = DescribeTable("Cost", func(change plan.Change, want plan.Actions) {
-	Expect(plan.Cost([]plan.Change{change, change})).To(Equal(want))
-},
-	Entry("is one reboot", plan.Change{Path: "/usr/local/share/ca-certificates-old/a"}, plan.Actions{{Type: plan.Reboot}}),
-	Entry("puts a refresh first for an anchor", plan.Change{Path: "/etc/pki/ca-trust/source/anchors/a"}, plan.Actions{{Type: plan.RefreshTrust}, {Type: plan.Reboot}}),
-	Entry("knows an anchor behind a symlink",
-		plan.Change{Path: "/var/usrlocal/a", Origin: plan.Origin{Entry: "/usr/local/share/ca-certificates/a"}}, plan.Actions{{Type: plan.RefreshTrust}, {Type: plan.Reboot}}),
 )
 
 type view map[string]plan.Node

@@ -8,6 +8,8 @@ import (
 const (
 	// StateDir holds everything that Machinist remembers about a host.
 	StateDir = "/var/lib/machinist"
+	// ForceFile makes the host put everything right and reboot, by its presence.
+	ForceFile = "/run/machine-config-daemon-force"
 	// TempPrefix starts the name of whatever Machinist has not yet moved into place.
 	TempPrefix = ".machinist-"
 	// guardPrefix starts the names of the units that undo a bad config. A config
@@ -28,7 +30,7 @@ func reservations() []reservation {
 		{"/dev", kernels},
 		{StateDir, ours},
 		{"/run/machinist", ours},
-		{"/run/machine-config-daemon-force", "forces an update, so a config that wrote it would never finish"},
+		{ForceFile, "forces an update, so a config that wrote it would never finish"},
 	}
 }
 

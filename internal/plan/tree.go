@@ -28,6 +28,12 @@ type Disk interface {
 // Machinist, and entries are laid over that. What a config means thus never
 // depends on the configs that came before it.
 type Tree struct {
+	// Ahead is what the disk will have by the time that the tree is written.
+	Ahead Ahead
+	// Leaves picks the entries that stay as they are on the disk for as long as
+	// the config wants nothing new of them. It may be nil.
+	Leaves func(entry string) bool
+
 	disk     Disk
 	reserved []reservation
 	had      map[string]Managed

@@ -19,34 +19,41 @@ type runner struct{ *Host }
 
 func (runner) Live() error { return nil }
 
-func (r runner) Run(ctx context.Context, program string, args ...string) ([]byte, error) {
+// Program plays one of the host's programs, and returns its standard output.
+type Program func(args ...string) ([]byte, error)
+
+// Install puts a simulated program at a path on the host.
+func (h *Host) Install(name string, program Program) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.programs[path.Base(name)] = program
+	return writeFile(h.Path(name), "", 0o755)
+}
+
+func (r runner) Run(ctx context.Context, name string, args ...string) ([]byte, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	line := strings.Join(append([]string{path.Base(name)}, args...), " ")
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	line := strings.Join(append([]string{path.Base(program)}, args...), " ")
 	r.commands = append(r.commands, line)
-	if err := r.failing[line]; err != nil {
+	program, err := r.programs[path.Base(name)], r.failing[line]
+	r.mu.Unlock()
+	if err != nil {
 		return nil, err
 	}
-	switch line {
-	case "systemctl reboot":
-		if !r.stopping {
-			r.stopping = true
-			r.rebootRequested <- struct{}{}
-		}
-		return nil, nil
-	case "systemctl is-system-running":
-		if r.stopping {
-			return []byte("stopping\n"), errors.New("exit status 1")
-		}
-		return []byte("running\n"), nil
-	case "update-ca-certificates --fresh":
-		return nil, r.bundleAnchors()
-	default:
+	if program == nil {
 		return nil, fmt.Errorf("%q is not simulated", line)
 	}
+	return program(args...)
+}
+
+func (h *Host) installPrograms() error {
+	return errors.Join(
+		h.Install("/usr/bin/systemctl", h.systemctl),
+		h.Install("/usr/lib/systemd/systemd-sysctl", func(...string) ([]byte, error) { return nil, nil }),
+		h.Install("/usr/sbin/update-ca-certificates", func(...string) ([]byte, error) { return nil, runner{h}.bundleAnchors() }),
+	)
 }
 
 func (r runner) bundleAnchors() error {

@@ -33,6 +33,8 @@ type Host struct {
 	hook     func(host.Op) error
 	failing  map[string]error
 	commands []string
+	programs map[string]Program
+	onBoot   []func() error
 }
 
 // New builds a host in dir, which it creates if need be, and boots it.
@@ -40,12 +42,12 @@ func New(dir string) (*Host, error) {
 	if err := populate(dir); err != nil {
 		return nil, fmt.Errorf("building a simulated host: %w", err)
 	}
-	h := &Host{rebootRequested: make(chan struct{}, 1), faults: map[int]error{}, failing: map[string]error{}}
+	h := &Host{rebootRequested: make(chan struct{}, 1), faults: map[int]error{}, failing: map[string]error{}, programs: map[string]Program{}}
 	var err error
 	if h.host, err = host.New(dir, runner{h}, h.before); err != nil {
 		return nil, err
 	}
-	return h, h.newBootID()
+	return h, errors.Join(h.installPrograms(), h.newBootID())
 }
 
 // Host returns the host as the engine sees it.
@@ -79,6 +81,15 @@ func (h *Host) RebootRequested() <-chan struct{} { return h.rebootRequested }
 // that. It also ends a kill.
 func (h *Host) Boot() error {
 	h.mu.Lock()
+	steps := slices.Clone(h.onBoot)
+	h.mu.Unlock()
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+
+	h.mu.Lock()
 	defer h.mu.Unlock()
 	select {
 	case <-h.rebootRequested:
@@ -87,6 +98,13 @@ func (h *Host) Boot() error {
 	h.reboots++
 	h.stopping, h.killed = false, false
 	return h.newBootID()
+}
+
+// OnBoot adds a step to every later boot. It runs before the boot ID changes.
+func (h *Host) OnBoot(step func() error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.onBoot = append(h.onBoot, step)
 }
 
 func (h *Host) newBootID() error {

@@ -49,9 +49,6 @@ func populate(root string) error {
 	} {
 		errs = append(errs, writeFile(filepath.Join(root, name), contents, 0o644))
 	}
-	for _, program := range []string{"usr/bin/systemctl", "usr/sbin/update-ca-certificates"} {
-		errs = append(errs, writeFile(filepath.Join(root, program), "", 0o755))
-	}
 	// The links that a test might read through are relative, to keep it inside the root.
 	for name, target := range map[string]string{
 		"bin": "usr/bin", "sbin": "usr/sbin", "lib": "usr/lib", "var/run": "../run",

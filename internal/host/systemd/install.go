@@ -52,6 +52,8 @@ func (in installer) visit(first unitName, act func(owner unitName, file unitFile
 
 func (in installer) enable(owner unitName, file unitFile) error {
 	switch {
+	case file.path == "" && in.tree.Ahead.Packages:
+		return nil
 	case file.path == "":
 		return plan.RefuseHost(owner.subject(), "it cannot be enabled: it has no contents, and the host has no such unit")
 	case file.masked:

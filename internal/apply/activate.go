@@ -1,0 +1,42 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/machinist-dev/machinist/internal/host/systemd"
+	"github.com/machinist-dev/machinist/internal/plan"
+)
+
+// Activate carries out what the trial still owes, and reports whether the host
+// is now going down. It can be repeated: an action is struck off only once it is
+// done, and a reboot stays owed until the boot ID changes, whatever became of
+// the command that asked for it.
+func (e *Engine) Activate(ctx context.Context) (rebooting bool, err error) {
+	err = e.locked(ctx, func(s *session) error {
+		services := &systemd.Activator{Host: e.host}
+		for owed := s.owed(); len(owed) > 0; owed = owed[1:] {
+			var err error
+			switch owed[0].Type {
+			case plan.Reboot:
+				err := systemd.Reboot(ctx, e.host)
+				rebooting = err == nil
+				return err
+			case plan.Drain:
+			case plan.RefreshTrust:
+				err = e.host.RefreshTrust(ctx)
+			default:
+				err = services.Run(ctx, owed[0])
+			}
+			if err != nil {
+				return fmt.Errorf("cannot %s: %w", owed[0], err)
+			}
+			s.state.Trial.Owed, s.state.Trial.BootID = owed[1:], s.bootID
+			if err := s.store.save(s.state); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return rebooting, err
+}

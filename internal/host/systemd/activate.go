@@ -1,0 +1,83 @@
+package systemd
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/plan"
+)
+
+// Activator carries out the actions of one update.
+type Activator struct {
+	Host *host.Host
+	// done is by a unit's own name, so that an alias does not get it acted on twice.
+	done []plan.Action
+}
+
+// Run carries out an action that is a matter for systemd.
+func (a *Activator) Run(ctx context.Context, action plan.Action) (err error) {
+	switch action.Type {
+	case plan.DaemonReload:
+		_, err = a.Host.Run(ctx, "systemctl", "daemon-reload")
+	case plan.Sysctl:
+		_, err = a.Host.Run(ctx, "systemd-sysctl", "--prefix=/"+action.Name)
+	case plan.LoadModules:
+		err = a.service(ctx, plan.Action{Type: plan.Restart, Name: "systemd-modules-load.service"})
+	case plan.Reload, plan.TryRestart, plan.Restart:
+		err = a.service(ctx, action)
+	default:
+		err = fmt.Errorf("%s is no action of systemd's", action.Type)
+	}
+	return err
+}
+
+func (a *Activator) service(ctx context.Context, action plan.Action) error {
+	out, err := a.Host.Run(ctx, "systemctl", "show", "--property=Id,LoadState,ActiveState", "--", action.Name)
+	if err != nil {
+		return err
+	}
+	properties := map[string]string{}
+	for line := range strings.Lines(string(out)) {
+		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+		properties[key] = value
+	}
+	verb := verbFor(action.Type, properties["LoadState"], properties["ActiveState"])
+	canonical := plan.Action{Type: action.Type, Name: properties["Id"]}
+	if verb == "" || slices.Contains(a.done, canonical) {
+		return nil
+	}
+	if properties["ActiveState"] == "failed" {
+		// A service that a bad config broke may have hit its start limit.
+		if _, err := a.Host.Run(ctx, "systemctl", "reset-failed", "--", action.Name); err != nil {
+			return err
+		}
+	}
+	if _, err := a.Host.Run(ctx, "systemctl", verb, "--", action.Name); err != nil {
+		return err
+	}
+	a.done = append(a.done, canonical)
+	return nil
+}
+
+// verbFor returns what to ask of systemctl, if anything.
+func verbFor(action plan.ActionType, load, active string) string {
+	gone := load == "not-found" || load == "masked"
+	switch {
+	case gone && action == plan.Restart && active != "inactive" && active != "failed":
+		return "stop"
+	case gone:
+		return ""
+	case action == plan.Restart, active == "failed":
+		// The change may be the revert of what made the service fail.
+		return "restart"
+	case active == "inactive":
+		return "" // It reads its configuration when it starts.
+	case action == plan.Reload:
+		return "reload-or-restart"
+	default:
+		return "restart"
+	}
+}
