@@ -5,3 +5,4 @@ resources:
   - bases/machineconfiguration.openshift.io_machineconfigpools.yaml
   - bases/machineconfiguration.openshift.io_machineconfigs.yaml
   - bases/operator.openshift.io_machineconfigurations.yaml
+  - bases/machinist.dev_rolloutpolicies.yaml

@@ -20,3 +20,17 @@ rules:
   - machineconfigs
   verbs:
   - get
+- apiGroups:
+  - machinist.dev
+  resources:
+  - rolloutpolicies
+  verbs:
+  - get
+- apiGroups:
+  - operator.openshift.io
+  resourceNames:
+  - cluster
+  resources:
+  - machineconfigurations
+  verbs:
+  - get

@@ -98,6 +98,7 @@ var _ = DescribeTable("Decide", func(p budget.Pool, holders, orders string) {
 
 	Entry("frees a slot and fills it in one step", held(node("x", finished), node("y")), "y", "y1>b"),
 	Entry("frees the slot of a node that someone else has cordoned", held(node("x", finished, cordoned)), "", ""),
+	Entry("frees the slot of a node that has drifted since", held(node("x", finished, failed, func(n *budget.Node) { n.Drift = "Report" })), "", ""),
 	Entry("frees the slot of a deleted node", held(node("y")), "y", "y1>b"),
 	Entry("frees the slot of a node that was replaced", held(node("x", func(n *budget.Node) { n.UID = "new" })), "x", "x1>b"),
 	Entry("frees the slot of an excluded node", held(node("x", draining, moved, func(n *budget.Node) { n.Excluded = true })), "", ""),

@@ -42,7 +42,8 @@ func (h *holder) finished() bool {
 	case !h.started() || h.Declined() || h.slot.Purpose == mcfgv1.SlotAdoption:
 		return true // The node was never disturbed.
 	default:
-		return h.State == mcfgv1.NodeDone && h.Healthy()
+		// Drift may have come before we saw the node Done, and must not hold the others up.
+		return (h.State == mcfgv1.NodeDone || h.Drift != "") && h.Healthy()
 	}
 }
 

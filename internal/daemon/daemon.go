@@ -25,6 +25,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/apply"
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/nodestate"
@@ -43,7 +45,8 @@ type Options struct {
 
 // Run looks after the node until ctx ends. It outlasts any outage of the API server.
 func Run(ctx context.Context, config *rest.Config, opts Options) error {
-	r := &reconciler{engine: apply.New(opts.Host)}
+	engine := apply.New(opts.Host)
+	r := &reconciler{engine: engine, sentry: &sentry{engine: engine, host: opts.Host, node: opts.NodeName}}
 	// This comes before all else, and needs no API server: a half-written
 	// config may be the very reason why there is none to be reached.
 	if err := r.recover(logr.NewContext(ctx, opts.Logger)); err != nil {
@@ -64,6 +67,7 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 	err = ctrl.NewControllerManagedBy(mgr).
 		Named("daemon").
 		For(&corev1.Node{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: concernsDaemon})).
+		WatchesRawSource(r.sentry).
 		WithOptions(options).
 		Complete(requeue.Quietly(r))
 	if err != nil {
@@ -74,7 +78,9 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 
 func newManager(config *rest.Config, opts Options) (ctrl.Manager, error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), mcfgv1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(
+		corev1.AddToScheme(scheme), mcfgv1.AddToScheme(scheme), machinistv1.AddToScheme(scheme), operatorv1.AddToScheme(scheme),
+	); err != nil {
 		return nil, err
 	}
 	return ctrl.NewManager(config, ctrl.Options{
@@ -97,6 +103,8 @@ func staticMapper(*rest.Config, *http.Client) (meta.RESTMapper, error) {
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Node"), meta.RESTScopeRoot)
 	mapper.Add(mcfgv1.GroupVersion.WithKind("MachineConfig"), meta.RESTScopeRoot)
 	mapper.Add(mcfgv1.GroupVersion.WithKind("MachineConfigPool"), meta.RESTScopeRoot)
+	mapper.Add(machinistv1.GroupVersion.WithKind("RolloutPolicy"), meta.RESTScopeRoot)
+	mapper.Add(operatorv1.GroupVersion.WithKind("MachineConfiguration"), meta.RESTScopeRoot)
 	return mapper, nil
 }
 
@@ -110,10 +118,10 @@ func concernsDaemon(e event.UpdateEvent) bool {
 
 // cues are the parts of a Node whose change can give the daemon something to do.
 type cues struct {
-	uid, order, current string
-	state               mcfgv1.NodeState
-	excluded            bool
-	drained, released   bool
+	uid, order, current, policy string
+	state                       mcfgv1.NodeState
+	excluded                    bool
+	drained, released           bool
 	// readyBoot counts only in mid-update, when the daemon waits for it.
 	readyBoot string
 }
@@ -121,7 +129,7 @@ type cues struct {
 func cuesOf(node *corev1.Node) cues {
 	n := nodestate.Of(node)
 	c := cues{
-		uid: string(n.UID), order: n.Order(), current: n.Current, state: n.State,
+		uid: string(n.UID), order: n.Order(), current: n.Current, state: n.State, policy: node.Annotations[machinistv1.PolicyAnnotation],
 		excluded: n.Excluded, drained: n.Drained(), released: n.Released(),
 	}
 	if n.MidUpdate() {

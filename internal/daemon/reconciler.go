@@ -24,6 +24,7 @@ type reconciler struct {
 	reader    client.Reader
 	writer    client.Writer
 	engine    *apply.Engine
+	sentry    *sentry
 	recovered bool
 }
 
@@ -37,6 +38,9 @@ func (r *reconciler) recover(ctx context.Context) error {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	if req == patrol() {
+		return r.sentry.patrol(ctx)
+	}
 	// The watch only wakes the daemon. Passes are rare and act as root, so each
 	// starts from the Node as it is.
 	node := &corev1.Node{}
@@ -54,6 +58,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	switch {
 	case err == nil:
 		return ctrl.Result{RequeueAfter: u.recheck}, nil
+	case errors.Is(err, apply.ErrPlanOutdated):
+		return ctrl.Result{}, err // The next pass plans again, and drains if it must.
 	case ctx.Err() != nil:
 		return ctrl.Result{}, err // Being stopped, by a reboot for one, is no fault of the node's.
 	case errors.As(err, &refused):

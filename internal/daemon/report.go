@@ -11,6 +11,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/drift"
 	"github.com/machinist-dev/machinist/internal/message"
 	"github.com/machinist-dev/machinist/internal/nodestate"
 )
@@ -23,12 +24,35 @@ type report struct {
 	nodestate.Node
 	object *corev1.Node
 	writer client.Writer
-	// outcome, once known, goes along with the next write.
-	outcome machinistv1.Outcome
+	// pending goes along with the next write.
+	pending annotations
 }
 
 // annotations are values to write.
 type annotations map[string]string
+
+// note has an annotation go along with the next write.
+func (r *report) note(key, value string) {
+	r.pending = annotations{key: value}
+}
+
+// rest reports an idle node, which is Degraded while it has drift that is not ignored.
+func (r *report) rest(ctx context.Context, verdict drift.Verdict, phase machinistv1.Phase) error {
+	if verdict == (drift.Verdict{}) && phase == "" && r.State == mcfgv1.NodeDone && r.Drift == "" && r.Phase == "" {
+		return nil
+	}
+	notes := atRest(r.Current)
+	maps.Copy(notes, r.inPhase(phase))
+	notes[machinistv1.DriftAnnotation] = string(verdict.Action)
+	if verdict.Reason != "" {
+		notes[mcfgv1.StateAnnotation] = string(mcfgv1.NodeDegraded)
+		notes[mcfgv1.ReasonAnnotation] = message.Clip(verdict.Reason, maxReason)
+		if notes[mcfgv1.ReasonAnnotation] != r.Reason {
+			logf.FromContext(ctx).Info("Found drift", "reason", verdict.Reason)
+		}
+	}
+	return r.write(ctx, notes)
+}
 
 // announce says which config the host has. If that is news on a node that has
 // been managed before (its disk was replaced, say), the way back to its desired
@@ -107,11 +131,13 @@ func atRest(current string) annotations {
 		mcfgv1.CurrentConfigAnnotation:    current,
 		mcfgv1.PostConfigActionAnnotation: "",
 		machinistv1.PhaseAnnotation:       "",
+		machinistv1.DriftAnnotation:       "",
 	}
 }
 
 func (r *report) atWork(phase machinistv1.Phase) annotations {
 	notes := r.inPhase(phase)
+	notes[machinistv1.DriftAnnotation] = ""
 	// A failed node stays failed while it retries the same order.
 	if !r.Failed() || !r.Answered() {
 		notes[mcfgv1.StateAnnotation] = string(mcfgv1.NodeWorking)
@@ -147,7 +173,7 @@ func (r *report) send(ctx context.Context, notes annotations) error {
 	if err := r.writer.Patch(ctx, next, client.MergeFromWithOptions(r.object, client.MergeFromWithOptimisticLock{})); err != nil {
 		return fmt.Errorf("reporting on the Node: %w", err)
 	}
-	r.object, r.Node = next, nodestate.Of(next)
+	r.object, r.Node, r.pending = next, nodestate.Of(next), nil
 	return nil
 }
 
@@ -157,11 +183,10 @@ func (r *report) with(notes annotations) *corev1.Node {
 		next.Annotations = map[string]string{}
 	}
 	maps.Copy(next.Annotations, notes)
-	if r.outcome != "" {
-		next.Annotations[machinistv1.OutcomeAnnotation] = string(r.outcome)
-	}
-	if next.Annotations[machinistv1.PhaseAnnotation] == "" {
-		delete(next.Annotations, machinistv1.PhaseAnnotation)
-	}
+	maps.Copy(next.Annotations, r.pending)
+	// Upstream's annotations stay when they are empty; ours go.
+	maps.DeleteFunc(next.Annotations, func(key, value string) bool {
+		return value == "" && (key == machinistv1.PhaseAnnotation || key == machinistv1.DriftAnnotation)
+	})
 	return next
 }

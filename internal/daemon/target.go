@@ -17,24 +17,32 @@ import (
 
 var errAwaitingConfigs = errors.New("the target lacks what a vanished pool put on the host")
 
+// route is the way to a config.
+type route struct {
+	target  apply.Target
+	engine  *apply.Engine
+	changes plan.Plan
+}
+
 // prepare fetches the config to reach and plans the way there.
-func (u *update) prepare(ctx context.Context) (apply.Target, plan.Plan, error) {
-	target, err := u.fetch(ctx, goalOf(u.report.Node, u.host))
-	if err != nil {
-		return target, plan.Plan{}, err
+func (u *update) prepare(ctx context.Context) (way route, err error) {
+	if way.target, err = u.fetch(ctx, goalOf(u.report.Node, u.host)); err != nil {
+		return way, err
 	}
-	changes, err := u.engine.Plan(ctx, target)
-	if err != nil {
-		return target, changes, failuref("%s: %w", target.Name, err)
+	if way.engine, err = u.engineFor(ctx, way.target); err != nil {
+		return way, err
 	}
-	if len(changes.Removals()) > 0 {
-		if allowed, err := u.mayRemove(ctx, target); err != nil {
-			return target, changes, err
+	if way.changes, err = way.engine.Plan(ctx, way.target); err != nil {
+		return way, failuref("%s: %w", way.target.Name, err)
+	}
+	if len(way.changes.Removals()) > 0 {
+		if allowed, err := u.mayRemove(ctx, way.target); err != nil {
+			return way, err
 		} else if !allowed {
-			return target, changes, errAwaitingConfigs
+			return way, errAwaitingConfigs
 		}
 	}
-	return target, changes, nil
+	return way, nil
 }
 
 func (u *update) fetch(ctx context.Context, name string) (apply.Target, error) {
@@ -76,8 +84,8 @@ func (u *update) mayRemove(ctx context.Context, target apply.Target) (bool, erro
 
 	// A new pool that has rendered the host's very config has all its configs back.
 	config := &mcfgv1.MachineConfig{}
-	if err := u.reader.Get(ctx, client.ObjectKey{Name: onHost.Name}, config); client.IgnoreNotFound(err) != nil {
-		return false, fmt.Errorf("reading MachineConfig %s: %w", onHost.Name, err)
+	if err := u.read(ctx, onHost.Name, config); err != nil {
+		return false, err
 	}
 	renderer := apply.Pool{Name: ownerOf(config).Name, UID: config.Annotations[machinistv1.RenderedForAnnotation]}
 	if pool, err := u.livePool(ctx, renderer); pool != nil || err != nil {
@@ -91,10 +99,8 @@ func (u *update) mayRemove(ctx context.Context, target apply.Target) (bool, erro
 // livePool returns that very pool, or nil if it is gone.
 func (u *update) livePool(ctx context.Context, ref apply.Pool) (*mcfgv1.MachineConfigPool, error) {
 	pool := &mcfgv1.MachineConfigPool{}
-	if ref.Name != "" {
-		if err := u.reader.Get(ctx, client.ObjectKey{Name: ref.Name}, pool); client.IgnoreNotFound(err) != nil {
-			return nil, fmt.Errorf("reading pool %s: %w", ref.Name, err)
-		}
+	if err := u.read(ctx, ref.Name, pool); err != nil {
+		return nil, err
 	}
 	if pool.UID == "" || string(pool.UID) != ref.UID {
 		return nil, nil

@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
-	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/apply"
 	"github.com/machinist-dev/machinist/internal/nodestate"
-	"github.com/machinist-dev/machinist/internal/plan"
 )
 
 // rebootInterval is how long a reboot may take to begin before it is asked for again.
@@ -22,7 +21,7 @@ const rebootInterval = 30 * time.Second
 // the host's record and on the Node, so a pass can start anywhere. It goes as
 // far as it can, and returns where it would have to wait:
 //
-//	plan -> [drain] -> apply -> [reboot] -> confirm -> commit -> [uncordon] -> Done
+//	plan -> [drain] -> apply -> activate -> confirm -> commit -> [uncordon] -> Done
 type update struct {
 	*reconciler
 	report *report
@@ -35,9 +34,8 @@ type update struct {
 type step int
 
 const (
-	idle step = iota
-	// announce reports the host's config, where the Node shows none, a wrong one or a past fault.
-	announce
+	// resting has no order to follow.
+	resting step = iota
 	// start plans the way to the desired config, and sets out.
 	start
 	// settle takes the open trial on to its commit.
@@ -50,7 +48,7 @@ func firstStep(n nodestate.Node, host apply.Status) step {
 	goal := goalOf(n, host)
 	switch {
 	case !n.Announced():
-		return announce
+		return resting
 	case host.Trial != nil && host.Trial.Target.Name == goal:
 		return settle
 	case host.Trial != nil && host.Trial.RebootOwed && n.Phase == machinistv1.PhaseRebooting:
@@ -59,16 +57,9 @@ func firstStep(n nodestate.Node, host apply.Status) step {
 		return settle
 	case host.Trial != nil:
 		return start
-	case n.State == mcfgv1.NodeDegraded && n.Answered() && !n.MidUpdate():
-		// The fault that has passed met an idle node, and is no licence to start.
-		return announce
-	case n.Declined():
-		return idle
-	case !n.MidUpdate() && !n.Failed():
-		if n.Current != host.Current.Name {
-			return announce
-		}
-		return idle
+	case !n.MidUpdate() && (!n.Failed() || n.Answered()):
+		// Neither drift nor a fault that met an idle node is a licence to start.
+		return resting
 	case host.Current.Name == goal && n.Answered() &&
 		(n.Phase == machinistv1.PhaseConfirming || n.Phase == machinistv1.PhaseUncordoning):
 		// Planning again would loop through reboots if something at boot edits a managed file.
@@ -91,8 +82,6 @@ func (u *update) advance(ctx context.Context) error {
 		return err
 	}
 	switch firstStep(u.report.Node, u.host) {
-	case announce:
-		return u.report.announce(ctx, u.host.Current.Name)
 	case start:
 		return u.start(ctx)
 	case settle:
@@ -100,7 +89,7 @@ func (u *update) advance(ctx context.Context) error {
 	case conclude:
 		return u.conclude(ctx)
 	default:
-		return nil
+		return u.rest(ctx)
 	}
 }
 
@@ -112,30 +101,30 @@ func (u *update) readHost(ctx context.Context) (err error) {
 }
 
 func (u *update) start(ctx context.Context) error {
-	target, changes, err := u.prepare(ctx)
+	way, err := u.prepare(ctx)
 	var failed *failure
 	if errors.As(err, &failed) || errors.Is(err, errAwaitingConfigs) {
 		return u.turnDown(ctx, err)
 	} else if err != nil {
 		return err
 	}
-	if changes.Empty() && u.host.Trial == nil {
-		return u.adopt(ctx, target, changes)
+	if way.changes.Empty() && u.host.Trial == nil {
+		return u.adopt(ctx, way)
 	}
 
-	if err := u.engine.Download(ctx, target); err != nil {
-		return u.turnDown(ctx, failuref("downloading for %s: %w", target.Name, err))
+	if err := way.engine.Download(ctx, way.target); err != nil {
+		return u.turnDown(ctx, failuref("downloading for %s: %w", way.target.Name, err))
 	}
-	if changes.NeedsDrain() && !u.report.Drained() {
+	if way.changes.NeedsDrain() && !u.report.Drained() {
 		return u.report.requestDrain(ctx)
 	}
 	// This write fails if the order or the cordon has changed since the Node was read.
 	if err := u.report.enter(ctx, machinistv1.PhaseApplying); err != nil {
 		return err
 	}
-	logf.FromContext(ctx).Info("Applying a config", "config", target.Name)
-	if err := u.engine.Apply(ctx, target, changes); err != nil {
-		return failuref("applying %s: %w", target.Name, err)
+	logf.FromContext(ctx).Info("Applying a config", "config", way.target.Name, "actions", fmt.Sprint(way.changes.Actions))
+	if err := way.engine.Apply(ctx, way.target, way.changes); err != nil {
+		return failuref("applying %s: %w", way.target.Name, err)
 	}
 	if err := u.readHost(ctx); err != nil {
 		return err
@@ -144,14 +133,14 @@ func (u *update) start(ctx context.Context) error {
 }
 
 // adopt records a config that the host already matches.
-func (u *update) adopt(ctx context.Context, target apply.Target, changes plan.Plan) error {
-	if err := u.engine.Apply(ctx, target, changes); err != nil {
-		return failuref("recording %s: %w", target.Name, err)
+func (u *update) adopt(ctx context.Context, way route) error {
+	if err := way.engine.Apply(ctx, way.target, way.changes); err != nil {
+		return failuref("recording %s: %w", way.target.Name, err)
 	}
 	if err := u.commit(ctx); err != nil {
 		return err
 	}
-	u.report.outcome = machinistv1.OutcomeMatched
+	u.report.note(machinistv1.OutcomeAnnotation, string(machinistv1.OutcomeMatched))
 	return u.conclude(ctx)
 }
 
@@ -201,7 +190,7 @@ func (u *update) settle(ctx context.Context) (committed bool, err error) {
 		return false, nil
 	}
 
-	u.report.outcome = machinistv1.OutcomeApplied
+	u.report.note(machinistv1.OutcomeAnnotation, string(machinistv1.OutcomeApplied))
 	if err := u.report.enter(ctx, machinistv1.PhaseConfirming); err != nil {
 		return false, err
 	}

@@ -20,8 +20,11 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/controller/defaults"
 	"github.com/machinist-dev/machinist/internal/controller/drain"
+	"github.com/machinist-dev/machinist/internal/controller/policy"
 	"github.com/machinist-dev/machinist/internal/controller/render"
 	"github.com/machinist-dev/machinist/internal/controller/rollout"
 	"github.com/machinist-dev/machinist/internal/controller/template"
@@ -74,6 +77,7 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 		render.Setup(mgr),
 		rollout.Setup(mgr, opts.NodeName),
 		drain.Setup(mgr, opts.Namespace),
+		policy.Setup(mgr),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("ping", healthz.Ping),
 	); err != nil {
@@ -92,7 +96,9 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 
 func (o Options) runtimeOptions(ctx context.Context) (ctrl.Options, error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), mcfgv1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(
+		clientgoscheme.AddToScheme(scheme), mcfgv1.AddToScheme(scheme), machinistv1.AddToScheme(scheme), operatorv1.AddToScheme(scheme),
+	); err != nil {
 		return ctrl.Options{}, err
 	}
 	metrics := metricsserver.Options{BindAddress: cmp.Or(o.MetricsBindAddress, "0"), SecureServing: o.MetricsSecure}

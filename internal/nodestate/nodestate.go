@@ -43,6 +43,7 @@ type Node struct {
 	Drain   Request
 	Phase   machinistv1.Phase
 	Attempt string
+	Drift   machinistv1.DriftAction
 }
 
 // Of reads a Node.
@@ -72,6 +73,7 @@ func Of(node *corev1.Node) Node {
 		Drain:        Request(notes[mcfgv1.DesiredDrainAnnotation]),
 		Phase:        machinistv1.Phase(notes[machinistv1.PhaseAnnotation]),
 		Attempt:      notes[machinistv1.AttemptAnnotation],
+		Drift:        machinistv1.DriftAction(notes[machinistv1.DriftAnnotation]),
 	}
 }
 

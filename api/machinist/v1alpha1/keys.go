@@ -1,9 +1,4 @@
-// Package v1alpha1 holds what Machinist adds to the machine config API: the
-// labels and annotations under machinist.dev.
 package v1alpha1
-
-// GroupName is Machinist's own API group, and the prefix of its keys.
-const GroupName = "machinist.dev"
 
 // Keys that administrators set. Only their presence counts.
 const (
@@ -29,6 +24,9 @@ const (
 	DrainStartedAnnotation = GroupName + "/drain-started"
 	// DrainBlockedAnnotation names the pods that cannot be evicted, and why.
 	DrainBlockedAnnotation = GroupName + "/drain-blocked"
+	// PolicyAnnotation changes, on a drifted node, whenever its pool's
+	// RolloutPolicy does.
+	PolicyAnnotation = GroupName + "/policy"
 )
 
 // Node annotations that the daemon writes.
@@ -40,6 +38,13 @@ const (
 	// AttemptAnnotation is "<admission>/<desired config>": the order that the
 	// node's state, reason and phase answer.
 	AttemptAnnotation = GroupName + "/attempt"
+	// DriftAnnotation is present while an idle node has drifted, and holds the
+	// DriftAction that is taken.
+	DriftAnnotation = GroupName + "/drift"
+	// RepairsAnnotation lists the times of recent repairs that needed no drain.
+	RepairsAnnotation = GroupName + "/repairs"
+	// DrainedRepairsAnnotation lists the times of recent repairs that needed one.
+	DrainedRepairsAnnotation = GroupName + "/drained-repairs"
 )
 
 // Phase says what a node's daemon is doing or waiting for. More may be added.

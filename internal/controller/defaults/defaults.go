@@ -1,6 +1,6 @@
 // Package defaults creates the objects that a cluster needs when they are
-// missing: the ControllerConfig, and the pools master and worker. It never
-// changes one that exists.
+// missing: the ControllerConfig, the MachineConfiguration, and the pools master
+// and worker. It never changes one that exists.
 package defaults
 
 import (
@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/requeue"
 )
 
@@ -37,6 +38,7 @@ func Setup(mgr ctrl.Manager) error {
 		})).
 		Watches(&mcfgv1.MachineConfigPool{}, onDelete).
 		Watches(&mcfgv1.ControllerConfig{}, onDelete).
+		Watches(&operatorv1.MachineConfiguration{}, onDelete).
 		WithOptions(requeue.API().Options(1)).
 		Complete(requeue.Quietly(&reconciler{client: mgr.GetClient()}))
 }
@@ -46,6 +48,7 @@ type reconciler struct {
 }
 
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools;controllerconfigs,verbs=get;list;watch;create
+// +kubebuilder:rbac:groups=operator.openshift.io,resources=machineconfigurations,verbs=get;list;watch;create
 
 func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
 	for _, want := range objects() {
@@ -68,6 +71,7 @@ func objects() []client.Object {
 	master.Labels[mcfgv1.RequiredForUpgradeLabel] = ""
 	return []client.Object{
 		&mcfgv1.ControllerConfig{ObjectMeta: metav1.ObjectMeta{Name: mcfgv1.ControllerConfigName}},
+		&operatorv1.MachineConfiguration{ObjectMeta: metav1.ObjectMeta{Name: operatorv1.MachineConfigurationName}},
 		master,
 		// Stock clusters do not label their workers.
 		pool(mcfgv1.WorkerPool, metav1.LabelSelectorOpDoesNotExist),

@@ -1,0 +1,111 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/apply"
+	"github.com/machinist-dev/machinist/internal/drift"
+	"github.com/machinist-dev/machinist/internal/plan"
+)
+
+// rest is the pass of a node that has no order to follow. It keeps the Node true
+// to the disk, and starts nothing that would need a slot.
+func (u *update) rest(ctx context.Context) error {
+	n := u.report.Node
+	// A node that has declined its order has nothing to repair towards.
+	if !n.Announced() || n.Current != u.host.Current.Name || (n.Declined() && n.Desired != n.Current) {
+		return u.report.announce(ctx, u.host.Current.Name)
+	}
+	found, err := u.sentry.inspect(ctx)
+	if err != nil {
+		return err
+	}
+	if len(found.Drifts) == 0 && !found.Forced {
+		return u.report.rest(ctx, drift.Verdict{}, "")
+	}
+
+	policy, err := u.driftPolicy(ctx, u.host.Current)
+	if err != nil {
+		return err
+	}
+	verdict := policy.Judge(found.Drifts)
+	if verdict.Action != machinistv1.DriftRepair && !found.Forced {
+		return u.report.rest(ctx, verdict, "")
+	}
+	return u.repair(ctx, verdict, found.Forced)
+}
+
+// repair puts the host right at once if that disturbs no workload, and asks for
+// a slot otherwise.
+func (u *update) repair(ctx context.Context, verdict drift.Verdict, forced bool) error {
+	engine, err := u.engineFor(ctx, u.host.Current)
+	if err != nil {
+		return err
+	}
+	changes, err := engine.Plan(ctx, u.host.Current)
+	if refused, ok := errors.AsType[*plan.RefusedError](err); ok {
+		u.recheck = refusalInterval
+		return u.report.rest(ctx, unrepaired(verdict, refused.Error()), "")
+	} else if err == nil {
+		err = engine.Download(ctx, u.host.Current)
+	}
+	if err != nil {
+		return failuref("preparing a repair: %w", err)
+	}
+	if forced || u.report.Declined() {
+		return u.report.rest(ctx, verdict, machinistv1.PhaseAwaitingSlot)
+	}
+
+	limit := drift.LimitFor(changes.NeedsDrain())
+	history, notBefore := limit.Take(u.report.object.Annotations[limit.Annotation], time.Now())
+	if !notBefore.IsZero() {
+		u.recheck = time.Until(notBefore)
+		why := "it keeps coming back; the next try is at " + notBefore.UTC().Format(time.RFC3339)
+		return u.report.rest(ctx, unrepaired(verdict, why), "")
+	}
+	u.report.note(limit.Annotation, history)
+
+	// A pause is the manager's to enforce, so under one even this waits for a slot.
+	pool := &mcfgv1.MachineConfigPool{}
+	if err := u.read(ctx, poolOf(u.host.Current), pool); err != nil {
+		return err
+	}
+	if changes.NeedsDrain() || pool.Spec.Paused {
+		return u.report.rest(ctx, verdict, machinistv1.PhaseAwaitingSlot)
+	}
+	return u.repairInPlace(ctx, engine, changes, verdict)
+}
+
+func (u *update) repairInPlace(ctx context.Context, engine *apply.Engine, changes plan.Plan, verdict drift.Verdict) error {
+	// The repair is counted before it is made, and only if no order has come meanwhile.
+	if err := u.report.send(ctx, nil); err != nil {
+		return err
+	}
+	logf.FromContext(ctx).Info("Repairing drift", "drift", verdict.Reason)
+	err := engine.Apply(ctx, u.host.Current, changes)
+	if err == nil {
+		_, err = engine.Activate(ctx)
+	}
+	if err != nil {
+		return failuref("%s; repairing it: %w", verdict.Reason, err)
+	}
+	if err := u.commit(ctx); err != nil {
+		return err
+	}
+	return u.rest(ctx)
+}
+
+func unrepaired(v drift.Verdict, why string) drift.Verdict {
+	return drift.Verdict{
+		Action: machinistv1.DriftReport,
+		Reason: fmt.Sprintf("%s; not repaired: %s", cmp.Or(v.Reason, "the host has "+plan.ForceFile), why),
+	}
+}
