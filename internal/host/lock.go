@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -13,7 +14,8 @@ import (
 const lockRetry = 20 * time.Millisecond
 
 // Lock takes an exclusive flock on a directory, waiting until ctx ends. The
-// kernel drops the lock of a process that dies.
+// kernel drops the lock of a process that dies. If the directory is removed or
+// replaced during the wait, the error is fs.ErrNotExist.
 func (h *Host) Lock(ctx context.Context, name string) (unlock func(), err error) {
 	err = h.do(OpLock, name, func() error {
 		dir, err := h.open(name, unix.O_RDONLY|unix.O_DIRECTORY)
@@ -23,10 +25,25 @@ func (h *Host) Lock(ctx context.Context, name string) (unlock func(), err error)
 		if err := flock(ctx, int(dir.Fd())); err != nil {
 			return errors.Join(err, dir.Close())
 		}
+		if err := h.stillAt(name, dir); err != nil {
+			return errors.Join(err, dir.Close())
+		}
 		unlock = func() { _ = dir.Close() }
 		return nil
 	})
 	return unlock, err
+}
+
+// stillAt fails unless name leads to dir. A lock on any other directory keeps nobody out.
+func (h *Host) stillAt(name string, dir *os.File) error {
+	var held, now unix.Stat_t
+	err := errors.Join(unix.Fstat(int(dir.Fd()), &held), h.inParent(name, func(parent int, base string) error {
+		return unix.Fstatat(parent, base, &now, unix.AT_SYMLINK_NOFOLLOW)
+	}))
+	if err == nil && (held.Dev != now.Dev || held.Ino != now.Ino) {
+		return unix.ENOENT
+	}
+	return err
 }
 
 func flock(ctx context.Context, fd int) error {
