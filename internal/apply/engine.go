@@ -153,10 +153,7 @@ func (e *Engine) Download(ctx context.Context, target Target) error {
 // is open. It plans again under the lock: prepared only says how much disruption
 // the caller is ready for. If Apply fails, the host is as it was.
 func (e *Engine) Apply(ctx context.Context, target Target, prepared plan.Plan) error {
-	if err := e.createStore(ctx, target, prepared); err != nil {
-		return err
-	}
-	return e.locked(ctx, func(s *session) error {
+	return e.withStore(ctx, target, prepared, func(s *session) error {
 		t, err := s.beginWithin(ctx, target, prepared)
 		if err != nil {
 			return err

@@ -19,26 +19,14 @@ type session struct {
 // locked calls f with the lock held and no change half made. A new host has
 // nothing to lock and nothing to read.
 func (e *Engine) locked(ctx context.Context, f func(*session) error) error {
-	store, err := openStore(e.host)
-	if err != nil {
-		return err
-	}
-	s := &session{Engine: e, store: store}
-	if s.bootID, err = e.host.BootID(); err != nil {
-		return err
-	}
-	if !store.exists {
+	return e.holding(ctx, func(s *session) error {
+		if s.store.exists {
+			if err := s.settle(ctx); err != nil {
+				return err
+			}
+		}
 		return f(s)
-	}
-	unlock, err := e.host.Lock(ctx, store.dir)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if err := s.settle(ctx); err != nil {
-		return err
-	}
-	return f(s)
+	})
 }
 
 // owed returns what the open trial has yet to carry out.

@@ -28,6 +28,9 @@ type state struct {
 	Trial   *trial `json:"trial,omitempty"`
 	// Records describe the trial if there is one, and otherwise Current.
 	Records records `json:"records,omitzero"`
+	// CreatedBelow is set if parents of the state directory had to be created. It
+	// is the nearest directory that the host had.
+	CreatedBelow string `json:"createdBelow,omitempty"`
 }
 
 type trial struct {
