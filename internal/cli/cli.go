@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -33,7 +34,7 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(managerCommand(), daemonCommand(), versionCommand())
+	root.AddCommand(managerCommand(), daemonCommand(), applyCommand(), revertCommand(), versionCommand())
 	root.SetArgs(args)
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
@@ -43,7 +44,11 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	if err == nil {
 		return exitOK
 	}
-	root.PrintErrln("machinist:", err)
+	lead := "machinist: "
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		root.PrintErrln(lead + escape(strings.ReplaceAll(line, "\t", "  ")))
+		lead = ""
+	}
 	if _, ran := errors.AsType[*runError](err); ran {
 		return exitFailed
 	}

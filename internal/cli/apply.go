@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/apply"
+	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/plan"
+)
+
+const rootHelp = `
+
+With --root /, services are restarted as needed, and the machine is REBOOTED, with
+no drain, if the change needs that. On any other root, only files are changed, and
+what is left to do is printed.`
+
+func applyCommand() *cobra.Command {
+	var (
+		in   inputs
+		root rootFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "apply -f PATH... --root DIR",
+		Short: "Apply MachineConfigs to a host or an image, with no cluster",
+		Long: `Apply MachineConfigs to a host or an image, with no cluster. The inputs are the
+whole config: what an earlier one set, and they do not, is undone.` + rootHelp,
+		Example: "  machinist apply -f configs/ --root /mnt/image --dry-run",
+		Args:    cobra.NoArgs,
+		PreRunE: func(cmd *cobra.Command, args []string) error {
+			if err := required("root")(cmd, args); err != nil {
+				return err
+			}
+			return in.checkUsage()
+		},
+		RunE: action(func(cmd *cobra.Command) error {
+			set, err := in.read(cmd)
+			if err != nil {
+				return err
+			}
+			rendered, err := set.Render(in.pool)
+			if err != nil {
+				return err
+			}
+			for _, warning := range rendered.Warnings {
+				warn(cmd, warning)
+			}
+			l, err := root.open(cmd, set.Policy())
+			if err != nil {
+				return err
+			}
+			// With no pool on record, a cluster that adopts the host waits for these configs.
+			return l.apply(cmd.Context(), apply.Target{Name: rendered.Name, Spec: rendered.Spec})
+		}),
+	}
+	in.addFlags(cmd)
+	root.addFlags(cmd)
+	return cmd
+}
+
+func revertCommand() *cobra.Command {
+	var root rootFlags
+	cmd := &cobra.Command{
+		Use:     "revert --root DIR",
+		Short:   "Take a host or an image back to before Machinist",
+		Long:    "Undo all that Machinist has applied to a host or an image, and remove its state." + rootHelp,
+		Args:    cobra.NoArgs,
+		PreRunE: required("root"),
+		RunE: action(func(cmd *cobra.Command) error {
+			l, err := root.open(cmd, operatorv1.NodeDisruptionPolicy{})
+			if err != nil {
+				return err
+			}
+			return l.revert(cmd.Context())
+		}),
+	}
+	root.addFlags(cmd)
+	return cmd
+}
+
+// rootFlags say which tree apply and revert work on.
+type rootFlags struct {
+	dir    string
+	dryRun bool
+}
+
+func (r *rootFlags) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&r.dir, "root", "", "the root directory of the host or image; / is this machine")
+	cmd.Flags().BoolVar(&r.dryRun, "dry-run", false, "show the plan, and write nothing")
+}
+
+func (r *rootFlags) open(cmd *cobra.Command, policy operatorv1.NodeDisruptionPolicy) (*local, error) {
+	h, err := host.Open(r.dir)
+	if err != nil {
+		return nil, fmt.Errorf("--root: %w", err)
+	}
+	running, err := isOwnRoot(h.Root())
+	if err != nil {
+		return nil, fmt.Errorf("--root: %w", err)
+	}
+	engine := apply.New(h).With(apply.Options{Offline: !running, Policy: plan.NewPolicy(policy)})
+	return &local{engine: engine, offline: !running, dryRun: r.dryRun, out: printer{cmd.OutOrStdout()}}, nil
+}
+
+// isOwnRoot reports whether dir is /, by whatever name. To take the running
+// system for an image would leave its changes committed and not in force.
+func isOwnRoot(dir string) (bool, error) {
+	theirs, err := os.Stat(dir)
+	if err != nil {
+		return false, err
+	}
+	ours, err := os.Stat("/")
+	return err == nil && os.SameFile(ours, theirs), err
+}
