@@ -114,11 +114,12 @@ func (c *cluster) awaitUpdated(source string) error {
 }
 
 func (c *cluster) showFile(path string) {
+	fmt.Printf("  %s\n", path)
 	for _, node := range c.nodes {
 		contents := "(no such file)"
 		if data, err := os.ReadFile(node.Host.Path(path)); err == nil {
 			contents = fmt.Sprintf("%q", data)
 		}
-		fmt.Printf("  %s  reboots: %d  %s: %s\n", node.Name, node.Host.Reboots(), path, contents)
+		fmt.Printf("    on %s (reboots: %d): %s\n", node.Name, node.Host.Reboots(), contents)
 	}
 }

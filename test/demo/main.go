@@ -18,10 +18,15 @@ import (
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
-const (
-	sample     = "config/samples/motd.yaml"
-	sampleFile = "/etc/motd"
-)
+// sample is a manifest to roll out, and the file that it puts on each node.
+type sample struct{ manifest, file, cost string }
+
+func samples() []sample {
+	return []sample{
+		{"config/samples/motd.yaml", "/etc/motd", "needs no reboot"},
+		{"config/samples/open-files.yaml", "/etc/systemd/system/containerd.service.d/50-open-files.conf", "needs a drain and a reboot"},
+	}
+}
 
 func main() {
 	keep := flag.Bool("keep", false, "leave the cluster up until interrupted")
@@ -49,13 +54,15 @@ func run(ctx context.Context, keep bool) (err error) {
 		return err
 	}
 	fmt.Println("The pool worker has adopted its nodes. Installing has changed nothing:")
-	c.showFile(sampleFile)
+	c.showFile(samples()[0].file)
 
-	if err := c.rollOutSample(); err != nil {
-		return err
+	for _, s := range samples() {
+		heading("Applying " + s.manifest + ", which " + s.cost)
+		if err := c.rollOut(s.manifest); err != nil {
+			return err
+		}
+		c.showFile(s.file)
 	}
-	heading("The result")
-	c.showFile(sampleFile)
 
 	if !keep {
 		fmt.Println("\nTo try your own MachineConfigs: make demo KEEP=1")
@@ -70,21 +77,20 @@ func run(ctx context.Context, keep bool) (err error) {
 	return nil
 }
 
-func (c *cluster) rollOutSample() error {
+func (c *cluster) rollOut(name string) error {
 	root, err := fixture.RepositoryRoot()
 	if err != nil {
 		return err
 	}
-	manifest, err := os.ReadFile(filepath.Join(root, sample))
+	manifest, err := os.ReadFile(filepath.Join(root, name))
 	if err != nil {
 		return err
 	}
 	config := &mcfgv1.MachineConfig{}
 	if err := yaml.UnmarshalStrict(manifest, config); err != nil {
-		return fmt.Errorf("%s: %w", sample, err)
+		return fmt.Errorf("%s: %w", name, err)
 	}
 
-	heading("Applying " + sample + ", one node at a time")
 	ctx, stop := context.WithCancel(c.ctx)
 	defer stop()
 	narrated := make(chan error, 1)

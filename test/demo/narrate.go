@@ -55,7 +55,7 @@ func describe(n nodestate.Node) string {
 	case n.Phase == machinistv1.PhaseRebooting:
 		return "rebooting (simulated)"
 	case n.Phase == machinistv1.PhaseConfirming, n.Phase == machinistv1.PhaseUncordoning:
-		return "back, with a new boot ID"
+		return "confirming that the node is Ready"
 	default:
 		return string(n.Phase)
 	}

@@ -155,6 +155,7 @@ type UnitName string
 // update: drain, daemon-reload, reloads, restarts.
 //
 // +listType=atomic
+// +kubebuilder:validation:MinItems=1
 // +kubebuilder:validation:MaxItems=10
 // +kubebuilder:validation:XValidation:rule="size(self) == 1 || !self.exists(a, a.type == 'Reboot' || a.type == 'None')",message="Reboot and None must each be the only action"
 // +kubebuilder:validation:XValidation:rule="!self.exists(a, a.type == 'Special')",message="Special appears in status only"

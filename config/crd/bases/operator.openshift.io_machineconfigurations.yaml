@@ -140,6 +140,7 @@ spec:
                                 Restart
                               rule: has(self.restart) == (self.type == 'Restart')
                           maxItems: 10
+                          minItems: 1
                           type: array
                           x-kubernetes-list-type: atomic
                           x-kubernetes-validations:
@@ -219,6 +220,7 @@ spec:
                           - message: restart must be given exactly when type is Restart
                             rule: has(self.restart) == (self.type == 'Restart')
                         maxItems: 10
+                        minItems: 1
                         type: array
                         x-kubernetes-list-type: atomic
                         x-kubernetes-validations:
@@ -290,6 +292,7 @@ spec:
                                 Restart
                               rule: has(self.restart) == (self.type == 'Restart')
                           maxItems: 10
+                          minItems: 1
                           type: array
                           x-kubernetes-list-type: atomic
                           x-kubernetes-validations:
@@ -540,6 +543,7 @@ spec:
                                   Restart
                                 rule: has(self.restart) == (self.type == 'Restart')
                             maxItems: 10
+                            minItems: 1
                             type: array
                             x-kubernetes-list-type: atomic
                             x-kubernetes-validations:
@@ -611,6 +615,7 @@ spec:
                                     is Restart
                                   rule: has(self.restart) == (self.type == 'Restart')
                               maxItems: 10
+                              minItems: 1
                               type: array
                               x-kubernetes-list-type: atomic
                               x-kubernetes-validations:

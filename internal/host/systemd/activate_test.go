@@ -1,0 +1,38 @@
+package systemd_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/machinist-dev/machinist/internal/host/systemd"
+	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/test/simhost"
+)
+
+var _ = DescribeTable("An action on a service", func(ctx context.Context, action plan.ActionType, load, active, want string) {
+	sim, err := simhost.New(GinkgoT().TempDir())
+	Expect(err).NotTo(HaveOccurred())
+	var verbs []string
+	Expect(sim.Install("/usr/bin/systemctl", func(args ...string) ([]byte, error) {
+		Expect(args[len(args)-2:]).To(Equal([]string{"--", "-a.service"}), "a name is never an option")
+		verbs = append(verbs, args[0])
+		return fmt.Appendf(nil, "Id=-a.service\nLoadState=%s\nActiveState=%s\n", load, active), nil
+	})).To(Succeed())
+
+	Expect((&systemd.Activator{Host: sim.Host()}).Run(ctx, plan.Action{Type: action, Name: "-a.service"})).To(Succeed())
+	Expect(strings.Join(slices.Delete(verbs, 0, 1), " ")).To(Equal(want))
+},
+	Entry("reloads one that runs", plan.Reload, "loaded", "active", "reload-or-restart"),
+	Entry("does not start one in order to reload it", plan.Reload, "loaded", "inactive", ""),
+	Entry("does not start one that the host has turned off, by default", plan.TryRestart, "loaded", "inactive", ""),
+	Entry("starts one if the cluster's policy says Restart", plan.Restart, "loaded", "inactive", "restart"),
+	Entry("revives one that has failed", plan.Reload, "loaded", "failed", "reset-failed restart"),
+	Entry("is no error if the host lacks it", plan.TryRestart, "not-found", "inactive", ""),
+	Entry("stops one whose unit has been removed", plan.Restart, "not-found", "active", "stop"),
+	Entry("leaves a masked one stopped", plan.Restart, "masked", "inactive", ""),
+)
