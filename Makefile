@@ -100,6 +100,15 @@ test-e2e: bin/e2e.test ## Test on real nodes; needs root. KEEP=1 leaves the last
 test-e2e-down: bin/e2e.test ## Remove the cluster that a kept or killed test-e2e left.
 	bin/e2e.test -down
 
+.PHONY: test-vm
+test-vm: bin/e2e.test ## Test kernel arguments, sysctls and a power cut on a QEMU node; needs root. KEEP=1 leaves it up.
+	@bin/e2e.test -vm -preflight
+	@$(call assets,cluster) exec bin/e2e.test -vm -ginkgo.v -ginkgo.focus="$${FOCUS:-}" $(if $(call on,$(KEEP)),-keep)
+
+.PHONY: test-vm-down
+test-vm-down: bin/e2e.test ## Remove the cluster that a kept or killed test-vm left.
+	bin/e2e.test -vm -down
+
 bin/e2e.test: FORCE
 	@[ "$$(uname)" = Linux ] || { echo "Real nodes need a Linux machine or VM." >&2; exit 1; }
 	go test -c -tags e2e -o $@ ./test/e2e

@@ -73,6 +73,22 @@ func (c *cluster) start(ctx context.Context, nodes []*corev1.Node) {
 		Expect(c.Create(ctx, node.DeepCopy())).To(Succeed())
 		Expect(c.AddNode(ctx, node.Name)).Error().NotTo(HaveOccurred())
 	}
+	c.awaitNodes(ctx)
+}
+
+// addVM boots a virtual machine as a further node, and waits until it is Ready.
+func (c *cluster) addVM(ctx context.Context, node *corev1.Node) *lab.VM {
+	GinkgoHelper()
+	By("booting the VM")
+	Expect(c.Create(ctx, node.DeepCopy())).To(Succeed())
+	vm, err := c.AddVM(ctx, node.Name)
+	Expect(err).NotTo(HaveOccurred())
+	c.awaitNodes(ctx)
+	return vm
+}
+
+func (c *cluster) awaitNodes(ctx context.Context) {
+	GinkgoHelper()
 	Eventually(ctx, c.nodeObjects).Should(HaveEach(And(
 		Satisfy(isReady),
 		HaveField("Spec.Taints", Not(ContainElement(HaveField("Key", HavePrefix("node.kubernetes.io/"))))),
@@ -84,7 +100,7 @@ func (c *cluster) tearDown(ctx context.Context) {
 		Expect(theLab.Remove(ctx)).To(Succeed())
 		return
 	}
-	usage := []string{"The cluster is still running. `make test-e2e-down` removes it.", c.KubectlPath() + " get mcp,nodes"}
+	usage := []string{"The cluster is still running. `make test-" + suiteName() + "-down` removes it.", c.KubectlPath() + " get mcp,nodes"}
 	for _, node := range c.Nodes {
 		usage = append(usage, node.ExecPath()+" bash")
 	}
@@ -139,7 +155,13 @@ func (c *cluster) pool(ctx context.Context, name string) (*mcfgv1.MachineConfigP
 
 // awaitPool waits until a pool's target matches, and every node of the cluster
 // is at that target and back in service. It returns the target.
-func (c *cluster) awaitPool(ctx context.Context, name string, target OmegaMatcher) (reached string) {
+func (c *cluster) awaitPool(ctx context.Context, name string, target OmegaMatcher) string {
+	GinkgoHelper()
+	return c.awaitPoolOf(ctx, name, target, c.Nodes...)
+}
+
+// awaitPoolOf is awaitPool for a pool that has only some of the nodes.
+func (c *cluster) awaitPoolOf(ctx context.Context, name string, target OmegaMatcher, members ...*lab.Node) (reached string) {
 	GinkgoHelper()
 	By("waiting for pool " + name)
 	Eventually(ctx, func(g Gomega) {
@@ -149,17 +171,24 @@ func (c *cluster) awaitPool(ctx context.Context, name string, target OmegaMatche
 		g.Expect(reached).To(And(HavePrefix("rendered-"+name+"-"), target))
 		g.Expect(pool.Status).To(And(
 			HaveField("Configuration.Name", reached),
-			HaveField("ReadyMachineCount", BeEquivalentTo(len(c.Nodes))),
+			HaveField("ReadyMachineCount", BeEquivalentTo(len(members))),
 			haveCondition(mcfgv1.PoolUpdated, metav1.ConditionTrue),
 			haveCondition(mcfgv1.PoolUpdating, metav1.ConditionFalse),
 			haveCondition(mcfgv1.PoolDegraded, metav1.ConditionFalse),
 		))
-		g.Expect(c.nodeObjects(ctx)).To(HaveEach(And(
-			HaveField("Annotations", HaveKeyWithValue(mcfgv1.CurrentConfigAnnotation, reached)),
-			HaveField("Spec.Unschedulable", false),
-		)))
+		for _, member := range members {
+			g.Expect(c.nodeObject(ctx, member.Name)).To(And(
+				HaveField("Annotations", HaveKeyWithValue(mcfgv1.CurrentConfigAnnotation, reached)),
+				HaveField("Spec.Unschedulable", false),
+			))
+		}
 	}).Should(Succeed())
 	return reached
+}
+
+func (c *cluster) nodeObject(ctx context.Context, name string) (*corev1.Node, error) {
+	node := &corev1.Node{}
+	return node, c.Get(ctx, client.ObjectKey{Name: name}, node)
 }
 
 func (c *cluster) nodeObjects(ctx context.Context) ([]corev1.Node, error) {

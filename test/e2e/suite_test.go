@@ -1,7 +1,8 @@
 //go:build e2e && linux
 
 // Package e2e_test installs Machinist on real nodes as a user would, with the
-// Makefile's image and manifests. Run it with `make test-e2e`.
+// Makefile's image and manifests. Run it with `make test-e2e`, and the specs
+// that need a kernel of their own with `make test-vm`.
 package e2e_test
 
 import (
@@ -24,12 +25,17 @@ import (
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
-const image = "localhost/machinist:e2e"
+const (
+	image = "localhost/machinist:e2e"
+	// vmLabel marks the specs that boot a VM.
+	vmLabel = "vm"
+)
 
 var (
 	keep      = flag.Bool("keep", false, "stop at the first failure, and leave the last cluster running")
 	preflight = flag.Bool("preflight", false, "only check that this machine can run the suite")
 	down      = flag.Bool("down", false, "only remove the cluster that an earlier run left")
+	vms       = flag.Bool("vm", false, "run the specs that boot a VM, in place of the others")
 
 	theLab *lab.Lab
 	// dist takes the place of the repository's dist folder.
@@ -47,11 +53,23 @@ func TestMain(m *testing.M) {
 	}
 }
 
+// suiteName is what follows "test-" in the make target that runs these specs.
+func suiteName() string {
+	if *vms {
+		return "vm"
+	}
+	return "e2e"
+}
+
 func prepare() (err error) {
-	if err := lab.Preflight(); err != nil {
+	kind := lab.Containers
+	if *vms {
+		kind = lab.VMs
+	}
+	if err := lab.Preflight(kind); err != nil {
 		return err
 	}
-	if theLab, err = lab.Open(GinkgoWriter); err != nil || !*down {
+	if theLab, err = lab.Open(kind, GinkgoWriter); err != nil || !*down {
 		return err
 	}
 	return theLab.Remove(context.Background())
@@ -70,13 +88,21 @@ func TestEndToEnd(t *testing.T) {
 	suite, reporter := GinkgoConfiguration()
 	suite.FailFast = suite.FailFast || *keep
 	suite.FailOnEmpty = true
+	suite.LabelFilter = "!" + vmLabel
+	if *vms {
+		suite.LabelFilter = vmLabel
+		// Under software emulation, one boot can take minutes.
+		suite.Timeout = 3 * time.Hour
+		SetDefaultEventuallyTimeout(20 * time.Minute)
+		SetDefaultEventuallyPollingInterval(2 * time.Second)
+	}
 	reporter.NoColor = reporter.NoColor || !term.IsTerminal(int(os.Stdout.Fd()))
 	RunSpecs(t, "End to end", suite, reporter)
 }
 
 var _ = BeforeSuite(func(ctx SpecContext) {
 	Expect(os.Getenv("KUBEBUILDER_ASSETS")).NotTo(BeEmpty(), "KUBEBUILDER_ASSETS is not set: run make test-e2e")
-	dist = inRepository("bin", "e2e")
+	dist = inRepository("bin", suiteName())
 	runMake(ctx, "image")
 })
 

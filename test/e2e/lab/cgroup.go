@@ -34,22 +34,22 @@ func kubeletControllers() []string {
 	return []string{"cpu", "cpuset", "memory", "pids"}
 }
 
-func findCgroup() (cgroup, error) {
+func findCgroup(kind Kind) (cgroup, error) {
 	membership, err := os.ReadFile("/proc/self/cgroup")
 	if err != nil {
 		return cgroup{}, err
 	}
-	return planCgroup("/sys/fs/cgroup", string(membership))
+	return planCgroup(kind, "/sys/fs/cgroup", string(membership))
 }
 
 // planCgroup says where the lab's cgroup goes, given the mount point of the
 // cgroup file systems and the text of /proc/self/cgroup.
-func planCgroup(mount, membership string) (cgroup, error) {
+func planCgroup(kind Kind, mount, membership string) (cgroup, error) {
 	var cg cgroup
 	var controllers []string
 	if available, err := os.ReadFile(filepath.Join(mount, "cgroup.controllers")); err == nil {
 		// On v2 a cgroup with processes, as ours has, cannot hand controllers down.
-		cg = cgroup{v2: true, dirs: []string{filepath.Join(mount, labName)}}
+		cg = cgroup{v2: true, dirs: []string{filepath.Join(mount, string(kind))}}
 		controllers = strings.Fields(string(available))
 	} else {
 		// On v1 it goes below our own, so that the caller's limits still apply.
@@ -61,7 +61,7 @@ func planCgroup(mount, membership string) (cgroup, error) {
 				hierarchy = "unified"
 			}
 			if _, err := os.Stat(filepath.Join(mount, hierarchy, own)); err == nil {
-				cg.dirs = append(cg.dirs, filepath.Join(mount, hierarchy, own, labName))
+				cg.dirs = append(cg.dirs, filepath.Join(mount, hierarchy, own, string(kind)))
 				controllers = append(controllers, strings.Split(list, ",")...)
 			}
 		}
@@ -145,7 +145,7 @@ func (cg cgroup) adopt(pid int) error {
 }
 
 // removeCgroups kills every process below the recorded folders, and removes them.
-func removeCgroups(ctx context.Context, record string) error {
+func removeCgroups(ctx context.Context, kind Kind, record string) error {
 	dirs, err := os.ReadFile(record)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -156,7 +156,7 @@ func removeCgroups(ctx context.Context, record string) error {
 	for dir := range strings.Lines(string(dirs)) {
 		dir = strings.TrimSpace(dir)
 		// A damaged record must never make us kill what is not the lab's.
-		if filepath.Base(dir) != labName {
+		if filepath.Base(dir) != string(kind) {
 			return fmt.Errorf("%s names %q, which is not the lab's cgroup: delete that file", record, dir)
 		}
 		if err := retry(ctx, func() error { return killAndRemove(dir) }); err != nil {

@@ -67,7 +67,7 @@ func (c *Cluster) retryKubectl(ctx context.Context, args ...string) error {
 
 func (c *Cluster) startComponents(names ...string) error {
 	for _, name := range names {
-		if err := c.startService(name, append(inNetwork(c.binary(name)), c.componentFlags()[name]...)...); err != nil {
+		if _, err := c.startService(name, append(c.network.command(c.binary(name)), c.componentFlags()[name]...)...); err != nil {
 			return fmt.Errorf("starting %s: %w", name, err)
 		}
 	}
@@ -133,7 +133,7 @@ func (c *Cluster) writeCredentials(ctx context.Context) error {
 	}
 	c.Config.Dial = c.Dial
 	c.Config.QPS = -1
-	return writeLauncher(c.KubectlPath(), inNetwork(c.binary("kubectl"), "--kubeconfig="+admin, "--cache-dir="+c.path("kubectl-cache"))...)
+	return writeLauncher(c.KubectlPath(), c.network.command(c.binary("kubectl"), "--kubeconfig="+admin, "--cache-dir="+c.path("kubectl-cache"))...)
 }
 
 func (c *Cluster) writeKubeconfig(ctx context.Context, path, user, group string) error {
@@ -145,5 +145,5 @@ func (c *Cluster) writeKubeconfig(ctx context.Context, path, user, group string)
 }
 
 func (c *Cluster) kubeadm(ctx context.Context, args ...string) (string, error) {
-	return run(ctx, append(append(inNetwork(c.binary("kubeadm")), args...), "--config="+c.path("kubeadm.yaml"))...)
+	return run(ctx, append(append(c.network.command(c.binary("kubeadm")), args...), "--config="+c.path("kubeadm.yaml"))...)
 }

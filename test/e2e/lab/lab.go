@@ -3,13 +3,14 @@
 // Package lab runs a real Kubernetes cluster on one Linux machine, with no
 // container engine and no registry. The control plane is a set of processes.
 // Each node is a Debian system under systemd-nspawn, with its own systemd,
-// containerd, kubelet, disk and boot ID.
+// containerd, kubelet, disk and boot ID, or a QEMU virtual machine, which also
+// has its own kernel and boot loader.
 //
 // The cluster's network has no way out. Every process lives below one cgroup,
 // which is how Remove finds them, also those of a run that was killed.
 //
-// Nodes share the machine's kernel and are no security boundary: sysctls,
-// modules and forced reboots must not be tested on them.
+// Container nodes share the machine's kernel and are no security boundary:
+// sysctls, modules and forced reboots must be tested on a VM.
 package lab
 
 import (
@@ -24,12 +25,21 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// labName names all that the lab puts on the machine: its folder, its cgroup
-// and its network namespaces.
-const labName = "machinist-e2e"
+// Kind says which nodes a lab can run. Labs of different kinds share nothing,
+// and can run at the same time. The value names all that the lab puts on the
+// machine: its folder, its lock, its cgroup and its network namespaces.
+type Kind string
 
-// Lab is the right to run one cluster at a time on this machine.
+const (
+	// Containers is a lab of container nodes.
+	Containers Kind = "machinist-e2e"
+	// VMs is a lab that can run virtual machines as well.
+	VMs Kind = "machinist-vm"
+)
+
+// Lab is the right to run one cluster of a kind at a time on this machine.
 type Lab struct {
+	kind  Kind
 	cache string
 	log   io.Writer
 	// lock is referenced so that it stays open.
@@ -38,23 +48,23 @@ type Lab struct {
 
 // Open takes the lab until this process exits, or fails if another has it.
 // Progress goes to log.
-func Open(log io.Writer) (*Lab, error) {
+func Open(kind Kind, log io.Writer) (*Lab, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return nil, err
 	}
-	cache = filepath.Join(cache, labName)
+	cache = filepath.Join(cache, string(kind))
 	if err := os.MkdirAll(cache, 0o700); err != nil {
 		return nil, err
 	}
-	lock, err := os.Create(filepath.Join("/run", labName+".lock"))
+	lock, err := os.Create(filepath.Join("/run", string(kind)+".lock"))
 	if err != nil {
 		return nil, err
 	}
 	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
 		return nil, errors.Join(fmt.Errorf("another end-to-end run holds %s: %w", lock.Name(), err), lock.Close())
 	}
-	return &Lab{cache: cache, lock: lock, log: log}, nil
+	return &Lab{kind: kind, cache: cache, lock: lock, log: log}, nil
 }
 
 func (l *Lab) clusterDir() string {
@@ -77,6 +87,9 @@ type Cluster struct {
 	Nodes []*Node
 
 	options Options
+	kind    Kind
+	log     io.Writer
+	network network
 	dir     string
 	rootfs  string
 	cgroup  cgroup
@@ -92,20 +105,20 @@ func (l *Lab) Start(ctx context.Context, options Options) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("building the nodes' root file system: %w", err)
 	}
-	c := &Cluster{options: options, dir: l.clusterDir(), rootfs: rootfs}
+	c := &Cluster{options: options, kind: l.kind, log: l.log, network: network(l.kind), dir: l.clusterDir(), rootfs: rootfs}
 	if err := os.CopyFS(c.dir, embedded("scripts")); err != nil {
 		return nil, err
 	}
 	if err := c.writePauseArchive(); err != nil {
 		return nil, err
 	}
-	if c.cgroup, err = findCgroup(); err != nil {
+	if c.cgroup, err = findCgroup(l.kind); err != nil {
 		return nil, err
 	}
 	if err := c.cgroup.create(c.path(cgroupRecord)); err != nil {
 		return nil, fmt.Errorf("creating the lab's cgroup: %w", err)
 	}
-	if err := createNetwork(ctx); err != nil {
+	if err := c.network.create(ctx); err != nil {
 		return nil, fmt.Errorf("creating the lab's network: %w", err)
 	}
 	if err := c.startControlPlane(ctx); err != nil {
@@ -118,10 +131,10 @@ func (l *Lab) Start(ctx context.Context, options Options) (*Cluster, error) {
 // Remove ends the cluster's processes and deletes its network and disks,
 // whichever run started it and however far that got.
 func (l *Lab) Remove(ctx context.Context) error {
-	if err := removeCgroups(ctx, filepath.Join(l.clusterDir(), cgroupRecord)); err != nil {
+	if err := removeCgroups(ctx, l.kind, filepath.Join(l.clusterDir(), cgroupRecord)); err != nil {
 		return err
 	}
-	if err := removeNetwork(ctx); err != nil {
+	if err := network(l.kind).remove(ctx); err != nil {
 		return err
 	}
 	return os.RemoveAll(l.clusterDir())

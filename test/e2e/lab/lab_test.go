@@ -31,7 +31,7 @@ var _ = Describe("The lab's cgroup", func() {
 		}
 		const membership = "6:name=systemd:/\n5:rdma:/\n4:pids:/\n3:memory:/job\n2:cpuset:/\n1:cpu,cpuacct:/\n0::/\n"
 
-		Expect(planCgroup(mount, membership)).To(Equal(cgroup{dirs: []string{
+		Expect(planCgroup(Containers, mount, membership)).To(Equal(cgroup{dirs: []string{
 			mount + "/systemd/machinist-e2e", mount + "/pids/machinist-e2e", mount + "/memory/job/machinist-e2e",
 			mount + "/cpuset/machinist-e2e", mount + "/cpu,cpuacct/machinist-e2e", mount + "/unified/machinist-e2e",
 		}}))
@@ -40,7 +40,7 @@ var _ = Describe("The lab's cgroup", func() {
 	It("goes at the top on v2, and is handed the kubelet's controllers", func() {
 		Expect(writeFile(filepath.Join(mount, "cgroup.controllers"), "cpuset cpu io memory pids\n")).To(Succeed())
 
-		cg, err := planCgroup(mount, "0::/user.slice/session-1.scope\n")
+		cg, err := planCgroup(Containers, mount, "0::/user.slice/session-1.scope\n")
 		Expect(err).NotTo(HaveOccurred())
 		Expect(cg.create(record)).To(Succeed())
 
@@ -53,14 +53,23 @@ var _ = Describe("The lab's cgroup", func() {
 	It("names the controllers that the machine lacks", func() {
 		Expect(writeFile(filepath.Join(mount, "cgroup.controllers"), "memory pids\n")).To(Succeed())
 
-		Expect(planCgroup(mount, "0::/\n")).Error().To(MatchError(ContainSubstring("controllers cpu, cpuset,")))
+		Expect(planCgroup(Containers, mount, "0::/\n")).Error().To(MatchError(ContainSubstring("controllers cpu, cpuset,")))
 	})
 
 	It("is the only one that a clean-up touches", func(ctx SpecContext) {
 		Expect(writeFile(record, mount+"\n")).To(Succeed())
 
-		Expect(removeCgroups(ctx, record)).To(MatchError(ContainSubstring("not the lab's cgroup")))
+		Expect(removeCgroups(ctx, Containers, record)).To(MatchError(ContainSubstring("not the lab's cgroup")))
 		Expect(mount).To(BeADirectory())
+	})
+
+	It("is left alone by a lab of another kind", func(ctx SpecContext) {
+		dir := filepath.Join(mount, string(Containers))
+		Expect(os.Mkdir(dir, 0o755)).To(Succeed())
+		Expect(writeFile(record, dir+"\n")).To(Succeed())
+
+		Expect(removeCgroups(ctx, VMs, record)).To(MatchError(ContainSubstring("not the lab's cgroup")))
+		Expect(dir).To(BeADirectory())
 	})
 })
 

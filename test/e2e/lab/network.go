@@ -32,9 +32,12 @@ const (
 	namespaces = "/run/netns/"
 )
 
-// inNetwork returns a command that runs the given one beside the bridge.
-func inNetwork(command ...string) []string {
-	return append([]string{"nsenter", "--net=" + namespaces + labName}, command...)
+// network is the name of the namespace with the bridge and the control plane.
+type network string
+
+// command returns a command that runs the given one beside the bridge.
+func (nw network) command(command ...string) []string {
+	return append([]string{"nsenter", "--net=" + namespaces + string(nw)}, command...)
 }
 
 func ip(ctx context.Context, commands ...string) error {
@@ -46,10 +49,10 @@ func ip(ctx context.Context, commands ...string) error {
 	return nil
 }
 
-func createNetwork(ctx context.Context) error {
-	const in = "-n " + labName + " "
+func (nw network) create(ctx context.Context) error {
+	in := "-n " + string(nw) + " "
 	return ip(ctx,
-		"netns add "+labName,
+		"netns add "+string(nw),
 		in+"link set lo up",
 		in+"link add name bridge0 type bridge",
 		in+"address add "+Gateway+"/24 dev bridge0",
@@ -63,7 +66,7 @@ func createNetwork(ctx context.Context) error {
 // connect gives a node a network namespace, whose eth0 is the port of the
 // bridge that is named after the node.
 func (n *Node) connect(ctx context.Context) error {
-	bridge, node := "-n "+labName+" ", "-n "+n.namespace()+" "
+	bridge, node := "-n "+string(n.network)+" ", "-n "+n.namespace()+" "
 	return ip(ctx,
 		"netns add "+n.namespace(),
 		bridge+"link add name "+n.Name+" type veth peer name eth0 netns "+n.namespace(),
@@ -75,12 +78,21 @@ func (n *Node) connect(ctx context.Context) error {
 	)
 }
 
-func (n *Node) namespace() string {
-	return labName + "-" + n.Name
+// connectTap gives a VM the port of the bridge that is named after it.
+func (n *Node) connectTap(ctx context.Context) error {
+	bridge := "-n " + string(n.network) + " "
+	return ip(ctx,
+		bridge+"tuntap add dev "+n.Name+" mode tap",
+		bridge+"link set dev "+n.Name+" master bridge0 up",
+	)
 }
 
-func removeNetwork(ctx context.Context) error {
-	paths, err := filepath.Glob(namespaces + labName + "*")
+func (n *Node) namespace() string {
+	return string(n.network) + "-" + n.Name
+}
+
+func (nw network) remove(ctx context.Context) error {
+	paths, err := filepath.Glob(namespaces + string(nw) + "*")
 	for _, path := range paths {
 		err = errors.Join(err, ip(ctx, "netns delete "+filepath.Base(path)))
 	}
@@ -88,19 +100,19 @@ func removeNetwork(ctx context.Context) error {
 }
 
 // Dial connects to an IP address and port in the lab's network.
-func (*Cluster) Dial(ctx context.Context, network, address string) (net.Conn, error) {
-	return openInNetwork(func() (net.Conn, error) { return new(net.Dialer).DialContext(ctx, network, address) })
+func (c *Cluster) Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	return openInNetwork(c.network, func() (net.Conn, error) { return new(net.Dialer).DialContext(ctx, network, address) })
 }
 
 // Listen opens a TCP port at Gateway, where the nodes can reach it.
-func (*Cluster) Listen(ctx context.Context) (net.Listener, error) {
-	return openInNetwork(func() (net.Listener, error) { return new(net.ListenConfig).Listen(ctx, "tcp", Gateway+":0") })
+func (c *Cluster) Listen(ctx context.Context) (net.Listener, error) {
+	return openInNetwork(c.network, func() (net.Listener, error) { return new(net.ListenConfig).Listen(ctx, "tcp", Gateway+":0") })
 }
 
 // openInNetwork opens a socket on a thread that has joined the lab's network.
 // The socket stays in that network, whichever thread uses it later.
-func openInNetwork[Socket any](open func() (Socket, error)) (socket Socket, err error) {
-	namespace, err := os.Open(namespaces + labName)
+func openInNetwork[Socket any](nw network, open func() (Socket, error)) (socket Socket, err error) {
+	namespace, err := os.Open(namespaces + string(nw))
 	if err != nil {
 		return socket, err
 	}

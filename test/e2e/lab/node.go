@@ -17,24 +17,17 @@ type Node struct {
 	Address string
 
 	dir        string
+	network    network
 	podNetwork string
+	virtual    bool
 }
 
-// AddNode boots a new node. It registers a few seconds later, or takes over a
-// Node object that has its name.
+// AddNode boots a new container node. It registers a few seconds later, or
+// takes over a Node object that has its name.
 func (c *Cluster) AddNode(ctx context.Context, name string) (*Node, error) {
-	number := len(c.Nodes) + 1
-	n := &Node{
-		Name:       name,
-		Address:    fmt.Sprintf(nodeAddressFormat, number),
-		dir:        c.path(name),
-		podNetwork: fmt.Sprintf(podNetworkFormat, number),
-	}
-	if err := c.install(ctx, n); err != nil {
-		return nil, fmt.Errorf("installing node %s: %w", name, err)
-	}
-	if err := c.enrol(ctx, n); err != nil {
-		return nil, fmt.Errorf("enrolling node %s: %w", name, err)
+	n, err := c.newNode(ctx, name, false)
+	if err != nil {
+		return nil, err
 	}
 	if err := n.connect(ctx); err != nil {
 		return nil, fmt.Errorf("connecting node %s: %w", name, err)
@@ -43,8 +36,29 @@ func (c *Cluster) AddNode(ctx context.Context, name string) (*Node, error) {
 		return nil, err
 	}
 	c.Nodes = append(c.Nodes, n)
-	return n, c.startService(name, "unshare", "--mount", "bash", c.path("run-node.sh"),
+	_, err = c.startService(name, "unshare", "--mount", "bash", c.path("run-node.sh"),
 		c.path(cgroupRecord), name, n.disk(), namespaces+n.namespace(), c.rootfs)
+	return n, err
+}
+
+// newNode returns the cluster's next node, with its files in place.
+func (c *Cluster) newNode(ctx context.Context, name string, virtual bool) (*Node, error) {
+	number := len(c.Nodes) + 1
+	n := &Node{
+		Name:       name,
+		Address:    fmt.Sprintf(nodeAddressFormat, number),
+		dir:        c.path(name),
+		network:    c.network,
+		podNetwork: fmt.Sprintf(podNetworkFormat, number),
+		virtual:    virtual,
+	}
+	if err := c.install(ctx, n); err != nil {
+		return nil, fmt.Errorf("installing node %s: %w", name, err)
+	}
+	if err := c.enrol(ctx, n); err != nil {
+		return nil, fmt.Errorf("enrolling node %s: %w", name, err)
+	}
+	return n, nil
 }
 
 // ExecPath is a program that runs its arguments as root on the node.
@@ -53,12 +67,13 @@ func (n *Node) ExecPath() string {
 }
 
 // Exec runs a command as root on the node, and returns its output. It needs no
-// kubelet or network, and fails while the node is between boots.
+// kubelet, and only on a VM a network. It fails while the node is between boots.
 func (n *Node) Exec(ctx context.Context, command ...string) (string, error) {
 	return run(ctx, append([]string{n.ExecPath()}, command...)...)
 }
 
-// disk returns the machine's path for a path on the node.
+// disk returns the machine's path for a path on the node. A VM's disk is made
+// from this folder, which is then removed.
 func (n *Node) disk(path ...string) string {
 	return filepath.Join(n.dir, "root", filepath.Join(path...))
 }
@@ -119,15 +134,16 @@ func (c *Cluster) enrol(ctx context.Context, n *Node) error {
 		return err
 	}
 	// On v2 there is one tree, and systemd must be its only writer.
+	v2 := c.cgroup.v2 || n.virtual
 	cgroupDriver := "cgroupfs"
-	if c.cgroup.v2 {
+	if v2 {
 		cgroupDriver = "systemd"
 	}
 	for path, contents := range map[string]string{
 		"etc/hostname":                   n.Name + "\n",
 		"etc/hosts":                      fmt.Sprintf("127.0.0.1 localhost\n%s %s\n", n.Address, n.Name),
 		"etc/default/kubelet":            fmt.Sprintf("KUBELET_ARGS=--node-ip=%s --cgroup-driver=%s\n", n.Address, cgroupDriver),
-		"etc/containerd/config.toml":     fmt.Sprintf(containerdConfig, PauseImage, c.cgroup.v2),
+		"etc/containerd/config.toml":     fmt.Sprintf(containerdConfig, PauseImage, v2),
 		"etc/cni/net.d/10-pods.conflist": fmt.Sprintf(cniConfig, n.podNetwork),
 		"etc/kubernetes/ca.crt":          string(ca),
 	} {

@@ -7,25 +7,47 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 )
 
-// Preflight returns all that this machine lacks for running a cluster.
-func Preflight() error {
-	var lacks []error
-	for _, need := range []struct{ program, pkg string }{
-		{"mmdebstrap", "mmdebstrap"}, {"ip", "iproute2"}, {"nsenter", "util-linux"}, {"unshare", "util-linux"},
-	} {
-		if _, err := exec.LookPath(need.program); err != nil {
-			lacks = append(lacks, fmt.Errorf("%s is not on PATH: install the package %s", need.program, need.pkg))
-		}
+// Preflight returns all that this machine lacks for running a lab.
+func Preflight(kind Kind) error {
+	lacks := []error{
+		needProgram("mmdebstrap", "mmdebstrap"), needProgram("ip", "iproute2"),
+		needProgram("nsenter", "util-linux"), needProgram("unshare", "util-linux"),
+	}
+	target := "test-e2e"
+	if kind == VMs {
+		target = "test-vm"
+		lacks = append(lacks, preflightVM())
 	}
 	if os.Geteuid() != 0 {
-		lacks = append(lacks, errors.New(`real nodes need root: run sudo env "PATH=$PATH" make test-e2e`))
+		lacks = append(lacks, fmt.Errorf(`real nodes need root: run sudo env "PATH=$PATH" make %s`, target))
 		return errors.Join(lacks...)
 	}
-	cg, err := findCgroup()
+	cg, err := findCgroup(kind)
 	if err == nil {
 		err = cg.checkWritable()
 	}
 	return errors.Join(append(lacks, err)...)
+}
+
+func preflightVM() error {
+	if runtime.GOARCH != "amd64" {
+		return fmt.Errorf("the VM is a PC that runs this machine's kubelet, so it needs amd64 and not %s", runtime.GOARCH)
+	}
+	_, err := os.Stat("/dev/net/tun")
+	if err != nil {
+		err = fmt.Errorf("the VM's network needs the kernel module tun: %w", err)
+	}
+	return errors.Join(err,
+		needProgram(qemu, "qemu-system-x86"), needProgram("mke2fs", "e2fsprogs"),
+		needProgram("ssh", "openssh-client"), needProgram("ssh-keygen", "openssh-client"))
+}
+
+func needProgram(program, pkg string) error {
+	if _, err := exec.LookPath(program); err != nil {
+		return fmt.Errorf("%s is not on PATH: install the package %s", program, pkg)
+	}
+	return nil
 }

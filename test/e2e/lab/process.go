@@ -30,26 +30,49 @@ func run(ctx context.Context, command ...string) (string, error) {
 	return string(out), err
 }
 
+// service is a process that startService started.
+type service struct {
+	process *os.Process
+	exited  chan struct{}
+}
+
+// kill gives the process no chance to tidy up, and returns once it is gone.
+func (s *service) kill(ctx context.Context) error {
+	if err := s.process.Kill(); err != nil {
+		return err
+	}
+	select {
+	case <-s.exited:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 // startService starts a process that runs until the cluster is removed, with
 // its output in NAME.log. It has a session of its own, so that Ctrl-C leaves it
 // to the tear-down and a kept cluster outlives the terminal.
-func (c *Cluster) startService(name string, command ...string) error {
-	log, err := os.Create(c.path(name + ".log"))
+func (c *Cluster) startService(name string, command ...string) (*service, error) {
+	log, err := os.OpenFile(c.path(name+".log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer log.Close()
 	cmd := exec.Command(command[0], command[1:]...) //nolint:noctx // It outlives the caller's context.
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
-		return err
+		return nil, err
 	}
 	if err = c.cgroup.adopt(cmd.Process.Pid); err != nil {
 		_ = cmd.Process.Kill() // Outside the cgroup, nothing would find it again.
 	}
-	go func() { _ = cmd.Wait() }()
-	return err
+	s := &service{process: cmd.Process, exited: make(chan struct{})}
+	go func() {
+		_ = cmd.Wait()
+		close(s.exited)
+	}()
+	return s, err
 }
 
 // retry calls try until it succeeds. After three minutes it returns the last error.

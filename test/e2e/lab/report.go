@@ -18,7 +18,7 @@ type Log struct {
 }
 
 // PodLogs returns the logs that the node still has of a namespace's containers.
-// It reads the disk, so it works on a broken node too.
+// It reads the disk, so it works on a broken node too, but finds none on a VM.
 func (n *Node) PodLogs(namespace string) []Log {
 	return readLogs(n.disk("var/log/pods"), namespace+"_*/*/*.log")
 }
@@ -29,11 +29,19 @@ func (c *Cluster) Report(ctx context.Context, w io.Writer) {
 		Section(w, log.Name, log.Text, 10)
 	}
 	for _, n := range c.Nodes {
-		journal, err := run(ctx, "chroot", n.disk(), "journalctl", "--directory=/var/log/journal", "--lines=60", "--no-pager")
-		if err != nil {
-			journal = err.Error()
+		section := func(heading string, limit int, command ...string) {
+			text, err := run(ctx, command...)
+			if err != nil {
+				text += err.Error()
+			}
+			Section(w, n.Name+": "+heading, text, limit)
 		}
-		Section(w, n.Name+": journal", journal, 60)
+		enter := []string{"chroot", n.disk()}
+		if n.virtual {
+			enter = []string{n.ExecPath()}
+			section("pods", 200, n.ExecPath(), "sh", "-c", "tail --verbose --lines=40 /var/log/pods/*/*/*.log")
+		}
+		section("journal", 60, append(enter, "journalctl", "--directory=/var/log/journal", "--lines=60", "--no-pager")...)
 	}
 }
 

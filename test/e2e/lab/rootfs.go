@@ -19,9 +19,9 @@ import (
 const debianRelease = "bookworm"
 
 // files holds the scripts that run on the machine, and what is laid over each
-// node's root file system.
+// node's root file system, and over that of a VM in addition.
 //
-//go:embed scripts rootfs
+//go:embed scripts rootfs vmfs
 var files embed.FS
 
 func embedded(dir string) fs.FS {
@@ -31,8 +31,8 @@ func embedded(dir string) fs.FS {
 }
 
 // recipe returns the arguments of mmdebstrap that decide what is built.
-func recipe() []string {
-	return []string{
+func recipe(kind Kind) []string {
+	options := []string{
 		"--mode=root", "--variant=apt",
 		"--dpkgopt=path-exclude=/usr/share/doc/*",
 		"--dpkgopt=path-exclude=/usr/share/locale/*",
@@ -42,13 +42,23 @@ func recipe() []string {
 		// For the pause image, and for running the nodes: installing systemd-nspawn
 		// on the machine could upgrade its systemd.
 		"--include=busybox-static,systemd-container",
-		debianRelease,
 	}
+	if kind == VMs {
+		options = append(options,
+			// Not grub-pc, which would look for a disk of the machine to install itself on.
+			"--include=linux-image-cloud-amd64,udev,zstd,grub-pc-bin,grub2-common",
+			// Left to itself, initramfs-tools fits the image to the machine's disks and swap.
+			`--essential-hook=mkdir -p "$1/etc/initramfs-tools/conf.d"`,
+			`--essential-hook=printf 'MODULES=list\nRESUME=none\n' > "$1/etc/initramfs-tools/conf.d/lab"`,
+			`--essential-hook=printf 'virtio_pci\nvirtio_blk\next4\n' > "$1/etc/initramfs-tools/modules"`,
+		)
+	}
+	return append(options, debianRelease)
 }
 
 // rootfs returns a stock Debian system, which is built once for each recipe.
 func (l *Lab) rootfs(ctx context.Context) (string, error) {
-	dir := filepath.Join(l.cache, fmt.Sprintf("rootfs-%.8x", sha256.Sum256([]byte(strings.Join(recipe(), "\n")))))
+	dir := filepath.Join(l.cache, fmt.Sprintf("rootfs-%.8x", sha256.Sum256([]byte(strings.Join(recipe(l.kind), "\n")))))
 	if _, err := os.Stat(dir); err == nil {
 		return dir, nil
 	}
@@ -70,7 +80,7 @@ func (l *Lab) rootfs(ctx context.Context) (string, error) {
 	// In namespaces of its own, an interrupted build leaves no mount or process behind.
 	isolated := []string{"unshare", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child", "mmdebstrap"}
 	partial := dir + ".partial"
-	if _, err := run(ctx, slices.Concat(isolated, options, recipe(), []string{partial}, sources)...); err != nil {
+	if _, err := run(ctx, slices.Concat(isolated, options, recipe(l.kind), []string{partial}, sources)...); err != nil {
 		return "", err
 	}
 	return dir, os.Rename(partial, dir)

@@ -1,0 +1,188 @@
+//go:build e2e && linux
+
+package e2e_test
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/test/e2e/lab"
+	"github.com/machinist-dev/machinist/test/fixture"
+)
+
+// stallUpdateGRUB installs a hook that holds the next update-grub for ever, with
+// the new menu half written. Its trigger is in /run, so the next boot is free of it.
+const stallUpdateGRUB = `
+cat > /etc/grub.d/50_stall <<'HOOK'
+#!/bin/sh
+[ -e /run/stall ] || exit 0
+touch /run/stalled
+exec sleep infinity
+HOOK
+chmod +x /etc/grub.d/50_stall
+touch /run/stall
+sync`
+
+// vmWorker is a VM that is the only node of the worker pool.
+type vmWorker struct {
+	*lab.VM
+	cluster *cluster
+	// target is the config that it last reached.
+	target string
+}
+
+func (w *vmWorker) shell(ctx context.Context, script string) string {
+	GinkgoHelper()
+	out, err := w.Exec(ctx, "sh", "-ec", script)
+	Expect(err).NotTo(HaveOccurred())
+	return strings.TrimSpace(out)
+}
+
+func (w *vmWorker) awaitUpdate(ctx context.Context) {
+	GinkgoHelper()
+	w.target = w.cluster.awaitPoolOf(ctx, mcfgv1.WorkerPool, And(Not(BeEmpty()), Not(Equal(w.target))), w.Node)
+}
+
+func (w *vmWorker) commandLine(ctx context.Context) []string {
+	GinkgoHelper()
+	return strings.Fields(w.shell(ctx, "cat /proc/cmdline"))
+}
+
+// bootFiles describes all that GRUB's menu is made from, and the menu.
+func (w *vmWorker) bootFiles(ctx context.Context) []string {
+	GinkgoHelper()
+	const find = "find /etc/default /etc/grub.d /boot -name i386-pc -prune -o "
+	return strings.Split(w.shell(ctx,
+		`{ `+find+`-printf '%p %M %U:%G %l\n'; `+find+`-type f -size -1024k -exec sha256sum {} +; } | sort`), "\n")
+}
+
+// The managers run on a container node, where they start faster.
+var _ = Describe("A node with its own kernel", Label(vmLabel), Ordered, func() {
+	c := useCluster(controlPlane("control"))
+	w := &vmWorker{cluster: c}
+
+	var (
+		unmanaged      string
+		ownArguments   []string
+		ownBootFiles   []string
+		kernelDefaults string
+	)
+
+	const (
+		// The second sysctl exists only once the module is loaded.
+		sysctls            = "vm.swappiness = 17\nnet.bridge.bridge-nf-call-arptables = 0"
+		readKernelSettings = `sysctl --ignore vm.swappiness net.bridge.bridge-nf-call-arptables; ls /sys/module | sed -n /^br_netfilter$/p`
+	)
+	settings := func() *mcfgv1.MachineConfig {
+		return fixture.MachineConfig("50-settings", mcfgv1.WorkerPool,
+			fixture.File("/etc/sysctl.d/50-settings.conf", sysctls+"\n"),
+			fixture.File("/etc/modules-load.d/50-settings.conf", "br_netfilter\n"))
+	}
+	arguments := func(list []string, parts ...fixture.Part) *mcfgv1.MachineConfig {
+		config := fixture.MachineConfig("50-arguments", mcfgv1.WorkerPool, parts...)
+		config.Spec.KernelArguments = list
+		return config
+	}
+
+	// expectArguments checks that the kernel has the host's own arguments and the given ones, each in their order.
+	expectArguments := func(ctx context.Context, want []string) {
+		GinkgoHelper()
+		running := w.commandLine(ctx)
+		Expect(running).To(ConsistOf(slices.Concat(ownArguments, want)))
+		for _, part := range [][]string{ownArguments, want} {
+			Expect(slices.DeleteFunc(slices.Clone(running), func(a string) bool { return !slices.Contains(part, a) })).To(Equal(part))
+		}
+	}
+	expectOneReboot := func(ctx context.Context, o *observer) {
+		GinkgoHelper()
+		Eventually(ctx, o.observations).Should(HaveField("Reboots", Not(BeEmpty())))
+		Expect(o.observations()).To(And(HaveField("Reboots", ConsistOf(w.Name)), HaveField("UnsafeReboots", BeEmpty())))
+	}
+
+	BeforeAll(func(ctx SpecContext) {
+		node := worker("vm")
+		node.Spec.Taints = []corev1.Taint{{Key: "example.com/slow", Effect: corev1.TaintEffectNoSchedule}}
+		w.VM = c.addVM(ctx, node)
+		ownArguments, ownBootFiles, kernelDefaults = w.commandLine(ctx), w.bootFiles(ctx), w.shell(ctx, readKernelSettings)
+		c.deploy(ctx)
+		w.awaitUpdate(ctx)
+		unmanaged = w.target
+	})
+
+	It("gets a sysctl and a module with no drain or reboot", func(ctx SpecContext) {
+		Expect(kernelDefaults).To(Equal("vm.swappiness = 60"))
+		bootIDs, o := c.bootIDs(ctx), c.observe(ctx)
+
+		Expect(c.Create(ctx, settings())).To(Succeed())
+		w.awaitUpdate(ctx)
+
+		Expect(w.shell(ctx, readKernelSettings)).To(Equal(sysctls + "\nbr_netfilter"))
+		Expect(c.bootIDs(ctx)).To(Equal(bootIDs))
+		Expect(o.observations().Cordoned).To(BeEmpty())
+	})
+
+	It("reboots to be rid of them", func(ctx SpecContext) {
+		o := c.observe(ctx)
+
+		Expect(c.Delete(ctx, settings())).To(Succeed())
+		w.awaitUpdate(ctx)
+
+		Expect(w.target).To(Equal(unmanaged))
+		Expect(w.shell(ctx, readKernelSettings)).To(Equal(kernelDefaults))
+		expectOneReboot(ctx, o)
+	})
+
+	It("boots with kernel arguments as they were written, beside its own", func(ctx SpecContext) {
+		want := []string{"lab.z=1", "lab.a", "lab.z=2", "lab.z=1", "lab.text=$(id)`id`$root;a|b&c>d*#{e}"}
+		o := c.observe(ctx)
+
+		Expect(c.Create(ctx, arguments(want))).To(Succeed())
+		w.awaitUpdate(ctx)
+
+		expectArguments(ctx, want)
+		expectOneReboot(ctx, o)
+	})
+
+	It("finishes an update that a power cut interrupted", func(ctx SpecContext) {
+		want := []string{"lab.after=cut", "lab.z=1"}
+		w.shell(ctx, stallUpdateGRUB)
+
+		config := arguments(want)
+		Expect(c.Get(ctx, client.ObjectKeyFromObject(config), config)).To(Succeed())
+		config.Spec = arguments(want, fixture.File("/etc/power-cut", "whole")).Spec
+		Expect(c.Update(ctx, config)).To(Succeed())
+
+		By("cutting the power with the file in place and GRUB's menu half written")
+		Eventually(ctx, func() (string, error) { return w.Exec(ctx, "ls", "/run/stalled") }).ShouldNot(BeEmpty())
+		Expect(w.shell(ctx, "cat /etc/power-cut; echo lost > /root/unsynced")).To(Equal("whole"))
+		Expect(w.CutPower(ctx)).To(Succeed())
+		Expect(w.PowerOn(ctx)).To(Succeed())
+		w.awaitUpdate(ctx)
+
+		Expect(w.shell(ctx, "[ ! -e /root/unsynced ] || cat /root/unsynced")).To(BeEmpty(), "the cut lost no unsynced write")
+		Expect(w.shell(ctx, "cat /etc/power-cut")).To(Equal("whole"))
+		expectArguments(ctx, want)
+		Expect(w.shell(ctx, "find /etc /boot /var/lib/machinist -name '.machinist-*' -o -name journal.json")).To(BeEmpty())
+		w.shell(ctx, "rm /etc/grub.d/50_stall")
+	})
+
+	It("loses the arguments, and has its boot configuration as it was", func(ctx SpecContext) {
+		o := c.observe(ctx)
+
+		Expect(c.Delete(ctx, arguments(nil))).To(Succeed())
+		w.awaitUpdate(ctx)
+
+		Expect(w.target).To(Equal(unmanaged))
+		Expect(w.commandLine(ctx)).To(Equal(ownArguments))
+		Expect(w.bootFiles(ctx)).To(BeComparableTo(ownBootFiles))
+		w.shell(ctx, "[ ! -e /etc/power-cut ]")
+		expectOneReboot(ctx, o)
+	})
+})
