@@ -10,6 +10,8 @@ const (
 	StateDir = "/var/lib/machinist"
 	// ForceFile makes the host put everything right and reboot, by its presence.
 	ForceFile = "/run/machine-config-daemon-force"
+	// GRUBDropIn holds a config's kernel arguments. It is read after the host's own.
+	GRUBDropIn = "/etc/default/grub.d/zz-machinist.cfg"
 	// TempPrefix starts the name of whatever Machinist has not yet moved into place.
 	TempPrefix = ".machinist-"
 	// guardPrefix starts the names of the units that undo a bad config. A config
@@ -31,6 +33,7 @@ func reservations() []reservation {
 		{StateDir, ours},
 		{"/run/machinist", ours},
 		{ForceFile, "forces an update, so a config that wrote it would never finish"},
+		{GRUBDropIn, "is written by Machinist from spec.kernelArguments"},
 	}
 }
 
