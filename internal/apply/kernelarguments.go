@@ -2,23 +2,125 @@ package apply
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
 	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/host/boot"
 	"github.com/machinist-dev/machinist/internal/plan"
 )
 
+const kernelArgumentsField = "spec.kernelArguments"
+
+// kernelArguments is the part that manages the kernel's command line.
 type kernelArguments struct{ host *host.Host }
 
-func (kernelArguments) plan(_ context.Context, in planInput, _ *plan.Plan) (step, error) {
-	if k := in.config.Ignition.KernelArguments; len(in.config.Spec.KernelArguments)+len(k.ShouldExist)+len(k.ShouldNotExist) > 0 {
-		return nil, plan.RefuseConfig("spec.kernelArguments", "not supported by this version of Machinist")
-	}
-	return nil, nil
+type kernelArgumentsLog struct {
+	GRUB    grubLog    `json:"grub,omitzero"`
+	Entries entriesLog `json:"entries,omitzero"`
 }
 
-func (kernelArguments) undo(context.Context, *store, undoLog) error { return nil }
+func (k kernelArguments) plan(ctx context.Context, in planInput, out *plan.Plan) (step, error) {
+	wanted, err := wantedArguments(in.config)
+	if err != nil {
+		return nil, err
+	}
+	had := in.records.KernelArguments
+	if len(wanted) == 0 && had.Backend == boot.None {
+		if len(had.Directories) == 0 {
+			return nil, nil
+		}
+		return k.planDropIn(in, kernelArgumentsRecord{})
+	}
+	backend, err := boot.Detect(k.host)
+	if err != nil {
+		return nil, err
+	}
+	out.Released = append(out.Released, describeArguments("", had.Wanted.Without(wanted))...)
+	switch {
+	case in.Offline && backend != boot.GRUB:
+		if had.Unverified || !slices.Equal(had.Wanted, wanted) {
+			out.Deferred = append(out.Deferred, fmt.Sprintf("set the kernel arguments to %q", wanted))
+		}
+		return nil, nil
+	case backend == boot.None && len(wanted) == 0:
+		// Our arguments have gone with the boot loader.
+		return k.planDropIn(in, kernelArgumentsRecord{})
+	case backend == boot.None:
+		return nil, plan.RefuseHost(kernelArgumentsField, "this host has none of update-grub, grubby and a booted rpm-ostree")
+	case had.Backend != boot.None && had.Backend != backend:
+		return nil, plan.RefuseHost(kernelArgumentsField, "they were set through %s, but this host now has %s", had.Backend, backend)
+	}
+	if err := backend.Check(wanted); err != nil {
+		return nil, plan.RefuseHost(kernelArgumentsField, "%v", err)
+	}
+	if backend == boot.GRUB {
+		return k.planGRUB(in, wanted, out)
+	}
+	return k.planEntries(ctx, backend, had, wanted, out)
+}
 
-type (
-	kernelArgumentsRecord struct{}
-	kernelArgumentsLog    struct{}
-)
+// wantedArguments returns the spec's arguments, and then those of Ignition's that it lacks.
+func wantedArguments(config plan.Config) (boot.Arguments, error) {
+	const ignitionField = "spec.config.kernelArguments"
+	if len(config.Ignition.KernelArguments.ShouldNotExist) > 0 {
+		return nil, plan.RefuseConfig(ignitionField+".shouldNotExist", "Machinist removes only the arguments that it has added")
+	}
+	wanted, err := boot.Parse(config.Spec.KernelArguments)
+	if err != nil {
+		return nil, plan.RefuseConfig(kernelArgumentsField, "%v", err)
+	}
+	for _, entry := range config.Ignition.KernelArguments.ShouldExist {
+		args, err := boot.Parse([]string{string(entry)})
+		if err != nil {
+			return nil, plan.RefuseConfig(ignitionField+".shouldExist", "%v", err)
+		}
+		if len(wanted.Missing(args)) > 0 {
+			wanted = append(wanted, args...)
+		}
+	}
+	return wanted, nil
+}
+
+func describeArguments(verb string, args boot.Arguments) []string {
+	var lines []string
+	for _, arg := range args {
+		lines = append(lines, fmt.Sprintf("%skernel argument %q", verb, arg))
+	}
+	return lines
+}
+
+// describeArgumentChange says how our arguments go from one list to another.
+func describeArgumentChange(from, to boot.Arguments) []string {
+	lines := slices.Concat(describeArguments("remove ", from.Without(to)), describeArguments("add ", to.Without(from)))
+	if len(lines) == 0 && !slices.Equal(from, to) {
+		return []string{fmt.Sprintf("reorder the kernel arguments to %q", to)}
+	}
+	return lines
+}
+
+func (k kernelArguments) verify(ctx context.Context, records records) error {
+	record := records.KernelArguments
+	if !record.Unverified {
+		return nil
+	}
+	running, err := boot.Running(k.host)
+	if err != nil {
+		return err
+	}
+	entries, err := record.Backend.Entries(ctx, k.host)
+	if err != nil {
+		return err
+	}
+	if err := record.checkInForce(running, entries[0]); err != nil {
+		return fmt.Errorf("%s: %w", kernelArgumentsField, err)
+	}
+	return nil
+}
+
+func (k kernelArguments) undo(ctx context.Context, store *store, log undoLog) error {
+	if entries := log.KernelArguments.Entries; entries.Backend != boot.None {
+		return entries.Backend.Replace(ctx, k.host, entries.Keys, entries.Before)
+	}
+	return k.undoGRUB(ctx, store, log.KernelArguments.GRUB)
+}

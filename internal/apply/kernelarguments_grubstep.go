@@ -1,0 +1,220 @@
+package apply
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/machinist-dev/machinist/internal/host/boot"
+	"github.com/machinist-dev/machinist/internal/plan"
+)
+
+// These are temporary files of the store.
+const (
+	// scratchMenu is where update-grub writes.
+	scratchMenu = "update-grub"
+	// installedMenu is a durable copy of the menu that an update puts in place.
+	installedMenu = "grub.cfg"
+)
+
+// grubLog is the undo log of the drop-in, its directories and the menu.
+type grubLog struct {
+	Files pathsLog `json:"files,omitzero"`
+	// MenuPath is set if the menu, which was Menu, is generated again.
+	MenuPath string    `json:"menuPath,omitempty"`
+	Menu     plan.Node `json:"menu,omitzero"`
+}
+
+// grubStep writes or removes the drop-in, and generates the menu from it.
+type grubStep struct {
+	record kernelArgumentsRecord
+	// name is the drop-in, and differs says that it is not as wanted.
+	name    string
+	wanted  plan.Node
+	differs bool
+	// menu is the path of the menu, if that is to be generated.
+	menu string
+	// needless are our directories that neither the drop-in nor the config has a use for.
+	needless []string
+	// managed are the paths of the config that is being replaced.
+	managed map[string]plan.Managed
+	writer  writer
+	selinux bool
+}
+
+func (s *grubStep) prepare(_ context.Context, next *records, log *undoLog) (err error) {
+	undo := grubLog{Files: pathsLog{Staging: s.writer.staging, Before: map[string]plan.Node{}}, MenuPath: s.menu}
+	if s.differs {
+		if undo.Files.Before[s.name], err = s.save(s.name); err != nil {
+			return err
+		}
+	}
+	if s.menu != "" {
+		if undo.Menu, err = s.save(s.menu); err != nil {
+			return err
+		}
+	}
+	if err := s.claimDirectories(next.Paths, undo.Files.Before, log.Paths.Before); err != nil {
+		return err
+	}
+	next.KernelArguments, log.KernelArguments.GRUB = s.record, undo
+	return nil
+}
+
+func (s *grubStep) save(name string) (plan.Node, error) {
+	node, err := s.writer.host.Inspect(name)
+	if err != nil {
+		return plan.Node{}, err
+	}
+	return node, s.writer.store.keep(name, node)
+}
+
+// claimDirectories works out which of the drop-in's parents are Machinist's to
+// remove. The config's own files may share them, and whichever part is the last to
+// leave has to take them along.
+func (s *grubStep) claimDirectories(managed map[string]plan.Managed, before, changing map[string]plan.Node) error {
+	claimed := s.record.Directories
+	s.record.Directories = nil
+	inUse, leaving := s.wanted.Kind == plan.File, s.name
+	for dir := range plan.Parents(s.name) {
+		now, err := s.writer.host.Inspect(dir)
+		if err != nil {
+			return err
+		}
+		_, shared := managed[dir]
+		was, wasShared := s.managed[dir]
+		made := now.Kind == plan.Absent || (wasShared && was.Original.Kind == plan.Absent)
+		if !slices.Contains(claimed, dir) && (!made || s.wanted.Kind == plan.Absent) {
+			return nil
+		}
+		before[dir] = now
+		if !inUse {
+			if inUse, err = s.staysFilled(dir, leaving, managed, changing); err != nil {
+				return err
+			}
+		}
+		if inUse = inUse || shared; inUse {
+			s.record.Directories = append(s.record.Directories, dir)
+		} else {
+			s.needless, leaving = append(s.needless, dir), dir
+		}
+	}
+	return nil
+}
+
+// staysFilled reports whether a directory will hold anything once the config's
+// paths are written and one more entry has left.
+func (s *grubStep) staysFilled(dir, leaving string, managed map[string]plan.Managed, changing map[string]plan.Node) (bool, error) {
+	for name := range managed {
+		if path.Dir(name) == dir {
+			return true, nil
+		}
+	}
+	names, err := s.writer.host.ReadDir(dir)
+	return slices.ContainsFunc(names, func(base string) bool {
+		_, released := changing[path.Join(dir, base)]
+		return path.Join(dir, base) != leaving && !released
+	}), err
+}
+
+func (s *grubStep) apply(ctx context.Context) error {
+	changes, err := s.changes()
+	if err != nil {
+		return err
+	}
+	for i, change := range changes {
+		if s.selinux {
+			if changes[i].To, err = s.writer.host.Label(ctx, change.Path, change.To); err != nil {
+				return err
+			}
+		}
+	}
+	if err := s.writer.write(changes); err != nil || s.menu == "" {
+		return err
+	}
+	store := s.writer.store
+	menu, err := boot.GenerateMenu(ctx, s.writer.host, store.temp(scratchMenu))
+	if err != nil {
+		return err
+	}
+	if missing := boot.MenuArguments(menu).Missing(s.record.Wanted); len(missing) > 0 {
+		return fmt.Errorf("%s: update-grub leaves %q out of its first entry; something overrides %s",
+			kernelArgumentsField, missing[0], plan.GRUBDropIn)
+	}
+	if err := store.stage(installedMenu, plan.Digest(menu), bytes.NewReader(menu)); err != nil {
+		return err
+	}
+	return replaceMenu(s.writer, s.menu, menu)
+}
+
+// changes looks at the disk afresh, since the config's paths have just been written.
+func (s *grubStep) changes() ([]plan.Change, error) {
+	wanted := map[string]plan.Node{}
+	if s.differs {
+		wanted[s.name] = s.wanted
+	}
+	for _, dir := range s.needless {
+		wanted[dir] = plan.Node{}
+	}
+	if s.wanted.Kind == plan.File {
+		for _, dir := range s.record.Directories {
+			wanted[dir] = plan.Node{Kind: plan.Directory, Mode: 0o755}
+		}
+	}
+	var changes []plan.Change
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		now, err := s.writer.host.Lstat(name)
+		if err != nil {
+			return nil, err
+		}
+		if name == s.name || now.Kind != wanted[name].Kind {
+			changes = append(changes, plan.Change{Path: name, From: now, To: wanted[name]})
+		}
+	}
+	return changes, nil
+}
+
+// replaceMenu gives the menu new contents, atomically and durably.
+func replaceMenu(w writer, name string, contents []byte) error {
+	now, err := w.host.Inspect(name)
+	if err != nil {
+		return err
+	}
+	next := now
+	next.Digest, next.ModTime = plan.Digest(contents), time.Time{}
+	w.contents = map[string][]byte{next.Digest: contents}
+	return w.write([]plan.Change{{Path: name, From: now, To: next}})
+}
+
+func (k kernelArguments) undoGRUB(ctx context.Context, store *store, log grubLog) error {
+	files := paths(k)
+	if err := files.undo(ctx, store, undoLog{Paths: log.Files}); err != nil || log.MenuPath == "" {
+		return err
+	}
+	now, err := k.host.Inspect(log.MenuPath)
+	if err != nil {
+		return err
+	}
+	installed, err := k.host.Inspect(store.temp(installedMenu))
+	if err != nil {
+		return err
+	}
+	if now.Kind != plan.File || now.Digest == log.Menu.Digest || now.Digest == installed.Digest {
+		// This needs no command, so it works where update-grub is what failed.
+		return files.undo(ctx, store, undoLog{Paths: pathsLog{Staging: log.Files.Staging, Before: map[string]plan.Node{log.MenuPath: log.Menu}}})
+	}
+	// Somebody else has generated the menu since. The old one may name a kernel that is gone.
+	w := writer{host: k.host, store: store, staging: log.Files.Staging}
+	if err := w.sweep([]string{log.MenuPath}); err != nil {
+		return err
+	}
+	menu, err := boot.GenerateMenu(ctx, k.host, store.temp(scratchMenu))
+	if err != nil {
+		return err
+	}
+	return replaceMenu(w, log.MenuPath, menu)
+}

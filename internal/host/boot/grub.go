@@ -1,0 +1,93 @@
+package boot
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/machinist-dev/machinist/internal/host"
+)
+
+const (
+	// Menu is the script that GRUB runs at boot.
+	Menu = "/boot/grub/grub.cfg"
+
+	updateGRUB = "update-grub"
+)
+
+// DropIn returns the contents of plan.GRUBDropIn for arguments that GRUB.Check accepts.
+//
+// The shell reads that file and pastes the variable into a GRUB script, so there
+// is a layer of quotes for each. This variable, unlike GRUB_CMDLINE_LINUX, comes
+// last on the line, where it wins, and is left out of the recovery entries.
+func DropIn(args Arguments) []byte {
+	words := slices.Clone(args)
+	for i, word := range words {
+		if _, found := special(word); found {
+			words[i] = "'" + word + "'"
+		}
+	}
+	return fmt.Appendf(nil, `# Written by Machinist from spec.kernelArguments. Do not edit.
+GRUB_CMDLINE_LINUX_DEFAULT="${GRUB_CMDLINE_LINUX_DEFAULT:-} "'%s'
+`, strings.ReplaceAll(strings.Join(words, " "), "'", `'\''`))
+}
+
+// mangledByGRUB finds a character before which GRUB puts a backslash on the
+// kernel's command line. The kernel does not take that off again.
+func mangledByGRUB(arg string) (rune, bool) {
+	if i := strings.IndexAny(arg, `\'"`); i >= 0 {
+		return rune(arg[i]), true
+	}
+	return 0, false
+}
+
+// GenerateMenu returns what the menu should be under the host's present settings,
+// by way of a scratch file. Left to itself, update-grub may truncate the menu and
+// write it in place, and a power cut then leaves a host that cannot boot.
+func GenerateMenu(ctx context.Context, h *host.Host, scratch string) ([]byte, error) {
+	if _, err := h.Run(ctx, updateGRUB, "-o", scratch); err != nil {
+		return nil, err
+	}
+	return h.ReadFile(scratch)
+}
+
+// MenuArguments returns the arguments of the first Linux entry in a menu.
+func MenuArguments(menu []byte) Arguments {
+	for line := range strings.Lines(string(menu)) {
+		if words := scriptWords(line); len(words) > 1 && slices.Contains([]string{"linux", "linux16", "linuxefi"}, words[0]) {
+			return words[2:].forKernel()
+		}
+	}
+	return nil
+}
+
+// scriptWords splits a line of GRUB script and takes its quotes off. It leaves
+// variables as they are.
+func scriptWords(line string) Arguments {
+	var (
+		words   Arguments
+		word    strings.Builder
+		quote   rune
+		escaped bool
+	)
+	for _, r := range line + "\n" {
+		switch {
+		case escaped:
+			word.WriteRune(r)
+			escaped = false
+		case r == '\\' && quote != '\'':
+			escaped = true
+		case quote != 0 && r == quote:
+			quote = 0
+		case quote == 0 && (r == '\'' || r == '"'):
+			quote = r
+		case quote != 0 || !strings.ContainsRune(" \t\n", r):
+			word.WriteRune(r)
+		case word.Len() > 0:
+			words = append(words, word.String())
+			word.Reset()
+		}
+	}
+	return words
+}
