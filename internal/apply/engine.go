@@ -179,6 +179,7 @@ func (e *Engine) Commit(ctx context.Context) error {
 			}
 		}
 		s.state.Current, s.state.Trial = s.state.Trial.Target, nil
+		s.state.Records.KernelArguments = s.state.Records.KernelArguments.verified()
 		return s.store.save(s.state)
 	})
 }
