@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -66,14 +67,13 @@ func toUTF8(data []byte) ([]byte, error) {
 type notJSONError struct{ error }
 
 func parseJSON(text []byte) ([]document, error) {
-	lineAt := func(offset int64) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
 	var documents []document
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	for line, counted := 1, int64(0); ; {
 		var raw json.RawMessage
 		err := decoder.Decode(&raw)
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return nil, &notJSONError{fmt.Errorf("line %d: is not valid JSON: %w", lineAt(min(syntax.Offset, int64(len(text)))), err)}
+			return nil, &notJSONError{fmt.Errorf("line %d: is not valid JSON: %w", lineAt(text, int(syntax.Offset)), err)}
 		} else if errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
@@ -105,7 +105,7 @@ func parseYAML(text []byte) ([]document, error) {
 		if err := nodes.Decode(&node); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("is not valid YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, fmt.Errorf("is not valid YAML: %s%s", strings.TrimPrefix(err.Error(), "yaml: "), likelyCause(text))
 		}
 		if err := checkKeys(&node, ""); err != nil {
 			return nil, err
@@ -121,6 +121,25 @@ func parseYAML(text []byte) ([]document, error) {
 		}
 		documents = append(documents, doc)
 	}
+}
+
+// likelyCause finds the traces of editors and web pages, which a parser's errors do not name.
+func likelyCause(text []byte) string {
+	for _, slip := range []struct{ pattern, cause string }{
+		{"(?m)^```", "is a Markdown fence"},
+		{`(?m)^\t`, "is indented with a tab"},
+		{`(?m)^ *\x{a0}|:\x{a0}`, "has a no-break space"},
+		{`(?m)^ *//`, "is a comment that does not start with #"},
+	} {
+		if at := regexp.MustCompile(slip.pattern).FindIndex(text); at != nil {
+			return fmt.Sprintf("; line %d %s", lineAt(text, at[0]), slip.cause)
+		}
+	}
+	return ""
+}
+
+func lineAt(text []byte, offset int) int {
+	return 1 + bytes.Count(text[:min(offset, len(text))], []byte("\n"))
 }
 
 // checkKeys refuses a repeated key, of which a decoder would keep only the last.

@@ -44,7 +44,7 @@ func (s *Set) Render(pool string) (Rendered, error) {
 		if merge.IsInput(selector, &config) {
 			selected = append(selected, config)
 		} else if !baseconfig.IsBase(config.Name) {
-			others = append(others, config.Name)
+			others = append(others, fmt.Sprintf("%s (role %q)", config.Name, config.Labels[mcfgv1.RoleLabel]))
 		}
 	}
 	if !slices.ContainsFunc(selected, func(c mcfgv1.MachineConfig) bool { return !baseconfig.IsBase(c.Name) || !merge.IsEmpty(c.Spec) }) {
@@ -146,7 +146,7 @@ func (s *Set) pullSecret(ref *corev1.ObjectReference) (*corev1.Secret, error) {
 func (s *Set) nothingSelected(pool string, selector labels.Selector, others []string) error {
 	have := "the inputs hold none"
 	if len(others) > 0 {
-		have = "check the pool's name, and the labels of " + message.List(others, ", ")
+		have = "the inputs hold " + message.List(others, ", ")
 	} else if len(s.Skipped) > 0 {
 		have += ", only " + message.List(s.Skipped, ", ")
 	}

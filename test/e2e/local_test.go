@@ -1,0 +1,105 @@
+//go:build e2e && linux
+
+package e2e_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/test/fixture"
+)
+
+var _ = Describe("A host with no Machinist installed", Ordered, func() {
+	c := useCluster(worker("alone"))
+
+	const (
+		journaldPID = "systemctl show --property=MainPID --value systemd-journald"
+		bootID      = "cat /proc/sys/kernel/random/boot_id"
+	)
+	var pristine map[string][]string
+
+	upload := func(ctx context.Context, name string, contents io.Reader) {
+		GinkgoHelper()
+		cmd := exec.CommandContext(ctx, c.Nodes[0].ExecPath(), "sh", "-ec", `cat >"$0"; chmod +x "$0"`, name)
+		cmd.Stdin = contents
+		Expect(cmd.CombinedOutput()).To(BeEmpty())
+	}
+	setConfig := func(ctx context.Context, parts ...fixture.Part) {
+		GinkgoHelper()
+		config := fixture.MachineConfig("50-local", mcfgv1.WorkerPool, parts...)
+		config.SetGroupVersionKind(mcfgv1.GroupVersion.WithKind("MachineConfig"))
+		manifest, err := json.Marshal(config)
+		Expect(err).NotTo(HaveOccurred())
+		upload(ctx, "/opt/config.json", bytes.NewReader(manifest))
+	}
+	run := func(ctx context.Context, script string) string {
+		GinkgoHelper()
+		return c.onNodes(ctx, script)["alone"]
+	}
+	// rebootWith runs a command that the shutdown may end, and waits for the next boot.
+	rebootWith := func(ctx context.Context, script string) {
+		GinkgoHelper()
+		before := run(ctx, bootID)
+		out, _ := c.Nodes[0].Exec(ctx, "sh", "-c", script+" >/opt/output 2>&1; cat /opt/output")
+		GinkgoWriter.Println(out)
+		Eventually(ctx, func() (string, error) {
+			return c.Nodes[0].Exec(ctx, "sh", "-ec", "systemctl is-active --quiet multi-user.target; "+bootID)
+		}).ShouldNot(Equal(before))
+		Expect(run(ctx, "cat /opt/output")).To(ContainSubstring("after the reboot, run this command again"))
+	}
+	expectPristine := func(ctx context.Context) {
+		GinkgoHelper()
+		c.expectSystemFiles(ctx, pristine)
+		Expect(run(ctx, "ls -A /var/lib")).NotTo(ContainSubstring("machinist"))
+	}
+
+	BeforeAll(func(ctx SpecContext) {
+		binary, err := os.Open(inRepository("bin", "linux-"+runtime.GOARCH, "machinist"))
+		Expect(err).NotTo(HaveOccurred())
+		defer binary.Close()
+		upload(ctx, "/opt/machinist", binary)
+		pristine = c.systemFiles(ctx)
+	})
+
+	It("applies a config to / and reverts it, restarting a service each time", func(ctx SpecContext) {
+		setConfig(ctx, fixture.File("/etc/motd", "local"), fixture.File("/etc/systemd/journald.conf.d/size.conf", "[Journal]\nSystemMaxUse=50M\n"))
+		boot, first := run(ctx, bootID), run(ctx, journaldPID)
+
+		Expect(run(ctx, "/opt/machinist apply -f /opt/config.json --root / --dry-run")).To(ContainSubstring("restart systemd-journald"))
+		expectPristine(ctx)
+
+		By("naming the root through a symlink")
+		Expect(run(ctx, "ln -s / /opt/top; /opt/machinist apply -f - --root /opt/top </opt/config.json")).To(HaveSuffix("Applied."))
+		Expect(run(ctx, "cat /etc/motd")).To(Equal("local"))
+		second := run(ctx, journaldPID)
+		Expect(second).NotTo(BeElementOf(first, "0"))
+
+		run(ctx, "/opt/machinist revert --root /")
+		Expect(run(ctx, journaldPID)).NotTo(BeElementOf(second, "0"))
+		Expect(run(ctx, bootID)).To(Equal(boot))
+		expectPristine(ctx)
+	})
+
+	It("reboots for a config that needs it, and finishes at the next run", func(ctx SpecContext) {
+		const apply, revert = "/opt/machinist apply -f /opt/config.json --root /", "/opt/machinist revert --root /"
+		setConfig(ctx, fixture.Unit("local.service", "[Service]\nExecStart=/bin/sleep infinity\n[Install]\nWantedBy=multi-user.target\n"))
+
+		rebootWith(ctx, apply)
+		Expect(run(ctx, "systemctl is-active local.service")).To(Equal("active"))
+		Expect(run(ctx, apply)).To(HaveSuffix("No changes.\nApplied."))
+
+		rebootWith(ctx, revert)
+		Expect(run(ctx, revert)).To(HaveSuffix("removed Machinist's state."))
+		Expect(run(ctx, "systemctl is-active local.service || true")).To(Equal("inactive"))
+		expectPristine(ctx)
+	})
+})
