@@ -12,8 +12,8 @@ import (
 // they may replace or belong to, and go before a package of theirs is removed.
 func partsOf(h *host.Host) []part {
 	return []part{
-		osImage{host: h},
-		packageInstall{host: h},
+		osImage{host: h, downloaded: &downloaded{}},
+		packageInstall{host: h, downloaded: &downloaded{}},
 		accounts{host: h},
 		paths{host: h},
 		packageRemoval{host: h},
@@ -39,6 +39,8 @@ type planInput struct {
 	config  plan.Config
 	records records
 	store   *store
+	// onTrial says that the records are of a config that is not yet committed.
+	onTrial bool
 	// ahead is where a part notes what it will have brought to the host by the
 	// time that paths are written.
 	ahead *plan.Ahead

@@ -37,6 +37,7 @@ func (s *session) begin(ctx context.Context, target Target) (*transaction, error
 		session: s, target: target, plan: plan.Plan{Actions: s.owed()}, steps: make([]step, len(s.parts)),
 		input: planInput{Options: s.options, config: config, records: s.state.Records, store: s.store, ahead: &plan.Ahead{}},
 	}
+	t.input.onTrial = s.state.Trial != nil
 	if t.forced, err = s.isForced(); err != nil {
 		return nil, err
 	} else if t.forced {

@@ -1,0 +1,177 @@
+package packages
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/machinist-dev/machinist/internal/host"
+)
+
+type apt struct {
+	host *host.Host
+}
+
+func (apt) Staged() bool { return false }
+
+// run runs apt-get or dpkg so that nothing asks a question or restarts other
+// services. Only some of their locks have a timeout of their own.
+func (a apt) run(ctx context.Context, command ...string) ([]byte, error) {
+	busy := []string{"Could not get lock", "locked by another process"}
+	env := []string{"DEBIAN_FRONTEND=noninteractive", "APT_LISTCHANGES_FRONTEND=none", "NEEDRESTART_SUSPEND=1", "UCF_FORCE_CONFFOLD=1"}
+	output, err := a.host.RunWhenFree(ctx, busy, "env", append(env, command...)...)
+	if err != nil {
+		return output, fmt.Errorf("%s: %w", command[0], err)
+	}
+	return output, nil
+}
+
+func (a apt) install(ctx context.Context, names []string, options ...string) ([]byte, error) {
+	// --reinstall is for a package that an interrupted run has left in pieces.
+	return a.run(ctx, slices.Concat([]string{
+		"apt-get", "install", "--quiet", "--yes", "--reinstall", "--no-install-recommends",
+		"--option=APT::Cmd::Pattern-Only=true", "--option=APT::Get::AutomaticRemove=false",
+		"--option=Dpkg::Options::=--force-confold",
+	}, options, []string{"--"}, names)...)
+}
+
+func (a apt) Resolve(ctx context.Context, names []string) ([]string, error) {
+	output, err := a.install(ctx, names, "--simulate")
+	if err != nil {
+		return nil, err
+	}
+	var t transaction
+	for line := range strings.Lines(string(output)) {
+		switch fields := strings.Fields(line); {
+		case len(fields) < 2:
+		case fields[0] == "Inst":
+			t.installs = append(t.installs, fields[1])
+		case fields[0] == "Remv" || fields[0] == "Purg":
+			t.removes = append(t.removes, fields[1])
+		}
+	}
+	return t.check(names)
+}
+
+func (a apt) Download(ctx context.Context, names []string) error {
+	// One broken repository must not stand in the way of the others' packages.
+	_, stale := a.run(ctx, "apt-get", "update", "--quiet")
+	if _, err := a.Resolve(ctx, names); err != nil {
+		return errors.Join(err, stale)
+	}
+	_, err := a.install(ctx, names, "--no-remove", "--download-only")
+	if err != nil && strings.Contains(err.Error(), "dpkg was interrupted") {
+		// The repair runs packages' scripts, so it waits for the drain. Apt looks
+		// for the damage only when it takes its locks, which have just been free.
+		_, err = a.install(ctx, names, "--no-remove", "--download-only", "--option=Debug::NoLocking=true")
+	}
+	if err != nil {
+		return errors.Join(err, stale)
+	}
+	return nil
+}
+
+func (a apt) Install(ctx context.Context, names []string) error {
+	// What the repair cannot mend may be among the packages to install.
+	damage := a.Repair(ctx)
+	if _, err := a.install(ctx, names, "--no-remove"); err != nil {
+		return errors.Join(err, damage)
+	}
+	return nil
+}
+
+func (a apt) Repair(ctx context.Context) error {
+	_, err := a.run(ctx, "dpkg", "--force-confold", "--configure", "--pending")
+	if err != nil {
+		_, err = a.install(ctx, nil, "--no-remove", "--fix-broken")
+	}
+	return err
+}
+
+func (a apt) Remove(ctx context.Context, packages Inventory, keepConfig []string) error {
+	var all, purged []string
+	for _, p := range packages {
+		all = append(all, p.id)
+		if !slices.Contains(keepConfig, p.Name) {
+			purged = append(purged, p.id)
+		}
+	}
+	dpkg := func(action string, ids []string) error {
+		if len(ids) == 0 {
+			return nil
+		}
+		_, err := a.run(ctx, append([]string{"dpkg", "--force-remove-reinstreq", action, "--"}, ids...)...)
+		return err
+	}
+	if err := dpkg("--remove", all); err != nil {
+		return err
+	}
+	return dpkg("--purge", purged)
+}
+
+func (a apt) List(ctx context.Context, _ []string) (Inventory, error) {
+	const format = `${Package}\t${Architecture}\t${db:Status-Status}\t${Provides}\t${Pre-Depends},${Depends}\n`
+	output, err := a.host.Run(ctx, "dpkg-query", "--show", "--showformat="+format)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := table("dpkg-query", output, 5)
+	if err != nil {
+		return nil, err
+	}
+	var native string
+	if i := slices.IndexFunc(rows, func(row []string) bool { return row[0] == "dpkg" }); i >= 0 {
+		native = rows[i][1]
+	}
+	var inv Inventory
+	for _, row := range rows {
+		p := Package{Name: row[0], id: row[0] + ":" + row[1], State: dpkgState(row[2]), provides: []string{row[0]}, needs: relations(row[4])}
+		if row[1] != native && row[1] != "all" {
+			p.Name = p.id
+		}
+		for _, virtual := range relations(row[3]) {
+			p.provides = append(p.provides, virtual[0].name)
+		}
+		if p.State != Absent {
+			inv = append(inv, p)
+		}
+	}
+	return inv, nil
+}
+
+func (a apt) Files(ctx context.Context, p Package) ([]string, error) {
+	output, err := a.host.Run(ctx, "dpkg-query", "--listfiles", "--", p.id)
+	return pathsIn(output), err
+}
+
+func dpkgState(status string) State {
+	switch status {
+	case "not-installed":
+		return Absent
+	case "config-files":
+		return ConfigOnly
+	case "installed", "triggers-awaited", "triggers-pending":
+		return Installed
+	}
+	return Partial
+}
+
+// relations reads a field such as "a (>= 1) | b:any, c".
+func relations(field string) [][]dependency {
+	var all [][]dependency
+	for group := range strings.SplitSeq(field, ",") {
+		var alternatives []dependency
+		for text := range strings.SplitSeq(group, "|") {
+			name, _, versioned := strings.Cut(text, "(")
+			if name, _, _ = strings.Cut(strings.TrimSpace(name), ":"); name != "" {
+				alternatives = append(alternatives, dependency{name: name, versioned: versioned})
+			}
+		}
+		if len(alternatives) > 0 {
+			all = append(all, alternatives)
+		}
+	}
+	return all
+}

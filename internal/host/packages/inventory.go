@@ -1,0 +1,108 @@
+package packages
+
+import "slices"
+
+// State says how much of a package a host has.
+type State int
+
+const (
+	// Absent is a package of which there is nothing.
+	Absent State = iota
+	// ConfigOnly is a package that was removed and has left its configuration.
+	ConfigOnly
+	// Partial is a package that is half installed or half removed, or awaits a reboot.
+	Partial
+	// Installed is a package that is ready for use.
+	Installed
+)
+
+// Package is an entry in a host's package database.
+type Package struct {
+	// Name has an architecture only if that is not the host's own.
+	Name  string
+	State State
+
+	// id names this version and architecture to the low-level tool.
+	id string
+	// provides includes the package's own name.
+	provides []string
+	// needs has the alternatives of each hard dependency.
+	needs [][]dependency
+}
+
+type dependency struct {
+	name      string
+	versioned bool
+}
+
+// Inventory is a list of packages.
+type Inventory []Package
+
+// State returns the state of the named package.
+func (inv Inventory) State(name string) State {
+	state := Absent
+	for _, p := range inv {
+		if p.Name == name {
+			state = max(state, p.State)
+		}
+	}
+	return state
+}
+
+// Below returns those of names that have not reached a state.
+func (inv Inventory) Below(state State, names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return inv.State(name) >= state })
+}
+
+// Names returns the sorted names of the packages.
+func (inv Inventory) Names() []string {
+	var names []string
+	for _, p := range inv {
+		names = append(names, p.Name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Unneeded returns those of the candidates that can go together without leaving
+// another package short of a dependency.
+func (inv Inventory) Unneeded(candidates []string) Inventory {
+	var going, staying Inventory
+	for _, p := range inv {
+		if slices.Contains(candidates, p.Name) {
+			going = append(going, p)
+		} else if p.State >= Partial {
+			staying = append(staying, p)
+		}
+	}
+	provided := map[string]bool{}
+	provide := func(p Package) {
+		for _, name := range p.provides {
+			provided[name] = true
+		}
+	}
+	for _, p := range staying {
+		provide(p)
+	}
+	for i := 0; i < len(staying) && len(going) > 0; i++ {
+		for _, need := range staying[i].needs {
+			// Versions are not compared, so only a dependency with none counts as met elsewhere.
+			if slices.ContainsFunc(need, func(d dependency) bool { return !d.versioned && provided[d.name] }) {
+				continue
+			}
+			going = slices.DeleteFunc(going, func(p Package) bool {
+				needed := p.meets(need)
+				if needed {
+					staying = append(staying, p)
+					provide(p)
+				}
+				return needed
+			})
+		}
+	}
+	return going
+}
+
+func (p Package) meets(need []dependency) bool {
+	return p.State >= Partial && slices.ContainsFunc(need, func(d dependency) bool { return slices.Contains(p.provides, d.name) })
+}

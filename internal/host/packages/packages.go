@@ -1,0 +1,111 @@
+// Package packages installs and removes a host's OS packages, through apt, dnf
+// or rpm-ostree.
+//
+// Installing is left to the resolver, once a dry run has shown that it takes
+// each name literally and removes nothing. Removing is left to the low-level
+// tool, which fails where a resolver would take other packages along.
+package packages
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/host/osimage"
+	"github.com/machinist-dev/machinist/internal/plan"
+)
+
+// Field is the subject of this package's refusals.
+const Field = "spec.extensions"
+
+// Manager is a host's package manager.
+type Manager interface {
+	// Packages returns the sorted packages that extensions stand for on this host.
+	Packages(extensions []string) ([]string, error)
+	// Staged reports whether changes reach the host's files only with a reboot.
+	Staged() bool
+	// List returns the host's packages. It can tell who needs those named in
+	// candidates, and perhaps not who needs others.
+	List(ctx context.Context, candidates []string) (Inventory, error)
+	// Files returns the paths that a package has put on the running host.
+	Files(ctx context.Context, p Package) ([]string, error)
+	// Download refreshes the package lists, and fetches what Install will need.
+	Download(ctx context.Context, names []string) error
+	// Resolve returns all that Install would install or upgrade.
+	Resolve(ctx context.Context, names []string) ([]string, error)
+	// Install installs packages that Resolve or Download has accepted.
+	Install(ctx context.Context, names []string) error
+	// Remove removes these packages and no others. Those named in keepConfig
+	// leave their configuration files behind.
+	Remove(ctx context.Context, packages Inventory, keepConfig []string) error
+	// Repair finishes what an interrupted run has left half done.
+	Repair(ctx context.Context) error
+}
+
+// Detect returns the host's package manager, or refuses a host that has none.
+func Detect(h *host.Host) (Manager, error) {
+	if isOSTree, err := osimage.IsOSTree(h); err != nil {
+		return nil, err
+	} else if isOSTree {
+		if _, err := h.LookPath("rpm-ostree"); !errors.Is(err, fs.ErrNotExist) {
+			return layers{osimage.RPMOSTree{Host: h}}, err
+		}
+		return nil, plan.RefuseHost(Field, "this host boots from an image and has no rpm-ostree; put the packages in the image")
+	}
+	// Either family can install the other's tools, but then has no database for them.
+	if _, err := h.LookPath("apt-get"); err == nil {
+		if status, err := h.ReadFile("/var/lib/dpkg/status"); len(status) > 0 {
+			return apt{host: h}, err
+		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if _, err := h.LookPath("dnf"); !errors.Is(err, fs.ErrNotExist) {
+		return dnf{host: h}, err
+	}
+	return nil, plan.RefuseHost(Field, "this host has none of apt, dnf and rpm-ostree")
+}
+
+// transaction is what a resolver's dry run says that it would do.
+type transaction struct {
+	installs, removes []string
+}
+
+// check returns the installs of a transaction that does what was asked. A
+// resolver that lacks a name may read it as a pattern, a version, an order to
+// remove, or something that another package provides.
+func (t transaction) check(names []string) ([]string, error) {
+	if len(t.removes) > 0 {
+		return nil, fmt.Errorf("it would remove %s", strings.Join(t.removes, ", "))
+	}
+	for _, name := range names {
+		if !slices.Contains(t.installs, name) {
+			return nil, fmt.Errorf("the host's repositories have no package named exactly %q", name)
+		}
+	}
+	return t.installs, nil
+}
+
+// table splits a program's output into rows of tab-separated columns.
+func table(program string, output []byte, columns int) ([][]string, error) {
+	var rows [][]string
+	for line := range strings.Lines(string(output)) {
+		row := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
+		if len(row) != columns {
+			return nil, fmt.Errorf("%s printed a line that is not in the format asked for: %q", program, line)
+		}
+		rows = append(rows, row)
+	}
+	return rows, nil
+}
+
+// pathsIn returns the lines that are paths, and not remarks.
+func pathsIn(output []byte) []string {
+	return slices.DeleteFunc(strings.Split(string(output), "\n"), func(line string) bool { return !strings.HasPrefix(line, "/") })
+}

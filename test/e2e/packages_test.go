@@ -1,0 +1,117 @@
+//go:build e2e && linux
+
+package e2e_test
+
+import (
+	"context"
+
+	ignitiontypes "github.com/coreos/ignition/v2/config/v3_5/types"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/test/fixture"
+)
+
+// packageRepository builds a repository on the node, and makes it the only one.
+// Apt copies from it, and so downloads as it would from a server.
+const packageRepository = `
+mkdir -p /srv/repo /srv/build && cd /srv/build
+mkdir -p greeter/lib/systemd/system greeter/etc greeter/DEBIAN
+cat > greeter/lib/systemd/system/greeter.service <<END
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=/bin/cp /etc/greeter.conf /run/greeting
+[Install]
+WantedBy=multi-user.target
+END
+echo packaged > greeter/etc/greeter.conf
+echo /etc/greeter.conf > greeter/DEBIAN/conffiles
+build() {
+	mkdir -p $1/DEBIAN
+	printf 'Package: %s\nVersion: 1\nArchitecture: all\nMaintainer: Test <test@example.com>\nDescription: test\n%b' "$1" "$2" > $1/DEBIAN/control
+	deb=/srv/repo/$1.deb
+	dpkg-deb --build $1 $deb
+	{
+		cat $1/DEBIAN/control
+		printf 'Filename: ./%s.deb\nSize: %s\nSHA256: %s\n\n' $1 $(stat -c %s $deb) $(sha256sum $deb | cut -d' ' -f1)
+	} >> /srv/repo/Packages
+}
+build greeter 'Depends: libgreet (>= 1), procps\n'
+build libgreet ''
+build rival 'Conflicts: procps\n'
+build bystander ''
+rm -f /etc/apt/sources.list.d/*
+echo 'deb [trusted=yes] copy:/srv/repo ./' > /etc/apt/sources.list
+`
+
+var _ = Describe("Packages on a node with no network", Ordered, func() {
+	c := useCluster(worker("only"))
+
+	const listPackages = `dpkg-query --show --showformat='${Package} ${db:Status-Status}\n'`
+	var empty string
+
+	// expectRefused applies a config, sees the node turn it down, and takes it back.
+	expectRefused := func(ctx context.Context, edit func(*mcfgv1.MachineConfigSpec), state, reason string) {
+		GinkgoHelper()
+		config := fixture.MachineConfig("50-refused", mcfgv1.WorkerPool)
+		edit(&config.Spec)
+		Expect(c.Create(ctx, config)).To(Succeed())
+		Eventually(ctx, c.nodeObjects).Should(HaveEach(HaveField("Annotations", And(
+			HaveKeyWithValue(mcfgv1.StateAnnotation, state),
+			HaveKeyWithValue(mcfgv1.ReasonAnnotation, ContainSubstring(reason)),
+		))))
+		Expect(c.Delete(ctx, config)).To(Succeed())
+		c.awaitPool(ctx, mcfgv1.WorkerPool, Equal(empty))
+	}
+
+	BeforeAll(func(ctx SpecContext) {
+		c.onNodes(ctx, packageRepository)
+		c.deploy(ctx)
+		empty = c.awaitPool(ctx, mcfgv1.WorkerPool, Not(BeEmpty()))
+	})
+
+	It("turns down what the host cannot do, with no cordon", func(ctx SpecContext) {
+		o := c.observe(ctx)
+		extension := func(name string) func(*mcfgv1.MachineConfigSpec) {
+			return func(spec *mcfgv1.MachineConfigSpec) { spec.Extensions = []string{name} }
+		}
+
+		expectRefused(ctx, func(spec *mcfgv1.MachineConfigSpec) { spec.OSImageURL = "example.com/os:1" },
+			"Unreconcilable", "spec.osImageURL: this host does not boot from an image")
+		expectRefused(ctx, extension("gree.er"), "Degraded", "Unable to locate package gree.er")
+		expectRefused(ctx, extension("greeter+"), "Degraded", `no package named exactly "greeter+"`)
+		expectRefused(ctx, extension("rival"), "Degraded", "it would remove procps")
+
+		Expect(o.observations().Cordoned).To(BeEmpty())
+	})
+
+	It("installs a package with its dependency and unit, and removes only those", func(ctx SpecContext) {
+		c.onNodes(ctx, "dpkg --install /srv/repo/bystander.deb")
+		files, installed := c.systemFiles(ctx), c.onNodes(ctx, listPackages)
+		By("leaving dpkg as if it had been interrupted")
+		c.onNodes(ctx, "dpkg --unpack /srv/repo/bystander.deb; : > /var/lib/dpkg/updates/0000")
+		o := c.observe(ctx)
+
+		config := fixture.MachineConfig("50-greeter", mcfgv1.WorkerPool, fixture.File("/etc/greeter.conf", "configured"),
+			func(ign *ignitiontypes.Config) {
+				ign.Systemd.Units = []ignitiontypes.Unit{{Name: "greeter.service", Enabled: new(true)}}
+			})
+		config.Spec.Extensions = []string{"greeter", "procps"}
+		Expect(c.Create(ctx, config)).To(Succeed())
+		c.awaitPool(ctx, mcfgv1.WorkerPool, Not(Equal(empty)))
+
+		Expect(c.onNodes(ctx, listPackages)).To(HaveEach(And(
+			ContainSubstring("greeter installed"), ContainSubstring("libgreet installed"), ContainSubstring("bystander installed"),
+		)))
+		Expect(c.onNodes(ctx, "cat /run/greeting")).To(HaveEach("configured"))
+
+		Expect(c.Delete(ctx, config)).To(Succeed())
+		c.awaitPool(ctx, mcfgv1.WorkerPool, Equal(empty))
+
+		Expect(c.onNodes(ctx, listPackages)).To(And(Equal(installed), HaveEach(ContainSubstring("procps installed"))))
+		c.expectSystemFiles(ctx, files)
+		Eventually(ctx, o.observations).Should(And(HaveField("Reboots", HaveLen(2)), HaveField("UnsafeReboots", BeEmpty())))
+	})
+})
