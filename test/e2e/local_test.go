@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -43,7 +44,7 @@ var _ = Describe("A host with no Machinist installed", Ordered, func() {
 	}
 	run := func(ctx context.Context, script string) string {
 		GinkgoHelper()
-		return c.onNodes(ctx, script)["alone"]
+		return strings.TrimSpace(c.onNodes(ctx, script)["alone"])
 	}
 	// rebootWith runs a command that the shutdown may end, and waits for the next boot.
 	rebootWith := func(ctx context.Context, script string) {
@@ -53,7 +54,7 @@ var _ = Describe("A host with no Machinist installed", Ordered, func() {
 		GinkgoWriter.Println(out)
 		Eventually(ctx, func() (string, error) {
 			return c.Nodes[0].Exec(ctx, "sh", "-ec", "systemctl is-active --quiet multi-user.target; "+bootID)
-		}).ShouldNot(Equal(before))
+		}).ShouldNot(HavePrefix(before))
 		Expect(run(ctx, "cat /opt/output")).To(ContainSubstring("after the reboot, run this command again"))
 	}
 	expectPristine := func(ctx context.Context) {

@@ -1,0 +1,241 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/apply"
+	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/test/fixture"
+	"github.com/machinist-dev/machinist/test/simhost"
+)
+
+func manifestOf(name string, parts ...fixture.Part) string {
+	config := fixture.MachineConfig(name, mcfgv1.WorkerPool, parts...)
+	config.SetGroupVersionKind(mcfgv1.GroupVersion.WithKind("MachineConfig"))
+	data, err := json.Marshal(config)
+	Expect(err).NotTo(HaveOccurred())
+	return string(data)
+}
+
+// survey describes a tree. With times, it shows a write that was taken back too.
+func survey(root string, times bool) map[string]string {
+	GinkgoHelper()
+	tree := map[string]string{}
+	Expect(filepath.Walk(root, func(name string, info fs.FileInfo, err error) error {
+		if err != nil || name == filepath.Join(root, "proc") {
+			return cmp.Or(err, filepath.SkipDir)
+		}
+		var contents []byte
+		if info.Mode().IsRegular() {
+			contents, err = os.ReadFile(name)
+		}
+		if tree[name] = fmt.Sprintf("%v %q", info.Mode(), contents); times {
+			tree[name] += info.ModTime().String()
+		}
+		return err
+	})).To(Succeed())
+	return tree
+}
+
+var _ = Describe("Apply and revert on a root that is not running", func() {
+	var root, config string
+	BeforeEach(func() {
+		root = GinkgoT().TempDir()
+		config = manifestOf("50-a", fixture.File("/etc/motd", "secret"), fixture.File("/etc/app.conf", "secret"))
+	})
+	run := func(status int, stdin string, args ...string) string {
+		GinkgoHelper()
+		var out strings.Builder
+		streams := Streams{In: strings.NewReader(stdin), Out: &out, Err: &out}
+		Expect(Run(GinkgoT().Context(), append(args, "--root", root), streams)).To(Equal(status), out.String)
+		return out.String()
+	}
+
+	It("fill a bare folder, commit at once, and leave it bare", func(ctx SpecContext) {
+		want, err := merge.Render("worker", []mcfgv1.MachineConfig{
+			*fixture.MachineConfig("a", "worker", fixture.File("/etc/motd", "secret"), fixture.File("/etc/app.conf", "secret")),
+		})
+		Expect(err).NotTo(HaveOccurred())
+		Expect(run(0, config, "apply", "-f", "-")).To(Equal("Config: " + want.Name + `
+Changed:
+  create directory /etc (0755, 0:0)
+  create file /etc/app.conf (0644, 0:0)
+  create file /etc/motd (0644, 0:0)
+Still needed:
+  reboot
+Applied.
+`))
+		Expect(os.ReadFile(root + "/etc/motd")).To(BeEquivalentTo("secret"))
+		h, err := host.Open(root)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(apply.New(h).Status(ctx)).To(And(HaveField("Current.Name", want.Name), HaveField("Current.Pool", BeZero()), HaveField("Trial", BeNil())))
+
+		Expect(run(0, "", "revert")).To(ContainSubstring("remove file /etc/motd"))
+		Expect(os.ReadDir(root)).To(BeEmpty())
+	})
+
+	It("take the inputs as the whole config, and bring originals back", func() {
+		Expect(simhost.New(root)).Error().NotTo(HaveOccurred())
+		before := survey(root, false)
+		run(0, config, "apply", "-f", "-")
+		Expect(run(0, manifestOf("50-b", fixture.File("/etc/motd", "b")), "apply", "-f", "-")).To(ContainSubstring("remove file /etc/app.conf"))
+		run(0, "", "revert")
+		Expect(survey(root, false)).To(Equal(before))
+	})
+
+	It("write nothing in a dry run, a repeat, or a revert of nothing", func() {
+		before := survey(root, true)
+		Expect(run(0, config, "apply", "-f", "-", "--dry-run")).To(ContainSubstring("Would change:\n  create directory /etc"))
+		Expect(run(0, "", "revert")).To(HavePrefix("Nothing to revert"))
+		Expect(survey(root, true)).To(Equal(before))
+
+		run(0, config, "apply", "-f", "-")
+		before = survey(root, true)
+		Expect(run(0, config, "apply", "-f", "-")).To(ContainSubstring("No changes."))
+		Expect(run(0, "", "revert", "--dry-run")).To(ContainSubstring("remove file /etc/motd"))
+		Expect(survey(root, true)).To(Equal(before))
+	})
+
+	It("read files, folders and standard input together, with a policy among them", func() {
+		dir := GinkgoT().TempDir()
+		Expect(os.Mkdir(dir+"/more", 0o755)).To(Succeed())
+		for name, contents := range map[string]string{
+			"a.json": config, "README.md": "# Not: a: manifest", "more/b.yaml": manifestOf("50-b", fixture.File("/etc/motd.d/b", "")),
+			"more/c,d": manifestOf("50-c", fixture.File("/etc/motd.d/c", "")),
+		} {
+			Expect(os.WriteFile(filepath.Join(dir, name), []byte(contents), 0o600)).To(Succeed())
+		}
+		out := run(0, `{apiVersion: operator.openshift.io/v1, kind: MachineConfiguration, metadata: {name: cluster}, spec: {nodeDisruptionPolicy:
+  {files: [{path: /etc/app.conf, actions: [{type: Restart, restart: {serviceName: app.service}}]}]}}}`, "apply", "-f", dir, "-f", dir+"/more/c,d", "-f", "-")
+		Expect(out).To(And(ContainSubstring("skipped the folder"), HaveSuffix("Still needed:\n  restart app.service\nApplied.\n")))
+		Expect(os.ReadDir(root + "/etc/motd.d")).To(ConsistOf(HaveField("Name()", "c")))
+	})
+
+	It("escape what could steer a terminal", func() {
+		out := run(0, manifestOf("50-a", fixture.File("/etc/a\u202eb", "")), "apply", "-f", "-")
+		Expect(out).To(ContainSubstring(`/etc/a\u202eb (`))
+		Expect(run(0, config+`{"apiVersion": "v1", "kind": "A\u001b[2J\nb"}`, "apply", "-f", "-")).To(ContainSubstring(`skipped A\x1b[2J\nb`))
+		Expect(run(1, "", "apply", "-f", "missing\x1b[2J")).To(ContainSubstring(`missing\x1b[2J`))
+	})
+
+	It("strip nothing for inputs that are empty, missing or for another pool", func() {
+		run(0, config, "apply", "-f", "-")
+		before := survey(root, true)
+		Expect(run(1, "", "apply", "-f", "-")).To(ContainSubstring("standard input: holds no object"))
+		Expect(run(1, config, "apply", "-f", "-", "-f", GinkgoT().TempDir())).To(ContainSubstring("holds no object"))
+		Expect(run(1, config, "apply", "-f", "-", "-f", "missing.yaml")).To(ContainSubstring("missing.yaml"))
+		Expect(run(1, config, "apply", "-f", "-", "--pool", "master")).To(ContainSubstring("selects no MachineConfig"))
+		Expect(survey(root, true)).To(Equal(before))
+	})
+
+	It("leave no trace of a config that is refused", func() {
+		Expect(run(1, manifestOf("50-a", fixture.File("/proc/a", "")), "apply", "-f", "-")).To(ContainSubstring("belongs to the kernel"))
+		Expect(os.ReadDir(root)).To(BeEmpty())
+	})
+
+	It("refuse newer state", func() {
+		run(0, config, "apply", "-f", "-")
+		Expect(os.WriteFile(root+plan.StateDir+"/state.json", []byte(`{"version": 99}`), 0o600)).To(Succeed())
+		before := survey(root, true)
+		for _, line := range []string{"apply -f -", "apply -f - --dry-run", "revert", "revert --dry-run"} {
+			Expect(run(1, config, strings.Fields(line)...)).To(ContainSubstring("newer version"))
+		}
+		Expect(survey(root, true)).To(Equal(before))
+	})
+})
+
+var _ = Describe("Apply and revert on a running host", func() {
+	var (
+		sim *simhost.Host
+		l   *local
+		out *strings.Builder
+	)
+	BeforeEach(func() {
+		var err error
+		sim, err = simhost.New(GinkgoT().TempDir())
+		Expect(err).NotTo(HaveOccurred())
+		out = &strings.Builder{}
+		l = &local{engine: apply.New(sim.Host()).With(apply.Options{Policy: plan.NewPolicy(operatorv1.NodeDisruptionPolicy{})}), out: printer{out}}
+	})
+	setting := func(path string) apply.Target {
+		return apply.Target{Name: "config", Spec: fixture.Spec(fixture.File(path, "x"))}
+	}
+	expectCommitted := func(ctx context.Context) {
+		GinkgoHelper()
+		Expect(l.engine.Status(ctx)).To(And(HaveField("Current.Name", "config"), HaveField("Trial", BeNil())))
+	}
+
+	It("ask for a reboot until it has happened, and finish at the next run", func(ctx SpecContext) {
+		before := survey(sim.Root(), false)
+		for range 2 {
+			Expect(l.apply(ctx, setting("/etc/app.conf"))).To(Succeed())
+		}
+		Expect(out.String()).To(And(ContainSubstring("run this command again"), Not(ContainSubstring("Applied"))))
+		Expect(sim.Commands()).To(Equal([]string{"systemctl reboot", "systemctl reboot"}))
+		Expect(sim.Boot()).To(Succeed())
+		Expect(l.apply(ctx, setting("/etc/app.conf"))).To(Succeed())
+		expectCommitted(ctx)
+
+		Expect(l.revert(ctx)).To(Succeed())
+		Expect(sim.Path(plan.StateDir)).To(BeADirectory())
+		Expect(sim.Boot()).To(Succeed())
+		Expect(l.revert(ctx)).To(Succeed())
+		Expect(sim.Commands()).To(HaveLen(3))
+		Expect(survey(sim.Root(), false)).To(Equal(before))
+	})
+
+	It("still owe an action that failed", func(ctx SpecContext) {
+		const refresh = "update-ca-certificates --fresh"
+		target := setting("/usr/local/share/ca-certificates/a.crt")
+		sim.FailCommand(refresh, errors.New("broken"))
+		Expect(l.apply(ctx, target)).To(MatchError(ContainSubstring("not in force")))
+		sim.Heal()
+		Expect(l.apply(ctx, target)).To(Succeed())
+		Expect(os.ReadFile(sim.Path(simhost.TrustBundle))).To(BeEquivalentTo("x"))
+		expectCommitted(ctx)
+	})
+
+	It("leave no state after a first update that failed", func(ctx SpecContext) {
+		before := survey(sim.Root(), false)
+		sim.SetHook(func(op host.Op) error {
+			if op.Kind == host.OpWrite {
+				return syscall.ENOSPC
+			}
+			return nil
+		})
+		Expect(l.apply(ctx, setting("/etc/motd"))).To(MatchError(syscall.ENOSPC))
+		Expect(survey(sim.Root(), false)).To(Equal(before))
+	})
+
+	It("run nothing in a dry run", func(ctx SpecContext) {
+		l.dryRun = true
+		Expect(l.apply(ctx, setting("/etc/app.conf"))).To(Succeed())
+		Expect(out.String()).To(ContainSubstring("Would then:\n  reboot\n"))
+		Expect(sim.Commands()).To(BeEmpty())
+	})
+
+	It("know the running root by any name", func() {
+		dir := GinkgoT().TempDir()
+		Expect(os.Symlink("/", dir+"/top")).To(Succeed())
+		for _, name := range []string{"/", "//.", dir + "/top", "/proc/self/root"} {
+			Expect(isOwnRoot(name)).To(BeTrue(), name)
+		}
+		Expect(isOwnRoot(dir)).To(BeFalse())
+	})
+})
