@@ -129,7 +129,7 @@ func (a apt) List(ctx context.Context, _ []string) (Inventory, error) {
 	for _, row := range rows {
 		p := Package{Name: row[0], id: row[0] + ":" + row[1], State: dpkgState(row[2]), provides: []string{row[0]}, needs: relations(row[4])}
 		if row[1] != native && row[1] != "all" {
-			p.Name = p.id
+			p.Name, p.foreign = p.id, true
 		}
 		for _, virtual := range relations(row[3]) {
 			p.provides = append(p.provides, virtual[0].name)

@@ -112,7 +112,7 @@ func (d dnf) List(ctx context.Context, candidates []string) (Inventory, error) {
 			provides: append(strings.FieldsFunc(row[3], func(r rune) bool { return r == ';' }), row[0]), needs: requirements(row[4]),
 		}
 		if row[2] == "i686" {
-			p.Name += ".i686"
+			p.Name, p.foreign = p.Name+".i686", true
 		}
 		if slices.Contains(candidates, p.Name) {
 			// A package can be required by way of one of its files.

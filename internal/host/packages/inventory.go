@@ -24,6 +24,8 @@ type Package struct {
 
 	// id names this version and architecture to the low-level tool.
 	id string
+	// foreign is a package of another architecture, which may not stand in for a native one.
+	foreign bool
 	// provides includes the package's own name.
 	provides []string
 	// needs has the alternatives of each hard dependency.
@@ -78,7 +80,7 @@ func (inv Inventory) Unneeded(candidates []string) Inventory {
 	provided := map[string]bool{}
 	provide := func(p Package) {
 		for _, name := range p.provides {
-			provided[name] = true
+			provided[name] = provided[name] || !p.foreign
 		}
 	}
 	for _, p := range staying {

@@ -1,0 +1,136 @@
+package packages
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/machinist-dev/machinist/test/simhost"
+)
+
+func TestPackages(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Packages")
+}
+
+// hostPrinting has programs that each print the same, whatever they are asked.
+func hostPrinting(outputs map[string]string) *simhost.Host {
+	GinkgoHelper()
+	sim, err := simhost.New(GinkgoT().TempDir())
+	Expect(err).NotTo(HaveOccurred())
+	for program, output := range outputs {
+		Expect(sim.Install("/usr/bin/"+program, func(...string) ([]byte, error) { return []byte(output), nil })).To(Succeed())
+	}
+	return sim
+}
+
+var _ = Describe("An extension", func() {
+	It("may be any package name", func() {
+		Expect(CheckNames([]string{"g++", "libstdc++6", "python3.11", "389-ds-base", "NetworkManager", "mod_ssl"})).To(Succeed())
+	})
+
+	It("may not be an option, pattern, version or path", func() {
+		for _, name := range []string{
+			"", "-y", "a b", "a\n", "a*", "^a", "?installed", "~i", "a=1", "a/stable", "a:i386", "./a", "a.rpm", "a.deb", "@core", "$(a)",
+		} {
+			Expect(CheckNames([]string{name})).To(MatchError(HavePrefix(Field)), name)
+		}
+	})
+
+	It("may be a bundle", func() {
+		bundles := []string{"ipsec", "kerberos", "kernel-devel", "sysstat", "two-node-ha", "usbguard", "pcs"}
+		Expect(rpmPackages(append(bundles, "sandboxed-containers"))).To(Equal(strings.Fields(`NetworkManager-libreswan fence-agents-all
+			kata-containers kernel-devel kernel-headers krb5-workstation libkadm5 libreswan pacemaker pcs sysstat usbguard`)))
+
+		sim := hostPrinting(nil)
+		Expect(os.WriteFile(sim.Path("/proc/sys/kernel/osrelease"), []byte("6.1.0-9-amd64\n"), 0o644)).To(Succeed())
+		debian := apt{sim.Host()}
+		Expect(debian.Packages(bundles)).To(Equal(strings.Fields(
+			"fence-agents krb5-user libreswan linux-headers-6.1.0-9-amd64 pacemaker pcs sysstat usbguard")))
+		Expect(debian.Packages([]string{"sandboxed-containers"})).Error().To(MatchError(ContainSubstring("Kata")))
+		Expect(debian.Packages([]string{"mod_ssl"})).Error().To(MatchError(ContainSubstring("this host uses apt")))
+	})
+})
+
+var _ = DescribeTable("Of packages a and b, dpkg can remove", func(ctx SpecContext, others, want string) {
+	const database = "dpkg;amd64;installed;;,\na;amd64;installed;awk;,b (>= 1)\nb;all;installed;;a,\n"
+	sim := hostPrinting(map[string]string{"dpkg-query": strings.ReplaceAll(database+others, ";", "\t")})
+	inventory, err := apt{sim.Host()}.List(ctx, nil)
+	Expect(err).NotTo(HaveOccurred())
+	Expect(strings.Join(inventory.Unneeded([]string{"a", "b"}).Names(), " ")).To(Equal(want))
+},
+	Entry("both, though they need each other", "", "a b"),
+	Entry("neither, if one is needed", "x;all;installed;;,b:any\n", ""),
+	Entry("neither, if one is needed by half a package", "x;all;unpacked;;b,\n", ""),
+	Entry("both, if only a removed package needed them", "x;all;config-files;;,b\n", "a b"),
+	Entry("neither, if one alone provides what is needed", "x;all;installed;;awk,\n", ""),
+	Entry("both, if another provides it too", "x;all;installed;;awk,\nmawk;amd64;installed;awk;,\n", "a b"),
+	Entry("both, if an alternative is there", "x;all;installed;;,a | dpkg\n", "a b"),
+	Entry("neither, if the alternative may be too old", "x;all;installed;;,a | dpkg (>= 9)\n", ""),
+	Entry("neither, if only their other architecture stays", "a;i386;installed;;,\nx;amd64;installed;;,a\n", ""),
+)
+
+var _ = DescribeTable("A requirement of an RPM", func(field string, names ...string) {
+	var got []string
+	for _, need := range requirements(field) {
+		got = append(got, need[0].name)
+	}
+	Expect(got).To(ContainElements(names))
+},
+	Entry("is a name or a file", "libc.so.6()(64bit);;/bin/sh;;a;1.0;", "libc.so.6()(64bit)", "/bin/sh", "a"),
+	Entry("may be boolean", "((a >= 1 or perl(b)) if c);;", "a", "perl(b)", "c"),
+)
+
+var _ = DescribeTable("dnf's table", func(output string) {
+	Expect(parseDNF(output)).To(Equal(transaction{installs: []string{"a-very-long-name", "liba", "base"}, removes: []string{"old"}}))
+},
+	Entry("in version 4", `Dependencies resolved.
+================================================
+ Package  Arch   Version  Repository      Size
+================================================
+Installing:
+ a-very-long-name
+          x86_64 1-1      local           1 k
+Installing dependencies:
+ liba     noarch 1-1      local           1 k
+Upgrading:
+ base     x86_64 2-1      local           1 k
+Removing dependent packages:
+ old      x86_64 1-1      @local          1 k
+
+Transaction Summary
+================================================
+Install  2 Packages
+`),
+	Entry("in version 5", `Package           Arch   Version Repository  Size
+Installing:
+ a-very-long-name x86_64 1-1     local    1.0 KiB
+   replacing old  x86_64 1-1     local    1.0 KiB
+Installing dependencies:
+ liba             noarch 1-1     local    1.0 KiB
+Upgrading:
+ base             x86_64 2-1     local    1.0 KiB
+   replacing base x86_64 1-1     local    1.0 KiB
+
+Transaction Summary:
+ Installing:         2 packages
+`),
+)
+
+var _ = It("runs dnf and rpm as their manuals say", func(ctx SpecContext) {
+	sim := hostPrinting(map[string]string{"dnf": "Installing:\n a x86_64\nTransaction Summary\n", "rpm": ""})
+	manager, err := Detect(sim.Host())
+	Expect(err).NotTo(HaveOccurred())
+	Expect(manager.Download(ctx, []string{"a"})).To(Succeed())
+	Expect(manager.Install(ctx, []string{"a"})).To(Succeed())
+	Expect(manager.Remove(ctx, Inventory{{Name: "a", id: "a-1-1.x86_64"}}, nil)).To(Succeed())
+	Expect(sim.Commands()).To(Equal([]string{
+		"dnf install --setopt=install_weak_deps=False --refresh --assumeno a",
+		"dnf install --setopt=install_weak_deps=False --setopt=*.metadata_expire=-1 --assumeyes --downloadonly a",
+		"dnf install --setopt=install_weak_deps=False --setopt=*.metadata_expire=-1 --assumeyes a",
+		"rpm --erase -- a-1-1.x86_64",
+	}))
+})

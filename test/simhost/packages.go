@@ -1,0 +1,312 @@
+package simhost
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+)
+
+// Package is a package in a simulated repository.
+type Package struct {
+	Depends, Conflicts []string
+	// Files maps paths to contents. Those below /etc are configuration files.
+	Files map[string]string
+}
+
+// The states of a package, as dpkg names them.
+const (
+	PackageInstalled = "installed"
+	PackageUnpacked  = "unpacked"
+	PackageRemoved   = "config-files"
+)
+
+// Packages is a host's repository and package database. It is not safe for
+// concurrent use.
+type Packages struct {
+	// Repository holds what can be installed, once the lists are refreshed.
+	Repository map[string]Package
+	// States is the database.
+	States map[string]string
+	// Offline makes whatever needs the network fail.
+	Offline bool
+	// Interrupted makes apt refuse to work until dpkg has configured what is pending.
+	Interrupted bool
+	// Step is called before each change to a package. An error ends the run there.
+	Step func() error
+
+	host      *Host
+	refreshed bool
+	cached    map[string]bool
+}
+
+var errNoNetwork = errors.New("could not resolve host")
+
+func (h *Host) newPackages(repository map[string]Package) *Packages {
+	return &Packages{
+		Repository: repository, States: map[string]string{}, Step: func() error { return nil },
+		host: h, cached: map[string]bool{},
+	}
+}
+
+// Preinstall installs packages as an administrator would.
+func (p *Packages) Preinstall(names ...string) error {
+	return p.install(p.closure(names))
+}
+
+func (p *Packages) has(name string) bool {
+	return p.States[name] == PackageInstalled || p.States[name] == PackageUnpacked
+}
+
+func (p *Packages) names() []string { return slices.Sorted(maps.Keys(p.States)) }
+
+// closure returns names and the dependencies that the host lacks.
+func (p *Packages) closure(names []string) []string {
+	all := slices.Clone(names)
+	for i := 0; i < len(all); i++ {
+		for _, name := range p.Repository[all[i]].Depends {
+			if !p.has(name) && !slices.Contains(all, name) {
+				all = append(all, name)
+			}
+		}
+	}
+	slices.Reverse(all)
+	return all
+}
+
+// resolve returns what an install adds and removes. Like the real resolvers, it
+// makes something of a name that it does not have.
+func (p *Packages) resolve(names []string) (adds, removes []string, err error) {
+	for _, name := range names {
+		if _, known := p.Repository[name]; !known {
+			name = strings.TrimSuffix(strings.TrimSuffix(name, "+"), "-1")
+		}
+		if _, known := p.Repository[name]; !known || !p.refreshed {
+			return nil, nil, fmt.Errorf("unable to locate package %s", name)
+		}
+		adds = append(adds, name)
+	}
+	adds = p.closure(adds)
+	for _, name := range adds {
+		removes = append(removes, slices.DeleteFunc(slices.Clone(p.Repository[name].Conflicts), func(other string) bool { return !p.has(other) })...)
+	}
+	return adds, removes, nil
+}
+
+func (p *Packages) refresh() error {
+	if p.Offline {
+		return errNoNetwork
+	}
+	p.refreshed = true
+	return nil
+}
+
+func (p *Packages) fetch(names []string) error {
+	for _, name := range names {
+		if p.Offline && !p.cached[name] {
+			return errNoNetwork
+		}
+		p.cached[name] = true
+	}
+	return nil
+}
+
+func (p *Packages) step() error {
+	err := p.Step()
+	p.Interrupted = p.Interrupted || err != nil
+	return err
+}
+
+func isConfig(name string) bool { return strings.HasPrefix(name, "/etc/") }
+
+func (p *Packages) install(names []string) error {
+	for _, name := range names {
+		if err := p.step(); err != nil {
+			return err
+		}
+		p.States[name] = PackageUnpacked
+		for file, contents := range p.Repository[name].Files {
+			if _, err := os.Lstat(p.host.Path(file)); err == nil && isConfig(file) {
+				continue
+			}
+			if err := writeFile(p.host.Path(file), contents, 0o644); err != nil {
+				return err
+			}
+		}
+	}
+	return p.configure()
+}
+
+func (p *Packages) configure() error {
+	for _, name := range p.names() {
+		if p.States[name] == PackageUnpacked {
+			if err := p.step(); err != nil {
+				return err
+			}
+			p.States[name] = PackageInstalled
+		}
+	}
+	p.Interrupted = false
+	return nil
+}
+
+// remove does as dpkg and rpm do: it fails if another package needs one of them.
+func (p *Packages) remove(names []string, purge bool) error {
+	for _, other := range p.names() {
+		needs := func(name string) bool { return p.has(name) && slices.Contains(p.Repository[other].Depends, name) }
+		if p.has(other) && !slices.Contains(names, other) && slices.ContainsFunc(names, needs) {
+			return fmt.Errorf("dependency problems: %s needs one of %v", other, names)
+		}
+	}
+	for _, name := range names {
+		if err := p.step(); err != nil {
+			return err
+		}
+		delete(p.States, name)
+		for file := range p.Repository[name].Files {
+			if isConfig(file) && !purge {
+				p.States[name] = PackageRemoved
+				continue
+			}
+			if err := os.Remove(p.host.Path(file)); err != nil && !errors.Is(err, os.ErrNotExist) {
+				return err
+			}
+			// The directory goes too, if that leaves it empty.
+			_ = os.Remove(p.host.Path(path.Dir(file)))
+		}
+	}
+	return nil
+}
+
+func (p *Packages) listFiles(name string) []byte {
+	return []byte(strings.Join(slices.Sorted(maps.Keys(p.Repository[name].Files)), "\n") + "\n")
+}
+
+// operands returns the arguments that are not options, each cut short at a suffix.
+func operands(args []string, suffix string) []string {
+	var names []string
+	for _, arg := range args {
+		if !strings.HasPrefix(arg, "-") {
+			names = append(names, strings.TrimSuffix(arg, suffix))
+		}
+	}
+	return names
+}
+
+// UseApt gives the host apt and dpkg.
+func (h *Host) UseApt(repository map[string]Package) (*Packages, error) {
+	p := h.newPackages(repository)
+	env := func(args ...string) ([]byte, error) {
+		i := slices.IndexFunc(args, func(arg string) bool { return !strings.Contains(arg, "=") })
+		if !slices.Contains(args[:i], "DEBIAN_FRONTEND=noninteractive") {
+			return nil, errors.New("debconf is waiting for an answer")
+		}
+		return map[string]Program{"apt-get": p.aptGet, "dpkg": p.dpkg}[args[i]](args[i+1:]...)
+	}
+	return p, errors.Join(
+		h.Install("/usr/bin/env", env), h.Install("/usr/bin/apt-get", p.aptGet), h.Install("/usr/bin/dpkg-query", p.dpkgQuery),
+		writeFile(h.Path("/var/lib/dpkg/status"), "Package: dpkg\n", 0o644),
+	)
+}
+
+func (p *Packages) aptGet(args ...string) ([]byte, error) {
+	if args[0] == "update" {
+		return nil, p.refresh()
+	}
+	has := func(option string) bool { return slices.Contains(args, option) }
+	if p.Interrupted && !has("--simulate") && !has("--option=Debug::NoLocking=true") {
+		return nil, errors.New("E: dpkg was interrupted, you must manually run 'dpkg --configure -a' to correct the problem")
+	}
+	adds, removes, err := p.resolve(operands(args[1:], ""))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(removes) > 0 && has("--no-remove"):
+		return nil, errors.New("E: Packages need to be removed but remove is disabled")
+	case has("--simulate"):
+		output := []byte("Reading package lists...\n")
+		for _, name := range removes {
+			output = fmt.Appendf(output, "Remv %s [1]\n", name)
+		}
+		for _, name := range adds {
+			output = fmt.Appendf(output, "Inst %[1]s (1 localhost [amd64])\nConf %[1]s (1 localhost [amd64])\n", name)
+		}
+		return output, nil
+	}
+	if err := p.fetch(adds); err != nil || has("--download-only") {
+		return nil, err
+	}
+	return nil, errors.Join(p.remove(removes, false), p.install(adds))
+}
+
+func (p *Packages) dpkg(args ...string) ([]byte, error) {
+	if slices.Contains(args, "--configure") {
+		return nil, p.configure()
+	}
+	return nil, p.remove(operands(args, ":amd64"), slices.Contains(args, "--purge"))
+}
+
+func (p *Packages) dpkgQuery(args ...string) ([]byte, error) {
+	if args[0] == "--listfiles" {
+		return p.listFiles(operands(args, ":amd64")[0]), nil
+	}
+	output := []byte("dpkg\tamd64\tinstalled\t\t,\n")
+	for _, name := range p.names() {
+		output = fmt.Appendf(output, "%s\tamd64\t%s\t\t,%s\n", name, p.States[name], strings.Join(p.Repository[name].Depends, ", "))
+	}
+	return output, nil
+}
+
+// UseDNF gives the host dnf and rpm.
+func (h *Host) UseDNF(repository map[string]Package) (*Packages, error) {
+	p := h.newPackages(repository)
+	return p, errors.Join(h.Install("/usr/bin/dnf", p.dnf), h.Install("/usr/bin/rpm", p.rpm))
+}
+
+func (p *Packages) dnf(args ...string) ([]byte, error) {
+	if slices.Contains(args, "--refresh") {
+		if err := p.refresh(); err != nil {
+			return nil, err
+		}
+	}
+	adds, obsoletes, err := p.resolve(operands(args[1:], ""))
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Contains(args, "--assumeyes") {
+		output := []byte("Dependencies resolved.\n====\n Package Arch Version Repository Size\n====\nInstalling:\n")
+		for _, name := range adds {
+			output = fmt.Appendf(output, " %s x86_64 1-1 local 1 k\n", name)
+		}
+		for _, name := range obsoletes {
+			output = fmt.Appendf(output, "     replacing  %s.x86_64 1-1\n", name)
+		}
+		return append(output, "\nTransaction Summary\n"...), errors.New("operation aborted")
+	}
+	if err := p.fetch(adds); err != nil || slices.Contains(args, "--downloadonly") {
+		return nil, err
+	}
+	return nil, errors.Join(p.remove(obsoletes, true), p.install(adds))
+}
+
+func (p *Packages) rpm(args ...string) ([]byte, error) {
+	names := operands(args, "-1-1.x86_64")
+	if args[0] == "--erase" {
+		return nil, p.remove(names, true)
+	}
+	if args[1] == "--list" {
+		return p.listFiles(names[0]), nil
+	}
+	var output []byte
+	for _, name := range p.names() {
+		output = fmt.Appendf(output, "%[1]s\t1-1\tx86_64\t%[1]s;\t", name)
+		for _, need := range p.Repository[name].Depends {
+			output = fmt.Appendf(output, "%s;;", need)
+		}
+		output = append(output, '\n')
+	}
+	return output, nil
+}
