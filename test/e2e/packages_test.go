@@ -82,7 +82,7 @@ var _ = Describe("Packages on a node with no network", Ordered, func() {
 			"Unreconcilable", "spec.osImageURL: this host does not boot from an image")
 		expectRefused(ctx, extension("gree.er"), "Degraded", "Unable to locate package gree.er")
 		expectRefused(ctx, extension("greeter+"), "Degraded", `no package named exactly "greeter+"`)
-		expectRefused(ctx, extension("rival"), "Degraded", "it would remove procps")
+		expectRefused(ctx, extension("rival"), "Degraded", "it would remove openssh-server, procps")
 
 		Expect(o.observations().Cordoned).To(BeEmpty())
 	})
