@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/machinist-dev/machinist/internal/host"
@@ -109,5 +110,16 @@ func (s *entriesStep) apply(ctx context.Context) error {
 		// It is too late for a refusal, which promises that nothing has changed.
 		return errors.New(err.Error())
 	}
-	return backend.Replace(ctx, s.host, s.log.Keys, slices.Concat(s.others(entries[0]), s.record.Added))
+	args := slices.Concat(s.others(entries[0]), s.record.Added)
+	if err := backend.Replace(ctx, s.host, s.log.Keys, args); err != nil {
+		return err
+	}
+	// Some versions regroup arguments by key. That is better learnt before a boot.
+	entries, err = backend.Entries(ctx, s.host)
+	for _, entry := range entries {
+		if got := entry.WithKeys(s.log.Keys); err == nil && !slices.Equal(got, args) {
+			return fmt.Errorf("%s: %s was given %q, but wrote %q", kernelArgumentsField, backend, args, got)
+		}
+	}
+	return err
 }

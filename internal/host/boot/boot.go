@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/plan"
@@ -53,11 +54,7 @@ func ifInstalled(h *host.Host, program string, backend Backend) (Backend, error)
 // Check refuses arguments that the back end would not bring to the kernel unchanged.
 func (b Backend) Check(args Arguments) error {
 	for _, arg := range args {
-		r, unfit := special(arg)
-		if b == GRUB {
-			r, unfit = mangledByGRUB(arg)
-		}
-		if unfit {
+		if r, unfit := b.mangles(arg); unfit {
 			return fmt.Errorf("%s cannot pass on the %q in %q", b, string(r), arg)
 		}
 		if name := key(arg); b == RPMOSTree && name == "ostree" || b == Grubby && (name == "root" || name == "initrd") {
@@ -65,6 +62,35 @@ func (b Backend) Check(args Arguments) error {
 		}
 	}
 	return nil
+}
+
+// mangles finds a character that the back end would not treat as text.
+func (b Backend) mangles(arg string) (rune, bool) {
+	switch b {
+	case GRUB:
+		// GRUB puts a backslash before these, and the kernel does not take it off.
+		return firstOf(arg, `\'"`)
+	case Grubby:
+		// grubby pastes what it takes for the name into a pattern for sed, and in
+		// some versions that is everything up to the last equals sign.
+		name := arg
+		if i := strings.LastIndexByte(arg, '='); i >= 0 {
+			name = arg[:i]
+		}
+		if r, found := firstOf(name, "/+"); found {
+			return r, true
+		}
+		return special(arg)
+	default:
+		return special(arg)
+	}
+}
+
+func firstOf(text, characters string) (rune, bool) {
+	if i := strings.IndexAny(text, characters); i >= 0 {
+		return rune(text[i]), true
+	}
+	return 0, false
 }
 
 // Entries returns the arguments of the host's boot entries. There is at least one.

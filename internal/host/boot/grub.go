@@ -33,15 +33,6 @@ GRUB_CMDLINE_LINUX_DEFAULT="${GRUB_CMDLINE_LINUX_DEFAULT:-} "'%s'
 `, strings.ReplaceAll(strings.Join(words, " "), "'", `'\''`))
 }
 
-// mangledByGRUB finds a character before which GRUB puts a backslash on the
-// kernel's command line. The kernel does not take that off again.
-func mangledByGRUB(arg string) (rune, bool) {
-	if i := strings.IndexAny(arg, `\'"`); i >= 0 {
-		return rune(arg[i]), true
-	}
-	return 0, false
-}
-
 // GenerateMenu returns what the menu should be under the host's present settings,
 // by way of a scratch file. Left to itself, update-grub may truncate the menu and
 // write it in place, and a power cut then leaves a host that cannot boot.

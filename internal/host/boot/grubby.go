@@ -33,7 +33,12 @@ func grubbyReplace(ctx context.Context, h *host.Host, keys []string, args Argume
 		return err
 	}
 	if slices.ContainsFunc(entries, func(entry Arguments) bool { return !slices.Equal(entry.WithKeys(keys), args) }) {
-		command := []string{"--update-kernel=ALL", "--remove-args=" + strings.Join(keys, " ")}
+		// Of two bare keys in a row, each mention removes only one.
+		remove := Arguments(keys)
+		for _, entry := range entries {
+			remove = slices.Concat(remove, entry.Among(keys).Without(remove))
+		}
+		command := []string{"--update-kernel=ALL", "--remove-args=" + strings.Join(remove, " ")}
 		if len(args) > 0 {
 			command = append(command, "--args="+strings.Join(args, " "))
 		}
