@@ -71,6 +71,9 @@ func (c *cluster) start(nodes []string) error {
 		if err != nil {
 			return err
 		}
+		if err := host.InstallGRUB(); err != nil {
+			return err
+		}
 		if err := c.plane.Client.Create(c.ctx, fixture.Node(name)); err != nil {
 			return err
 		}
