@@ -110,7 +110,7 @@ func (t *transaction) run(ctx context.Context) error {
 }
 
 // attempt prepares all steps and then applies them, so that most failures come
-// before any change. Where packages or accounts come first, there are two such
+// before any change. Where packages or accounts come first, there are more such
 // rounds: what those bring to the disk is known only afterwards.
 func (t *transaction) attempt(ctx context.Context) error {
 	if err := t.store.secure(); err != nil {
@@ -119,18 +119,20 @@ func (t *transaction) attempt(ctx context.Context) error {
 	next := t.state
 	next.Serial++
 	j := &journal{Version: formatVersion, Serial: next.Serial, BootID: t.bootID}
-	steps := t.steps
-	if t.input.ahead.Any() {
-		i := slices.IndexFunc(t.parts, func(p part) bool { _, is := p.(paths); return is })
-		if err := t.round(ctx, steps[:i], &next, j); err != nil {
-			return err
+	done, ahead := 0, *t.input.ahead
+	for i, part := range t.parts {
+		_, isAccounts := part.(accounts)
+		if _, isPaths := part.(paths); (isAccounts && ahead.Packages) || (isPaths && ahead.Any()) {
+			if err := t.round(ctx, t.steps[done:i], &next, j); err != nil {
+				return err
+			}
+			t.input.records, done = next.Records, i
+			if err := t.planAgain(ctx, i); err != nil {
+				return err
+			}
 		}
-		if err := t.planAgain(ctx, i); err != nil {
-			return err
-		}
-		steps = steps[i:]
 	}
-	if err := t.round(ctx, steps, &next, j); err != nil {
+	if err := t.round(ctx, t.steps[done:], &next, j); err != nil {
 		return err
 	}
 	return t.store.publish(stateFile)

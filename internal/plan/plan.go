@@ -50,6 +50,8 @@ type Ahead struct {
 	Packages bool
 	// Files will be created or changed, which the config's paths may meet.
 	Files bool
+	// Originals replace the recorded originals of directories that accounts also use.
+	Originals map[string]Node
 }
 
 // Any reports whether paths have to be planned again when their turn comes.
