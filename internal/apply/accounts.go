@@ -2,23 +2,109 @@ package apply
 
 import (
 	"context"
+	"maps"
+	"slices"
+	"time"
 
 	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/host/users"
 	"github.com/machinist-dev/machinist/internal/plan"
 )
 
+// accounts is the part that manages users, groups, passwords and SSH keys.
 type accounts struct{ host *host.Host }
 
-func (accounts) plan(_ context.Context, in planInput, _ *plan.Plan) (step, error) {
-	if p := in.config.Ignition.Passwd; len(p.Users)+len(p.Groups) > 0 {
-		return nil, plan.RefuseConfig("spec.config.passwd", "not supported by this version of Machinist")
+type (
+	accountsRecord = users.Record
+	accountsLog    = users.Log
+)
+
+func (a accounts) plan(ctx context.Context, in planInput, out *plan.Plan) (step, error) {
+	if p := in.config.Ignition.Passwd; len(p.Users)+len(p.Groups) == 0 && in.records.Accounts.Empty() {
+		return nil, nil
 	}
-	return nil, nil
+	update, err := users.Plan(ctx, a.host, users.Request{
+		Config: in.config.Ignition, Record: in.records.Accounts, Paths: in.records.Paths,
+		Leaves: in.Leaves, Now: time.Now(), Offline: in.Offline, PackagesAhead: in.ahead.Packages,
+		CheckHome: func(dir string) error {
+			// A home may be wherever a config could put a directory.
+			tree, err := plan.NewTree(disk{a.host, in.store}, nil)
+			if err != nil {
+				return err
+			}
+			return tree.Put(plan.Entry{Path: dir, Kind: plan.Directory})
+		},
+	})
+	if err != nil {
+		return nil, err
+	}
+	out.Released = append(out.Released, update.Released...)
+	if len(update.Settings) > 0 {
+		out.Settings = append(out.Settings, update.Settings...)
+		out.Actions = out.Actions.With(in.Policy.Passwd()...)
+	}
+	in.ahead.Accounts = append(in.ahead.Accounts, update.Created...)
+	in.ahead.Files = in.ahead.Files || len(update.Settings)+len(update.Bequeathed) > 0
+	in.ahead.Originals = update.Bequeathed
+	return accountsStep{update: update, store: in.store}, a.costRewrites(in, update.Log(), out)
 }
 
-func (accounts) undo(context.Context, *store, undoLog) error { return nil }
+// costRewrites adds the cost of the config's files that this part changes first.
+// They may match now, and yet have to be written when their turn comes.
+func (a accounts) costRewrites(in planInput, log users.Log, out *plan.Plan) error {
+	var changes []plan.Change
+	for _, file := range in.config.Ignition.Storage.Files {
+		if slices.ContainsFunc(log.Changes, func(c users.Change) bool { return c.Path == file.Path }) {
+			changes = append(changes, plan.Change{Origin: plan.Origin{Entry: file.Path}, Path: file.Path})
+		}
+	}
+	if len(changes) == 0 {
+		return nil
+	}
+	asIs, err := plan.NewTree(disk{a.host, in.store}, nil)
+	if err != nil {
+		return err
+	}
+	cost, err := in.Policy.Cost(changes, asIs, asIs)
+	out.Actions = out.Actions.With(cost...)
+	return err
+}
 
-type (
-	accountsRecord struct{}
-	accountsLog    struct{}
-)
+func (a accounts) undo(ctx context.Context, store *store, log undoLog) error {
+	return users.Undo(ctx, a.host, log.Accounts, store.dir)
+}
+
+func (a accounts) watched(records records) []string { return users.Watched(a.host, records.Accounts) }
+
+func (a accounts) inspect(records records) ([]plan.Drift, error) {
+	return users.Inspect(a.host, records.Accounts)
+}
+
+type accountsStep struct {
+	update *users.Update
+	store  *store
+}
+
+func (s accountsStep) prepare(_ context.Context, next *records, log *undoLog) error {
+	next.Accounts, log.Accounts = s.update.Record, s.update.Log()
+	if s.update.Record.Empty() {
+		next.Accounts = accountsRecord{}
+	}
+	next.Paths = withOriginals(next.Paths, s.update.Bequeathed)
+	return nil
+}
+
+// withOriginals returns the managed paths with other originals for some
+// directories, so that the paths put back what accounts can no longer.
+func withOriginals(paths map[string]plan.Managed, originals map[string]plan.Node) map[string]plan.Managed {
+	all := map[string]plan.Managed{}
+	maps.Copy(all, paths)
+	for dir, original := range originals {
+		managed := all[dir]
+		managed.Original, managed.Wanted.Kind = original, plan.Directory
+		all[dir] = managed
+	}
+	return all
+}
+
+func (s accountsStep) apply(ctx context.Context) error { return s.update.Apply(ctx, s.store.dir) }

@@ -78,7 +78,7 @@ func (p paths) tree(in planInput) (*plan.Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	tree, err := plan.NewTree(disk{p.host, in.store}, in.records.Paths)
+	tree, err := plan.NewTree(disk{p.host, in.store}, withOriginals(in.records.Paths, in.ahead.Originals))
 	if err != nil {
 		return nil, err
 	}

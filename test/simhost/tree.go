@@ -17,6 +17,15 @@ adm:x:4:
 nogroup:x:65534:
 core:x:1000:
 `
+	shadow = `root:*:20000:0:99999:7:::
+nobody:*:20000:0:99999:7:::
+core:!:20000:0:99999:7:::
+`
+	gshadow = `root:*::
+adm:*::
+nogroup:*::
+core:!::
+`
 	wanted = "[Install]\nWantedBy=multi-user.target\n"
 )
 
@@ -48,6 +57,9 @@ func populate(root string) error {
 			"[Install]\nWantedBy=getty.target\nDefaultInstance=tty1\n"),
 	} {
 		errs = append(errs, writeFile(filepath.Join(root, name), contents, 0o644))
+	}
+	for name, contents := range map[string]string{"etc/shadow": shadow, "etc/gshadow": gshadow, "etc/.pwd.lock": ""} {
+		errs = append(errs, writeFile(filepath.Join(root, name), contents, 0o600))
 	}
 	// The links that a test might read through are relative, to keep it inside the root.
 	for name, target := range map[string]string{

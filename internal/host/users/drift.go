@@ -1,0 +1,118 @@
+package users
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/plan"
+)
+
+// databasesInUse returns the databases that the record expects something of.
+func (r Record) databasesInUse() []string {
+	return slices.DeleteFunc(databases(), func(database string) bool {
+		if database == passwdDB && slices.ContainsFunc(slices.Collect(maps.Values(r.Users)), User.isExpected) {
+			return false
+		}
+		return !slices.ContainsFunc(r.Claims, func(c Claim) bool { return c.Database == database })
+	})
+}
+
+func (u User) isExpected() bool { return u.Local && !u.Locked }
+
+// Watched returns the resolved paths whose change can make or end a drift.
+func Watched(h *host.Host, r Record) []string {
+	var names []string
+	for _, database := range r.databasesInUse() {
+		// Inspect reports a database that cannot be reached.
+		if name, err := plan.Resolve(h, etc(database)); err == nil {
+			names = append(names, name)
+		}
+	}
+	for name := range r.KeyFiles {
+		names = append(names, path.Dir(name), name)
+	}
+	return names
+}
+
+// Inspect returns where the host has left a record. What others have added is no drift.
+func Inspect(h *host.Host, r Record) ([]plan.Drift, error) {
+	var drifts []plan.Drift
+	d := newDraft(h)
+	for _, database := range r.databasesInUse() {
+		_, data, err := d.system(etc(database))
+		if err != nil {
+			return nil, err
+		}
+		for _, problem := range r.problemsIn(database, parseTable(data)) {
+			drifts = append(drifts, plan.Drift{Path: etc(database), Problem: problem})
+		}
+	}
+	for name, k := range r.KeyFiles {
+		dir, file, err := d.keyFile(name)
+		if err != nil {
+			return nil, err
+		}
+		if problem := k.problem(dir, file); problem != "" {
+			drifts = append(drifts, plan.Drift{Path: name, Problem: problem})
+		}
+	}
+	return drifts, nil
+}
+
+func (r Record) problemsIn(database string, t *table) (problems []string) {
+	for name, u := range r.Users {
+		if database == passwdDB && u.isExpected() && t.get(name) == nil {
+			problems = append(problems, "user "+name+" is missing")
+		}
+	}
+	for _, c := range r.Claims {
+		switch e := t.get(c.Name); {
+		case c.Database != database:
+		case c.Field == 0:
+			if e == nil && database == groupDB {
+				problems = append(problems, c.String()+" is missing")
+			}
+		case c.Member != "":
+			if !slices.Contains(e.members(), c.Member) {
+				problems = append(problems, "the "+c.String()+" is missing")
+			}
+		case e.field(c.Field) != c.Wanted:
+			problems = append(problems, "the "+c.String()+" has changed")
+		}
+	}
+	return problems
+}
+
+func (k KeyFile) problem(dir, file host.Glimpse) string {
+	if obstacle := k.obstacle(dir, file); obstacle != "" || len(k.Keys) == 0 && file.Kind == plan.Absent {
+		return obstacle
+	}
+	lines := parseKeys(file.Contents)
+	switch missing := slices.DeleteFunc(slices.Clone(k.Keys), lines.has); {
+	case slices.ContainsFunc(missingFrom(k.Keys, k.Added), lines.has):
+		return "it holds a revoked SSH key of user " + k.User
+	case len(k.Keys) == 0:
+		return ""
+	case len(missing) > 0:
+		return fmt.Sprintf("it lacks %s of user %s", countKeys(len(missing)), k.User)
+	}
+	if problem := mismatch(file.Node, k.UID, keyFileMode); problem != "" || k.DirectoryListed {
+		return problem
+	}
+	if problem := mismatch(dir.Node, k.UID, keyDirMode); problem != "" {
+		return keyDirName + ": " + problem
+	}
+	return ""
+}
+
+// mismatch leaves the group aside: with these modes it grants nothing.
+func mismatch(now plan.Node, uid int, mode uint32) string {
+	wanted := now
+	if wanted.UID, wanted.Mode = uid, mode; now.Matches(wanted) {
+		return ""
+	}
+	return now.Mismatch(wanted)
+}

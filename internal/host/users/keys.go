@@ -1,0 +1,307 @@
+package users
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/plan"
+)
+
+const (
+	keyDirName  = ".ssh"
+	keyFileName = "authorized_keys"
+	keyDirMode  = 0o700
+	keyFileMode = 0o600
+)
+
+// keyLines are the lines of an authorized_keys, each with its line ending.
+type keyLines []string
+
+func parseKeys(data []byte) keyLines { return slices.Collect(strings.Lines(string(data))) }
+
+func (l keyLines) bytes() []byte { return []byte(strings.Join(l, "")) }
+
+// index returns the last place of a key, since Machinist adds at the end.
+func (l keyLines) index(key string) int {
+	for i, line := range slices.Backward(l) {
+		if strings.TrimSpace(line) == key {
+			return i
+		}
+	}
+	return -1
+}
+
+func (l keyLines) has(key string) bool { return l.index(key) >= 0 }
+
+func (l keyLines) with(key string) keyLines {
+	if last := len(l) - 1; last >= 0 && !strings.HasSuffix(l[last], "\n") {
+		l[last] += "\n"
+	}
+	return append(l, key+"\n")
+}
+
+// without removes a key once. A second copy is somebody else's.
+func (l keyLines) without(key string) keyLines {
+	if i := l.index(key); i >= 0 {
+		return slices.Delete(l, i, i+1)
+	}
+	return l
+}
+
+// obstacle says why the file of a record may not be rewritten, if it may not.
+//
+// The new file goes to the user, so the old one must be the user's to read:
+// otherwise a hard link to /etc/shadow would have us hand over a copy.
+func (k KeyFile) obstacle(dir, file host.Glimpse) string {
+	const worldReadable = 0o004
+	switch {
+	case dir.Kind != plan.Absent && dir.Kind != plan.Directory:
+		return fmt.Sprintf("%s is %s, not a directory", keyDirName, describe(dir.Kind))
+	case file.Kind == plan.Absent:
+		return ""
+	case file.Kind != plan.File:
+		return fmt.Sprintf("it is %s, not a regular file", describe(file.Kind))
+	case file.TooLarge:
+		return fmt.Sprintf("it is larger than %d MiB", maxKeyFile>>20)
+	case file.UID == k.UID:
+		return ""
+	case file.Linked:
+		return "it is a hard link to another user's file"
+	case file.Mode&worldReadable == 0 && !slices.ContainsFunc(slices.Concat(k.Keys, k.Added), parseKeys(file.Contents).has):
+		return "it is private to another user"
+	}
+	return ""
+}
+
+func describe(kind plan.Kind) string {
+	if kind == plan.Special {
+		return "a device, pipe or socket"
+	}
+	return "a " + string(kind)
+}
+
+func (d *draft) keyFile(name string) (dir, file host.Glimpse, err error) {
+	if dir, err = d.get(path.Dir(name)); err == nil {
+		file, err = d.get(name)
+	}
+	return dir, file, err
+}
+
+func keysOf(u types.PasswdUser) (keys []string) {
+	for _, key := range u.SSHAuthorizedKeys {
+		if line := strings.TrimSpace(string(key)); line != "" && !slices.Contains(keys, line) {
+			keys = append(keys, line)
+		}
+	}
+	return keys
+}
+
+func missingFrom(have, keys []string) []string {
+	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return slices.Contains(have, key) })
+}
+
+func (p *planner) wantKeys(a account, u types.PasswdUser) error {
+	keys, subject := keysOf(u), userField(u.Name, "sshAuthorizedKeys")
+	if len(keys) == 0 {
+		return nil
+	}
+	name, err := p.locateKeys(a, u)
+	if err != nil {
+		return err
+	}
+	dir, file, err := p.draft.keyFile(name)
+	if err != nil {
+		return err
+	}
+	k, known := p.Record.KeyFiles[name]
+	if k.User, k.UID = a.name, a.uid; !known {
+		k.Original = file.Node
+		k.Original.Xattrs = nil // Every rewrite carries over those that the file has then.
+	}
+	if len(missingFrom(keys, k.Keys)) > 0 {
+		p.release("SSH keys of user " + a.name)
+	}
+	if k.DirectoryListed, err = p.listsDirectory(path.Dir(name)); err != nil {
+		return err
+	}
+	obstacle := k.obstacle(dir, file)
+	if obstacle == "" && p.draft.before[path.Dir(name)].Kind == plan.Directory && dir.UID != a.uid && !k.DirectoryListed {
+		if err := p.draft.host.CheckGive(path.Dir(name), a.uid, keyFileName); errors.Is(err, host.ErrNotTheirs) {
+			obstacle = keyDirName + " is private to another user"
+		} else if err != nil {
+			return err
+		}
+	}
+	unchanged := len(missingFrom(k.Keys, keys)) == 0
+	switch {
+	case obstacle != "" && !unchanged:
+		return plan.RefuseHost(subject, "no key can be added to %q: %s", name, obstacle)
+	case obstacle != "":
+		// That is drift, and no user may hold up the host's updates with it.
+		k.Keys = keys
+		p.keepKeyFile(name, k)
+		return nil
+	}
+	return p.editKeys(name, a, k, keys)
+}
+
+// locateKeys returns the resolved path of a user's authorized_keys. Nothing
+// inside the home is resolved, because the user decides what is there.
+func (p *planner) locateKeys(a account, u types.PasswdUser) (string, error) {
+	subject := userField(u.Name, "sshAuthorizedKeys")
+	if !path.IsAbs(a.home) {
+		return "", plan.RefuseHost(subject, "the user has no home")
+	}
+	home, err := p.draft.resolve(a.home + "/")
+	if err != nil {
+		return "", err
+	}
+	if err := p.CheckHome(a.home); err != nil {
+		return "", err
+	}
+	name := path.Join(home, keyDirName, keyFileName)
+	now, err := p.draft.get(home)
+	switch other, taken := p.out.Record.KeyFiles[name]; {
+	case err != nil:
+		return "", err
+	case taken:
+		return "", plan.RefuseHost(subject, "user %q has the same home, and keys too", other.User)
+	case now.UID != 0 && now.UID != a.uid:
+		return "", plan.RefuseHost(subject, "the home %q belongs to another user", a.home)
+	case now.Kind == plan.Absent && ptr.Deref(u.NoCreateHome, false):
+		return "", plan.RefuseHost(subject, "the home %q does not exist, and noCreateHome is set", a.home)
+	}
+	return name, p.checkUnshared(name, path.Dir(name), home)
+}
+
+func (p *planner) keepKeyFile(name string, k KeyFile) {
+	p.out.Record.KeyFiles[name] = k
+	p.keepDirectories(path.Dir(name))
+}
+
+func (p *planner) editKeys(name string, a account, k KeyFile, keys []string) error {
+	file := p.draft.after[name]
+	left := len(k.Keys) > 0 && p.leaves(name)
+	lines := p.revoke(parseKeys(file.Contents), &k, keys)
+	added := 0
+	for _, key := range keys {
+		if !lines.has(key) && (!left || !slices.Contains(k.Keys, key)) {
+			lines, added = lines.with(key), added+1
+			k.Added = append(missingFrom([]string{key}, k.Added), key)
+		}
+	}
+	if added > 0 {
+		p.say("add %s for user %s", countKeys(added), a.name)
+	}
+	k.Keys = keys
+	data := lines.bytes()
+	edited := !bytes.Equal(data, file.Contents)
+	if p.keepKeyFile(name, k); left && !edited {
+		return nil
+	}
+	if edited || file.UID != a.uid || file.Mode != keyFileMode {
+		node := a.owns(file.Node)
+		node.Kind, node.Mode = plan.File, keyFileMode
+		p.draft.put(name, node, data)
+		if !edited {
+			p.say("set the owner and mode of %q", name)
+		}
+	}
+	return p.wantKeyDirectory(path.Dir(name), a, k)
+}
+
+func (p *planner) wantKeyDirectory(dir string, a account, k KeyFile) error {
+	node := a.owns(plan.Node{Kind: plan.Directory, Mode: keyDirMode})
+	if err := p.borrowDirectories(path.Dir(dir), p.homeDirectory(a)); err != nil {
+		return err
+	}
+	if err := p.borrowDirectories(dir, node); err != nil {
+		return err
+	}
+	if m := p.Paths[dir]; m.Entry != "" && !k.DirectoryListed {
+		// storage.directories is giving it up, and must leave it as the keys need it.
+		if _, known := p.out.Record.Originals[dir]; !known {
+			p.out.Record.Originals[dir] = m.Original
+		}
+		p.out.Bequeathed[dir] = node
+		return nil
+	}
+	if now := p.draft.after[dir]; !k.DirectoryListed && (now.UID != a.uid || now.Mode != keyDirMode) {
+		if _, known := p.out.Record.Originals[dir]; !known {
+			p.out.Record.Originals[dir] = now.Node
+		}
+		p.draft.put(dir, node, nil)
+		p.say("set the owner and mode of %q", dir)
+	}
+	return nil
+}
+
+// revoke removes the lines that Machinist added and that are not among keys.
+func (p *planner) revoke(lines keyLines, k *KeyFile, keys []string) keyLines {
+	revoked, before := missingFrom(keys, k.Added), len(lines)
+	for _, key := range revoked {
+		lines = lines.without(key)
+	}
+	if len(lines) < before {
+		p.say("remove %s of user %s", countKeys(before-len(lines)), k.User)
+	}
+	k.Added = missingFrom(revoked, k.Added)
+	return lines
+}
+
+func countKeys(n int) string {
+	if n == 1 {
+		return "1 SSH key"
+	}
+	return fmt.Sprintf("%d SSH keys", n)
+}
+
+// releaseKeyFiles takes Machinist's lines out of the files that the config has no keys for.
+func (p *planner) releaseKeyFiles() error {
+	for _, name := range slices.Sorted(maps.Keys(p.Record.KeyFiles)) {
+		if _, kept := p.out.Record.KeyFiles[name]; kept {
+			continue
+		}
+		k := p.Record.KeyFiles[name]
+		if len(k.Keys) > 0 {
+			p.release("SSH keys of user " + k.User)
+		}
+		dir, file, err := p.draft.keyFile(name)
+		switch {
+		case err != nil:
+			return err
+		case file.TooLarge && len(k.Added) > 0:
+			// The keys may well be in there. They are drift until they can be taken out.
+			k.Keys = nil
+			p.keepKeyFile(name, k)
+		case file.Kind == plan.File && k.obstacle(dir, file) == "":
+			p.restoreKeyFile(name, file, k)
+		}
+	}
+	return nil
+}
+
+func (p *planner) restoreKeyFile(name string, file host.Glimpse, k KeyFile) {
+	data, node := p.revoke(parseKeys(file.Contents), &k, nil).bytes(), file.Node
+	// The original may have lacked the final newline that our first key needed.
+	if bare := bytes.TrimSuffix(data, []byte("\n")); plan.Digest(bare) == k.Original.Digest {
+		data = bare
+	}
+	switch {
+	case k.Original.Kind == plan.File:
+		node = k.Original
+		node.Xattrs = file.Xattrs
+	case len(data) == 0:
+		node = plan.Node{}
+	}
+	p.draft.put(name, node, data)
+}

@@ -1,0 +1,172 @@
+package users
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/plan"
+)
+
+// Undo takes a host back from any point of the Apply that a log belongs to, or of
+// an earlier Undo. What others have changed since stays, and nothing that a user
+// has put in a home makes it fail for good.
+func Undo(ctx context.Context, h *host.Host, log Log, spares string) error {
+	w := writer{Log: log, host: h, spares: spares}
+	started, err := w.started()
+	if err != nil {
+		return err
+	}
+	// An update that never got the lock must not wait for it again.
+	if started {
+		unlock, err := w.lock(ctx)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
+	for i, c := range slices.Backward(w.Changes) {
+		if c.isFile() {
+			err = w.undoFile(i)
+		} else {
+			err = w.undoNode(c)
+		}
+		if err != nil && !errors.Is(err, fs.ErrExist) && !errors.Is(err, host.ErrNotTheirs) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w writer) started() (bool, error) {
+	if len(w.Changes) == 0 {
+		return false, nil
+	}
+	names, err := w.host.ReadDir(w.spares)
+	return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, w.Temp) }), err
+}
+
+// inDirectory reports whether the directory of a path is still there. It also
+// makes durable what an earlier undo may have died in the middle of.
+func (w writer) inDirectory(name string) (bool, error) {
+	parent, err := w.host.Lstat(path.Dir(name))
+	if err != nil || parent.Kind != plan.Directory {
+		return false, err
+	}
+	return true, w.host.SyncDir(path.Dir(name))
+}
+
+func (w writer) undoNode(c Change) error {
+	if there, err := w.inDirectory(c.Path); !there || err != nil {
+		return err
+	}
+	now, err := w.host.Lstat(c.Path)
+	if err != nil || now.Matches(c.From) || (now.Kind != c.To.Kind && now.Kind != c.From.Kind) {
+		return err
+	}
+	return w.put(c.Path, now, c.From)
+}
+
+func (w writer) undoFile(i int) error {
+	c := w.Changes[i]
+	if there, err := w.inDirectory(c.Path); !there || err != nil {
+		return err
+	}
+	spare, err := peek(w.host, w.spare(i))
+	if err != nil || spare.Kind == plan.Absent {
+		return err
+	}
+	if err := w.host.Remove(w.temp(c.Path)); err != nil {
+		return err
+	}
+	now, err := peek(w.host, c.Path)
+	switch {
+	case err != nil || now.Matches(c.From):
+	case now.Matches(c.To) && c.From.Kind == plan.Absent:
+		err = w.host.Remove(c.Path)
+	case now.Matches(c.To) && spare.Matches(c.From):
+		if err = w.host.Rename(w.spare(i), c.Path); errors.Is(err, unix.EXDEV) {
+			err = w.replace(c.Path, now.Node, spare.Node, spare.Contents)
+		}
+	case now.Kind == plan.File && !now.TooLarge:
+		err = w.undoLines(c, now)
+	}
+	if err != nil {
+		return err
+	}
+	return w.host.Remove(w.spare(i))
+}
+
+// undoLines takes a change out of a file that somebody else has changed since.
+func (w writer) undoLines(c Change, now host.Glimpse) error {
+	var data []byte
+	if c.Database != "" {
+		data = c.revertEntries(parseTable(now.Contents))
+	} else {
+		data = c.revertKeys(parseKeys(now.Contents))
+	}
+	// The file keeps its owner and mode, so nobody gets to read what they could not.
+	node := plan.Node{Kind: plan.File, Mode: now.Mode, UID: now.UID, GID: now.GID, Xattrs: now.Xattrs, Digest: plan.Digest(data)}
+	if node.Digest == now.Digest || (c.Database == "" && now.Linked && now.UID != c.To.UID) {
+		return nil
+	}
+	return w.replace(c.Path, now.Node, node, data)
+}
+
+func (c Change) revertKeys(lines keyLines) []byte {
+	for _, line := range c.Added {
+		lines = lines.without(strings.TrimSpace(string(line)))
+	}
+	for _, line := range c.Removed {
+		if key := strings.TrimSpace(string(line)); !lines.has(key) {
+			lines = lines.with(key)
+		}
+	}
+	return lines.bytes()
+}
+
+func (c Change) revertEntries(t *table) []byte {
+	before, after := &table{}, &table{}
+	for _, line := range c.Removed {
+		before.entries = append(before.entries, parseEntry(string(line)))
+	}
+	for _, line := range c.Added {
+		after.entries = append(after.entries, parseEntry(string(line)))
+	}
+	for _, e := range after.entries {
+		if old := before.get(e[0]); old == nil {
+			t.remove(e[0])
+		} else {
+			c.revertFields(t, old, e)
+		}
+	}
+	for _, e := range before.entries {
+		if after.get(e[0]) == nil && t.get(e[0]) == nil {
+			t.add(e)
+		}
+	}
+	return t.bytes()
+}
+
+func (c Change) revertFields(t *table, before, after entry) {
+	name := after[0]
+	for field, value := range after {
+		if t.get(name).field(field) == value {
+			t.set(name, field, before.field(field))
+		}
+	}
+	if c.Database == groupDB || c.Database == gshadowDB {
+		for _, user := range missingFrom(before.members(), after.members()) {
+			t.setMember(name, user, false)
+		}
+		for _, user := range missingFrom(after.members(), before.members()) {
+			t.setMember(name, user, true)
+		}
+	}
+}

@@ -1,0 +1,197 @@
+package users
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+
+	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/plan"
+)
+
+// Log is what Undo needs to take back an Update. It is host state.
+type Log struct {
+	// Temp is the name of a file that is not yet in place, and starts the names of the spares.
+	Temp    string   `json:"temp,omitempty"`
+	Changes []Change `json:"changes,omitempty"`
+}
+
+// Change is the edit of one path.
+type Change struct {
+	Path string `json:"path"`
+	// Database is set if the path is one.
+	Database string    `json:"database,omitempty"`
+	From     plan.Node `json:"from,omitzero"`
+	To       plan.Node `json:"to,omitzero"`
+	// Removed and Added are the lines that differ, in a database or an authorized_keys.
+	Removed [][]byte `json:"removed,omitempty"`
+	Added   [][]byte `json:"added,omitempty"`
+}
+
+func (c Change) isFile() bool { return c.From.Kind == plan.File || c.To.Kind == plan.File }
+
+// newLog puts a draft's changes in order. A home is complete before its user
+// exists, and a directory is removed after what was in it.
+func newLog(d *draft, files map[string]string) Log {
+	changed := d.changed()
+	var first, last, tables []Change
+	for _, database := range databases() {
+		if i := slices.Index(changed, files[database]); i >= 0 {
+			tables, changed = append(tables, d.change(changed[i], database)), slices.Delete(changed, i, i+1)
+		}
+	}
+	for _, name := range changed {
+		if c := d.change(name, ""); c.From.Kind == plan.Directory && c.To.Kind == plan.Absent {
+			last = slices.Insert(last, 0, c)
+		} else {
+			first = append(first, c)
+		}
+	}
+	return Log{Temp: plan.TempPrefix + rand.Text(), Changes: slices.Concat(first, tables, last)}
+}
+
+func (d *draft) change(name, database string) Change {
+	from, to := d.before[name], d.after[name]
+	c := Change{Path: name, Database: database, From: from.Node, To: to.Node}
+	// The spare has the attributes, whose names JSON might not be able to hold.
+	c.From.Xattrs, c.To.Xattrs = nil, nil
+	if database != "" || path.Base(name) == keyFileName {
+		c.Removed, c.Added = onlyIn(from.Contents, to.Contents), onlyIn(to.Contents, from.Contents)
+	}
+	return c
+}
+
+// onlyIn returns the lines that a has more often than b.
+func onlyIn(a, b []byte) (lines [][]byte) {
+	counts := map[string]int{}
+	for line := range bytes.Lines(b) {
+		counts[string(bytes.TrimSuffix(line, []byte("\n")))]++
+	}
+	for line := range bytes.Lines(a) {
+		line = bytes.TrimSuffix(line, []byte("\n"))
+		if counts[string(line)]--; counts[string(line)] < 0 {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+// Log returns what must be on the disk before Apply is called.
+func (u *Update) Log() Log { return u.log }
+
+// writer makes the changes of a log, and takes them back.
+//
+// Before it touches a file, it leaves a spare copy in a directory of root's. A
+// spare marks the files that an undo has to look at, and lets it work on a disk
+// that is full.
+type writer struct {
+	Log
+	host   *host.Host
+	spares string
+}
+
+func (w writer) spare(i int) string { return path.Join(w.spares, w.Temp+"-"+strconv.Itoa(i)) }
+
+func (w writer) temp(name string) string { return path.Join(path.Dir(name), w.Temp) }
+
+func (w writer) lock(ctx context.Context) (unlock func(), err error) {
+	if !slices.ContainsFunc(w.Changes, func(c Change) bool { return c.Database != "" }) {
+		return func() {}, nil
+	}
+	return w.host.LockAccounts(ctx)
+}
+
+// Apply changes the host. It leaves temporary files in the directory spares, for
+// Undo; the caller removes them.
+func (u *Update) Apply(ctx context.Context, spares string) error {
+	w := writer{Log: u.log, host: u.draft.host, spares: spares}
+	unlock, err := w.lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	for i, c := range w.Changes {
+		from, to := u.draft.before[c.Path], u.draft.after[c.Path]
+		if u.selinux && c.From.Kind == plan.Absent {
+			if to.Node, err = w.host.Label(ctx, c.Path, to.Node); err != nil {
+				return err
+			}
+		}
+		if c.isFile() {
+			err = w.editFile(i, from, to)
+		} else {
+			err = w.put(c.Path, from.Node, to.Node)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w writer) editFile(i int, from, to host.Glimpse) error {
+	name := w.Changes[i].Path
+	if err := w.checkUnchanged(name, from.Node); err != nil {
+		return err
+	}
+	spare := from.Node
+	if spare.Kind == plan.Absent {
+		spare = plan.Node{Kind: plan.File, Mode: 0o600, Digest: plan.Digest(nil)}
+	}
+	if err := w.host.Create(w.spare(i), spare, bytes.NewReader(from.Contents)); err != nil {
+		return err
+	}
+	if err := w.host.SyncDir(w.spares); err != nil {
+		return err
+	}
+	return w.replace(name, from.Node, to.Node, to.Contents)
+}
+
+// replace swaps a file for another, or for none, if it still is what was read.
+// Nobody locks authorized_keys, so the check comes at the last moment.
+func (w writer) replace(name string, from, to plan.Node, contents []byte) error {
+	if to.Kind == plan.File {
+		if err := w.host.Create(w.temp(name), to, bytes.NewReader(contents)); err != nil {
+			return err
+		}
+	}
+	if err := w.checkUnchanged(name, from); err != nil {
+		return err
+	}
+	if to.Kind == plan.File {
+		return w.host.Rename(w.temp(name), name)
+	}
+	return w.host.Remove(name)
+}
+
+func (w writer) checkUnchanged(name string, read plan.Node) error {
+	now, err := peek(w.host, name)
+	if err == nil && !now.Matches(read) {
+		return fmt.Errorf("%s was changed by somebody else during the update", name)
+	}
+	return err
+}
+
+// put makes, changes or removes a directory or a symlink.
+func (w writer) put(name string, from, to plan.Node) (err error) {
+	switch to.Kind {
+	case plan.Absent:
+		if err := w.host.Remove(name); !errors.Is(err, host.ErrNotEmpty) {
+			return err
+		}
+		return nil
+	case plan.Directory:
+		err = w.host.GiveDirectory(name, to, from.Kind == plan.Absent, keyFileName)
+	default:
+		err = w.host.Create(name, to, nil)
+	}
+	if err != nil {
+		return err
+	}
+	return w.host.SyncDir(path.Dir(name))
+}
