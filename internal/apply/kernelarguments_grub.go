@@ -23,38 +23,41 @@ func (k kernelArguments) planGRUB(in planInput, wanted boot.Arguments, out *plan
 		return nil, err
 	}
 	changed := !slices.Equal(had.Wanted, wanted)
-	if s.differs && !changed && !had.Unverified && in.Leaves != nil && in.Leaves(plan.GRUBDropIn) {
-		return nil, nil
-	}
-	if changed && s.differs {
+	switch {
+	case !s.differs:
+	case changed:
 		out.Settings = append(out.Settings, describeArgumentChange(had.Wanted, wanted)...)
-	} else if s.differs {
+	case !had.Unverified && in.Leaves != nil && in.Leaves(plan.GRUBDropIn):
+		return nil, nil
+	default:
 		out.Settings = append(out.Settings, "restore "+plan.GRUBDropIn)
 	}
-	theirs, inMenu := had.split(entry)
-	stale := s.differs || had.StaleMenu || len(entry.Missing(wanted)) > 0 || (changed && len(had.Wanted) > 0)
-	switch {
-	case in.Offline && len(wanted)+len(inMenu) == 0:
-		s.record = s.record.verified()
-	case in.Offline && stale:
-		s.record.StaleMenu = true
-		out.Deferred = append(out.Deferred, "run update-grub")
-	case in.Offline:
-	default:
-		if stale {
-			entry = slices.Concat(theirs, wanted)
+	theirs, ours := had.split(entry)
+	stale := s.differs || had.menuLags(entry, wanted)
+	if in.Offline {
+		if len(wanted)+len(ours) == 0 {
+			s.record = s.record.verified()
+		} else if stale {
+			s.record.StaleMenu = true
+			out.Deferred = append(out.Deferred, "run update-grub")
 		}
-		// A kernel that others have given the same arguments gains nothing by a boot.
-		adopted := len(had.Wanted) == 0 && running.Honours(wanted)
-		if (changed && !adopted) || record.checkInForce(running, entry) != nil {
-			out.Actions = out.Actions.With(plan.Action{Type: plan.Reboot})
-		}
-		if stale {
-			out.Settings = append(out.Settings, "run update-grub")
-			return s, s.planMenu(in)
-		}
+		return s, nil
 	}
-	return s, nil
+	if stale {
+		out.Settings = append(out.Settings, "run update-grub")
+		entry, err = slices.Concat(theirs, wanted), s.planMenu(in)
+	}
+	// A kernel that others have given the same arguments gains nothing by a boot.
+	adopted := len(had.Wanted) == 0 && running.Honours(wanted)
+	if (changed && !adopted) || record.checkInForce(running, entry) != nil {
+		out.Actions = out.Actions.With(plan.Action{Type: plan.Reboot})
+	}
+	return s, err
+}
+
+// menuLags reports whether a menu may not be what a drop-in with wanted would give.
+func (r kernelArgumentsRecord) menuLags(entry, wanted boot.Arguments) bool {
+	return r.StaleMenu || len(entry.Missing(wanted)) > 0 || (len(r.Wanted) > 0 && !slices.Equal(r.Wanted, wanted))
 }
 
 // readGRUB returns the arguments in the menu and those of the running kernel. An
