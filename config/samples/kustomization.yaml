@@ -5,4 +5,5 @@ resources:
   - motd.yaml
   - journal-size.yaml
   - transparent-hugepages.yaml
+  - hugepages.yaml
   - database-pool.yaml
