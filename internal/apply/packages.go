@@ -195,16 +195,27 @@ func (s *installStep) prepare(ctx context.Context, next *records, log *undoLog) 
 	if log.Packages.Paths, err = saveConfigPaths(s.host, s.in); err != nil {
 		return err
 	}
-	for name, node := range log.Packages.Paths.Before {
-		// A managed path is older than the package only if its original is.
+	older, err := s.olderPaths(ctx, log.Packages.Paths.Before)
+	record.OlderPaths = sortedUnion(record.OlderPaths, older)
+	return err
+}
+
+// olderPaths returns the paths that the host would have without Machinist.
+func (s *installStep) olderPaths(ctx context.Context, now map[string]plan.Node) ([]string, error) {
+	var names []string
+	for name, node := range now {
 		if managed, ok := s.in.records.Paths[name]; ok {
 			node = managed.Original
 		}
 		if node.Kind == plan.File || node.Kind == plan.Symlink {
-			record.OlderPaths = sortedUnion(record.OlderPaths, []string{name})
+			names = append(names, name)
 		}
 	}
-	return nil
+	ours := slices.DeleteFunc(slices.Clone(s.inventory), func(p packages.Package) bool {
+		return !slices.Contains(s.in.records.Packages.Installed, p.Name)
+	})
+	brought, err := ownedPaths(ctx, s.host, s.manager, ours, names)
+	return namesWithout(names, brought), err
 }
 
 func (s *installStep) apply(ctx context.Context) error {

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/host/packages"
 	"github.com/machinist-dev/machinist/internal/plan"
 )
 
@@ -36,6 +37,32 @@ func locatePath(h *host.Host, name string) (string, error) {
 		return path.Clean(name), nil
 	}
 	return path.Join(dir, path.Base(name)), err
+}
+
+// ownedPaths returns those of names that belong to one of the packages.
+func ownedPaths(ctx context.Context, h *host.Host, manager packages.Manager, owners packages.Inventory, names []string) ([]string, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	var owned []string
+	for _, p := range owners {
+		files, err := manager.Files(ctx, p)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			// A package can have thousands of files, too many to resolve them all.
+			if !slices.ContainsFunc(names, func(name string) bool { return path.Base(name) == path.Base(file) }) {
+				continue
+			}
+			if name, err := locatePath(h, file); err != nil {
+				return nil, err
+			} else if slices.Contains(names, name) {
+				owned = append(owned, name)
+			}
+		}
+	}
+	return owned, nil
 }
 
 // savePaths describes paths and their parents, and keeps their contents in the store.

@@ -126,28 +126,16 @@ func (s *removalStep) preparePaths(ctx context.Context, next *records, log *undo
 	s.staging, log.Packages.Paths.Staging = log.Paths.Staging, log.Paths.Staging
 	s.spared = slices.AppendSeq(slices.Clone(next.Packages.OlderPaths), maps.Keys(next.Paths))
 
-	if len(next.Paths) == 0 {
-		return nil
-	}
-	for _, p := range s.going {
-		files, err := s.manager.Files(ctx, p)
-		if err != nil {
-			return err
-		}
-		for _, file := range files {
-			name, err := locatePath(s.host, file)
-			if err != nil {
-				return err
-			}
-			// An original that came with the package goes with it.
-			managed, ok := next.Paths[name]
-			if ok && managed.Original.Kind != plan.Directory && !slices.Contains(next.Packages.OlderPaths, name) {
-				managed.Original = plan.Node{}
-				next.Paths[name] = managed
-			}
+	// An original that came with a package goes with it.
+	younger := namesWithout(slices.Collect(maps.Keys(next.Paths)), next.Packages.OlderPaths)
+	owned, err := ownedPaths(ctx, s.host, s.manager, s.going, younger)
+	for _, name := range owned {
+		if managed := next.Paths[name]; managed.Original.Kind != plan.Directory {
+			managed.Original = plan.Node{}
+			next.Paths[name] = managed
 		}
 	}
-	return nil
+	return err
 }
 
 func (s *removalStep) apply(ctx context.Context) error {

@@ -166,10 +166,24 @@ var _ = DescribeTableSubtree("Extensions", func(use pkgFamily) {
 		Expect(m.snapshot()).To(Equal(pristine))
 	})
 
+	It("do not take a managed file with them when they are taken back", func() {
+		m.update(pkgConfig("", file("/etc/tool.conf", "ours")))
+		before := m.snapshot()
+		Expect(m.open(pkgConfig("tool", file("/etc/tool.conf", "ours"), pkgEnable))).NotTo(Succeed())
+		Expect(m.snapshot()).To(Equal(before))
+	})
+
 	It("do not take a managed file with them, or leave their own behind it", func() {
 		m.update(pkgConfig("tool", file("/etc/tool.conf", "ours")))
 		m.update(pkgConfig("", file("/etc/tool.conf", "ours")))
 		Expect(m.read("/etc/tool.conf")).To(Equal("ours"))
+		m.update(Target{})
+		Expect(m.snapshot()).To(Equal(pristine))
+	})
+
+	It("do not leave a file behind because it was there before a later one", func() {
+		m.update(pkgConfig("tool", file("/etc/tool.conf", "ours")))
+		m.update(pkgConfig("tool viewer", file("/etc/tool.conf", "ours")))
 		m.update(Target{})
 		Expect(m.snapshot()).To(Equal(pristine))
 	})
