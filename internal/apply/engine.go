@@ -24,6 +24,9 @@ var (
 	ErrPlanOutdated = errors.New("the host now needs more disruption than was planned")
 	// ErrOwed is returned by Commit while the trial is not yet in force.
 	ErrOwed = errors.New("the config is not yet in force")
+	// ErrUnverified is returned by Commit when the host has booted without
+	// something that the trial set up for that boot.
+	ErrUnverified = errors.New("the config has not taken effect")
 )
 
 // Pool identifies the pool that a config came from. The zero Pool means none.
@@ -174,7 +177,7 @@ func (e *Engine) Commit(ctx context.Context) error {
 		for _, part := range e.parts {
 			if v, ok := part.(verifier); ok {
 				if err := v.verify(ctx, s.state.Records); err != nil {
-					return err
+					return fmt.Errorf("%w: %w", ErrUnverified, err)
 				}
 			}
 		}

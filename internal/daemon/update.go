@@ -164,10 +164,26 @@ func (u *update) turnDown(ctx context.Context, cause error) error {
 }
 
 func (u *update) finish(ctx context.Context) error {
-	if committed, err := u.settle(ctx); !committed {
+	committed, err := u.settle(ctx)
+	if errors.Is(err, apply.ErrUnverified) {
+		return u.reapply(ctx, err)
+	} else if !committed {
 		return err
 	}
 	return u.conclude(ctx)
+}
+
+// reapply makes up for a change that the boot has lost, as a staged deployment
+// is lost in a power cut. It does so once per order, or it could reboot for ever.
+func (u *update) reapply(ctx context.Context, cause error) error {
+	if u.report.object.Annotations[machinistv1.ReappliedAnnotation] == u.report.Order() {
+		return cause
+	}
+	if way, err := u.prepare(ctx); err != nil || len(way.changes.Settings) == 0 {
+		return errors.Join(cause, err)
+	}
+	u.report.note(machinistv1.ReappliedAnnotation, u.report.Order())
+	return u.start(ctx)
 }
 
 // settle activates, confirms and commits the open trial.

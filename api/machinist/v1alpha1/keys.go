@@ -38,6 +38,9 @@ const (
 	// AttemptAnnotation is "<admission>/<desired config>": the order that the
 	// node's state, reason and phase answer.
 	AttemptAnnotation = GroupName + "/attempt"
+	// ReappliedAnnotation is the last attempt whose config was applied a second
+	// time, because a boot had lost part of it.
+	ReappliedAnnotation = GroupName + "/reapplied"
 	// DriftAnnotation is present while an idle node has drifted, and holds the
 	// DriftAction that is taken.
 	DriftAnnotation = GroupName + "/drift"

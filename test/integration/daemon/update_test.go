@@ -2,7 +2,9 @@ package daemon_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -113,6 +115,42 @@ var _ = Describe("An update", func() {
 		Eventually(state).Should(HaveField("Current", "a"))
 		Consistently(r.host.RebootRequested()).ShouldNot(Receive())
 	})
+
+	DescribeTable("stages again what a power cut has lost, but only once", func(cuts int, ending OmegaMatcher) {
+		r.stop()
+		_, err := r.host.InstallKargs("ro")
+		Expect(err).NotTo(HaveOccurred())
+		config := fixture.MachineConfig("quiet", "none")
+		config.Spec.KernelArguments = []string{"quiet"}
+		cluster.Create(config)
+		r.host.FailCommand("systemctl reboot", errors.New("the power is failing"))
+		r.start()
+		order("quiet")
+		answer(nodestate.Drain("quiet"))
+
+		asked := func() int { return strings.Count(fmt.Sprint(r.host.Commands()), "systemctl reboot") }
+		for cut, seen := 1, 0; cut <= cuts; cut++ {
+			Eventually(asked).Should(BeNumerically(">", seen))
+			r.stop()
+			seen = asked()
+			Expect(r.host.Boot()).To(Succeed())
+			if cut == cuts {
+				r.host.Heal()
+			}
+			r.heartbeat()
+			r.start()
+		}
+		if cuts == 1 {
+			r.reboot()
+			r.heartbeat()
+			answer(nodestate.Uncordon("quiet"))
+		}
+		Eventually(state).Should(ending)
+		Consistently(r.host.RebootRequested(), "3s").ShouldNot(Receive())
+	},
+		Entry("and is then done", 1, BeDoneAt("quiet")),
+		Entry("and stays degraded after a second", 2, And(HaveField("State", mcfgv1.NodeDegraded), HaveField("Current", "empty"))),
+	)
 
 	It("carries on from the host's own record when the old config has been deleted", func() {
 		order("a")
