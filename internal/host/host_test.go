@@ -82,7 +82,7 @@ var _ = Describe("Host", func() {
 		Expect(err).NotTo(HaveOccurred())
 		Expect(node.Xattrs).To(Equal(map[string][]byte{"security.selinux": []byte("system_u:object_r:etc_t:s0\x00")}))
 		Expect(h.Label(ctx, "/etc/motd", node)).To(Equal(node))
-		Expect(commands.lines).To(Equal([]string{"/usr/sbin/matchpathcon -n -m file /etc/motd"}))
+		Expect(commands.lines).To(Equal([]string{"/usr/sbin/matchpathcon -N -n -m file /etc/motd"}))
 
 		commands.output = "<<none>>\n"
 		Expect(h.Label(ctx, "/tmp/x", plan.Node{Kind: plan.File})).To(Equal(plan.Node{Kind: plan.File}))

@@ -33,7 +33,8 @@ func (h *Host) Label(ctx context.Context, name string, node plan.Node) (plan.Nod
 	if _, labelled := node.Xattrs[labelXattr]; labelled || !ok {
 		return node, nil
 	}
-	output, err := h.Run(ctx, labelProgram, "-n", "-m", class, name)
+	// The kernel takes only the raw label, not its translation.
+	output, err := h.Run(ctx, labelProgram, "-N", "-n", "-m", class, name)
 	label := strings.TrimSpace(string(output))
 	if err != nil || label == "<<none>>" {
 		return node, err
