@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"syscall"
@@ -47,7 +48,7 @@ func imageAtEveryOp(start func() machine, target Target, check func(applied bool
 	for i, op := range ops {
 		for _, fault := range []error{syscall.EIO, simhost.ErrKilled} {
 			// To die before a read is to die after the write that came before it.
-			if op.Kind == host.OpRead && fault != error(syscall.EIO) {
+			if op.Kind == host.OpRead && errors.Is(fault, simhost.ErrKilled) {
 				continue
 			}
 			By(fmt.Sprintf("operation %d: %v: %v", i+1, op, fault))

@@ -218,14 +218,14 @@ func (p *Packages) aptGet(args ...string) ([]byte, error) {
 	}
 	has := func(option string) bool { return slices.Contains(args, option) }
 	if p.Interrupted && !has("--simulate") && !has("--option=Debug::NoLocking=true") {
-		return nil, errors.New("E: dpkg was interrupted, you must manually run 'dpkg --configure -a' to correct the problem")
+		return nil, errors.New("dpkg was interrupted, you must manually run 'dpkg --configure -a' to correct the problem")
 	}
 	adds, removes, err := p.resolve(operands(args[1:], ""))
 	switch {
 	case err != nil:
 		return nil, err
 	case len(removes) > 0 && has("--no-remove"):
-		return nil, errors.New("E: Packages need to be removed but remove is disabled")
+		return nil, errors.New("packages need to be removed but remove is disabled")
 	case has("--simulate"):
 		output := []byte("Reading package lists...\n")
 		for _, name := range removes {
