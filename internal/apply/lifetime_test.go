@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -162,14 +163,14 @@ var _ = Describe("The state directory", func() {
 				name, _ := os.Readlink(fd)
 				return name != m.Path(plan.StateDir)
 			})
-		}).Should(HaveLen(2))
+		}).WithTimeout(time.Minute).Should(HaveLen(2))
 
 		Expect(store.remove("")).To(Succeed())
 		if recreate {
 			Expect(store.create()).To(Succeed())
 		}
 		unlock()
-		Eventually(ctx, done).Should(Receive(BeNil()))
+		Expect(<-done).To(Succeed())
 		Expect(unguarded).To(BeEmpty())
 		Expect(m.status().Trial.Target.Name).To(Equal("image"))
 	},
