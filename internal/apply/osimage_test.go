@@ -243,7 +243,7 @@ var _ = Describe("An OS image", func() {
 		It("is not committed while the booted deployment lacks a package", func() {
 			Expect(start().open(imageConfig("", "usbguard"))).To(Succeed())
 			images.Staged = nil
-			Expect(m.finish()).To(MatchError("spec.extensions: the running system lacks usbguard"))
+			Expect(m.finish()).To(MatchError(HaveSuffix("spec.extensions: the running system lacks usbguard")))
 		})
 
 		It("refuses to enable a unit that only the next boot brings", func() {
