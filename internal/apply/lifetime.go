@@ -156,8 +156,13 @@ func (s *state) needs() []string {
 	if s.Current.Name != "" {
 		needs = append(needs, "the config "+s.Current.Name)
 	}
+	records := s.Records
+	if records.OSImage.Wanted.Name == "" {
+		// Only a trial has a use for the record of the way back to the host's own image.
+		records.OSImage = osImageRecord{}
+	}
 	// By reflection, so that no part, present or future, can lose its records.
-	for field, value := range reflect.ValueOf(s.Records).Fields() {
+	for field, value := range reflect.ValueOf(records).Fields() {
 		if !value.IsZero() {
 			needs = append(needs, "the record of "+ignition.JSONName(field))
 		}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/coreos/ignition/v2/config/v3_5/types"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
@@ -149,6 +150,16 @@ Applied.
 		Expect(os.ReadDir(root)).To(BeEmpty())
 	})
 
+	It("keep the state for a locked account, and say so", func() {
+		Expect(simhost.New(root)).Error().NotTo(HaveOccurred())
+		user := func(c *types.Config) { c.Passwd.Users = []types.PasswdUser{{Name: "ops"}} }
+		if os.Geteuid() != 0 {
+			Skip("only root can give a home away")
+		}
+		Expect(run(0, manifestOf("50-a", user), "apply", "-f", "-")).To(ContainSubstring("create user ops"))
+		Expect(run(0, "", "revert")).To(And(ContainSubstring("lock user ops"), ContainSubstring("stays, for the record of accounts")))
+	})
+
 	It("refuse newer state", func() {
 		run(0, config, "apply", "-f", "-")
 		Expect(os.WriteFile(root+plan.StateDir+"/state.json", []byte(`{"version": 99}`), 0o600)).To(Succeed())
@@ -199,6 +210,31 @@ var _ = Describe("Apply and revert on a running host", func() {
 		Expect(sim.Commands()).To(HaveLen(3))
 		Expect(survey(sim.Root(), false)).To(Equal(before))
 	})
+
+	DescribeTable("leave no state once the reboot has undone", func(ctx SpecContext, install func() error, spec mcfgv1.MachineConfigSpec) {
+		Expect(install()).To(Succeed())
+		before := survey(sim.Root(), false)
+		target := apply.Target{Name: "config", Spec: spec}
+		Expect(l.apply(ctx, target)).To(Succeed())
+		Expect(sim.Boot()).To(Succeed())
+		Expect(l.apply(ctx, target)).To(Succeed())
+		expectCommitted(ctx)
+
+		Expect(l.revert(ctx)).To(Succeed())
+		Expect(sim.Boot()).To(Succeed())
+		Expect(l.revert(ctx)).To(Succeed())
+		Expect(survey(sim.Root(), false)).To(Equal(before), out.String)
+	},
+		Entry("kernel arguments", func() error { return sim.InstallGRUB() }, mcfgv1.MachineConfigSpec{KernelArguments: []string{"a=b"}}),
+		Entry("a package", func() error {
+			_, err := sim.UseApt(map[string]simhost.Package{"htop": {}})
+			return err
+		}, mcfgv1.MachineConfigSpec{Extensions: []string{"htop"}}),
+		Entry("an OS image", func() error {
+			_, err := sim.UseBootc("example.com/os:1", "example.com/os:1", "example.com/os:2")
+			return err
+		}, mcfgv1.MachineConfigSpec{OSImageURL: "example.com/os:2"}),
+	)
 
 	It("still owe an action that failed", func(ctx SpecContext) {
 		const refresh = "update-ca-certificates --fresh"
