@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/host/users"
 	"github.com/machinist-dev/machinist/internal/plan"
@@ -46,15 +48,23 @@ func (a accounts) plan(ctx context.Context, in planInput, out *plan.Plan) (step,
 	in.ahead.Accounts = append(in.ahead.Accounts, update.Created...)
 	in.ahead.Files = in.ahead.Files || len(update.Settings)+len(update.Bequeathed) > 0
 	in.ahead.Originals = update.Bequeathed
-	return accountsStep{update: update, store: in.store}, a.costRewrites(in, update.Log(), out)
+	return accountsStep{update: update, store: in.store}, a.costFollowUps(in, update, out)
 }
 
-// costRewrites adds the cost of the config's files that this part changes first.
-// They may match now, and yet have to be written when their turn comes.
-func (a accounts) costRewrites(in planInput, log users.Log, out *plan.Plan) error {
+// costFollowUps adds the cost of what the paths will find to do only after this
+// part: a file that matches until then, or a directory that is not empty until then.
+func (a accounts) costFollowUps(in planInput, update *users.Update, out *plan.Plan) error {
 	var changes []plan.Change
-	for _, file := range in.config.Ignition.Storage.Files {
-		if slices.ContainsFunc(log.Changes, func(c users.Change) bool { return c.Path == file.Path }) {
+	storage := in.config.Ignition.Storage
+	for dir, original := range update.Bequeathed {
+		origin := in.records.Paths[dir].Origin
+		stays := slices.ContainsFunc(storage.Directories, func(d types.Directory) bool { return d.Path == origin.Entry })
+		if original.Kind == plan.Absent && !stays {
+			changes = append(changes, plan.Change{Origin: origin, Path: dir})
+		}
+	}
+	for _, file := range storage.Files {
+		if slices.ContainsFunc(update.Log().Changes, func(c users.Change) bool { return c.Path == file.Path }) {
 			changes = append(changes, plan.Change{Origin: plan.Origin{Entry: file.Path}, Path: file.Path})
 		}
 	}

@@ -118,7 +118,7 @@ func (p *planner) wantKeys(a account, u types.PasswdUser) error {
 	if err != nil {
 		return err
 	}
-	dir, file, err := p.draft.keyFile(name)
+	file, err := p.draft.get(name)
 	if err != nil {
 		return err
 	}
@@ -133,13 +133,9 @@ func (p *planner) wantKeys(a account, u types.PasswdUser) error {
 	if k.DirectoryListed, err = p.listsDirectory(path.Dir(name)); err != nil {
 		return err
 	}
-	obstacle := k.obstacle(dir, file)
-	if obstacle == "" && p.draft.before[path.Dir(name)].Kind == plan.Directory && dir.UID != a.uid && !k.DirectoryListed {
-		if err := p.draft.host.CheckGive(path.Dir(name), a.uid, keyFileName); errors.Is(err, host.ErrNotTheirs) {
-			obstacle = keyDirName + " is private to another user"
-		} else if err != nil {
-			return err
-		}
+	obstacle, err := p.obstacleTo(name, k)
+	if err != nil {
+		return err
 	}
 	unchanged := len(missingFrom(k.Keys, keys)) == 0
 	switch {
@@ -152,6 +148,22 @@ func (p *planner) wantKeys(a account, u types.PasswdUser) error {
 		return nil
 	}
 	return p.editKeys(name, a, k, keys)
+}
+
+// obstacleTo says why keys cannot be put in a file, if they cannot.
+func (p *planner) obstacleTo(name string, k KeyFile) (string, error) {
+	dir, file, err := p.draft.keyFile(name)
+	if obstacle := k.obstacle(dir, file); obstacle != "" || err != nil {
+		return obstacle, err
+	}
+	parent := path.Dir(name)
+	if p.draft.before[parent].Kind != plan.Directory || k.DirectoryListed || p.Paths[parent].Entry != "" {
+		return "", nil
+	}
+	if err := p.draft.host.CheckGive(parent, k.UID, keyFileName); !errors.Is(err, host.ErrNotTheirs) {
+		return "", err
+	}
+	return keyDirName + " is private to another user", nil
 }
 
 // locateKeys returns the resolved path of a user's authorized_keys. Nothing
@@ -299,7 +311,10 @@ func (p *planner) restoreKeyFile(name string, file host.Glimpse, k KeyFile) {
 	switch {
 	case k.Original.Kind == plan.File:
 		node = k.Original
-		node.Xattrs = file.Xattrs
+		if node.Xattrs = file.Xattrs; plan.Digest(data) != node.Digest {
+			// The user has had a hand in the contents, which must not become a setuid program.
+			node.Mode &= 0o777
+		}
 	case len(data) == 0:
 		node = plan.Node{}
 	}
