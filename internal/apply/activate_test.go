@@ -6,12 +6,23 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/coreos/ignition/v2/config/v3_5/types"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/plan"
 )
+
+var _ = It("leaves the enabling of a unit that an offline root lacks for later, and says so", func() {
+	m := newMachine()
+	m.Engine = m.With(Options{Offline: true})
+	target := config("a", file("/etc/motd", "a"), unit(types.Unit{Name: "later.service", Enabled: new(true)}))
+	Expect(m.planFor(target).Deferred).To(ConsistOf("enable later.service, once the host has it"))
+	Expect(m.open(target)).To(Succeed())
+	Expect(m.read("/etc/motd")).To(Equal("a"))
+	Expect(m.status().Current.Name).To(Equal("a-incomplete"))
+})
 
 var _ = Describe("An update under the built-in policy", func() {
 	const chrony, sshd = "/etc/chrony/conf.d/a.conf", "/etc/ssh/sshd_config.d/a.conf"

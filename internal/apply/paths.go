@@ -37,7 +37,7 @@ func (d disk) ReadOriginal(digest string) ([]byte, error) {
 }
 
 func (p paths) plan(_ context.Context, in planInput, out *plan.Plan) (step, error) {
-	tree, err := p.tree(in)
+	tree, err := p.tree(in, out)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (p paths) plan(_ context.Context, in planInput, out *plan.Plan) (step, erro
 	return step, nil
 }
 
-func (p paths) tree(in planInput) (*plan.Tree, error) {
+func (p paths) tree(in planInput, out *plan.Plan) (*plan.Tree, error) {
 	entries, err := in.config.StorageEntries()
 	if err != nil {
 		return nil, err
@@ -83,6 +83,14 @@ func (p paths) tree(in planInput) (*plan.Tree, error) {
 		return nil, err
 	}
 	tree.Ahead, tree.Leaves = *in.ahead, in.Leaves
+	if in.Offline {
+		// An image that is being built may get a unit after its config.
+		tree.Defer = func(work string) {
+			if !slices.Contains(out.Deferred, work) {
+				out.Deferred = append(out.Deferred, work)
+			}
+		}
+	}
 	if err := tree.Put(entries...); err != nil {
 		return nil, err
 	}

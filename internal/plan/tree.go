@@ -30,6 +30,9 @@ type Disk interface {
 type Tree struct {
 	// Ahead is what the disk will have by the time that the tree is written.
 	Ahead Ahead
+	// Defer, if set, is told of work that the disk lacks the means for, which
+	// would otherwise be refused.
+	Defer func(work string)
 	// Leaves picks the entries that stay as they are on the disk for as long as
 	// the config wants nothing new of them. It may be nil.
 	Leaves func(entry string) bool

@@ -54,6 +54,9 @@ func (in installer) enable(owner unitName, file unitFile) error {
 	switch {
 	case file.path == "" && in.tree.Ahead.Packages:
 		return nil
+	case file.path == "" && in.tree.Defer != nil:
+		in.tree.Defer("enable " + string(file.name) + ", once the host has it")
+		return nil
 	case file.path == "":
 		return plan.RefuseHost(owner.subject(), "it cannot be enabled: it has no contents, and the host has no such unit")
 	case file.masked:
