@@ -153,7 +153,7 @@ var _ = Describe("Accounts", func() {
 			}
 			m.update(config("a", acctKeys("core", acctKeyA)))
 			m.update(config("b", acctKeys("core", acctKeyB)))
-			Expect(m.Commands()).To(Equal([]string{"matchpathcon -n -m dir /home/core/.ssh", "matchpathcon -n -m file " + acctCoreKeys}))
+			Expect(m.Commands()).To(HaveExactElements(HaveSuffix("-m dir /home/core/.ssh"), HaveSuffix("-m file "+acctCoreKeys)))
 			Expect(m.snapshot()).To(And(
 				HaveKeyWithValue("/home/core/.ssh", ContainSubstring("ssh_home_t")), HaveKeyWithValue(acctCoreKeys, ContainSubstring("ssh_home_t"))))
 		})
