@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/machinist-dev/machinist/internal/host/systemd"
@@ -29,7 +30,7 @@ func (e *Engine) Activate(ctx context.Context) (rebooting bool, err error) {
 				err = services.Run(ctx, owed[0])
 			}
 			if err != nil {
-				return fmt.Errorf("cannot %s: %w", owed[0], err)
+				return errors.Join(fmt.Errorf("cannot %s: %w", owed[0], err), s.escalate(ctx, owed))
 			}
 			s.state.Trial.Owed, s.state.Trial.BootID = owed[1:], s.bootID
 			if err := s.store.save(s.state); err != nil {
@@ -39,4 +40,19 @@ func (e *Engine) Activate(ctx context.Context) (rebooting bool, err error) {
 		return nil
 	})
 	return rebooting, err
+}
+
+// escalate makes a reboot of an action that has failed on the way back to the
+// last good config, or under the force file. A service that is broken for
+// reasons of its own would otherwise hold the node for ever.
+func (s *session) escalate(ctx context.Context, owed plan.Actions) error {
+	forced, err := s.isForced()
+	if err != nil || ctx.Err() != nil || owed[0].Type == plan.RefreshTrust || (!forced && !s.state.Trial.Returning) {
+		return err
+	}
+	s.state.Trial = s.trialOf(s.state.Trial.Target, plan.Actions{{Type: plan.Reboot}})
+	if err := s.store.save(s.state); err != nil || !forced {
+		return err
+	}
+	return s.host.Remove(plan.ForceFile)
 }

@@ -12,6 +12,7 @@ import (
 
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/test/simhost"
 )
 
 var _ = It("leaves the enabling of a unit that an offline root lacks for later, and says so", func() {
@@ -60,6 +61,70 @@ var _ = Describe("An update under the built-in policy", func() {
 		m.update(Target{})
 		Expect(acted(m)).To(Equal([]string{restartChrony, restartChrony}))
 		Expect(m.Reboots()).To(BeZero())
+	})
+
+	DescribeTable("gets past a service that cannot be restarted at all, with a reboot,", func(wayOut func(), reached string) {
+		m.FailCommand(restartChrony, errors.New("exit status 1"))
+		Expect(m.open(config("a", file(chrony, "a")))).To(Succeed())
+		Expect(m.finish()).NotTo(Succeed())
+		Expect(m.status().Trial.RebootOwed).To(BeFalse())
+
+		wayOut()
+		Expect(m.finish()).NotTo(Succeed())
+		Expect(m.Commands()).NotTo(ContainElement("systemctl reboot"), "the node has not been drained")
+		Expect(m.status().Trial.RebootOwed).To(BeTrue())
+		Expect(m.finish()).To(Succeed())
+		Expect(m.status().Current.Name).To(Equal(reached))
+		Expect(m.Path(plan.ForceFile)).NotTo(BeAnExistingFile())
+	},
+		Entry("on a revert", func() { Expect(m.open(Target{})).To(Succeed()) }, ""),
+		Entry("for the force file", func() { m.write(plan.ForceFile, "", 0o644) }, "a"),
+	)
+
+	DescribeTable("takes the bytes of a file that it gives only a mode for the host's own", func(name string, stays bool) {
+		modeOnly := file(name, "", mode(0o600), func(f *types.File) { f.Contents = types.Resource{} })
+		m.update(config("a", modeOnly))
+		m.write(name, "edited", 0o600)
+		Expect(m.Inspect(m.ctx, func([]string) {})).To(BeZero())
+
+		m.write(name, "edited again", 0o666)
+		m.update(config("b", modeOnly, file(sshd, "b")))
+		Expect(m.read(name)).To(Equal("edited again"))
+		Expect(os.Stat(m.Path(name))).To(HaveField("Mode()", BeEquivalentTo(0o600)))
+
+		m.write(name, "last edit", 0o600)
+		m.update(config("c", file(name, "ours")))
+		m.update(Target{})
+		if stays {
+			Expect(m.read(name)).To(Equal("last edit"))
+		} else {
+			Expect(m.Path(name)).NotTo(BeAnExistingFile())
+		}
+	},
+		Entry("if the host had it", "/etc/motd", true),
+		Entry("if it was made empty", "/etc/motd.d/new", false),
+	)
+
+	It("is not blocked by drift that cannot be put right", func() {
+		m.update(config("a", file(sshd, "a")))
+		Expect(os.Remove(m.Path(sshd))).To(Succeed())
+		m.write(sshd+"/theirs", "", 0o644)
+
+		m.update(config("b", file(sshd, "a"), file("/etc/motd", "b")))
+		Expect(m.Inspect(m.ctx, func([]string) {})).To(HaveField("Drifts", ConsistOf(HaveField("Path", sshd))))
+	})
+
+	It("makes up for what could not be done to an offline root's trust store", func() {
+		target := config("a", file(anchor, "ca"))
+		m.write("/etc/selinux/config", "# SELINUX=disabled\nSELINUX=enforcing\n", 0o644)
+		offline := m
+		offline.Engine = m.With(Options{Policy: options.Policy, Offline: true})
+		Expect(offline.planFor(target).Deferred).To(ConsistOf(ContainSubstring("relabel")))
+		Expect(offline.open(target)).To(Succeed())
+
+		m.update(target)
+		Expect(m.read(simhost.TrustBundle)).To(Equal("ca"))
+		Expect(m.planFor(target).Empty()).To(BeTrue())
 	})
 
 	It("never skips a restart that it owes, wherever it is killed", func() {

@@ -41,6 +41,8 @@ type planInput struct {
 	store   *store
 	// onTrial says that the records are of a config that is not yet committed.
 	onTrial bool
+	// repairing says that the target is the config that the host has already.
+	repairing bool
 	// ahead is where a part notes what it will have brought to the host by the
 	// time that paths are written.
 	ahead *plan.Ahead
@@ -84,6 +86,9 @@ type records struct {
 	Packages        packagesRecord          `json:"packages,omitzero"`
 	OSImage         osImageRecord           `json:"osImage,omitzero"`
 	KernelArguments kernelArgumentsRecord   `json:"kernelArguments,omitzero"`
+	// StaleTrust says that anchors have changed on an offline root. Unlike any
+	// other action, a refresh of the trust store is not made up for by a boot.
+	StaleTrust bool `json:"staleTrust,omitempty"`
 }
 
 // undoLog is what each part needs to take back an unfinished update.

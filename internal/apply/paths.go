@@ -67,6 +67,9 @@ func (p paths) plan(_ context.Context, in planInput, out *plan.Plan) (step, erro
 	if err != nil {
 		return nil, err
 	}
+	if in.Offline && len(diff.Changes) > 0 && p.host.BootsWithSELinux() {
+		tree.Defer("relabel the files for SELinux, with setfiles or /.autorelabel")
+	}
 	out.Changes = diff.Changes
 	out.Released = append(out.Released, diff.Released...)
 	out.Actions = out.Actions.With(cost...)
@@ -83,6 +86,7 @@ func (p paths) tree(in planInput, out *plan.Plan) (*plan.Tree, error) {
 		return nil, err
 	}
 	tree.Ahead, tree.Leaves = *in.ahead, in.Leaves
+	tree.Repairing = in.repairing
 	if in.Offline {
 		// An image that is being built may get a unit after its config.
 		tree.Defer = func(work string) {
@@ -114,7 +118,7 @@ func (p paths) inspect(records records) ([]plan.Drift, error) {
 		if err != nil {
 			return nil, err
 		}
-		if m := records.Paths[name]; !now.Matches(m.Wanted) {
+		if m := records.Paths[name].Given(now); !now.Matches(m.Wanted) {
 			drifts = append(drifts, plan.Drift{Path: m.Entry, Problem: now.Mismatch(m.Wanted)})
 		}
 	}
@@ -163,7 +167,7 @@ type pathsStep struct {
 func (s *pathsStep) prepare(ctx context.Context, next *records, log *undoLog) error {
 	// A file that already matches is saved too: it may not match for ever.
 	for _, name := range slices.Sorted(maps.Keys(s.diff.Managed)) {
-		if _, known := s.had[name]; !known {
+		if had, known := s.had[name]; !known || had.Original.Digest != s.diff.Managed[name].Original.Digest {
 			if err := s.writer.store.keep(name, s.diff.Managed[name].Original); err != nil {
 				return err
 			}

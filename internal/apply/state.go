@@ -37,6 +37,8 @@ type trial struct {
 	Target     Target       `json:"target,omitzero"`
 	NeedsDrain bool         `json:"needsDrain,omitempty"`
 	Owed       plan.Actions `json:"owed,omitempty"`
+	// Returning says that this trial is the way back from another to the last good config.
+	Returning bool `json:"returning,omitempty"`
 	// BootID is the boot in which Owed was last written.
 	BootID string `json:"bootID,omitempty"`
 }

@@ -38,6 +38,10 @@ func (s *session) begin(ctx context.Context, target Target) (*transaction, error
 		input: planInput{Options: s.options, config: config, records: s.state.Records, store: s.store, ahead: &plan.Ahead{}},
 	}
 	t.input.onTrial = s.state.Trial != nil
+	t.input.repairing = s.state.Trial == nil && target.Name == s.state.Current.Name
+	if s.state.Records.StaleTrust {
+		t.plan.Actions = t.plan.Actions.With(plan.TrustCost()...)
+	}
 	if t.forced, err = s.isForced(); err != nil {
 		return nil, err
 	} else if t.forced {
@@ -157,13 +161,15 @@ func (t *transaction) round(ctx context.Context, steps []step, next *state, j *j
 			return err
 		}
 	}
+	next.Records.StaleTrust = t.options.Offline && t.target.Name != "" && t.plan.Actions.Has(plan.RefreshTrust)
 	if t.options.Offline {
 		next.Current, next.Trial = t.target, nil
-		if len(t.plan.Deferred) > 0 && t.target.Name != "" {
+		if (len(t.plan.Deferred) > 0 && t.target.Name != "") || next.Records.StaleTrust {
 			next.Current.Name += incomplete
 		}
 	} else {
 		next.Trial = t.trialOf(t.target, t.plan.Actions)
+		next.Trial.Returning = t.state.Trial != nil && t.state.Trial.Target.Name != t.target.Name && t.target.Name == t.state.Current.Name
 		j.Actions = next.Trial.Owed
 	}
 	// The next state is written ahead, so that a disk which fills up cannot

@@ -12,6 +12,7 @@ import (
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/apply"
 	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/plan"
 )
 
 // rebootInterval is how long a reboot may take to begin before it is asked for again.
@@ -101,6 +102,9 @@ func (u *update) readHost(ctx context.Context) (err error) {
 }
 
 func (u *update) start(ctx context.Context) error {
+	if u.report.Failed() && u.report.object.Annotations[machinistv1.AbandonedAnnotation] == u.report.Order() {
+		return nil
+	}
 	way, err := u.prepare(ctx)
 	var failed *failure
 	if errors.As(err, &failed) || errors.Is(err, errAwaitingConfigs) {
@@ -123,13 +127,22 @@ func (u *update) start(ctx context.Context) error {
 		return err
 	}
 	logf.FromContext(ctx).Info("Applying a config", "config", way.target.Name, "actions", fmt.Sprint(way.changes.Actions))
-	if err := way.engine.Apply(ctx, way.target, way.changes); err != nil {
+	if err := way.engine.Apply(ctx, way.target, way.changes); isRefusal(err) {
+		// Packages were installed to find this out. Do not do so every minute.
+		u.report.note(machinistv1.AbandonedAnnotation, u.report.Order())
+		return u.turnDown(ctx, failuref("%s: %w", way.target.Name, err))
+	} else if err != nil {
 		return failuref("applying %s: %w", way.target.Name, err)
 	}
 	if err := u.readHost(ctx); err != nil {
 		return err
 	}
 	return u.finish(ctx)
+}
+
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[*plan.RefusedError](err)
+	return refused
 }
 
 // adopt records a config that the host already matches.

@@ -26,6 +26,17 @@ func (h *Host) SELinux() (bool, error) {
 	return true, err
 }
 
+// BootsWithSELinux reports whether a root that is not running is set up for SELinux.
+func (h *Host) BootsWithSELinux() bool {
+	config, _ := h.ReadFile("/etc/selinux/config") // Most roots have none.
+	for line := range strings.Lines(string(config)) {
+		if mode, ok := strings.CutPrefix(strings.TrimSpace(line), "SELINUX="); ok {
+			return mode != "disabled"
+		}
+	}
+	return false
+}
+
 // Label returns the node with the label that the SELinux policy gives its path.
 // An original keeps the label that it had.
 func (h *Host) Label(ctx context.Context, name string, node plan.Node) (plan.Node, error) {

@@ -4,6 +4,12 @@ func trustAnchors() []string {
 	return []string{"/usr/local/share/ca-certificates", "/etc/pki/ca-trust/source/anchors"}
 }
 
+// TrustCost puts changed trust anchors into force. A container runtime reads the
+// trust store only once; containers outlive its restart.
+func TrustCost() Actions {
+	return Actions{{Type: RefreshTrust}, {Type: TryRestart, Name: "containerd.service"}, {Type: TryRestart, Name: "crio.service"}}
+}
+
 // builtInRules are the costs of everyday changes on stock hosts. Where the
 // Debian and Red Hat families name a service differently, both names are given.
 func builtInRules() map[string]rule {
@@ -25,8 +31,7 @@ func builtInRules() map[string]rule {
 	add(rule{},
 		"/etc/motd", "/etc/motd.d", "/etc/update-motd.d", "/etc/sudoers.d", "/var/lib/kubelet/config.json",
 		"/etc/containerd/certs.d", "/etc/containers/certs.d", "/etc/docker/certs.d")
-	// A container runtime reads the trust store once. Containers outlive its restart.
-	add(also(RefreshTrust, each(TryRestart, "containerd", "crio")), trustAnchors()...)
+	add(rule{actions: TrustCost()}, trustAnchors()...)
 	add(rule{special: sysctlCost}, "/etc/sysctl.d")
 	add(rule{special: modulesCost}, "/etc/modules-load.d")
 	add(each(Reload, "ssh", "sshd"), "/etc/ssh/sshd_config", "/etc/ssh/sshd_config.d")

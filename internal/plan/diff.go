@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"maps"
 	"path"
 	"slices"
@@ -35,10 +36,15 @@ func (t *Tree) Diff() (Diff, error) {
 		if err != nil {
 			return Diff{}, err
 		}
-		if differs {
-			if err := t.addChange(changes, change); err != nil {
-				return Diff{}, err
-			}
+		if !differs {
+			continue
+		}
+		err = t.addChange(changes, change)
+		// Drift that cannot be put right stays drift, and does not block a new config.
+		if _, refused := errors.AsType[*RefusedError](err); refused && !t.Repairing && t.unchanged(name) {
+			delete(changes, name)
+		} else if err != nil {
+			return Diff{}, err
 		}
 	}
 	if err := t.addLostParents(changes); err != nil {
@@ -64,11 +70,17 @@ func (t *Tree) compare(name string) (change Change, differs bool, err error) {
 	case wanted.Entry == "" && had.Entry == "" && now.Kind == Directory:
 		// No config has a view on a mere parent, and services often take theirs over.
 		return Change{}, false, nil
-	case t.Leaves != nil && had.Entry != "" && had.Wanted.Matches(wanted.Wanted) && t.Leaves(had.Entry):
+	case t.Leaves != nil && t.unchanged(name) && t.Leaves(had.Entry):
 		return Change{}, false, nil
 	default:
 		return Change{Origin: wanted.Origin, Path: name, From: now, To: wanted.Wanted}, !now.Matches(wanted.Wanted), nil
 	}
+}
+
+// unchanged reports whether the config wants of an entry just what the last one did.
+func (t *Tree) unchanged(name string) bool {
+	wanted, managed := t.wanted[name]
+	return managed && t.had[name].Entry != "" && t.had[name].Wanted.Matches(wanted.Wanted)
 }
 
 // addChange adds a change unless it would destroy something that is not ours.

@@ -28,8 +28,7 @@ func sysctlCost(before, after Files) (Actions, error) {
 		if old, known := was[key]; known && old == value {
 			continue
 		}
-		// An exclusion takes a value away, and a pattern has no name to apply it by.
-		if value == excluded || strings.ContainsAny(key, "*?[") {
+		if !isPlain(key, value) {
 			return Actions{{Type: Reboot}}, nil
 		}
 		actions = actions.With(Action{Type: Sysctl, Name: key})
@@ -78,11 +77,42 @@ func modulesCost(before, after Files) (Actions, error) {
 	case slices.ContainsFunc(was, lacking(now)):
 		return Actions{{Type: Reboot}}, nil
 	case slices.ContainsFunc(now, lacking(was)):
-		return Actions{{Type: LoadModules}}, nil
+		waiting, err := unknownSysctls(after)
+		if err != nil {
+			return unreadable(err)
+		}
+		return waiting.With(Action{Type: LoadModules}), nil
 	default:
 		return nil, nil
 	}
 }
+
+// unknownSysctls sets the configured parameters that the kernel lacks now: a
+// module that is about to be loaded may bring them.
+func unknownSysctls(files Files) (Actions, error) {
+	settings, err := sysctls(files)
+	if err != nil {
+		return nil, err
+	}
+	var actions Actions
+	for key, value := range settings {
+		if !isPlain(key, value) {
+			continue
+		}
+		known, err := files.ReadDir(path.Join("/proc/sys", path.Dir(key)))
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(known, path.Base(key)) {
+			actions = actions.With(Action{Type: Sysctl, Name: key})
+		}
+	}
+	return actions, nil
+}
+
+// isPlain reports whether a setting can be applied by itself. An exclusion takes
+// a value away, and a pattern has no name to apply it by.
+func isPlain(key, value string) bool { return value != excluded && !strings.ContainsAny(key, "*?[") }
 
 // unreadable makes a reboot of settings that lie behind a link which may not be followed.
 func unreadable(errs ...error) (Actions, error) {

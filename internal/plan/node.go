@@ -89,8 +89,22 @@ type Managed struct {
 	Origin
 	// Wanted is what the config puts there.
 	Wanted Node `json:"wanted"`
+	// KeepsContents says that the config gives a file no contents: its bytes are
+	// the host's own, whatever the digests here say.
+	KeepsContents bool `json:"keepsContents,omitempty"`
 	// Original is what was there before Machinist.
 	Original Node `json:"original"`
+}
+
+// Given returns the record as it applies while now is on the disk.
+func (m Managed) Given(now Node) Managed {
+	if m.KeepsContents && now.Kind == File {
+		m.Wanted.Digest = now.Digest
+		if m.Original.Kind == File {
+			m.Original.Digest, m.Original.ModTime = now.Digest, now.ModTime
+		}
+	}
+	return m
 }
 
 // Change is one path that differs from what it should be.

@@ -141,5 +141,9 @@ var _ = DescribeTable("Kernel settings", func(before, after files, want string) 
 		files{"/usr/lib/sysctl.d/50-a.conf": "vm.b=1"}, files{"/usr/lib/sysctl.d/50-a.conf": "vm.b=1", sysctlA: "vm.a=1"}, "[reboot]"),
 	Entry("reboot for a pattern", files{}, files{sysctlA: "net.ipv4.conf.*.rp_filter=2"}, "[reboot]"),
 	Entry("load a new module", files{modules: "sctp"}, files{modules: "sctp\nip_vs"}, "[load kernel modules]"),
+	Entry("set the sysctls that a new module may bring",
+		files{sysctlA: "vm.a=1\nnet.bridge.b=1", "/proc/sys/vm/a": "1"},
+		files{sysctlA: "vm.a=1\nnet.bridge.b=1", "/proc/sys/vm/a": "1", modules: "br_netfilter"},
+		"[load kernel modules set sysctl net/bridge/b]"),
 	Entry("reboot for a module that goes", files{modules: "sctp\nip_vs"}, files{modules: "sctp"}, "[reboot]"),
 )

@@ -33,6 +33,8 @@ type Tree struct {
 	// Defer, if set, is told of work that the disk lacks the means for, which
 	// would otherwise be refused.
 	Defer func(work string)
+	// Repairing says that the config is the one that the host has already.
+	Repairing bool
 	// Leaves picks the entries that stay as they are on the disk for as long as
 	// the config wants nothing new of them. It may be nil.
 	Leaves func(entry string) bool
@@ -50,8 +52,18 @@ func NewTree(disk Disk, managed map[string]Managed) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
+	had := maps.Clone(managed)
+	for name, m := range managed {
+		if m.KeepsContents {
+			now, err := disk.Inspect(name)
+			if err != nil {
+				return nil, err
+			}
+			had[name] = m.Given(now)
+		}
+	}
 	return &Tree{
-		disk: disk, reserved: reserved, had: managed,
+		disk: disk, reserved: reserved, had: had,
 		wanted: map[string]Managed{}, contents: map[string][]byte{},
 	}, nil
 }
@@ -117,6 +129,12 @@ func (t *Tree) ReadFile(name string) ([]byte, error) {
 	if data, ok := t.contents[node.Digest]; ok {
 		return data, nil
 	}
+	// Bytes that are still in place need not have been saved yet.
+	if now, err := t.disk.Inspect(resolved); err != nil {
+		return nil, err
+	} else if now.Digest == node.Digest {
+		return t.disk.ReadFile(resolved)
+	}
 	return t.disk.ReadOriginal(node.Digest)
 }
 
@@ -173,6 +191,15 @@ func (t *Tree) put(e Entry) error {
 	if err != nil {
 		return err
 	}
+	keeps := e.Kind == File && e.KeepContents
+	if had := t.had[name]; keeps && had.KeepsContents && original.Kind != File {
+		// We made the file empty, and the host has filled it since.
+		if now, err := t.disk.Lstat(name); err != nil {
+			return err
+		} else if now.Kind == File {
+			node.Digest = had.Wanted.Digest
+		}
+	}
 	if other, taken := t.wanted[name]; taken && !other.Wanted.Matches(node) && (other.Entry != "" || e.Kind != Directory) {
 		return &RefusedError{
 			Subject: e.subject(), Reason: fmt.Sprintf("the config also wants something else at %q", name),
@@ -182,7 +209,7 @@ func (t *Tree) put(e Entry) error {
 	if node.Kind == Absent && original.Kind == Absent {
 		return nil
 	}
-	t.wanted[name] = Managed{Origin: Origin{Entry: e.Path, Unit: e.Unit}, Wanted: node, Original: original}
+	t.wanted[name] = Managed{Origin: Origin{Entry: e.Path, Unit: e.Unit}, Wanted: node, KeepsContents: keeps, Original: original}
 	return t.putParents(name)
 }
 

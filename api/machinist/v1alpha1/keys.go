@@ -41,6 +41,9 @@ const (
 	// ReappliedAnnotation is the last attempt whose config was applied a second
 	// time, because a boot had lost part of it.
 	ReappliedAnnotation = GroupName + "/reapplied"
+	// AbandonedAnnotation is the last attempt that was refused only after the
+	// host had been changed, and that is not made again.
+	AbandonedAnnotation = GroupName + "/abandoned"
 	// DriftAnnotation is present while an idle node has drifted, and holds the
 	// DriftAction that is taken.
 	DriftAnnotation = GroupName + "/drift"
