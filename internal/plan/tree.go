@@ -192,12 +192,9 @@ func (t *Tree) put(e Entry) error {
 		return err
 	}
 	keeps := e.Kind == File && e.KeepContents
-	if had := t.had[name]; keeps && had.KeepsContents && original.Kind != File {
-		// We made the file empty, and the host has filled it since.
-		if now, err := t.disk.Lstat(name); err != nil {
+	if keeps && original.Kind != File {
+		if node.Digest, err = t.filledSince(name, node.Digest); err != nil {
 			return err
-		} else if now.Kind == File {
-			node.Digest = had.Wanted.Digest
 		}
 	}
 	if other, taken := t.wanted[name]; taken && !other.Wanted.Matches(node) && (other.Entry != "" || e.Kind != Directory) {
@@ -211,6 +208,16 @@ func (t *Tree) put(e Entry) error {
 	}
 	t.wanted[name] = Managed{Origin: Origin{Entry: e.Path, Unit: e.Unit}, Wanted: node, KeepsContents: keeps, Original: original}
 	return t.putParents(name)
+}
+
+// filledSince returns the digest of a file that we made empty, and that the host
+// may have filled since.
+func (t *Tree) filledSince(name, empty string) (string, error) {
+	now, err := t.disk.Lstat(name)
+	if had := t.had[name]; had.KeepsContents && now.Kind == File {
+		return had.Wanted.Digest, err
+	}
+	return empty, err
 }
 
 // place returns the path that an entry lands on. A symlink at the very end is
