@@ -25,6 +25,9 @@ func (k kernelArguments) plan(ctx context.Context, in planInput, out *plan.Plan)
 	if err != nil {
 		return nil, err
 	}
+	if pending := in.records.PendingUndo.Undo.KernelArguments; in.Offline && (pending.GRUB.Regenerate || pending.Entries.Backend != boot.None) {
+		out.Deferred = append(out.Deferred, "undo an interrupted change of kernel arguments")
+	}
 	had := in.records.KernelArguments
 	if len(wanted) == 0 && had.Backend == boot.None {
 		if len(had.Directories) == 0 {

@@ -27,6 +27,8 @@ type grubLog struct {
 	// MenuPath is set if the menu, which was Menu, is generated again.
 	MenuPath string    `json:"menuPath,omitempty"`
 	Menu     plan.Node `json:"menu,omitzero"`
+	// Regenerate says that the old menu is known to be of no use.
+	Regenerate bool `json:"regenerate,omitempty"`
 }
 
 // grubStep writes or removes the drop-in, and generates the menu from it.
@@ -195,19 +197,12 @@ func (k kernelArguments) undoGRUB(ctx context.Context, store *store, log grubLog
 	if err := files.undo(ctx, store, undoLog{Paths: log.Files}); err != nil || log.MenuPath == "" {
 		return err
 	}
-	now, err := k.host.Inspect(log.MenuPath)
-	if err != nil {
+	if regenerate, err := log.needsNewMenu(store); err != nil {
 		return err
-	}
-	installed, err := k.host.Inspect(store.temp(installedMenu))
-	if err != nil {
-		return err
-	}
-	if now.Kind != plan.File || now.Digest == log.Menu.Digest || now.Digest == installed.Digest {
+	} else if !regenerate {
 		// This needs no command, so it works where update-grub is what failed.
 		return files.undo(ctx, store, undoLog{Paths: pathsLog{Staging: log.Files.Staging, Before: map[string]plan.Node{log.MenuPath: log.Menu}}})
 	}
-	// Somebody else has generated the menu since. The old one may name a kernel that is gone.
 	w := writer{host: k.host, store: store, staging: log.Files.Staging}
 	if err := w.sweep([]string{log.MenuPath}); err != nil {
 		return err
@@ -217,4 +212,18 @@ func (k kernelArguments) undoGRUB(ctx context.Context, store *store, log grubLog
 		return err
 	}
 	return replaceMenu(w, log.MenuPath, menu)
+}
+
+// needsNewMenu reports whether somebody else has generated the menu since. The
+// old one may then name a kernel that is gone.
+func (l grubLog) needsNewMenu(store *store) (bool, error) {
+	if l.MenuPath == "" || l.Regenerate {
+		return l.Regenerate, nil
+	}
+	now, err := store.host.Inspect(l.MenuPath)
+	if err != nil {
+		return false, err
+	}
+	installed, err := store.host.Inspect(store.temp(installedMenu))
+	return now.Kind == plan.File && now.Digest != l.Menu.Digest && now.Digest != installed.Digest, err
 }

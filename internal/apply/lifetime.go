@@ -106,7 +106,7 @@ func (e *Engine) Preview(ctx context.Context, target Target) (plan.Plan, error) 
 		if err != nil {
 			return err
 		}
-		if s.state = state; j != nil && j.Serial != state.Serial {
+		if s.state = state; (j != nil && j.Serial != state.Serial) || s.canResume() {
 			return ErrInterrupted
 		}
 		t, err := s.begin(ctx, target)

@@ -39,6 +39,9 @@ func (o osImage) plan(ctx context.Context, in planInput, out *plan.Plan) (step, 
 	if err := o.checkKernel(in, out); err != nil {
 		return nil, err
 	}
+	if in.Offline && in.records.PendingUndo.Undo.OSImage != (osImageLog{}) {
+		out.Deferred = append(out.Deferred, "undo an interrupted change of the OS image")
+	}
 	url, had := in.config.Spec.OSImageURL, in.records.OSImage
 	if had.Wanted.Name == "" && !in.onTrial {
 		// The host is back at its own image, and may have moved on from there.

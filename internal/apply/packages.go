@@ -68,6 +68,9 @@ func (p packageInstall) plan(ctx context.Context, in planInput, out *plan.Plan) 
 	extensions := sortedUnion(in.config.Spec.Extensions)
 	if in.Offline {
 		out.Deferred = appendEach(out.Deferred, "install extension ", namesWithout(extensions, in.records.Packages.Extensions))
+		if pending := in.records.PendingUndo.Undo.Packages; len(pending.Added)+len(pending.Removed) > 0 {
+			out.Deferred = append(out.Deferred, "undo an interrupted change of packages")
+		}
 	}
 	if manager == nil {
 		return nil, nil
@@ -132,7 +135,8 @@ func (p packageInstall) undo(ctx context.Context, store *store, log undoLog) err
 		}
 		// Removing comes first, because a package that cannot be configured may be the cause.
 		if going := inventory.Unneeded(added); len(going) > 0 {
-			if err := manager.Remove(ctx, going, log.Packages.KeepConfig); err != nil {
+			err := manager.Remove(ctx, going, log.Packages.KeepConfig)
+			if err := tolerate(ctx, manager, err, "Could not remove the packages of an update that is undone", going.Names()); err != nil {
 				return err
 			}
 		}
@@ -142,6 +146,17 @@ func (p packageInstall) undo(ctx context.Context, store *store, log undoLog) err
 		}
 	}
 	return restorePaths(ctx, p.host, store, log.Packages.Paths)
+}
+
+// tolerate logs a failure to take packages back, and lets the undo go on: a
+// package's script may fail for ever, and would block the engine for as long. A
+// staged change is insisted on, because the next boot would put it in force.
+func tolerate(ctx context.Context, manager packages.Manager, err error, message string, names []string) error {
+	if err == nil || manager.Staged() || ctx.Err() != nil {
+		return err
+	}
+	logr.FromContextOrDiscard(ctx).Error(err, message, "packages", names)
+	return nil
 }
 
 type installStep struct {

@@ -73,7 +73,7 @@ func (p packageRemoval) undo(ctx context.Context, _ *store, log undoLog) error {
 		logr.FromContextOrDiscard(ctx).Error(err, "Could not get removed packages back", "packages", lost)
 		return ctx.Err()
 	}
-	return manager.Install(ctx, lost)
+	return tolerate(ctx, manager, manager.Install(ctx, lost), "Could not install removed packages again", lost)
 }
 
 type removalStep struct {

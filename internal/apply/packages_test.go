@@ -196,6 +196,21 @@ var _ = DescribeTableSubtree("Extensions", func(use pkgFamily) {
 		Expect(m.snapshot()).To(Equal(before))
 	})
 
+	It("do not block the engine when they can be neither set up nor removed", func() {
+		m.update(pkgConfig("", file("/etc/motd", "old")))
+		db.Step = func() error {
+			if db.States["tool"] == "" {
+				return nil
+			}
+			return errors.New("the package's script failed")
+		}
+		Expect(m.open(pkgConfig("tool", file("/etc/motd", "new")))).To(MatchError(ContainSubstring("script failed")))
+		Expect(m.Path(plan.StateDir + "/" + journalFile)).NotTo(BeAnExistingFile())
+		Expect(m.read("/etc/motd")).To(Equal("old"))
+		m.update(Target{})
+		Expect(db.States).To(HaveKeyWithValue("tool", simhost.PackageUnpacked))
+	})
+
 	It("are left to the daemon on a root that is not running", func() {
 		offline := m
 		offline.Engine = m.With(Options{Offline: true})
@@ -364,6 +379,12 @@ var _ = Describe("Extensions in an interrupted update", func() {
 			done = m.Recover(m.ctx) == nil
 			expectWhole()
 		}
+	})
+
+	It("do not block the engine when a removed package cannot be set up again", func() {
+		killAtTheEnd()
+		db.Step = func() error { return errors.New("the package's script failed") }
+		Expect(m.planFor(from).Settings).To(ContainElement("install package tool"))
 	})
 
 	It("spare a package that somebody installs before the recovery", func() {

@@ -89,6 +89,8 @@ type records struct {
 	// StaleTrust says that anchors have changed on an offline root. Unlike any
 	// other action, a refresh of the trust store is not made up for by a boot.
 	StaleTrust bool `json:"staleTrust,omitempty"`
+	// PendingUndo is what an offline root could not undo of an interrupted update.
+	PendingUndo pendingUndo `json:"pendingUndo,omitzero"`
 }
 
 // undoLog is what each part needs to take back an unfinished update.

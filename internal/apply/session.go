@@ -56,10 +56,22 @@ func (s *session) settle(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.state = state; j == nil {
+	if s.state = state; j != nil {
+		if err := s.close(ctx, j); err != nil {
+			return err
+		}
+	}
+	if !s.canResume() {
 		return nil
 	}
-	if state.Serial != j.Serial {
+	if j, err = s.resume(); err != nil {
+		return err
+	}
+	return s.close(ctx, j)
+}
+
+func (s *session) close(ctx context.Context, j *journal) error {
+	if s.state.Serial != j.Serial {
 		if err := s.undo(ctx, j); err != nil {
 			return fmt.Errorf("undoing an unfinished update: %w", err)
 		}
@@ -67,9 +79,15 @@ func (s *session) settle(ctx context.Context) error {
 	return s.store.removeJournal()
 }
 
-func (s *session) undo(ctx context.Context, j *journal) error {
+func (s *session) undo(ctx context.Context, j *journal) (err error) {
+	log := j.Undo
+	if s.options.Offline {
+		if log, err = s.postpone(log); err != nil {
+			return err
+		}
+	}
 	for _, part := range slices.Backward(s.parts) {
-		if err := part.undo(ctx, s.store, j.Undo); err != nil {
+		if err := part.undo(ctx, s.store, log); err != nil {
 			return err
 		}
 	}
