@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"context"
 	"fmt"
+	"log/slog"
 	"os"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
@@ -53,7 +56,7 @@ whole config: what an earlier one set, and they do not, is undone.` + rootHelp,
 				return err
 			}
 			// With no pool on record, a cluster that adopts the host waits for these configs.
-			return l.apply(cmd.Context(), apply.Target{Name: rendered.Name, Spec: rendered.Spec})
+			return l.apply(reportingErrors(cmd), apply.Target{Name: rendered.Name, Spec: rendered.Spec})
 		}),
 	}
 	in.addFlags(cmd)
@@ -74,11 +77,18 @@ func revertCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return l.revert(cmd.Context())
+			return l.revert(reportingErrors(cmd))
 		}),
 	}
 	root.addFlags(cmd)
 	return cmd
+}
+
+// reportingErrors returns a context in which the failures that the engine goes
+// on from reach standard error.
+func reportingErrors(cmd *cobra.Command) context.Context {
+	handler := slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelError})
+	return logr.NewContext(cmd.Context(), logr.FromSlogHandler(handler))
 }
 
 // rootFlags say which tree apply and revert work on.

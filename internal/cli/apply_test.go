@@ -211,6 +211,15 @@ var _ = Describe("Apply and revert on a running host", func() {
 		Expect(survey(sim.Root(), false)).To(Equal(before))
 	})
 
+	It("commit after one reboot, though the boot edits a managed file", func(ctx SpecContext) {
+		Expect(l.apply(ctx, setting("/etc/app.conf"))).To(Succeed())
+		Expect(sim.Boot()).To(Succeed())
+		Expect(os.WriteFile(sim.Path("/etc/app.conf"), []byte("edited"), 0o600)).To(Succeed())
+		Expect(l.apply(ctx, setting("/etc/app.conf"))).To(Succeed())
+		expectCommitted(ctx)
+		Expect(sim.Commands()).To(Equal([]string{"systemctl reboot"}))
+	})
+
 	DescribeTable("leave no state once the reboot has undone", func(ctx SpecContext, install func() error, spec mcfgv1.MachineConfigSpec) {
 		Expect(install()).To(Succeed())
 		before := survey(sim.Root(), false)

@@ -88,11 +88,19 @@ func (l *local) preview(ctx context.Context, target apply.Target) error {
 
 // update goes as far as it can without a reboot. A later call does the rest.
 func (l *local) update(ctx context.Context, target apply.Target) (committed bool, err error) {
-	p, err := l.engine.Plan(ctx, target)
+	status, err := l.engine.Status(ctx)
 	if err != nil {
 		return false, err
 	}
-	status, err := l.engine.Status(ctx)
+	// To plan again would reboot at every run, if each boot edits a managed file.
+	if !l.offline && status.Trial != nil && status.Trial.Target.Name == target.Name {
+		if err := l.engine.Commit(ctx); err == nil {
+			return true, nil
+		} else if !errors.Is(err, apply.ErrOwed) {
+			return false, fmt.Errorf("the update stays open; run the command again once this is mended, or apply another config: %w", err)
+		}
+	}
+	p, err := l.engine.Plan(ctx, target)
 	if err != nil {
 		return false, err
 	}
