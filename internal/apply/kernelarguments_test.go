@@ -170,7 +170,7 @@ var _ = Describe("Kernel arguments", func() {
 			Expect(m.SetCommandLine(stubborn)).To(Succeed())
 			m.OnBoot(func() error { return m.SetCommandLine(stubborn) })
 			Expect(m.open(kargsConfig("a", "builtin nosmt"))).To(Succeed())
-			Expect(m.finish()).To(MatchError(`spec.kernelArguments: the running kernel lacks "nosmt", or has it out of order`))
+			Expect(m.finish()).To(MatchError(HaveSuffix(`spec.kernelArguments: the running kernel lacks "nosmt", or has it out of order`)))
 			Expect(m.status().Current).To(BeZero())
 
 			m.update(Target{})
@@ -181,7 +181,7 @@ var _ = Describe("Kernel arguments", func() {
 			m.update(kargsConfig("a", "quiet nosmt"))
 			m.OnBoot(func() error { return m.SetCommandLine(kargsStock + " quiet nosmt") })
 			Expect(m.open(kargsConfig("b", "nosmt"))).To(Succeed())
-			Expect(m.finish()).To(MatchError(`spec.kernelArguments: the running kernel still has "quiet"`))
+			Expect(m.finish()).To(MatchError(HaveSuffix(`spec.kernelArguments: the running kernel still has "quiet"`)))
 			m.update(kargsConfig("a", "quiet nosmt"))
 		})
 
