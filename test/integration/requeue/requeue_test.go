@@ -71,10 +71,13 @@ var _ = Describe("A manager", func() {
 	)
 
 	DescribeTable("backs off from a write that keeps failing", func(code int) {
+		// Each pool and controller backs off by itself, so only one may be at work.
+		cluster.AwaitUpdated("master", 0)
+		awaitSilence(manager)
 		var mu sync.Mutex
 		var tries []time.Time
 		manager.Intercept(func(r fixture.Request, send sender) (*http.Response, error) {
-			if r.Resource != "machineconfigpools/status" {
+			if r.Resource != "machineconfigpools/status" || r.Name != "worker" {
 				return send()
 			}
 			mu.Lock()
@@ -86,9 +89,10 @@ var _ = Describe("A manager", func() {
 
 		// A lower bound, which a slow machine cannot break.
 		const nth = 10
-		Eventually(func() []time.Time { mu.Lock(); defer mu.Unlock(); return slices.Clone(tries) }).Should(HaveLen(nth))
+		var seen []time.Time
+		Eventually(func() int { mu.Lock(); defer mu.Unlock(); seen = slices.Clone(tries); return len(seen) }).Should(BeNumerically(">=", nth))
 		manager.Intercept(nil)
-		Expect(tries[nth-1].Sub(tries[0])).To(BeNumerically(">", time.Second))
+		Expect(seen[nth-1].Sub(seen[0])).To(BeNumerically(">", time.Second))
 		Eventually(cluster.Status("worker")).Should(HaveNotice(mcfgv1.NoticeNotReady, "w1"))
 	},
 		Entry("with an error", http.StatusInternalServerError),
