@@ -202,7 +202,7 @@ var _ = Describe("A drain", func() {
 
 		cluster.Annotate("w1", simnode.Silent, "")
 		Eventually(w1).Should(HaveField("Drain", BeEquivalentTo("drain-"+target)))
-		Consistently(w1).Should(HaveField("Cordoned", false))
+		Consistently(w1).Should(And(HaveField("Cordoned", false), HaveField("Current", original)))
 		cluster.SetReady("w2", corev1.ConditionTrue)
 		cluster.AwaitUpdated("worker", 2)
 	})
