@@ -96,6 +96,7 @@ var _ = Describe("A host with no Machinist installed", Ordered, func() {
 
 		rebootWith(ctx, apply)
 		Expect(run(ctx, "systemctl is-active local.service")).To(Equal("active"))
+		Expect(run(ctx, apply)).To(MatchRegexp(`^Config: rendered-worker-\w+\nApplied\.$`), "this run only commits")
 		Expect(run(ctx, apply)).To(HaveSuffix("No changes.\nApplied."))
 
 		rebootWith(ctx, revert)
