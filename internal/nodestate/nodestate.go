@@ -4,6 +4,7 @@
 package nodestate
 
 import (
+	"encoding/json"
 	"strconv"
 	"time"
 
@@ -35,6 +36,8 @@ type Node struct {
 	// Draining is true from the first pass of a drain until its answer.
 	Draining     bool
 	DrainBlocked string
+	// Retry is the ID of the last rollback that has been forgiven.
+	Retry string
 
 	// Written by the daemon.
 	Current string
@@ -44,6 +47,16 @@ type Node struct {
 	Phase   machinistv1.Phase
 	Attempt string
 	Drift   machinistv1.DriftAction
+	Outcome machinistv1.Outcome
+	// Unconfirmed says what a trial still waits for.
+	Unconfirmed string
+	// Rollback is zero if the node reports none.
+	Rollback Rollback
+}
+
+// Rollback is what a rollout needs of a machinistv1.Rollback.
+type Rollback struct {
+	ID, Config, Reason string
 }
 
 // Of reads a Node.
@@ -74,7 +87,20 @@ func Of(node *corev1.Node) Node {
 		Phase:        machinistv1.Phase(notes[machinistv1.PhaseAnnotation]),
 		Attempt:      notes[machinistv1.AttemptAnnotation],
 		Drift:        machinistv1.DriftAction(notes[machinistv1.DriftAnnotation]),
+		Outcome:      machinistv1.Outcome(notes[machinistv1.OutcomeAnnotation]),
+		Unconfirmed:  notes[machinistv1.UnconfirmedAnnotation],
+		Rollback:     rollback(notes[machinistv1.RollbackAnnotation]),
+		Retry:        notes[machinistv1.RetryAnnotation],
 	}
+}
+
+// rollback reads a garbled report as none. The daemon writes it again.
+func rollback(text string) Rollback {
+	var r machinistv1.Rollback
+	if text == "" || json.Unmarshal([]byte(text), &r) != nil {
+		return Rollback{}
+	}
+	return Rollback{ID: r.ID, Config: r.Config, Reason: r.Reason}
 }
 
 // counter reads a garbled number as zero, which the next admission mends.
@@ -138,7 +164,8 @@ func (n Node) Answered() bool { return n.Attempt == n.Order() }
 
 // Awaiting reports whether the daemon's last word was that it will not start.
 func (n Node) Awaiting() bool {
-	return n.Phase == machinistv1.PhaseAwaitingSlot || n.Phase == machinistv1.PhaseAwaitingConfigs
+	return n.Phase == machinistv1.PhaseAwaitingSlot || n.Phase == machinistv1.PhaseAwaitingConfigs ||
+		n.Phase == machinistv1.PhaseRolledBack
 }
 
 // Declined reports whether the daemon will not act until it has a new order.

@@ -9,6 +9,11 @@ const (
 	AllowRemovalAnnotation = GroupName + "/allow-removal"
 )
 
+// RetryAnnotation lets a config that was rolled back be tried again. On a pool,
+// `machinist retry` writes it. On a Node the manager does, with the ID of the
+// node's Rollback: the node then takes that config under its next admission.
+const RetryAnnotation = GroupName + "/retry"
+
 // Node annotations that the manager writes.
 const (
 	// AdmissionAnnotation is the number of the last slot under which the node
@@ -38,6 +43,11 @@ const (
 	// AttemptAnnotation is "<admission>/<desired config>": the order that the
 	// node's state, reason and phase answer.
 	AttemptAnnotation = GroupName + "/attempt"
+	// RollbackAnnotation holds the node's last Rollback, from the moment that the
+	// daemon knows of it until the node reaches another config.
+	RollbackAnnotation = GroupName + "/rollback"
+	// UnconfirmedAnnotation says, during PhaseConfirming, which proof is lacking.
+	UnconfirmedAnnotation = GroupName + "/unconfirmed"
 	// ReappliedAnnotation is the last attempt whose config was applied a second
 	// time, because a boot had lost part of it.
 	ReappliedAnnotation = GroupName + "/reapplied"
@@ -73,6 +83,9 @@ const (
 	// PhaseAwaitingConfigs means that the daemon has declined its desired
 	// config, which lacks things that a vanished pool put on the host.
 	PhaseAwaitingConfigs Phase = "AwaitingConfigs"
+	// PhaseRolledBack means that the node has undone its desired config, is healthy
+	// at its current one, and will not try again unless it is told to.
+	PhaseRolledBack Phase = "RolledBack"
 )
 
 // Outcome says how an update ended. More may be added.
@@ -83,6 +96,8 @@ const (
 	OutcomeMatched Outcome = "Matched"
 	// OutcomeApplied means that the host was changed.
 	OutcomeApplied Outcome = "Applied"
+	// OutcomeRolledBack means that the change was undone.
+	OutcomeRolledBack Outcome = "RolledBack"
 )
 
 // Annotations that the manager writes on the MachineConfigs that it makes.
