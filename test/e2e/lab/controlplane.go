@@ -12,6 +12,8 @@ import (
 	"k8s.io/client-go/util/keyutil"
 )
 
+const adminKubeconfig = "admin.kubeconfig"
+
 // Without kubernetesVersion and criSocket, kubeadm would look for them online
 // and on the machine.
 const kubeadmConfig = `apiVersion: kubeadm.k8s.io/v1beta4
@@ -36,14 +38,34 @@ func (c *Cluster) Kubectl(ctx context.Context, args ...string) (string, error) {
 	return run(ctx, append([]string{c.KubectlPath()}, args...)...)
 }
 
+// RunAsAdmin runs a program beside the control plane, with the administrator's
+// kubeconfig in its environment, and returns its output.
+func (c *Cluster) RunAsAdmin(ctx context.Context, command ...string) (string, error) {
+	env := []string{"env", "KUBECONFIG=" + c.path(adminKubeconfig), "KUBECACHEDIR=" + c.path("kubectl-cache")}
+	return run(ctx, c.network.command(append(env, command...)...)...)
+}
+
+// KillAPIServer begins an outage, which lasts until StartAPIServer.
+func (c *Cluster) KillAPIServer(ctx context.Context) error {
+	return c.components["kube-apiserver"].kill(ctx)
+}
+
+// StartAPIServer starts the API server, and waits until it is ready.
+func (c *Cluster) StartAPIServer(ctx context.Context) error {
+	if err := c.startComponents("kube-apiserver"); err != nil {
+		return err
+	}
+	return c.retryKubectl(ctx, "get", "--raw", "/readyz")
+}
+
 func (c *Cluster) startControlPlane(ctx context.Context) error {
 	if err := c.writeCredentials(ctx); err != nil {
 		return err
 	}
-	if err := c.startComponents("etcd", "kube-apiserver"); err != nil {
+	if err := c.startComponents("etcd"); err != nil {
 		return err
 	}
-	if err := c.retryKubectl(ctx, "get", "--raw", "/readyz"); err != nil {
+	if err := c.StartAPIServer(ctx); err != nil {
 		return err
 	}
 	if err := c.startComponents("kube-controller-manager", "kube-scheduler"); err != nil {
@@ -67,9 +89,11 @@ func (c *Cluster) retryKubectl(ctx context.Context, args ...string) error {
 
 func (c *Cluster) startComponents(names ...string) error {
 	for _, name := range names {
-		if _, err := c.startService(name, append(c.network.command(c.binary(name)), c.componentFlags()[name]...)...); err != nil {
+		started, err := c.startService(name, append(c.network.command(c.binary(name)), c.componentFlags()[name]...)...)
+		if err != nil {
 			return fmt.Errorf("starting %s: %w", name, err)
 		}
+		c.components[name] = started
 	}
 	return nil
 }
@@ -124,7 +148,7 @@ func (c *Cluster) writeCredentials(ctx context.Context) error {
 			return err
 		}
 	}
-	admin := c.path("admin.kubeconfig")
+	admin := c.path(adminKubeconfig)
 	if err := c.writeKubeconfig(ctx, admin, "admin", "system:masters"); err != nil {
 		return err
 	}

@@ -77,6 +77,9 @@ type Options struct {
 	Binaries string
 	// Images are image archives that every node loads.
 	Images []string
+	// QuickLeases makes the kubelets of container nodes renew their Leases every
+	// two seconds, not every ten.
+	QuickLeases bool
 }
 
 // Cluster is a running control plane and the nodes that were added to it.
@@ -93,6 +96,8 @@ type Cluster struct {
 	dir     string
 	rootfs  string
 	cgroup  cgroup
+	// components are the processes of the control plane, by name.
+	components map[string]*service
 }
 
 // Start removes the previous cluster and starts one with no nodes. Call Remove
@@ -105,7 +110,10 @@ func (l *Lab) Start(ctx context.Context, options Options) (*Cluster, error) {
 	if err != nil {
 		return nil, fmt.Errorf("building the nodes' root file system: %w", err)
 	}
-	c := &Cluster{options: options, kind: l.kind, log: l.log, network: network(l.kind), dir: l.clusterDir(), rootfs: rootfs}
+	c := &Cluster{
+		options: options, kind: l.kind, log: l.log, network: network(l.kind), dir: l.clusterDir(), rootfs: rootfs,
+		components: map[string]*service{},
+	}
 	if err := os.CopyFS(c.dir, embedded("scripts")); err != nil {
 		return nil, err
 	}

@@ -64,17 +64,13 @@ func (nw network) create(ctx context.Context) error {
 }
 
 // connect gives a node a network namespace, whose eth0 is the port of the
-// bridge that is named after the node.
+// bridge that is named after the node. Each boot configures it anew.
 func (n *Node) connect(ctx context.Context) error {
-	bridge, node := "-n "+string(n.network)+" ", "-n "+n.namespace()+" "
+	bridge := "-n " + string(n.network) + " "
 	return ip(ctx,
 		"netns add "+n.namespace(),
 		bridge+"link add name "+n.Name+" type veth peer name eth0 netns "+n.namespace(),
 		bridge+"link set dev "+n.Name+" master bridge0 up",
-		node+"link set lo up",
-		node+"address add "+n.Address+"/24 dev eth0",
-		node+"link set eth0 up",
-		node+"route add default via "+Gateway,
 	)
 }
 

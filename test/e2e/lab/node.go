@@ -37,7 +37,7 @@ func (c *Cluster) AddNode(ctx context.Context, name string) (*Node, error) {
 	}
 	c.Nodes = append(c.Nodes, n)
 	_, err = c.startService(name, "unshare", "--mount", "bash", c.path("run-node.sh"),
-		c.path(cgroupRecord), name, n.disk(), namespaces+n.namespace(), c.rootfs)
+		c.path(cgroupRecord), name, n.disk(), namespaces+n.namespace(), n.Address+"/24", Gateway, c.rootfs)
 	return n, err
 }
 
@@ -102,6 +102,8 @@ func (c *Cluster) install(ctx context.Context, n *Node) error {
 	return err
 }
 
+const kubeletConfig = "etc/kubernetes/kubelet.yaml"
+
 const cniConfig = `{
   "cniVersion": "0.4.0",
   "name": "pods",
@@ -139,7 +141,16 @@ func (c *Cluster) enrol(ctx context.Context, n *Node) error {
 	if v2 {
 		cgroupDriver = "systemd"
 	}
+	kubelet, err := files.ReadFile("rootfs/" + kubeletConfig)
+	if err != nil {
+		return err
+	}
+	if c.options.QuickLeases && !n.virtual {
+		// A kubelet renews its Lease after a quarter of this.
+		kubelet = append(kubelet, "nodeLeaseDurationSeconds: 8\n"...)
+	}
 	for path, contents := range map[string]string{
+		kubeletConfig:                    string(kubelet),
 		"etc/hostname":                   n.Name + "\n",
 		"etc/hosts":                      fmt.Sprintf("127.0.0.1 localhost\n%s %s\n", n.Address, n.Name),
 		"etc/default/kubelet":            fmt.Sprintf("KUBELET_ARGS=--node-ip=%s --cgroup-driver=%s\n", n.Address, cgroupDriver),

@@ -1,10 +1,10 @@
 # The power supply of a node: boots it, and boots it again whenever it reboots.
 # It must run in a mount namespace of its own.
 #
-#   run-node.sh CGROUP_RECORD NAME DISK NETWORK_NAMESPACE DEBIAN
+#   run-node.sh CGROUP_RECORD NAME DISK NETWORK_NAMESPACE ADDRESS GATEWAY DEBIAN
 set -euo pipefail
 
-name=$2 disk=$3 network=$4 debian=$5
+name=$2 disk=$3 network=$4 address=$5 gateway=$6 debian=$7
 mapfile -t cgroups < "$1"
 cgroups=("${cgroups[@]/%//$name}")
 
@@ -19,6 +19,16 @@ if [ -e /sys/fs/cgroup/cgroup.controllers ]; then SYSTEMD_NSPAWN_UNIFIED_HIERARC
 loader=$(echo "$debian"/usr/lib/*-linux-gnu/ld-linux*.so.*)
 libraries=$(dirname "$loader")
 
+# The namespace outlives a boot, unlike what a real boot does to its network card.
+connect() {
+  nsenter --net="$network" ip -batch - <<END
+link set lo up
+address replace $address dev eth0
+link set eth0 up
+route replace default via $gateway
+END
+}
+
 boot() (
   for cgroup in "${cgroups[@]}"; do
     mkdir -p "$cgroup" && echo "$BASHPID" > "$cgroup/cgroup.procs" || exit
@@ -31,6 +41,7 @@ boot() (
 )
 
 while true; do
+  connect
   status=0
   boot || status=$?
   echo "$(date +%T) systemd-nspawn exited with status $status"
