@@ -47,10 +47,10 @@ func (e *Engine) Activate(ctx context.Context) (rebooting bool, err error) {
 // reasons of its own would otherwise hold the node for ever.
 func (s *session) escalate(ctx context.Context, owed plan.Actions) error {
 	forced, err := s.isForced()
-	if err != nil || ctx.Err() != nil || owed[0].Type == plan.RefreshTrust || (!forced && !s.state.Trial.Returning) {
+	if err != nil || errors.Is(ctx.Err(), context.Canceled) || owed[0].Type == plan.RefreshTrust || (!forced && !s.state.Trial.Returning) {
 		return err
 	}
-	s.state.Trial = s.trialOf(s.state.Trial.Target, plan.Actions{{Type: plan.Reboot}})
+	s.state.Trial = s.owing(plan.Action{Type: plan.Reboot})
 	if err := s.store.save(s.state); err != nil || !forced {
 		return err
 	}

@@ -4,6 +4,7 @@
 //	         Apply                Activate                  Commit
 //	current ───────► trial, owing ────────► trial, in force ──────► current
 //
+// RollBack replaces a trial by one of the current config, which goes the same way.
 // A crash inside Apply is undone from a journal. Every other step is one atomic
 // write of the state, and can be repeated.
 package apply
@@ -11,23 +12,16 @@ package apply
 import (
 	"context"
 	"errors"
-	"fmt"
+	"time"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/plan"
 )
 
-var (
-	// ErrPlanOutdated is returned by Apply when the host has come to need more
-	// disruption than the caller has prepared for. Plan again.
-	ErrPlanOutdated = errors.New("the host now needs more disruption than was planned")
-	// ErrOwed is returned by Commit while the trial is not yet in force.
-	ErrOwed = errors.New("the config is not yet in force")
-	// ErrUnverified is returned by Commit when the host has booted without
-	// something that the trial set up for that boot.
-	ErrUnverified = errors.New("the config has not taken effect")
-)
+// ErrPlanOutdated is returned by Apply when the host has come to need more
+// disruption than the caller has prepared for. Plan again.
+var ErrPlanOutdated = errors.New("the host now needs more disruption than was planned")
 
 // Pool identifies the pool that a config came from. The zero Pool means none.
 type Pool struct {
@@ -48,19 +42,12 @@ type Status struct {
 	Current Target
 	// Trial is the config that is applied but not committed, if there is one.
 	Trial *Trial
+	// Rollback is the last one, until the host commits another config.
+	Rollback *Rollback
 	// BootID identifies the present boot.
 	BootID string
-}
-
-// Trial is a config that is on the disk and not yet confirmed. Its Target may be
-// the current one: a host that booted from a half-made change owes a reboot
-// once that change is undone.
-type Trial struct {
-	Target Target
-	// NeedsDrain is true if this trial, or one that it superseded, needed a drain.
-	NeedsDrain bool
-	// RebootOwed is true until the host has booted with everything else in place.
-	RebootOwed bool
+	// Serial counts the host's updates.
+	Serial uint64
 }
 
 // Engine applies configs to one host. Each method holds the host's lock, so any
@@ -70,6 +57,8 @@ type Engine struct {
 	host    *host.Host
 	parts   []part
 	options Options
+	// expected is the serial that the host must still have, if any.
+	expected *uint64
 }
 
 // Options say how to plan and apply.
@@ -82,6 +71,13 @@ type Options struct {
 	// Offline is for a root that is not running. No command is run, Apply commits
 	// at once, and the plan's actions are left to the caller.
 	Offline bool
+	// Terms, if set, put the trial that Apply opens under the guard.
+	Terms *Terms
+	// StartGuard goes with Terms. Apply calls it once its intent is on the disk,
+	// before it changes anything.
+	StartGuard func(context.Context) error
+	// Patience, unless zero, is how long to wait for the lock before ErrBusy.
+	Patience time.Duration
 }
 
 // New returns the engine of a host.
@@ -91,7 +87,17 @@ func New(h *host.Host) *Engine {
 
 // With returns an engine for the same host that works with the given options.
 func (e *Engine) With(options Options) *Engine {
-	return &Engine{host: e.host, parts: e.parts, options: options}
+	next := *e
+	next.options = options
+	return &next
+}
+
+// Expecting returns an engine for acting on what a status showed. It fails with
+// ErrOvertaken if the host has had an update since, a rollback for one.
+func (e *Engine) Expecting(status Status) *Engine {
+	next := *e
+	next.expected = &status.Serial
+	return &next
 }
 
 // Recover finishes or undoes what a crash interrupted. It never reboots, and
@@ -104,10 +110,7 @@ func (e *Engine) Recover(ctx context.Context) error {
 func (e *Engine) Status(ctx context.Context) (Status, error) {
 	var status Status
 	err := e.locked(ctx, func(s *session) error {
-		status = Status{Current: s.state.Current, BootID: s.bootID}
-		if t := s.state.Trial; t != nil {
-			status.Trial = &Trial{Target: t.Target, NeedsDrain: t.NeedsDrain, RebootOwed: s.owed().Has(plan.Reboot)}
-		}
+		status = s.status()
 		return nil
 	})
 	return status, err
@@ -162,27 +165,5 @@ func (e *Engine) Apply(ctx context.Context, target Target, prepared plan.Plan) e
 			return err
 		}
 		return t.run(ctx)
-	})
-}
-
-// Commit makes the trial the current config. With no trial it does nothing.
-func (e *Engine) Commit(ctx context.Context) error {
-	return e.locked(ctx, func(s *session) error {
-		if s.state.Trial == nil {
-			return nil
-		}
-		if owed := s.owed(); len(owed) > 0 {
-			return fmt.Errorf("%w: it has yet to %s", ErrOwed, owed[0])
-		}
-		for _, part := range e.parts {
-			if v, ok := part.(verifier); ok {
-				if err := v.verify(ctx, s.state.Records); err != nil {
-					return fmt.Errorf("%w: %w", ErrUnverified, err)
-				}
-			}
-		}
-		s.state.Current, s.state.Trial = s.state.Trial.Target, nil
-		s.state.Records.KernelArguments = s.state.Records.KernelArguments.verified()
-		return s.store.save(s.state)
 	})
 }

@@ -33,7 +33,8 @@ var _ = Describe("An update", func() {
 		m.update(a)
 		Expect(m.open(b)).To(Succeed())
 		Expect(m.status()).To(Equal(Status{
-			Current: a, Trial: &Trial{Target: b, NeedsDrain: true, RebootOwed: true}, BootID: m.BootID(),
+			Current: a, Trial: &Trial{Target: b, NeedsDrain: true, Owing: true, DrainOwed: true, RebootOwed: true},
+			BootID: m.BootID(), Serial: 2,
 		}))
 		for range 2 {
 			Expect(m.Activate(m.ctx)).To(BeTrue())
@@ -49,7 +50,7 @@ var _ = Describe("An update", func() {
 
 		m.update(m.status().Current)
 		Expect(m.read("/etc/motd")).To(Equal("a"))
-		Expect(m.status()).To(Equal(Status{Current: a, BootID: m.BootID()}))
+		Expect(m.status()).To(Equal(Status{Current: a, BootID: m.BootID(), Serial: 3}))
 	})
 
 	It("passes an owed reboot on to a trial with the same contents", func() {
@@ -57,7 +58,7 @@ var _ = Describe("An update", func() {
 		renamed := a
 		renamed.Name = "renamed"
 		Expect(m.open(renamed)).To(Succeed())
-		Expect(m.status().Trial).To(Equal(&Trial{Target: renamed, NeedsDrain: true, RebootOwed: true}))
+		Expect(m.status().Trial).To(Equal(&Trial{Target: renamed, NeedsDrain: true, Owing: true, DrainOwed: true, RebootOwed: true}))
 		Expect(m.status().Current).To(BeZero())
 	})
 
@@ -191,7 +192,7 @@ var _ = Describe("Host state", func() {
 			"records":{"paths":{"/etc/motd":{"entry":"/etc/motd","wanted":{"kind":"file"},
 			"original":{"kind":"file","mode":384,"sha256":"`+digest+`","modTime":"2020-01-02T03:04:05Z"}}}}}`, 0o600)
 		Expect(m.status().Current).To(Equal(Target{Name: "a", Pool: Pool{Name: "worker", UID: "1"}}))
-		Expect(m.status().Trial).To(Equal(&Trial{Target: Target{Name: "b"}, NeedsDrain: true, RebootOwed: true}))
+		Expect(m.status().Trial).To(Equal(&Trial{Target: Target{Name: "b"}, NeedsDrain: true, Owing: true, DrainOwed: true, RebootOwed: true}))
 		m.update(Target{})
 		Expect(m.read("/etc/motd")).To(Equal("first"))
 		Expect(os.Stat(m.Path("/etc/motd"))).To(And(

@@ -21,8 +21,12 @@ import (
 // mark's parent and the state directory is ours.
 const parentsMark = plan.TempPrefix + "parents"
 
-// ErrInterrupted is returned by Preview when an update was cut short.
-var ErrInterrupted = errors.New("an interrupted update has to be undone first")
+var (
+	// ErrInterrupted is returned by Preview when an update was cut short.
+	ErrInterrupted = errors.New("an interrupted update has to be undone first")
+	// ErrBusy means that another process has held the lock for all of Options.Patience.
+	ErrBusy = errors.New("the host is busy")
+)
 
 // holding calls f with the lock held, if there is a state directory to lock.
 func (e *Engine) holding(ctx context.Context, f func(*session) error) error {
@@ -39,7 +43,7 @@ func (e *Engine) holding(ctx context.Context, f func(*session) error) error {
 		if !store.exists {
 			return f(s)
 		}
-		unlock, err := e.host.Lock(ctx, store.dir)
+		unlock, err := e.lock(ctx, store.dir)
 		if errors.Is(err, fs.ErrNotExist) && ctx.Err() == nil {
 			continue // The holder that we waited for has removed the directory.
 		} else if err != nil {
@@ -48,6 +52,15 @@ func (e *Engine) holding(ctx context.Context, f func(*session) error) error {
 		defer unlock()
 		return f(s)
 	}
+}
+
+func (e *Engine) lock(ctx context.Context, dir string) (unlock func(), err error) {
+	if e.options.Patience > 0 {
+		var cancel func()
+		ctx, cancel = context.WithTimeoutCause(ctx, e.options.Patience, ErrBusy)
+		defer cancel()
+	}
+	return e.host.Lock(ctx, dir)
 }
 
 // lockRoot keeps other engines out while the state directory, and so the usual

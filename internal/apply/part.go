@@ -43,6 +43,8 @@ type planInput struct {
 	onTrial bool
 	// repairing says that the target is the config that the host has already.
 	repairing bool
+	// returning says that the target is the last good config, or none at all.
+	returning bool
 	// ahead is where a part notes what it will have brought to the host by the
 	// time that paths are written.
 	ahead *plan.Ahead
@@ -67,6 +69,12 @@ type downloader interface {
 // is not committed until it agrees.
 type verifier interface {
 	verify(ctx context.Context, records records) error
+}
+
+// A finisher is a part that holds something back until its trial is confirmed.
+// Commit saves the records afterwards, so finish must bear being repeated.
+type finisher interface {
+	finish(ctx context.Context, store *store, records *records) error
 }
 
 // An inspector is a part that can tell, by reading files alone, where the host

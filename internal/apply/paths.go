@@ -63,6 +63,12 @@ func (p paths) plan(_ context.Context, in planInput, out *plan.Plan) (step, erro
 	if err != nil {
 		return nil, err
 	}
+	// An image has no guard yet, and the way back has to be open whatever it changes.
+	if !in.Offline && !in.returning {
+		if err := tree.CheckMounts(asIs); err != nil {
+			return nil, err
+		}
+	}
 	cost, err := in.Policy.Cost(diff.Changes, asIs, tree)
 	if err != nil {
 		return nil, err

@@ -1,11 +1,10 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-
-	"github.com/machinist-dev/machinist/internal/plan"
 )
 
 // session is one stay under the host's lock.
@@ -25,28 +24,15 @@ func (e *Engine) locked(ctx context.Context, f func(*session) error) error {
 				return err
 			}
 		}
+		if e.expected != nil && *e.expected != s.state.Serial {
+			return ErrOvertaken
+		}
 		return f(s)
 	})
 }
 
-// owed returns what the open trial has yet to carry out.
-func (s *session) owed() plan.Actions {
-	trial := s.state.Trial
-	// A boot counts only if nothing else was owed: otherwise it started the
-	// host's services without that.
-	if trial == nil || (slices.Equal(trial.Owed, plan.Actions{{Type: plan.Reboot}}) && trial.BootID != s.bootID) {
-		return nil
-	}
-	return trial.Owed
-}
-
-// trialOf returns a trial that takes over the debts of the open one.
-func (s *session) trialOf(target Target, actions plan.Actions) *trial {
-	owed := s.owed().With(actions...)
-	return &trial{
-		Target: target, Owed: owed, BootID: s.bootID,
-		NeedsDrain: owed.NeedsDrain() || (s.state.Trial != nil && s.state.Trial.NeedsDrain),
-	}
+func (s *session) status() Status {
+	return Status{Current: s.state.Current, Trial: s.trial(), Rollback: s.state.Rollback, BootID: s.bootID, Serial: s.state.Serial}
 }
 
 // settle loads the state and closes the journal, if there is one. The update
@@ -96,10 +82,7 @@ func (s *session) undo(ctx context.Context, j *journal) (err error) {
 	}
 	// The host has booted from a half-made change. Its disk is the old config
 	// again, but what is running is not.
-	target := s.state.Current
-	if s.state.Trial != nil {
-		target = s.state.Trial.Target
-	}
-	s.state.Trial = s.trialOf(target, j.Actions)
+	s.state.Trial = s.owing(j.Actions...)
+	s.state.Trial.Terms = cmp.Or(s.state.Trial.Terms, j.Terms)
 	return s.store.save(s.state)
 }

@@ -26,6 +26,8 @@ type state struct {
 	// Current is the last good config, whole.
 	Current Target `json:"current,omitzero"`
 	Trial   *trial `json:"trial,omitempty"`
+	// Rollback is the last one, until another config is committed.
+	Rollback *Rollback `json:"rollback,omitempty"`
 	// Records describe the trial if there is one, and otherwise Current.
 	Records records `json:"records,omitzero"`
 	// CreatedBelow is set if parents of the state directory had to be created. It
@@ -40,7 +42,9 @@ type trial struct {
 	// Returning says that this trial is the way back from another to the last good config.
 	Returning bool `json:"returning,omitempty"`
 	// BootID is the boot in which Owed was last written.
-	BootID string `json:"bootID,omitempty"`
+	BootID string   `json:"bootID,omitempty"`
+	Units  []string `json:"units,omitempty"`
+	Terms  *Terms   `json:"terms,omitempty"`
 }
 
 // journal is the contents of journal.json, which exists while an update is under way.
@@ -51,6 +55,9 @@ type journal struct {
 	BootID  string       `json:"bootID,omitempty"`
 	Actions plan.Actions `json:"actions,omitempty"`
 	Undo    undoLog      `json:"undo,omitzero"`
+	// Config and Terms are those of the trial that the update is to open.
+	Config string `json:"config,omitempty"`
+	Terms  *Terms `json:"terms,omitempty"`
 }
 
 // document is a file of the store.

@@ -63,15 +63,19 @@ func (s *store) secure() error {
 	return err
 }
 
-// load returns the state, and the journal if there is one.
+// load returns the state, and the journal if there is one. The journal is read
+// first, so that a reader with no lock finds an update in one or the other.
 func (s *store) load() (state, *journal, error) {
-	var st state
+	var (
+		st state
+		j  journal
+	)
+	found, journalErr := s.read(journalFile, &j)
 	if _, err := s.read(stateFile, &st); err != nil {
 		return state{}, nil, err
 	}
-	var j journal
-	if found, err := s.read(journalFile, &j); err != nil || !found {
-		return st, nil, err
+	if !found {
+		return st, nil, journalErr
 	}
 	return st, &j, nil
 }

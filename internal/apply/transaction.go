@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-logr/logr"
 
@@ -12,8 +13,8 @@ import (
 	"github.com/machinist-dev/machinist/internal/plan"
 )
 
-// incomplete ends the name of a config that an offline root has only in part. No
-// cluster has a config of that name, so the node's first update does the rest.
+// incomplete ends the name of a config that a host has only in part. No cluster
+// has a config of that name, so the node's next update does the rest.
 const incomplete = "-incomplete"
 
 // transaction is a planned update.
@@ -26,6 +27,10 @@ type transaction struct {
 	steps []step
 	// forced says that the host's force file has asked for this.
 	forced bool
+	// terms are those of the trial that it opens.
+	terms *Terms
+	// undoing says that it is a rollback.
+	undoing bool
 }
 
 func (s *session) begin(ctx context.Context, target Target) (*transaction, error) {
@@ -34,11 +39,12 @@ func (s *session) begin(ctx context.Context, target Target) (*transaction, error
 		return nil, err
 	}
 	t := &transaction{
-		session: s, target: target, plan: plan.Plan{Actions: s.owed()}, steps: make([]step, len(s.parts)),
+		session: s, target: target, terms: s.options.Terms, plan: plan.Plan{Actions: s.owed()}, steps: make([]step, len(s.parts)),
 		input: planInput{Options: s.options, config: config, records: s.state.Records, store: s.store, ahead: &plan.Ahead{}},
 	}
 	t.input.onTrial = s.state.Trial != nil
 	t.input.repairing = s.state.Trial == nil && target.Name == s.state.Current.Name
+	t.input.returning = target.Name == "" || strings.TrimSuffix(target.Name, incomplete) == s.state.Current.Name
 	if s.state.Records.StaleTrust {
 		t.plan.Actions = t.plan.Actions.With(plan.TrustCost()...)
 	}
@@ -122,7 +128,7 @@ func (t *transaction) attempt(ctx context.Context) error {
 	}
 	next := t.state
 	next.Serial++
-	j := &journal{Version: formatVersion, Serial: next.Serial, BootID: t.bootID}
+	j := &journal{Version: formatVersion, Serial: next.Serial, BootID: t.bootID, Config: t.target.Name, Terms: t.terms}
 	done, ahead := 0, *t.input.ahead
 	for i, part := range t.parts {
 		_, isAccounts := part.(accounts)
@@ -163,13 +169,12 @@ func (t *transaction) round(ctx context.Context, steps []step, next *state, j *j
 	}
 	next.Records.StaleTrust = t.options.Offline && t.target.Name != "" && t.plan.Actions.Has(plan.RefreshTrust)
 	if t.options.Offline {
-		next.Current, next.Trial = t.target, nil
+		next.Current, next.Trial, next.Rollback = t.target, nil, nil
 		if (len(t.plan.Deferred) > 0 && t.target.Name != "") || next.Records.StaleTrust {
 			next.Current.Name += incomplete
 		}
 	} else {
-		next.Trial = t.trialOf(t.target, t.plan.Actions)
-		next.Trial.Returning = t.state.Trial != nil && t.state.Trial.Target.Name != t.target.Name && t.target.Name == t.state.Current.Name
+		next.Trial = t.nextTrial()
 		j.Actions = next.Trial.Owed
 	}
 	// The next state is written ahead, so that a disk which fills up cannot
@@ -179,6 +184,11 @@ func (t *transaction) round(ctx context.Context, steps []step, next *state, j *j
 	}
 	if err := t.store.saveJournal(*j); err != nil {
 		return err
+	}
+	if start := t.options.StartGuard; start != nil {
+		if err := start(ctx); err != nil {
+			return err
+		}
 	}
 	for _, step := range steps {
 		if err := ctx.Err(); err != nil {

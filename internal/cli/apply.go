@@ -2,17 +2,20 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/apply"
+	"github.com/machinist-dev/machinist/internal/guard"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/plan"
 )
 
 const rootHelp = `
@@ -36,6 +39,9 @@ whole config: what an earlier one set, and they do not, is undone.` + rootHelp,
 		PreRunE: func(cmd *cobra.Command, args []string) error {
 			if err := required("root")(cmd, args); err != nil {
 				return err
+			}
+			if root.confirmTimeout < 0 {
+				return errors.New("--confirm-timeout cannot be negative")
 			}
 			return in.checkUsage()
 		},
@@ -61,6 +67,8 @@ whole config: what an earlier one set, and they do not, is undone.` + rootHelp,
 	}
 	in.addFlags(cmd)
 	root.addFlags(cmd)
+	cmd.Flags().DurationVar(&root.confirmTimeout, "confirm-timeout", machinistv1.DefaultConfirmTimeout,
+		"with --root /, undo the change unless it is committed within this running time; 0 never does")
 	return cmd
 }
 
@@ -95,6 +103,8 @@ func reportingErrors(cmd *cobra.Command) context.Context {
 type rootFlags struct {
 	dir    string
 	dryRun bool
+	// confirmTimeout is zero for no guard.
+	confirmTimeout time.Duration
 }
 
 func (r *rootFlags) addFlags(cmd *cobra.Command) {
@@ -111,8 +121,15 @@ func (r *rootFlags) open(cmd *cobra.Command, policy operatorv1.NodeDisruptionPol
 	if err != nil {
 		return nil, fmt.Errorf("--root: %w", err)
 	}
-	engine := apply.New(h).With(apply.Options{Offline: !running, Policy: plan.NewPolicy(policy)})
-	return &local{engine: engine, offline: !running, dryRun: r.dryRun, out: printer{cmd.OutOrStdout()}}, nil
+	l := &local{
+		host: h, installer: guard.NewInstaller(h, ownProgram), policy: policy, offline: !running, dryRun: r.dryRun,
+		out: printer{cmd.OutOrStdout()},
+	}
+	if running {
+		l.confirmTimeout = r.confirmTimeout
+	}
+	l.engine = apply.New(h).With(l.options())
+	return l, nil
 }
 
 // isOwnRoot reports whether dir is /, by whatever name. To take the running

@@ -182,7 +182,7 @@ var _ = Describe("Apply and revert on a running host", func() {
 		sim, err = simhost.New(GinkgoT().TempDir())
 		Expect(err).NotTo(HaveOccurred())
 		out = &strings.Builder{}
-		l = &local{engine: apply.New(sim.Host()).With(apply.Options{Policy: plan.NewPolicy(operatorv1.NodeDisruptionPolicy{})}), out: printer{out}}
+		l = &local{host: sim.Host(), engine: apply.New(sim.Host()).With(apply.Options{Policy: plan.NewPolicy(operatorv1.NodeDisruptionPolicy{})}), out: printer{out}}
 	})
 	setting := func(path string) apply.Target {
 		return apply.Target{Name: "config", Spec: fixture.Spec(fixture.File(path, "x"))}

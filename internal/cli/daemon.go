@@ -26,7 +26,7 @@ func daemonCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("--root: %w", err)
 			}
-			return daemon.Run(cmd.Context(), config, daemon.Options{NodeName: nodeName, Host: h, Logger: log})
+			return daemon.Run(cmd.Context(), config, daemon.Options{NodeName: nodeName, Host: h, Logger: log, Program: ownProgram})
 		}),
 	}
 	svc.addFlags(cmd)

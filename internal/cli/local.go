@@ -6,16 +6,55 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/apply"
+	"github.com/machinist-dev/machinist/internal/guard"
+	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/plan"
 )
 
 // local takes one root through an update, as the daemon does for a node.
 type local struct {
-	engine          *apply.Engine
+	host      *host.Host
+	engine    *apply.Engine
+	installer *guard.Installer
+	policy    operatorv1.NodeDisruptionPolicy
+	// confirmTimeout is zero for no guard.
+	confirmTimeout  time.Duration
 	offline, dryRun bool
 	out             printer
+}
+
+func (l *local) options() apply.Options {
+	return apply.Options{Offline: l.offline, Policy: plan.NewPolicy(l.policy)}
+}
+
+// guarded returns the engine that is to make a change.
+func (l *local) guarded(ctx context.Context, p plan.Plan) (_ *apply.Engine, err error) {
+	// A change with nothing to put into force is committed as soon as it is written.
+	if l.confirmTimeout == 0 || len(p.Actions) == 0 {
+		return l.engine, nil
+	}
+	options := l.options()
+	options.StartGuard = l.installer.Start
+	if options.Terms, err = guard.NewTerms(ctx, l.host, l.confirmTimeout, l.policy); err != nil {
+		return nil, err
+	}
+	return l.engine.With(options), l.installer.Install(ctx)
+}
+
+// forget removes the guard and the state, unless something still needs them.
+func (l *local) forget(ctx context.Context) (keptFor []string, err error) {
+	status, err := l.engine.Status(ctx)
+	if err == nil && status.Trial == nil {
+		err = guard.Remove(ctx, l.host)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return l.engine.Forget(ctx)
 }
 
 func (l *local) apply(ctx context.Context, target apply.Target) error {
@@ -30,7 +69,7 @@ func (l *local) apply(ctx context.Context, target apply.Target) error {
 	committed, err := l.update(ctx, target)
 	if err != nil && !had {
 		// A first update that was undone leaves no state directory behind.
-		_, cleanup := l.engine.Forget(context.WithoutCancel(ctx))
+		_, cleanup := l.forget(context.WithoutCancel(ctx))
 		return errors.Join(err, cleanup)
 	}
 	if committed {
@@ -57,7 +96,7 @@ func (l *local) revert(ctx context.Context) error {
 	if committed, err := l.update(ctx, apply.Target{}); !committed {
 		return err
 	}
-	keptFor, err := l.engine.Forget(ctx)
+	keptFor, err := l.forget(ctx)
 	if err != nil {
 		return fmt.Errorf("removing %s: %w", plan.StateDir, err)
 	}
@@ -92,6 +131,9 @@ func (l *local) update(ctx context.Context, target apply.Target) (committed bool
 	if err != nil {
 		return false, err
 	}
+	if last := status.Rollback; last != nil && last.Config == target.Name && (status.Trial == nil || status.Trial.LastGood) {
+		l.out.linef("Trying again what was rolled back at %s: %s", last.Time.UTC().Format(time.RFC3339), last.Reason)
+	}
 	// To plan again would reboot at every run, if each boot edits a managed file.
 	if !l.offline && status.Trial != nil && status.Trial.Target.Name == target.Name {
 		if err := l.engine.Commit(ctx); err == nil {
@@ -106,10 +148,7 @@ func (l *local) update(ctx context.Context, target apply.Target) (committed bool
 	}
 	// A run with nothing to do writes nothing, and keeps the pool that a daemon has recorded.
 	if !p.Empty() || len(p.Deferred)+len(p.Released) > 0 || status.Trial != nil || status.Current.Name != target.Name || target.Name == "" {
-		if err := l.engine.Download(ctx, target); err != nil {
-			return false, err
-		}
-		if err := l.engine.Apply(ctx, target, p); err != nil {
+		if err := l.write(ctx, target, p); err != nil {
 			return false, err
 		}
 	}
@@ -121,18 +160,37 @@ func (l *local) update(ctx context.Context, target apply.Target) (committed bool
 	return l.activate(ctx, p)
 }
 
+func (l *local) write(ctx context.Context, target apply.Target, p plan.Plan) error {
+	if err := l.engine.Download(ctx, target); err != nil {
+		return err
+	}
+	engine, err := l.guarded(ctx, p)
+	if err != nil {
+		return err
+	}
+	return engine.Apply(ctx, target, p)
+}
+
+// deadline warns of the guard, if there is one.
+func (l *local) deadline() string {
+	if l.confirmTimeout == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" within %v, or it is undone", l.confirmTimeout)
+}
+
 func (l *local) activate(ctx context.Context, p plan.Plan) (committed bool, err error) {
 	// This comes first, because a reboot may end the process at once.
 	l.out.list("Carrying out:", actions(p))
 	if p.NeedsReboot() {
-		l.out.linef("Asking for a reboot. The update stays open in %s: after the reboot, run this command again to commit it, or leave that to the daemon.", plan.StateDir)
+		l.out.linef("Asking for a reboot. The update stays open in %s: after the reboot, this command or the daemon has to commit it%s.", plan.StateDir, l.deadline())
 	}
 	rebooting, err := l.engine.Activate(ctx)
 	if err == nil && !rebooting {
 		err = l.engine.Commit(ctx)
 	}
 	if err != nil {
-		return false, fmt.Errorf("the change is on the disk, and not in force; run the command again once this is mended: %w", err)
+		return false, fmt.Errorf("the change is on the disk, and not in force; mend this and run the command again%s: %w", l.deadline(), err)
 	}
 	return !rebooting, nil
 }

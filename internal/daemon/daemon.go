@@ -3,14 +3,17 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"net/http"
 	"time"
 
 	"github.com/go-logr/logr"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/fields"
@@ -28,6 +31,7 @@ import (
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/apply"
+	"github.com/machinist-dev/machinist/internal/guard"
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/nodestate"
 	"github.com/machinist-dev/machinist/internal/requeue"
@@ -38,7 +42,14 @@ type Options struct {
 	NodeName string
 	Host     *host.Host
 	Logger   logr.Logger
+	// Program opens the binary that the host's guard is to run.
+	Program func() (io.ReadCloser, error)
+	// Poll is the time between two looks at a trial's evidence. The default is a second.
+	Poll time.Duration
 }
+
+// requestTimeout keeps a network that has gone silent from hanging a pass.
+const requestTimeout = 10 * time.Second
 
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigs;machineconfigpools,verbs=get
@@ -46,18 +57,33 @@ type Options struct {
 // Run looks after the node until ctx ends. It outlasts any outage of the API server.
 func Run(ctx context.Context, config *rest.Config, opts Options) error {
 	engine := apply.New(opts.Host)
-	r := &reconciler{engine: engine, sentry: &sentry{engine: engine, host: opts.Host, node: opts.NodeName}}
+	r := &reconciler{
+		machine: opts.Host, anyState: engine, installer: guard.NewInstaller(opts.Host, opts.Program),
+		sentry: &sentry{engine: engine, host: opts.Host, node: opts.NodeName}, poll: cmp.Or(opts.Poll, time.Second),
+	}
+	ctx = logr.NewContext(ctx, opts.Logger)
 	// This comes before all else, and needs no API server: a half-written
 	// config may be the very reason why there is none to be reached.
-	if err := r.recover(logr.NewContext(ctx, opts.Logger)); err != nil {
+	if err := r.recover(ctx); err != nil {
 		opts.Logger.Error(err, "Cannot recover the host; will report that and keep trying")
+	}
+	// No pass is made, to say otherwise, until the API server has answered.
+	if r.onTrial() {
+		r.tell(ctx, guard.Note{Waiting: unreachable})
 	}
 
 	mgr, err := newManager(config, opts)
 	if err != nil {
 		return fmt.Errorf("creating the manager: %w", err)
 	}
-	r.reader, r.writer = mgr.GetAPIReader(), mgr.GetClient()
+	// The timeout is for this client only, since it would also cut the watch.
+	bounded := rest.CopyConfig(config)
+	bounded.Timeout = requestTimeout
+	c, err := client.New(bounded, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), FieldOwner: "machinist-daemon"})
+	if err != nil {
+		return fmt.Errorf("creating the client: %w", err)
+	}
+	r.reader, r.writer = c, c
 
 	// One worker, so updates never overlap.
 	options := requeue.Backoff{Base: time.Second, Cap: time.Minute}.Options(1)
@@ -79,7 +105,8 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 func newManager(config *rest.Config, opts Options) (ctrl.Manager, error) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(
-		corev1.AddToScheme(scheme), mcfgv1.AddToScheme(scheme), machinistv1.AddToScheme(scheme), operatorv1.AddToScheme(scheme),
+		corev1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme),
+		mcfgv1.AddToScheme(scheme), machinistv1.AddToScheme(scheme), operatorv1.AddToScheme(scheme),
 	); err != nil {
 		return nil, err
 	}
@@ -88,7 +115,6 @@ func newManager(config *rest.Config, opts Options) (ctrl.Manager, error) {
 		Logger:         opts.Logger,
 		MapperProvider: staticMapper,
 		Metrics:        metricsserver.Options{BindAddress: "0"},
-		Client:         client.Options{FieldOwner: "machinist-daemon"},
 		Cache: cache.Options{
 			// Every node runs a daemon, so each may watch its own Node and nothing else.
 			DefaultFieldSelector:        fields.OneTermEqualSelector("metadata.name", opts.NodeName),
@@ -101,6 +127,8 @@ func newManager(config *rest.Config, opts Options) (ctrl.Manager, error) {
 func staticMapper(*rest.Config, *http.Client) (meta.RESTMapper, error) {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Node"), meta.RESTScopeRoot)
+	mapper.Add(corev1.SchemeGroupVersion.WithKind("Pod"), meta.RESTScopeNamespace)
+	mapper.Add(coordinationv1.SchemeGroupVersion.WithKind("Lease"), meta.RESTScopeNamespace)
 	mapper.Add(mcfgv1.GroupVersion.WithKind("MachineConfig"), meta.RESTScopeRoot)
 	mapper.Add(mcfgv1.GroupVersion.WithKind("MachineConfigPool"), meta.RESTScopeRoot)
 	mapper.Add(machinistv1.GroupVersion.WithKind("RolloutPolicy"), meta.RESTScopeRoot)

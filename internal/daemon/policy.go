@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -18,29 +19,46 @@ import (
 // +kubebuilder:rbac:groups=operator.openshift.io,resources=machineconfigurations,resourceNames=cluster,verbs=get
 // +kubebuilder:rbac:groups=machinist.dev,resources=rolloutpolicies,verbs=get
 
-// engineFor returns the engine with the cluster's policies for the way to a target.
-func (u *update) engineFor(ctx context.Context, target apply.Target) (*apply.Engine, error) {
+// policies are the cluster's settings for the way to a target.
+type policies struct {
+	disruption operatorv1.NodeDisruptionPolicy
+	rollout    machinistv1.RolloutPolicySpec
+}
+
+func (p policies) confirmTimeout() time.Duration {
+	if p.rollout.ConfirmTimeout == nil {
+		return machinistv1.DefaultConfirmTimeout
+	}
+	return p.rollout.ConfirmTimeout.Duration
+}
+
+// routeTo returns the way to a target, not yet planned.
+func (u *update) routeTo(ctx context.Context, target apply.Target) (route, error) {
 	// The spec is read and not the status, which can lag behind it.
 	disruption := &operatorv1.MachineConfiguration{}
 	if err := u.read(ctx, operatorv1.MachineConfigurationName, disruption); err != nil {
-		return nil, err
+		return route{}, err
 	}
-	drifts, err := u.driftPolicy(ctx, target)
+	rollout, err := u.rolloutPolicy(ctx, target)
 	if err != nil {
-		return nil, err
+		return route{}, err
 	}
+	drifts := drift.Policy(rollout.Drift)
 	options := apply.Options{Policy: plan.NewPolicy(disruption.Spec.NodeDisruptionPolicy), Leaves: drifts.Ignores}
 	if target.Name == u.host.Current.Name && u.host.Trial == nil {
 		// Staying put, as after a revert, is no occasion to reboot for drift that is only reported.
 		options.Leaves = drifts.Spares
 	}
-	return u.engine.With(options), nil
+	return route{
+		target: target, policies: policies{disruption: disruption.Spec.NodeDisruptionPolicy, rollout: rollout},
+		options: options, engine: u.engine.With(options),
+	}, nil
 }
 
-func (u *update) driftPolicy(ctx context.Context, config apply.Target) (drift.Policy, error) {
+func (u *update) rolloutPolicy(ctx context.Context, config apply.Target) (machinistv1.RolloutPolicySpec, error) {
 	policy := &machinistv1.RolloutPolicy{}
 	err := u.read(ctx, poolOf(config), policy)
-	return drift.Policy(policy.Spec.Drift), err
+	return policy.Spec, err
 }
 
 // poolOf names a config's pool. A config that came with the host's image has no owner.

@@ -2,8 +2,11 @@ package daemon
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -11,12 +14,16 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/apply"
 	"github.com/machinist-dev/machinist/internal/drift"
 	"github.com/machinist-dev/machinist/internal/message"
 	"github.com/machinist-dev/machinist/internal/nodestate"
 )
 
-const maxReason = 2000
+const (
+	maxReason      = 2000
+	maxUnconfirmed = 500
+)
 
 // report is the daemon's half of the protocol: the Node as last read or
 // written, and all the writes to it.
@@ -26,6 +33,8 @@ type report struct {
 	writer client.Writer
 	// pending goes along with the next write.
 	pending annotations
+	// standing holds in every write, whatever else that says.
+	standing annotations
 }
 
 // annotations are values to write.
@@ -33,7 +42,27 @@ type annotations map[string]string
 
 // note has an annotation go along with the next write.
 func (r *report) note(key, value string) {
-	r.pending = annotations{key: value}
+	if r.pending == nil {
+		r.pending = annotations{}
+	}
+	r.pending[key] = value
+}
+
+// mirror keeps the Node true to the host's last rollback. While that bars the desired
+// config the node is Degraded, from the first moment, so that its pool halts.
+func (r *report) mirror(last *apply.Rollback, bars bool) error {
+	r.standing = annotations{machinistv1.RollbackAnnotation: ""}
+	if last == nil {
+		return nil
+	}
+	text, err := json.Marshal(last.Rollback)
+	r.standing[machinistv1.RollbackAnnotation] = string(text)
+	if bars {
+		r.standing[machinistv1.OutcomeAnnotation] = string(machinistv1.OutcomeRolledBack)
+		r.standing[mcfgv1.StateAnnotation] = string(mcfgv1.NodeDegraded)
+		r.standing[mcfgv1.ReasonAnnotation] = fmt.Sprintf("rolled back %s: %s", last.Config, last.Reason)
+	}
+	return err
 }
 
 // rest reports an idle node, which is Degraded while it has drift that is not ignored.
@@ -77,6 +106,17 @@ func (r *report) enter(ctx context.Context, phase machinistv1.Phase) error {
 	return r.send(ctx, r.atWork(phase))
 }
 
+// awaitProof says what a trial lacks.
+func (r *report) awaitProof(ctx context.Context, lacking string) error {
+	notes := r.atWork(machinistv1.PhaseConfirming)
+	notes[machinistv1.UnconfirmedAnnotation] = message.Clip(message.Plain(lacking), maxUnconfirmed)
+	// A check's complaint may differ each time, and is not worth a write each second.
+	if subject, _, _ := strings.Cut(lacking, ": "); strings.HasPrefix(r.Unconfirmed, subject+": ") {
+		notes[machinistv1.UnconfirmedAnnotation] = r.Unconfirmed
+	}
+	return r.write(ctx, notes)
+}
+
 func (r *report) requestDrain(ctx context.Context) error {
 	notes := r.atWork(machinistv1.PhaseDraining)
 	notes[mcfgv1.DesiredDrainAnnotation] = string(nodestate.Drain(r.Desired))
@@ -99,9 +139,10 @@ func (r *report) done(ctx context.Context, current string) error {
 	return nil
 }
 
-func (r *report) awaitConfigs(ctx context.Context, current string) error {
+// decline reports a node that stays at its current config until it has a new order.
+func (r *report) decline(ctx context.Context, current string, phase machinistv1.Phase) error {
 	notes := atRest(current)
-	notes[machinistv1.PhaseAnnotation] = string(machinistv1.PhaseAwaitingConfigs)
+	notes[machinistv1.PhaseAnnotation] = string(phase)
 	notes[machinistv1.AttemptAnnotation] = r.Order()
 	return r.write(ctx, notes)
 }
@@ -114,6 +155,9 @@ func (r *report) fail(ctx context.Context, state mcfgv1.NodeState, cause error) 
 	}
 	if state == mcfgv1.NodeUnreconcilable && reason != r.Reason {
 		logf.FromContext(ctx).Info("Refused a config", "reason", reason)
+	}
+	if rolledBack, bars := r.standing[mcfgv1.ReasonAnnotation]; bars {
+		r.standing[mcfgv1.ReasonAnnotation] = message.Clip(fmt.Sprintf("%s; the way back is not finished: %v", rolledBack, cause), maxReason)
 	}
 	notes := r.inPhase("")
 	if r.Declined() {
@@ -132,6 +176,7 @@ func atRest(current string) annotations {
 		mcfgv1.PostConfigActionAnnotation: "",
 		machinistv1.PhaseAnnotation:       "",
 		machinistv1.DriftAnnotation:       "",
+		machinistv1.UnconfirmedAnnotation: "",
 	}
 }
 
@@ -151,6 +196,7 @@ func (r *report) inPhase(phase machinistv1.Phase) annotations {
 		machinistv1.PhaseAnnotation:       string(phase),
 		machinistv1.AttemptAnnotation:     r.Order(),
 		mcfgv1.PostConfigActionAnnotation: "",
+		machinistv1.UnconfirmedAnnotation: "",
 	}
 	if phase == machinistv1.PhaseRebooting {
 		notes[mcfgv1.PostConfigActionAnnotation] = mcfgv1.PostConfigRebooting
@@ -184,9 +230,12 @@ func (r *report) with(notes annotations) *corev1.Node {
 	}
 	maps.Copy(next.Annotations, notes)
 	maps.Copy(next.Annotations, r.pending)
+	maps.Copy(next.Annotations, r.standing)
 	// Upstream's annotations stay when they are empty; ours go.
 	maps.DeleteFunc(next.Annotations, func(key, value string) bool {
-		return value == "" && (key == machinistv1.PhaseAnnotation || key == machinistv1.DriftAnnotation)
+		return value == "" && slices.Contains([]string{
+			machinistv1.PhaseAnnotation, machinistv1.DriftAnnotation, machinistv1.UnconfirmedAnnotation, machinistv1.RollbackAnnotation,
+		}, key)
 	})
 	return next
 }

@@ -32,11 +32,11 @@ func (u *update) rest(ctx context.Context) error {
 		return u.report.rest(ctx, drift.Verdict{}, "")
 	}
 
-	policy, err := u.driftPolicy(ctx, u.host.Current)
+	policy, err := u.rolloutPolicy(ctx, u.host.Current)
 	if err != nil {
 		return err
 	}
-	verdict := policy.Judge(found.Drifts)
+	verdict := drift.Policy(policy.Drift).Judge(found.Drifts)
 	if verdict.Action != machinistv1.DriftRepair && !found.Forced {
 		return u.report.rest(ctx, verdict, "")
 	}
@@ -46,10 +46,11 @@ func (u *update) rest(ctx context.Context) error {
 // repair puts the host right at once if that disturbs no workload, and asks for
 // a slot otherwise.
 func (u *update) repair(ctx context.Context, verdict drift.Verdict, forced bool) error {
-	engine, err := u.engineFor(ctx, u.host.Current)
+	way, err := u.routeTo(ctx, u.host.Current)
 	if err != nil {
 		return err
 	}
+	engine := way.engine
 	changes, err := engine.Plan(ctx, u.host.Current)
 	if refused, ok := errors.AsType[*plan.RefusedError](err); ok {
 		u.recheck = refusalInterval
@@ -92,7 +93,10 @@ func (u *update) repairInPlace(ctx context.Context, engine *apply.Engine, change
 	logf.FromContext(ctx).Info("Repairing drift", "drift", verdict.Reason)
 	err := engine.Apply(ctx, u.host.Current, changes)
 	if err == nil {
-		_, err = engine.Activate(ctx)
+		err = u.readHost(ctx)
+	}
+	if err == nil {
+		_, err = u.engine.Activate(ctx)
 	}
 	if err != nil {
 		return failuref("%s; repairing it: %w", verdict.Reason, err)

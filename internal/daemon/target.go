@@ -19,17 +19,20 @@ var errAwaitingConfigs = errors.New("the target lacks what a vanished pool put o
 
 // route is the way to a config.
 type route struct {
-	target  apply.Target
-	engine  *apply.Engine
-	changes plan.Plan
+	target   apply.Target
+	policies policies
+	options  apply.Options
+	engine   *apply.Engine
+	changes  plan.Plan
 }
 
 // prepare fetches the config to reach and plans the way there.
 func (u *update) prepare(ctx context.Context) (way route, err error) {
-	if way.target, err = u.fetch(ctx, goalOf(u.report.Node, u.host)); err != nil {
+	target, err := u.fetch(ctx, goalOf(u.report.Node, u.host))
+	if err != nil {
 		return way, err
 	}
-	if way.engine, err = u.engineFor(ctx, way.target); err != nil {
+	if way, err = u.routeTo(ctx, target); err != nil {
 		return way, err
 	}
 	if way.changes, err = way.engine.Plan(ctx, way.target); err != nil {

@@ -15,18 +15,21 @@ import (
 	"github.com/machinist-dev/machinist/internal/plan"
 )
 
-// rebootInterval is how long a reboot may take to begin before it is asked for again.
-const rebootInterval = 30 * time.Second
-
 // update is one pass of the daemon. It holds no progress of its own: that is in
 // the host's record and on the Node, so a pass can start anywhere. It goes as
 // far as it can, and returns where it would have to wait:
 //
 //	plan -> [drain] -> apply -> activate -> confirm -> commit -> [uncordon] -> Done
+//
+// A rollback is a trial of the last good config, and goes the same way from activate.
 type update struct {
 	*reconciler
 	report *report
 	host   apply.Status
+	// engine acts only while the host is as it was read, which the guard may end.
+	engine *apply.Engine
+	// waiting says which proof the trial lacks.
+	waiting string
 	// recheck asks for another pass, where no event would bring one.
 	recheck time.Duration
 }
@@ -50,7 +53,7 @@ func firstStep(n nodestate.Node, host apply.Status) step {
 	switch {
 	case !n.Announced():
 		return resting
-	case host.Trial != nil && host.Trial.Target.Name == goal:
+	case host.Trial != nil && (host.Trial.Target.Name == goal || host.Trial.Condemned || (host.Trial.LastGood && barred(n, host))):
 		return settle
 	case host.Trial != nil && host.Trial.RebootOwed && n.Phase == machinistv1.PhaseRebooting:
 		// The host may be going down already. Turning back now could report
@@ -58,6 +61,8 @@ func firstStep(n nodestate.Node, host apply.Status) step {
 		return settle
 	case host.Trial != nil:
 		return start
+	case barred(n, host):
+		return conclude
 	case !n.MidUpdate() && (!n.Failed() || n.Answered()):
 		// Neither drift nor a fault that met an idle node is a licence to start.
 		return resting
@@ -70,9 +75,23 @@ func firstStep(n nodestate.Node, host apply.Status) step {
 	}
 }
 
-// goalOf returns the config to reach. Without a desired one, that is the last good one.
+// goalOf returns the config to reach. Without a desired one that may be tried, that
+// is the last good one.
 func goalOf(n nodestate.Node, host apply.Status) string {
+	if barred(n, host) {
+		return host.Current.Name
+	}
 	return cmp.Or(n.Desired, host.Current.Name)
+}
+
+// barred reports whether the host has rolled the desired config back. It takes both
+// a retry and a new order to lift that.
+func barred(n nodestate.Node, host apply.Status) bool {
+	last := host.Rollback
+	if last == nil || last.Config != n.Desired {
+		return false
+	}
+	return n.Retry != last.ID || last.Attempt == n.Order() || (n.Phase == machinistv1.PhaseRolledBack && n.Answered())
 }
 
 func (u *update) advance(ctx context.Context) error {
@@ -95,10 +114,11 @@ func (u *update) advance(ctx context.Context) error {
 }
 
 func (u *update) readHost(ctx context.Context) (err error) {
-	if u.host, err = u.engine.Status(ctx); err != nil {
+	if u.host, err = u.anyState.Status(ctx); err != nil {
 		return failuref("reading the host's state: %w", err)
 	}
-	return nil
+	u.engine = u.anyState.Expecting(u.host)
+	return u.report.mirror(u.host.Rollback, barred(u.report.Node, u.host))
 }
 
 func (u *update) start(ctx context.Context) error {
@@ -119,15 +139,27 @@ func (u *update) start(ctx context.Context) error {
 	if err := way.engine.Download(ctx, way.target); err != nil {
 		return u.turnDown(ctx, failuref("downloading for %s: %w", way.target.Name, err))
 	}
+	if err := u.unlessGoingBack(ctx, way, u.installer.Install(ctx)); err != nil {
+		return u.turnDown(ctx, failuref("%w", err))
+	}
 	if way.changes.NeedsDrain() && !u.report.Drained() {
 		return u.report.requestDrain(ctx)
+	}
+	return u.change(ctx, way)
+}
+
+// change opens a trial on a node that is ready for it.
+func (u *update) change(ctx context.Context, way route) error {
+	engine, err := u.guarded(ctx, way)
+	if err != nil {
+		return err
 	}
 	// This write fails if the order or the cordon has changed since the Node was read.
 	if err := u.report.enter(ctx, machinistv1.PhaseApplying); err != nil {
 		return err
 	}
 	logf.FromContext(ctx).Info("Applying a config", "config", way.target.Name, "actions", fmt.Sprint(way.changes.Actions))
-	if err := way.engine.Apply(ctx, way.target, way.changes); isRefusal(err) {
+	if err := engine.Apply(ctx, way.target, way.changes); isRefusal(err) {
 		// Packages were installed to find this out. Do not do so every minute.
 		u.report.note(machinistv1.AbandonedAnnotation, u.report.Order())
 		return u.turnDown(ctx, failuref("%s: %w", way.target.Name, err))
@@ -150,6 +182,9 @@ func (u *update) adopt(ctx context.Context, way route) error {
 	if err := way.engine.Apply(ctx, way.target, way.changes); err != nil {
 		return failuref("recording %s: %w", way.target.Name, err)
 	}
+	if err := u.readHost(ctx); err != nil {
+		return err
+	}
 	if err := u.commit(ctx); err != nil {
 		return err
 	}
@@ -171,75 +206,17 @@ func (u *update) turnDown(ctx context.Context, cause error) error {
 		}
 	}
 	if errors.Is(cause, errAwaitingConfigs) {
-		return u.report.awaitConfigs(ctx, u.host.Current.Name)
+		return u.report.decline(ctx, u.host.Current.Name, machinistv1.PhaseAwaitingConfigs)
 	}
 	return cause
-}
-
-func (u *update) finish(ctx context.Context) error {
-	committed, err := u.settle(ctx)
-	if errors.Is(err, apply.ErrUnverified) {
-		return u.reapply(ctx, err)
-	} else if !committed {
-		return err
-	}
-	return u.conclude(ctx)
-}
-
-// reapply makes up for a change that the boot has lost, as a staged deployment
-// is lost in a power cut. It does so once per order, or it could reboot for ever.
-func (u *update) reapply(ctx context.Context, cause error) error {
-	if u.report.object.Annotations[machinistv1.ReappliedAnnotation] == u.report.Order() {
-		return cause
-	}
-	if way, err := u.prepare(ctx); err != nil || len(way.changes.Settings) == 0 {
-		return errors.Join(cause, err)
-	}
-	u.report.note(machinistv1.ReappliedAnnotation, u.report.Order())
-	return u.start(ctx)
-}
-
-// settle activates, confirms and commits the open trial.
-func (u *update) settle(ctx context.Context) (committed bool, err error) {
-	trial := u.host.Trial
-	if trial.RebootOwed {
-		// Someone may have uncordoned the node since it was drained.
-		if !u.report.Drained() && u.report.Phase != machinistv1.PhaseRebooting {
-			return false, u.report.requestDrain(ctx)
-		}
-		if err := u.report.enter(ctx, machinistv1.PhaseRebooting); err != nil {
-			return false, err
-		}
-	}
-	if rebooting, err := u.engine.Activate(ctx); err != nil {
-		return false, failuref("activating %s: %w", trial.Target.Name, err)
-	} else if rebooting {
-		logf.FromContext(ctx).Info("Rebooting", "config", trial.Target.Name)
-		u.recheck = rebootInterval
-		return false, nil
-	}
-
-	u.report.note(machinistv1.OutcomeAnnotation, string(machinistv1.OutcomeApplied))
-	if err := u.report.enter(ctx, machinistv1.PhaseConfirming); err != nil {
-		return false, err
-	}
-	if readyBoot(u.report.object) != u.host.BootID {
-		return false, nil
-	}
-	err = u.commit(ctx)
-	return err == nil, err
-}
-
-func (u *update) commit(ctx context.Context) error {
-	if err := u.engine.Commit(ctx); err != nil {
-		return failuref("committing the update: %w", err)
-	}
-	return u.readHost(ctx)
 }
 
 func (u *update) conclude(ctx context.Context) error {
 	if !u.report.Released() {
 		return u.report.requestUncordon(ctx, u.host.Current.Name)
+	}
+	if barred(u.report.Node, u.host) {
+		return u.report.decline(ctx, u.host.Current.Name, machinistv1.PhaseRolledBack)
 	}
 	return u.report.done(ctx, u.host.Current.Name)
 }

@@ -117,14 +117,22 @@ func (h *Host) BootID() (string, error) {
 // Live returns nil if the host takes commands, and otherwise the reason why not.
 func (h *Host) Live() error { return h.runner.Live() }
 
+// IsLive is Live for a caller that has no use for the reason.
+func (h *Host) IsLive() bool { return h.Live() == nil }
+
 const searchPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 // systemdPath holds systemd's own tools, such as systemd-sysctl.
 const systemdPath = "/usr/lib/systemd:/lib/systemd"
 
-// LookPath finds one of the host's programs. It returns fs.ErrNotExist if there is none.
+// LookPath finds one of the host's programs, by its name or its absolute path. It
+// returns fs.ErrNotExist if there is none.
 func (h *Host) LookPath(program string) (string, error) {
-	for dir := range strings.SplitSeq(searchPath+":"+systemdPath, ":") {
+	dirs := searchPath + ":" + systemdPath
+	if path.IsAbs(program) {
+		dirs = "/"
+	}
+	for dir := range strings.SplitSeq(dirs, ":") {
 		name := path.Join(dir, program)
 		resolved, err := plan.Resolve(h, name)
 		if _, blocked := errors.AsType[*plan.BlockedError](err); blocked {

@@ -146,6 +146,9 @@ func (h *Host) Inspect(name string) (plan.Node, error) {
 	return node, err
 }
 
+// Digest returns the Node.Digest of a file with the contents that r yields.
+func Digest(r io.Reader) (string, error) { return copyAndDigest(io.Discard, r) }
+
 func copyAndDigest(to io.Writer, from io.Reader) (string, error) {
 	hash := sha256.New()
 	_, err := io.Copy(io.MultiWriter(to, hash), from)

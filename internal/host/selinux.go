@@ -50,8 +50,13 @@ func (h *Host) Label(ctx context.Context, name string, node plan.Node) (plan.Nod
 	if err != nil || label == "<<none>>" {
 		return node, err
 	}
+	return WithLabel(node, label), nil
+}
+
+// WithLabel returns the node with an SELinux label, unless it has one.
+func WithLabel(node plan.Node, label string) plan.Node {
 	xattrs := map[string][]byte{labelXattr: []byte(label + "\x00")}
 	maps.Copy(xattrs, node.Xattrs)
 	node.Xattrs = xattrs
-	return node, nil
+	return node
 }

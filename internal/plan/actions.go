@@ -30,6 +30,9 @@ const (
 	Reboot ActionType = "Reboot"
 )
 
+// ModulesUnit is the unit that carries out LoadModules.
+const ModulesUnit = "systemd-modules-load.service"
+
 // rank is the place of the type in the fixed order in which actions run.
 func (t ActionType) rank() int {
 	return slices.Index([]ActionType{Drain, RefreshTrust, DaemonReload, LoadModules, Sysctl, Reload, TryRestart, Restart, Reboot}, t)

@@ -28,7 +28,7 @@ func Parse(spec mcfgv1.MachineConfigSpec) (Config, error) {
 	if fields := config.unsupported(); len(fields) > 0 {
 		return Config{}, RefuseConfig(strings.Join(fields, ", "), "cannot be applied to a running host")
 	}
-	return config, nil
+	return config, config.checkGuardArguments()
 }
 
 func (c Config) unsupported() []string {
@@ -102,6 +102,9 @@ func (e Entry) check() error {
 		return RefuseConfig(e.subject(), "mode %#o has bits beyond 0777", mode)
 	}
 	if reason, found := trespass(reservations(), e.Path, e.Kind); found {
+		return RefuseConfig(e.subject(), "%s", reason)
+	}
+	if reason, found := endangersGuard(e, e.Path, StateDir); found {
 		return RefuseConfig(e.subject(), "%s", reason)
 	}
 	return nil

@@ -3,7 +3,10 @@
 // only through the read-only Disk that it is given.
 package plan
 
-import "fmt"
+import (
+	"fmt"
+	"path"
+)
 
 // Plan is what it takes to bring a host to a target.
 type Plan struct {
@@ -33,6 +36,29 @@ func (p Plan) NeedsReboot() bool { return p.Actions.Has(Reboot) }
 // Removals names the managed entries that the target gives up, even those whose
 // bytes would stay the same.
 func (p Plan) Removals() []string { return p.Released }
+
+// Units names what the plan changes, enables, reloads or restarts among systemd's
+// units. A file in a unit directory may add a name that is no unit's.
+func (p Plan) Units() []string {
+	var names []string
+	for _, change := range p.Changes {
+		switch unit := change.unit(); path.Ext(unit) {
+		case "":
+		case ".wants", ".requires", ".upholds":
+			names = append(names, path.Base(change.Entry))
+		default:
+			names = append(names, unit)
+		}
+	}
+	for _, action := range p.Actions {
+		if action.Type == LoadModules {
+			names = append(names, ModulesUnit)
+		} else if action.Name != "" && action.Type != Sysctl {
+			names = append(names, action.Name)
+		}
+	}
+	return names
+}
 
 // Drift is a managed path that is no longer as it was left.
 type Drift struct {

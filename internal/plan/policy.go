@@ -129,11 +129,8 @@ func (c Change) isUnder(dirs ...string) bool {
 // unit names the unit that a change belongs to, also if a config gives the
 // unit's file or drop-in under storage.files.
 func (c Change) unit() string {
-	for _, dir := range unitDirs() {
-		if rest, ok := strings.CutPrefix(c.Entry, dir+"/"); ok && c.Unit == "" {
-			first, _, _ := strings.Cut(rest, "/")
-			return strings.TrimSuffix(first, ".d")
-		}
+	if first, ok := inUnitDir(c.Entry); ok && c.Unit == "" {
+		return strings.TrimSuffix(first, ".d")
 	}
 	return c.Unit
 }

@@ -8,15 +8,18 @@ import (
 const (
 	// StateDir holds everything that Machinist remembers about a host.
 	StateDir = "/var/lib/machinist"
+	// RunDir holds what Machinist need not remember beyond a boot.
+	RunDir = "/run/machinist"
 	// ForceFile makes the host put everything right and reboot, by its presence.
 	ForceFile = "/run/machine-config-daemon-force"
 	// GRUBDropIn holds a config's kernel arguments. It is read after the host's own.
 	GRUBDropIn = "/etc/default/grub.d/zz-machinist.cfg"
+	// GRUBTrialMenu is the menu of the one boot that tries new kernel arguments.
+	GRUBTrialMenu = "/boot/grub/machinist-trial.cfg"
+	// GRUBTrialMark is where GRUB notes that it has used GRUBTrialMenu.
+	GRUBTrialMark = "/boot/grub/machinist-trial.env"
 	// TempPrefix starts the name of whatever Machinist has not yet moved into place.
 	TempPrefix = ".machinist-"
-	// guardPrefix starts the names of the units that undo a bad config. A config
-	// that could replace, mask or disable them could not be undone.
-	guardPrefix = "machinist-guard"
 
 	ours    = "belongs to Machinist"
 	kernels = "belongs to the kernel"
@@ -26,15 +29,21 @@ const (
 type reservation struct{ path, why string }
 
 func reservations() []reservation {
-	return []reservation{
+	all := []reservation{
 		{"/proc", kernels},
 		{"/sys", kernels},
 		{"/dev", kernels},
 		{StateDir, ours},
-		{"/run/machinist", ours},
+		{RunDir, ours},
 		{ForceFile, "forces an update, so a config that wrote it would never finish"},
 		{GRUBDropIn, "is written by Machinist from spec.kernelArguments"},
+		{GRUBTrialMenu, ours},
+		{GRUBTrialMark, ours},
 	}
+	for _, name := range GuardUnitPaths() {
+		all = append(all, reservation{name, ours})
+	}
+	return all
 }
 
 // resolveReservations finds where the reserved paths really are on a host.

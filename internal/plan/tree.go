@@ -41,6 +41,8 @@ type Tree struct {
 
 	disk     Disk
 	reserved []reservation
+	// stateDir is StateDir with its symlinks resolved.
+	stateDir string
 	had      map[string]Managed
 	wanted   map[string]Managed
 	contents map[string][]byte
@@ -50,6 +52,12 @@ type Tree struct {
 func NewTree(disk Disk, managed map[string]Managed) (*Tree, error) {
 	reserved, err := resolveReservations(disk)
 	if err != nil {
+		return nil, err
+	}
+	stateDir, err := Resolve(disk, StateDir)
+	if _, blocked := errors.AsType[*BlockedError](err); blocked {
+		stateDir = StateDir
+	} else if err != nil {
 		return nil, err
 	}
 	had := maps.Clone(managed)
@@ -63,7 +71,7 @@ func NewTree(disk Disk, managed map[string]Managed) (*Tree, error) {
 		}
 	}
 	return &Tree{
-		disk: disk, reserved: reserved, had: had,
+		disk: disk, reserved: reserved, stateDir: stateDir, had: had,
 		wanted: map[string]Managed{}, contents: map[string][]byte{},
 	}, nil
 }
@@ -179,6 +187,9 @@ func (t *Tree) put(e Entry) error {
 	}
 	if reason, found := trespass(slices.Concat(t.reserved, reservations()), name, e.Kind); found {
 		return RefuseHost(e.subject(), "it leads to %q, and %s", name, reason)
+	}
+	if reason, found := endangersGuard(e, name, t.stateDir); found {
+		return RefuseHost(e.subject(), "%s", reason)
 	}
 	original, err := t.original(name)
 	if err != nil {

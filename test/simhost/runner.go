@@ -42,7 +42,9 @@ func (r runner) Run(ctx context.Context, name string, args ...string) ([]byte, e
 	if err != nil {
 		return nil, err
 	}
-	if program == nil {
+	if program == nil && strings.HasPrefix(name, "/var/lib/machinist/guard/") {
+		return []byte("machinist simulated\n"), nil
+	} else if program == nil {
 		return nil, fmt.Errorf("%q is not simulated", line)
 	}
 	return program(args...)
@@ -51,6 +53,9 @@ func (r runner) Run(ctx context.Context, name string, args ...string) ([]byte, e
 func (h *Host) installPrograms() error {
 	return errors.Join(
 		h.Install("/usr/bin/systemctl", h.systemctl),
+		h.Install("/usr/bin/journalctl", h.journalctl),
+		h.Install("/usr/bin/true", func(...string) ([]byte, error) { return nil, nil }),
+		h.Install("/usr/bin/false", func(...string) ([]byte, error) { return nil, errExit }),
 		h.Install("/usr/lib/systemd/systemd-sysctl", func(...string) ([]byte, error) { return nil, nil }),
 		h.Install("/usr/sbin/update-ca-certificates", func(...string) ([]byte, error) { return nil, runner{h}.bundleAnchors() }),
 	)

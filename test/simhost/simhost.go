@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/machinist-dev/machinist/internal/host"
@@ -23,18 +24,20 @@ type Host struct {
 	host            *host.Host
 	rebootRequested chan struct{}
 
-	mu       sync.Mutex
-	bootID   string
-	reboots  int
-	stopping bool
-	killed   bool
-	ops      int
-	faults   map[int]error
-	hook     func(host.Op) error
-	failing  map[string]error
-	commands []string
-	programs map[string]Program
-	onBoot   []func() error
+	mu        sync.Mutex
+	bootID    string
+	reboots   int
+	stopping  bool
+	killed    bool
+	ops       int
+	faults    map[int]error
+	hook      func(host.Op) error
+	failing   map[string]error
+	commands  []string
+	programs  map[string]Program
+	onBoot    []func() error
+	units     map[string]*unitState
+	onRestart map[string]func()
 }
 
 // New builds a host in dir, which it creates if need be, and boots it.
@@ -42,7 +45,10 @@ func New(dir string) (*Host, error) {
 	if err := populate(dir); err != nil {
 		return nil, fmt.Errorf("building a simulated host: %w", err)
 	}
-	h := &Host{rebootRequested: make(chan struct{}, 1), faults: map[int]error{}, failing: map[string]error{}, programs: map[string]Program{}}
+	h := &Host{
+		rebootRequested: make(chan struct{}, 1), faults: map[int]error{}, failing: map[string]error{},
+		programs: map[string]Program{}, units: map[string]*unitState{}, onRestart: map[string]func(){},
+	}
 	var err error
 	if h.host, err = host.New(dir, runner{h}, h.before); err != nil {
 		return nil, err
@@ -97,7 +103,7 @@ func (h *Host) Boot() error {
 	}
 	h.reboots++
 	h.stopping, h.killed = false, false
-	return h.newBootID()
+	return errors.Join(h.startUnits(), os.RemoveAll(h.Path("/run/machinist")), h.newBootID())
 }
 
 // OnBoot adds a step to every later boot. It runs before the boot ID changes.
@@ -123,4 +129,18 @@ func (h *Host) Commands() []string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return slices.Clone(h.commands)
+}
+
+// Actions is Commands less those that only ask, or that set up the guard.
+func (h *Host) Actions() (actions []string) {
+	previous := ""
+	for _, line := range h.Commands() {
+		asks := strings.HasPrefix(line, "systemctl show") || strings.HasPrefix(line, "systemctl list-units") ||
+			strings.HasPrefix(line, "journalctl") || line == "systemctl is-system-running"
+		installs := strings.HasSuffix(line, "machinist version") || strings.HasSuffix(previous, "machinist version")
+		if previous = line; !asks && !installs && !strings.HasSuffix(line, GuardUnit) {
+			actions = append(actions, line)
+		}
+	}
+	return actions
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // Snapshot describes every path of the host: its type, mode, owner, contents and
-// extended attributes. It leaves out /proc and Machinist's state. It shares no
+// extended attributes. It leaves out /proc, and Machinist's state and guard. It shares no
 // code with the engine, so that it can judge it.
 func (h *Host) Snapshot() (map[string]string, error) {
 	snapshot := map[string]string{}
@@ -23,13 +23,23 @@ func (h *Host) Snapshot() (map[string]string, error) {
 		switch {
 		case err != nil || onHost == "":
 			return err
-		case onHost == "/proc" || onHost == "/var/lib/machinist":
+		case onHost == "/proc" || onHost == "/var/lib/machinist" || onHost == "/run/machinist" || holdsOnlyTheGuard(name):
 			return filepath.SkipDir
+		case filepath.Base(name) == GuardUnit:
+			return nil
 		}
 		snapshot[onHost], err = describe(name)
 		return err
 	})
 	return snapshot, err
+}
+
+func holdsOnlyTheGuard(dir string) bool {
+	if !strings.HasSuffix(dir, ".wants") {
+		return false
+	}
+	entries, _ := os.ReadDir(dir)
+	return len(entries) == 1 && entries[0].Name() == GuardUnit
 }
 
 func describe(name string) (string, error) {

@@ -1,14 +1,52 @@
 package simhost
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path"
+	"path/filepath"
+	"slices"
+	"strings"
 )
 
-// systemctl knows no processes: a unit is running exactly if it has a file.
+const (
+	// GuardUnit is the name of the guard's unit.
+	GuardUnit = "machinist-guard.service"
+	// FailsToStart makes a unit fail, if its file or one of its drop-ins has this line.
+	FailsToStart = "ExecStart=/bin/false"
+)
+
+var errExit = errors.New("exit status 1")
+
+// unitState is what has happened to a unit in this boot. There are no processes: a
+// unit that has a file is running, unless it has failed.
+type unitState struct {
+	failed     bool
+	invocation string
+}
+
+// OnRestart has `systemctl restart` of a unit call f.
+func (h *Host) OnRestart(unit string, f func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.onRestart[unit] = f
+}
+
+// UnitFailed reports whether a unit has failed in this boot.
+func (h *Host) UnitFailed(name string) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.units[name] != nil && h.units[name].failed
+}
+
 func (h *Host) systemctl(args ...string) ([]byte, error) {
+	last := args[len(args)-1]
+	if args[0] == "restart" || args[0] == "reload-or-restart" {
+		return nil, h.restart(last)
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	switch args[0] {
@@ -20,32 +58,105 @@ func (h *Host) systemctl(args ...string) ([]byte, error) {
 		return nil, nil
 	case "is-system-running":
 		if h.stopping {
-			return []byte("stopping\n"), errors.New("exit status 1")
+			return []byte("stopping\n"), errExit
 		}
 		return []byte("running\n"), nil
 	case "show":
-		return h.showUnit(args[len(args)-1]), nil
-	case "daemon-reload", "reload-or-restart", "restart", "stop", "reset-failed":
+		var blocks []string
+		for _, name := range args[slices.Index(args, "--")+1:] {
+			blocks = append(blocks, h.showUnit(name))
+		}
+		return []byte(strings.Join(blocks, "\n")), nil
+	case "list-units":
+		var out []byte
+		for _, name := range h.failedUnits() {
+			out = fmt.Appendf(out, "%s loaded failed failed Simulated\n", name)
+		}
+		return out, nil
+	case "stop", "reset-failed":
+		delete(h.units, last)
+		return nil, nil
+	case "daemon-reload":
 		return nil, nil
 	default:
 		return nil, fmt.Errorf("systemctl %s is not simulated", args[0])
 	}
 }
 
-func (h *Host) showUnit(name string) []byte {
-	load, active := "not-found", "inactive"
+func (h *Host) restart(name string) error {
+	h.mu.Lock()
+	failed, hook := h.startUnit(name), h.onRestart[name]
+	h.mu.Unlock()
+	if hook != nil {
+		hook()
+	}
+	if failed {
+		return fmt.Errorf("%w: \"Job for %s failed\"", errExit, name)
+	}
+	return nil
+}
+
+// startUnits starts what is enabled, as a boot does.
+func (h *Host) startUnits() error {
+	clear(h.units)
+	links, err := filepath.Glob(h.Path("/etc/systemd/system/*.wants/*"))
+	for _, link := range links {
+		h.startUnit(filepath.Base(link))
+	}
+	return err
+}
+
+func (h *Host) startUnit(name string) (failed bool) {
+	dropIns, _ := filepath.Glob(h.Path("/etc/systemd/system/" + name + ".d/*.conf"))
+	for _, file := range append(dropIns, h.unitFile(name)) {
+		contents, _ := os.ReadFile(file)
+		failed = failed || slices.Contains(strings.Split(string(contents), "\n"), FailsToStart)
+	}
+	h.units[name] = &unitState{failed: failed, invocation: rand.Text()}
+	return failed
+}
+
+func (h *Host) failedUnits() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(h.units)), func(name string) bool { return !h.units[name].failed })
+}
+
+// unitFile returns where a unit's file really is, if it has one.
+func (h *Host) unitFile(name string) string {
 	for _, dir := range []string{"/etc/systemd/system", "/usr/lib/systemd/system"} {
-		file := h.Path(path.Join(dir, name))
-		if _, err := os.Lstat(file); err != nil {
-			continue
+		if _, err := os.Lstat(h.Path(path.Join(dir, name))); err == nil {
+			return h.Path(path.Join(dir, name))
 		}
-		load, active = "loaded", "active"
+	}
+	return ""
+}
+
+func (h *Host) showUnit(name string) string {
+	load, active, result, invocation := "not-found", "inactive", "success", ""
+	if file := h.unitFile(name); file != "" {
+		load, active, invocation = "loaded", "active", "boot"
 		if target, _ := os.Readlink(file); target == os.DevNull {
 			load = "masked"
 		} else if target != "" {
 			name = path.Base(target)
 		}
-		break
 	}
-	return fmt.Appendf(nil, "Id=%s\nLoadState=%s\nActiveState=%s\n", name, load, active)
+	if state := h.units[name]; state != nil {
+		if invocation = state.invocation; state.failed {
+			active, result = "failed", "exit-code"
+		}
+	}
+	return fmt.Sprintf("Id=%s\nLoadState=%s\nActiveState=%s\nResult=%s\nInvocationID=%s\n", name, load, active, result, invocation)
+}
+
+// journalctl has one line for each unit that has failed.
+func (h *Host) journalctl(args ...string) ([]byte, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	var out []byte
+	for _, name := range h.failedUnits() {
+		if slices.Contains(args, "--unit="+name) {
+			out = fmt.Appendf(out, "systemd[1]: %s: Failed with result 'exit-code'.\n", name)
+		}
+	}
+	return out, nil
 }

@@ -1,25 +1,35 @@
 // Package simnode provides nodes for a cluster that has no machines: Node runs
-// the real daemon on a simulated host, and StandIn only answers the protocol.
+// the real daemon and guard on a simulated host, and StandIn only answers the protocol.
 package simnode
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machinist-dev/machinist/internal/daemon"
+	"github.com/machinist-dev/machinist/internal/guard"
 	"github.com/machinist-dev/machinist/test/simhost"
 )
 
-// Node is the real daemon on a simulated host, with a simulated kubelet. Its
-// Node object must exist.
+// Beat is the time between two steps of a simulated kubelet, daemon or guard.
+const Beat = 100 * time.Millisecond
+
+const kubeletUnit = "kubelet.service"
+
+// Node is the real daemon and guard on a simulated host, with a simulated kubelet.
+// Its Node object must exist.
 type Node struct {
 	Name string
 	Host *simhost.Host
@@ -29,9 +39,19 @@ type Node struct {
 	Config  *rest.Config
 	Kubelet client.Client
 	Logger  logr.Logger
+	// Haste is how many times faster than real time the guard's clock runs.
+	Haste int
 }
 
-// Run keeps the node up until ctx ends. A reboot stops its daemon and starts another.
+// DaemonOptions are those of a daemon on a simulated host.
+func DaemonOptions(name string, h *simhost.Host, logger logr.Logger) daemon.Options {
+	return daemon.Options{
+		NodeName: name, Host: h.Host(), Logger: logger, Poll: Beat,
+		Program: func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("simulated")), nil },
+	}
+}
+
+// Run keeps the node up until ctx ends. A reboot stops all that runs on it.
 func (n *Node) Run(ctx context.Context) error {
 	for ctx.Err() == nil {
 		if err := n.runOneBoot(ctx); err != nil && ctx.Err() == nil {
@@ -42,23 +62,32 @@ func (n *Node) Run(ctx context.Context) error {
 }
 
 func (n *Node) runOneBoot(ctx context.Context) error {
-	if err := PostStatus(ctx, n.Kubelet, n.Name, corev1.ConditionTrue, n.Host.BootID()); err != nil {
-		return err
-	}
 	boot, powerOff := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	defer running.Wait()
 	defer powerOff()
+	running.Go(func() { n.superviseGuard(boot) })
+
 	stopped := make(chan error, 1)
-	go func() {
-		stopped <- daemon.Run(boot, n.Config, daemon.Options{NodeName: n.Name, Host: n.Host.Host(), Logger: n.Logger})
-	}()
+	// With no kubelet there is no daemon's pod.
+	if !n.Host.UnitFailed(kubeletUnit) {
+		if err := PostStatus(ctx, n.Kubelet, n.Name, corev1.ConditionTrue, n.Host.BootID()); err != nil {
+			return err
+		}
+		running.Go(func() { RenewLease(boot, n.Kubelet, n.Name, n.Host) })
+		running.Go(func() { stopped <- daemon.Run(boot, n.Config, DaemonOptions(n.Name, n.Host, n.Logger)) })
+	}
 	select {
+	case <-ctx.Done():
+		return nil
 	case err := <-stopped:
-		return err
+		return errors.Join(errors.New("the daemon has stopped"), err)
 	case <-n.Host.RebootRequested():
 	}
 
 	powerOff()
-	if err := errors.Join(<-stopped, PostStatus(ctx, n.Kubelet, n.Name, corev1.ConditionFalse, n.Host.BootID())); err != nil {
+	running.Wait()
+	if err := PostStatus(ctx, n.Kubelet, n.Name, corev1.ConditionFalse, n.Host.BootID()); err != nil {
 		return err
 	}
 	select {
@@ -69,17 +98,29 @@ func (n *Node) runOneBoot(ctx context.Context) error {
 	}
 }
 
-// PostStatus does what a kubelet's heartbeat does.
-func PostStatus(ctx context.Context, c client.Client, name string, ready corev1.ConditionStatus, bootID string) error {
-	node := &corev1.Node{}
-	if err := c.Get(ctx, client.ObjectKey{Name: name}, node); err != nil {
-		return err
+// superviseGuard does what systemd does with the guard's unit.
+func (n *Node) superviseGuard(ctx context.Context) {
+	restart := make(chan struct{}, 1)
+	start := func() {
+		select {
+		case restart <- struct{}{}:
+		default:
+		}
 	}
-	before := node.DeepCopy()
-	node.Status.NodeInfo.BootID = bootID
-	// The message makes each heartbeat a change, also within one second.
-	node.Status.Conditions = []corev1.NodeCondition{{
-		Type: corev1.NodeReady, Status: ready, LastHeartbeatTime: metav1.Now(), Message: "seen at " + node.ResourceVersion,
-	}}
-	return c.Status().Patch(ctx, node, client.MergeFrom(before))
+	n.Host.OnRestart(simhost.GuardUnit, start)
+	if _, err := os.Lstat(n.Host.Path("/etc/systemd/system/sysinit.target.wants/" + simhost.GuardUnit)); err == nil {
+		start()
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-restart:
+		}
+		began := time.Now()
+		guard.Run(logr.NewContext(ctx, n.Logger.WithName("guard")), guard.Options{
+			Host: n.Host.Host(), Ready: func() {}, Tick: Beat,
+			Running: func() time.Duration { return time.Since(began) * time.Duration(cmp.Or(n.Haste, 1)) },
+		})
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/plan"
@@ -25,7 +24,7 @@ func (a *Activator) Run(ctx context.Context, action plan.Action) (err error) {
 	case plan.Sysctl:
 		_, err = a.Host.Run(ctx, "systemd-sysctl", "--prefix=/"+action.Name)
 	case plan.LoadModules:
-		err = a.service(ctx, plan.Action{Type: plan.Restart, Name: "systemd-modules-load.service"})
+		err = a.service(ctx, plan.Action{Type: plan.Restart, Name: plan.ModulesUnit})
 	case plan.Reload, plan.TryRestart, plan.Restart:
 		err = a.service(ctx, action)
 	default:
@@ -35,21 +34,19 @@ func (a *Activator) Run(ctx context.Context, action plan.Action) (err error) {
 }
 
 func (a *Activator) service(ctx context.Context, action plan.Action) error {
-	out, err := a.Host.Run(ctx, "systemctl", "show", "--property=Id,LoadState,ActiveState", "--", action.Name)
+	if err := a.Host.Live(); err != nil {
+		return err
+	}
+	unit, err := ShowOne(ctx, a.Host, action.Name)
 	if err != nil {
 		return err
 	}
-	properties := map[string]string{}
-	for line := range strings.Lines(string(out)) {
-		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
-		properties[key] = value
-	}
-	verb := verbFor(action.Type, properties["LoadState"], properties["ActiveState"])
-	canonical := plan.Action{Type: action.Type, Name: properties["Id"]}
+	verb := verbFor(action.Type, unit.Load, unit.Active)
+	canonical := plan.Action{Type: action.Type, Name: unit.Name}
 	if verb == "" || slices.Contains(a.done, canonical) {
 		return nil
 	}
-	if properties["ActiveState"] == "failed" {
+	if unit.Failed() {
 		// A service that a bad config broke may have hit its start limit.
 		if _, err := a.Host.Run(ctx, "systemctl", "reset-failed", "--", action.Name); err != nil {
 			return err

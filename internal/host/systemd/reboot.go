@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/machinist-dev/machinist/internal/host"
 )
@@ -35,9 +34,8 @@ func Reboot(ctx context.Context, h *host.Host) error {
 	if err == nil {
 		return nil
 	}
-	// The shutdown may have killed the very command that asked for it. This one
-	// exits non-zero in every state but "running", so only its output counts.
-	if state, _ := h.Run(ctx, "systemctl", "is-system-running"); strings.TrimSpace(string(state)) == "stopping" {
+	// The shutdown may have killed the very command that asked for it.
+	if SystemState(ctx, h) == "stopping" {
 		return nil
 	}
 	return fmt.Errorf("asking systemd to reboot: %w", err)

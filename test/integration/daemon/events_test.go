@@ -171,7 +171,7 @@ var _ = Describe("The daemon's events", func() {
 			answer(nodestate.Uncordon("empty"))
 			Eventually(state).Should(BeDoneAt("empty"))
 			Expect(r.greeting()).To(BeEmpty())
-			Expect(r.host.Commands()).To(BeEmpty())
+			Expect(r.host.Actions()).To(BeEmpty())
 		})
 	})
 

@@ -34,8 +34,8 @@ var state = cluster.State(self)
 type rig struct {
 	fixture.Link
 	fixture.Logs
-	host *simhost.Host
-	stop func()
+	host            *simhost.Host
+	stop, stopLease func()
 }
 
 // newRig makes the Node, the host, and the configs "empty", "a" and "b".
@@ -48,12 +48,16 @@ func newRig() *rig {
 		fixture.MachineConfig("b", "none", fixture.File(greet, "b")))
 	r := &rig{host: host}
 	r.heartbeat()
+	r.stopLease = cluster.Go(func(ctx context.Context) error {
+		simnode.RenewLease(ctx, cluster.Client, self, host)
+		return nil
+	})
 	return r
 }
 
 func (r *rig) start() {
 	r.stop = cluster.Go(func(ctx context.Context) error {
-		return daemon.Run(ctx, r.Config(cluster.Config), daemon.Options{NodeName: self, Host: r.host.Host(), Logger: r.Logger(GinkgoWriter)})
+		return daemon.Run(ctx, r.Config(cluster.Config), simnode.DaemonOptions(self, r.host, r.Logger(GinkgoWriter)))
 	})
 }
 

@@ -71,7 +71,7 @@ var _ = Describe("An update", func() {
 		order("a")
 		answer(nodestate.Drain("a"))
 		Eventually(r.greeting).Should(Equal("a"))
-		Consistently(r.host.Commands).Should(BeEmpty())
+		Consistently(r.host.Actions).Should(BeEmpty())
 
 		r.complete("a")
 	})
@@ -80,7 +80,7 @@ var _ = Describe("An update", func() {
 		r.host.FailCommand("systemctl reboot", errors.New("no connection to the bus"))
 		order("a")
 		answer(nodestate.Drain("a"))
-		Eventually(r.host.Commands).ShouldNot(BeEmpty())
+		Eventually(r.host.Actions).ShouldNot(BeEmpty())
 		r.stop()
 		r.host.Heal()
 
@@ -92,7 +92,7 @@ var _ = Describe("An update", func() {
 	It("goes through with a reboot that it has asked for when it is reverted, and then undoes itself", func() {
 		order("a")
 		answer(nodestate.Drain("a"))
-		Eventually(r.host.Commands).ShouldNot(BeEmpty())
+		Eventually(r.host.Actions).ShouldNot(BeEmpty())
 		order("empty")
 		Consistently(state).Should(HaveField("Drained()", true))
 		r.reboot()
@@ -128,7 +128,7 @@ var _ = Describe("An update", func() {
 		order("quiet")
 		answer(nodestate.Drain("quiet"))
 
-		asked := func() int { return strings.Count(fmt.Sprint(r.host.Commands()), "systemctl reboot") }
+		asked := func() int { return strings.Count(fmt.Sprint(r.host.Actions()), "systemctl reboot") }
 		for cut, seen := 1, 0; cut <= cuts; cut++ {
 			Eventually(asked).Should(BeNumerically(">", seen))
 			r.stop()
@@ -165,10 +165,10 @@ var _ = Describe("An update", func() {
 		Eventually(state).Should(And(HaveField("State", mcfgv1.NodeUnreconcilable), HaveField("Reason", ContainSubstring("missing.service"))))
 
 		r.stop()
-		commands := len(r.host.Commands())
+		commands := len(r.host.Actions())
 		r.start()
 		r.awaitIdle()
-		Expect(r.host.Commands()).To(HaveLen(commands))
+		Expect(r.host.Actions()).To(HaveLen(commands))
 		order("empty")
 		Eventually(state).Should(BeDoneAt("empty"))
 	})

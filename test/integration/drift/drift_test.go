@@ -157,7 +157,7 @@ var _ = Describe("A configured node", func() {
 		Eventually(state).Should(haveDrifted(cheap, "keeps coming back"))
 
 		Expect([]string{n.contents(cheap)(), n.contents(dear)()}).To(HaveEach(secret))
-		Expect(strings.Count(fmt.Sprint(n.Commands()), "restart -- chrony.service")).To(Equal(3))
+		Expect(strings.Count(fmt.Sprint(n.Actions()), "restart -- chrony.service")).To(Equal(3))
 		Expect(state().Admission).To(BeEquivalentTo(1))
 	})
 
@@ -215,12 +215,12 @@ var _ = Describe("A configured node", func() {
 			config.Spec.LogLevel = "Debug"
 			return cluster.Client.Update(cluster.Ctx, config)
 		}).Should(Succeed())
-		before := len(n.Commands())
+		before := len(n.Actions())
 
 		cluster.Create(fixture.MachineConfig("app", "worker", fixture.Unit("app.service", "[Service]\nExecStart=/bin/app\n")))
 		Eventually(state).Should(And(HaveField("Done()", true), HaveField("Current", Not(Equal(target)))))
-		Expect(n.Commands()[before:]).To(HaveExactElements(
-			"systemctl daemon-reload", HavePrefix("systemctl show"), "systemctl restart -- app.service"))
+		Expect(n.Actions()[before:]).To(HaveExactElements(
+			"systemctl daemon-reload", "systemctl restart -- app.service"))
 		Expect(observer.History()).To(HaveEach(HaveField("Cordoned", BeEmpty())))
 
 		Eventually(func() (operatorv1.MachineConfigurationStatus, error) {

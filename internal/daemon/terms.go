@@ -1,0 +1,79 @@
+package daemon
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/machinist-dev/machinist/internal/apply"
+	"github.com/machinist-dev/machinist/internal/guard"
+	"github.com/machinist-dev/machinist/internal/health"
+	"github.com/machinist-dev/machinist/internal/plan"
+)
+
+// +kubebuilder:rbac:groups="",resources=pods,verbs=list
+
+// guarded returns the route's engine with the terms of the trial that it is about to open.
+func (u *update) guarded(ctx context.Context, way route) (*apply.Engine, error) {
+	terms, err := guard.NewTerms(ctx, u.machine, way.policies.confirmTimeout(), way.policies.disruption)
+	if err != nil {
+		return nil, failuref("%w", err)
+	}
+	pods, err := u.pods(ctx)
+	if err != nil {
+		return nil, err
+	}
+	terms.Attempt = u.report.Order()
+	terms.Baseline.Heartbeat = health.Heartbeat(u.report.object)
+	terms.Baseline.Pods = health.ReadyPods(pods, u.manifestsAmong(way.changes.Changes), u.host.BootID)
+	if open := u.host.Trial; open != nil && open.Terms != nil {
+		terms.Baseline = terms.Baseline.After(open.Terms.Baseline)
+	}
+
+	options := way.options
+	options.Terms = terms
+	options.StartGuard = func(ctx context.Context) error {
+		u.tell(ctx, guard.Note{Waiting: "the change is still being put into force"})
+		return u.unlessGoingBack(ctx, way, u.installer.Start(ctx))
+	}
+	return u.engine.With(options), nil
+}
+
+// unlessGoingBack drops an error about the guard on the way to the last good
+// config. That way has to be open whatever state the host is in.
+func (u *update) unlessGoingBack(ctx context.Context, way route, err error) error {
+	if err != nil && way.target.Name == u.host.Current.Name && ctx.Err() == nil {
+		logf.FromContext(ctx).Error(err, "Going to the last good config with no guard")
+		return nil
+	}
+	return err
+}
+
+func (u *update) pods(ctx context.Context) ([]corev1.Pod, error) {
+	var list corev1.PodList
+	if err := u.reader.List(ctx, &list, client.MatchingFields{"spec.nodeName": u.report.Name}); err != nil {
+		return nil, fmt.Errorf("listing the node's pods: %w", err)
+	}
+	return list.Items, nil
+}
+
+// manifestsAmong finds static pods by the contents of the files that are to change,
+// since distributions differ in where they keep them.
+func (u *update) manifestsAmong(changes []plan.Change) []health.Pod {
+	var manifests []health.Pod
+	for _, change := range changes {
+		if change.From.Kind != plan.File {
+			continue
+		}
+		if contents, err := u.machine.ReadFile(change.Path); err == nil && bytes.Contains(contents, []byte("Pod")) {
+			if pod, ok := health.StaticPod(change.Path, contents); ok {
+				manifests = append(manifests, pod)
+			}
+		}
+	}
+	return manifests
+}

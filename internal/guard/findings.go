@@ -1,0 +1,140 @@
+package guard
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+
+	"github.com/machinist-dev/machinist/internal/apply"
+	"github.com/machinist-dev/machinist/internal/health"
+	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/host/systemd"
+	"github.com/machinist-dev/machinist/internal/message"
+)
+
+const (
+	maxReason    = 1000
+	maxJournal   = 4096
+	maxLine      = 300
+	maxUnitsRead = 3
+	linesPerPart = 10
+	// inquiryTime bounds each half of the inquiry, which must not hold up the rollback.
+	inquiryTime = 10 * time.Second
+)
+
+// findings are what the host can tell about a failed trial.
+type findings struct {
+	host  *host.Host
+	trial *apply.Trial
+	// troubled are the units that are down, and were not before.
+	troubled  []health.Unit
+	emergency bool
+	// query is the stretch of the journal in which the trial failed.
+	query systemd.JournalQuery
+}
+
+// Diagnose returns the failure of the open trial, with the journal lines that bear
+// on it. They are of the boot before this one if that is where the trial failed.
+func Diagnose(ctx context.Context, h *host.Host, status apply.Status, reason string, previousBoot bool) apply.Failure {
+	found := examine(ctx, h, status)
+	if previousBoot {
+		found.query = systemd.JournalQuery{PreviousBoot: true}
+	}
+	return found.failure(ctx, reason)
+}
+
+func examine(ctx context.Context, h *host.Host, status apply.Status) findings {
+	ctx, cancel := context.WithTimeout(ctx, inquiryTime)
+	defer cancel()
+	terms := status.Trial.Terms
+	f := findings{host: h, trial: status.Trial, emergency: systemd.SystemState(ctx, h) == "maintenance"}
+	if c := readClock(h); c.Trial == terms.ID && c.Boots >= lastBoot {
+		f.query.PreviousBoot = true
+		return f // This boot has only just begun.
+	} else if status.BootID == terms.Baseline.BootID {
+		f.query.Within = Spent(h, terms) + time.Minute
+	}
+	units, err := systemd.Show(ctx, h, slices.Concat(status.Trial.Units, health.NodeServices())...)
+	if err != nil {
+		logr.FromContextOrDiscard(ctx).Error(err, "Cannot tell which units have failed")
+	}
+	for _, u := range units {
+		_, ran := terms.Baseline.Invocations[u.Name]
+		broken := (u.Failed() || u.Crashing()) && !slices.Contains(terms.Baseline.Failed, u.Name)
+		if (broken || (ran && !u.Running())) && !slices.Contains(f.troubled, u) {
+			f.troubled = append(f.troubled, u)
+		}
+	}
+	return f
+}
+
+// explain adds to the way in which a trial ended whatever is known of the cause.
+func (f findings) explain(ended, daemon string) string {
+	var causes []string
+	if f.emergency {
+		causes = append(causes, "the host is in emergency mode")
+	}
+	for _, u := range f.troubled {
+		causes = append(causes, u.String())
+	}
+	switch {
+	case daemon != "" && !slices.Contains(causes, daemon):
+		causes = append(causes, daemon)
+	case len(causes) > 0 || f.query.PreviousBoot:
+	case f.trial.Terms.Attempt == "":
+		causes = append(causes, "`machinist apply` was not run again to commit it")
+	default:
+		causes = append(causes, "the daemon has not run although no unit has failed, "+
+			"so the network is down or the API server could not be reached")
+	}
+	if len(causes) == 0 {
+		return ended
+	}
+	return ended + ": " + strings.Join(causes, "; ")
+}
+
+func (f findings) failure(ctx context.Context, reason string) apply.Failure {
+	ctx, cancel := context.WithTimeout(ctx, inquiryTime)
+	defer cancel()
+	var units []string
+	for _, u := range f.troubled {
+		units = append(units, u.Name)
+	}
+	if len(units) == 0 {
+		units = slices.Clone(f.trial.Units)
+		units = append(units[:min(len(units), maxUnitsRead-1)], "kubelet.service")
+	}
+	var parts [][]string
+	// The empty name stands for the errors of the whole host.
+	for _, unit := range append(slices.Clip(units[:min(len(units), maxUnitsRead)]), "") {
+		query := f.query
+		query.Unit, query.Lines = unit, linesPerPart
+		lines, err := systemd.Journal(ctx, f.host, query)
+		if err != nil {
+			logr.FromContextOrDiscard(ctx).Info("Cannot read the journal", "cause", err.Error())
+		}
+		parts = append(parts, lines)
+	}
+	return apply.Failure{Reason: message.Clip(message.Plain(reason), maxReason), Journal: excerpt(parts)}
+}
+
+// excerpt fits the parts of a journal into maxJournal. They take turns, from their
+// ends, so that a talkative unit cannot crowd out the others.
+func excerpt(parts [][]string) []string {
+	kept, seen, size := make([][]string, len(parts)), map[string]bool{}, 0
+	for back := 1; slices.ContainsFunc(parts, func(part []string) bool { return len(part) >= back }); back++ {
+		for i, part := range parts {
+			if len(part) < back {
+				continue
+			}
+			line := message.Clip(message.Plain(part[len(part)-back]), maxLine)
+			if !seen[line] && size+len(line) <= maxJournal {
+				kept[i], seen[line], size = slices.Insert(kept[i], 0, line), true, size+len(line)
+			}
+		}
+	}
+	return slices.Concat(kept...)
+}

@@ -1,0 +1,141 @@
+// Package health judges a trial: whether a node has proved, on evidence newer
+// than a change, that the change did it no harm.
+package health
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// settlingRenewals is how many renewals of its Lease it takes until a kubelet
+// would have reported trouble. It renews every 10 s, gives a runtime 30 s to
+// answer, and then reports within 10 s.
+const settlingRenewals = 5
+
+// Baseline is the node just before a change. It is host state.
+type Baseline struct {
+	BootID string `json:"bootID,omitempty"`
+	// Heartbeat is when the kubelet had last posted its Ready condition.
+	Heartbeat time.Time `json:"heartbeat,omitzero"`
+	// Invocations identify the runs of the kubelet and the runtime, by unit.
+	Invocations map[string]string `json:"invocations,omitempty"`
+	// Failed are the units that had failed already.
+	Failed []string `json:"failed,omitempty"`
+	// Pods are the static and DaemonSet pods that were Ready.
+	Pods []Pod `json:"pods,omitempty"`
+}
+
+// After returns the baseline of a change that supersedes an unconfirmed one. What
+// the earlier change broke is not to be taken for granted.
+func (b Baseline) After(earlier Baseline) Baseline {
+	b.Failed, b.Pods = earlier.Failed, slices.Clone(b.Pods)
+	for _, pod := range earlier.Pods {
+		if !slices.ContainsFunc(b.Pods, pod.is) {
+			b.Pods = append(b.Pods, pod)
+		}
+	}
+	return b
+}
+
+// Evidence is the node some time after the change came into force.
+type Evidence struct {
+	BootID string
+	Node   *corev1.Node
+	// HasLease is false for a kubelet that keeps none.
+	HasLease bool
+	// Renewals counts the kubelet's signs of life since the change came into force.
+	Renewals int
+	// Services are the units of NodeServices.
+	Services []Unit
+	// Units are those that the change touched.
+	Units []Unit
+	Pods  []corev1.Pod
+	// Retired are the manifests of the baseline's static pods that the change has
+	// removed, or has given to another pod.
+	Retired []string
+	// Late says that half of the trial's time is gone. What may only be slow, and
+	// has not failed, is then no longer waited for.
+	Late bool
+}
+
+// Verdict is zero if the change is confirmed.
+type Verdict struct {
+	// Reason says what is wrong or lacking.
+	Reason string
+	// Failed says that waiting will not help.
+	Failed bool
+}
+
+// Judge weighs all the evidence but the pool's own checks.
+func Judge(before Baseline, now Evidence) Verdict {
+	touched := slices.DeleteFunc(slices.Clone(now.Units), func(u Unit) bool {
+		return u.Gone() || slices.Contains(before.Failed, u.Name)
+	})
+	if i := slices.IndexFunc(touched, Unit.Failed); i >= 0 {
+		return Verdict{Reason: touched[i].String(), Failed: true}
+	}
+	if i := slices.IndexFunc(touched, Unit.Crashing); i >= 0 {
+		return Verdict{Reason: touched[i].String()}
+	}
+	if reason := Alive(before, now); reason != "" {
+		return Verdict{Reason: reason}
+	}
+	if reason := before.lackingPod(now); reason != "" {
+		return Verdict{Reason: reason}
+	}
+	if i := slices.IndexFunc(touched, Unit.Starting); i >= 0 && !now.Late {
+		return Verdict{Reason: touched[i].Name + " is still starting"}
+	}
+	if runtime := before.restarted(now, runtimes()); runtime != "" && now.settling() {
+		return Verdict{Reason: "the kubelet has had no time to judge " + runtime + " since its restart"}
+	}
+	return Verdict{}
+}
+
+// Alive says what keeps the kubelet from counting as healthy since the change, if
+// anything does. It is all that is asked of a return to the last good config.
+func Alive(before Baseline, now Evidence) string {
+	ready := readyCondition(now.Node)
+	switch {
+	case now.Node.Status.NodeInfo.BootID != now.BootID:
+		return "the kubelet has not reported since the host booted"
+	case ready.Status != corev1.ConditionTrue:
+		return fmt.Sprintf("the node is not Ready: %q", ready.Message)
+	case now.Renewals == 0 && (now.HasLease || now.BootID == before.BootID):
+		return "the kubelet has not renewed its Lease since the change"
+	// Some kubelets post no status after a restart if theirs is the same.
+	case before.restarted(now, kubelets()) != "" && Heartbeat(now.Node).Equal(before.Heartbeat) && now.Renewals < settlingRenewals:
+		return "the kubelet has not reported Ready since its restart"
+	}
+	return ""
+}
+
+// Heartbeat returns when the kubelet last posted its Ready condition.
+func Heartbeat(node *corev1.Node) time.Time { return readyCondition(node).LastHeartbeatTime.Time }
+
+func readyCondition(node *corev1.Node) corev1.NodeCondition { return condition(node, corev1.NodeReady) }
+
+func condition(node *corev1.Node, t corev1.NodeConditionType) corev1.NodeCondition {
+	for _, c := range node.Status.Conditions {
+		if c.Type == t {
+			return c
+		}
+	}
+	return corev1.NodeCondition{}
+}
+
+// restarted names one of the units that has started anew with no reboot, whether
+// by an action of the change or through a dependency.
+func (b Baseline) restarted(now Evidence, units []string) string {
+	for _, u := range now.Services {
+		if now.BootID == b.BootID && slices.Contains(units, u.Name) && u.Invocation != b.Invocations[u.Name] {
+			return u.Name
+		}
+	}
+	return ""
+}
+
+func (e Evidence) settling() bool { return e.HasLease && e.Renewals < settlingRenewals && !e.Late }

@@ -1,0 +1,70 @@
+package health
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Unit is the state of a systemd unit, in systemd's words.
+type Unit struct {
+	// Name is the unit's own, also if it was asked for by an alias.
+	Name                      string
+	Load, Active, Sub, Result string
+	// Invocation identifies the present run.
+	Invocation string
+	// Queued says that a job for the unit waits or runs.
+	Queued bool
+	// JustRestarted says that systemd has had to restart it in the last few seconds.
+	JustRestarted bool
+}
+
+func kubelets() []string {
+	return []string{"kubelet.service", "k3s.service", "k3s-agent.service", "rke2-server.service", "rke2-agent.service"}
+}
+
+func runtimes() []string { return []string{"containerd.service", "crio.service", "cri-docker.service"} }
+
+// NodeServices names the units that a kubelet or a container runtime may run in.
+func NodeServices() []string { return slices.Concat(kubelets(), runtimes()) }
+
+// Gone reports whether the unit cannot be started any more.
+func (u Unit) Gone() bool { return u.Load == "not-found" || u.Load == "masked" }
+
+// Failed reports whether systemd has given up on the unit.
+func (u Unit) Failed() bool { return u.Active == "failed" }
+
+// Crashing reports whether the unit has failed, and is waiting to be tried again.
+func (u Unit) Crashing() bool {
+	return (u.Sub == "auto-restart" || u.Sub == "auto-restart-queued") && u.Result != "success"
+}
+
+// Starting reports whether it is too early to tell.
+func (u Unit) Starting() bool { return u.Queued || u.JustRestarted }
+
+// Running reports whether the unit is active.
+func (u Unit) Running() bool { return u.Active == "active" || u.Active == "reloading" }
+
+// String says how the unit is.
+func (u Unit) String() string {
+	switch {
+	case u.Failed():
+		return fmt.Sprintf("%s has failed (%s)", u.Name, u.Result)
+	case u.Crashing():
+		return fmt.Sprintf("%s keeps failing (%s)", u.Name, u.Result)
+	case u.Load != "loaded" && !u.Running():
+		return fmt.Sprintf("%s is %s (%s)", u.Name, u.Active, u.Load)
+	default:
+		return u.Name + " is " + u.Active
+	}
+}
+
+// Invocations returns Baseline.Invocations.
+func Invocations(services []Unit) map[string]string {
+	ids := map[string]string{}
+	for _, u := range services {
+		if u.Invocation != "" {
+			ids[u.Name] = u.Invocation
+		}
+	}
+	return ids
+}
