@@ -104,6 +104,7 @@ type HealthCheck struct {
 type NodeConditionCheck struct {
 	// type is the condition's type, such as KernelDeadlock.
 	// +required
+	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=316
 	Type corev1.NodeConditionType `json:"type"`

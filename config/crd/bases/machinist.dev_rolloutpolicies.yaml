@@ -154,6 +154,8 @@ spec:
                           type: string
                         type:
                           description: type is the condition's type, such as KernelDeadlock.
+                          maxLength: 316
+                          minLength: 1
                           type: string
                       required:
                       - type
