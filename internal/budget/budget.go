@@ -8,11 +8,15 @@
 // Slots are numbered per node, and an order writes its slot's number on the
 // Node. A view of the Node that shows the number is thus newer than the order,
 // which is what makes it safe to free a slot on the word of a cache.
+//
+// The ledger also holds the pool's Proof: which targets canaries have proved, and
+// which were rolled back. A decision that changes it needs a fresh view.
 package budget
 
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -30,13 +34,13 @@ type Standing int
 const (
 	// Member is a node that the pool manages.
 	Member Standing = iota
-	// Moved is a slot holder that is excluded, or is another pool's to steer now.
+	// Moved is a slot holder or canary that is excluded, or is another pool's to steer now.
 	Moved
-	// Stray is a slot holder that no pool manages any more.
+	// Stray is a slot holder or canary that no pool manages any more.
 	Stray
 )
 
-// Node is a member of the pool, or a former one that still holds a slot.
+// Node is a member of the pool, or a former one that the ledger still names.
 type Node struct {
 	nodestate.Node
 	Standing Standing
@@ -56,8 +60,17 @@ type Pool struct {
 	Limit int
 	// Last is a node to admit after all others: the manager's own.
 	Last string
+	// Canaries is how many nodes have to confirm a new target before the others
+	// start, and Soak how long they then have to stay well.
+	Canaries int
+	Soak     time.Duration
+	// Retry is the ID of a halt to lift.
+	Retry string
+	// Settled is the last target at which the whole pool was ready, if known.
+	Settled string
 
 	Slots []mcfgv1.Slot
+	Proof mcfgv1.Proof
 	Nodes []Node
 }
 
@@ -67,6 +80,8 @@ type Order struct {
 	Admission int64
 	// Config becomes the node's desiredConfig, unless Withdraw is set.
 	Config string
+	// Retry is the ID of the node's rollback of Config, if it is to try again.
+	Retry string
 	// Withdraw only spends the slot's number, so that nobody can use it later.
 	Withdraw bool
 }
@@ -74,13 +89,17 @@ type Order struct {
 // Decision is the next ledger, and what to tell nodes once it is stored.
 type Decision struct {
 	Slots  []mcfgv1.Slot
+	Proof  mcfgv1.Proof
 	Orders []Order
 }
 
-// Decide frees the slots of nodes that are back, steers the nodes that hold
-// one, and admits as many more as the limit allows.
+// Decide frees the slots of nodes that are back, judges the target by what
+// they report, steers the nodes that hold a slot, and admits as many more as the
+// limit and the canaries allow.
 func Decide(pool Pool, now metav1.Time) Decision {
 	l := newLedger(pool, now)
+	l.reviewProof()
+	l.enlistHolders()
 	l.steerHolders()
 	l.admit()
 
@@ -88,7 +107,7 @@ func Decide(pool Pool, now metav1.Time) Decision {
 	for _, h := range l.holders {
 		slots = append(slots, h.slot)
 	}
-	return Decision{Slots: slots, Orders: l.orders}
+	return Decision{Slots: slots, Proof: l.pool.Proof, Orders: l.orders}
 }
 
 // Behind reports whether a member has to be admitted to reach the target.
@@ -99,7 +118,10 @@ func (p Pool) Behind(n Node) bool {
 	if n.Desired != p.Target {
 		return true
 	}
-	return n.Declined() && (n.Phase == machinistv1.PhaseAwaitingSlot || p.AllowRemoval)
+	if n.Shuns(p.Target) {
+		return p.forgiven(n)
+	}
+	return n.Declined() && (n.Phase == machinistv1.PhaseAwaitingSlot || (n.Phase == machinistv1.PhaseAwaitingConfigs && p.AllowRemoval))
 }
 
 // adoptable reports whether moving the node to the target cannot disturb it. A
@@ -110,30 +132,38 @@ func (p Pool) adoptable(n Node) bool {
 
 // ledger is a decision in the making.
 type ledger struct {
+	// pool has the next Proof.
 	pool    Pool
 	now     metav1.Time
+	nodes   map[string]Node
 	holders []*holder
 	idle    []Node
 	orders  []Order
 	// inUse is the budget that is spoken for so far.
 	inUse int
+	// vacancies is how many more canaries are wanted.
+	vacancies int
+	// choosy says that they are to be healthy nodes. An unhealthy one may never
+	// answer, so it is chosen only where it would hold the others up anyway.
+	choosy bool
 }
 
 func newLedger(pool Pool, now metav1.Time) *ledger {
-	l := &ledger{pool: pool, now: now}
-	nodes := make(map[string]Node, len(pool.Nodes))
+	l := &ledger{pool: pool, now: now, nodes: make(map[string]Node, len(pool.Nodes))}
+	l.pool.Proof = *pool.Proof.DeepCopy()
 	for _, n := range pool.Nodes {
-		nodes[n.Name] = n
+		l.nodes[n.Name] = n
 	}
+	held := make(map[string]bool, len(pool.Slots))
 	for _, slot := range pool.Slots {
-		n, exists := nodes[slot.Node]
+		n, exists := l.nodes[slot.Node]
 		if h := (&holder{Node: n, slot: slot}); exists && n.UID == slot.NodeUID && !h.finished() {
 			l.holders = append(l.holders, h)
-			delete(nodes, n.Name)
+			held[n.Name] = true
 		}
 	}
 	for _, n := range pool.Nodes {
-		if _, free := nodes[n.Name]; !free || n.Standing != Member {
+		if held[n.Name] || n.Standing != Member {
 			continue
 		}
 		// A node can be at work with no slot here because it changed pools,
@@ -162,7 +192,9 @@ func (l *ledger) admit() {
 	if l.pool.Paused {
 		return
 	}
-	candidates := slices.DeleteFunc(l.idle, func(n Node) bool { return !l.pool.Behind(n) || !n.Healthy() })
+	candidates := slices.DeleteFunc(l.idle, func(n Node) bool {
+		return !l.pool.Behind(n) || (!n.Healthy() && !l.pool.rescues(n))
+	})
 	slices.SortFunc(candidates, l.pool.compare)
 	for _, n := range candidates {
 		switch {
@@ -170,11 +202,19 @@ func (l *ledger) admit() {
 			return
 		case l.pool.adoptable(n):
 			l.send(l.take(n, mcfgv1.SlotAdoption), l.pool.Target)
-		case n.Ready() && l.inUse < l.pool.Limit:
+		case !n.Healthy() && l.letIn(n):
+			l.start(n) // It is counted already.
+		case n.Ready() && l.inUse < l.pool.Limit && l.letIn(n):
 			l.inUse++
-			l.send(l.take(n, mcfgv1.SlotUpdate), l.pool.Target)
+			l.start(n)
 		}
 	}
+}
+
+func (l *ledger) start(n Node) {
+	h := l.take(n, mcfgv1.SlotUpdate)
+	h.retry = n.Shuns(l.pool.Target)
+	l.send(h, l.pool.Target)
 }
 
 // compare orders candidates: failed nodes first, as the target may be their

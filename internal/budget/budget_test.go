@@ -39,9 +39,9 @@ func draining(n *budget.Node) {
 	n.State, n.Drain, n.Cordoned, n.OwnCordon = mcfgv1.NodeWorking, "drain-b", true, true
 }
 
-// pool heads for "b", one node at a time.
+// pool heads for "b", one node at a time and with no canary.
 func pool(nodes ...budget.Node) budget.Pool {
-	return budget.Pool{Target: "b", Limit: 1, Nodes: nodes}
+	return budget.Pool{Target: "b", Settled: "a", Limit: 1, Nodes: nodes}
 }
 
 // held is such a pool whose first node holds slot number 1.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/nodestate"
 )
 
@@ -11,6 +12,8 @@ import (
 type holder struct {
 	Node
 	slot mcfgv1.Slot
+	// retry says that the node is to try again the target that it rolled back.
+	retry bool
 }
 
 // MayDrain reports whether a ledger lets the node be drained.
@@ -39,6 +42,8 @@ func (h *holder) finished() bool {
 		return true
 	case h.MidUpdate():
 		return false
+	case h.started() && h.Phase == machinistv1.PhaseRolledBack:
+		return h.Healthy()
 	case !h.started() || h.Declined() || h.slot.Purpose == mcfgv1.SlotAdoption:
 		return true // The node was never disturbed.
 	default:
@@ -49,7 +54,7 @@ func (h *holder) finished() bool {
 
 // cleared reports whether the node has been told to go to config, and may be drained.
 func (h *holder) cleared(config string) bool {
-	return h.started() && h.slot.Purpose == mcfgv1.SlotUpdate && config == h.Desired
+	return h.started() && h.slot.Purpose == mcfgv1.SlotUpdate && config == h.Desired && !h.retry
 }
 
 // taken reports whether the node is out on our account, so that nothing more we
@@ -78,8 +83,8 @@ func (l *ledger) steerHolders() {
 		case h.slot.Purpose == mcfgv1.SlotAdoption && h.started() && config == h.Desired && !h.Drain.IsDrain():
 		case h.slot.Purpose == mcfgv1.SlotAdoption && l.pool.adoptable(h.Node):
 			l.send(h, config)
-		case h.taken(), h.MidUpdate() && config == h.Current && config != h.Desired:
-			l.grant(h, config) // It is out already, or is being called back.
+		case l.costsNothing(h, config):
+			l.grant(h, config)
 		default:
 			wishes = append(wishes, wish{h, config})
 			if h.Ready() {
@@ -108,11 +113,18 @@ func (l *ledger) steerHolders() {
 	l.inUse += denied
 }
 
+// costsNothing reports whether the node is out already, or is being called back.
+func (l *ledger) costsNothing(h *holder, config string) bool {
+	if h.MidUpdate() {
+		return h.taken() || (config == h.Current && config != h.Desired)
+	}
+	return h.taken() || l.pool.rescues(h.Node)
+}
+
 // aim returns the config that a holder should be heading for. If wanted is
 // false, the pool has nothing to tell it.
 func (l *ledger) aim(h *holder) (config string, wanted bool) {
 	target := l.pool.Target
-	mayStart := h.Standing == Member && !l.pool.Paused && target != ""
 	switch {
 	case h.Standing == Moved:
 		return "", false
@@ -120,14 +132,26 @@ func (l *ledger) aim(h *holder) (config string, wanted bool) {
 		// Yet to start, or finished but unwell. Someone else may have cordoned
 		// it meanwhile, for work of their own.
 		yielded := h.Cordoned && h.slot.Purpose == mcfgv1.SlotUpdate
-		return target, mayStart && !yielded && l.pool.Behind(h.Node)
-	case h.Desired == target || target == "":
+		return target, !yielded && l.pool.Behind(h.Node) && l.mayStart(h)
+	case target == "":
 		return h.Desired, true
-	case mayStart:
+	case l.pool.Behind(h.Node) && l.mayStart(h):
+		return target, true
+	case h.Desired == target && (!l.halted() || h.Activated() || h.Shuns(target) || l.pool.adoptable(h.Node)):
+		// Under a halt, a trial that has begun is still the node's to end.
 		return target, true
 	default:
 		return h.Current, true
 	}
+}
+
+// mayStart reports whether a holder that is behind may turn to the target.
+func (l *ledger) mayStart(h *holder) bool {
+	if l.pool.Paused || !l.letIn(h.Node) {
+		return false
+	}
+	h.retry = h.Shuns(l.pool.Target)
+	return true
 }
 
 // charge counts a holder against the budget.
@@ -160,7 +184,11 @@ func (l *ledger) deny(h *holder) {
 
 func (l *ledger) send(h *holder, config string) {
 	h.slot.Admission = max(h.slot.Admission, h.LastSlot()+1)
-	l.orders = append(l.orders, Order{Node: h.Name, Admission: h.slot.Admission, Config: config})
+	order := Order{Node: h.Name, Admission: h.slot.Admission, Config: config}
+	if h.retry && config == h.Rollback.Config {
+		order.Retry = h.Rollback.ID
+	}
+	l.orders = append(l.orders, order)
 }
 
 // withdraw spends an unused slot. It stays in the ledger until the Node shows

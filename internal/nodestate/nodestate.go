@@ -94,10 +94,13 @@ func Of(node *corev1.Node) Node {
 	}
 }
 
+// maxRollbackID bounds what a node can have copied into its pool's status.
+const maxRollbackID = 128
+
 // rollback reads a garbled report as none. The daemon writes it again.
 func rollback(text string) Rollback {
 	var r machinistv1.Rollback
-	if text == "" || json.Unmarshal([]byte(text), &r) != nil {
+	if text == "" || json.Unmarshal([]byte(text), &r) != nil || r.ID == "" || len(r.ID) > maxRollbackID || r.Config == "" {
 		return Rollback{}
 	}
 	return Rollback{ID: r.ID, Config: r.Config, Reason: r.Reason}
@@ -170,6 +173,26 @@ func (n Node) Awaiting() bool {
 
 // Declined reports whether the daemon will not act until it has a new order.
 func (n Node) Declined() bool { return n.Awaiting() && n.Answered() }
+
+// Shuns reports whether the node has rolled a config back, and has not been told
+// to try it again.
+func (n Node) Shuns(config string) bool {
+	reached := n.State == mcfgv1.NodeDone && n.Current == config
+	return n.Rollback.ID != "" && n.Rollback.Config == config && n.Rollback.ID != n.Retry && !reached
+}
+
+// Activated reports whether the desired config has taken effect on the host, or
+// the reboot into it has been asked for.
+func (n Node) Activated() bool {
+	return n.Answered() && (n.Phase == machinistv1.PhaseRebooting || n.Phase == machinistv1.PhaseConfirming ||
+		(n.Phase == machinistv1.PhaseUncordoning && n.Drain == Uncordon(n.Desired)))
+}
+
+// Activating reports whether the desired config may have taken effect. A change
+// that cuts the node off leaves PhaseApplying as its last word.
+func (n Node) Activating() bool {
+	return n.Activated() || (n.Answered() && n.Phase == machinistv1.PhaseApplying)
+}
 
 // Drained reports whether the node is empty at the daemon's request, and is
 // still being kept so.

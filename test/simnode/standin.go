@@ -31,13 +31,15 @@ const (
 	Refuse = "test.machinist.dev/refuse"
 )
 
-// StandIn plays the daemon on every node. It knows upstream's six annotations
-// and none of Machinist's, and has no host.
+// StandIn plays the daemon on every node. It has no host and, unless Trials
+// is set, knows upstream's six annotations and none of Machinist's.
 type StandIn struct {
 	// Work is how long a node stays drained. Zero answers at once.
 	Work time.Duration
 	// AlwaysDrain asks for a drain even where a new node moves to an empty config.
 	AlwaysDrain bool
+	// Trials has it report phases, outcomes and rollbacks as the daemon does.
+	Trials bool
 
 	client client.Client
 }
@@ -72,7 +74,12 @@ func (s StandIn) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, 
 	if err != nil || node.Annotations[Silent] != "" {
 		return ctrl.Result{}, err
 	}
-	if s.step(node.Annotations, matches); maps.Equal(node.Annotations, before.Annotations) {
+	if s.Trials {
+		stepTrial(node, matches)
+	} else {
+		s.step(node.Annotations, matches)
+	}
+	if maps.Equal(node.Annotations, before.Annotations) {
 		return ctrl.Result{}, nil
 	}
 	err = s.client.Patch(ctx, node, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))

@@ -149,6 +149,11 @@ type MachineConfigPoolStatus struct {
 	// +listMapKey=node
 	Slots []Slot `json:"slots,omitempty"`
 
+	// proof says which targets are proved, which nodes try the present one first,
+	// and which targets were rolled back.
+	// +optional
+	Proof Proof `json:"proof,omitzero"`
+
 	// notices name what holds the rollout up or is left out of it, and what to
 	// do about it.
 	// +optional
@@ -186,8 +191,8 @@ const (
 	PoolRenderDegraded ConditionType = "RenderDegraded"
 	// PoolRenderWaiting is True while generated configs are not yet complete.
 	PoolRenderWaiting ConditionType = "RenderWaiting"
-	// PoolDegraded is True when PoolNodeDegraded or PoolRenderDegraded is, or
-	// the pool's own spec is invalid.
+	// PoolDegraded is True when PoolNodeDegraded or PoolRenderDegraded is, the
+	// target is halted, or the pool's own spec is invalid.
 	PoolDegraded ConditionType = "Degraded"
 )
 
@@ -254,6 +259,14 @@ const (
 	NoticeInvalidSpec NoticeReason = "InvalidSpec"
 	// NoticePaused means that nodes wait because the pool is paused.
 	NoticePaused NoticeReason = "Paused"
+	// NoticeHalted means that the target was rolled back on a node.
+	NoticeHalted NoticeReason = "Halted"
+	// NoticeCanary means that nodes wait for canaries to confirm the target.
+	NoticeCanary NoticeReason = "Canary"
+	// NoticeSoaking means that nodes wait for the soak to end.
+	NoticeSoaking NoticeReason = "Soaking"
+	// NoticeCanaryUnhealthy means that a confirmed canary has turned unhealthy.
+	NoticeCanaryUnhealthy NoticeReason = "CanaryUnhealthy"
 	// NoticeDrainBlocked means that pods cannot be evicted.
 	NoticeDrainBlocked NoticeReason = "DrainBlocked"
 	// NoticeSlow means that nodes have held their slots for some minutes.

@@ -10,8 +10,9 @@ const (
 )
 
 // RetryAnnotation lets a config that was rolled back be tried again. On a pool,
-// `machinist retry` writes it. On a Node the manager does, with the ID of the
-// node's Rollback: the node then takes that config under its next admission.
+// `machinist retry` writes it, with the ID of the halt. On a Node the manager
+// does, with the ID of the node's Rollback: the node then takes that config under
+// its next admission.
 const RetryAnnotation = GroupName + "/retry"
 
 // Node annotations that the manager writes.
@@ -110,6 +111,9 @@ const (
 	// RenderedForAnnotation is the UID of the last pool whose inputs gave this
 	// rendered config. Its owner may merely have inherited it.
 	RenderedForAnnotation = GroupName + "/rendered-for"
+	// SourcesAnnotation has, as JSON, a digest of each MachineConfig that a
+	// rendered config was last made from.
+	SourcesAnnotation = GroupName + "/sources"
 	// RevisionAnnotation orders a pool's rendered configs by when each last
 	// became the target. The highest number is the latest.
 	RevisionAnnotation = GroupName + "/revision"

@@ -584,6 +584,112 @@ spec:
                 x-kubernetes-list-map-keys:
                 - poolSynchronizerType
                 x-kubernetes-list-type: map
+              proof:
+                description: |-
+                  proof says which targets are proved, which nodes try the present one first,
+                  and which targets were rolled back.
+                properties:
+                  canaries:
+                    description: canaries are the nodes that get that target before
+                      the others.
+                    items:
+                      description: Canary is a node that tries a target before the
+                        others.
+                      properties:
+                        lastGood:
+                          description: lastGood is the config that the node had before.
+                          type: string
+                        node:
+                          description: node is the name of the Node.
+                          type: string
+                        nodeUID:
+                          description: nodeUID tells the Node from a later one of
+                            the same name.
+                          type: string
+                        stage:
+                          description: |-
+                            stage is Chosen; Activating, once the node has reported that it changes
+                            its host; or Confirmed.
+                          type: string
+                      required:
+                      - node
+                      - nodeUID
+                      - stage
+                      type: object
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - node
+                    x-kubernetes-list-type: map
+                  forgiven:
+                    description: |-
+                      forgiven are the IDs of rollbacks that a retry has set aside, until their
+                      nodes have been told so.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  halts:
+                    description: |-
+                      halts are the last ten targets that were rolled back, the newest first.
+                      While one of them is the pool's target, no node is sent to it.
+                    items:
+                      description: Halt is the rollback that stopped a target.
+                      properties:
+                        changes:
+                          description: |-
+                            changes names the MachineConfigs that were added, removed or edited between
+                            lastGood and config, if that is known.
+                          type: string
+                        config:
+                          description: config is the rendered config that was rolled
+                            back.
+                          type: string
+                        id:
+                          description: |-
+                            id tells this halt from any other. Setting the pool's annotation
+                            machinist.dev/retry to it lifts the halt, as `machinist retry` does.
+                          type: string
+                        lastGood:
+                          description: lastGood is the config that the node had before.
+                          type: string
+                        node:
+                          description: node is the node that rolled back.
+                          type: string
+                        reason:
+                          description: reason says why.
+                          type: string
+                        since:
+                          description: since is when the pool learnt of the rollback.
+                          format: date-time
+                          type: string
+                      required:
+                      - config
+                      - id
+                      - node
+                      - reason
+                      - since
+                      type: object
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - config
+                    x-kubernetes-list-type: map
+                  proved:
+                    description: |-
+                      proved are the last ten targets that canaries have confirmed or that every
+                      node has reached, the newest first. Going back to one needs no canary.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  soakingSince:
+                    description: soakingSince is since when the canaries have been
+                      confirmed and healthy.
+                    format: date-time
+                    type: string
+                  trying:
+                    description: trying is the target that the canaries try.
+                    type: string
+                type: object
               readyMachineCount:
                 description: |-
                   readyMachineCount is the number of nodes that are at the target, ready

@@ -23,6 +23,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/baseconfig"
 	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/provenance"
 )
 
 type renderer struct {
@@ -42,6 +43,8 @@ type memory struct {
 	merged string
 	result merge.Rendered
 	fault  error
+	// sources is the provenance of result.
+	sources string
 
 	// target is the pool's target as it was last seen intact.
 	target *mcfgv1.MachineConfig
@@ -102,7 +105,7 @@ func (p pass) run(ctx context.Context) (time.Duration, error) {
 	}
 	if p.merged != seen {
 		p.result, p.fault = merge.Render(p.pool.Name, inputs)
-		p.merged = seen
+		p.merged, p.sources = seen, provenance.Record(inputs, p.result.Spec)
 	}
 	if p.fault != nil {
 		p.done()

@@ -24,6 +24,7 @@ func (p pass) renderedObject(result merge.Rendered, cc *mcfgv1.ControllerConfig)
 	annotations := map[string]string{
 		mcfgv1.GeneratedByControllerVersionAnnotation: version.String(),
 		v1alpha1.RenderedForAnnotation:                string(p.pool.UID),
+		v1alpha1.SourcesAnnotation:                    p.sources,
 		mcfgv1.ReleaseImageVersionAnnotation:          cc.Annotations[mcfgv1.ReleaseImageVersionAnnotation],
 	}
 	if result.Spec.OSImageURL != "" {

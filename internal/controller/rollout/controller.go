@@ -35,12 +35,13 @@ type reconciler struct {
 
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools;machineconfigs,verbs=get;list;watch
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools/status,verbs=update
+// +kubebuilder:rbac:groups=machinist.dev,resources=rolloutpolicies,verbs=get;list;watch
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	p, err := r.decide(ctx, r.client, req.Name)
-	if err == nil && p.needsProof() {
+	if err == nil && p.needsFreshView() {
 		p, err = r.decide(ctx, r.live, req.Name)
 	}
 	if err != nil {
@@ -74,16 +75,27 @@ func (r *reconciler) decide(ctx context.Context, from client.Reader, pool string
 	v.input.Last = r.ownNode
 	now := metav1.Now()
 	decision := budget.Decide(v.input, now)
-	return &pass{
+	v.input.Proof = decision.Proof
+	if halt := v.newHalt(); halt != nil {
+		if err := findChanges(ctx, from, halt); err != nil {
+			return nil, err
+		}
+	}
+	p := &pass{
 		view: v, orders: decision.Orders,
 		status: nextStatus(v, decision.Slots, now), recheck: untilSlow(decision.Slots, now.Time),
-	}, nil
+	}
+	if left := v.soakEnd().Sub(now.Time); left > 0 && (p.recheck == 0 || left < p.recheck) {
+		p.recheck = left
+	}
+	return p, nil
 }
 
-// needsProof reports whether the pass would do something that a stale cache
+// needsFreshView reports whether the pass would do something that a stale cache
 // could make wrong, and so has to be made again from the API server's own word.
-func (p *pass) needsProof() bool {
-	return len(p.orders) > 0 || p.holderMissing || p.completes() || p.addsSlot()
+func (p *pass) needsFreshView() bool {
+	return len(p.orders) > 0 || p.holderMissing || p.completes() || p.addsSlot() ||
+		!equality.Semantic.DeepEqual(p.pool.Status.Proof, p.status.Proof)
 }
 
 func (p *pass) completes() bool {
@@ -111,6 +123,7 @@ func (r *reconciler) store(ctx context.Context, p *pass) error {
 		return fmt.Errorf("storing the pool's status: %w", err)
 	}
 	r.announceStatus(p)
+	r.announceProof(p)
 	return nil
 }
 
@@ -146,6 +159,9 @@ func (r *reconciler) write(ctx context.Context, node *corev1.Node, order budget.
 	} else {
 		metav1.SetMetaDataAnnotation(&next.ObjectMeta, machinistv1.AdmissionAnnotation, number)
 		metav1.SetMetaDataAnnotation(&next.ObjectMeta, mcfgv1.DesiredConfigAnnotation, order.Config)
+	}
+	if order.Retry != "" {
+		metav1.SetMetaDataAnnotation(&next.ObjectMeta, machinistv1.RetryAnnotation, order.Retry)
 	}
 	// Under the resourceVersion, an order from a leader that froze is void as
 	// soon as its successor has written to the Node.

@@ -3,13 +3,17 @@ package rollout
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/budget"
 	"github.com/machinist-dev/machinist/internal/membership"
 	"github.com/machinist-dev/machinist/internal/message"
+	"github.com/machinist-dev/machinist/internal/nodestate"
 )
 
 // announceStatus emits an event for each change of status that is worth one.
@@ -29,6 +33,35 @@ func (r *reconciler) announceStatus(p *pass) {
 			reason = "SelectingAll"
 		}
 		r.recorder.Eventf(p.pool, nil, corev1.EventTypeWarning, reason, "Rollout", "%s", message.Note(p.invalid.Error()))
+	}
+}
+
+// announceProof emits an event when a target is proved, halted or tried again.
+func (r *reconciler) announceProof(p *pass) {
+	before, after := p.pool.Status.Proof, p.status.Proof
+	announce := func(config, kind, reason, note string) {
+		related := &mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: config}}
+		r.recorder.Eventf(p.pool, related, kind, reason, "Rollout", "%s", message.Note(note))
+	}
+	for _, halt := range before.Halts {
+		if halt.ID == p.input.Retry && p.input.Target != "" {
+			announce(halt.Config, corev1.EventTypeNormal, "Retry", "Lifted the halt of "+halt.Config)
+		}
+	}
+	if halt := p.newHalt(); halt != nil {
+		announce(halt.Config, corev1.EventTypeWarning, "Halted", explainHalt(p.pool.Name, halt))
+	}
+	if slices.Contains(after.Proved, before.Trying) {
+		var changed []string
+		for _, c := range before.Canaries {
+			if node := p.nodes[c.Node]; node != nil && nodestate.Of(node).Current == before.Trying &&
+				nodestate.Of(node).Outcome != machinistv1.OutcomeMatched {
+				changed = append(changed, c.Node)
+			}
+		}
+		if len(changed) > 0 {
+			announce(before.Trying, corev1.EventTypeNormal, "CanaryProved", "Proved "+before.Trying+" on "+message.List(changed, ", "))
+		}
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 
 // notices names all that holds the pool up or is left out of it, each with its remedy.
 func notices(v *view, slots []mcfgv1.Slot, now time.Time) []mcfgv1.Notice {
-	return slices.Concat(specNotices(v), slowNotice(v, slots, now), nodeNotices(v))
+	return slices.Concat(specNotices(v), proofNotices(v), slowNotice(v, slots, now), nodeNotices(v))
 }
 
 // slowAfter is how long a slot may be held before status says what for.
@@ -50,8 +50,12 @@ func activity(slot mcfgv1.Slot, n nodestate.Node) string {
 		return "waits for room in the budget, or for the pause to end"
 	case n.State == mcfgv1.NodeDone && n.MidUpdate():
 		return "its daemon has not answered"
-	case !n.MidUpdate() && !n.Healthy():
+	case !n.MidUpdate() && !n.Healthy() && !n.Declined():
 		return "updated, but " + n.Trouble
+	case n.Phase == machinistv1.PhaseConfirming && n.Unconfirmed != "":
+		return string(n.Phase) + ": " + message.Clip(n.Unconfirmed, maxQuoted)
+	case n.Phase == machinistv1.PhaseRolledBack && !n.Healthy():
+		return "rolled back, but " + n.Trouble
 	default:
 		return cmp.Or(string(n.Phase), string(n.State))
 	}

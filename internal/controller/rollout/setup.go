@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/membership"
 	"github.com/machinist-dev/machinist/internal/nodestate"
 	"github.com/machinist-dev/machinist/internal/requeue"
@@ -40,6 +41,8 @@ func Setup(mgr ctrl.Manager, ownNode string) error {
 		// One pool's selector can take nodes from any other.
 		Watches(&mcfgv1.MachineConfigPool{}, handler.EnqueueRequestsFromMapFunc(r.allPools),
 			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		// A policy has its pool's name.
+		Watches(&machinistv1.RolloutPolicy{}, &handler.EnqueueRequestForObject{}).
 		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(r.poolsOf),
 			builder.WithPredicates(predicate.Funcs{UpdateFunc: nodeChanged})).
 		WithOptions(requeue.API().Options(workers)).

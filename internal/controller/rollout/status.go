@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,7 +18,7 @@ const maxQuoted = 600
 // nextStatus derives the pool's status. The renderer's conditions pass through.
 func nextStatus(v *view, slots []mcfgv1.Slot, now metav1.Time) mcfgv1.MachineConfigPoolStatus {
 	s := v.pool.Status.DeepCopy()
-	s.Slots = slots
+	s.Slots, s.Proof = slots, v.input.Proof
 	s.Notices = notices(v, slots, now.Time)
 	// Before its first render a pool has nothing to count against.
 	if v.pool.Spec.Configuration.Name != "" || len(slots) > 0 || s.Conditions.Get(mcfgv1.PoolUpdated) != nil {
@@ -121,6 +122,9 @@ func setDegraded(s *mcfgv1.MachineConfigPoolStatus, v *view, now metav1.Time) {
 		if s.Conditions.IsTrue(t) {
 			reason, causes = string(t), append(causes, s.Conditions.Get(t).Message)
 		}
+	}
+	if halt := v.halt(); halt != nil {
+		reason, causes = string(mcfgv1.NoticeHalted), slices.Insert(causes, 0, explainHalt(v.pool.Name, halt))
 	}
 	if v.invalid != nil {
 		reason, causes = string(mcfgv1.NoticeInvalidSpec), append(causes, v.invalid.Error())

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
@@ -22,7 +23,8 @@ import (
 
 // view is a pool and its nodes at one moment.
 type view struct {
-	pool  *mcfgv1.MachineConfigPool
+	pool *mcfgv1.MachineConfigPool
+	// input has the pool's Proof as stored, and after the decision the next one.
 	input budget.Pool
 	limit budget.Limit
 	// invalid is what is wrong with the pool's spec.
@@ -34,7 +36,7 @@ type view struct {
 	excluded, contested []string
 	// rivals are the other pools that select the contested nodes.
 	rivals []string
-	// nodes are the members and slot holders as read. They are not to be changed.
+	// nodes are the members, slot holders and canaries as read. They are not to be changed.
 	nodes map[string]*corev1.Node
 	// holderMissing says that a slot's Node was not seen: deleted, or too new for the cache.
 	holderMissing bool
@@ -58,6 +60,12 @@ func gather(ctx context.Context, from client.Reader, name string) (*view, error)
 	}
 	v := newView(pool, membership.NewResolver(pools.Items), nodes.Items)
 
+	policy := &machinistv1.RolloutPolicy{}
+	if err := from.Get(ctx, client.ObjectKey{Name: name}, policy); client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("reading the pool's RolloutPolicy: %w", err)
+	}
+	v.setPolicy(policy.Spec)
+
 	if targetName := pool.Spec.Configuration.Name; targetName != "" {
 		target := &mcfgv1.MachineConfig{}
 		err := from.Get(ctx, client.ObjectKey{Name: targetName}, target, client.UnsafeDisableDeepCopy)
@@ -73,6 +81,11 @@ func gather(ctx context.Context, from client.Reader, name string) (*view, error)
 func newView(pool *mcfgv1.MachineConfigPool, resolver membership.Resolver, nodes []corev1.Node) *view {
 	v := &view{pool: pool, nodes: map[string]*corev1.Node{}}
 	held := holders(pool)
+	// A canary that has left the pool must not pass for deleted.
+	canaries := sets.New[string]()
+	for _, c := range pool.Status.Proof.Canaries {
+		canaries.Insert(c.Node)
+	}
 	for i := range nodes {
 		node := &nodes[i]
 		n := v.place(nodestate.Of(node), resolver.Assign(node))
@@ -80,7 +93,7 @@ func newView(pool *mcfgv1.MachineConfigPool, resolver membership.Resolver, nodes
 		if holds && uid == node.UID {
 			delete(held, node.Name)
 		}
-		if holds || n.Standing == budget.Member {
+		if holds || canaries.Has(n.Name) || n.Standing == budget.Member {
 			v.input.Nodes = append(v.input.Nodes, n)
 			v.nodes[node.Name] = node
 		}
@@ -93,7 +106,9 @@ func newView(pool *mcfgv1.MachineConfigPool, resolver membership.Resolver, nodes
 	limit, limitErr := budget.LimitOf(pool, len(v.members))
 	v.limit, v.invalid = limit, errors.Join(selectorErr, limitErr)
 
-	v.input.Slots = pool.Status.Slots
+	v.input.Slots, v.input.Proof = pool.Status.Slots, pool.Status.Proof
+	v.input.Settled = pool.Status.Configuration.Name
+	v.input.Retry = pool.Annotations[machinistv1.RetryAnnotation]
 	v.input.Limit = max(limit.Nodes, 1)
 	v.input.Paused = pool.Spec.Paused || pool.DeletionTimestamp != nil || v.invalid != nil
 	v.input.AllowRemoval = metav1.HasAnnotation(pool.ObjectMeta, machinistv1.AllowRemovalAnnotation)

@@ -17,9 +17,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/manager"
 	"github.com/machinist-dev/machinist/internal/nodestate"
 	"github.com/machinist-dev/machinist/test/fixture"
@@ -199,6 +201,16 @@ func (c *Cluster) Pause(pool string, paused bool) {
 func (c *Cluster) SetMaxUnavailable(pool, value string) {
 	ginkgo.GinkgoHelper()
 	c.EditPool(pool, func(p *mcfgv1.MachineConfigPool) { p.Spec.MaxUnavailable = new(intstr.Parse(value)) })
+}
+
+// SetCanaries sets how many canaries a pool has, and how long they soak.
+func (c *Cluster) SetCanaries(pool string, count int32, soak time.Duration) {
+	ginkgo.GinkgoHelper()
+	policy := &machinistv1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: pool}}
+	gomega.Expect(controllerutil.CreateOrPatch(c.Ctx, c.Client, policy, func() error {
+		policy.Spec.Canary, policy.Spec.Soak = &count, &metav1.Duration{Duration: soak}
+		return nil
+	})).Error().NotTo(gomega.HaveOccurred())
 }
 
 // Change adds a MachineConfig with one file to a pool's role, and returns the new target.

@@ -46,7 +46,9 @@ var _ = Describe("Two managers that both think they lead", func() {
 		}
 	})
 
-	It("cannot each admit a different node into the one slot", func() {
+	DescribeTable("cannot each admit a different node", func(maxUnavailable string, canaries int32) {
+		cluster.SetMaxUnavailable("worker", maxUnavailable)
+		cluster.SetCanaries("worker", canaries, 0)
 		cluster.Pause("worker", true)
 		cluster.Change("worker", "one")
 		Eventually(status).Should(HaveNotice(mcfgv1.NoticePaused))
@@ -63,7 +65,10 @@ var _ = Describe("Two managers that both think they lead", func() {
 		freeze.Thaw()
 		Eventually(freeze.Answered).Should(Receive(Equal(http.StatusConflict)))
 		Consistently(observer.Started).Should(ConsistOf("w2"))
-	})
+	},
+		Entry("into the one slot", "1", int32(0)),
+		Entry("as the one canary", "4", int32(1)),
+	)
 
 	It("cannot have one use a slot that the other has withdrawn", func() {
 		freeze := FreezeAt(&first.Link, "patch", "nodes")

@@ -100,6 +100,7 @@ var _ = Describe("A pool of four", func() {
 
 	DescribeTable("uses all of its budget and no more", func(maxUnavailable string, most int) {
 		cluster.SetMaxUnavailable("worker", maxUnavailable)
+		cluster.SetCanaries("worker", 0, 0)
 		for _, node := range []string{"w1", "w2", "w3", "w4"} {
 			cluster.Annotate(node, simnode.Stall, "true")
 		}
@@ -176,6 +177,7 @@ var _ = Describe("A pool of four", func() {
 	})
 
 	It("keeps the slot of a node that is done but has not come back", func() {
+		cluster.SetCanaries("worker", 0, 0)
 		cluster.Annotate("w1", simnode.Stall, "true")
 		target := cluster.Change("worker", "one")
 		Eventually(cluster.State("w1")).Should(BeDrained())
@@ -192,7 +194,7 @@ var _ = Describe("A pool of four", func() {
 		cluster.Annotate("w1", simnode.Silent, "true")
 		target := cluster.Change("worker", "one")
 		Eventually(cluster.State("w1")).Should(HaveField("Desired", target))
-		Expect(status().Notices).To(BeEmpty())
+		Expect(status()).NotTo(HaveNotice(mcfgv1.NoticeSlow))
 
 		Eventually(func() error {
 			pool := cluster.Pool("worker")

@@ -1,0 +1,69 @@
+// Package provenance records what a rendered config was made from, so that two
+// of them can be compared after their MachineConfigs have changed or gone.
+package provenance
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/merge"
+)
+
+const (
+	// A record may always be this large: merge.MaxSize leaves room for it.
+	spareSize = 4 << 10
+	// maxSize is well within the API server's limit on an object's annotations.
+	maxSize = 128 << 10
+)
+
+// None is the record of a host that has no config.
+const None = "{}"
+
+// Record returns a JSON object with a digest of each input, by name. It is empty
+// if it would not fit beside the rendered spec: a rollout must not fail for that.
+func Record(inputs []mcfgv1.MachineConfig, rendered mcfgv1.MachineConfigSpec) string {
+	digests := make(map[string]string, len(inputs))
+	for i := range inputs {
+		spec, err := json.Marshal(inputs[i].Spec)
+		if err != nil {
+			return ""
+		}
+		sum := sha256.Sum256(spec)
+		digests[inputs[i].Name] = hex.EncodeToString(sum[:6])
+	}
+	record, err := json.Marshal(digests)
+	if err != nil || len(record) > maxSize {
+		return ""
+	}
+	if len(record) > spareSize {
+		if spec, err := json.Marshal(rendered); err != nil || len(spec)+len(record) > merge.MaxSize {
+			return ""
+		}
+	}
+	return string(record)
+}
+
+// Changes names the MachineConfigs that differ between two records, each with
+// what happened to it, in no order. It names none if either cannot be read.
+func Changes(from, to string) []string {
+	var before, after map[string]string
+	if json.Unmarshal([]byte(from), &before) != nil || json.Unmarshal([]byte(to), &after) != nil {
+		return nil
+	}
+	var changes []string
+	for name, digest := range after {
+		if old, existed := before[name]; !existed {
+			changes = append(changes, name+" (added)")
+		} else if old != digest {
+			changes = append(changes, name+" (edited)")
+		}
+	}
+	for name := range before {
+		if _, remains := after[name]; !remains {
+			changes = append(changes, name+" (removed)")
+		}
+	}
+	return changes
+}

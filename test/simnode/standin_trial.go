@@ -1,0 +1,110 @@
+package simnode
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+)
+
+// Annotations with which a test steers a stand-in that has Trials set.
+const (
+	// StopAt makes it stop in the Phase that the annotation names.
+	StopAt = "test.machinist.dev/stop-at"
+	// RollBack makes it roll back the configs that the annotation lists.
+	RollBack = "test.machinist.dev/roll-back"
+	// Match makes it find that the host matches the config that the annotation names.
+	Match = "test.machinist.dev/match"
+)
+
+// RollbackReason is why a stand-in rolls back.
+const RollbackReason = "the stand-in was told to roll this config back"
+
+// trial is a node that goes through the phases of an update with a reboot.
+type trial struct {
+	nodestate.Node
+	notes map[string]string
+}
+
+func stepTrial(node *corev1.Node, matches bool) {
+	t := trial{nodestate.Of(node), node.Annotations}
+	matches = matches || t.notes[Match] == t.Desired
+	switch {
+	case !t.Announced():
+		t.notes[mcfgv1.StateAnnotation] = string(mcfgv1.NodeDone)
+	case t.Answered() && t.Phase != "" && t.notes[StopAt] == string(t.Phase):
+	case !t.MidUpdate():
+	case t.Shuns(t.Desired):
+		t.decline()
+	case t.Desired == t.Current || matches:
+		t.notes[machinistv1.OutcomeAnnotation] = string(machinistv1.OutcomeMatched)
+		t.conclude()
+	case t.Answered() && t.Phase == machinistv1.PhaseUncordoning:
+		t.conclude()
+	case !t.Drained():
+		t.enter(machinistv1.PhaseDraining)
+		t.notes[mcfgv1.DesiredDrainAnnotation] = string(nodestate.Drain(t.Desired))
+	default:
+		t.try(string(node.UID) + "-" + node.ResourceVersion)
+	}
+}
+
+func (t trial) try(id string) {
+	switch {
+	case !t.Answered() || t.Phase == machinistv1.PhaseDraining:
+		t.enter(machinistv1.PhaseApplying)
+	case t.Phase == machinistv1.PhaseApplying:
+		t.enter(machinistv1.PhaseRebooting)
+	case t.Phase == machinistv1.PhaseRebooting:
+		t.enter(machinistv1.PhaseConfirming)
+	case slices.Contains(strings.Fields(t.notes[RollBack]), t.Desired):
+		report, _ := json.Marshal(machinistv1.Rollback{ID: id, Config: t.Desired, Reason: RollbackReason})
+		t.notes[machinistv1.RollbackAnnotation] = string(report)
+		t.notes[machinistv1.OutcomeAnnotation] = string(machinistv1.OutcomeRolledBack)
+		t.degrade(machinistv1.PhaseConfirming)
+	case t.Healthy():
+		t.notes[machinistv1.OutcomeAnnotation] = string(machinistv1.OutcomeApplied)
+		t.conclude()
+	}
+}
+
+func (t trial) decline() {
+	switch {
+	case !t.Healthy():
+		t.degrade(machinistv1.PhaseConfirming)
+	case !t.Released():
+		t.degrade(machinistv1.PhaseUncordoning)
+		t.notes[mcfgv1.DesiredDrainAnnotation] = string(nodestate.Uncordon(t.Current))
+	default:
+		t.degrade(machinistv1.PhaseRolledBack)
+	}
+}
+
+func (t trial) conclude() {
+	if !t.Released() {
+		t.enter(machinistv1.PhaseUncordoning)
+		t.notes[mcfgv1.DesiredDrainAnnotation] = string(nodestate.Uncordon(t.Desired))
+		return
+	}
+	t.enter("")
+	t.notes[mcfgv1.StateAnnotation], t.notes[mcfgv1.CurrentConfigAnnotation] = string(mcfgv1.NodeDone), t.Desired
+	if t.Desired != t.Current {
+		delete(t.notes, machinistv1.RollbackAnnotation)
+	}
+}
+
+func (t trial) enter(phase machinistv1.Phase) {
+	t.notes[mcfgv1.StateAnnotation], t.notes[mcfgv1.ReasonAnnotation] = string(mcfgv1.NodeWorking), ""
+	t.notes[machinistv1.PhaseAnnotation], t.notes[machinistv1.AttemptAnnotation] = string(phase), t.Order()
+}
+
+func (t trial) degrade(phase machinistv1.Phase) {
+	t.enter(phase)
+	t.notes[mcfgv1.StateAnnotation] = string(mcfgv1.NodeDegraded)
+	t.notes[mcfgv1.ReasonAnnotation] = "rolled back " + t.Desired + ": " + RollbackReason
+}
