@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/message"
+)
+
+func retryCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "retry POOL",
+		Short: "Try again the config that a pool has halted after a rollback",
+		Long: `Try again the config that a pool has halted after a rollback.
+
+The config goes to canaries first, like a new one, and another rollback halts it
+again. After fixing or deleting a MachineConfig there is no need for this command.`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 || args[0] == "" {
+				return errors.New("give the name of one pool, such as worker")
+			}
+			return nil
+		},
+	}
+	cluster := addConnection(cmd)
+	cmd.RunE = action(func(cmd *cobra.Command) error {
+		c, err := cluster.client(cmd)
+		if err != nil {
+			return err
+		}
+		return retry(cmd, c, cmd.Flags().Arg(0))
+	})
+	return cmd
+}
+
+func retry(cmd *cobra.Command, c client.Client, name string) error {
+	pool, err := findPool(cmd.Context(), c, name)
+	if err != nil {
+		return err
+	}
+	halt := pool.Status.Proof.HaltOf(pool.Spec.Configuration.Name)
+	if halt == nil {
+		return fmt.Errorf("pool %s is not halted, so there is nothing to retry", name)
+	}
+	// The ID names this halt alone. If another has come meanwhile, that one stands.
+	next := pool.DeepCopy()
+	metav1.SetMetaDataAnnotation(&next.ObjectMeta, machinistv1.RetryAnnotation, halt.ID)
+	if err := c.Patch(cmd.Context(), next, client.MergeFrom(pool)); err != nil {
+		return fmt.Errorf("annotating pool %s: %w", name, err)
+	}
+	printer{cmd.OutOrStdout()}.linef("Pool %s will try %s again. It was rolled back on node %s: %s", name, halt.Config, halt.Node, halt.Reason)
+	if pool.Spec.Paused {
+		warn(cmd, "pool "+name+" is paused; no node starts until spec.paused is false")
+	}
+	return nil
+}
+
+// findPool says which pools there are if none has that name.
+func findPool(ctx context.Context, c client.Reader, name string) (*mcfgv1.MachineConfigPool, error) {
+	var pools mcfgv1.MachineConfigPoolList
+	if err := c.List(ctx, &pools); err != nil {
+		return nil, fmt.Errorf("listing pools: %w", notInstalled(err))
+	}
+	var names []string
+	for _, pool := range pools.Items {
+		names = append(names, pool.Name)
+	}
+	switch i := slices.Index(names, name); {
+	case i >= 0:
+		return &pools.Items[i], nil
+	case len(names) == 0:
+		return nil, fmt.Errorf("there is no pool %q, nor any other", name)
+	default:
+		return nil, fmt.Errorf("there is no pool %q; the pools are %s", name, message.List(names, ", "))
+	}
+}
