@@ -58,7 +58,7 @@ func (k kernelArguments) plan(ctx context.Context, in planInput, out *plan.Plan)
 		return nil, plan.RefuseHost(kernelArgumentsField, "%v", err)
 	}
 	if backend == boot.GRUB {
-		return k.planGRUB(in, wanted, out)
+		return k.planGRUB(ctx, in, wanted, out)
 	}
 	return k.planEntries(ctx, backend, had, wanted, out)
 }
@@ -111,9 +111,15 @@ func (k kernelArguments) verify(ctx context.Context, records records) error {
 	if err != nil {
 		return err
 	}
-	entries, err := record.Backend.Entries(ctx, k.host)
-	if err != nil {
-		return err
+	if record.tries() {
+		return k.verifyTrialBoot(record, running)
+	}
+	// Only a removal takes the entries to judge, and /boot may not be mounted.
+	entries := []boot.Arguments{nil}
+	if len(record.Removed) > 0 {
+		if entries, err = record.Backend.Entries(ctx, k.host); err != nil {
+			return err
+		}
 	}
 	if err := record.checkInForce(running, entries[0]); err != nil {
 		return fmt.Errorf("%s: %w", kernelArgumentsField, err)

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"io/fs"
@@ -11,21 +12,37 @@ import (
 	"github.com/machinist-dev/machinist/internal/plan"
 )
 
-func (k kernelArguments) planGRUB(in planInput, wanted boot.Arguments, out *plan.Plan) (step, error) {
-	had := in.records.KernelArguments
-	entry, running, err := k.readGRUB(in)
+func (k kernelArguments) planGRUB(ctx context.Context, in planInput, wanted boot.Arguments, out *plan.Plan) (step, error) {
+	now, err := k.readGRUB(in)
+	switch {
+	case err != nil:
+		return nil, err
+	case now.missing != nil && !in.Offline:
+		return k.planWithoutMenu(in, wanted, now, out)
+	case !needsTrialBoot(in, wanted, now):
+		return k.planEveryBoot(in, wanted, now, out)
+	}
+	obstacle, err := k.obstacleToTrialBoot(ctx, now, out)
 	if err != nil {
 		return nil, err
+	} else if obstacle == "" {
+		return k.planTrialBoot(in, wanted, now, out)
 	}
-	record := had.next(boot.GRUB, wanted, wanted, entry, running)
+	out.Settings = append(out.Settings, "set the kernel arguments with no trial boot, because "+obstacle)
+	return k.planEveryBoot(in, wanted, now, out)
+}
+
+// planEveryBoot plans for the usual menu to have the arguments, in place of any trial boot.
+func (k kernelArguments) planEveryBoot(in planInput, wanted boot.Arguments, now grubView, out *plan.Plan) (step, error) {
+	had, entry := in.records.KernelArguments, now.entry
+	record := had.next(boot.GRUB, wanted, wanted, entry, now.running)
 	s, err := k.planDropIn(in, record)
 	if err != nil {
 		return nil, err
 	}
-	changed := !slices.Equal(had.Wanted, wanted)
 	switch {
 	case !s.differs:
-	case changed:
+	case had.Trial != nil || !slices.Equal(had.Wanted, wanted):
 		out.Settings = append(out.Settings, describeArgumentChange(had.Wanted, wanted)...)
 	case !had.Unverified && in.Leaves != nil && in.Leaves(plan.GRUBDropIn):
 		return nil, nil
@@ -34,6 +51,12 @@ func (k kernelArguments) planGRUB(in planInput, wanted boot.Arguments, out *plan
 	}
 	theirs, ours := had.split(entry)
 	stale := s.differs || had.menuLags(entry, wanted)
+	if had.Trial != nil && now.missing == nil {
+		stale = !boot.HasHook(now.menu) || !slices.Equal(ours, wanted)
+		if err := s.planMenu(in, disarmMenu); err != nil {
+			return nil, err
+		}
+	}
 	if in.Offline {
 		if len(wanted)+len(ours) == 0 {
 			s.record = s.record.verified()
@@ -45,14 +68,20 @@ func (k kernelArguments) planGRUB(in planInput, wanted boot.Arguments, out *plan
 	}
 	if stale {
 		out.Settings = append(out.Settings, "run update-grub")
-		entry, err = slices.Concat(theirs, wanted), s.planMenu(in)
+		entry, err = slices.Concat(theirs, wanted), s.planMenu(in, generateMenu)
 	}
-	// A kernel that others have given the same arguments gains nothing by a boot.
-	adopted := len(had.Wanted) == 0 && running.Honours(wanted)
-	if (changed && !adopted) || record.checkInForce(running, entry) != nil {
+	if had.gainsByBoot(wanted, now.running) || record.checkInForce(now.running, entry) != nil {
 		out.Actions = out.Actions.With(plan.Action{Type: plan.Reboot})
 	}
 	return s, err
+}
+
+// gainsByBoot reports whether a change of arguments takes a boot whatever the kernel
+// shows. It does not if others have given the kernel the same ones, nor on the way
+// back from a trial boot, which the host may have left already or never entered.
+func (r kernelArgumentsRecord) gainsByBoot(wanted, running boot.Arguments) bool {
+	adopted := len(r.Wanted) == 0 && running.Honours(wanted)
+	return !adopted && !slices.Equal(r.Wanted, wanted) && !slices.Equal(r.lastGood(), wanted)
 }
 
 // menuLags reports whether a menu may not be what a drop-in with wanted would give.
@@ -60,21 +89,26 @@ func (r kernelArgumentsRecord) menuLags(entry, wanted boot.Arguments) bool {
 	return r.StaleMenu || len(entry.Missing(wanted)) > 0 || (len(r.Wanted) > 0 && !slices.Equal(r.Wanted, wanted))
 }
 
-// readGRUB returns the arguments in the menu and those of the running kernel. An
-// offline root need have neither.
-func (k kernelArguments) readGRUB(in planInput) (entry, running boot.Arguments, err error) {
+// grubView is what a host boots and runs with.
+type grubView struct {
+	menu []byte
+	// missing says why there is no menu.
+	missing error
+	// entry are the arguments in the menu. running is empty on an offline root.
+	entry, running boot.Arguments
+}
+
+func (k kernelArguments) readGRUB(in planInput) (grubView, error) {
 	menu, err := k.host.ReadFile(boot.Menu)
-	_, blocked := errors.AsType[*plan.BlockedError](err)
-	switch missing := blocked || errors.Is(err, fs.ErrNotExist); {
-	case err != nil && !missing:
-		return nil, nil, err
-	case in.Offline:
-		return boot.MenuArguments(menu), nil, nil
-	case missing:
-		return nil, nil, plan.RefuseHost(kernelArgumentsField, "this host has update-grub, but no menu: %v", err)
+	if _, blocked := errors.AsType[*plan.BlockedError](err); err != nil && !blocked && !errors.Is(err, fs.ErrNotExist) {
+		return grubView{}, err
 	}
-	running, err = boot.Running(k.host)
-	return boot.MenuArguments(menu), running, err
+	view := grubView{menu: menu, missing: err, entry: boot.MenuArguments(menu)}
+	if in.Offline {
+		return view, nil
+	}
+	view.running, err = boot.Running(k.host)
+	return view, err
 }
 
 // planDropIn returns the step that makes the drop-in hold what a record has added.
@@ -86,12 +120,13 @@ func (k kernelArguments) planDropIn(in planInput, record kernelArgumentsRecord) 
 		return nil, err
 	}
 	s := &grubStep{
-		record: record, name: path.Join(dir, path.Base(plan.GRUBDropIn)), wanted: dropInNode(record.Added), managed: in.records.Paths,
-		writer: writer{host: k.host, store: in.store, contents: map[string][]byte{}, staging: plan.TempPrefix + rand.Text()},
+		record: record, name: path.Join(dir, path.Base(plan.GRUBDropIn)), wanted: dropInNode(record), managed: in.records.Paths,
+		afterTrial: in.records.KernelArguments.Trial != nil,
+		writer:     writer{host: k.host, store: in.store, contents: map[string][]byte{}, staging: plan.TempPrefix + rand.Text()},
 	}
 	s.record.Directories = in.records.KernelArguments.Directories
-	if len(record.Added) > 0 {
-		s.record.DropIn, s.writer.contents[s.wanted.Digest] = s.name, boot.DropIn(record.Added)
+	if s.wanted.Kind == plan.File {
+		s.record.DropIn, s.writer.contents[s.wanted.Digest] = s.name, record.dropInContents()
 	}
 	now, err := k.host.Inspect(s.name)
 	if s.differs = !now.Matches(s.wanted); err != nil || !s.differs {
@@ -111,34 +146,24 @@ func (k kernelArguments) planDropIn(in planInput, record kernelArgumentsRecord) 
 	return s, nil
 }
 
-func dropInNode(args boot.Arguments) plan.Node {
-	if len(args) == 0 {
-		return plan.Node{}
+// dropInContents returns nil if there is to be no drop-in.
+func (r kernelArgumentsRecord) dropInContents() []byte {
+	switch {
+	case r.tries():
+		return boot.TrialDropIn(r.Trial.Good)
+	case len(r.Added) > 0:
+		return boot.DropIn(r.Added)
+	default:
+		return nil
 	}
-	return plan.Node{Kind: plan.File, Mode: 0o644, Digest: plan.Digest(boot.DropIn(args))}
 }
 
-func (s *grubStep) planMenu(in planInput) (err error) {
-	h := s.writer.host
-	if s.menu, err = plan.Resolve(h, boot.Menu); err != nil {
-		return err
+func dropInNode(record kernelArgumentsRecord) plan.Node {
+	contents := record.dropInContents()
+	if contents == nil {
+		return plan.Node{}
 	}
-	for _, file := range in.config.Ignition.Storage.Files {
-		if name := path.Clean(file.Path); name == boot.Menu || name == s.menu {
-			return plan.RefuseHost(kernelArgumentsField, "they are set by generating %s, which the config also writes", name)
-		}
-	}
-	if err := h.Live(); err != nil {
-		return plan.RefuseHost(kernelArgumentsField, "this host takes no commands: %v", err)
-	}
-	now, err := h.Lstat(s.menu)
-	if err != nil {
-		return err
-	}
-	if err := h.CheckChange(plan.Change{Path: s.menu, From: now, To: now}); err != nil {
-		return plan.RefuseHost(kernelArgumentsField, "%s cannot be changed: %v", s.menu, err)
-	}
-	return nil
+	return plan.Node{Kind: plan.File, Mode: 0o644, Digest: plan.Digest(contents)}
 }
 
 func (kernelArguments) watched(records records) []string {
@@ -154,7 +179,7 @@ func (k kernelArguments) inspect(records records) ([]plan.Drift, error) {
 		return nil, nil
 	}
 	now, err := k.host.Inspect(record.DropIn)
-	if wanted := dropInNode(record.Added); err == nil && !now.Matches(wanted) {
+	if wanted := dropInNode(record); err == nil && !now.Matches(wanted) {
 		return []plan.Drift{{Path: plan.GRUBDropIn, Problem: now.Mismatch(wanted)}}, nil
 	}
 	return nil, err

@@ -1,45 +1,37 @@
 package apply
 
 import (
-	"bytes"
 	"context"
-	"fmt"
 	"maps"
 	"path"
 	"slices"
-	"time"
 
 	"github.com/machinist-dev/machinist/internal/host/boot"
 	"github.com/machinist-dev/machinist/internal/plan"
 )
 
-// These are temporary files of the store.
-const (
-	// scratchMenu is where update-grub writes.
-	scratchMenu = "update-grub"
-	// installedMenu is a durable copy of the menu that an update puts in place.
-	installedMenu = "grub.cfg"
-)
-
-// grubLog is the undo log of the drop-in, its directories and the menu.
+// grubLog is the undo log of the drop-in, its directories, the menu and a trial boot's files.
 type grubLog struct {
 	Files pathsLog `json:"files,omitzero"`
-	// MenuPath is set if the menu, which was Menu, is generated again.
+	// MenuPath is set if the menu, which was Menu, is changed.
 	MenuPath string    `json:"menuPath,omitempty"`
 	Menu     plan.Node `json:"menu,omitzero"`
 	// Regenerate says that the old menu is known to be of no use.
 	Regenerate bool `json:"regenerate,omitempty"`
 }
 
-// grubStep writes or removes the drop-in, and generates the menu from it.
+// grubStep writes or removes the drop-in, and changes the menu to go with it.
 type grubStep struct {
 	record kernelArgumentsRecord
 	// name is the drop-in, and differs says that it is not as wanted.
 	name    string
 	wanted  plan.Node
 	differs bool
-	// menu is the path of the menu, if that is to be generated.
-	menu string
+	// menu is zero if menuChange is keepMenu.
+	menu       menuFiles
+	menuChange menuChange
+	// afterTrial says that the step follows a trial boot, and perhaps an interrupted finish.
+	afterTrial bool
 	// needless are our directories that neither the drop-in nor the config has a use for.
 	needless []string
 	// managed are the paths of the config that is being replaced.
@@ -49,15 +41,20 @@ type grubStep struct {
 }
 
 func (s *grubStep) prepare(_ context.Context, next *records, log *undoLog) (err error) {
-	undo := grubLog{Files: pathsLog{Staging: s.writer.staging, Before: map[string]plan.Node{}}, MenuPath: s.menu}
+	undo := grubLog{Files: pathsLog{Staging: s.writer.staging, Before: map[string]plan.Node{}}, MenuPath: s.menu.usual}
 	if s.differs {
 		if undo.Files.Before[s.name], err = s.save(s.name); err != nil {
 			return err
 		}
 	}
-	if s.menu != "" {
-		if undo.Menu, err = s.save(s.menu); err != nil {
+	if s.menuChange != keepMenu {
+		if undo.Menu, err = s.save(s.menu.usual); err != nil {
 			return err
+		}
+		for _, name := range []string{s.menu.trial, s.menu.mark} {
+			if undo.Files.Before[name], err = s.save(name); err != nil {
+				return err
+			}
 		}
 	}
 	if err := s.claimDirectories(next.Paths, undo.Files.Before, log.Paths.Before); err != nil {
@@ -119,11 +116,14 @@ func (s *grubStep) staysFilled(dir, leaving string, managed map[string]plan.Mana
 	names, err := s.writer.host.ReadDir(dir)
 	return slices.ContainsFunc(names, func(base string) bool {
 		_, released := changing[path.Join(dir, base)]
-		return path.Join(dir, base) != leaving && !released
+		return path.Join(dir, base) != leaving && !released && base != finishStaging
 	}), err
 }
 
 func (s *grubStep) apply(ctx context.Context) error {
+	if err := s.sweepAfterFinish(); err != nil {
+		return err
+	}
 	changes, err := s.changes()
 	if err != nil {
 		return err
@@ -135,22 +135,22 @@ func (s *grubStep) apply(ctx context.Context) error {
 			}
 		}
 	}
-	if err := s.writer.write(changes); err != nil || s.menu == "" {
+	if err := s.writer.write(changes); err != nil {
 		return err
 	}
-	store := s.writer.store
-	menu, err := boot.GenerateMenu(ctx, s.writer.host, store.temp(scratchMenu))
-	if err != nil {
-		return err
+	return s.changeMenu(ctx)
+}
+
+// sweepAfterFinish removes what an interrupted finish has staged.
+func (s *grubStep) sweepAfterFinish() error {
+	if !s.afterTrial {
+		return nil
 	}
-	if missing := boot.MenuArguments(menu).Missing(s.record.Wanted); len(missing) > 0 {
-		return fmt.Errorf("%s: update-grub leaves %q out of its first entry; something overrides %s",
-			kernelArgumentsField, missing[0], plan.GRUBDropIn)
+	names := []string{s.name}
+	if s.menuChange != keepMenu {
+		names = append(names, s.menu.usual)
 	}
-	if err := store.stage(installedMenu, plan.Digest(menu), bytes.NewReader(menu)); err != nil {
-		return err
-	}
-	return replaceMenu(s.writer, s.menu, menu)
+	return writer{host: s.writer.host, store: s.writer.store, staging: finishStaging}.sweep(names)
 }
 
 // changes looks at the disk afresh, since the config's paths have just been written.
@@ -178,18 +178,6 @@ func (s *grubStep) changes() ([]plan.Change, error) {
 		}
 	}
 	return changes, nil
-}
-
-// replaceMenu gives the menu new contents, atomically and durably.
-func replaceMenu(w writer, name string, contents []byte) error {
-	now, err := w.host.Inspect(name)
-	if err != nil {
-		return err
-	}
-	next := now
-	next.Digest, next.ModTime = plan.Digest(contents), time.Time{}
-	w.contents = map[string][]byte{next.Digest: contents}
-	return w.write([]plan.Change{{Path: name, From: now, To: next}})
 }
 
 func (k kernelArguments) undoGRUB(ctx context.Context, store *store, log grubLog) error {

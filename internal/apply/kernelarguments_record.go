@@ -20,7 +20,8 @@ type kernelArgumentsRecord struct {
 	// Theirs are others' arguments in the boot configuration that equal one of ours.
 	Theirs boot.Arguments `json:"theirs,omitempty"`
 	// Unlisted are those that the kernel had before they were ours, although the
-	// boot configuration did not: built into it, or given by the firmware.
+	// boot configuration did not: built into it, or given by the firmware. What a
+	// trial boot adds for its own sake is here too.
 	Unlisted boot.Arguments `json:"unlisted,omitempty"`
 	// Unverified says that the running kernel is to be checked before a commit.
 	Unverified bool `json:"unverified,omitempty"`
@@ -31,6 +32,8 @@ type kernelArgumentsRecord struct {
 	Directories []string `json:"directories,omitempty"`
 	// StaleMenu says that the drop-in was changed offline, and GRUB's menu was not.
 	StaleMenu bool `json:"staleMenu,omitempty"`
+	// Trial is set until the commit if the arguments get one boot to prove themselves.
+	Trial *grubTrial `json:"trial,omitempty"`
 }
 
 // claimed includes what we removed, because that change can be lost: a power cut

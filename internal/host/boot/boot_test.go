@@ -3,6 +3,7 @@ package boot_test
 import (
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -92,17 +93,35 @@ var _ = Describe("GRUB", func() {
 		dir := GinkgoT().TempDir()
 		rapid.Check(GinkgoT(), func(t *rapid.T) {
 			g := NewGomega(func(message string, _ ...int) { t.Fatal(message) })
-			args := boot.Arguments(rapid.SliceOfN(rapid.StringMatching("k[ !#$%&()*,;<=>?^`{|}~]{0,6}"), 1, 4).Draw(t, "args"))
-			g.Expect(boot.GRUB.Check(args)).To(Succeed())
-			shell := exec.CommandContext(ctx, "/bin/sh", "-eu")
-			shell.Dir, shell.Env = dir, []string{"PATH=/usr/bin:/bin", "GRUB_CMDLINE_LINUX_DEFAULT=quiet"}
-			shell.Stdin = strings.NewReader(string(boot.DropIn(args)) + script)
-			menu, err := shell.Output()
-			g.Expect(err).NotTo(HaveOccurred())
-			g.Expect(boot.MenuArguments(menu)).To(Equal(append(boot.Arguments{"quiet"}, args...)))
-			g.Expect(string(menu)).To(MatchRegexp(`^\tlinux\t/vmlinuz( [\w!%,=]+| '[^']+')+\n$`))
+			generate := func(dropIn []byte, environment ...string) boot.Arguments {
+				shell := exec.CommandContext(ctx, "/bin/sh", "-eu")
+				shell.Dir, shell.Env = dir, append(environment, "PATH=/usr/bin:/bin", "GRUB_CMDLINE_LINUX_DEFAULT=quiet")
+				shell.Stdin = strings.NewReader(string(dropIn) + script)
+				menu, err := shell.Output()
+				g.Expect(err).NotTo(HaveOccurred())
+				g.Expect(string(menu)).To(MatchRegexp(`^\tlinux\t/vmlinuz( [\w!%,=]+| '[^']+')+ ?\n$`))
+				return boot.MenuArguments(menu)
+			}
+			arguments := rapid.SliceOfN(rapid.StringMatching("k[ !#$%&()*,;<=>?^`{|}~]{0,6}"), 0, 4)
+			good, tried := boot.Arguments(arguments.Draw(t, "good")), boot.Arguments(arguments.Draw(t, "tried"))
+			g.Expect(boot.GRUB.Check(slices.Concat(good, tried))).To(Succeed())
+
+			own := boot.Arguments{"quiet"}
+			g.Expect(generate(boot.DropIn(good))).To(Equal(slices.Concat(own, good)))
+			g.Expect(generate(boot.TrialDropIn(good))).To(Equal(slices.Concat(own, good)))
+			g.Expect(generate(boot.TrialDropIn(good), boot.TrialVariable(tried))).To(Equal(slices.Concat(own, tried, boot.Arguments{"panic=10"})))
 		})
 	})
+
+	DescribeTable("makes a trial boot start again after a panic", func(args string, extras ...string) {
+		Expect(boot.TrialExtras(strings.Fields(args))).To(HaveExactElements(extras))
+	},
+		Entry(nil, "nosmt", "panic=10"),
+		Entry(nil, "panic=30 panic=0", "panic=10"),
+		Entry(nil, "panic=soon", "panic=10"),
+		Entry(nil, "panic=0 panic=30"),
+		Entry(nil, "panic=-1"),
+	)
 
 	It("is read from the first Linux entry", func() {
 		Expect(boot.MenuArguments([]byte(`# linux is below

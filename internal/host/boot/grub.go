@@ -22,16 +22,23 @@ const (
 // is a layer of quotes for each. This variable, unlike GRUB_CMDLINE_LINUX, comes
 // last on the line, where it wins, and is left out of the recovery entries.
 func DropIn(args Arguments) []byte {
-	words := slices.Clone(args)
+	return fmt.Appendf(nil, `# Written by Machinist from spec.kernelArguments. Do not edit.
+GRUB_CMDLINE_LINUX_DEFAULT="${GRUB_CMDLINE_LINUX_DEFAULT:-} "%s
+`, shellWord(args.script()))
+}
+
+// script returns the arguments as words of a GRUB script.
+func (a Arguments) script() string {
+	words := slices.Clone(a)
 	for i, word := range words {
 		if _, found := special(word); found {
 			words[i] = "'" + word + "'"
 		}
 	}
-	return fmt.Appendf(nil, `# Written by Machinist from spec.kernelArguments. Do not edit.
-GRUB_CMDLINE_LINUX_DEFAULT="${GRUB_CMDLINE_LINUX_DEFAULT:-} "'%s'
-`, strings.ReplaceAll(strings.Join(words, " "), "'", `'\''`))
+	return strings.Join(words, " ")
 }
+
+func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // GenerateMenu returns what the menu should be under the host's present settings,
 // by way of a scratch file. Left to itself, update-grub may truncate the menu and
