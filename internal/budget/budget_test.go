@@ -72,6 +72,9 @@ func summary(d budget.Decision) (holders, orders string) {
 		if o.Withdraw {
 			o.Config = "withdrawn"
 		}
+		if o.Retry != "" {
+			o.Config += "(" + o.Retry + ")"
+		}
 		orders += fmt.Sprintf("%s%d>%s ", o.Node, o.Admission, o.Config)
 	}
 	return holders, strings.TrimSpace(orders)

@@ -83,7 +83,7 @@ func stageOf(n Node, stage mcfgv1.CanaryStage, target string, holdsSlot bool) mc
 		return ""
 	case !holdsSlot:
 		return mcfgv1.CanaryConfirmed
-	case arrived, n.Desired == target && n.Activating():
+	case arrived, n.Desired == target && n.Activating() && !n.Shuns(target):
 		return mcfgv1.CanaryActivating
 	default:
 		return stage

@@ -17,7 +17,7 @@ func (l *ledger) halted() bool { return l.pool.Proof.HaltOf(l.pool.Target) != ni
 func (l *ledger) liftHalt() {
 	proof := &l.pool.Proof
 	var lifted string
-	if i := slices.IndexFunc(proof.Halts, func(h mcfgv1.Halt) bool { return h.ID == l.pool.Retry }); i >= 0 {
+	if i := slices.IndexFunc(proof.Halts, func(h mcfgv1.Halt) bool { return h.ID == l.pool.Retry }); i >= 0 && l.pool.Retry != "" {
 		lifted = proof.Halts[i].Config
 		proof.Halts = slices.Delete(proof.Halts, i, i+1)
 	}
