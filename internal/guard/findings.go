@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -29,8 +30,10 @@ const (
 type findings struct {
 	host  *host.Host
 	trial *apply.Trial
-	// troubled are the units that are down, and were not before.
-	troubled  []health.Unit
+	// troubled are the trial's and the node's own units that are down, and were not before.
+	troubled []health.Unit
+	// others have begun to fail too, whether or not the trial is to blame.
+	others    []string
 	emergency bool
 	// query is the stretch of the journal in which the trial failed.
 	query systemd.JournalQuery
@@ -55,19 +58,24 @@ func examine(ctx context.Context, h *host.Host, status apply.Status) findings {
 		f.query.PreviousBoot = true
 		return f // This boot has only just begun.
 	} else if status.BootID == terms.Baseline.BootID {
-		f.query.Within = Spent(h, terms) + time.Minute
+		f.query.Since = time.Now().Add(terms.Baseline.Uptime - systemd.Uptime())
 	}
 	units, err := systemd.Show(ctx, h, slices.Concat(status.Trial.Units, health.NodeServices())...)
-	if err != nil {
+	failing, listErr := systemd.Failing(ctx, h)
+	if err := errors.Join(err, listErr); err != nil {
 		logr.FromContextOrDiscard(ctx).Error(err, "Cannot tell which units have failed")
 	}
 	for _, u := range units {
 		_, ran := terms.Baseline.Invocations[u.Name]
-		broken := (u.Failed() || u.Crashing()) && !slices.Contains(terms.Baseline.Failed, u.Name)
+		// A service that crashes in a loop is active for part of each round.
+		broken := (u.Failed() || u.Crashing() || u.JustRestarted) && !slices.Contains(terms.Baseline.Failed, u.Name)
 		if (broken || (ran && !u.Running())) && !slices.Contains(f.troubled, u) {
 			f.troubled = append(f.troubled, u)
 		}
 	}
+	f.others = slices.DeleteFunc(failing, func(name string) bool {
+		return slices.Contains(terms.Baseline.Failed, name) || slices.ContainsFunc(f.troubled, func(u health.Unit) bool { return u.Name == name })
+	})
 	return f
 }
 
@@ -87,8 +95,11 @@ func (f findings) explain(ended, daemon string) string {
 	case f.trial.Terms.Attempt == "":
 		causes = append(causes, "`machinist apply` was not run again to commit it")
 	default:
-		causes = append(causes, "the daemon has not run although no unit has failed, "+
+		causes = append(causes, "the daemon has not run although its kubelet and runtime have not failed, "+
 			"so the network is down or the API server could not be reached")
+	}
+	if len(f.others) > 0 {
+		causes = append(causes, "also failing since the change: "+message.List(f.others, ", "))
 	}
 	if len(causes) == 0 {
 		return ended
@@ -103,8 +114,9 @@ func (f findings) failure(ctx context.Context, reason string) apply.Failure {
 	for _, u := range f.troubled {
 		units = append(units, u.Name)
 	}
-	if len(units) == 0 {
-		units = slices.Clone(f.trial.Units)
+	units = append(units, f.others...)
+	if len(f.troubled) == 0 {
+		units = append(units, f.trial.Units...)
 		units = append(units[:min(len(units), maxUnitsRead-1)], "kubelet.service")
 	}
 	var parts [][]string

@@ -30,6 +30,6 @@ func NewTerms(ctx context.Context, h *host.Host, timeout time.Duration, policy o
 	}
 	return &apply.Terms{
 		ID: rand.Text(), Timeout: timeout, Policy: policy,
-		Baseline: health.Baseline{BootID: bootID, Failed: failed, Invocations: health.Invocations(services)},
+		Baseline: health.Baseline{BootID: bootID, Uptime: systemd.Uptime(), Failed: failed, Invocations: health.Invocations(services)},
 	}, nil
 }

@@ -18,6 +18,8 @@ const settlingRenewals = 5
 // Baseline is the node just before a change. It is host state.
 type Baseline struct {
 	BootID string `json:"bootID,omitempty"`
+	// Uptime is how far that boot had got.
+	Uptime time.Duration `json:"uptimeNanoseconds,omitempty"`
 	// Heartbeat is when the kubelet had last posted its Ready condition.
 	Heartbeat time.Time `json:"heartbeat,omitzero"`
 	// Invocations identify the runs of the kubelet and the runtime, by unit.

@@ -51,6 +51,8 @@ func (u Unit) String() string {
 		return fmt.Sprintf("%s has failed (%s)", u.Name, u.Result)
 	case u.Crashing():
 		return fmt.Sprintf("%s keeps failing (%s)", u.Name, u.Result)
+	case u.JustRestarted:
+		return u.Name + " has only just been restarted"
 	case u.Load != "loaded" && !u.Running():
 		return fmt.Sprintf("%s is %s (%s)", u.Name, u.Active, u.Load)
 	default:

@@ -17,8 +17,8 @@ type JournalQuery struct {
 	Lines int
 	// PreviousBoot reads the boot before this one, which only a persistent journal has.
 	PreviousBoot bool
-	// Within leaves out what is older, unless it is zero.
-	Within time.Duration
+	// Since leaves out what is older, to the second.
+	Since time.Time
 }
 
 // Journal returns the lines, oldest first.
@@ -36,16 +36,16 @@ func Journal(ctx context.Context, h *host.Host, q JournalQuery) ([]string, error
 	lines := slices.DeleteFunc(strings.Split(string(out), "\n"), func(line string) bool {
 		// With --since, some versions give the first lines instead of the last.
 		stamp, _, _ := strings.Cut(line, " ")
-		return strings.TrimSpace(line) == "" || (q.Within > 0 && isOlder(stamp, q.Within))
+		return strings.TrimSpace(line) == "" || isBefore(stamp, q.Since.Truncate(time.Second))
 	})
 	return lines, err
 }
 
-func isOlder(stamp string, age time.Duration) bool {
+func isBefore(stamp string, limit time.Time) bool {
 	// The zone has had a colon since systemd 255.
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05-0700"} {
 		if t, err := time.Parse(layout, stamp); err == nil {
-			return time.Since(t) > age
+			return t.Before(limit)
 		}
 	}
 	return false

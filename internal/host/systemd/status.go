@@ -37,11 +37,14 @@ func Show(ctx context.Context, h *host.Host, names ...string) ([]health.Unit, er
 	if err != nil {
 		return nil, err
 	}
+	return parseUnits(string(out), Uptime()), nil
+}
+
+// Uptime reads the clock of systemd's monotonic timestamps, which starts anew at each boot.
+func Uptime() time.Duration {
 	var now unix.Timespec
-	if err := unix.ClockGettime(unix.CLOCK_MONOTONIC, &now); err != nil {
-		return nil, err
-	}
-	return parseUnits(string(out), time.Duration(now.Nano())), nil
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // It fails only for an unknown clock.
+	return time.Duration(now.Nano())
 }
 
 // ShowOne is Show for a name that stands for one unit.
