@@ -45,7 +45,7 @@ help: ## Show this help.
 	@awk -F ':.*## ' '/^##@/ { printf "\n%s\n", substr($$0, 5) } /^[a-z0-9-]+:.*## / { printf "  %-17s %s\n", $$1, $$2 }' Makefile
 
 .PHONY: demo
-demo: ## Watch a rollout on three simulated nodes. KEEP=1 leaves the cluster up.
+demo: ## Watch rollouts and a rollback on three simulated nodes. KEEP=1 leaves the cluster up.
 	go build -o bin/demo ./test/demo
 	@$(call assets,envtest) exec bin/demo $(if $(call on,$(KEEP)),--keep)
 

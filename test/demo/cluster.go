@@ -13,6 +13,7 @@ import (
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -101,19 +102,37 @@ func (c *cluster) stop(keepFiles bool) error {
 	return errors.Join(err, os.RemoveAll(c.dir))
 }
 
-// awaitUpdated waits until all nodes are at a target, which must include source if that is given.
-func (c *cluster) awaitUpdated(source string) error {
+// awaitPool waits until the pool worker is done.
+func (c *cluster) awaitPool(done func(*mcfgv1.MachineConfigPool) bool) error {
 	err := wait.PollUntilContextTimeout(c.ctx, 200*time.Millisecond, 3*time.Minute, false, func(ctx context.Context) (bool, error) {
 		pool := &mcfgv1.MachineConfigPool{}
 		err := c.plane.Client.Get(ctx, client.ObjectKey{Name: mcfgv1.WorkerPool}, pool)
-		included := source == "" ||
-			slices.ContainsFunc(pool.Status.Configuration.Source, func(ref corev1.ObjectReference) bool { return ref.Name == source })
-		return included && int(pool.Status.ReadyMachineCount) == len(c.nodes), client.IgnoreNotFound(err)
+		return err == nil && done(pool), client.IgnoreNotFound(err)
 	})
 	if err != nil {
 		return fmt.Errorf("waiting for the pool worker: %w", err)
 	}
 	return nil
+}
+
+// updated reports whether all nodes are at the pool's target, and none has failed.
+func (c *cluster) updated(pool *mcfgv1.MachineConfigPool) bool {
+	return int(pool.Status.ReadyMachineCount) == len(c.nodes) && whyDegraded(pool) == ""
+}
+
+// includes reports whether a config is part of the last target that the pool reached.
+func includes(pool *mcfgv1.MachineConfigPool, config *mcfgv1.MachineConfig) bool {
+	return slices.ContainsFunc(pool.Status.Configuration.Source, func(ref corev1.ObjectReference) bool { return ref.Name == config.Name })
+}
+
+// whyDegraded is empty for a pool that is not.
+func whyDegraded(pool *mcfgv1.MachineConfigPool) string {
+	for _, condition := range pool.Status.Conditions {
+		if condition.Type == mcfgv1.PoolDegraded && condition.Status == metav1.ConditionTrue {
+			return condition.Message
+		}
+	}
+	return ""
 }
 
 func (c *cluster) showFile(path string) {

@@ -1,5 +1,5 @@
-// Command demo shows a rollout on a cluster that needs no root, Docker or
-// machines. Run it with make demo.
+// Command demo shows rollouts and a rollback on a cluster that needs no root,
+// Docker or machines. Run it with make demo.
 package main
 
 import (
@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"sigs.k8s.io/yaml"
@@ -50,7 +51,7 @@ func run(ctx context.Context, keep bool) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, c.stop(err != nil && ctx.Err() == nil)) }()
-	if err := c.awaitUpdated(""); err != nil {
+	if err := c.awaitPool(c.updated); err != nil {
 		return err
 	}
 	fmt.Println("The pool worker has adopted its nodes. Installing has changed nothing:")
@@ -62,6 +63,9 @@ func run(ctx context.Context, keep bool) (err error) {
 			return err
 		}
 		c.showFile(s.file)
+	}
+	if err := c.rollBack(); err != nil {
+		return err
 	}
 
 	if !keep {
@@ -77,29 +81,70 @@ func run(ctx context.Context, keep bool) (err error) {
 	return nil
 }
 
-func (c *cluster) rollOut(name string) error {
-	root, err := fixture.RepositoryRoot()
+func (c *cluster) rollOut(manifest string) error {
+	config, err := readConfig(manifest)
 	if err != nil {
 		return err
 	}
-	manifest, err := os.ReadFile(filepath.Join(root, name))
+	return c.follow(func() error { return c.plane.Client.Create(c.ctx, config) },
+		func(pool *mcfgv1.MachineConfigPool) bool { return includes(pool, config) && c.updated(pool) })
+}
+
+func (c *cluster) rollBack() error {
+	const manifest, file = "test/demo/broken-agent.yaml", "/etc/systemd/system/agent.service"
+	config, err := readConfig(manifest)
 	if err != nil {
 		return err
-	}
-	config := &mcfgv1.MachineConfig{}
-	if err := yaml.UnmarshalStrict(manifest, config); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
 	}
 
+	heading("Applying " + manifest + ", whose unit fails")
+	var degraded string
+	if err := c.follow(func() error { return c.plane.Client.Create(c.ctx, config) }, func(pool *mcfgv1.MachineConfigPool) bool {
+		degraded = whyDegraded(pool)
+		return degraded != "" && len(pool.Status.Slots) == 0
+	}); err != nil {
+		return err
+	}
+	fmt.Printf("One node tried it and has undone it. The pool is Degraded, and says:\n  %s\n", strings.ReplaceAll(degraded, "\n", "\n  "))
+	c.showFile(file)
+
+	heading("Deleting that config")
+	if err := c.follow(func() error { return c.plane.Client.Delete(c.ctx, config) }, c.updated); err != nil {
+		return err
+	}
+	fmt.Println("The pool is Updated again.")
+	return nil
+}
+
+// follow takes a step, and narrates what the nodes do until the pool is done.
+func (c *cluster) follow(step func() error, done func(*mcfgv1.MachineConfigPool) bool) error {
 	ctx, stop := context.WithCancel(c.ctx)
 	defer stop()
 	narrated := make(chan error, 1)
 	go func() { narrated <- c.narrate(ctx) }()
-	if err = c.plane.Client.Create(c.ctx, config); err == nil {
-		err = c.awaitUpdated(config.Name)
+	err := step()
+	if err == nil {
+		err = c.awaitPool(done)
 	}
 	stop()
 	return errors.Join(err, <-narrated)
+}
+
+// readConfig reads a manifest by its path in the repository.
+func readConfig(name string) (*mcfgv1.MachineConfig, error) {
+	root, err := fixture.RepositoryRoot()
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := os.ReadFile(filepath.Join(root, name))
+	if err != nil {
+		return nil, err
+	}
+	config := &mcfgv1.MachineConfig{}
+	if err := yaml.UnmarshalStrict(manifest, config); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return config, nil
 }
 
 func heading(text string) {

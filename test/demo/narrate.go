@@ -42,6 +42,8 @@ func (c *cluster) narrate(ctx context.Context) error {
 
 func describe(n nodestate.Node) string {
 	switch {
+	case n.Phase == machinistv1.PhaseRolledBack:
+		return "back in service on its old config"
 	case n.Failed():
 		return fmt.Sprintf("%s: %q", n.State, n.Reason)
 	case n.Done():
@@ -54,8 +56,10 @@ func describe(n nodestate.Node) string {
 		return "writing files"
 	case n.Phase == machinistv1.PhaseRebooting:
 		return "rebooting (simulated)"
-	case n.Phase == machinistv1.PhaseConfirming, n.Phase == machinistv1.PhaseUncordoning:
-		return "confirming that the node is Ready"
+	case n.Phase == machinistv1.PhaseUncordoning:
+		return "uncordoning"
+	case n.Phase == machinistv1.PhaseConfirming:
+		return "on trial until the node proves healthy"
 	default:
 		return string(n.Phase)
 	}
