@@ -207,6 +207,18 @@ var _ = Describe("Paths", func() {
 		Expect(m.refusal(config("a", file("/etc/x", "")))).To(MatchError(ContainSubstring("matchpathcon")))
 	})
 
+	It("may mount beside the state, and change the options of what holds it", func() {
+		m.write("/etc/fstab", "/dev/b /var ext4 defaults\n", 0o644)
+		Expect(m.open(config("a", file("/etc/fstab", "/dev/b /var ext4 noatime\n/dev/c /var/lib/kubelet xfs defaults\n"),
+			unit(types.Unit{Name: "var-lib-containers.mount", Contents: new("[Mount]\n")})))).To(Succeed())
+	})
+
+	It("refuses a kernel argument that masks the guard", func() {
+		target := config("a")
+		target.Spec.KernelArguments = []string{"systemd.mask=machinist-guard.service"}
+		Expect(m.refusal(target)).To(MatchError(ContainSubstring("must be able to undo any config")))
+	})
+
 	DescribeTable("are refused before the drain", func(bad item, reason string, permanent bool) {
 		Expect(syscall.Mkfifo(m.Path("/etc/pipe"), 0o600)).To(Succeed())
 		m.symlink("/etc/loop", "loop")
@@ -228,7 +240,15 @@ var _ = Describe("Paths", func() {
 		Entry(nil, file("/etc/x", "", owner("ghost")), `"ghost" is not in the host's /etc/passwd`, false),
 		Entry(nil, file("/etc/"+strings.Repeat("x", 256), ""), "255 bytes", true),
 		Entry(nil, link("/var", "/opt"), "belongs to Machinist", true),
-		Entry(nil, unit(types.Unit{Name: "machinist-guard.service", Mask: new(true)}), "machinist-guard belongs", true),
+		Entry(nil, unit(types.Unit{Name: "machinist-guard.service", Mask: new(true)}), "machinist-guard.service belongs", true),
+		Entry(nil, file("/run/systemd/system/machinist-guard.service.d/a.conf", ""), "machinist-guard belongs", true),
+		Entry(nil, link(unitDir+"emergency.target.wants", "/opt"), "wants/machinist-guard.service belongs", true),
+		Entry(nil, file(unitDir+"service.d/a.conf", ""), "every service", true),
+		Entry(nil, file("/lib/systemd/system/machinist-.service.d/a.conf", ""), "name the services", true),
+		Entry(nil, unit(types.Unit{Name: "a.service", Contents: new("[Unit]\nConflicts=machinist-guard.service\n")}), "may not refer", true),
+		Entry(nil, unit(types.Unit{Name: "var-lib.mount", Contents: new("[Mount]\n")}), "mount over /var/lib/machinist", true),
+		Entry(nil, file(unitDir+"var-lib-machinist-guard.automount", ""), "it would mount over", true),
+		Entry(nil, file("/etc/fstab", "tmpfs /var/lib/ tmpfs defaults"), "what is mounted at or above", false),
 		Entry(nil, unit(types.Unit{Name: "missing.service", Enabled: new(true)}), "no such unit", false),
 		Entry(nil, unit(types.Unit{Name: "chrony.service", Enabled: new(true)}), "masks it", false),
 		Entry(nil, unit(types.Unit{Name: "a@.service", Enabled: new(true), Contents: new(service)}), "enable an instance", false),

@@ -6,11 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	. "github.com/onsi/ginkgo/v2"
@@ -19,6 +21,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/apply"
+	"github.com/machinist-dev/machinist/internal/guard"
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/merge"
 	"github.com/machinist-dev/machinist/internal/plan"
@@ -197,7 +200,7 @@ var _ = Describe("Apply and revert on a running host", func() {
 		for range 2 {
 			Expect(l.apply(ctx, setting("/etc/app.conf"))).To(Succeed())
 		}
-		Expect(out.String()).To(And(ContainSubstring("run this command again"), Not(ContainSubstring("Applied"))))
+		Expect(out.String()).To(And(ContainSubstring("has to commit it"), Not(ContainSubstring("Applied"))))
 		Expect(sim.Commands()).To(Equal([]string{"systemctl reboot", "systemctl reboot"}))
 		Expect(sim.Boot()).To(Succeed())
 		Expect(l.apply(ctx, setting("/etc/app.conf"))).To(Succeed())
@@ -208,6 +211,25 @@ var _ = Describe("Apply and revert on a running host", func() {
 		Expect(sim.Boot()).To(Succeed())
 		Expect(l.revert(ctx)).To(Succeed())
 		Expect(sim.Commands()).To(HaveLen(3))
+		Expect(survey(sim.Root(), false)).To(Equal(before))
+	})
+
+	It("leave an open update to the guard, which goes with the revert", func(ctx SpecContext) {
+		l.confirmTimeout = time.Minute
+		l.installer = guard.NewInstaller(sim.Host(), func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("")), nil })
+		before := survey(sim.Root(), false)
+		Expect(l.apply(ctx, setting("/etc/app.conf"))).To(Succeed())
+		Expect(out.String()).To(ContainSubstring("within 1m0s, or it is undone"))
+		Expect(sim.Commands()).To(ContainElement("systemctl restart -- machinist-guard.service"))
+
+		Expect(l.engine.RollBack(ctx, apply.Failure{Reason: "too late"})).To(Succeed())
+		Expect(l.apply(ctx, setting("/etc/app.conf"))).To(Succeed())
+		Expect(out.String()).To(MatchRegexp("Trying again what was rolled back at .*: too late"))
+
+		l.confirmTimeout = 0
+		Expect(l.revert(ctx)).To(Succeed())
+		Expect(sim.Boot()).To(Succeed())
+		Expect(l.revert(ctx)).To(Succeed())
 		Expect(survey(sim.Root(), false)).To(Equal(before))
 	})
 

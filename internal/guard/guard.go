@@ -57,16 +57,20 @@ type guard struct {
 	looked, writing time.Duration
 }
 
-// Run watches the open trial, and returns once there is none that it could undo.
-func Run(ctx context.Context, opts Options) {
+func newGuard(opts Options) *guard {
 	opts.Tick = cmp.Or(opts.Tick, time.Second)
 	if start := time.Now(); opts.Running == nil {
 		opts.Running = func() time.Duration { return time.Since(start) }
 	}
-	g := &guard{
+	return &guard{
 		Options: opts, engine: apply.New(opts.Host).With(apply.Options{Patience: graceTicks * opts.Tick}),
 		clock: readClock(opts.Host), looked: opts.Running(),
 	}
+}
+
+// Run watches the open trial, and returns once there is none that it could undo.
+func Run(ctx context.Context, opts Options) {
+	g := newGuard(opts)
 	for {
 		watching, err := g.look(ctx)
 		g.Ready()

@@ -24,20 +24,21 @@ type Host struct {
 	host            *host.Host
 	rebootRequested chan struct{}
 
-	mu        sync.Mutex
-	bootID    string
-	reboots   int
-	stopping  bool
-	killed    bool
-	ops       int
-	faults    map[int]error
-	hook      func(host.Op) error
-	failing   map[string]error
-	commands  []string
-	programs  map[string]Program
-	onBoot    []func() error
-	units     map[string]*unitState
-	onRestart map[string]func()
+	mu          sync.Mutex
+	bootID      string
+	reboots     int
+	stopping    bool
+	systemState string
+	killed      bool
+	ops         int
+	faults      map[int]error
+	hook        func(host.Op) error
+	failing     map[string]error
+	commands    []string
+	programs    map[string]Program
+	onBoot      []func() error
+	units       map[string]*unitState
+	onRestart   map[string]func()
 }
 
 // New builds a host in dir, which it creates if need be, and boots it.
@@ -102,7 +103,7 @@ func (h *Host) Boot() error {
 	default:
 	}
 	h.reboots++
-	h.stopping, h.killed = false, false
+	h.stopping, h.killed, h.systemState = false, false, ""
 	return errors.Join(h.startUnits(), os.RemoveAll(h.Path("/run/machinist")), h.newBootID())
 }
 

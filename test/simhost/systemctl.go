@@ -35,6 +35,13 @@ func (h *Host) OnRestart(unit string, f func()) {
 	h.onRestart[unit] = f
 }
 
+// SetSystemState sets what `systemctl is-system-running` says until the next boot.
+func (h *Host) SetSystemState(state string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.systemState = state
+}
+
 // UnitFailed reports whether a unit has failed in this boot.
 func (h *Host) UnitFailed(name string) bool {
 	h.mu.Lock()
@@ -59,6 +66,9 @@ func (h *Host) systemctl(args ...string) ([]byte, error) {
 	case "is-system-running":
 		if h.stopping {
 			return []byte("stopping\n"), errExit
+		}
+		if h.systemState != "" {
+			return []byte(h.systemState + "\n"), errExit
 		}
 		return []byte("running\n"), nil
 	case "show":

@@ -3,7 +3,6 @@
 package simnode
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -39,9 +39,12 @@ type Node struct {
 	Config  *rest.Config
 	Kubelet client.Client
 	Logger  logr.Logger
-	// Haste is how many times faster than real time the guard's clock runs.
-	Haste int
+
+	skipped atomic.Int64
 }
+
+// Skip moves the guard's clock on.
+func (n *Node) Skip(d time.Duration) { n.skipped.Add(int64(d)) }
 
 // DaemonOptions are those of a daemon on a simulated host.
 func DaemonOptions(name string, h *simhost.Host, logger logr.Logger) daemon.Options {
@@ -120,7 +123,7 @@ func (n *Node) superviseGuard(ctx context.Context) {
 		began := time.Now()
 		guard.Run(logr.NewContext(ctx, n.Logger.WithName("guard")), guard.Options{
 			Host: n.Host.Host(), Ready: func() {}, Tick: Beat,
-			Running: func() time.Duration { return time.Since(began) * time.Duration(cmp.Or(n.Haste, 1)) },
+			Running: func() time.Duration { return time.Since(began) + time.Duration(n.skipped.Load()) },
 		})
 	}
 }

@@ -1,0 +1,198 @@
+package trial_test
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"os"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/test/fixture"
+	. "github.com/machinist-dev/machinist/test/integration/harness"
+	"github.com/machinist-dev/machinist/test/simhost"
+	"github.com/machinist-dev/machinist/test/simnode"
+)
+
+const (
+	// cheap costs a restart of chrony, and dear a reboot.
+	cheap, dear = "/etc/chrony/a.conf", "/etc/app.conf"
+	failing     = "[Service]\n" + simhost.FailsToStart + "\n[Install]\nWantedBy=multi-user.target\n"
+	// No trial reaches this unless a spec moves the guard's clock.
+	timeout      = time.Hour
+	gate         = "machinist.dev/Gate"
+	gateIsClosed = `health check "gate" fails`
+)
+
+var _ = Describe("A node on trial", func() {
+	var (
+		host     *simhost.Host
+		node     *simnode.Node
+		link     *fixture.Link
+		pristine map[string]string
+		good     string
+	)
+	state, status := cluster.State("w1"), cluster.Status("worker")
+
+	start := func(checks ...machinistv1.HealthCheck) {
+		var err error
+		host, err = simhost.New(GinkgoT().TempDir())
+		Expect(err).NotTo(HaveOccurred())
+		pristine, err = host.Snapshot()
+		Expect(err).NotTo(HaveOccurred())
+		link = &fixture.Link{}
+		cluster.Create(fixture.Node("w1"), &machinistv1.RolloutPolicy{
+			ObjectMeta: metav1.ObjectMeta{Name: "worker"},
+			Spec:       machinistv1.RolloutPolicySpec{ConfirmTimeout: &metav1.Duration{Duration: timeout}, HealthChecks: checks},
+		})
+		node = &simnode.Node{Name: "w1", Host: host, Config: link.Config(cluster.Config), Kubelet: cluster.Client, Logger: GinkgoLogr}
+		cluster.Go(func(ctx context.Context) error { return node.Run(ctx) })
+		cluster.StartManager()
+		good = cluster.AwaitUpdated("worker", 1)
+		Expect(host.Path(plan.GuardUnitFile)).NotTo(BeAnExistingFile(), "installing changes nothing")
+	}
+	change := func(parts ...fixture.Part) { cluster.Create(fixture.MachineConfig("change", "worker", parts...)) }
+	closedGate := machinistv1.HealthCheck{Name: "gate", NodeCondition: &machinistv1.NodeConditionCheck{Type: gate}}
+	openGate := func() {
+		object := cluster.Node("w1")
+		object.Status.Conditions = append(object.Status.Conditions, corev1.NodeCondition{Type: gate, Status: corev1.ConditionTrue})
+		Expect(cluster.Client.Status().Update(cluster.Ctx, object)).To(Succeed())
+	}
+	awaitRollback := func(reason string) (report machinistv1.Rollback) {
+		GinkgoHelper()
+		Eventually(state).Should(HaveField("Phase", machinistv1.PhaseRolledBack))
+		Expect(state()).To(And(
+			HaveField("State", mcfgv1.NodeDegraded), HaveField("Reason", ContainSubstring(reason)), HaveField("Current", good),
+			HaveField("Outcome", machinistv1.OutcomeRolledBack), HaveField("Ready()", true), HaveField("Unconfirmed", "")))
+		Expect(host.Snapshot()).To(Equal(pristine))
+		Eventually(status).Should(HaveCondition(mcfgv1.PoolDegraded, true, "w1", reason, "change"))
+		Expect(json.Unmarshal([]byte(cluster.Node("w1").Annotations[machinistv1.RollbackAnnotation]), &report)).To(Succeed())
+		return report
+	}
+	// runOut lets the boot that tries the config last until the guard ends it.
+	runOut := func() {
+		GinkgoHelper()
+		Eventually(host.Reboots).Should(Equal(1))
+		Eventually(func() int { node.Skip(timeout); return host.Reboots() }).Should(Equal(2))
+	}
+	revert := func() {
+		GinkgoHelper()
+		Expect(cluster.Revert("worker", "change")).To(Equal(good))
+		cluster.AwaitUpdated("worker", 1)
+		Expect(state()).To(BeDoneAt(good))
+		Expect(host.Snapshot()).To(Equal(pristine))
+	}
+
+	It("undoes a unit that fails at once, reports its journal, and tries no more", func() {
+		start()
+		change(fixture.Unit("agent.service", failing))
+		Expect(awaitRollback("agent.service has failed").Journal).To(ConsistOf(ContainSubstring("agent.service: Failed")))
+
+		By("being admitted again, as a manager that has lost its ledger would do")
+		cluster.Annotate("w1", machinistv1.AdmissionAnnotation, "99")
+		Eventually(state).Should(HaveField("Declined()", true))
+		revert()
+		Expect(host.Reboots()).To(Equal(2))
+	})
+
+	It("undoes a restart that fails at once, with no drain", func() {
+		start()
+		Expect(host.Install("/usr/sbin/update-ca-certificates", func(...string) ([]byte, error) {
+			if _, err := os.Stat(host.Path("/usr/local/share/ca-certificates/a.crt")); err == nil {
+				return nil, os.ErrInvalid
+			}
+			return nil, nil
+		})).To(Succeed())
+		change(fixture.File("/usr/local/share/ca-certificates/a.crt", "garbage"))
+		awaitRollback("cannot refresh the trust store")
+		Expect(state().Drain).To(BeEmpty())
+		revert()
+		Expect(host.Reboots()).To(BeZero())
+	})
+
+	It("is brought back by the guard when the kubelet, and so the daemon, does not start", func() {
+		start()
+		change(fixture.File("/etc/systemd/system/kubelet.service.d/a.conf", failing))
+		runOut()
+		awaitRollback("not confirmed within 1h0m0s: kubelet.service has failed")
+		revert()
+	})
+
+	DescribeTable("names the health check that it waits for", func(check machinistv1.HealthCheck, complaint string) {
+		start(machinistv1.HealthCheck{Unit: "sshd.service"}, machinistv1.HealthCheck{Command: []string{"/bin/true"}}, check)
+		change(fixture.File(cheap, "new"))
+		Eventually(state).Should(And(HaveField("Phase", machinistv1.PhaseConfirming), HaveField("Unconfirmed", ContainSubstring(complaint))))
+		revert()
+		Expect(state().Rollback).To(BeZero())
+	},
+		Entry("for a unit", machinistv1.HealthCheck{Unit: "absent.service"}, "healthChecks[2] fails: absent.service is inactive (not-found)"),
+		Entry("for a command", machinistv1.HealthCheck{Command: []string{"false", "$(x)"}}, "exit status 1"),
+		Entry("for a condition", closedGate, gateIsClosed),
+	)
+
+	It("waits for the DaemonSet pods that were Ready to come back after the reboot", func() {
+		start()
+		pod := &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "cni-1", OwnerReferences: []metav1.OwnerReference{
+				{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "cni", UID: "1", Controller: new(true)},
+			}},
+			Spec: corev1.PodSpec{NodeName: "w1", Containers: []corev1.Container{{Name: "main", Image: "cni"}}},
+		}
+		cluster.Create(pod)
+		run := func(container string) {
+			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+			pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", ContainerID: container}}
+			Expect(cluster.Client.Status().Update(cluster.Ctx, pod)).To(Succeed())
+		}
+		run("containerd://1")
+		cluster.Change("worker", "change")
+		Eventually(state).Should(HaveField("Unconfirmed", ContainSubstring("DaemonSet default/cni")))
+		Consistently(state, "2s").Should(HaveField("Phase", machinistv1.PhaseConfirming))
+		run("containerd://2")
+		cluster.AwaitUpdated("worker", 1)
+	})
+
+	refuseAll := func(fixture.Request, func() (*http.Response, error)) (*http.Response, error) {
+		return fixture.Refuse(http.StatusServiceUnavailable)
+	}
+
+	It("outlasts a short outage of the API server", func() {
+		start(closedGate)
+		change(fixture.File(cheap, "new"))
+		Eventually(state).Should(HaveField("Unconfirmed", ContainSubstring(gateIsClosed)))
+		link.Intercept(refuseAll)
+		openGate()
+		Consistently(state).Should(HaveField("Phase", machinistv1.PhaseConfirming))
+		link.Intercept(nil)
+		Expect(cluster.AwaitUpdated("worker", 1)).NotTo(Equal(good))
+		Expect(state()).To(And(HaveField("Outcome", machinistv1.OutcomeApplied), HaveField("Rollback", BeZero())))
+	})
+
+	It("is rolled back by a long one, says so, and takes the config when told to retry", func() {
+		start()
+		host.OnBoot(func() error {
+			if host.Reboots() == 0 {
+				link.Intercept(refuseAll)
+			} else {
+				link.Intercept(nil)
+			}
+			return nil
+		})
+		change(fixture.File(dear, "new"))
+		runOut()
+		first := awaitRollback("the API server could not be reached")
+
+		cluster.EditPool("worker", func(p *mcfgv1.MachineConfigPool) {
+			metav1.SetMetaDataAnnotation(&p.ObjectMeta, machinistv1.RetryAnnotation, p.Status.Proof.HaltOf(first.Config).ID)
+		})
+		Expect(cluster.AwaitUpdated("worker", 1)).To(Equal(first.Config))
+		Expect(state().Rollback).To(BeZero())
+	})
+})
