@@ -7,11 +7,13 @@ import (
 	"crypto/ed25519"
 	"net"
 	"strings"
+	"time"
 
 	ign "github.com/coreos/ignition/v2/config/v3_5/types"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"golang.org/x/crypto/ssh"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
@@ -90,6 +92,14 @@ var _ = Describe("A user from a config", Ordered, func() {
 	login := func(ctx context.Context, auth ssh.AuthMethod) (string, error) {
 		return c.overSSH(ctx, "alice", auth, "id -Gn; ls .profile")
 	}
+	statusPosted := func(ctx context.Context) time.Time {
+		GinkgoHelper()
+		node, err := c.nodeObject(ctx, "only")
+		Expect(err).NotTo(HaveOccurred())
+		var ready corev1.NodeCondition
+		Expect(node.Status.Conditions).To(ContainElement(HaveField("Type", corev1.NodeReady), &ready))
+		return ready.LastHeartbeatTime.Time
+	}
 	const greeting = "alice adm\n.profile"
 
 	BeforeAll(func(ctx SpecContext) {
@@ -98,14 +108,16 @@ var _ = Describe("A user from a config", Ordered, func() {
 		target, bootIDs = c.awaitPool(ctx, mcfgv1.MasterPool, Not(BeEmpty())), c.bootIDs(ctx)
 	})
 
-	It("logs in over SSH for as long as the config allows, with no reboot or cordon", func(ctx SpecContext) {
+	It("logs in over SSH for as long as the config allows, with no reboot, cordon or wait for the node's status", func(ctx SpecContext) {
 		o := c.observe(ctx)
 		refused := MatchError(ContainSubstring("unable to authenticate"))
 
 		By("creating the user, with a key and a password")
+		posted := []time.Time{statusPosted(ctx)}
 		first := accountConfig(ign.PasswdUser{PasswordHash: new(hash), SSHAuthorizedKeys: []ign.SSHAuthorizedKey{ign.SSHAuthorizedKey(ours.line())}})
 		Expect(c.Create(ctx, first)).To(Succeed())
 		awaitUpdate(ctx)
+		posted = append(posted, statusPosted(ctx))
 		Expect(login(ctx, ssh.PublicKeys(ours))).To(Equal(greeting))
 		Expect(login(ctx, ssh.Password(password))).To(Equal(greeting))
 
@@ -118,6 +130,9 @@ var _ = Describe("A user from a config", Ordered, func() {
 		first.Spec = accountConfig(ign.PasswdUser{}).Spec
 		Expect(c.Patch(ctx, first, patch)).To(Succeed())
 		awaitUpdate(ctx)
+		posted = append(posted, statusPosted(ctx))
+		// The kubelet's five minutes may happen to end during one update, but not during both.
+		Expect(posted[1]).To(BeElementOf(posted[0], posted[2]), "each update waited for the kubelet to post its status")
 		Expect(login(ctx, ssh.PublicKeys(ours))).Error().To(refused)
 		Expect(login(ctx, ssh.Password(password))).Error().To(refused)
 		Expect(login(ctx, ssh.PublicKeys(theirs))).To(Equal(greeting))

@@ -6,9 +6,12 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 
+	"github.com/google/go-cmp/cmp/cmpopts"
 	. "github.com/onsi/ginkgo/v2"
 	"github.com/onsi/ginkgo/v2/types"
 	. "github.com/onsi/gomega"
@@ -17,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/test/e2e/lab"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
@@ -25,6 +29,9 @@ import (
 type cluster struct {
 	*lab.Cluster
 	client.Client
+	// stockKubelets keeps the kubelets' Leases at their default pace. Every update
+	// waits for a renewal, so most clusters save time with quicker ones.
+	stockKubelets bool
 }
 
 // useCluster gives the specs of an Ordered container a cluster of Ready nodes,
@@ -60,8 +67,9 @@ func (c *cluster) start(ctx context.Context, nodes []*corev1.Node) {
 	By("starting the control plane")
 	var err error
 	c.Cluster, err = theLab.Start(ctx, lab.Options{
-		Binaries: os.Getenv("KUBEBUILDER_ASSETS"),
-		Images:   []string{filepath.Join(dist, "machinist-image.tar")},
+		Binaries:    os.Getenv("KUBEBUILDER_ASSETS"),
+		Images:      []string{filepath.Join(dist, "machinist-image.tar")},
+		QuickLeases: !c.stockKubelets,
 	})
 	Expect(err).NotTo(HaveOccurred())
 	c.Client, err = client.New(c.Config, client.Options{Scheme: fixture.Scheme()})
@@ -148,6 +156,19 @@ func (c *cluster) kubectl(ctx context.Context, args ...string) {
 	Expect(c.Kubectl(ctx, args...)).Error().NotTo(HaveOccurred())
 }
 
+// machinistPath is the binary that is in the image.
+func machinistPath() string {
+	return inRepository("bin", "linux-"+runtime.GOARCH, "machinist")
+}
+
+// setPolicy gives a pool a RolloutPolicy until the spec ends.
+func (c *cluster) setPolicy(ctx context.Context, pool string, spec machinistv1.RolloutPolicySpec) {
+	GinkgoHelper()
+	policy := &machinistv1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: pool}, Spec: spec}
+	Expect(c.Create(ctx, policy)).To(Succeed())
+	DeferCleanup(func(ctx SpecContext) { Expect(c.Delete(ctx, policy)).To(Succeed()) })
+}
+
 func (c *cluster) pool(ctx context.Context, name string) (*mcfgv1.MachineConfigPool, error) {
 	pool := &mcfgv1.MachineConfigPool{}
 	return pool, c.Get(ctx, client.ObjectKey{Name: name}, pool)
@@ -211,11 +232,17 @@ func (c *cluster) onNodes(ctx context.Context, script string) map[string]string 
 	GinkgoHelper()
 	outputs := map[string]string{}
 	for _, node := range c.Nodes {
-		out, err := node.Exec(ctx, "sh", "-ec", script)
-		Expect(err).NotTo(HaveOccurred())
-		outputs[node.Name] = out
+		outputs[node.Name] = onNode(ctx, node, script)
 	}
 	return outputs
+}
+
+// onNode returns the output of a shell script that must succeed.
+func onNode(ctx context.Context, node *lab.Node, script string) string {
+	GinkgoHelper()
+	out, err := node.Exec(ctx, "sh", "-ec", script)
+	Expect(err).NotTo(HaveOccurred())
+	return out
 }
 
 // bootIDs asks the hosts, since a Node shows a reboot only afterwards.
@@ -238,9 +265,11 @@ func (c *cluster) systemFiles(ctx context.Context) map[string][]string {
 }
 
 // expectSystemFiles fails with the entries that differ from an earlier systemFiles.
+// It overlooks the guard's unit, which stays once a host has had its first change.
 func (c *cluster) expectSystemFiles(ctx context.Context, want map[string][]string) {
 	GinkgoHelper()
-	Expect(c.systemFiles(ctx)).To(BeComparableTo(want))
+	guard := regexp.MustCompile(`/machinist-guard\.service\b|/(emergency|rescue)\.target\.wants `)
+	Expect(c.systemFiles(ctx)).To(BeComparableTo(want, cmpopts.IgnoreSliceElements(guard.MatchString)))
 }
 
 // expectNothingForbidden catches a gap in the roles that a rollout gets past,

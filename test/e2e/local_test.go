@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"runtime"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -55,16 +54,16 @@ var _ = Describe("A host with no Machinist installed", Ordered, func() {
 		Eventually(ctx, func() (string, error) {
 			return c.Nodes[0].Exec(ctx, "sh", "-ec", "systemctl is-active --quiet multi-user.target; "+bootID)
 		}).ShouldNot(HavePrefix(before))
-		Expect(run(ctx, "cat /opt/output")).To(ContainSubstring("after the reboot, run this command again"))
+		Expect(run(ctx, "cat /opt/output")).To(ContainSubstring("after the reboot, this command or the daemon has to commit it"))
 	}
 	expectPristine := func(ctx context.Context) {
 		GinkgoHelper()
-		c.expectSystemFiles(ctx, pristine)
+		Expect(c.systemFiles(ctx)).To(BeComparableTo(pristine))
 		Expect(run(ctx, "ls -A /var/lib")).NotTo(ContainSubstring("machinist"))
 	}
 
 	BeforeAll(func(ctx SpecContext) {
-		binary, err := os.Open(inRepository("bin", "linux-"+runtime.GOARCH, "machinist"))
+		binary, err := os.Open(machinistPath())
 		Expect(err).NotTo(HaveOccurred())
 		defer binary.Close()
 		upload(ctx, "/opt/machinist", binary)
@@ -87,6 +86,18 @@ var _ = Describe("A host with no Machinist installed", Ordered, func() {
 		run(ctx, "/opt/machinist revert --root /")
 		Expect(run(ctx, journaldPID)).NotTo(BeElementOf(second, "0"))
 		Expect(run(ctx, bootID)).To(Equal(boot))
+		expectPristine(ctx)
+	})
+
+	It("undoes by itself a config that no run has committed in time", func(ctx SpecContext) {
+		setConfig(ctx, fixture.File("/etc/ssh/sshd_config.d/typo.conf", "PermitRootLogn no\n"))
+
+		_, err := c.Nodes[0].Exec(ctx, "/opt/machinist", "apply", "-f", "/opt/config.json", "--root=/", "--confirm-timeout=5s")
+		Expect(err).To(MatchError(ContainSubstring("cannot reload ssh.service")))
+
+		c.awaitIdleGuards(ctx)
+		c.expectSystemFiles(ctx, pristine)
+		run(ctx, "/opt/machinist revert --root /")
 		expectPristine(ctx)
 	})
 

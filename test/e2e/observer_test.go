@@ -20,12 +20,15 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 )
 
 // observations are the worst that happened while an observer watched.
 type observations struct {
 	// MostOut is the largest set of nodes that were out of service together.
 	MostOut []string
+	// Admitted has a node's name for each time that it was told to start.
+	Admitted []string
 	// Cordoned has a node's name for each time that it was cordoned.
 	Cordoned []string
 	// Reboots has a node's name for each new boot ID that it reported.
@@ -117,6 +120,9 @@ func (o *observer) OnDelete(obj any) {
 
 func (o *observer) seeNode(node *corev1.Node) {
 	old := cmp.Or(o.nodes[node.Name], node)
+	if node.Annotations[machinistv1.AdmissionAnnotation] != old.Annotations[machinistv1.AdmissionAnnotation] {
+		o.seen.Admitted = append(o.seen.Admitted, node.Name)
+	}
 	if node.Spec.Unschedulable && !old.Spec.Unschedulable {
 		o.seen.Cordoned = append(o.seen.Cordoned, node.Name)
 	}

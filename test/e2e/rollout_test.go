@@ -17,6 +17,7 @@ import (
 
 var _ = Describe("Three workers with a workload", Ordered, func() {
 	c := useCluster(worker("node-1"), worker("node-2"), worker("node-3"))
+	c.stockKubelets = true
 
 	var (
 		stockFiles  map[string][]string
@@ -59,7 +60,8 @@ var _ = Describe("Three workers with a workload", Ordered, func() {
 			HaveField("FewestServing", BeNumerically(">=", 3)),
 		))
 		Expect(c.bootIDs(ctx)).To(Equal(bootIDs))
-		c.expectSystemFiles(ctx, stockFiles)
+		Expect(c.systemFiles(ctx)).To(BeComparableTo(stockFiles))
+		Expect(c.onNodes(ctx, showGuard)).To(HaveEach(guardAbsent))
 	})
 
 	It("get a file and a unit one at a time, and only as the disruption budget allows", func(ctx SpecContext) {
@@ -87,6 +89,7 @@ var _ = Describe("Three workers with a workload", Ordered, func() {
 		Expect(c.onNodes(ctx, "stat -c '%a %U' /etc/greeting/text")).To(HaveEach("640 root\n"))
 		Expect(c.onNodes(ctx, "cat /etc/issue.net")).To(HaveEach("replaced"))
 		Expect(c.onNodes(ctx, "systemctl is-active greeting.service; cat /run/greeting")).To(HaveEach("active\nhello"))
+		c.awaitIdleGuards(ctx)
 	})
 
 	It("are exactly as they were once the config is deleted", func(ctx SpecContext) {
@@ -125,6 +128,8 @@ var _ = Describe("Three workers with a workload", Ordered, func() {
 		Expect(o.observations().Cordoned).To(BeEmpty())
 		Expect(c.bootIDs(ctx)).To(Equal(bootIDs))
 	})
+
+	Context("and a config that breaks a node", func() { rollbackSpecs(c) })
 
 	It("were managed within Machinist's roles", func() {
 		c.expectNothingForbidden()

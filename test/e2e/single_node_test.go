@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/test/e2e/lab"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
@@ -72,6 +73,45 @@ var _ = Describe("A cluster of one control-plane node", Ordered, func() {
 			ConsistOf(HaveField("UID", managers[0].UID), HaveField("UID", managers[1].UID)),
 			HaveEach(Satisfy(isServing)),
 		))
+	})
+
+	It("rolls back from emergency mode, with no manager to help", func(ctx SpecContext) {
+		t := c.tryConfig(ctx, mcfgv1.MasterPool, fixture.File("/etc/fstab", "tmpfs /mnt/scratch tmpfs size=plenty 0 0\n"))
+
+		rollback := t.awaitRollback(ctx)
+
+		Expect(rollback).To(And(reasonHas("emergency mode"), reasonHas("mnt-scratch.mount"), journalHas("/mnt/scratch")))
+		Expect(onNode(ctx, t.node, "journalctl --boot=-1 --unit=emergency.target --unit=kubelet.service")).
+			To(And(ContainSubstring("Reached target emergency.target"), Not(ContainSubstring("kubelet"))))
+		t.withdraw(ctx)
+		t.expectReboots(ctx, 2)
+	})
+
+	It("keeps a good update through a short outage of the API server", func(ctx SpecContext) {
+		// The check holds the trial open until the API server is gone.
+		c.setPolicy(ctx, mcfgv1.MasterPool, machinistv1.RolloutPolicySpec{
+			HealthChecks: []machinistv1.HealthCheck{{Name: "gate", Command: []string{"test", "-e", "/run/gate"}}},
+		})
+		config := fixture.MachineConfig("50-master-motd", mcfgv1.MasterPool, fixture.File("/etc/motd", "kept"))
+		Expect(c.Create(ctx, config)).To(Succeed())
+		Eventually(ctx, c.nodeObjects).Should(ConsistOf(
+			HaveField("Annotations", HaveKeyWithValue(machinistv1.UnconfirmedAnnotation, ContainSubstring(`"gate"`)))))
+
+		By("going without the API server")
+		Expect(c.KillAPIServer(ctx)).To(Succeed())
+		c.onNodes(ctx, "touch /run/gate")
+		Consistently(ctx, c.onNodes).WithArguments(showGuard + "; cat /etc/motd").Should(HaveEach(guardWatching + "kept"))
+		Expect(c.StartAPIServer(ctx)).To(Succeed())
+
+		c.awaitPool(ctx, mcfgv1.MasterPool, Not(Equal(target)))
+		Expect(c.nodeObject(ctx, "only")).To(HaveField("Annotations", And(
+			HaveKeyWithValue(machinistv1.OutcomeAnnotation, string(machinistv1.OutcomeApplied)),
+			Not(HaveKey(machinistv1.RollbackAnnotation)),
+		)))
+		Expect(c.onNodes(ctx, "cat /etc/motd")).To(HaveEach("kept"))
+
+		Expect(c.Delete(ctx, config)).To(Succeed())
+		c.awaitPool(ctx, mcfgv1.MasterPool, Equal(target))
 	})
 
 	It("pulls through the ControllerConfig's proxy and trusts its CA, for as long as they are set", func(ctx SpecContext) {
