@@ -1,7 +1,9 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
+  - bases/machineconfiguration.openshift.io_containerruntimeconfigs.yaml
   - bases/machineconfiguration.openshift.io_controllerconfigs.yaml
+  - bases/machineconfiguration.openshift.io_kubeletconfigs.yaml
   - bases/machineconfiguration.openshift.io_machineconfigpools.yaml
   - bases/machineconfiguration.openshift.io_machineconfigs.yaml
   - bases/operator.openshift.io_machineconfigurations.yaml

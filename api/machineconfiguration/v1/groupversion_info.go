@@ -31,6 +31,8 @@ func addKnownTypes(scheme *runtime.Scheme) error {
 		&MachineConfig{}, &MachineConfigList{},
 		&MachineConfigPool{}, &MachineConfigPoolList{},
 		&ControllerConfig{}, &ControllerConfigList{},
+		&KubeletConfig{}, &KubeletConfigList{},
+		&ContainerRuntimeConfig{}, &ContainerRuntimeConfigList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

@@ -1,0 +1,104 @@
+package v1
+
+import (
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ContainerRuntimeConfig holds settings for CRI-O on the nodes of some pools. It
+// changes nothing on a node with another runtime. Deleting one undoes it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:scope=Cluster,shortName=ctrcfg
+// +kubebuilder:printcolumn:name="Accepted",type=string,JSONPath=`.status.conditions[?(@.type=="Accepted")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Accepted")].reason`
+// +kubebuilder:printcolumn:name="Effective",type=string,JSONPath=`.status.conditions[?(@.type=="Effective")].status`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type ContainerRuntimeConfig struct {
+	metav1.TypeMeta `json:",inline"`
+	// metadata is the standard object metadata.
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// spec holds the settings, and selects the pools.
+	// +required
+	Spec ContainerRuntimeConfigSpec `json:"spec"`
+
+	// status says whether MachineConfigs were generated from the spec, and on
+	// which nodes they have no effect.
+	// +optional
+	Status SourceStatus `json:"status,omitzero"`
+}
+
+// ContainerRuntimeConfigSpec holds settings for CRI-O on the nodes of some pools.
+type ContainerRuntimeConfigSpec struct {
+	// machineConfigPoolSelector selects pools by their labels. Every pool counts as
+	// having the label pools.operator.machineconfiguration.openshift.io/<its name>.
+	// Absent or empty, it selects none.
+	// +optional
+	MachineConfigPoolSelector *metav1.LabelSelector `json:"machineConfigPoolSelector,omitempty"`
+
+	// containerRuntimeConfig holds the settings.
+	// +required
+	ContainerRuntimeConfig *ContainerRuntimeConfiguration `json:"containerRuntimeConfig,omitempty"`
+}
+
+// ContainerRuntimeConfiguration holds CRI-O's settings. Those that it leaves out
+// stay as each node has them.
+type ContainerRuntimeConfiguration struct {
+	// pidsLimit is the most processes in a container: at least 20, or 0 for no limit.
+	// +optional
+	PidsLimit *int64 `json:"pidsLimit,omitempty"`
+
+	// logLevel is fatal, panic, error, warn, info, debug or trace.
+	// +optional
+	LogLevel string `json:"logLevel,omitempty"`
+
+	// logSizeMax is the largest size of a container's log: more than 8192 bytes, or
+	// negative for no limit. Zero counts as unset.
+	// +optional
+	LogSizeMax *resource.Quantity `json:"logSizeMax,omitempty"`
+
+	// overlaySize is the largest size of a container's writable layer. Zero counts as unset.
+	// +optional
+	OverlaySize *resource.Quantity `json:"overlaySize,omitempty"`
+
+	// defaultRuntime is the OCI runtime of pods that name none: crun or runc.
+	// +optional
+	DefaultRuntime string `json:"defaultRuntime,omitempty"`
+
+	// additionalLayerStores are read-only stores of image layers.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=5
+	AdditionalLayerStores []AdditionalStore `json:"additionalLayerStores,omitempty"`
+
+	// additionalImageStores are read-only stores of images.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10
+	AdditionalImageStores []AdditionalStore `json:"additionalImageStores,omitempty"`
+
+	// additionalArtifactStores are read-only stores of OCI artifacts.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10
+	AdditionalArtifactStores []AdditionalStore `json:"additionalArtifactStores,omitempty"`
+}
+
+// AdditionalStore is a directory on the node that CRI-O reads from.
+type AdditionalStore struct {
+	// path is absolute.
+	// +required
+	Path string `json:"path"`
+}
+
+// ContainerRuntimeConfigList is a list of ContainerRuntimeConfigs.
+//
+// +kubebuilder:object:root=true
+type ContainerRuntimeConfigList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []ContainerRuntimeConfig `json:"items"`
+}

@@ -1,0 +1,217 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: kubeletconfigs.machineconfiguration.openshift.io
+spec:
+  group: machineconfiguration.openshift.io
+  names:
+    kind: KubeletConfig
+    listKind: KubeletConfigList
+    plural: kubeletconfigs
+    singular: kubeletconfig
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Accepted")].status
+      name: Accepted
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Accepted")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          KubeletConfig lays settings over those that the kubelets of some pools have
+          already. Several for one pool combine, setting by setting. Deleting one undoes it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec holds the settings, and selects the pools.
+            properties:
+              autoSizingReserved:
+                description: |-
+                  autoSizingReserved has OpenShift reserve resources by the size of the node.
+                  It is kept, and has no effect: set kubeletConfig.systemReserved.
+                type: boolean
+              kubeletConfig:
+                description: |-
+                  kubeletConfig holds fields of the kubelet's KubeletConfiguration, version
+                  v1beta1. Those that it leaves out stay as each node has them.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              logLevel:
+                description: logLevel is the kubelet's verbosity, from 0 to 10.
+                format: int32
+                maximum: 10
+                minimum: 0
+                type: integer
+              machineConfigPoolSelector:
+                description: |-
+                  machineConfigPoolSelector selects pools by their labels. Every pool counts as
+                  having the label pools.operator.machineconfiguration.openshift.io/<its name>.
+                  Absent or empty, it selects none.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              tlsSecurityProfile:
+                description: |-
+                  tlsSecurityProfile sets the lowest TLS version and the ciphers of the
+                  kubelet's server. tlsMinVersion and tlsCipherSuites in kubeletConfig win over it.
+                properties:
+                  custom:
+                    description: custom goes with the type Custom.
+                    nullable: true
+                    properties:
+                      ciphers:
+                        description: ciphers are cipher suites, by their OpenSSL or
+                          IANA names.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      minTLSVersion:
+                        description: minTLSVersion is the lowest version of TLS that
+                          is accepted.
+                        enum:
+                        - VersionTLS10
+                        - VersionTLS11
+                        - VersionTLS12
+                        - VersionTLS13
+                        type: string
+                    type: object
+                  intermediate:
+                    description: intermediate goes with the type Intermediate.
+                    nullable: true
+                    type: object
+                  modern:
+                    description: modern goes with the type Modern.
+                    nullable: true
+                    type: object
+                  old:
+                    description: old goes with the type Old.
+                    nullable: true
+                    type: object
+                  type:
+                    description: type is Old (TLS 1.0 and later), Intermediate (1.2),
+                      Modern (1.3) or Custom.
+                    enum:
+                    - Old
+                    - Intermediate
+                    - Modern
+                    - Custom
+                    type: string
+                type: object
+            type: object
+          status:
+            description: status says whether MachineConfigs were generated from the
+              spec.
+            properties:
+              conditions:
+                description: |-
+                  conditions are Accepted; on a ContainerRuntimeConfig, Effective; and last,
+                  either Success or Failure.
+                items:
+                  description: |-
+                    Condition is one aspect of an object's state. It is looser than the standard
+                    Kubernetes condition: the reason may be empty or a sentence.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is when status last changed.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    message:
+                      description: message explains the status to a person.
+                      type: string
+                    reason:
+                      description: reason is a short cause of the status.
+                      type: string
+                    status:
+                      description: status is True, False or Unknown.
+                      type: string
+                    type:
+                      description: type names the aspect.
+                      type: string
+                  required:
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              observedGeneration:
+                description: observedGeneration is the generation that the conditions
+                  speak of.
+                format: int64
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
