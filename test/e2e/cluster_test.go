@@ -283,7 +283,10 @@ func (c *cluster) expectNothingForbidden() {
 		}
 	}
 	Expect(logs).NotTo(BeEmpty())
-	Expect(slices.DeleteFunc(logs, func(line string) bool { return !strings.Contains(line, "is forbidden") })).To(BeEmpty())
+	Expect(slices.DeleteFunc(logs, func(line string) bool {
+		// For up to 30 s, the API server's check of owner references does not know a new CRD.
+		return !strings.Contains(line, "is forbidden") || strings.Contains(line, "cannot find RESTMapping")
+	})).To(BeEmpty())
 }
 
 func haveCondition(condition mcfgv1.ConditionType, status metav1.ConditionStatus) OmegaMatcher {
