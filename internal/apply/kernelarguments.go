@@ -21,7 +21,7 @@ type kernelArgumentsLog struct {
 }
 
 func (k kernelArguments) plan(ctx context.Context, in planInput, out *plan.Plan) (step, error) {
-	wanted, err := wantedArguments(in.config)
+	wanted, err := in.config.KernelArguments()
 	if err != nil {
 		return nil, err
 	}
@@ -61,28 +61,6 @@ func (k kernelArguments) plan(ctx context.Context, in planInput, out *plan.Plan)
 		return k.planGRUB(ctx, in, wanted, out)
 	}
 	return k.planEntries(ctx, backend, had, wanted, out)
-}
-
-// wantedArguments returns the spec's arguments, and then those of Ignition's that it lacks.
-func wantedArguments(config plan.Config) (boot.Arguments, error) {
-	const ignitionField = "spec.config.kernelArguments"
-	if len(config.Ignition.KernelArguments.ShouldNotExist) > 0 {
-		return nil, plan.RefuseConfig(ignitionField+".shouldNotExist", "Machinist removes only the arguments that it has added")
-	}
-	wanted, err := boot.Parse(config.Spec.KernelArguments)
-	if err != nil {
-		return nil, plan.RefuseConfig(kernelArgumentsField, "%v", err)
-	}
-	for _, entry := range config.Ignition.KernelArguments.ShouldExist {
-		args, err := boot.Parse([]string{string(entry)})
-		if err != nil {
-			return nil, plan.RefuseConfig(ignitionField+".shouldExist", "%v", err)
-		}
-		if len(wanted.Missing(args)) > 0 {
-			wanted = append(wanted, args...)
-		}
-	}
-	return wanted, nil
 }
 
 func describeArguments(verb string, args boot.Arguments) []string {

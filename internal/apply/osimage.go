@@ -49,7 +49,7 @@ func (o osImage) plan(ctx context.Context, in planInput, out *plan.Plan) (step, 
 	}
 	switch {
 	case url != "":
-		if err := osimage.CheckURL(url); err != nil {
+		if err := plan.CheckImageURL(url); err != nil {
 			return nil, err
 		}
 	case in.records.OSImage == osImageRecord{}:

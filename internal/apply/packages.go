@@ -46,7 +46,7 @@ type packageInstall struct {
 // it. The manager is nil if there is nothing that it could be asked to do.
 func wantedPackages(h *host.Host, in planInput) (packages.Manager, []string, error) {
 	extensions := in.config.Spec.Extensions
-	if err := packages.CheckNames(extensions); err != nil || in.Offline || len(extensions)+len(in.records.Packages.Extensions) == 0 {
+	if err := plan.CheckExtensions(extensions); err != nil || in.Offline || len(extensions)+len(in.records.Packages.Extensions) == 0 {
 		return nil, nil, err
 	}
 	if err := h.Live(); err != nil {

@@ -2,6 +2,7 @@ package ignition
 
 import (
 	"fmt"
+	"io"
 	"path"
 	"regexp"
 	"strconv"
@@ -14,19 +15,24 @@ import (
 	vvalidate "github.com/coreos/vcontext/validate"
 )
 
-// MaxLinks bounds storage.links, which the library compares with every other entry.
-const MaxLinks = 1000
+const maxNameLength = 255
 
-// unitName is systemd's alphabet for units. The library checks only the suffix.
-var unitName = regexp.MustCompile(`^[A-Za-z0-9:_.@\\-]{1,255}$`)
+// unitName is the syntax of systemd.unit(5). The library checks only the suffix.
+var unitName = regexp.MustCompile(`^[\w:.\\-]+(@[\w:.\\@-]*)?` +
+	`\.(service|socket|device|mount|automount|swap|target|path|timer|slice|scope)$`)
+
+// IsUnitName reports whether systemd takes a name for that of a unit, template or instance.
+func IsUnitName(name string) bool { return len(name) <= maxNameLength && unitName.MatchString(name) }
+
+// IsDropinName reports whether systemd reads a drop-in of this name.
+func IsDropinName(name string) bool {
+	return len(name) <= maxNameLength && strings.HasSuffix(name, ".conf") &&
+		!strings.Contains(name, "/") && !strings.ContainsFunc(name, unicode.IsControl)
+}
 
 // checkEntries runs Machinist's checks, then the library's. The first fault at
 // a path is the one reported.
 func checkEntries(config *types.Config, found *findings) {
-	if len(config.Storage.Links) > MaxLinks {
-		found.addf("storage.links", "has %d entries; the limit is %d", len(config.Storage.Links), MaxLinks)
-		config.Storage.Links = nil
-	}
 	checkFiles(config.Storage.Files, found)
 	for i, d := range config.Storage.Directories {
 		checkMode(d.Mode, element("storage.directories", i), found)
@@ -51,16 +57,15 @@ func checkFiles(files []types.File, found *findings) {
 	for i := range files {
 		f, at := &files[i], element("storage.files", i)
 		checkMode(f.Mode, at, found)
-		if room < 0 {
-			continue
-		}
-		data, fault := decode(f.Contents, room)
-		room -= len(data)
-		if fault != nil {
+		if room >= 0 {
+			size, fault := decode(io.Discard, f.Contents, room)
+			if room -= size; fault == nil {
+				continue
+			}
 			found.addf(at+".contents."+fault.Path, "%s", fault.Cause)
-			// The library has nothing to add.
-			f.Contents = types.Resource{Source: new(emptySource)}
 		}
+		// Later checks have nothing to add, and must not decompress any more.
+		f.Contents = types.Resource{Source: new(emptySource)}
 	}
 }
 
@@ -78,7 +83,7 @@ func checkMode(mode *int, entry string, found *findings) {
 func checkPaths(config types.Config, found *findings) {
 	files := map[string]bool{}
 	for _, f := range config.Storage.Files {
-		files[f.Path] = true
+		files[f.Path] = f.Path != ""
 	}
 	EachNode(config, func(kind string, i int, n types.Node) {
 		at := element("storage."+kind, i) + ".path"
@@ -89,10 +94,16 @@ func checkPaths(config types.Config, found *findings) {
 			found.addf(at, "is longer than 4095 bytes")
 		case n.Path == "/":
 			found.addf(at, "must not be the root directory")
-		case path.IsAbs(n.Path):
-			for dir := path.Dir(n.Path); dir != "/"; dir = path.Dir(dir) {
-				if files[dir] {
-					found.addf(at, "lies below %q, which is a file", dir)
+		case n.Path == "":
+			found.addf(at, "is required")
+		case !path.IsAbs(n.Path):
+			found.addf(at, "is relative; give the absolute path, from /")
+		case path.Clean(n.Path) != n.Path:
+			found.addf(at, "is not in its simplest form; write %q", path.Clean(n.Path))
+		default:
+			for i, c := range n.Path {
+				if c == '/' && files[n.Path[:i]] {
+					found.addf(at, "lies below %q, which is a file", n.Path[:i])
 				}
 			}
 		}
@@ -102,12 +113,12 @@ func checkPaths(config types.Config, found *findings) {
 func checkUnits(units []types.Unit, found *findings) {
 	for i, u := range units {
 		at := element("systemd.units", i)
-		if !unitName.MatchString(u.Name) {
-			found.addf(at+".name", `must be 1 to 255 letters, digits and characters of :_.@\-`)
+		if !IsUnitName(u.Name) {
+			found.addf(at+".name", `is not a valid unit name: that has up to 255 letters, digits and :_.@\-, and ends in a type such as .service`)
 		}
 		for j, d := range u.Dropins {
-			if len(d.Name) > 255 || strings.Contains(d.Name, "/") || strings.ContainsFunc(d.Name, unicode.IsControl) {
-				found.addf(element(at+".dropins", j)+".name", "must be a plain file name")
+			if !IsDropinName(d.Name) {
+				found.addf(element(at+".dropins", j)+".name", "must be a plain file name that ends in .conf")
 			}
 		}
 	}

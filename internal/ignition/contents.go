@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
+	"hash"
 	"io"
 	"net/url"
 	"strings"
@@ -23,11 +24,20 @@ const MaxContentsSize = 64 << 20
 // Contents returns the bytes of a resource: its data URL decoded, decompressed
 // and checked against its hash. A resource without a source has none.
 func Contents(r types.Resource) ([]byte, error) {
-	data, fault := decode(r, MaxContentsSize)
-	if fault != nil {
-		return nil, Faults{*fault}
+	var data bytes.Buffer
+	if err := WriteContents(&data, r); err != nil {
+		return nil, err
 	}
-	return data, nil
+	return data.Bytes(), nil
+}
+
+// WriteContents is Contents without the memory. It takes a writer that cannot
+// fail, such as a hash, and what it has written is void after an error.
+func WriteContents(w io.Writer, r types.Resource) error {
+	if _, fault := decode(w, r, MaxContentsSize); fault != nil {
+		return Faults{*fault}
+	}
+	return nil
 }
 
 // Inline returns a resource that holds data. The encoding never varies.
@@ -35,29 +45,37 @@ func Inline(data []byte) types.Resource {
 	return types.Resource{Source: new("data:;base64," + base64.StdEncoding.EncodeToString(data))}
 }
 
-// decode may return data with a fault, so that callers can account for the work done.
-func decode(r types.Resource, limit int) ([]byte, *Fault) {
+// decode gives a size even with a fault, so that callers can account for the work done.
+func decode(w io.Writer, r types.Resource, limit int) (int, *Fault) {
 	if ptr.Deref(r.Source, "") == "" {
-		return nil, nil
+		return 0, nil
 	}
 	data, fault := decodeURL(*r.Source)
 	if fault != nil {
-		return nil, fault
+		return 0, fault
 	}
-	switch ptr.Deref(r.Compression, "") {
-	case "":
-	case "gzip":
-		var err error
-		if data, err = gunzip(data, limit+1); err != nil {
-			return data, &Fault{"compression", "is gzip, but the source is not a complete gzip stream"}
-		}
-	default:
-		return nil, &Fault{"compression", "must be gzip or empty"}
+	function, want, _ := strings.Cut(ptr.Deref(r.Verification.Hash, ""), "-")
+	var sum hash.Hash
+	switch function {
+	case "sha256":
+		sum = sha256.New()
+	case "sha512":
+		sum = sha512.New()
 	}
-	if len(data) > limit {
-		return data, &Fault{"source", fmt.Sprintf("takes the config's files past %d MiB when decompressed", MaxContentsSize>>20)}
+	if sum != nil {
+		w = io.MultiWriter(w, sum)
 	}
-	return data, verify(data, ptr.Deref(r.Verification.Hash, ""))
+	size, fault := decompress(w, data, ptr.Deref(r.Compression, ""), limit+1)
+	switch {
+	case fault != nil:
+	case size > limit:
+		fault = &Fault{"source", fmt.Sprintf("takes the config's files past %d MiB when decompressed", MaxContentsSize>>20)}
+	case sum == nil && ptr.Deref(r.Verification.Hash, "") != "":
+		fault = &Fault{"verification.hash", "must be sha256-<hex> or sha512-<hex>"}
+	case sum != nil && !strings.EqualFold(want, hex.EncodeToString(sum.Sum(nil))):
+		fault = &Fault{"verification.hash", "does not match the contents (it is the hash of the decompressed bytes)"}
+	}
+	return size, fault
 }
 
 // decodeURL does without the dataurl library, whose errors quote the data and
@@ -65,7 +83,7 @@ func decode(r types.Resource, limit int) ([]byte, *Fault) {
 func decodeURL(source string) ([]byte, *Fault) {
 	rest, ok := strings.CutPrefix(source, "data:")
 	if !ok {
-		return nil, &Fault{"source", "must be a data: URL, because nodes fetch nothing from elsewhere"}
+		return nil, &Fault{"source", "must be a data: URL, because nodes fetch nothing from elsewhere; embed the contents"}
 	}
 	mediaType, payload, ok := strings.Cut(rest, ",")
 	if !ok {
@@ -85,30 +103,21 @@ func decodeURL(source string) ([]byte, *Fault) {
 	return []byte(text), nil
 }
 
-func gunzip(data []byte, limit int) ([]byte, error) {
-	r, err := gzip.NewReader(bytes.NewReader(data))
-	if err != nil {
-		return nil, err
+func decompress(w io.Writer, data []byte, compression string, limit int) (int, *Fault) {
+	switch compression {
+	case "":
+		size, _ := w.Write(data)
+		return size, nil
+	case "gzip":
+		var size int64
+		r, err := gzip.NewReader(bytes.NewReader(data))
+		if err == nil {
+			size, err = io.Copy(w, io.LimitReader(r, int64(limit)))
+		}
+		if err != nil {
+			return int(size), &Fault{"compression", "is gzip, but the source is not a complete gzip stream; encode it again, or drop compression"}
+		}
+		return int(size), nil
 	}
-	return io.ReadAll(io.LimitReader(r, int64(limit)))
-}
-
-func verify(data []byte, hash string) *Fault {
-	if hash == "" {
-		return nil
-	}
-	var sum []byte
-	function, want, _ := strings.Cut(hash, "-")
-	switch function {
-	case "sha256":
-		sum = new(sha256.Sum256(data))[:]
-	case "sha512":
-		sum = new(sha512.Sum512(data))[:]
-	default:
-		return &Fault{"verification.hash", "must be sha256-<hex> or sha512-<hex>"}
-	}
-	if !strings.EqualFold(want, hex.EncodeToString(sum)) {
-		return &Fault{"verification.hash", "does not match the contents (it is the hash of the decompressed bytes)"}
-	}
-	return nil
+	return 0, &Fault{"compression", "must be gzip or empty"}
 }

@@ -33,6 +33,15 @@ func (fs Faults) Error() string {
 	return strings.Join(lines, "; ")
 }
 
+// Below returns the faults with their paths starting further up, at parent.
+func (fs Faults) Below(parent string) Faults {
+	var moved Faults
+	for _, f := range fs {
+		moved = append(moved, Fault{strings.TrimSuffix(child(parent, f.Path), "."), f.Cause})
+	}
+	return moved
+}
+
 // findings collects faults, and keeps one mistake from being reported twice.
 type findings struct {
 	faults Faults

@@ -2,7 +2,6 @@ package ignition
 
 import (
 	"path"
-	"slices"
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	"k8s.io/utils/ptr"
@@ -71,7 +70,7 @@ func resolveRepeats(config *types.Config) {
 	config.Storage.Directories = fold(config.Storage.Directories, last)
 	config.Storage.Links = fold(config.Storage.Links, last)
 	config.Systemd.Units = fold(config.Systemd.Units, func(earlier, later types.Unit) types.Unit {
-		later.Dropins = slices.Concat(earlier.Dropins, later.Dropins)
+		later.Dropins = append(earlier.Dropins, later.Dropins...) //nolint:gocritic // The earlier entry is discarded.
 		return later
 	})
 	for i := range config.Systemd.Units {

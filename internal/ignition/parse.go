@@ -25,9 +25,14 @@ func Empty() types.Config {
 	return types.Config{Ignition: types.Ignition{Version: types.MaxVersion.String()}}
 }
 
+// Check finds further faults in a document. It sees each entry at the index
+// where it was written, so it also meets blank entries and those already at
+// fault. What it says of these is dropped.
+type Check func(written types.Config) Faults
+
 // Parse reads a JSON document of Ignition 2.0 to 2.2 or 3.0 to 3.5. An absent
 // or null document gives an empty config. The error is of type Faults.
-func Parse(raw []byte) (types.Config, error) {
+func Parse(raw []byte, checks ...Check) (types.Config, error) {
 	document, version, fault := read(raw)
 	if fault != nil {
 		return types.Config{}, Faults{*fault}
@@ -37,7 +42,7 @@ func Parse(raw []byte) (types.Config, error) {
 	}
 	schema := schemaOf(version)
 	if schema == nil {
-		return types.Config{}, Faults{{"ignition.version", "must be one of 2.0.0, 2.1.0, 2.2.0, 3.0.0, 3.1.0, 3.2.0, 3.3.0, 3.4.0 and 3.5.0"}}
+		return types.Config{}, Faults{{"ignition.version", `must be one of 2.0.0, 2.1.0, 2.2.0, 3.0.0, 3.1.0, 3.2.0, 3.3.0, 3.4.0 and 3.5.0, as in "ignition: {version: 3.5.0}"`}}
 	}
 	found := newFindings()
 	legacy := schema == reflect.TypeFor[legacyConfig]()
@@ -50,6 +55,12 @@ func Parse(raw []byte) (types.Config, error) {
 	config.Ignition = Empty().Ignition
 	unsetBlanks(&config)
 	checkEntries(&config, found)
+	for _, check := range checks {
+		for _, fault := range check(config) {
+			found.addf(fault.Path, "%s", fault.Cause)
+		}
+	}
+	dropRepeatedValues(&config)
 	if legacy {
 		// These versions allow repeats. Indexes shift here, so it comes after the checks.
 		dropBlankEntries(&config)
@@ -144,6 +155,12 @@ func unsetBlanks(config *types.Config) {
 	for i := range config.Passwd.Users {
 		u := &config.Passwd.Users[i]
 		unset(&u.Gecos, &u.HomeDir, &u.PrimaryGroup, &u.Shell)
+	}
+}
+
+func dropRepeatedValues(config *types.Config) {
+	for i := range config.Passwd.Users {
+		u := &config.Passwd.Users[i]
 		u.SSHAuthorizedKeys, u.Groups = distinct(u.SSHAuthorizedKeys), distinct(u.Groups)
 	}
 	config.KernelArguments.ShouldExist = distinct(config.KernelArguments.ShouldExist)

@@ -11,6 +11,26 @@ import (
 	"strings"
 )
 
+// The limits on lists.
+const (
+	// MaxEntries bounds any list.
+	MaxEntries = 10_000
+	// MaxLinks bounds storage.links, which the library compares with every other entry.
+	MaxLinks = 1000
+	// MaxAccounts bounds passwd.users and passwd.groups.
+	MaxAccounts = 1000
+)
+
+func maxLength(list string) int {
+	switch list {
+	case "storage.links":
+		return MaxLinks
+	case "passwd.users", "passwd.groups":
+		return MaxAccounts
+	}
+	return MaxEntries
+}
+
 // shape compares a JSON document with the Go type of its Ignition version.
 // encoding/json cannot: it stops at the first mismatch, gives no list index,
 // and either ignores all unknown keys or refuses the harmless ones too.
@@ -46,12 +66,16 @@ func (s shape) conform(value any, t reflect.Type, path string) any {
 		}
 	}
 	if !isBlank(value) {
-		s.addf(path, "must be %s", describe(t))
+		s.addf(path, "must be %s%s", describe(t), typeHint(generalise(path)))
 	}
 	return nil
 }
 
 func (s shape) conformList(list []any, t reflect.Type, path string) []any {
+	if limit := maxLength(generalise(path)); len(list) > limit {
+		s.addf(path, "has %d entries; the limit is %d", len(list), limit)
+		return nil
+	}
 	for i, value := range list {
 		list[i] = nil
 		if !isBlank(value) {
@@ -82,11 +106,16 @@ func (s shape) conformObject(object map[string]any, t reflect.Type, path string)
 			s.addf(at, "is given twice, in different case")
 		case i >= 0:
 			kept[JSONName(fields[i])] = s.conform(value, fields[i].Type, at)
-		case !isBlank(value) && (key != "filesystem" || value != "root"):
-			s.addf(at, "is not a field of Ignition %s%s", s.version, hint(generalise(at)))
+		case !isBlank(value) && !isLeftover(key, value):
+			s.addf(at, "is not a field of Ignition %s%s", s.version, hint(generalise(at), t))
 		}
 	}
 	return kept
+}
+
+// isLeftover reports whether a key of 2.x says only what 3.x takes for granted.
+func isLeftover(key string, value any) bool {
+	return strings.EqualFold(key, "filesystem") && value == "root"
 }
 
 // JSONName returns the key under which a field appears in JSON.
@@ -108,16 +137,20 @@ func isBlank(value any) bool {
 	}
 }
 
+func fieldNames(t reflect.Type) string {
+	var keys []string
+	for _, f := range reflect.VisibleFields(t) {
+		if !f.Anonymous {
+			keys = append(keys, JSONName(f))
+		}
+	}
+	return strings.Join(keys, ", ")
+}
+
 func describe(t reflect.Type) string {
 	switch t.Kind() {
 	case reflect.Struct:
-		var keys []string
-		for _, f := range reflect.VisibleFields(t) {
-			if !f.Anonymous {
-				keys = append(keys, JSONName(f))
-			}
-		}
-		return fmt.Sprintf("an object (%s)", strings.Join(keys, ", "))
+		return fmt.Sprintf("an object (%s)", fieldNames(t))
 	case reflect.Slice:
 		return "a list"
 	case reflect.Int:
@@ -163,8 +196,19 @@ func refusal(path string) string {
 	return ""
 }
 
+// typeHint gives the likely mend for a value of the wrong type.
+func typeHint(path string) string {
+	switch path {
+	case "storage.files.mode", "storage.directories.mode":
+		return ", such as 0644 in YAML or 420 in JSON"
+	case "storage.files.contents":
+		return "; put the text in source, as a data: URL"
+	}
+	return ""
+}
+
 // hint gives the likely mend for an unknown key.
-func hint(path string) string {
+func hint(path string, t reflect.Type) string {
 	switch path {
 	case "storage.files.contents.inline", "storage.files.contents.local":
 		return "; it is Butane: use source with a data: URL"
@@ -172,12 +216,22 @@ func hint(path string) string {
 		return " that can be applied: only the filesystem root is known; give the full path"
 	case "systemd.units.enable":
 		return "; use enabled"
-	case "storage.systemd", "storage.passwd":
-		return "; move it up, next to storage"
+	case "storage.systemd", "storage.passwd", "systemd.storage", "systemd.passwd", "ignition.storage", "ignition.systemd", "ignition.passwd":
+		return "; move it up, next to ignition"
+	case "files", "directories", "links":
+		return "; move it down, into storage"
+	case "units":
+		return "; move it down, into systemd"
+	case "storage.files.source", "storage.files.compression", "storage.files.verification":
+		return "; move it down, into contents"
+	case "storage.files.contents.mode", "storage.files.contents.path", "storage.files.contents.overwrite":
+		return "; move it up, next to contents"
+	case "passwd.users.ssh_authorized_keys", "passwd.users.password_hash", "storage.trees", "variant":
+		return "; it is Butane: run butane on the file, or use Ignition's field"
 	case "passwd.users.create":
 		return " that can be applied; move its fields up to the user"
 	case "kernelarguments", "osimageurl", "extensions", "fips", "kerneltype":
 		return "; move it up, next to config"
 	}
-	return ""
+	return "; check its spelling and indentation, and ignition.version: the fields here are " + fieldNames(t)
 }

@@ -37,16 +37,16 @@ func IsInput(selector labels.Selector, config metav1.Object) bool {
 	return !rendered && selector.Matches(labels.Set(config.GetLabels()))
 }
 
-// inOrder puts the configs of role worker first, so that a custom pool's own
+// InOrder puts the configs of role worker first, so that a custom pool's own
 // configs win over those that it inherits, and otherwise sorts by name.
-func inOrder(configs []mcfgv1.MachineConfig) []mcfgv1.MachineConfig {
-	rank := func(c mcfgv1.MachineConfig) int {
+func InOrder(inputs []Input) []Input {
+	rank := func(c Input) int {
 		if c.Labels[mcfgv1.RoleLabel] == mcfgv1.WorkerPool {
 			return 0
 		}
 		return 1
 	}
-	return slices.SortedStableFunc(slices.Values(configs), func(a, b mcfgv1.MachineConfig) int {
+	return slices.SortedStableFunc(slices.Values(inputs), func(a, b Input) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Name, b.Name))
 	})
 }

@@ -11,16 +11,19 @@ import (
 	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/ignition"
+	"github.com/machinist-dev/machinist/internal/plan"
 )
 
-// MaxSize bounds a rendered spec as JSON: etcd's default limit on a request,
-// less room for the object's metadata.
-const MaxSize = 1536<<10 - 8<<10
+const (
+	// MaxObjectSize is etcd's default limit on a request.
+	MaxObjectSize = 1536 << 10
+	// MaxSize bounds a rendered spec as JSON. It leaves room for the object's metadata.
+	MaxSize = MaxObjectSize - 8<<10
+)
 
 // Rendered is the result of a merge.
 type Rendered struct {
@@ -30,28 +33,43 @@ type Rendered struct {
 	Sources []string
 }
 
-// Render merges a pool's inputs, given in any order. When inputs are at fault,
-// the error is of type Faults.
+// Render checks and merges a pool's inputs, given in any order. When inputs are
+// at fault, the error is of type Faults.
 func Render(pool string, configs []mcfgv1.MachineConfig) (Rendered, error) {
-	if len(configs) == 0 {
-		return Rendered{}, errors.New("spec.machineConfigSelector: selects no MachineConfig; a custom pool normally selects the role worker as well as its own")
-	}
 	var (
-		result Rendered
-		inputs []input
+		inputs []Input
 		faults Faults
 	)
-	for _, config := range inOrder(configs) {
-		in, found := validate(config)
-		inputs, faults = append(inputs, in), append(faults, found...)
-		result.Sources = append(result.Sources, config.Name)
+	for i := range configs {
+		in, found := Check(&configs[i])
+		inputs = append(inputs, in)
+		for _, f := range found {
+			faults = append(faults, Fault{in.Name, f})
+		}
 	}
 	if len(faults) > 0 {
+		slices.SortStableFunc(faults, func(a, b Fault) int { return cmp.Compare(a.Config, b.Config) })
+		return Rendered{}, append(faults, unlabelled(InOrder(inputs))...)
+	}
+	return Merge(pool, inputs)
+}
+
+// Merge is Render for inputs in which Check has found no fault.
+func Merge(pool string, inputs []Input) (Rendered, error) {
+	if len(inputs) == 0 {
+		return Rendered{}, errors.New("spec.machineConfigSelector: selects no MachineConfig; a custom pool normally selects the role worker as well as its own")
+	}
+	if err := CheckPoolName(pool); err != nil {
+		return Rendered{}, err
+	}
+	inputs = InOrder(inputs)
+	if faults := unlabelled(inputs); len(faults) > 0 {
 		return Rendered{}, faults
 	}
-
-	merged := mergeIgnition(inputs)
-	result.Spec = mergeFields(inputs)
+	merged, result := mergeIgnition(inputs), Rendered{Spec: mergeFields(inputs)}
+	for _, in := range inputs {
+		result.Sources = append(result.Sources, in.Name)
+	}
 	var err error
 	if result.Spec.Config.Raw, err = json.Marshal(merged); err != nil {
 		return Rendered{}, err
@@ -59,20 +77,34 @@ func Render(pool string, configs []mcfgv1.MachineConfig) (Rendered, error) {
 	if err := checkSize(result.Spec, inputs); err != nil {
 		return Rendered{}, err
 	}
-	result.Name, err = Name(pool, result.Spec)
+	parsed, err := ignition.Parse(result.Spec.Config.Raw, plan.CheckIgnition)
 	if found, ok := errors.AsType[ignition.Faults](err); ok {
 		return Rendered{}, blame(found, merged, inputs)
 	}
-	if over := len(result.Name) - validation.DNS1123SubdomainMaxLength; over > 0 {
-		return Rendered{}, fmt.Errorf("metadata.name: is %d characters too long to be part of a rendered config's name", over)
+	if _, err := (plan.Config{Spec: result.Spec, Ignition: parsed}).KernelArguments(); err != nil {
+		return Rendered{}, fmt.Errorf("the merged config is invalid: %w", err)
 	}
+	result.Name, err = Name(pool, result.Spec)
 	return result, err
 }
 
-func mergeIgnition(inputs []input) types.Config {
+// unlabelled refuses the configs that a selector has matched by what they lack.
+func unlabelled(inputs []Input) Faults {
+	var faults Faults
+	for _, in := range inputs {
+		if len(in.Labels) == 0 {
+			faults = append(faults, Fault{in.Name, ignition.Fault{
+				Path: "metadata.labels", Cause: "is empty; set " + mcfgv1.RoleLabel + " to say which pools the config is for",
+			}})
+		}
+	}
+	return faults
+}
+
+func mergeIgnition(inputs []Input) types.Config {
 	configs := make([]types.Config, len(inputs))
 	for i, in := range inputs {
-		configs[i] = in.parsed
+		configs[i] = *in.parsed
 	}
 	merged := ignition.Merge(configs...)
 	for i := range merged.Storage.Files {
@@ -95,7 +127,7 @@ func mergeIgnition(inputs []input) types.Config {
 	return merged
 }
 
-func mergeFields(inputs []input) mcfgv1.MachineConfigSpec {
+func mergeFields(inputs []Input) mcfgv1.MachineConfigSpec {
 	spec := mcfgv1.MachineConfigSpec{KernelType: defaultKernel}
 	for _, in := range inputs {
 		spec.KernelArguments = appendFilled(spec.KernelArguments, in.Spec.KernelArguments)
@@ -122,15 +154,13 @@ func appendFilled(list, more []string) []string {
 	return list
 }
 
-func checkSize(spec mcfgv1.MachineConfigSpec, inputs []input) error {
+func checkSize(spec mcfgv1.MachineConfigSpec, inputs []Input) error {
 	raw, err := json.Marshal(spec)
 	if err != nil || len(raw) <= MaxSize {
 		return err
 	}
-	size := func(in input) int {
-		return len(in.Spec.Config.Raw) + len(strings.Join(slices.Concat(in.Spec.KernelArguments, in.Spec.Extensions), " "))
-	}
-	bySize := slices.SortedStableFunc(slices.Values(inputs), func(a, b input) int { return cmp.Compare(size(b), size(a)) })
+	size := func(in Input) int { return sizeOf(in.MachineConfig) }
+	bySize := slices.SortedStableFunc(slices.Values(inputs), func(a, b Input) int { return cmp.Compare(size(b), size(a)) })
 	var largest []string
 	for _, in := range bySize[:min(3, len(bySize))] {
 		largest = append(largest, fmt.Sprintf("%q (%d bytes)", in.Name, size(in)))

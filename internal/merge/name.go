@@ -66,11 +66,11 @@ func canonical(spec mcfgv1.MachineConfigSpec) ([]byte, error) {
 		if f.Contents.Source == nil {
 			continue
 		}
-		data, err := ignition.Contents(f.Contents)
-		if err != nil {
+		sum := sha256.New()
+		if err := ignition.WriteContents(sum, f.Contents); err != nil {
 			return nil, err
 		}
-		config.Storage.Files[i].Contents = types.Resource{Source: new(fmt.Sprintf("%x", sha256.Sum256(data)))}
+		config.Storage.Files[i].Contents = types.Resource{Source: new(hex.EncodeToString(sum.Sum(nil)))}
 	}
 	spec.Config = runtime.RawExtension{}
 	if spec.KernelType == defaultKernel {

@@ -3,12 +3,14 @@ package plan
 import (
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	"k8s.io/utils/ptr"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/cmdline"
 	"github.com/machinist-dev/machinist/internal/ignition"
 )
 
@@ -25,31 +27,35 @@ func Parse(spec mcfgv1.MachineConfigSpec) (Config, error) {
 		return Config{}, RefuseConfig("spec.config", "%v", err)
 	}
 	config := Config{Spec: spec, Ignition: ign}
-	if fields := config.unsupported(); len(fields) > 0 {
-		return Config{}, RefuseConfig(strings.Join(fields, ", "), "cannot be applied to a running host")
-	}
 	return config, config.checkGuardArguments()
 }
 
-func (c Config) unsupported() []string {
-	ign := c.Ignition
-	var fields []string
-	for _, field := range []struct {
-		name string
-		set  bool
-	}{
-		{"spec.config.ignition.config.merge", len(ign.Ignition.Config.Merge) > 0},
-		{"spec.config.ignition.config.replace", ign.Ignition.Config.Replace.Source != nil},
-		{"spec.config.storage.disks", len(ign.Storage.Disks) > 0},
-		{"spec.config.storage.filesystems", len(ign.Storage.Filesystems) > 0},
-		{"spec.config.storage.luks", len(ign.Storage.Luks) > 0},
-		{"spec.config.storage.raid", len(ign.Storage.Raid) > 0},
-	} {
-		if field.set {
-			fields = append(fields, field.name)
+// KernelArguments returns the spec's arguments, and then those of Ignition's that it lacks.
+func (c Config) KernelArguments() (cmdline.Arguments, error) {
+	if err := checkNoRemovals(c.Ignition); err != nil {
+		return nil, err
+	}
+	wanted, err := cmdline.Parse(c.Spec.KernelArguments)
+	if err != nil {
+		return nil, RefuseConfig("spec.kernelArguments", "%v", err)
+	}
+	for _, entry := range c.Ignition.KernelArguments.ShouldExist {
+		args, err := cmdline.Parse([]string{string(entry)})
+		if err != nil {
+			return nil, RefuseConfig("spec.config.kernelArguments.shouldExist", "%v", err)
+		}
+		if len(wanted.Missing(args)) > 0 {
+			wanted = append(wanted, args...)
 		}
 	}
-	return fields
+	return wanted, nil
+}
+
+func checkNoRemovals(config types.Config) error {
+	if slices.ContainsFunc(config.KernelArguments.ShouldNotExist, func(arg types.KernelArgument) bool { return arg != "" }) {
+		return RefuseConfig("spec.config.kernelArguments.shouldNotExist", "Machinist removes only the arguments that it has added")
+	}
+	return nil
 }
 
 // Entry is a config's wish for one path. An Entry of kind Absent wants the path gone.
@@ -102,7 +108,7 @@ func (e Entry) check() error {
 		return RefuseConfig(e.subject(), "mode %#o has bits beyond 0777", mode)
 	}
 	if reason, found := trespass(reservations(), e.Path, e.Kind); found {
-		return RefuseConfig(e.subject(), "%s", reason)
+		return RefuseConfig(e.subject(), "is reserved: %s", reason)
 	}
 	if reason, found := endangersGuard(e, e.Path, StateDir); found {
 		return RefuseConfig(e.subject(), "%s", reason)
@@ -116,9 +122,6 @@ func (c Config) StorageEntries() ([]Entry, error) {
 	for _, file := range c.Ignition.Storage.Files {
 		entry := newEntry(File, file.Node)
 		entry.Mode, entry.KeepContents = file.Mode, file.Contents.Source == nil
-		if len(file.Append) > 0 {
-			return nil, RefuseConfig(entry.subject(), "append is not supported, because it cannot be repeated")
-		}
 		if !entry.KeepContents {
 			var err error
 			if entry.Contents, err = ignition.Contents(file.Contents); err != nil {
@@ -133,14 +136,47 @@ func (c Config) StorageEntries() ([]Entry, error) {
 		entries = append(entries, entry)
 	}
 	for _, link := range c.Ignition.Storage.Links {
-		entry := newEntry(Symlink, link.Node)
-		entry.Target = ptr.Deref(link.Target, "")
-		if ptr.Deref(link.Hard, false) {
-			return nil, RefuseConfig(entry.subject(), "hard links are not supported, because replacing a file breaks them")
+		if err := checkSoft(link); err != nil {
+			return nil, err
 		}
-		entries = append(entries, entry)
+		entries = append(entries, linkEntry(link))
 	}
 	return entries, nil
+}
+
+func checkSoft(link types.Link) error {
+	if ptr.Deref(link.Hard, false) {
+		return RefuseConfig(subjectOf(link.Path), "hard links are not supported, because replacing a file breaks them; use a symbolic link")
+	}
+	return nil
+}
+
+func linkEntry(link types.Link) Entry {
+	entry := newEntry(Symlink, link.Node)
+	entry.Target = ptr.Deref(link.Target, "")
+	return entry
+}
+
+// UnitEntry returns a unit's mask or file, which is Absent if it has neither.
+func UnitEntry(u types.Unit) Entry {
+	entry := unitFileEntry(u, u.Name, u.Contents)
+	if ptr.Deref(u.Mask, false) {
+		entry.Kind, entry.Target, entry.Contents = Symlink, "/dev/null", nil
+	}
+	return entry
+}
+
+// DropinEntry returns a drop-in's file, which is Absent if it is empty.
+func DropinEntry(u types.Unit, dropin types.Dropin) Entry {
+	return unitFileEntry(u, path.Join(u.Name+".d", dropin.Name), dropin.Contents)
+}
+
+func unitFileEntry(u types.Unit, name string, contents *string) Entry {
+	entry := Entry{Path: path.Join("/etc/systemd/system", name), Unit: u.Name}
+	if ptr.Deref(contents, "") != "" {
+		entry.Kind, entry.Contents = File, []byte(*contents)
+	}
+	return entry
 }
 
 func newEntry(kind Kind, node types.Node) Entry {

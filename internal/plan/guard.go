@@ -77,8 +77,17 @@ func (c Config) checkGuardArguments() error {
 	for _, argument := range c.Ignition.KernelArguments.ShouldExist {
 		arguments = append(arguments, string(argument))
 	}
-	if i := slices.IndexFunc(arguments, func(a string) bool { return strings.Contains(a, guardPrefix) }); i >= 0 {
-		return RefuseConfig("spec.kernelArguments", "%q refers to %s%s", arguments[i], GuardUnit, guardReason)
+	for _, argument := range arguments {
+		if err := checkGuardArgument(argument); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkGuardArgument(argument string) error {
+	if strings.Contains(argument, guardPrefix) {
+		return RefuseConfig("spec.kernelArguments", "%q refers to %s%s", argument, GuardUnit, guardReason)
 	}
 	return nil
 }

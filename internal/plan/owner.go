@@ -25,9 +25,10 @@ func (t *Tree) setOwner(node *Node, e Entry) (err error) {
 
 // account returns the number of a user or group. An ID beats a name.
 func (t *Tree) account(e Entry, database string, id *int, name *string, fallback int) (int, error) {
+	if err := checkID(id); err != nil {
+		return 0, RefuseConfig(e.subject(), "%v", err)
+	}
 	switch {
-	case id != nil && (*id < 0 || int64(*id) >= math.MaxUint32):
-		return 0, RefuseConfig(e.subject(), "%d is not a valid user or group ID", *id)
 	case id != nil:
 		return *id, nil
 	case ptr.Deref(name, "") == "":

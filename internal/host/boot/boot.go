@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"strings"
 
+	"github.com/machinist-dev/machinist/internal/cmdline"
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/plan"
 )
@@ -57,7 +58,7 @@ func (b Backend) Check(args Arguments) error {
 		if r, unfit := b.mangles(arg); unfit {
 			return fmt.Errorf("%s cannot pass on the %q in %q", b, string(r), arg)
 		}
-		if name := key(arg); b == RPMOSTree && name == "ostree" || b == Grubby && (name == "root" || name == "initrd") {
+		if name := cmdline.Key(arg); b == RPMOSTree && name == "ostree" || b == Grubby && (name == "root" || name == "initrd") {
 			return fmt.Errorf("%s keeps %s= to itself", b, name)
 		}
 	}

@@ -24,11 +24,11 @@ const (
 func DropIn(args Arguments) []byte {
 	return fmt.Appendf(nil, `# Written by Machinist from spec.kernelArguments. Do not edit.
 GRUB_CMDLINE_LINUX_DEFAULT="${GRUB_CMDLINE_LINUX_DEFAULT:-} "%s
-`, shellWord(args.script()))
+`, shellWord(script(args)))
 }
 
 // script returns the arguments as words of a GRUB script.
-func (a Arguments) script() string {
+func script(a Arguments) string {
 	words := slices.Clone(a)
 	for i, word := range words {
 		if _, found := special(word); found {
@@ -54,7 +54,7 @@ func GenerateMenu(ctx context.Context, h *host.Host, scratch string) ([]byte, er
 func MenuArguments(menu []byte) Arguments {
 	for line := range strings.Lines(string(menu)) {
 		if words := scriptWords(line); len(words) > 1 && slices.Contains([]string{"linux", "linux16", "linuxefi"}, words[0]) {
-			return words[2:].forKernel()
+			return words[2:].ForKernel()
 		}
 	}
 	return nil

@@ -115,12 +115,12 @@ func TrialDropIn(good Arguments) []byte {
 	return fmt.Appendf(nil, `# Written by Machinist while new kernel arguments are on trial. Do not edit.
 machinist_last_good=%s
 GRUB_CMDLINE_LINUX_DEFAULT="${GRUB_CMDLINE_LINUX_DEFAULT:-} ${MACHINIST_TRIAL:-$machinist_last_good}"
-`, shellWord(good.script()))
+`, shellWord(script(good)))
 }
 
 // TrialVariable returns the entry of the environment that makes a TrialDropIn give args.
 func TrialVariable(args Arguments) string {
-	return "MACHINIST_TRIAL=" + slices.Concat(args, TrialExtras(args)).script()
+	return "MACHINIST_TRIAL=" + script(slices.Concat(args, TrialExtras(args)))
 }
 
 // GenerateTrialMenu is GenerateMenu for args, on a host that has a TrialDropIn.

@@ -1,11 +1,6 @@
 package osimage
 
-import (
-	"regexp"
-	"strings"
-
-	"github.com/machinist-dev/machinist/internal/plan"
-)
+import "strings"
 
 const registry = "registry"
 
@@ -19,19 +14,6 @@ type Ref struct {
 	Signed bool `json:"signed,omitempty"`
 	// Remote is the OSTree remote whose keys verify the image.
 	Remote string `json:"remote,omitempty"`
-}
-
-// imageName is [HOST[:PORT]/]PATH[:TAG][@DIGEST], as the OCI distribution specification has it.
-var imageName = regexp.MustCompile(`^([a-zA-Z0-9][a-zA-Z0-9.-]*(:[0-9]+)?/)?` +
-	`[a-z0-9][a-z0-9._-]*(/[a-z0-9][a-z0-9._-]*)*(:\w[\w.-]{0,127})?(@[a-z0-9]+:[a-f0-9]{32,})?$`)
-
-// CheckURL refuses anything but the name of an image in a registry. It does not
-// quote the value, which might hold a password.
-func CheckURL(url string) error {
-	if !imageName.MatchString(url) {
-		return plan.RefuseConfig(Field, "must be an image name such as example.com/os:1 or example.com/os@sha256:DIGEST")
-	}
-	return nil
 }
 
 // WithURL returns an image in a registry that is verified as r is, so that a

@@ -1,7 +1,6 @@
 package packages
 
 import (
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,24 +8,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/plan"
 )
 
-var (
-	// anyName admits the names of both families, and no option, glob or path.
-	anyName    = regexp.MustCompile(`^\w[\w+.-]{0,254}$`)
-	debianName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]+$`)
-)
-
-// CheckNames refuses an extension that is a package's name on no host.
-func CheckNames(extensions []string) error {
-	for _, name := range extensions {
-		if !anyName.MatchString(name) {
-			return plan.RefuseConfig(Field, "%q is not a package name: that has letters, digits and _+.- and starts with none of +.-", name)
-		}
-		if ext := path.Ext(name); ext == ".rpm" || ext == ".deb" {
-			return plan.RefuseConfig(Field, "%q names a file, not a package", name)
-		}
-	}
-	return nil
-}
+var debianName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]+$`)
 
 func rpmPackages(extensions []string) []string {
 	var names []string

@@ -3,20 +3,15 @@ package systemd
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"strings"
+
+	"github.com/machinist-dev/machinist/internal/ignition"
 )
-
-const maxNameLength = 255
-
-// namePattern is the syntax of systemd.unit(5).
-var namePattern = regexp.MustCompile(`^[\w:.\\-]+(@[\w:.\\@-]*)?` +
-	`\.(service|socket|device|mount|automount|swap|target|path|timer|slice|scope)$`)
 
 // unitName is a plain name (a.service), a template (a@.service) or an instance (a@b.service).
 type unitName string
 
-func (n unitName) valid() bool { return len(n) <= maxNameLength && namePattern.MatchString(string(n)) }
+func (n unitName) valid() bool { return ignition.IsUnitName(string(n)) }
 
 func (n unitName) suffix() string { return path.Ext(string(n)) }
 

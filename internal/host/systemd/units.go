@@ -3,13 +3,12 @@ package systemd
 import (
 	"errors"
 	"maps"
-	"path"
 	"slices"
-	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/machinist-dev/machinist/internal/ignition"
 	"github.com/machinist-dev/machinist/internal/plan"
 )
 
@@ -58,13 +57,8 @@ func putFiles(tree *plan.Tree, u types.Unit) error {
 		return plan.RefuseConfig(name.subject(), "not a valid unit name")
 	}
 	var entries []plan.Entry
-	main := plan.Entry{Path: path.Join(adminDir, u.Name), Unit: u.Name}
-	switch contents := ptr.Deref(u.Contents, ""); {
-	case ptr.Deref(u.Mask, false):
-		main.Kind, main.Target = plan.Symlink, devNull
-		entries = append(entries, main)
-	case contents != "":
-		main.Kind, main.Contents = plan.File, []byte(contents)
+	switch main := plan.UnitEntry(u); {
+	case main.Kind != plan.Absent:
 		entries = append(entries, main)
 	case u.Mask != nil:
 		if file, err := loadFrom(tree, name, main.Path); err != nil {
@@ -74,14 +68,10 @@ func putFiles(tree *plan.Tree, u types.Unit) error {
 		}
 	}
 	for _, dropin := range u.Dropins {
-		if strings.Contains(dropin.Name, "/") || !strings.HasSuffix(dropin.Name, ".conf") {
+		if !ignition.IsDropinName(dropin.Name) {
 			return plan.RefuseConfig(name.subject(), "drop-in %q must be a file name that ends in .conf", dropin.Name)
 		}
-		entry := plan.Entry{Path: path.Join(adminDir, u.Name+".d", dropin.Name), Unit: u.Name}
-		if contents := ptr.Deref(dropin.Contents, ""); contents != "" {
-			entry.Kind, entry.Contents = plan.File, []byte(contents)
-		}
-		entries = append(entries, entry)
+		entries = append(entries, plan.DropinEntry(u, dropin))
 	}
 	return tree.Put(entries...)
 }

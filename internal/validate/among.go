@@ -1,0 +1,180 @@
+package validate
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/message"
+)
+
+// Among judges a config beside a cluster's others, of which it replaces the one
+// of its name. It does not repeat what MachineConfig finds.
+//
+// It never stands in the way of a repair: others that are at fault are left out,
+// and a pool that cannot be rendered without the config either is only warned of.
+func Among(config *mcfgv1.MachineConfig, others []mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPool) Report {
+	var r Report
+	pools = slices.DeleteFunc(slices.Clone(pools), func(pool mcfgv1.MachineConfigPool) bool { return !selects(&pool, config) })
+	if len(pools) == 0 {
+		return Unselected(config)
+	}
+	own, faults := merge.Check(config)
+	if len(faults) > 0 {
+		return r
+	}
+	sound := soundInputs(slices.DeleteFunc(slices.Clone(others), func(c mcfgv1.MachineConfig) bool { return c.Name == config.Name }), pools)
+	seen := map[clash]bool{}
+	for _, pool := range pools {
+		rest := inputsOf(&pool, sound)
+		all := append(slices.Clone(rest), own)
+		for _, o := range overlaps(all) {
+			if slices.ContainsFunc(o.setters, func(in merge.Input) bool { return in.Name == own.Name }) {
+				r.warnOverlap(pool.Name, o, own, seen)
+			}
+		}
+		if _, err := merge.Merge(pool.Name, all); err != nil {
+			add := r.refusef
+			if _, without := merge.Merge(pool.Name, rest); without != nil && len(rest) > 0 {
+				add = r.warnf
+			}
+			for _, f := range mergeFaults(err) {
+				if f.Config == config.Name {
+					add(f.Path, "%s (pool %s)", f.Cause, pool.Name)
+				} else {
+					add("spec", "pool %s cannot be rendered: %s", pool.Name, f)
+				}
+			}
+		}
+	}
+	return r
+}
+
+// Unselected is the verdict on a config that no pool selects.
+func Unselected(config *mcfgv1.MachineConfig) Report {
+	var r Report
+	role, labelled := config.Labels[mcfgv1.RoleLabel]
+	switch _, rendered := merge.PoolOf(config.Name); {
+	case rendered:
+	case labelled:
+		r.warnf("metadata.labels", "no pool selects this config, so it has no effect; check the role %q, or add a pool for it", role)
+	default:
+		r.warnf("metadata.labels", "no pool selects this config, so it has no effect; set %s to a role such as worker", mcfgv1.RoleLabel)
+	}
+	return r
+}
+
+// Joint is the verdict on what objects do to one another, by their names.
+type Joint struct {
+	Configs, Pools map[string]Report
+}
+
+// Together judges configs as the pools would merge them, with one merge to a
+// pool. It leaves out the configs and pools that are at fault by themselves.
+func Together(configs []mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPool) Joint {
+	joint := Joint{Configs: map[string]Report{}, Pools: map[string]Report{}}
+	sound, seen := soundInputs(configs, pools), map[clash]bool{}
+	for _, pool := range pools {
+		inputs := inputsOf(&pool, sound)
+		if len(inputs) == 0 || merge.CheckPoolName(pool.Name) != nil {
+			continue
+		}
+		for _, o := range overlaps(inputs) {
+			for _, loser := range o.setters[:len(o.setters)-1] {
+				r := joint.Configs[loser.Name]
+				r.warnOverlap(pool.Name, o, loser, seen)
+				joint.Configs[loser.Name] = r
+			}
+		}
+		_, err := merge.Merge(pool.Name, inputs)
+		for _, f := range mergeFaults(err) {
+			reports, name := joint.Configs, f.Config
+			if name == "" {
+				reports, name = joint.Pools, pool.Name
+			}
+			if r := reports[name]; !slices.Contains(r.Faults, f.Fault) {
+				r.Faults = append(r.Faults, f.Fault)
+				reports[name] = r
+			}
+		}
+	}
+	return joint
+}
+
+// mergeFaults gives a fault of the pool as a whole as one that names no config.
+func mergeFaults(err error) merge.Faults {
+	faults, ok := errors.AsType[merge.Faults](err)
+	if !ok && err != nil {
+		return merge.Faults{{Fault: Finding{Cause: err.Error()}}}
+	}
+	return faults
+}
+
+func selects(pool *mcfgv1.MachineConfigPool, config *mcfgv1.MachineConfig) bool {
+	selector, err := merge.Selector(pool)
+	return err == nil && merge.IsInput(selector, config)
+}
+
+// soundInputs reads only the configs that one of the pools selects.
+func soundInputs(configs []mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPool) []merge.Input {
+	var sound []merge.Input
+	for i := range configs {
+		if !slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool { return selects(&pool, &configs[i]) }) {
+			continue
+		}
+		if in, faults := merge.Check(&configs[i]); len(faults) == 0 {
+			sound = append(sound, in)
+		}
+	}
+	return sound
+}
+
+func inputsOf(pool *mcfgv1.MachineConfigPool, all []merge.Input) []merge.Input {
+	selector, err := merge.Selector(pool)
+	return slices.DeleteFunc(slices.Clone(all), func(in merge.Input) bool { return err != nil || !merge.IsInput(selector, in) })
+}
+
+// overlap is a path that several inputs set. The last of them wins.
+type overlap struct {
+	path    string
+	setters []merge.Input
+}
+
+func overlaps(inputs []merge.Input) []overlap {
+	setters := map[string][]merge.Input{}
+	for _, in := range merge.InOrder(inputs) {
+		for path := range in.Paths {
+			setters[path] = append(setters[path], in)
+		}
+	}
+	var found []overlap
+	for _, path := range slices.Sorted(maps.Keys(setters)) {
+		if len(setters[path]) > 1 {
+			found = append(found, overlap{path, setters[path]})
+		}
+	}
+	return found
+}
+
+// clash keeps the pools that inherit from worker from repeating its overlaps.
+type clash struct{ config, path, winner string }
+
+func (r *Report) warnOverlap(pool string, o overlap, in merge.Input, seen map[clash]bool) {
+	last := len(o.setters) - 1
+	c := clash{in.Name, o.path, o.setters[last].Name}
+	if seen[c] {
+		return
+	}
+	if seen[c] = true; c.winner != in.Name {
+		r.warnf(in.Paths[o.path], "%q is also set by MachineConfig %q, which wins in pool %s", o.path, c.winner, pool)
+		return
+	}
+	var losers []string
+	for _, loser := range o.setters[:last] {
+		losers = append(losers, strconv.Quote(loser.Name))
+	}
+	r.warnf(in.Paths[o.path], "%q is also set by MachineConfig %s; this one, %q, wins in pool %s", o.path, message.List(losers, ", "), in.Name, pool)
+}

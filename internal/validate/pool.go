@@ -1,0 +1,34 @@
+package validate
+
+import (
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/budget"
+	"github.com/machinist-dev/machinist/internal/membership"
+	"github.com/machinist-dev/machinist/internal/merge"
+)
+
+// Pool judges a pool by the code that the controllers read it with.
+func Pool(pool *mcfgv1.MachineConfigPool) Report {
+	r := Report{Faults: merge.CheckMetadata(pool)}
+	r.refuse(merge.CheckPoolName(pool.Name))
+	_, err := merge.Selector(pool)
+	r.refuse(err)
+	_, err = membership.Selector(pool)
+	r.refuse(err)
+	_, err = budget.LimitOf(pool, 0)
+	r.refuse(err)
+	r.warnNoEffect(PoolFieldsWithoutEffect(pool.Spec)...)
+	return r
+}
+
+// PoolFieldsWithoutEffect names the fields that are set although only OpenShift acts on them.
+func PoolFieldsWithoutEffect(spec mcfgv1.MachineConfigPoolSpec) []string {
+	var fields []string
+	if len(spec.PinnedImageSets) > 0 {
+		fields = append(fields, "spec.pinnedImageSets")
+	}
+	if spec.OSImageStream != nil {
+		fields = append(fields, "spec.osImageStream")
+	}
+	return fields
+}
