@@ -33,6 +33,11 @@ func IsBase(name string) bool {
 	return slices.ContainsFunc(roles(), func(role string) bool { return name == nameFor(role) })
 }
 
+// IsHandMade reports whether a config has a base config's name and is none.
+func IsHandMade(config *mcfgv1.MachineConfig) bool {
+	return IsBase(config.Name) && !metav1.HasAnnotation(config.ObjectMeta, v1alpha1.GeneratedFromAnnotation)
+}
+
 // Generate returns the base configs. pullSecret is the Secret that the spec
 // names, or nil. The error lists every fault, and quotes no value that may be secret.
 func Generate(cc *mcfgv1.ControllerConfig, pullSecret *corev1.Secret) ([]mcfgv1.MachineConfig, error) {

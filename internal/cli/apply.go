@@ -26,7 +26,7 @@ what is left to do is printed.`
 
 func applyCommand() *cobra.Command {
 	var (
-		in   inputs
+		in   poolInputs
 		root rootFlags
 	)
 	cmd := &cobra.Command{
@@ -35,7 +35,7 @@ func applyCommand() *cobra.Command {
 		Long: `Apply MachineConfigs to a host or an image, with no cluster. The inputs are the
 whole config: what an earlier one set, and they do not, is undone.` + rootHelp,
 		Example: "  machinist apply -f configs/ --root /mnt/image --dry-run",
-		Args:    cobra.NoArgs,
+		Args:    noPaths,
 		PreRunE: func(cmd *cobra.Command, args []string) error {
 			if err := required("root")(cmd, args); err != nil {
 				return err
@@ -46,16 +46,9 @@ whole config: what an earlier one set, and they do not, is undone.` + rootHelp,
 			return in.checkUsage()
 		},
 		RunE: action(func(cmd *cobra.Command) error {
-			set, err := in.read(cmd)
+			set, rendered, err := in.render(cmd)
 			if err != nil {
 				return err
-			}
-			rendered, err := set.Render(in.pool)
-			if err != nil {
-				return err
-			}
-			for _, warning := range rendered.Warnings {
-				warn(cmd, warning)
 			}
 			l, err := root.open(cmd, set.Policy())
 			if err != nil {

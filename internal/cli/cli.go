@@ -34,7 +34,8 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(managerCommand(), daemonCommand(), guardCommand(), applyCommand(), revertCommand(), retryCommand(), versionCommand())
+	root.AddCommand(managerCommand(), daemonCommand(), guardCommand(),
+		validateCommand(), renderCommand(), applyCommand(), revertCommand(), retryCommand(), versionCommand())
 	root.SetArgs(args)
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)

@@ -54,8 +54,10 @@ func describe(c plan.Change) string {
 	return fmt.Sprintf("%s %s %s (%04o, %d:%d)", verb, c.To.Kind, c.Path, c.To.Mode, c.To.UID, c.To.GID)
 }
 
-func warn(cmd *cobra.Command, text string) {
-	printer{cmd.ErrOrStderr()}.linef("machinist: warning: %s", text)
+func warn(cmd *cobra.Command, warnings ...string) {
+	for _, text := range warnings {
+		printer{cmd.ErrOrStderr()}.linef("machinist: warning: %s", text)
+	}
 }
 
 // escape keeps text from a config or a host from steering the terminal.

@@ -75,6 +75,18 @@ func Unquote(word string) string {
 	return word
 }
 
+// Quote is the reverse of Unquote.
+func Quote(arg string) string {
+	name, value, _ := strings.Cut(arg, "=")
+	switch {
+	case strings.Contains(name, " "):
+		return `"` + arg + `"`
+	case strings.Contains(value, " "):
+		return name + `="` + value + `"`
+	}
+	return arg
+}
+
 // Key returns the name of an argument.
 func Key(arg string) string {
 	name, _, _ := strings.Cut(arg, "=")

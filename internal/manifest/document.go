@@ -19,9 +19,6 @@ import (
 	kjson "sigs.k8s.io/json"
 )
 
-// MaxSize bounds one input, both as it is read and with its aliases expanded.
-const MaxSize = 64 << 20
-
 // document is one YAML or JSON document, in the types of encoding/json.
 type document struct {
 	line  int
@@ -30,9 +27,12 @@ type document struct {
 
 func parse(data []byte) ([]document, error) {
 	if len(data) > MaxSize {
-		return nil, fmt.Errorf("is larger than %d MiB", MaxSize>>20)
+		return nil, ErrTooLarge
 	}
 	text, err := toUTF8(data)
+	if err == nil {
+		err = checkMarks(text)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -88,6 +88,8 @@ func parseJSON(text []byte) ([]document, error) {
 			return nil, fmt.Errorf("line %d: has a number that is out of range", line)
 		} else if len(repeats) > 0 {
 			return nil, fmt.Errorf("line %d: %w", line, repeats[0])
+		} else if depth(doc.value) > MaxDepth {
+			return nil, tooDeep(line)
 		}
 		documents = append(documents, doc)
 	}
@@ -99,13 +101,16 @@ func parseJSON(text []byte) ([]document, error) {
 func parseYAML(text []byte) ([]document, error) {
 	var documents []document
 	nodes, values := yamlv3.NewDecoder(bytes.NewReader(text)), yamlv2.NewDecoder(bytes.NewReader(text))
-	room := budget(MaxSize)
+	limits := gauge{anchors: map[*yamlv3.Node]*extent{}}
 	for {
 		var node yamlv3.Node
 		if err := nodes.Decode(&node); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
 			return nil, fmt.Errorf("is not valid YAML: %s%s", strings.TrimPrefix(err.Error(), "yaml: "), likelyCause(text))
+		}
+		if err := limits.add(&node); err != nil {
+			return nil, err
 		}
 		if err := checkKeys(&node, ""); err != nil {
 			return nil, err
@@ -114,11 +119,9 @@ func parseYAML(text []byte) ([]document, error) {
 		// This parser's errors are not passed on, because they quote values.
 		if values.Decode(&doc.value) != nil {
 			return nil, fmt.Errorf("line %d: the document has a value that does not fit its tag, a merge of something other than a mapping, "+
-				"or aliases that loop or multiply", doc.line)
+				"or more aliases than kubectl takes", doc.line)
 		}
-		if doc.value = room.toJSON(doc.value); room < 0 {
-			return nil, fmt.Errorf("line %d: aliases make the input larger than %d MiB", doc.line, MaxSize>>20)
-		}
+		doc.value = toJSON(doc.value)
 		documents = append(documents, doc)
 	}
 }
@@ -178,28 +181,23 @@ func checkKeys(node *yamlv3.Node, path string) error {
 	return nil
 }
 
-// budget is how many bytes of text an input may still grow to.
-type budget int
-
 // toJSON gives a YAML value the string keys that JSON needs.
-func (b *budget) toJSON(value any) any {
+func toJSON(value any) any {
 	switch v := value.(type) {
 	case map[any]any:
 		object := make(map[string]any, len(v))
 		for key, item := range v {
-			name, isText := b.toJSON(key).(string)
+			name, isText := key.(string)
 			if !isText {
 				name = fmt.Sprint(key)
 			}
-			object[name] = b.toJSON(item)
+			object[name] = toJSON(item)
 		}
 		return object
 	case []any:
 		for i, item := range v {
-			v[i] = b.toJSON(item)
+			v[i] = toJSON(item)
 		}
-	case string:
-		*b -= budget(len(v))
 	}
 	return value
 }

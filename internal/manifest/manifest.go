@@ -6,18 +6,22 @@
 package manifest
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/ignition"
+	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/validate"
 )
 
 // The kinds that are read.
@@ -26,6 +30,7 @@ const (
 	kindPool             = "MachineConfigPool"
 	kindControllerConfig = "ControllerConfig"
 	kindConfiguration    = "MachineConfiguration"
+	kindRolloutPolicy    = "RolloutPolicy"
 	kindSecret           = "Secret"
 )
 
@@ -40,8 +45,9 @@ type Set struct {
 	Skipped []string
 
 	pullSecrets []corev1.Secret
-	// origins holds the file and line of each object.
-	origins map[identity]string
+	objects     []*object
+	// byName holds the last object of each name.
+	byName map[identity]*object
 }
 
 type identity struct{ kind, name string }
@@ -56,17 +62,26 @@ func (id identity) String() string {
 // locate names an object in a message.
 func (s *Set) locate(kind, name string) string {
 	id := identity{kind, name}
-	if origin, ok := s.origins[id]; ok {
-		return origin + ": " + id.String()
+	if o, ok := s.byName[id]; ok {
+		return o.String()
 	}
 	return id.String()
 }
 
 // Len counts the objects that have been read, the skipped ones too.
-func (s *Set) Len() int { return len(s.origins) + len(s.Skipped) }
+func (s *Set) Len() int { return len(s.objects) + len(s.Skipped) }
 
-// Add reads the objects of one input, which errors call by the given name.
-// After an error, the Set is good only for finding the faults of further inputs.
+// Policy returns the inputs' own disruption policy, which may be empty.
+func (s *Set) Policy() operatorv1.NodeDisruptionPolicy {
+	if s.Configuration == nil {
+		return operatorv1.NodeDisruptionPolicy{}
+	}
+	return s.Configuration.Spec.NodeDisruptionPolicy
+}
+
+// Add reads the objects of one input, which errors call by the given name. It
+// refuses what does not fit the objects' types, and leaves the rest to Validate
+// and Render. After an error, the Set is good only for finding further faults.
 func (s *Set) Add(name string, data []byte) error {
 	documents, err := parse(data)
 	if err != nil {
@@ -74,12 +89,12 @@ func (s *Set) Add(name string, data []byte) error {
 	}
 	var errs []error
 	for _, doc := range documents {
-		errs = append(errs, s.add(fmt.Sprintf("%s:%d", name, doc.line), doc.value))
+		errs = append(errs, s.add(name, fmt.Sprintf("%s:%d", name, doc.line), doc.value))
 	}
 	return errors.Join(errs...)
 }
 
-func (s *Set) add(origin string, value any) error {
+func (s *Set) add(input, origin string, value any) error {
 	fields, isObject := value.(map[string]any)
 	apiVersion, kind := text(fields, "apiVersion"), text(fields, "kind")
 	switch {
@@ -91,10 +106,13 @@ func (s *Set) add(origin string, value any) error {
 		return fmt.Errorf("%s: is Butane; turn it into a MachineConfig with butane", origin)
 	case kind == "" && fields["ignition"] != nil:
 		return fmt.Errorf("%s: is a bare Ignition config; put it under spec.config of a MachineConfig", origin)
+	case kind == "" && strings.HasPrefix(filepath.Base(input), "kustomization."):
+		s.Skipped = append(s.Skipped, "Kustomization")
+		return nil
 	case kind == "":
 		return fmt.Errorf("%s: kind: is missing", origin)
 	case kind == "List", strings.HasSuffix(kind, "List") && fields["items"] != nil:
-		return s.addList(origin, fields)
+		return s.addList(input, origin, fields)
 	}
 
 	id := identity{kind, text(fields, "metadata", "name")}
@@ -110,7 +128,7 @@ func (s *Set) add(origin string, value any) error {
 	case apiVersion != want.GroupVersion().String():
 		found.addf("apiVersion", "must be %s", want.GroupVersion())
 	default:
-		s.addObject(origin, id, fields, &found)
+		s.addObject(&object{identity: id, input: input, origin: origin}, fields, &found)
 	}
 	errs := make([]error, len(found))
 	for i, fault := range found {
@@ -119,7 +137,7 @@ func (s *Set) add(origin string, value any) error {
 	return errors.Join(errs...)
 }
 
-func (s *Set) addList(origin string, list map[string]any) error {
+func (s *Set) addList(input, origin string, list map[string]any) error {
 	items, isList := list["items"].([]any)
 	if _, given := list["items"]; !given || (!isList && list["items"] != nil) {
 		return fmt.Errorf("%s: items: must be a list", origin)
@@ -130,7 +148,7 @@ func (s *Set) addList(origin string, list map[string]any) error {
 		if fields, ok := item.(map[string]any); ok && fields["kind"] == nil && fields["apiVersion"] == nil {
 			fields["apiVersion"], fields["kind"] = list["apiVersion"], strings.TrimSuffix(text(list, "kind"), "List")
 		}
-		errs = append(errs, s.add(element(origin+": items", i), item))
+		errs = append(errs, s.add(input, element(origin+": items", i), item))
 	}
 	return errors.Join(errs...)
 }
@@ -143,6 +161,7 @@ func recognise(apiVersion, kind string) (schema.GroupVersionKind, bool) {
 		mcfgv1.GroupVersion.WithKind(kindPool),
 		mcfgv1.GroupVersion.WithKind(kindControllerConfig),
 		operatorv1.GroupVersion.WithKind(kindConfiguration),
+		v1alpha1.GroupVersion.WithKind(kindRolloutPolicy),
 		corev1.SchemeGroupVersion.WithKind(kindSecret),
 	}
 	i := slices.IndexFunc(known, func(gvk schema.GroupVersionKind) bool {
@@ -152,48 +171,65 @@ func recognise(apiVersion, kind string) (schema.GroupVersionKind, bool) {
 		return schema.GroupVersionKind{}, false
 	}
 	// Other projects have kinds called ControllerConfig and Secret too.
-	foreign := strings.Contains(apiVersion, "/") && !strings.Contains(apiVersion, "openshift")
+	foreign := strings.Contains(apiVersion, "/") && !strings.Contains(apiVersion, "openshift") && !strings.Contains(apiVersion, "machinist")
 	return known[i], !foreign || strings.HasPrefix(known[i].Kind, kindConfig)
 }
 
-func (s *Set) addObject(origin string, id identity, fields map[string]any, found *findings) {
-	// A dump's status may come from any version of any operator.
-	delete(fields, "status")
-	switch id.kind {
+func (s *Set) addObject(o *object, fields map[string]any, found *findings) {
+	dropServerFields(fields)
+	switch o.kind {
 	case kindConfig:
-		s.Configs = append(s.Configs, decode[mcfgv1.MachineConfig](fields, found))
+		s.Configs = append(s.Configs, *read(o, fields, found, validate.MachineConfig))
 	case kindPool:
-		s.Pools = append(s.Pools, decode[mcfgv1.MachineConfigPool](fields, found))
+		s.Pools = append(s.Pools, *read(o, fields, found, validate.Pool))
 	case kindControllerConfig:
-		s.ControllerConfig = new(decode[mcfgv1.ControllerConfig](fields, found))
+		s.ControllerConfig = read(o, fields, found, validate.ControllerConfig)
 	case kindConfiguration:
-		s.Configuration = new(decode[operatorv1.MachineConfiguration](fields, found))
-		found.checkPolicy(s.Configuration.Spec.NodeDisruptionPolicy)
+		s.Configuration = read(o, fields, found, validate.MachineConfiguration)
+	case kindRolloutPolicy:
+		read(o, fields, found, validate.RolloutPolicy)
 	case kindSecret:
-		s.pullSecrets = append(s.pullSecrets, decode[corev1.Secret](fields, found))
+		s.pullSecrets = append(s.pullSecrets, *read(o, fields, found, func(*corev1.Secret) validate.Report { return validate.Report{} }))
+	}
+	// With no valid name, an object cannot be told to be another pool's affair.
+	if !slices.ContainsFunc(*found, func(f ignition.Fault) bool { return f.Path == "metadata.name" }) {
+		*found = append(*found, merge.CheckMetadata(&metav1.ObjectMeta{Name: o.name})...)
+	}
+	o.reported, s.objects = *found, append(s.objects, o)
+	if o.name == "" {
+		return
 	}
 
-	only := map[string]string{kindControllerConfig: mcfgv1.ControllerConfigName, kindConfiguration: operatorv1.MachineConfigurationName}[id.kind]
-	switch {
-	case id.name == "":
-		found.addf("metadata.name", "is missing")
-		return
-	case len(validation.IsDNS1123Subdomain(id.name)) > 0:
-		found.addf("metadata.name", "must be 1 to 253 lower-case letters, digits, dashes and dots")
-	case id.name != cmp.Or(only, id.name):
-		found.addf("metadata.name", "must be %s", only)
+	key := o.identity
+	if o.kind == kindSecret {
+		key.name = text(fields, "metadata", "namespace") + "/" + o.name
 	}
-	if id.kind == kindSecret {
-		id.name = text(fields, "metadata", "namespace") + "/" + id.name
+	// Separate files may be alternatives. Within one, the first would be lost.
+	if first := s.byName[key]; first != nil && first.input == o.input {
+		found.addf("metadata.name", "is a duplicate: %s has that name too; rename one", first.origin)
+	} else {
+		o.replaces = first
 	}
-	if first, taken := s.origins[id]; taken {
-		found.addf("metadata.name", "is a duplicate: %s has that name too", first)
-		return
+	if s.byName == nil {
+		s.byName = map[identity]*object{}
 	}
-	if s.origins == nil {
-		s.origins = map[identity]string{}
+	s.byName[key] = o
+}
+
+// read decodes an object, and notes how it is to be judged.
+func read[T any](o *object, fields map[string]any, found *findings, judge func(*T) validate.Report) *T {
+	value := new(decode[T](fields, found))
+	o.report = func() validate.Report { return judge(value) }
+	return value
+}
+
+// dropServerFields lets a dump come from any version of any server and operator.
+func dropServerFields(fields map[string]any) {
+	delete(fields, "status")
+	metadata, _ := fields["metadata"].(map[string]any)
+	for _, key := range []string{"creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid", "clusterName", "initializers"} {
+		delete(metadata, key)
 	}
-	s.origins[id] = origin
 }
 
 // text returns the string below a chain of keys, or "" if there is none.

@@ -1,6 +1,7 @@
 package manifest_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -38,6 +39,17 @@ spec:
 )
 
 func edit(old, with string) string { return strings.Replace(motd, old, with, 1) }
+
+func nested(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
+
+// multiplying returns a document that grows tenfold with each level.
+func multiplying(levels int) string {
+	text := "a0: &a0 []\n"
+	for i := range levels {
+		text += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 10))
+	}
+	return text
+}
 
 func utf16(order unicode.Endianness, bom unicode.BOMPolicy, text string) string {
 	encoded, err := unicode.UTF16(order, bom).NewEncoder().String(text)
@@ -88,7 +100,7 @@ var _ = DescribeTable("One config is read from", func(text string) {
 
 var _ = DescribeTable("A refusal names", func(text string, parts ...string) {
 	var set manifest.Set
-	err := set.Add("in.yaml", []byte(text))
+	err := errors.Join(set.Add("in.yaml", []byte(text)), set.Validate().Err())
 	Expect(err).To(MatchError(HavePrefix("in.yaml:")))
 	for _, part := range parts {
 		Expect(err).To(MatchError(ContainSubstring(part)))
@@ -125,6 +137,13 @@ var _ = DescribeTable("A refusal names", func(text string, parts ...string) {
 	Entry("UTF-16 with no byte order mark", utf16(unicode.LittleEndian, unicode.IgnoreBOM, motd), "byte order mark"),
 	Entry("an alias that loops", "a: &a [*a]", "aliases"),
 	Entry("aliases of a large string", fmt.Sprintf("a: &a %s\nb: [%s]", strings.Repeat("x", 1<<20), strings.Repeat("*a,", 70)), "larger than 64 MiB"),
+	Entry("aliases that multiply", multiplying(9), "aliases make the input larger"),
+	Entry("deep YAML", "a: "+nested(manifest.MaxDepth), "nested more than 100 deep"),
+	Entry("deep JSON", `{"a": `+nested(manifest.MaxDepth)+"}", "nested more than 100 deep"),
+	Entry("depth that only aliases give", "a: &a "+nested(60)+"\nb: "+strings.Replace(nested(60), "[]", "[*a]", 1), "line 2", "nested more"),
+	Entry("too many values", "a: ["+strings.Repeat("1,", manifest.MaxValues)+"]", "split it"),
+	Entry("a duration with no unit", "apiVersion: machinist.dev/v1alpha1\nkind: RolloutPolicy\nmetadata: {name: a}\nspec: {soak: 30, canary: -1}",
+		"spec.soak: must be a duration with its unit", "spec.canary: must be from 0"),
 	Entry("a ControllerConfig that no cluster would read", head+"kind: ControllerConfig\nmetadata: {name: mine}", "must be machine-config-controller"),
 	Entry("the faults of a policy", policyTop+`{
       files: [{path: etc, actions: [{type: none}]}, {path: /a}, {path: /a, actions: [{type: None}, {type: Restart}]}],

@@ -7,14 +7,13 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/baseconfig"
 	"github.com/machinist-dev/machinist/internal/merge"
 	"github.com/machinist-dev/machinist/internal/message"
+	"github.com/machinist-dev/machinist/internal/validate"
 )
 
 // Rendered is a pool's config, as a cluster with the same inputs would render it.
@@ -26,17 +25,27 @@ type Rendered struct {
 
 // Render merges the configs that a pool selects. It refuses inputs of which the
 // pool selects none, so that a slip cannot pass for an order to remove everything.
-func (s *Set) Render(pool string) (Rendered, error) {
-	selector, err := s.selector(pool)
+// As in a cluster, the faults of what belongs to other pools do not matter.
+func (s *Set) Render(name string) (Rendered, error) {
+	pool, err := s.pool(name)
 	if err != nil {
 		return Rendered{}, err
+	}
+	selector, selectorErr := merge.Selector(&pool)
+	if selectorErr != nil {
+		selector = labels.Nothing()
+	}
+	verdict := s.judgeFor(name, selector)
+	if err := verdict.Err(); err != nil {
+		return Rendered{}, err
+	} else if selectorErr != nil {
+		return Rendered{}, fmt.Errorf("pool %q is not among the inputs, and its name is not a valid role: %w", name, selectorErr)
 	}
 	configs, err := s.withBase()
 	if err != nil {
 		return Rendered{}, err
 	}
 	var (
-		result   Rendered
 		selected []mcfgv1.MachineConfig
 		others   []string
 	)
@@ -44,57 +53,65 @@ func (s *Set) Render(pool string) (Rendered, error) {
 		if merge.IsInput(selector, &config) {
 			selected = append(selected, config)
 		} else if !baseconfig.IsBase(config.Name) {
-			others = append(others, fmt.Sprintf("%s (role %q)", config.Name, config.Labels[mcfgv1.RoleLabel]))
+			others = append(others, describeRole(config))
 		}
 	}
 	if !slices.ContainsFunc(selected, func(c mcfgv1.MachineConfig) bool { return !baseconfig.IsBase(c.Name) || !merge.IsEmpty(c.Spec) }) {
-		return Rendered{}, s.nothingSelected(pool, selector, others)
+		return Rendered{}, s.nothingSelected(name, selector, others)
 	}
-	if result.Rendered, err = merge.Render(pool, selected); err != nil {
-		return Rendered{}, s.blame(pool, err)
+	rendered, err := merge.Render(name, selected)
+	if err != nil {
+		return Rendered{}, s.blame(name, err)
 	}
 
+	s.addJoint(&verdict, validate.Together(selected, []mcfgv1.MachineConfigPool{pool}))
 	if len(others) > 0 {
-		result.Warnings = append(result.Warnings, fmt.Sprintf("pool %s does not select %s", pool, message.List(others, ", ")))
+		verdict.Warnings = append(verdict.Warnings, fmt.Sprintf("pool %s does not select %s", name, message.List(others, ", ")))
 	}
-	if len(s.Skipped) > 0 {
-		result.Warnings = append(result.Warnings, "skipped "+message.List(s.Skipped, ", "))
-	}
-	for _, config := range selected {
-		if isHandMadeBase(config) {
-			result.Warnings = append(result.Warnings, s.locate(kindConfig, config.Name)+": a cluster would replace it with its own base config; rename it")
-		}
-	}
-	return result, nil
+	s.warnSkipped(&verdict)
+	return Rendered{rendered, verdict.Warnings}, nil
 }
 
-// selector returns that of the pool among the inputs, or else the usual one for its name.
-func (s *Set) selector(name string) (labels.Selector, error) {
+// judgeFor judges the objects that bear on one pool.
+func (s *Set) judgeFor(pool string, selector labels.Selector) Verdict {
+	selected := map[string]bool{}
+	for _, config := range s.Configs {
+		selected[config.Name] = merge.IsInput(selector, &config) || selected[config.Name]
+	}
+	var v Verdict
+	for _, o := range s.objects {
+		switch {
+		case o.kind == kindConfig && !selected[o.name]:
+		case (o.kind == kindPool || o.kind == kindRolloutPolicy) && o.name != pool:
+		default:
+			if v.add(o.String(), o.judge()); o.replaces != nil {
+				v.Faults = append(v.Faults, o.repeat()+"; rename one, or leave it out")
+			}
+		}
+	}
+	return v
+}
+
+func describeRole(config mcfgv1.MachineConfig) string {
+	if role, ok := config.Labels[mcfgv1.RoleLabel]; ok {
+		return fmt.Sprintf("%s (role %q)", config.Name, role)
+	}
+	return config.Name + " (no role label)"
+}
+
+// pool returns the one among the inputs, or else the usual one for its name.
+func (s *Set) pool(name string) (mcfgv1.MachineConfigPool, error) {
 	var names []string
 	for _, pool := range s.Pools {
-		if names = append(names, pool.Name); pool.Name != name {
-			continue
-		}
-		selector, err := merge.Selector(&pool)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", s.locate(kindPool, name), err)
-		}
-		return selector, nil
-	}
-	roles := []string{name}
-	if name != mcfgv1.MasterPool && name != mcfgv1.WorkerPool {
-		roles = append(roles, mcfgv1.WorkerPool)
-		if len(names) > 0 && !slices.ContainsFunc(s.Configs, func(c mcfgv1.MachineConfig) bool { return c.Labels[mcfgv1.RoleLabel] == name }) {
-			return nil, fmt.Errorf("the inputs have no pool or role %q; their pools are %s", name, message.List(names, ", "))
+		if names = append(names, pool.Name); pool.Name == name {
+			return pool, nil
 		}
 	}
-	selector, err := metav1.LabelSelectorAsSelector(&metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
-		{Key: mcfgv1.RoleLabel, Operator: metav1.LabelSelectorOpIn, Values: roles},
-	}})
-	if err != nil {
-		return nil, fmt.Errorf("pool %q is not among the inputs, and its name is not a valid role: %w", name, err)
+	if name != mcfgv1.MasterPool && name != mcfgv1.WorkerPool && len(names) > 0 &&
+		!slices.ContainsFunc(s.Configs, func(c mcfgv1.MachineConfig) bool { return c.Labels[mcfgv1.RoleLabel] == name }) {
+		return mcfgv1.MachineConfigPool{}, fmt.Errorf("the inputs have no pool or role %q; their pools are %s", name, message.List(names, ", "))
 	}
-	return selector, nil
+	return usualPool(name), nil
 }
 
 // withBase returns the configs, with those that the ControllerConfig generates.
@@ -102,7 +119,7 @@ func (s *Set) withBase() ([]mcfgv1.MachineConfig, error) {
 	if s.ControllerConfig == nil {
 		return s.Configs, nil
 	}
-	if i := slices.IndexFunc(s.Configs, isHandMadeBase); i >= 0 {
+	if i := slices.IndexFunc(s.Configs, func(c mcfgv1.MachineConfig) bool { return baseconfig.IsHandMade(&c) }); i >= 0 {
 		return nil, fmt.Errorf("%s: metadata.name: belongs to the config that the ControllerConfig generates; rename it, or leave one of them out",
 			s.locate(kindConfig, s.Configs[i].Name))
 	}
@@ -117,10 +134,6 @@ func (s *Set) withBase() ([]mcfgv1.MachineConfig, error) {
 	}
 	own := slices.DeleteFunc(slices.Clone(s.Configs), func(c mcfgv1.MachineConfig) bool { return baseconfig.IsBase(c.Name) })
 	return slices.Concat(base, own), nil
-}
-
-func isHandMadeBase(config mcfgv1.MachineConfig) bool {
-	return baseconfig.IsBase(config.Name) && !metav1.HasAnnotation(config.ObjectMeta, v1alpha1.GeneratedFromAnnotation)
 }
 
 // pullSecret finds the Secret that ref names, as the API server would store it.

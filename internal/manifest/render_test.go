@@ -56,7 +56,7 @@ var _ = Describe("Rendering", func() {
 
 	It("warns of what has no effect", func() {
 		Expect(read(roles, other, config("00-worker", "worker")).Render("worker")).To(HaveField("Warnings", HaveExactElements(
-			`pool worker does not select i (role "infra"), m (role "master")`, `skipped ConfigMap "other"`, ContainSubstring("a cluster would replace it"),
+			ContainSubstring("a cluster would replace it"), `pool worker does not select i (role "infra"), m (role "master")`, `skipped ConfigMap "other"`,
 		)))
 	})
 

@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
 	"github.com/machinist-dev/machinist/internal/ignition"
 )
 
@@ -98,6 +101,10 @@ func suggest(key string, known []string) string {
 
 func describe(t reflect.Type, opaque bool) string {
 	switch kind := t.Kind(); {
+	case t == reflect.TypeFor[intstr.IntOrString]():
+		return "a whole number, or a percentage such as 10%"
+	case t == reflect.TypeFor[metav1.Duration]():
+		return "a duration with its unit, such as 90s or 1h30m"
 	case opaque:
 		return "a valid " + t.Name()
 	case kind == reflect.Struct, kind == reflect.Map:

@@ -130,25 +130,30 @@ func CheckPoolName(pool string) error {
 // blame traces the faults of a merged config, which come from combining sound
 // inputs, to the last input that has the entry concerned.
 func blame(found ignition.Faults, merged types.Config, inputs []Input) error {
-	byPath, pathOf := map[string]Input{}, map[string]string{}
+	// A file in storage and a unit may clash at one path.
+	type claim struct {
+		path string
+		unit bool
+	}
+	claimants, claims := map[claim]Input{}, map[string]claim{}
 	for _, in := range inputs {
-		for path := range in.Paths {
-			byPath[path] = in
+		for path, field := range in.Paths {
+			claimants[claim{path, strings.HasPrefix(field, "spec.config.systemd.")}] = in
 		}
 	}
 	for field, entry := range plan.Entries(merged) {
-		pathOf[field] = entry.Path
+		claims[field] = claim{entry.Path, entry.Unit != ""}
 	}
 	var faults Faults
 	for _, f := range found {
 		end := strings.LastIndex(f.Path, "]") + 1
-		path := pathOf[f.Path[:end]]
-		from, ok := byPath[path]
+		c := claims[f.Path[:end]]
+		from, ok := claimants[c]
 		if !ok {
 			return fmt.Errorf("the merged config is invalid: %w", found.Below("spec.config"))
 		}
 		faults = append(faults, Fault{from.Name, ignition.Fault{
-			Path:  from.Paths[path] + f.Path[end:],
+			Path:  from.Paths[c.path] + f.Path[end:],
 			Cause: f.Cause + ", once merged with the pool's other configs",
 		}})
 	}

@@ -15,7 +15,7 @@ import (
 // of its name. It does not repeat what MachineConfig finds.
 //
 // It never stands in the way of a repair: others that are at fault are left out,
-// and a pool that cannot be rendered without the config either is only warned of.
+// and a pool that cannot be rendered as it is now is only warned of.
 func Among(config *mcfgv1.MachineConfig, others []mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPool) Report {
 	var r Report
 	pools = slices.DeleteFunc(slices.Clone(pools), func(pool mcfgv1.MachineConfigPool) bool { return !selects(&pool, config) })
@@ -26,11 +26,10 @@ func Among(config *mcfgv1.MachineConfig, others []mcfgv1.MachineConfig, pools []
 	if len(faults) > 0 {
 		return r
 	}
-	sound := soundInputs(slices.DeleteFunc(slices.Clone(others), func(c mcfgv1.MachineConfig) bool { return c.Name == config.Name }), pools)
-	seen := map[clash]bool{}
+	sound, seen := soundInputs(others, pools), map[clash]bool{}
 	for _, pool := range pools {
-		rest := inputsOf(&pool, sound)
-		all := append(slices.Clone(rest), own)
+		before := inputsOf(&pool, sound)
+		all := append(slices.DeleteFunc(slices.Clone(before), func(in merge.Input) bool { return in.Name == own.Name }), own)
 		for _, o := range overlaps(all) {
 			if slices.ContainsFunc(o.setters, func(in merge.Input) bool { return in.Name == own.Name }) {
 				r.warnOverlap(pool.Name, o, own, seen)
@@ -38,7 +37,7 @@ func Among(config *mcfgv1.MachineConfig, others []mcfgv1.MachineConfig, pools []
 		}
 		if _, err := merge.Merge(pool.Name, all); err != nil {
 			add := r.refusef
-			if _, without := merge.Merge(pool.Name, rest); without != nil && len(rest) > 0 {
+			if _, already := merge.Merge(pool.Name, before); already != nil && len(before) > 0 {
 				add = r.warnf
 			}
 			for _, f := range mergeFaults(err) {

@@ -7,6 +7,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/baseconfig"
 	"github.com/machinist-dev/machinist/internal/ignition"
 	"github.com/machinist-dev/machinist/internal/merge"
 )
@@ -25,6 +26,9 @@ func MachineConfig(config *mcfgv1.MachineConfig) Report {
 	})
 	if config.Spec.BaseOSExtensionsContainerImage != "" {
 		r.warnNoEffect("spec.baseOSExtensionsContainerImage")
+	}
+	if baseconfig.IsHandMade(config) {
+		r.warnf("metadata.name", "a cluster would replace it with its own base config; rename it")
 	}
 	return r
 }

@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -19,6 +17,7 @@ import (
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/plan"
 	"github.com/machinist-dev/machinist/internal/requeue"
+	"github.com/machinist-dev/machinist/internal/validate"
 )
 
 // Setup adds the controllers to a manager.
@@ -57,26 +56,10 @@ func (p *publisher) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resul
 }
 
 func noEffect(config *operatorv1.MachineConfiguration) metav1.Condition {
-	spec := config.Spec
-	set := map[string]bool{
-		"managementState":                   spec.ManagementState != "" && spec.ManagementState != "Managed",
-		"logLevel":                          spec.LogLevel != "",
-		"operatorLogLevel":                  spec.OperatorLogLevel != "",
-		"forceRedeploymentReason":           spec.ForceRedeploymentReason != "",
-		"failedRevisionLimit":               spec.FailedRevisionLimit != 0,
-		"succeededRevisionLimit":            spec.SucceededRevisionLimit != 0,
-		"observedConfig":                    spec.ObservedConfig != nil,
-		"unsupportedConfigOverrides":        spec.UnsupportedConfigOverrides != nil,
-		"managedBootImages":                 spec.ManagedBootImages != nil,
-		"bootImageSkewEnforcement":          spec.BootImageSkewEnforcement != nil,
-		"irreconcilableValidationOverrides": spec.IrreconcilableValidationOverrides != nil,
-	}
-	maps.DeleteFunc(set, func(_ string, isSet bool) bool { return !isSet })
-
 	c := metav1.Condition{Type: operatorv1.NoEffect, Status: metav1.ConditionFalse, Reason: "AsExpected", ObservedGeneration: config.Generation}
-	if len(set) > 0 {
+	if fields := validate.ConfigurationFieldsWithoutEffect(config.Spec); len(fields) > 0 {
 		c.Status, c.Reason = metav1.ConditionTrue, "OpenShiftOnlyFields"
-		c.Message = "Only OpenShift acts on spec." + strings.Join(slices.Sorted(maps.Keys(set)), ", spec.")
+		c.Message = "Only OpenShift acts on " + strings.Join(fields, ", ")
 	}
 	return c
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/budget"
 	"github.com/machinist-dev/machinist/internal/message"
 	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/validate"
 )
 
 // notices names all that holds the pool up or is left out of it, each with its remedy.
@@ -73,14 +74,7 @@ func specNotices(v *view) []mcfgv1.Notice {
 		add(mcfgv1.NoticeQuorum, fmt.Sprintf("maxUnavailable is capped at %d, not %d, to keep etcd's quorum among %d nodes.",
 			v.limit.Nodes, v.limit.Asked, len(v.members)))
 	}
-	var idle []string
-	if len(v.pool.Spec.PinnedImageSets) > 0 {
-		idle = append(idle, "spec.pinnedImageSets")
-	}
-	if v.pool.Spec.OSImageStream != nil {
-		idle = append(idle, "spec.osImageStream")
-	}
-	if len(idle) > 0 {
+	if idle := validate.PoolFieldsWithoutEffect(v.pool.Spec); len(idle) > 0 {
 		add(mcfgv1.NoticeNoEffect, "Only OpenShift acts on "+strings.Join(idle, " and ")+".")
 	}
 	return list

@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"go.yaml.in/yaml/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kjson "sigs.k8s.io/json"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/merge"
+)
+
+const (
+	formatYAML     = "yaml"
+	formatJSON     = "json"
+	formatIgnition = "ignition"
+)
+
+func renderCommand() *cobra.Command {
+	var (
+		in     poolInputs
+		format string
+	)
+	cmd := &cobra.Command{
+		Use:   "render -f PATH... [--pool worker] [-o yaml|json|ignition]",
+		Short: "Print a pool's rendered config, with no cluster",
+		Long: `Merge the MachineConfigs that a pool selects, and print the rendered config. It has
+the name that a cluster with the same inputs gives it.
+
+With -o ignition, print an Ignition config that provisions a new machine instead.
+Either holds the contents of files, and so any secrets among them.`,
+		Example: "  machinist render -f configs/ --pool master\n  machinist render -f configs/ -o ignition > worker.ign",
+		Args:    noPaths,
+		PreRunE: func(*cobra.Command, []string) error {
+			if !slices.Contains([]string{formatYAML, formatJSON, formatIgnition}, format) {
+				return fmt.Errorf("-o %q is not one of yaml, json and ignition", format)
+			}
+			return in.checkUsage()
+		},
+		RunE: action(func(cmd *cobra.Command) error {
+			_, rendered, err := in.render(cmd)
+			if err != nil {
+				return err
+			}
+			if format == formatIgnition {
+				return printIgnition(cmd, rendered.Spec)
+			}
+			config := mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: rendered.Name}, Spec: rendered.Spec}
+			config.SetGroupVersionKind(mcfgv1.GroupVersion.WithKind("MachineConfig"))
+			if format == formatJSON {
+				return writeJSON(cmd.OutOrStdout(), config)
+			}
+			return writeYAML(cmd.OutOrStdout(), config)
+		}),
+	}
+	in.addFlags(cmd)
+	cmd.Flags().StringVarP(&format, "output", "o", formatYAML, "yaml, json or ignition")
+	return cmd
+}
+
+func printIgnition(cmd *cobra.Command, spec mcfgv1.MachineConfigSpec) error {
+	config, lost, err := merge.Provision(spec)
+	if err != nil {
+		return err
+	}
+	for _, part := range lost {
+		warn(cmd, part.String())
+	}
+	return writeJSON(cmd.OutOrStdout(), config)
+}
+
+func writeJSON(out io.Writer, value any) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// writeYAML does without sigs.k8s.io/yaml, which reads the JSON as YAML, and so
+// fails on some characters of a unit's contents and changes others.
+func writeYAML(out io.Writer, value any) error {
+	var (
+		text  bytes.Buffer
+		plain any
+	)
+	if err := writeJSON(&text, value); err != nil {
+		return err
+	}
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(text.Bytes(), &plain); err != nil {
+		return err
+	}
+	data, err := yaml.Marshal(plain)
+	if err == nil {
+		_, err = out.Write(data)
+	}
+	return err
+}
