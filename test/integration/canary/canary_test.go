@@ -69,7 +69,7 @@ var _ = Describe("A new target", func() {
 		cluster.SetMaxUnavailable("worker", "2")
 		target := cluster.Change("worker", "one")
 		awaitRecovery(4)
-		Expect(observer.MostOut()).To(Equal(2))
+		Expect(observer.MostOut()).To(BeNumerically("<=", 2))
 		Expect(status().Proof).To(Equal(mcfgv1.Proof{Proved: []string{target, original}}))
 	})
 

@@ -33,6 +33,8 @@ var _ = Describe("Two managers that both think they lead", func() {
 		cluster.SetMaxUnavailable("worker", "2")
 		second := cluster.StartManager()
 		for round, lagging := range []string{"", "nodes", "machineconfigpools"} {
+			// Only with no canary is the whole budget sure to be used before the revert.
+			cluster.SetCanaries("worker", int32(round), 0)
 			release := second.HoldWatch(lagging)
 			name := fmt.Sprint("change-", round)
 			cluster.Change("worker", name)
