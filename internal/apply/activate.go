@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/machinist-dev/machinist/internal/host/kubelet"
 	"github.com/machinist-dev/machinist/internal/host/systemd"
 	"github.com/machinist-dev/machinist/internal/plan"
 )
@@ -26,6 +27,9 @@ func (e *Engine) Activate(ctx context.Context) (rebooting bool, err error) {
 			case plan.Drain:
 			case plan.RefreshTrust:
 				err = e.host.RefreshTrust(ctx)
+			case plan.ResetKubelet:
+				kubelet.Stop(ctx, e.host)
+				err = kubelet.RemoveCheckpoints(e.host, owed[0].Name)
 			default:
 				err = services.Run(ctx, owed[0])
 			}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/host/kubelet"
 	"github.com/machinist-dev/machinist/internal/host/systemd"
 	"github.com/machinist-dev/machinist/internal/plan"
 )
@@ -36,8 +37,8 @@ func (d disk) ReadOriginal(digest string) ([]byte, error) {
 	return d.ReadFile(d.store.original(digest))
 }
 
-func (p paths) plan(_ context.Context, in planInput, out *plan.Plan) (step, error) {
-	tree, err := p.tree(in, out)
+func (p paths) plan(ctx context.Context, in planInput, out *plan.Plan) (step, error) {
+	tree, err := p.tree(ctx, in, out)
 	if err != nil {
 		return nil, err
 	}
@@ -69,20 +70,23 @@ func (p paths) plan(_ context.Context, in planInput, out *plan.Plan) (step, erro
 			return nil, err
 		}
 	}
-	cost, err := in.Policy.Cost(diff.Changes, asIs, tree)
+	actions, err := cost(in.Policy, diff.Changes, asIs, tree)
 	if err != nil {
 		return nil, err
+	}
+	if in.Offline {
+		actions = step.takeReset(actions)
 	}
 	if in.Offline && len(diff.Changes) > 0 && p.host.BootsWithSELinux() {
 		tree.Defer("relabel the files for SELinux, with setfiles or /.autorelabel")
 	}
 	out.Changes = diff.Changes
 	out.Released = append(out.Released, diff.Released...)
-	out.Actions = out.Actions.With(cost...)
+	out.Actions = out.Actions.With(actions...)
 	return step, nil
 }
 
-func (p paths) tree(in planInput, out *plan.Plan) (*plan.Tree, error) {
+func (p paths) tree(ctx context.Context, in planInput, out *plan.Plan) (*plan.Tree, error) {
 	entries, err := in.config.StorageEntries()
 	if err != nil {
 		return nil, err
@@ -104,7 +108,13 @@ func (p paths) tree(in planInput, out *plan.Plan) (*plan.Tree, error) {
 	if err := tree.Put(entries...); err != nil {
 		return nil, err
 	}
-	return tree, systemd.PutUnits(tree, in.config.Ignition.Systemd.Units)
+	if err := systemd.PutUnits(tree, in.config.Ignition.Systemd.Units); err != nil {
+		return nil, err
+	}
+	if err := putCRIO(tree, entries); err != nil {
+		return nil, err
+	}
+	return tree, p.putKubelet(ctx, in, tree, entries)
 }
 
 func (paths) watched(records records) []string {
@@ -168,6 +178,8 @@ type pathsStep struct {
 	had     map[string]plan.Managed
 	writer  writer
 	selinux bool
+	// checkpointDir, if set, is to lose the kubelet's checkpoints.
+	checkpointDir string
 }
 
 func (s *pathsStep) prepare(ctx context.Context, next *records, log *undoLog) error {
@@ -195,4 +207,9 @@ func (s *pathsStep) prepare(ctx context.Context, next *records, log *undoLog) er
 	return nil
 }
 
-func (s *pathsStep) apply(context.Context) error { return s.writer.write(s.diff.Changes) }
+func (s *pathsStep) apply(context.Context) error {
+	if err := s.writer.write(s.diff.Changes); err != nil || s.checkpointDir == "" {
+		return err
+	}
+	return kubelet.RemoveCheckpoints(s.writer.host, s.checkpointDir)
+}

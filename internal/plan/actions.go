@@ -26,6 +26,9 @@ const (
 	TryRestart ActionType = "TryRestart"
 	// Restart restarts or starts a service, and stops one that is gone or masked.
 	Restart ActionType = "Restart"
+	// ResetKubelet stops the kubelet and removes its resource managers' checkpoints
+	// from a directory. It comes only with Reboot.
+	ResetKubelet ActionType = "ResetKubelet"
 	// Reboot drains the node before the change and reboots it afterwards.
 	Reboot ActionType = "Reboot"
 )
@@ -35,7 +38,7 @@ const ModulesUnit = "systemd-modules-load.service"
 
 // rank is the place of the type in the fixed order in which actions run.
 func (t ActionType) rank() int {
-	return slices.Index([]ActionType{Drain, RefreshTrust, DaemonReload, LoadModules, Sysctl, Reload, TryRestart, Restart, Reboot}, t)
+	return slices.Index([]ActionType{Drain, RefreshTrust, DaemonReload, LoadModules, Sysctl, Reload, TryRestart, Restart, ResetKubelet, Reboot}, t)
 }
 
 // Known reports whether this version of Machinist can carry the action out.
@@ -44,7 +47,7 @@ func (t ActionType) Known() bool { return t.rank() >= 0 }
 // Action is one step of activation.
 type Action struct {
 	Type ActionType `json:"type"`
-	// Name is the unit or kernel parameter to act on.
+	// Name is the unit, kernel parameter or directory to act on.
 	Name string `json:"name,omitempty"`
 }
 
@@ -53,7 +56,7 @@ func (a Action) String() string {
 	verb := map[ActionType]string{
 		Drain: "drain the node", RefreshTrust: "refresh the trust store", DaemonReload: "reload systemd",
 		LoadModules: "load kernel modules", Sysctl: "set sysctl", Reload: "reload", TryRestart: "restart",
-		Restart: "restart", Reboot: "reboot",
+		Restart: "restart", ResetKubelet: "remove the kubelet's checkpoints from", Reboot: "reboot",
 	}[a.Type]
 	return strings.TrimSpace(verb + " " + a.Name)
 }
@@ -70,8 +73,8 @@ func (a Actions) With(more ...Action) Actions {
 	all = slices.Compact(all)
 	return slices.DeleteFunc(slices.Clone(all), func(action Action) bool {
 		if all.Has(Reboot) {
-			// The trust store is built from files, which no boot does.
-			return action.Type != Reboot && action.Type != RefreshTrust
+			// No boot builds the trust store, or removes a checkpoint.
+			return action.Type != Reboot && action.Type != RefreshTrust && action.Type != ResetKubelet
 		}
 		return action.Type == TryRestart && slices.Contains(all, Action{Type: Restart, Name: action.Name})
 	})

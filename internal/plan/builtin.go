@@ -1,5 +1,13 @@
 package plan
 
+const (
+	// KubeletUnit runs the kubelet.
+	KubeletUnit = "kubelet.service"
+	// KubeletConfigDir holds the settings of each KubeletConfig. The kubelet does not
+	// read them: a host makes one drop-in of them, wherever its kubelet looks for those.
+	KubeletConfigDir = "/etc/machinist/kubeletconfigs"
+)
+
 func trustAnchors() []string {
 	return []string{"/usr/local/share/ca-certificates", "/etc/pki/ca-trust/source/anchors"}
 }
@@ -37,7 +45,7 @@ func builtInRules() map[string]rule {
 	add(each(Reload, "ssh", "sshd"), "/etc/ssh/sshd_config", "/etc/ssh/sshd_config.d")
 	add(each(TryRestart, "chrony", "chronyd"), "/etc/chrony", "/etc/chrony.conf", "/etc/chrony.d")
 	add(each(TryRestart, "systemd-journald"), "/etc/systemd/journald.conf", "/etc/systemd/journald.conf.d")
-	add(each(TryRestart, "kubelet"), "/etc/kubernetes/credential-providers")
+	add(each(TryRestart, "kubelet"), "/etc/kubernetes/credential-providers", KubeletConfigDir)
 	add(each(Reload, "crio"), "/etc/containers/policy.json", "/etc/containers/registries.d", "/etc/crio/policies")
 	// A running pod's image name may come to mean another image.
 	add(also(Drain, each(Reload, "crio")), "/etc/containers/registries.conf", "/etc/containers/registries.conf.d")

@@ -51,9 +51,12 @@ func (p Plan) Units() []string {
 		}
 	}
 	for _, action := range p.Actions {
-		if action.Type == LoadModules {
+		switch {
+		case action.Type == LoadModules:
 			names = append(names, ModulesUnit)
-		} else if action.Name != "" && action.Type != Sysctl {
+		case action.Type == ResetKubelet:
+			names = append(names, KubeletUnit)
+		case action.Name != "" && action.Type != Sysctl:
 			names = append(names, action.Name)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -34,9 +35,11 @@ type unitFile struct {
 	masked bool
 	// install holds the values of the [Install] section by key.
 	install map[string][]string
+	// service holds the lines of the [Service] section by key, as they are written.
+	service map[string][]string
 }
 
-// load finds a unit, or else its template, and reads its [Install] section.
+// load finds a unit, or else its template, and reads it with its drop-ins.
 func load(tree *plan.Tree, name unitName) (unitFile, error) {
 	for _, candidate := range slices.Compact([]unitName{name, name.template()}) {
 		for _, dir := range searchDirs() {
@@ -64,7 +67,7 @@ func loadFrom(tree *plan.Tree, name unitName, location string) (unitFile, error)
 	} else if err != nil || len(data) == 0 {
 		return file, err
 	}
-	file.masked, file.install = false, map[string][]string{}
+	file.masked, file.install, file.service = false, map[string][]string{}, map[string][]string{}
 	if own := unitName(path.Base(resolved)); own.valid() && string(own) != path.Base(location) {
 		file.name, file.path = own, resolved
 		if own.isTemplate() {
@@ -105,14 +108,21 @@ func (f unitFile) readDropins(tree *plan.Tree) error {
 	return nil
 }
 
-// read adds one file's [Install] section. An empty value resets its list.
+// read adds one file's [Service] and [Install] sections. An empty value resets its list.
 func (f unitFile) read(location string, data []byte) error {
+	// systemd skips a comment in the middle of a continued line, where the parser would end it.
+	data = regexp.MustCompile(`(?m)^[ \t]*[#;].*\n?`).ReplaceAll(data, nil)
 	options, err := unit.DeserializeOptions(bytes.NewReader(data))
 	if err != nil {
 		// The parser's message quotes the file, which may hold secrets.
 		return plan.RefuseHost(f.name.subject(), "%q is not a valid unit file", location)
 	}
 	for _, option := range options {
+		if option.Section == "Service" {
+			if f.service[option.Name] = append(f.service[option.Name], option.Value); option.Value == "" {
+				delete(f.service, option.Name)
+			}
+		}
 		if option.Section != "Install" {
 			continue
 		}

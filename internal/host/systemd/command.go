@@ -1,0 +1,121 @@
+package systemd
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"path"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"github.com/machinist-dev/machinist/internal/plan"
+)
+
+// Command is how a service is started.
+type Command struct {
+	// Line is ExecStart= as it is written, with its variables.
+	Line string
+	// Words are the program and its arguments, as the process gets them.
+	Words []string
+	// Dir is the working directory.
+	Dir string
+}
+
+// Has reports whether the tree has a unit, and does not mask it.
+func Has(tree *plan.Tree, name string) (bool, error) {
+	file, err := load(tree, unitName(name))
+	return file.path != "" && !file.masked, err
+}
+
+// CommandOf works out how a service will be started once the tree is the host's.
+// It has no words unless the service has exactly one command.
+func CommandOf(tree *plan.Tree, name string) (Command, error) {
+	file, err := load(tree, unitName(name))
+	if err != nil || len(file.service["ExecStart"]) != 1 {
+		return Command{}, err
+	}
+	environment, err := file.environment(tree)
+	if err != nil {
+		return Command{}, err
+	}
+	command := Command{Line: file.service["ExecStart"][0], Dir: "/"}
+	for _, dir := range file.service["WorkingDirectory"] {
+		command.Dir = path.Join("/", strings.TrimPrefix(dir, "-"))
+	}
+	braced := regexp.MustCompile(`\$\$|\$\{\w+\}`)
+	for _, word := range split(strings.TrimLeft(command.Line, "-+!")) {
+		if name, ok := strings.CutPrefix(word, "$"); ok && !strings.ContainsAny(name, "{$") {
+			command.Words = append(command.Words, split(environment[name])...)
+			continue
+		}
+		command.Words = append(command.Words, braced.ReplaceAllStringFunc(word, func(reference string) string {
+			if reference == "$$" {
+				return "$"
+			}
+			return environment[strings.Trim(reference, "${}")]
+		}))
+	}
+	return command, nil
+}
+
+// environment follows systemd.exec(5): files win over Environment=, wherever they are named.
+func (f unitFile) environment(tree *plan.Tree) (map[string]string, error) {
+	environment := map[string]string{}
+	for _, line := range f.service["Environment"] {
+		for _, assignment := range split(line) {
+			name, value, _ := strings.Cut(assignment, "=")
+			environment[name] = value
+		}
+	}
+	for _, name := range f.service["EnvironmentFile"] {
+		data, err := tree.ReadFile(path.Join("/", strings.TrimPrefix(name, "-")))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		maps.Copy(environment, parseEnvironment(string(data)))
+	}
+	return environment, nil
+}
+
+// parseEnvironment reads an EnvironmentFile=. A value may span lines, within
+// quotes or by a backslash.
+func parseEnvironment(text string) map[string]string {
+	assignment := regexp.MustCompile(`(?m)^[ \t]*(\w+)[ \t]*=[ \t]*(?:"((?:\\(?s:.)|[^"\\])*)"|'([^']*)'|((?:\\(?s:.)|[^\n\\])*))`)
+	unescape := strings.NewReplacer("\\\n", "", `\"`, `"`, `\\`, `\`, `\$`, "$")
+	environment := map[string]string{}
+	for _, m := range assignment.FindAllStringSubmatch(text, -1) {
+		environment[m[1]] = unescape.Replace(m[2]) + m[3] + unescape.Replace(strings.TrimSpace(m[4]))
+	}
+	return environment
+}
+
+// split cuts text at white space that is neither quoted nor escaped.
+func split(text string) []string {
+	var (
+		words           []string
+		word            strings.Builder
+		quote           rune
+		inWord, escaped bool
+	)
+	for _, r := range strings.ReplaceAll(text, "\\\n", " ") + " " {
+		switch {
+		case escaped:
+			word.WriteRune(r)
+			escaped = false
+		case r == '\\':
+			escaped, inWord = true, true
+		case quote != 0 && r == quote:
+			quote = 0
+		case quote == 0 && (r == '"' || r == '\''):
+			quote, inWord = r, true
+		case quote != 0 || !unicode.IsSpace(r):
+			word.WriteRune(r)
+			inWord = true
+		case inWord:
+			words, inWord = append(words, word.String()), false
+			word.Reset()
+		}
+	}
+	return words
+}
