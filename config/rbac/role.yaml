@@ -26,6 +26,17 @@ rules:
   verbs:
   - create
 - apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - machinist
+  resources:
+  - validatingwebhookconfigurations
+  verbs:
+  - get
+  - list
+  - update
+  - watch
+- apiGroups:
   - apps
   resources:
   - daemonsets
@@ -53,20 +64,33 @@ rules:
 - apiGroups:
   - machineconfiguration.openshift.io
   resources:
-  - controllerconfigs
+  - containerruntimeconfigs
+  - kubeletconfigs
   verbs:
-  - create
   - get
   - list
   - watch
 - apiGroups:
   - machineconfiguration.openshift.io
   resources:
+  - containerruntimeconfigs/finalizers
+  - containerruntimeconfigs/status
   - controllerconfigs/finalizers
   - controllerconfigs/status
+  - kubeletconfigs/finalizers
+  - kubeletconfigs/status
   - machineconfigpools/finalizers
   verbs:
   - update
+- apiGroups:
+  - machineconfiguration.openshift.io
+  resources:
+  - controllerconfigs
+  verbs:
+  - create
+  - get
+  - list
+  - watch
 - apiGroups:
   - machineconfiguration.openshift.io
   resources:
@@ -130,9 +154,18 @@ rules:
   resources:
   - secrets
   verbs:
+  - create
   - get
   - list
   - watch
+- apiGroups:
+  - ""
+  resourceNames:
+  - machinist-webhook
+  resources:
+  - secrets
+  verbs:
+  - update
 - apiGroups:
   - coordination.k8s.io
   resources:

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 )
 
 // ErrSelectingAll is the fault of a pool whose machineConfigSelector is empty.
@@ -46,7 +47,8 @@ func InOrder(inputs []Input) []Input {
 		}
 		return 1
 	}
+	name := func(c Input) string { return cmp.Or(c.Annotations[v1alpha1.MergeAsAnnotation], c.Name) }
 	return slices.SortedStableFunc(slices.Values(inputs), func(a, b Input) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(name(a), name(b)), cmp.Compare(a.Name, b.Name))
 	})
 }

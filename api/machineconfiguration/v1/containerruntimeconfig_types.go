@@ -44,6 +44,9 @@ type ContainerRuntimeConfigSpec struct {
 	ContainerRuntimeConfig *ContainerRuntimeConfiguration `json:"containerRuntimeConfig,omitempty"`
 }
 
+// The schema of a Quantity admits exponents that its parser refuses, and one such
+// object would keep every client from listing the others. Hence the rules below.
+
 // ContainerRuntimeConfiguration holds CRI-O's settings. Those that it leaves out
 // stay as each node has them.
 type ContainerRuntimeConfiguration struct {
@@ -58,10 +61,12 @@ type ContainerRuntimeConfiguration struct {
 	// logSizeMax is the largest size of a container's log: more than 8192 bytes, or
 	// negative for no limit. Zero counts as unset.
 	// +optional
+	// +kubebuilder:validation:XValidation:rule="type(self) == int || self.matches('^[+-]?[0-9]{1,18}([.][0-9]{1,9})?([KMGTP]i|[mkMGTP]|[eE][0-9])?$')",message="must be a size such as 10Gi"
 	LogSizeMax *resource.Quantity `json:"logSizeMax,omitempty"`
 
 	// overlaySize is the largest size of a container's writable layer. Zero counts as unset.
 	// +optional
+	// +kubebuilder:validation:XValidation:rule="type(self) == int || self.matches('^[+-]?[0-9]{1,18}([.][0-9]{1,9})?([KMGTP]i|[mkMGTP]|[eE][0-9])?$')",message="must be a size such as 10Gi"
 	OverlaySize *resource.Quantity `json:"overlaySize,omitempty"`
 
 	// defaultRuntime is the OCI runtime of pods that name none: crun or runc.

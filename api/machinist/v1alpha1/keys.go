@@ -7,6 +7,9 @@ const (
 	// AllowRemovalAnnotation on a pool lets its nodes give up what a pool that
 	// no longer exists put on them.
 	AllowRemovalAnnotation = GroupName + "/allow-removal"
+	// IgnoreInTrialAnnotation on a static or DaemonSet pod lets a node confirm a
+	// change while that pod is not Ready.
+	IgnoreInTrialAnnotation = GroupName + "/ignore-in-trial"
 )
 
 // RetryAnnotation lets a config that was rolled back be tried again. On a pool,
@@ -106,6 +109,14 @@ const (
 	// GeneratedFromAnnotation is "<UID>/<generation>" of the object that a
 	// generated config was made from.
 	GeneratedFromAnnotation = GroupName + "/generated-from"
+	// SourceAnnotation is "<kind>/<name>" of the KubeletConfig or
+	// ContainerRuntimeConfig that a config was generated from.
+	SourceAnnotation = GroupName + "/source"
+	// ForPoolAnnotation names the pool that such a config was generated for.
+	ForPoolAnnotation = GroupName + "/for-pool"
+	// MergeAsAnnotation is the name by which such a config is sorted in a merge.
+	// Its own name has a suffix that depends on the order of creation.
+	MergeAsAnnotation = GroupName + "/merge-as"
 	// DigestAnnotation is the digest of a generated config's spec as it was made.
 	DigestAnnotation = GroupName + "/digest"
 	// RenderedForAnnotation is the UID of the last pool whose inputs gave this

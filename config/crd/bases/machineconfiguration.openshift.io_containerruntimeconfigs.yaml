@@ -123,6 +123,9 @@ spec:
                       negative for no limit. Zero counts as unset.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a size such as 10Gi
+                      rule: type(self) == int || self.matches('^[+-]?[0-9]{1,18}([.][0-9]{1,9})?([KMGTP]i|[mkMGTP]|[eE][0-9])?$')
                   overlaySize:
                     anyOf:
                     - type: integer
@@ -131,6 +134,9 @@ spec:
                       writable layer. Zero counts as unset.
                     pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a size such as 10Gi
+                      rule: type(self) == int || self.matches('^[+-]?[0-9]{1,18}([.][0-9]{1,9})?([KMGTP]i|[mkMGTP]|[eE][0-9])?$')
                   pidsLimit:
                     description: 'pidsLimit is the most processes in a container:
                       at least 20, or 0 for no limit.'

@@ -19,6 +19,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/generate"
 	"github.com/machinist-dev/machinist/internal/requeue"
 )
 
@@ -67,12 +68,10 @@ func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result
 }
 
 func objects() []client.Object {
-	master := pool(mcfgv1.MasterPool, metav1.LabelSelectorOpExists)
-	master.Labels[mcfgv1.RequiredForUpgradeLabel] = ""
 	return []client.Object{
 		&mcfgv1.ControllerConfig{ObjectMeta: metav1.ObjectMeta{Name: mcfgv1.ControllerConfigName}},
 		&operatorv1.MachineConfiguration{ObjectMeta: metav1.ObjectMeta{Name: operatorv1.MachineConfigurationName}},
-		master,
+		pool(mcfgv1.MasterPool, metav1.LabelSelectorOpExists),
 		// Stock clusters do not label their workers.
 		pool(mcfgv1.WorkerPool, metav1.LabelSelectorOpDoesNotExist),
 	}
@@ -80,10 +79,7 @@ func objects() []client.Object {
 
 func pool(name string, controlPlane metav1.LabelSelectorOperator) *mcfgv1.MachineConfigPool {
 	return &mcfgv1.MachineConfigPool{
-		ObjectMeta: metav1.ObjectMeta{
-			Name:   name,
-			Labels: map[string]string{mcfgv1.BuiltInPoolLabel: "", mcfgv1.PoolNameLabelPrefix + name: ""},
-		},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: generate.BuiltInLabels(name)},
 		Spec: mcfgv1.MachineConfigPoolSpec{
 			MachineConfigSelector: &metav1.LabelSelector{MatchLabels: map[string]string{mcfgv1.RoleLabel: name}},
 			NodeSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{

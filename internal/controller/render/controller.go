@@ -22,6 +22,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/baseconfig"
+	"github.com/machinist-dev/machinist/internal/generate"
 	"github.com/machinist-dev/machinist/internal/merge"
 	"github.com/machinist-dev/machinist/internal/provenance"
 )
@@ -103,6 +104,11 @@ func (p pass) run(ctx context.Context) (time.Duration, error) {
 	if wait := p.remaining(time.Now()); wait > 0 {
 		return wait, nil
 	}
+	if wait, err := p.gateGenerated(ctx, selector, configs.Items); err != nil {
+		return 0, err
+	} else if wait != nil {
+		return 0, p.reportWait(ctx, *wait)
+	}
 	if p.merged != seen {
 		p.result, p.fault = merge.Render(p.pool.Name, inputs)
 		p.merged, p.sources = seen, provenance.Record(inputs, p.result.Spec)
@@ -156,7 +162,7 @@ func selectInputs[T any, P interface {
 		objects []metav1.Object
 	)
 	for i := range configs {
-		if object := P(&configs[i]); merge.IsInput(selector, object) {
+		if object := P(&configs[i]); generate.IsInput(pool.Name, selector, object) {
 			inputs, objects = append(inputs, configs[i]), append(objects, object)
 		}
 	}
@@ -164,15 +170,15 @@ func selectInputs[T any, P interface {
 }
 
 func (p pass) liveFingerprint(ctx context.Context, selector labels.Selector) (string, error) {
-	configs, err := p.liveConfigs(ctx, client.MatchingLabelsSelector{Selector: selector})
+	configs, err := p.liveConfigs(ctx)
 	_, current := selectInputs(p.pool, selector, configs)
 	return current, err
 }
 
-func (p pass) liveConfigs(ctx context.Context, opts ...client.ListOption) ([]metav1.PartialObjectMetadata, error) {
+func (p pass) liveConfigs(ctx context.Context) ([]metav1.PartialObjectMetadata, error) {
 	var list metav1.PartialObjectMetadataList
 	list.SetGroupVersionKind(mcfgv1.GroupVersion.WithKind("MachineConfigList"))
-	err := p.live.List(ctx, &list, opts...)
+	err := p.live.List(ctx, &list)
 	return list.Items, err
 }
 

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 )
 
 const (
@@ -54,7 +55,8 @@ func fingerprint(pool *mcfgv1.MachineConfigPool, inputs []metav1.Object) string 
 	lines := []string{pool.Spec.MachineConfigSelector.String()}
 	for _, in := range inputs {
 		_, generated := in.GetAnnotations()[mcfgv1.GeneratedByControllerVersionAnnotation]
-		lines = append(lines, fmt.Sprintf("%s %d %t %s", in.GetUID(), in.GetGeneration(), generated, labels.Set(in.GetLabels())))
+		lines = append(lines, fmt.Sprintf("%s %d %t %q %s",
+			in.GetUID(), in.GetGeneration(), generated, in.GetAnnotations()[v1alpha1.MergeAsAnnotation], labels.Set(in.GetLabels())))
 	}
 	slices.Sort(lines)
 	return strings.Join(lines, "\n")

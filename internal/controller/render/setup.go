@@ -18,6 +18,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/baseconfig"
+	"github.com/machinist-dev/machinist/internal/generate"
 	"github.com/machinist-dev/machinist/internal/merge"
 	"github.com/machinist-dev/machinist/internal/requeue"
 )
@@ -47,6 +48,9 @@ func Setup(mgr ctrl.Manager) error {
 			For(&mcfgv1.MachineConfigPool{}, updates(bearsOnRender)).
 			Watches(&mcfgv1.MachineConfig{}, handler.EnqueueRequestsFromMapFunc(r.poolsConcerned)).
 			Watches(&mcfgv1.ControllerConfig{}, handler.EnqueueRequestsFromMapFunc(r.poolsConcerned)).
+			Watches(&mcfgv1.KubeletConfig{}, handler.EnqueueRequestsFromMapFunc(r.poolsConcerned), updates(bearsOnGenerated)).
+			Watches(&mcfgv1.ContainerRuntimeConfig{}, handler.EnqueueRequestsFromMapFunc(r.poolsConcerned), updates(bearsOnGenerated)).
+			Watches(&mcfgv1.MachineConfigPool{}, handler.EnqueueRequestsFromMapFunc(r.poolsConcerned), updates(bearsOnGenerated)).
 			Complete(requeue.Quietly(r)),
 		ctrl.NewControllerManagedBy(mgr).
 			Named("render-history").
@@ -91,8 +95,8 @@ func (r *renderer) poolsConcerned(ctx context.Context, obj client.Object) []reco
 		logf.FromContext(ctx).Error(err, "Cannot list pools")
 		return nil
 	}
-	_, gates := obj.(*mcfgv1.ControllerConfig)
-	gates = gates || baseconfig.IsBase(obj.GetName())
+	_, isConfig := obj.(*mcfgv1.MachineConfig)
+	gates := !isConfig || baseconfig.IsBase(obj.GetName())
 	// By name, since the cached pool may not show its newest target yet.
 	owner, _ := merge.PoolOf(obj.GetName())
 
@@ -100,7 +104,7 @@ func (r *renderer) poolsConcerned(ctx context.Context, obj client.Object) []reco
 	for i := range pools.Items {
 		pool := &pools.Items[i]
 		selector, err := merge.Selector(pool)
-		if gates || owner == pool.Name || err == nil && merge.IsInput(selector, obj) {
+		if gates || owner == pool.Name || err == nil && generate.IsInput(pool.Name, selector, obj) {
 			requests = append(requests, requestFor(pool.Name))
 		}
 	}
