@@ -54,7 +54,7 @@ demo: ## Watch rollouts and a rollback on three simulated nodes. KEEP=1 leaves t
 .PHONY: manifests
 manifests: $(CONTROLLER_GEN) ## Generate the CRDs and the roles from their markers.
 	$(CONTROLLER_GEN) crd paths=./api/... output:crd:artifacts:config=config/crd/bases
-	$(CONTROLLER_GEN) rbac:roleName=machinist-manager paths=./internal/controller/... paths=./internal/manager/...
+	$(CONTROLLER_GEN) rbac:roleName=machinist-manager paths=./internal/controller/... paths=./internal/manager/... paths=./internal/webhook/...
 	$(CONTROLLER_GEN) rbac:roleName=machinist-daemon,fileName=daemon_role.yaml paths=./internal/daemon/...
 
 .PHONY: generate
@@ -125,7 +125,7 @@ build: ## Build bin/machinist.
 
 .PHONY: run
 run: ## Run the manager here, against the cluster of your kubeconfig, after `make install`. ARGS adds flags.
-	go run ./cmd/machinist manager --leader-elect=false $(ARGS)
+	go run ./cmd/machinist manager --leader-elect=false --webhook-port=0 $(ARGS)
 
 .PHONY: image
 image: bin/linux-$(ARCH)/machinist ## Write the image IMG to dist/machinist-image.tar, with no container engine.
@@ -180,6 +180,7 @@ deploy: build-installer ## Install Machinist with the image IMG in the cluster o
 
 .PHONY: undeploy
 undeploy: ## Remove Machinist from the cluster, and leave the hosts as they are.
+	$(KUBECTL) delete --ignore-not-found -k config/webhook
 	$(KUBECTL) delete --ignore-not-found -k config/manager
 	$(KUBECTL) delete --ignore-not-found -k config/daemon
 	$(KUBECTL) wait --for=delete pods -n $(NAMESPACE) -l app.kubernetes.io/name=machinist --timeout=3m

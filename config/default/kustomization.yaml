@@ -11,6 +11,7 @@ resources:
   - ../crd
   - ../rbac
   - ../manager
+  - ../webhook
   - ../daemon
 labels:
   - pairs:

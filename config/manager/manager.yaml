@@ -67,6 +67,8 @@ spec:
           ports:
             - name: health
               containerPort: 8081
+            - name: webhook
+              containerPort: 9443
           startupProbe:
             httpGet: {path: /healthz, port: health}
             periodSeconds: 1

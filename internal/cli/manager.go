@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -9,7 +10,10 @@ import (
 )
 
 func managerCommand() *cobra.Command {
-	var svc service
+	var (
+		svc         service
+		webhookPort uint16
+	)
 	opts := manager.Options{NodeName: os.Getenv("NODE_NAME")}
 	cmd := &cobra.Command{
 		Use:     "manager",
@@ -22,6 +26,9 @@ func managerCommand() *cobra.Command {
 				return err
 			}
 			opts.Logger = log
+			if webhookPort != 0 {
+				opts.WebhookBindAddress = fmt.Sprintf(":%d", webhookPort)
+			}
 			return manager.Run(cmd.Context(), config, opts)
 		}),
 	}
@@ -33,6 +40,6 @@ func managerCommand() *cobra.Command {
 	flags.BoolVar(&opts.MetricsSecure, "metrics-secure", true, "serve metrics over HTTPS, to authorised clients only")
 	flags.StringVar(&opts.HealthProbeBindAddress, "health-probe-bind-address", ":8081",
 		"address to serve /healthz and /readyz on; 0 turns them off")
-	flags.Uint16("webhook-port", 0, "port for admission webhooks, of which this version has none; 0 turns them off")
+	flags.Uint16Var(&webhookPort, "webhook-port", 9443, "port to serve the validating webhook on; 0 turns it off")
 	return cmd
 }

@@ -24,21 +24,25 @@ import (
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/controller/defaults"
 	"github.com/machinist-dev/machinist/internal/controller/drain"
+	"github.com/machinist-dev/machinist/internal/controller/generator"
 	"github.com/machinist-dev/machinist/internal/controller/policy"
 	"github.com/machinist-dev/machinist/internal/controller/render"
 	"github.com/machinist-dev/machinist/internal/controller/rollout"
 	"github.com/machinist-dev/machinist/internal/controller/template"
+	"github.com/machinist-dev/machinist/internal/webhook"
 )
 
 // Options configure a manager.
 type Options struct {
-	// Namespace holds the manager's pods and its Lease.
+	// Namespace holds the manager's pods, its Lease and the webhook's Secret.
 	Namespace string
 	// NodeName is the node that the manager runs on, if any.
 	NodeName    string
 	LeaderElect bool
 	// An empty address, or "0", serves nothing.
 	MetricsBindAddress, HealthProbeBindAddress string
+	// WebhookBindAddress is where to serve the webhook. Empty turns it off.
+	WebhookBindAddress string
 	// MetricsSecure serves metrics over HTTPS, to authorised clients only.
 	MetricsSecure bool
 	Logger        logr.Logger
@@ -74,6 +78,7 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 	if err := errors.Join(
 		defaults.Setup(mgr),
 		template.Setup(mgr, opts.Namespace),
+		generator.Setup(mgr),
 		render.Setup(mgr),
 		rollout.Setup(mgr, opts.NodeName),
 		drain.Setup(mgr, opts.Namespace),
@@ -82,6 +87,11 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 		mgr.AddReadyzCheck("ping", healthz.Ping),
 	); err != nil {
 		return fmt.Errorf("setting up the controllers (are the CRDs installed?): %w", err)
+	}
+	if opts.WebhookBindAddress != "" {
+		if err := webhook.Setup(mgr, opts.Namespace, opts.WebhookBindAddress); err != nil {
+			return fmt.Errorf("setting up the webhook: %w", err)
+		}
 	}
 
 	stopped := make(chan error, 1)
@@ -126,7 +136,10 @@ func (o Options) runtimeOptions(ctx context.Context) (ctrl.Options, error) {
 func trimNode(obj any) (any, error) {
 	if node, ok := obj.(*corev1.Node); ok {
 		node.ManagedFields = nil
-		node.Status = corev1.NodeStatus{Conditions: node.Status.Conditions}
+		node.Status = corev1.NodeStatus{
+			Conditions: node.Status.Conditions,
+			NodeInfo:   corev1.NodeSystemInfo{ContainerRuntimeVersion: node.Status.NodeInfo.ContainerRuntimeVersion},
+		}
 	}
 	return obj, nil
 }

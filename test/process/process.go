@@ -24,7 +24,7 @@ func Main() {
 
 // Manager returns the command for a manager that listens on no port, unless flags say so.
 func Manager(ctx context.Context, kubeconfig string, flags ...string) *exec.Cmd {
-	args := append([]string{"manager", "--kubeconfig", kubeconfig, "--health-probe-bind-address=0"}, flags...)
+	args := append([]string{"manager", "--kubeconfig", kubeconfig, "--health-probe-bind-address=0", "--webhook-port=0"}, flags...)
 	cmd := exec.CommandContext(ctx, os.Args[0], args...)
 	cmd.Env = append(os.Environ(), marker+"=1")
 	return cmd

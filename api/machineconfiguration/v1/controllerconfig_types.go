@@ -8,12 +8,13 @@ import (
 
 // ControllerConfig holds settings for every node: proxy, trusted certificate
 // authorities and pull secret. They become the MachineConfigs 00-master and
-// 00-worker. Only the one named machine-config-controller is read; it is
+// 00-worker. There is one, named machine-config-controller; it is
 // created empty when it is missing, and empty it changes nothing.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:scope=Cluster
+// +kubebuilder:validation:XValidation:rule="oldSelf.hasValue() || self.metadata.name == 'machine-config-controller'",optionalOldSelf=true,message="metadata.name must be machine-config-controller; no other is read"
 type ControllerConfig struct {
 	metav1.TypeMeta `json:",inline"`
 	// metadata is the standard object metadata.

@@ -56,6 +56,7 @@ type MachineConfigSpec struct {
 	// kernelType is the kernel that the node must run: default, realtime or
 	// 64k-pages. Empty means default.
 	// +optional
+	// +kubebuilder:validation:Enum="";default;realtime;"64k-pages"
 	KernelType string `json:"kernelType,omitempty"`
 
 	// osImageURL is the container image that an image-based host is to boot.

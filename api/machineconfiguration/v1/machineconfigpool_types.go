@@ -14,6 +14,7 @@ import (
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:scope=Cluster,shortName=mcp
+// +kubebuilder:validation:XValidation:rule="oldSelf.hasValue() || size(self.metadata.name) <= 211",optionalOldSelf=true,message="metadata.name may have at most 211 characters, to be part of a rendered config's name"
 // +kubebuilder:printcolumn:name="Config",type=string,JSONPath=`.status.configuration.name`,description="The last rendered config that the whole pool reached."
 // +kubebuilder:printcolumn:name="Updated",type=string,JSONPath=`.status.conditions[?(@.type=="Updated")].status`,description="Whether every node is ready and at the target."
 // +kubebuilder:printcolumn:name="Updating",type=string,JSONPath=`.status.conditions[?(@.type=="Updating")].status`,description="Whether the pool is working towards the target."
@@ -41,9 +42,11 @@ type MachineConfigPool struct {
 // MachineConfigPoolSpec says which configs go to which nodes, and how fast.
 type MachineConfigPoolSpec struct {
 	// machineConfigSelector selects the MachineConfigs to merge. A custom pool
-	// normally selects the role worker as well as its own. An absent selector
-	// selects nothing, and an empty one is refused.
+	// normally selects the role worker as well as its own. A pool cannot be
+	// rendered without it, and an empty one is refused.
 	// +optional
+	// +kubebuilder:validation:XValidation:rule="has(self.matchLabels) && size(self.matchLabels) > 0 || has(self.matchExpressions) && size(self.matchExpressions) > 0",message="is empty, which would select every MachineConfig; select a role"
+	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, has(e.values) && size(e.values) > 0 ? e.operator == 'In' || e.operator == 'NotIn' : e.operator == 'Exists' || e.operator == 'DoesNotExist')",fieldPath=".matchExpressions",message="each operator must be In or NotIn with values, or Exists or DoesNotExist with none"
 	MachineConfigSelector *metav1.LabelSelector `json:"machineConfigSelector,omitempty"`
 
 	// nodeSelector selects the pool's nodes. A node belongs to one pool: master
@@ -51,6 +54,8 @@ type MachineConfigPoolSpec struct {
 	// custom pools select is left alone. An absent selector selects nothing,
 	// and an empty one is refused.
 	// +optional
+	// +kubebuilder:validation:XValidation:rule="has(self.matchLabels) && size(self.matchLabels) > 0 || has(self.matchExpressions) && size(self.matchExpressions) > 0",message="is empty, which would select every node; name a label"
+	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, has(e.values) && size(e.values) > 0 ? e.operator == 'In' || e.operator == 'NotIn' : e.operator == 'Exists' || e.operator == 'DoesNotExist')",fieldPath=".matchExpressions",message="each operator must be In or NotIn with values, or Exists or DoesNotExist with none"
 	NodeSelector *metav1.LabelSelector `json:"nodeSelector,omitempty"`
 
 	// paused keeps further nodes from starting an update; those under way
@@ -63,6 +68,7 @@ type MachineConfigPoolSpec struct {
 	// Nodes that are cordoned or not ready count, whatever the cause. The pool
 	// master is also limited to what etcd's quorum can spare.
 	// +optional
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 2147483647 : self.matches('^([+]?0*(100|[0-9]{1,2})|-0+)%$')",message="must be a number of nodes, such as 2 (no quotes), or a percentage up to 100%"
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 
 	// configuration is the target: the rendered config that the nodes are to

@@ -20,7 +20,7 @@ spec:
         description: |-
           ControllerConfig holds settings for every node: proxy, trusted certificate
           authorities and pull secret. They become the MachineConfigs 00-master and
-          00-worker. Only the one named machine-config-controller is read; it is
+          00-worker. There is one, named machine-config-controller; it is
           created empty when it is missing, and empty it changes nothing.
         properties:
           apiVersion:
@@ -336,6 +336,10 @@ spec:
                 type: integer
             type: object
         type: object
+        x-kubernetes-validations:
+        - message: metadata.name must be machine-config-controller; no other is read
+          optionalOldSelf: true
+          rule: oldSelf.hasValue() || self.metadata.name == 'machine-config-controller'
     served: true
     storage: true
     subresources:

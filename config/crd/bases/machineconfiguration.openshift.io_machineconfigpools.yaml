@@ -177,8 +177,8 @@ spec:
               machineConfigSelector:
                 description: |-
                   machineConfigSelector selects the MachineConfigs to merge. A custom pool
-                  normally selects the role worker as well as its own. An absent selector
-                  selects nothing, and an empty one is refused.
+                  normally selects the role worker as well as its own. A pool cannot be
+                  rendered without it, and an empty one is refused.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -223,6 +223,18 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: is empty, which would select every MachineConfig; select
+                    a role
+                  rule: has(self.matchLabels) && size(self.matchLabels) > 0 || has(self.matchExpressions)
+                    && size(self.matchExpressions) > 0
+                - fieldPath: .matchExpressions
+                  message: each operator must be In or NotIn with values, or Exists
+                    or DoesNotExist with none
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    has(e.values) && size(e.values) > 0 ? e.operator == ''In'' ||
+                    e.operator == ''NotIn'' : e.operator == ''Exists'' || e.operator
+                    == ''DoesNotExist'')'
               maxUnavailable:
                 anyOf:
                 - type: integer
@@ -233,6 +245,10 @@ spec:
                   Nodes that are cordoned or not ready count, whatever the cause. The pool
                   master is also limited to what etcd's quorum can spare.
                 x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be a number of nodes, such as 2 (no quotes), or a
+                    percentage up to 100%
+                  rule: 'type(self) == int ? self >= 0 && self <= 2147483647 : self.matches(''^([+]?0*(100|[0-9]{1,2})|-0+)%$'')'
               nodeSelector:
                 description: |-
                   nodeSelector selects the pool's nodes. A node belongs to one pool: master
@@ -283,6 +299,17 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: is empty, which would select every node; name a label
+                  rule: has(self.matchLabels) && size(self.matchLabels) > 0 || has(self.matchExpressions)
+                    && size(self.matchExpressions) > 0
+                - fieldPath: .matchExpressions
+                  message: each operator must be In or NotIn with values, or Exists
+                    or DoesNotExist with none
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    has(e.values) && size(e.values) > 0 ? e.operator == ''In'' ||
+                    e.operator == ''NotIn'' : e.operator == ''Exists'' || e.operator
+                    == ''DoesNotExist'')'
               osImageStream:
                 description: |-
                   osImageStream names a stream of OpenShift's OS images. It is kept, and
@@ -751,6 +778,11 @@ spec:
         required:
         - spec
         type: object
+        x-kubernetes-validations:
+        - message: metadata.name may have at most 211 characters, to be part of a
+            rendered config's name
+          optionalOldSelf: true
+          rule: oldSelf.hasValue() || size(self.metadata.name) <= 211
     served: true
     storage: true
     subresources:

@@ -95,6 +95,11 @@ spec:
                 description: |-
                   kernelType is the kernel that the node must run: default, realtime or
                   64k-pages. Empty means default.
+                enum:
+                - ""
+                - default
+                - realtime
+                - 64k-pages
                 type: string
               osImageURL:
                 description: |-

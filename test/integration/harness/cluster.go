@@ -36,7 +36,7 @@ type Cluster struct {
 }
 
 // NewCluster declares a suite's control plane. Call it once, at package level.
-func NewCluster() *Cluster {
+func NewCluster(edits ...fixture.CRDEdit) *Cluster {
 	c := &Cluster{Ctx: context.Background()}
 	ginkgo.BeforeSuite(func() {
 		logf.SetLogger(ginkgo.GinkgoLogr)
@@ -47,7 +47,7 @@ func NewCluster() *Cluster {
 		gomega.SetDefaultConsistentlyPollingInterval(50 * time.Millisecond)
 
 		var err error
-		c.ControlPlane, err = fixture.Start(c.Ctx)
+		c.ControlPlane, err = fixture.Start(c.Ctx, edits...)
 		gomega.Expect(err).NotTo(gomega.HaveOccurred())
 		ginkgo.DeferCleanup(c.Stop)
 	})
@@ -76,7 +76,9 @@ func (c *Cluster) Go(run func(context.Context) error) (stop func()) {
 type Manager struct {
 	fixture.Link
 	fixture.Logs
-	Stop func()
+	// WebhookAddress, if a step of StartManager sets it, is where the webhook is served.
+	WebhookAddress string
+	Stop           func()
 }
 
 // StartManager starts a manager, after the given steps have prepared it.
@@ -86,7 +88,9 @@ func (c *Cluster) StartManager(prepare ...func(*Manager)) *Manager {
 		step(m)
 	}
 	m.Stop = c.Go(func(ctx context.Context) error {
-		return manager.Run(ctx, m.Config(c.Config), manager.Options{Namespace: fixture.Namespace, Logger: m.Logger(ginkgo.GinkgoWriter)})
+		return manager.Run(ctx, m.Config(c.Config), manager.Options{
+			Namespace: fixture.Namespace, WebhookBindAddress: m.WebhookAddress, Logger: m.Logger(ginkgo.GinkgoWriter),
+		})
 	})
 	return m
 }

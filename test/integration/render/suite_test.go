@@ -35,7 +35,7 @@ const (
 	pullSecretFile = "/var/lib/kubelet/config.json"
 )
 
-var cluster = harness.NewCluster()
+var cluster = harness.NewCluster(fixture.WithoutPoolRules)
 
 func TestRender(t *testing.T) {
 	RegisterFailHandler(Fail)

@@ -1,0 +1,38 @@
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: machinist
+webhooks:
+  - name: validate.machinist.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    # The manager may be down because of the very config that is being mended.
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    # The manager fills in caBundle. Naming it here would have each apply blank it.
+    clientConfig:
+      service:
+        name: machinist-webhook
+        namespace: machinist-system
+        path: /validate
+    rules:
+      - apiGroups: [machineconfiguration.openshift.io]
+        apiVersions: [v1]
+        resources: [machineconfigs]
+        operations: [CREATE, UPDATE, DELETE]
+      - apiGroups: [machineconfiguration.openshift.io]
+        apiVersions: [v1]
+        resources: [machineconfigpools, kubeletconfigs, containerruntimeconfigs]
+        operations: [CREATE, UPDATE]
+    # The webhook would let these through. Not asking spares them the timeout
+    # when it cannot be reached.
+    matchConditions:
+      - name: not-by-the-manager
+        expression: request.userInfo.username != 'system:serviceaccount:machinist-system:machinist-manager'
+      - name: not-the-deletion-of-an-input
+        expression: request.operation != 'DELETE' || oldObject.metadata.name.startsWith('rendered-')
+      - name: not-a-pause
+        expression: >-
+          request.resource.resource != 'machineconfigpools' || request.operation != 'UPDATE' ||
+          oldObject.spec.exists(k, k != 'paused' && !(k in object.spec)) ||
+          object.spec.exists(k, k != 'paused' && !(k in oldObject.spec && oldObject.spec[k] == object.spec[k]))

@@ -1,0 +1,173 @@
+package webhook_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/validate"
+	"github.com/machinist-dev/machinist/test/fixture"
+	"github.com/machinist-dev/machinist/test/integration/harness"
+)
+
+// misspelt is a pool with a fault that the CRD cannot see.
+func misspelt() *mcfgv1.MachineConfigPool {
+	pool := fixture.Pool("gpu")
+	pool.Spec.NodeSelector.MatchLabels = map[string]string{"has gpu": ""}
+	return pool
+}
+
+var _ = Describe("The webhook", func() {
+	It("names all faults at once, as the validator does and as render does when the webhook is down", func() {
+		m := serve(asManager())
+		var lines []string
+		for _, fault := range validate.MachineConfig(broken("60-broken")).Faults {
+			lines = append(lines, `MachineConfig "60-broken": `+fault.String())
+		}
+		Expect(lines).To(HaveLen(2))
+
+		Expect(cluster.Client.Create(cluster.Ctx, broken("60-broken"))).To(And(Satisfy(apierrors.IsInvalid), beDenied(lines...)))
+		Expect(cluster.Client.Create(cluster.Ctx, misspelt())).To(beDenied(`MachineConfigPool "gpu": spec.nodeSelector`, "has gpu"))
+		Expect(m.Errors()).To(BeEmpty())
+
+		m.Stop()
+		asManager().StartManager()
+		cluster.Create(broken("60-broken"))
+		Eventually(cluster.Status("worker")).Should(harness.HaveCondition(mcfgv1.PoolRenderDegraded, true, lines...))
+	})
+
+	It("is heard through kubectl apply", func() {
+		serve(asManager())
+		out, err := kubectl(`
+apiVersion: machineconfiguration.openshift.io/v1
+kind: MachineConfig
+metadata:
+  name: 50-motd
+  labels: {machineconfiguration.openshift.io/role: wroker}
+spec:
+  config:
+    ignition: {version: 3.5.0}
+    storage:
+      files:
+        - {path: /etc/motd, mode: 644, contents: {inline: hello}}
+`, "apply", "-f", "-")
+		GinkgoWriter.Println(out)
+		Expect(err).To(HaveOccurred())
+		Expect(out).To(And(
+			ContainSubstring(`Warning: MachineConfig "50-motd": metadata.labels: no pool selects`),
+			ContainSubstring(`The MachineConfig "50-motd" is invalid`),
+			ContainSubstring("* spec.config.storage.files[0].mode: "),
+			ContainSubstring("* spec.config.storage.files[0].contents.inline: "),
+		))
+	})
+
+	It("warns of what other objects mean for a config, within the API server's limits", func() {
+		serve(asManager())
+		var files []fixture.Part
+		for i := range 100 {
+			files = append(files, fixture.File(fmt.Sprintf("/etc/%03d", i), "x"))
+		}
+		Expect(warningsOfTrying(fixture.MachineConfig("50-a", "gpu", files...))).To(ConsistOf(ContainSubstring("no pool selects")))
+		cluster.Create(fixture.Pool("gpu"))
+		Expect(warningsOfTrying(fixture.MachineConfig("50-a", "gpu", files...))).To(BeEmpty())
+
+		cluster.Create(fixture.MachineConfig("50-a", "gpu", files...))
+		Eventually(warningsOfTrying).WithArguments(fixture.MachineConfig("40-b", "gpu", files[0])).
+			Should(ConsistOf(And(HavePrefix(`MachineConfig "40-b": `), ContainSubstring(`"50-a", which wins`))))
+		heard := warningsOfTrying(fixture.MachineConfig("40-b", "gpu", files...))
+		Expect(heard[len(heard)-1]).To(ContainSubstring(fmt.Sprintf("and %d more", len(files)-len(heard)+1)))
+	})
+
+	It("refuses what would overfill a pool, but not on the word of a stale cache", func() {
+		m := serve(asManager())
+		half := func(name string) *mcfgv1.MachineConfig {
+			return fixture.MachineConfig(name, "worker", fixture.File("/etc/"+name, strings.Repeat("x", merge.MaxSize*6/10)))
+		}
+		cluster.Create(half("first"))
+		Eventually(func() error { return cluster.Client.Create(cluster.Ctx, half("second"), client.DryRunAll) }).Should(beDenied(`"first"`))
+
+		defer m.HoldWatch("machineconfigs")()
+		cluster.Delete(half("first"))
+		cluster.Create(half("second"))
+	})
+
+	It("judges a config by itself when it cannot see the others", func() {
+		m := serve(asManager())
+		m.Intercept(func(r fixture.Request, send func() (*http.Response, error)) (*http.Response, error) {
+			if r.Verb == "list" && r.Resource == "machineconfigpools" {
+				return fixture.Refuse(http.StatusInternalServerError)
+			}
+			return send()
+		})
+		Expect(tryBroken()).To(beDenied())
+		Expect(warningsOfTrying(fixture.MachineConfig("50-a", "worker"))).To(ConsistOf(ContainSubstring("was not fully checked")))
+		Expect(cluster.Client.Delete(cluster.Ctx, stored(target()), client.DryRunAll)).To(Succeed())
+	})
+
+	It("lets objects that were stored unchecked be paused, mended in steps and deleted", func() {
+		config, pool := broken("60-broken"), misspelt()
+		cluster.Create(config, pool)
+		port := freePort()
+		asManager().StartManager(onPort(port))
+		register(port)
+		awaitWebhook()
+
+		for _, object := range []client.Object{config, pool} {
+			Expect(patch(object, `{"metadata":{"finalizers":["example.com/hold"],"annotations":{"a":"b"},`+
+				`"ownerReferences":[{"apiVersion":"v1","kind":"Node","name":"n","uid":"u"}]}}`)).To(Succeed())
+		}
+		cluster.Pause("gpu", true)
+		cluster.SetMaxUnavailable("gpu", "2")
+		Expect(patch(pool, `{"spec":{"nodeSelector":{"matchLabels":{"another mistake":""}}}}`)).To(beDenied("another mistake"))
+
+		mend := func(operation string) func(client.Client) error {
+			return func(c client.Client) error {
+				return c.Patch(cluster.Ctx, config, client.RawPatch(types.JSONPatchType, []byte("["+operation+"]")))
+			}
+		}
+		const setMode = `{"op":"replace","path":"/spec/config/storage/files/0/mode","value":%d}`
+		Expect(mend(fmt.Sprintf(setMode, 755))(cluster.Client)).To(beDenied("755"))
+		Expect(warningsOf(mend(fmt.Sprintf(setMode, 0o644)))).To(ConsistOf(ContainSubstring("files[1].path")))
+		Expect(warningsOf(mend(`{"op":"remove","path":"/metadata/labels"}`))).To(ContainElement(ContainSubstring("metadata.labels")))
+
+		for _, object := range []client.Object{config, pool} {
+			cluster.Delete(object)
+			Expect(patch(object, `{"metadata":{"finalizers":null}}`)).To(Succeed())
+		}
+	})
+
+	It("is not even called for a pause, the deletion of an input, or the manager's writes", func() {
+		listener, port := listen()
+		DeferCleanup(listener.Close)
+		var calls atomic.Int32
+		go func() {
+			for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+				calls.Add(1)
+				_ = conn.Close()
+			}
+		}()
+		register(port)
+		Eventually(func() (int32, error) { err := tryBroken(); return calls.Load(), err }).ShouldNot(BeZero())
+		cluster.Create(fixture.MachineConfig("50-a", "worker", fixture.File("/etc/a", "a")))
+		before := calls.Load()
+
+		asManager().StartManager()
+		Eventually(target).ShouldNot(BeEmpty())
+		cluster.Pause("worker", true)
+		cluster.Pause("worker", false)
+		cluster.Revert("worker", "50-a")
+		Expect(calls.Load()).To(Equal(before))
+
+		Expect(patch(fixture.Pool("worker"), `{"spec":{"paused":true,"maxUnavailable":2}}`)).To(Succeed())
+		Expect(calls.Load()).To(BeNumerically(">", before))
+	})
+})
