@@ -45,6 +45,9 @@ type Source struct {
 
 func (s Source) String() string { return s.Kind + "/" + s.Object.GetName() }
 
+// HasSelector reports whether the source says anything about pools.
+func (s Source) HasSelector() bool { return s.pools != nil }
+
 // Sources judges objects, and sorts them by kind and name. One that is on its way out is gone.
 func Sources(kubelets []mcfgv1.KubeletConfig, runtimes []mcfgv1.ContainerRuntimeConfig) []Source {
 	var sources []Source

@@ -19,6 +19,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/generate"
 	"github.com/machinist-dev/machinist/internal/ignition"
 	"github.com/machinist-dev/machinist/internal/merge"
 	"github.com/machinist-dev/machinist/internal/validate"
@@ -45,6 +46,8 @@ type Set struct {
 	Skipped []string
 
 	pullSecrets []corev1.Secret
+	kubelets    []mcfgv1.KubeletConfig
+	runtimes    []mcfgv1.ContainerRuntimeConfig
 	objects     []*object
 	// byName holds the last object of each name.
 	byName map[identity]*object
@@ -117,6 +120,9 @@ func (s *Set) add(input, origin string, value any) error {
 
 	id := identity{kind, text(fields, "metadata", "name")}
 	want, ours := recognise(apiVersion, kind)
+	if meant := kindBySpec(fields); !ours && meant != "" && apiVersion == mcfgv1.GroupVersion.String() {
+		want, ours = mcfgv1.GroupVersion.WithKind(meant), true
+	}
 	if !ours || (want.Kind == kindSecret && text(fields, "type") != string(corev1.SecretTypeDockerConfigJson)) {
 		s.Skipped = append(s.Skipped, id.String())
 		return nil
@@ -153,6 +159,17 @@ func (s *Set) addList(input, origin string, list map[string]any) error {
 	return errors.Join(errs...)
 }
 
+// kindBySpec gives away a config or a pool whose kind is misspelt.
+func kindBySpec(fields map[string]any) string {
+	switch spec, _ := fields["spec"].(map[string]any); {
+	case spec["config"] != nil, spec["kernelArguments"] != nil, spec["extensions"] != nil:
+		return kindConfig
+	case spec["machineConfigSelector"] != nil:
+		return kindPool
+	}
+	return ""
+}
+
 // recognise returns the type that an object has or was surely meant to have: a
 // config that was skipped for a slip would be taken off the host.
 func recognise(apiVersion, kind string) (schema.GroupVersionKind, bool) {
@@ -160,6 +177,8 @@ func recognise(apiVersion, kind string) (schema.GroupVersionKind, bool) {
 		mcfgv1.GroupVersion.WithKind(kindConfig),
 		mcfgv1.GroupVersion.WithKind(kindPool),
 		mcfgv1.GroupVersion.WithKind(kindControllerConfig),
+		mcfgv1.GroupVersion.WithKind(generate.KindKubelet),
+		mcfgv1.GroupVersion.WithKind(generate.KindRuntime),
 		operatorv1.GroupVersion.WithKind(kindConfiguration),
 		v1alpha1.GroupVersion.WithKind(kindRolloutPolicy),
 		corev1.SchemeGroupVersion.WithKind(kindSecret),
@@ -184,6 +203,10 @@ func (s *Set) addObject(o *object, fields map[string]any, found *findings) {
 		s.Pools = append(s.Pools, *read(o, fields, found, validate.Pool))
 	case kindControllerConfig:
 		s.ControllerConfig = read(o, fields, found, validate.ControllerConfig)
+	case generate.KindKubelet:
+		s.kubelets = append(s.kubelets, *read(o, fields, found, validate.KubeletConfig))
+	case generate.KindRuntime:
+		s.runtimes = append(s.runtimes, *read(o, fields, found, validate.ContainerRuntimeConfig))
 	case kindConfiguration:
 		s.Configuration = read(o, fields, found, validate.MachineConfiguration)
 	case kindRolloutPolicy:

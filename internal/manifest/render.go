@@ -11,6 +11,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/baseconfig"
+	"github.com/machinist-dev/machinist/internal/generate"
 	"github.com/machinist-dev/machinist/internal/merge"
 	"github.com/machinist-dev/machinist/internal/message"
 	"github.com/machinist-dev/machinist/internal/validate"
@@ -45,12 +46,15 @@ func (s *Set) Render(name string) (Rendered, error) {
 	if err != nil {
 		return Rendered{}, err
 	}
+	if configs = s.withGenerated(configs, withUsualPool(latest(s.Pools), name), &verdict); len(verdict.Faults) > 0 {
+		return Rendered{}, verdict.Err()
+	}
 	var (
 		selected []mcfgv1.MachineConfig
 		others   []string
 	)
 	for _, config := range configs {
-		if merge.IsInput(selector, &config) {
+		if generate.IsInput(name, selector, &config) {
 			selected = append(selected, config)
 		} else if !baseconfig.IsBase(config.Name) {
 			others = append(others, describeRole(config))

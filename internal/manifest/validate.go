@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -73,7 +74,7 @@ func (s *Set) Validate() Verdict {
 	for _, role := range slices.Sorted(maps.Keys(roles)) {
 		pools = withUsualPool(pools, role)
 	}
-	s.addJoint(&v, validate.Together(configs, pools))
+	s.addJoint(&v, validate.Together(s.withGenerated(configs, pools, &v), pools))
 	s.warnSkipped(&v)
 	return v
 }
@@ -89,7 +90,7 @@ func (s *Set) addJoint(v *Verdict, joint validate.Joint) {
 
 func (s *Set) warnSkipped(v *Verdict) {
 	if len(s.Skipped) > 0 {
-		v.Warnings = append(v.Warnings, "skipped "+message.List(s.Skipped, ", "))
+		v.Warnings = append(v.Warnings, "skipped "+message.List(slices.Compact(slices.Sorted(slices.Values(s.Skipped))), ", "))
 	}
 }
 
@@ -154,6 +155,10 @@ func (o *object) judge() validate.Report {
 	unread := map[string]bool{}
 	for _, fault := range o.reported {
 		unread[fault.Path] = true
+		// A selector that has lost a part may pass for an empty one.
+		if parent, _, ok := strings.Cut(fault.Path, "Selector."); ok {
+			unread[parent+"Selector"] = true
+		}
 	}
 	report := o.report()
 	report.Faults = slices.DeleteFunc(report.Faults, func(f validate.Finding) bool { return unread[f.Path] })
