@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/host/boot"
 	"github.com/machinist-dev/machinist/internal/plan"
 )
@@ -160,5 +161,12 @@ func writeLikeMenu(w writer, menu string, files map[string][]byte) error {
 		}
 		changes = append(changes, change)
 	}
-	return w.write(changes)
+	if err := w.write(changes); err != nil {
+		return err
+	}
+	return showToGRUB(w.host, menu)
 }
+
+// showToGRUB follows every change beside the menu. GRUB replays no journal, so after
+// a power cut it would read the files that were there before, or their freed blocks.
+func showToGRUB(h *host.Host, menu string) error { return h.SyncFileSystem(path.Dir(menu)) }

@@ -189,7 +189,11 @@ func (k kernelArguments) undoGRUB(ctx context.Context, store *store, log grubLog
 		return err
 	} else if !regenerate {
 		// This needs no command, so it works where update-grub is what failed.
-		return files.undo(ctx, store, undoLog{Paths: pathsLog{Staging: log.Files.Staging, Before: map[string]plan.Node{log.MenuPath: log.Menu}}})
+		menu := pathsLog{Staging: log.Files.Staging, Before: map[string]plan.Node{log.MenuPath: log.Menu}}
+		if err := files.undo(ctx, store, undoLog{Paths: menu}); err != nil {
+			return err
+		}
+		return showToGRUB(k.host, log.MenuPath)
 	}
 	w := writer{host: k.host, store: store, staging: log.Files.Staging}
 	if err := w.sweep([]string{log.MenuPath}); err != nil {

@@ -159,6 +159,18 @@ func (h *Host) SyncDir(name string) error {
 	})
 }
 
+// SyncFileSystem writes out the whole file system that holds a directory. Unlike
+// SyncDir, on ext4 this carries changes beyond the journal, to where a boot loader looks.
+func (h *Host) SyncFileSystem(name string) error {
+	return h.do(OpSync, name, func() error {
+		dir, err := h.open(name, unix.O_RDONLY|unix.O_DIRECTORY)
+		if err != nil {
+			return unlessMissing(err)
+		}
+		return errors.Join(unix.Syncfs(int(dir.Fd())), dir.Close())
+	})
+}
+
 // MkdirAll makes a directory with the given mode, and its parents with 0755,
 // where they are missing. It returns the directory's resolved path.
 func (h *Host) MkdirAll(name string, mode uint32) (string, error) {
