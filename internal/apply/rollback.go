@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -67,8 +68,11 @@ func (e *Engine) RollBack(ctx context.Context, failure Failure) error {
 		// Drift elsewhere is none of a rollback's business, and could cost a reboot.
 		s.Engine = e.With(Options{Policy: plan.NewPolicy(open.Terms.Policy), Leaves: func(string) bool { return true }})
 		err := s.goBack(ctx, s.state.Current, open.Terms)
-		if partial, differs := keepingDownloads(s.state.Current, open.Target); err != nil && differs && ctx.Err() == nil {
-			logr.FromContextOrDiscard(ctx).Error(err, "Cannot roll back in full; leaving the packages and the OS image for later")
+		for _, partial := range withoutDownloads(s.state.Current, open.Target) {
+			if err == nil || ctx.Err() != nil {
+				break
+			}
+			logr.FromContextOrDiscard(ctx).Error(err, "Cannot roll back in full; leaving packages or the OS image for later")
 			if err = s.settle(ctx); err == nil {
 				err = s.goBack(ctx, partial, open.Terms)
 			}
@@ -89,13 +93,40 @@ func (s *session) goBack(ctx context.Context, target Target, terms *Terms) error
 	return t.run(ctx)
 }
 
-// keepingDownloads returns the good config with the bad one's packages and image.
-// Getting the old ones may take the very network that the bad files have cut.
-func keepingDownloads(good, bad Target) (Target, bool) {
-	differs := !slices.Equal(good.Spec.Extensions, bad.Spec.Extensions) || good.Spec.OSImageURL != bad.Spec.OSImageURL
+// withoutDownloads returns ever lesser forms of the good config. Its packages and
+// image may take the very network that the bad one has cut, so these do without
+// fetching packages, then without the image, and last without removing packages.
+func withoutDownloads(good, bad Target) []Target {
+	forms := []Target{good}
 	good.Name += incomplete
-	good.Spec.Extensions, good.Spec.OSImageURL = bad.Spec.Extensions, bad.Spec.OSImageURL
-	return good, differs
+	good.Spec.Extensions = slices.DeleteFunc(slices.Clone(good.Spec.Extensions), func(name string) bool {
+		return !slices.Contains(bad.Spec.Extensions, name)
+	})
+	forms = append(forms, good)
+	good.Spec.OSImageURL = bad.Spec.OSImageURL
+	forms = append(forms, good)
+	good.Spec.Extensions = bad.Spec.Extensions
+	return slices.CompactFunc(append(forms, good), func(a, b Target) bool {
+		return slices.Equal(a.Spec.Extensions, b.Spec.Extensions) && a.Spec.OSImageURL == b.Spec.OSImageURL
+	})[1:]
+}
+
+// crash is an update during which the host went down.
+type crash struct {
+	ID      string `json:"id"`
+	Attempt string `json:"attempt"`
+}
+
+// countCrash records a change as rolled back once the host has gone down in it twice.
+// One time may be a power cut; more would loop.
+func (s *state) countCrash(j *journal) {
+	if j.Terms == nil || j.Terms.Attempt == "" || strings.TrimSuffix(j.Config, incomplete) == s.Current.Name {
+		return
+	}
+	if s.Crash.Attempt == j.Terms.Attempt && s.Crash.ID != j.Terms.ID {
+		s.Rollback = Failure{Reason: "the host went down twice while it was being written"}.record(j.Terms, j.Config)
+	}
+	s.Crash = crash{ID: j.Terms.ID, Attempt: j.Terms.Attempt}
 }
 
 // Abort is Recover for a change whose process had to be ended. It records the

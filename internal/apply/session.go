@@ -82,6 +82,7 @@ func (s *session) undo(ctx context.Context, j *journal) (err error) {
 	}
 	// The host has booted from a half-made change. Its disk is the old config
 	// again, but what is running is not.
+	s.state.countCrash(j)
 	s.state.Trial = s.owing(j.Actions...)
 	s.state.Trial.Terms = cmp.Or(s.state.Trial.Terms, j.Terms)
 	return s.store.save(s.state)

@@ -28,6 +28,8 @@ type state struct {
 	Trial   *trial `json:"trial,omitempty"`
 	// Rollback is the last one, until another config is committed.
 	Rollback *Rollback `json:"rollback,omitempty"`
+	// Crash is the last one, until an update completes.
+	Crash crash `json:"crash,omitzero"`
 	// Records describe the trial if there is one, and otherwise Current.
 	Records records `json:"records,omitzero"`
 	// CreatedBelow is set if parents of the state directory had to be created. It

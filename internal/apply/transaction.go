@@ -127,7 +127,7 @@ func (t *transaction) attempt(ctx context.Context) error {
 		return err
 	}
 	next := t.state
-	next.Serial++
+	next.Serial, next.Crash = next.Serial+1, crash{}
 	j := &journal{Version: formatVersion, Serial: next.Serial, BootID: t.bootID, Config: t.target.Name, Terms: t.terms}
 	done, ahead := 0, *t.input.ahead
 	for i, part := range t.parts {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"time"
 
@@ -122,7 +123,10 @@ func (s *session) verify(ctx context.Context) error {
 	}
 	for _, part := range s.parts {
 		if v, ok := part.(verifier); ok {
-			if err := v.verify(ctx, s.state.Records); err != nil {
+			err := v.verify(ctx, s.state.Records)
+			if _, unanswered := errors.AsType[*fs.PathError](err); unanswered {
+				return fmt.Errorf("checking that the config is in force: %w", err)
+			} else if err != nil {
 				return fmt.Errorf("%w: %w", ErrUnverified, err)
 			}
 		}

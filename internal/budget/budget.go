@@ -58,6 +58,8 @@ type Pool struct {
 	AllowRemoval bool
 	// Limit is how many nodes may be out at once.
 	Limit int
+	// Quorum says that the nodes run etcd, which an unhealthy one may still serve.
+	Quorum bool
 	// Last is a node to admit after all others: the manager's own.
 	Last string
 	// Canaries is how many nodes have to confirm a new target before the others
@@ -202,7 +204,7 @@ func (l *ledger) admit() {
 			return
 		case l.pool.adoptable(n):
 			l.send(l.take(n, mcfgv1.SlotAdoption), l.pool.Target)
-		case !n.Healthy() && l.letIn(n):
+		case !n.Healthy() && (!l.pool.Quorum || len(l.holders) < l.pool.Limit) && l.letIn(n):
 			l.start(n) // It is counted already.
 		case n.Ready() && l.inUse < l.pool.Limit && l.letIn(n):
 			l.inUse++

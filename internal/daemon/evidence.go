@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -118,7 +119,9 @@ func (u *update) runCheck(ctx context.Context, check machinistv1.HealthCheck) er
 		return health.CheckCondition(u.report.object, *check.NodeCondition)
 	case check.Unit != "":
 		unit, err := systemd.ShowOne(ctx, u.machine, check.Unit)
-		if err == nil && !unit.Running() {
+		// Otherwise the check that came with a unit would keep it from being deleted.
+		removed := unit.Gone() && slices.Contains(u.host.Trial.Units, check.Unit)
+		if err == nil && !unit.Running() && !removed {
 			return errors.New(unit.String())
 		}
 		return err

@@ -91,7 +91,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 	r.tell(ctx, guard.Note{
 		Waiting:  cmp.Or(u.waiting, fmt.Sprintf("the node is in phase %q", u.report.Phase)),
-		CanDrain: readyBoot(u.report.object) == u.host.BootID && u.report.Drain.IsDrain(),
+		CanDrain: readyBoot(u.report.object) == u.host.BootID,
 	})
 	if u.recheck > 0 {
 		return result, nil

@@ -143,6 +143,23 @@ func (u *update) confirm(ctx context.Context) (committed bool, failed string, er
 	}
 }
 
+// mindSuperseded commits a trial that proves good while the drain for its successor
+// drags on. Otherwise the guard would take it for a bad one. A trial that is being
+// reverted is left open, so that the revert stays a return to the last good config.
+func (u *update) mindSuperseded(ctx context.Context, next route) error {
+	if !u.revocable() || u.host.Trial.Owing || next.target.Name == u.host.Current.Name {
+		return nil
+	}
+	if u.vigil.serial != u.host.Serial {
+		u.vigil = vigil{serial: u.host.Serial, began: time.Now()}
+	}
+	verdict, err := u.weigh(ctx)
+	if u.waiting = verdict.Reason; err != nil || verdict.Reason != "" {
+		return err
+	}
+	return u.commit(ctx)
+}
+
 func (u *update) commit(ctx context.Context) error {
 	if err := u.engine.Commit(ctx); err != nil {
 		return failuref("committing the update: %w", err)

@@ -81,6 +81,10 @@ func goalOf(n nodestate.Node, host apply.Status) string {
 	if barred(n, host) {
 		return host.Current.Name
 	}
+	// `machinist apply` leaves its trial to the daemon, and no order may ever have come.
+	if t := host.Trial; n.Desired == "" && t != nil && (t.Terms == nil || t.Terms.Attempt == "") {
+		return t.Target.Name
+	}
 	return cmp.Or(n.Desired, host.Current.Name)
 }
 
@@ -139,10 +143,14 @@ func (u *update) start(ctx context.Context) error {
 	if err := way.engine.Download(ctx, way.target); err != nil {
 		return u.turnDown(ctx, failuref("downloading for %s: %w", way.target.Name, err))
 	}
+	undrained := way.changes.NeedsDrain() && !u.report.Drained()
+	if undrained && u.report.Drain == nodestate.Drain(u.report.Desired) && u.report.Phase == machinistv1.PhaseDraining {
+		return errors.Join(u.report.requestDrain(ctx), u.mindSuperseded(ctx, way))
+	}
 	if err := u.unlessGoingBack(ctx, way, u.installer.Install(ctx)); err != nil {
 		return u.turnDown(ctx, failuref("%w", err))
 	}
-	if way.changes.NeedsDrain() && !u.report.Drained() {
+	if undrained {
 		return u.report.requestDrain(ctx)
 	}
 	return u.change(ctx, way)

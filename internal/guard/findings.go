@@ -42,6 +42,11 @@ type findings struct {
 // Diagnose returns the failure of the open trial, with the journal lines that bear
 // on it. They are of the boot before this one if that is where the trial failed.
 func Diagnose(ctx context.Context, h *host.Host, status apply.Status, reason string, previousBoot bool) apply.Failure {
+	if c := readClock(h); previousBoot && c.Trial == status.Trial.Terms.ID && c.Boots == 1 {
+		// The guard has seen only this boot. What the journal takes for the previous one is from before the change.
+		reason += "; that boot ended too early to leave a journal, as in a kernel panic"
+		return apply.Failure{Reason: message.Clip(message.Plain(reason), maxReason)}
+	}
 	found := examine(ctx, h, status)
 	if previousBoot {
 		found.query = systemd.JournalQuery{PreviousBoot: true}
@@ -67,8 +72,7 @@ func examine(ctx context.Context, h *host.Host, status apply.Status) findings {
 	}
 	for _, u := range units {
 		_, ran := terms.Baseline.Invocations[u.Name]
-		// A service that crashes in a loop is active for part of each round.
-		broken := (u.Failed() || u.Crashing() || u.JustRestarted) && !slices.Contains(terms.Baseline.Failed, u.Name)
+		broken := (u.Failed() || u.Unsteady()) && !slices.Contains(terms.Baseline.Failed, u.Name)
 		if (broken || (ran && !u.Running())) && !slices.Contains(f.troubled, u) {
 			f.troubled = append(f.troubled, u)
 		}

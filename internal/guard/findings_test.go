@@ -33,7 +33,7 @@ var _ = Describe("The report of a failed trial", func() {
 	It("blames a kubelet that is caught running between two crashes, and not the network", func() {
 		m.try(bad(dear))
 		systemdSays(map[string]string{"show": fmt.Sprintf(
-			"Id=kubelet.service\nLoadState=loaded\nActiveState=active\nNRestarts=7\nActiveEnterTimestampMonotonic=%d\n",
+			"Id=kubelet.service\nLoadState=loaded\nActiveState=active\nSubState=running\nNRestarts=7\nActiveEnterTimestampMonotonic=%d\n",
 			(systemd.Uptime() + time.Hour).Microseconds())}) // However slow this spec is, that has only just happened.
 		m.pass(timeout)
 		Expect(m.status().Rollback.Reason).To(HaveSuffix(": kubelet.service has only just been restarted"))

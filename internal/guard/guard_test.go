@@ -142,6 +142,8 @@ var _ = Describe("The guard", func() {
 		for _, d := range []time.Duration{timeout, time.Second, timeout - 2*time.Second} {
 			Expect(Tell(m.Host.Host(), Note{Waiting: "a drain", CanDrain: true})).To(Succeed())
 			m.pass(d)
+			Expect(Tell(m.Host.Host(), Note{Waiting: "a request has failed"})).To(Succeed())
+			m.pass(0)
 		}
 		Expect(m.read(dear)).To(Equal("good"))
 		Expect(m.RebootRequested()).NotTo(Receive())
@@ -195,14 +197,7 @@ var _ = Describe("The guard", func() {
 		})
 
 		It("ends it in the middle of a change too, which is not made again", func() {
-			m.SetHook(func(host.Op) error {
-				if m.read(dear) == "bad" {
-					return simhost.ErrKilled
-				}
-				return nil
-			})
-			Expect(m.write(bad(dear))).To(MatchError(simhost.ErrKilled))
-			m.Heal()
+			m.dieWriting()
 			gone := hang()
 			m.pass(timeout)
 			Consistently(gone).ShouldNot(BeClosed())
@@ -258,19 +253,39 @@ var _ = Describe("The guard", func() {
 		})
 	})
 
+	It("takes a second crash in the same change for the change's doing", func() {
+		for range 2 {
+			Expect(m.status().Rollback).To(BeNil())
+			m.dieWriting()
+			m.boot()
+			m.pass(0)
+		}
+		Expect(m.status().Rollback).To(And(HaveField("Config", "bad"), HaveField("Reason", ContainSubstring("went down twice"))))
+	})
+
+	It("does not excuse a unit for having failed in a config that is undone", func() {
+		m.try(bad(dear, fixture.Unit("agent.service", "[Service]\n"+simhost.FailsToStart+"\n[Install]\nWantedBy=multi-user.target\n")))
+		Expect(m.UnitFailed("agent.service")).To(BeTrue())
+		m.pass(timeout)
+		Expect(m.write(bad(dear))).To(Succeed())
+		Expect(m.status().Trial.Terms.Baseline.Failed).To(BeEmpty())
+	})
+
 	It("restores the files even if the old packages cannot be fetched", func() {
-		_, err := m.UseApt(map[string]simhost.Package{"tool": {}})
+		packages, err := m.UseApt(map[string]simhost.Package{"tool": {}, "culprit": {}})
 		Expect(err).NotTo(HaveOccurred())
 		good := m.status().Current
 		good.Name, good.Spec.Extensions = "packaged", []string{"tool"}
 		m.try(good)
 		Expect(m.engine.Commit(m.ctx)).To(Succeed())
-		m.try(bad(dear))
-		_, err = m.UseApt(nil)
-		Expect(err).NotTo(HaveOccurred())
+		worse := bad(dear)
+		worse.Spec.Extensions = []string{"culprit"}
+		m.try(worse)
+		delete(packages.Repository, "tool")
 
 		m.runOut()
 		Expect(m.read(dear)).To(Equal("good"))
+		Expect(packages.States).To(BeEmpty())
 		Expect(m.status().Trial).To(And(HaveField("Target.Name", "packaged-incomplete"), HaveField("LastGood", true)))
 	})
 })
@@ -287,7 +302,8 @@ var _ = Describe("The guard's installation", func() {
 		Expect(os.Remove(m.Path(plan.GuardUnitFile))).To(Succeed())
 		Expect(os.Symlink(os.DevNull, m.Path(plan.GuardUnitFile))).To(Succeed())
 		Expect(m.installer("one").Install(m.ctx)).To(Succeed())
-		Expect(m.read(plan.GuardUnitFile)).To(ContainSubstring("ExecStart=" + programFile + " guard"))
+		Expect(m.read(plan.GuardUnitFile)).To(And(
+			ContainSubstring("ExecStart="+programFile+" guard"), ContainSubstring("Before="+plan.ModulesUnit+" sysinit.target")))
 	})
 
 	It("follows the daemon's version, unless that cannot run on the host", func() {

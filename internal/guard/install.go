@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"strings"
 	"sync"
 
 	"github.com/machinist-dev/machinist/internal/host"
@@ -21,7 +22,7 @@ const (
 )
 
 //go:embed machinist-guard.service
-var unit []byte
+var baseUnit string
 
 // Installer keeps a host's guard at the version of the running program. It does
 // nothing to a root that has no running systemd.
@@ -130,7 +131,24 @@ func (in *Installer) installProgram(ctx context.Context, selinux bool) (changed 
 	return true, in.host.Rename(temp, name)
 }
 
+// unit has the guard start before a kernel module can crash the host, unless the
+// guard's own file system might need one.
+func (in *Installer) unit() ([]byte, error) {
+	dir, err := plan.Resolve(in.host, plan.GuardDir+"/")
+	if err != nil {
+		return nil, err
+	}
+	if onRoot, err := in.host.OnRootFileSystem(dir); err != nil || !onRoot {
+		return []byte(baseUnit), err
+	}
+	return []byte(strings.Replace(baseUnit, "\nBefore=", "\nBefore="+plan.ModulesUnit+" ", 1)), nil
+}
+
 func (in *Installer) installUnit(ctx context.Context, selinux bool) (changed bool, err error) {
+	unit, err := in.unit()
+	if err != nil {
+		return false, err
+	}
 	for _, entry := range plan.GuardUnitPaths() {
 		node := plan.Node{Kind: plan.Symlink, Target: plan.GuardUnitFile}
 		if entry == plan.GuardUnitFile {

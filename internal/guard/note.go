@@ -48,17 +48,22 @@ type listener struct {
 	last signedNote
 	// heard is the guard's running time when the last note came.
 	heard time.Duration
+	// ableUntil outlasts a note, so that one failed request does not cost a node its drain.
+	ableUntil time.Duration
 }
 
 func (l *listener) listen(h *host.Host, now time.Duration) {
 	var note signedNote
 	if data, err := h.ReadFile(noteFile); err == nil && json.Unmarshal(data, &note) == nil && note.Beat != l.last.Beat {
 		l.last, l.heard = note, now
+		if note.CanDrain {
+			l.ableUntil = now + silence
+		}
 	}
 }
 
 // attends reports whether the daemon is alive and able to drain the node.
-func (l *listener) attends(now time.Duration) bool { return l.last.CanDrain && now-l.heard < silence }
+func (l *listener) attends(now time.Duration) bool { return now < l.ableUntil }
 
 // account says what the daemon has to say. It is empty if none has run.
 func (l *listener) account(now time.Duration) string {

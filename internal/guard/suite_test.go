@@ -13,6 +13,7 @@ import (
 
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/apply"
+	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/plan"
 	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/simhost"
@@ -76,6 +77,19 @@ func (m *machine) write(target apply.Target) error {
 	}
 	terms.Attempt = "1/" + target.Name
 	return m.engine.With(apply.Options{Policy: plan.NewPolicy(policy), Terms: terms}).Apply(m.ctx, target, anyDisruption())
+}
+
+// dieWriting leaves a change half made.
+func (m *machine) dieWriting() {
+	GinkgoHelper()
+	m.SetHook(func(host.Op) error {
+		if m.read(dear) == "bad" {
+			return simhost.ErrKilled
+		}
+		return nil
+	})
+	Expect(m.write(bad(dear))).To(MatchError(simhost.ErrKilled))
+	m.Heal()
 }
 
 // try puts a config into force, and has the guard begin to count.

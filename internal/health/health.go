@@ -79,7 +79,7 @@ func Judge(before Baseline, now Evidence) Verdict {
 	if i := slices.IndexFunc(touched, Unit.Failed); i >= 0 {
 		return Verdict{Reason: touched[i].String(), Failed: true}
 	}
-	if i := slices.IndexFunc(touched, Unit.Crashing); i >= 0 {
+	if i := slices.IndexFunc(touched, Unit.Unsteady); i >= 0 {
 		return Verdict{Reason: touched[i].String()}
 	}
 	if reason := Alive(before, now); reason != "" {

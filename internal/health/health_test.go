@@ -75,6 +75,8 @@ var (
 	unitIsRemoved      event = func(_ *Baseline, e *Evidence) { e.Units[0].Load = "not-found" }
 	unitCrashes        event = func(_ *Baseline, e *Evidence) { e.Units[0].Sub, e.Units[0].Result = "auto-restart", "signal" }
 	unitRunsNowAndThen event = func(_ *Baseline, e *Evidence) { e.Units[0].Sub, e.Units[0].Result = "auto-restart", "success" }
+	unitIsFresh        event = func(_ *Baseline, e *Evidence) { e.Units[0].Fresh = true }
+	unitWasRestarted   event = func(_ *Baseline, e *Evidence) { e.Units[0].Restarted = true }
 	unitStarts         event = func(_ *Baseline, e *Evidence) { e.Units[0].Queued = true }
 	daemonPodFails     event = func(_ *Baseline, e *Evidence) { e.Pods[0].Status.Conditions = nil }
 	daemonPodGoes      event = func(_ *Baseline, e *Evidence) { e.Pods = e.Pods[1:] }
@@ -112,6 +114,9 @@ var _ = DescribeTable("A trial", func(lacking string, events ...event) {
 	Entry("is not blamed for a unit that had failed before", "", unitFails, unitHadFailed),
 	Entry("is not blamed for a unit that it removed", "", unitFails, unitIsRemoved),
 	Entry("is never confirmed while a unit crashes", "keeps failing", unitCrashes, late, settles),
+	Entry("is never confirmed between two crashes", "only just been restarted", unitIsFresh, unitWasRestarted, late, settles),
+	Entry("forgives a crash that a unit has got over", "", unitWasRestarted),
+	Entry("gives a unit time to crash", "still starting", unitIsFresh),
 	Entry("is not held up by a unit that runs now and then", "", unitRunsNowAndThen),
 	Entry("waits for a unit that is starting", "still starting", unitStarts),
 	Entry("does not wait for that for ever", "", unitStarts, late),
@@ -122,6 +127,12 @@ var _ = DescribeTable("A trial", func(lacking string, events ...event) {
 	Entry("waits for an edited manifest to take effect", "static pod kube-system/etcd", manifestIsEdited),
 	Entry("does without a static pod that it removed", "", staticPodGoes, manifestIsRemoved),
 )
+
+var _ = It("leaves a pod out of the baseline if it asks for that", func() {
+	all := pods("old")
+	all[0].Annotations = map[string]string{machinistv1.IgnoreInTrialAnnotation: ""}
+	Expect(ReadyPods(all, nil, "boot")).To(HaveExactElements(HaveField("Static", "etcd")))
+})
 
 var _ = Describe("The baseline of a superseding change", func() {
 	It("does not take for granted what the unconfirmed one broke", func() {

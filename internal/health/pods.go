@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
+
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 )
 
 // Pod is a pod that belongs to the node, and so stays through a drain.
@@ -42,7 +44,7 @@ func ReadyPods(pods []corev1.Pod, manifests []Pod, bootID string) []Pod {
 	var ready []Pod
 	for i := range pods {
 		pod := identify(&pods[i])
-		if pod.DaemonSet+pod.Static == "" || !isReady(&pods[i]) {
+		if pod.DaemonSet+pod.Static == "" || !isReady(&pods[i]) || metav1.HasAnnotation(pods[i].ObjectMeta, machinistv1.IgnoreInTrialAnnotation) {
 			continue
 		}
 		pod.BootID = bootID

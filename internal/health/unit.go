@@ -14,8 +14,10 @@ type Unit struct {
 	Invocation string
 	// Queued says that a job for the unit waits or runs.
 	Queued bool
-	// JustRestarted says that systemd has had to restart it in the last few seconds.
-	JustRestarted bool
+	// Fresh says that its process has run for only a few seconds.
+	Fresh bool
+	// Restarted says that systemd has had to restart it.
+	Restarted bool
 }
 
 func kubelets() []string {
@@ -39,7 +41,11 @@ func (u Unit) Crashing() bool {
 }
 
 // Starting reports whether it is too early to tell.
-func (u Unit) Starting() bool { return u.Queued || u.JustRestarted }
+func (u Unit) Starting() bool { return u.Queued || u.Fresh }
+
+// Unsteady reports whether the unit crashes, or has yet to get over a crash. One that
+// crashes in a loop is active for part of each round.
+func (u Unit) Unsteady() bool { return u.Crashing() || (u.Restarted && u.Starting()) }
 
 // Running reports whether the unit is active.
 func (u Unit) Running() bool { return u.Active == "active" || u.Active == "reloading" }
@@ -51,7 +57,7 @@ func (u Unit) String() string {
 		return fmt.Sprintf("%s has failed (%s)", u.Name, u.Result)
 	case u.Crashing():
 		return fmt.Sprintf("%s keeps failing (%s)", u.Name, u.Result)
-	case u.JustRestarted:
+	case u.Unsteady():
 		return u.Name + " has only just been restarted"
 	case u.Load != "loaded" && !u.Running():
 		return fmt.Sprintf("%s is %s (%s)", u.Name, u.Active, u.Load)

@@ -60,3 +60,16 @@ func checkReplaceable(dir int, base string) error {
 	}
 	return nil
 }
+
+// OnRootFileSystem reports whether a path needs no mount but the root's.
+func (h *Host) OnRootFileSystem(name string) (same bool, err error) {
+	err = h.do(OpCheck, name, func() error {
+		var root, stat unix.Stat_t
+		err := errors.Join(unix.Stat(h.root, &root), h.inParent(name, func(dir int, base string) error {
+			return unix.Fstatat(dir, base, &stat, unix.AT_SYMLINK_NOFOLLOW)
+		}))
+		same = root.Dev == stat.Dev
+		return err
+	})
+	return same, err
+}

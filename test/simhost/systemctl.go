@@ -80,7 +80,8 @@ func (h *Host) systemctl(args ...string) ([]byte, error) {
 	case "list-units":
 		var out []byte
 		for _, name := range h.failedUnits() {
-			out = fmt.Appendf(out, "%s loaded failed failed Simulated\n", name)
+			load := map[bool]string{true: "not-found", false: "loaded"}[h.unitFile(name) == ""]
+			out = fmt.Appendf(out, "%s %s failed failed Simulated\n", name, load)
 		}
 		return out, nil
 	case "stop", "reset-failed":

@@ -109,7 +109,7 @@ func newView(pool *mcfgv1.MachineConfigPool, resolver membership.Resolver, nodes
 	v.input.Slots, v.input.Proof = pool.Status.Slots, pool.Status.Proof
 	v.input.Settled = pool.Status.Configuration.Name
 	v.input.Retry = pool.Annotations[machinistv1.RetryAnnotation]
-	v.input.Limit = max(limit.Nodes, 1)
+	v.input.Limit, v.input.Quorum = max(limit.Nodes, 1), pool.Name == mcfgv1.MasterPool
 	v.input.Paused = pool.Spec.Paused || pool.DeletionTimestamp != nil || v.invalid != nil
 	v.input.AllowRemoval = metav1.HasAnnotation(pool.ObjectMeta, machinistv1.AllowRemovalAnnotation)
 	return v

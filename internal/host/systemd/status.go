@@ -15,7 +15,7 @@ import (
 
 const (
 	shownProperties = "--property=Id,LoadState,ActiveState,SubState,Result,InvocationID,Job,NRestarts,ActiveEnterTimestampMonotonic"
-	// steadyAfter is how long a service has to stay up after an automatic restart.
+	// steadyAfter is how long a service has to stay up to count as started.
 	steadyAfter = 10 * time.Second
 )
 
@@ -73,13 +73,14 @@ func parseUnits(text string, uptime time.Duration) []health.Unit {
 		units = append(units, health.Unit{
 			Name: p["Id"], Load: p["LoadState"], Active: p["ActiveState"], Sub: p["SubState"], Result: p["Result"],
 			Invocation: p["InvocationID"], Queued: number("Job") != 0,
-			JustRestarted: number("NRestarts") > 0 && p["ActiveState"] == "active" && up < steadyAfter,
+			Fresh: p["SubState"] == "running" && up < steadyAfter, Restarted: number("NRestarts") > 0,
 		})
 	}
 	return units
 }
 
-// Failing names the units that have failed, or wait to be restarted.
+// Failing names the units that have failed, or wait to be restarted. It leaves out
+// those whose file is gone, or a config that brought one back would be excused.
 func Failing(ctx context.Context, h *host.Host) ([]string, error) {
 	if !h.IsLive() {
 		return nil, nil
@@ -89,7 +90,7 @@ func Failing(ctx context.Context, h *host.Host) ([]string, error) {
 	for line := range strings.Lines(string(out)) {
 		// Some versions put a bullet first, even with --plain.
 		fields := strings.Fields(line)
-		if i := slices.IndexFunc(fields, IsUnitName); i >= 0 {
+		if i := slices.IndexFunc(fields, IsUnitName); i >= 0 && i+1 < len(fields) && fields[i+1] != "not-found" {
 			names = append(names, fields[i])
 		}
 	}

@@ -21,6 +21,7 @@ Job=17
 
 Id=agent.service
 ActiveState=active
+SubState=running
 NRestarts=1
 ActiveEnterTimestampMonotonic=55000000
 `

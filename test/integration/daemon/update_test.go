@@ -5,14 +5,19 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/apply"
+	"github.com/machinist-dev/machinist/internal/guard"
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/plan"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
 	"github.com/machinist-dev/machinist/test/simhost"
@@ -235,4 +240,18 @@ var _ = Describe("An update", func() {
 		r.complete("a")
 		Expect(r.greeting()).To(Equal("a"))
 	})
+})
+
+var _ = It("commits what `machinist apply` has left open, on a node that has had no order", func(ctx SpecContext) {
+	r := newRig()
+	terms, err := guard.NewTerms(ctx, r.host.Host(), time.Hour, operatorv1.NodeDisruptionPolicy{})
+	Expect(err).NotTo(HaveOccurred())
+	engine := apply.New(r.host.Host()).With(apply.Options{Terms: terms})
+	target := apply.Target{Name: "a", Spec: fixture.Spec(fixture.File(greet, "a"))}
+	Expect(engine.Apply(ctx, target, plan.Plan{Actions: plan.Actions{{Type: plan.Reboot}}})).To(Succeed())
+	Expect(r.host.Boot()).To(Succeed())
+	r.heartbeat()
+	r.start()
+	Eventually(state).Should(And(HaveField("Current", "a"), HaveField("State", mcfgv1.NodeDone), HaveField("Drain", BeEmpty())))
+	Expect(r.greeting()).To(Equal("a"))
 })

@@ -5,15 +5,19 @@ import (
 	"encoding/json"
 	"net/http"
 	"os"
+	"sync"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/apply"
+	machine "github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/plan"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
@@ -157,6 +161,68 @@ var _ = Describe("A node on trial", func() {
 		Consistently(state, "2s").Should(HaveField("Phase", machinistv1.PhaseConfirming))
 		run("containerd://2")
 		cluster.AwaitUpdated("worker", 1)
+	})
+
+	// blockDrain returns what lets the node be drained again.
+	blockDrain := func() func() {
+		pod := &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "slow"},
+			Spec:       corev1.PodSpec{NodeName: "w1", Containers: []corev1.Container{{Name: "main", Image: "slow"}}},
+		}
+		cluster.Create(pod)
+		return func() { Expect(cluster.Client.Delete(cluster.Ctx, pod, client.GracePeriodSeconds(0))).To(Succeed()) }
+	}
+
+	It("is drained before a rollback that needs a reboot, though the change needed none", func() {
+		start(closedGate)
+		cluster.Create(fixture.Node("spare"))
+		unblock := blockDrain()
+		change(fixture.File("/etc/sysctl.d/a.conf", "vm.swappiness=1"))
+		Eventually(state).Should(HaveField("Unconfirmed", ContainSubstring(gateIsClosed)))
+		// The time goes by between two looks of the guard that have a note between them,
+		// so that the daemon does not seem silent.
+		skip := sync.OnceFunc(func() {
+			notes := func() ([]byte, error) { return os.ReadFile(host.Path(plan.RunDir + "/daemon.json")) }
+			last, _ := notes()
+			Eventually(notes).ShouldNot(Equal(last))
+			node.Skip(timeout)
+		})
+		host.SetHook(func(op machine.Op) error {
+			if op.Kind == machine.OpRename && op.Path == plan.GuardDir+"/clock.json" {
+				defer GinkgoRecover()
+				skip()
+			}
+			return nil
+		})
+		Eventually(state).Should(HaveField("Draining", true))
+		Consistently(host.Reboots).Should(BeZero())
+		unblock()
+		awaitRollback(gateIsClosed)
+		Expect(host.Reboots()).To(Equal(1))
+	})
+
+	It("confirms a good change while the drain for the next one is held up", func() {
+		start(closedGate)
+		cluster.Create(fixture.Node("spare"))
+		unblock := blockDrain()
+		change(fixture.File(cheap, "new"))
+		Eventually(state).Should(HaveField("Unconfirmed", ContainSubstring(gateIsClosed)))
+		next := cluster.Change("worker", "next")
+		Eventually(state).Should(HaveField("Draining", true))
+		openGate()
+		Eventually(apply.New(host.Host()).Status).WithArguments(cluster.Ctx).Should(HaveField("Trial", BeNil()))
+		unblock()
+		// The kubelet's first report after the reboot has closed the gate again.
+		Eventually(state).Should(HaveField("Unconfirmed", ContainSubstring(gateIsClosed)))
+		openGate()
+		Eventually(state).Should(And(BeDoneAt(next), HaveField("Rollback", BeZero())))
+	})
+
+	It("lets a unit be deleted although a check names it", func() {
+		start(machinistv1.HealthCheck{Unit: "agent.service"})
+		change(fixture.Unit("agent.service", "[Install]\nWantedBy=multi-user.target\n"))
+		Eventually(state).Should(HaveField("Current", Not(Equal(good))))
+		revert()
 	})
 
 	refuseAll := func(fixture.Request, func() (*http.Response, error)) (*http.Response, error) {
