@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/coreos/ignition/v2/config/shared/errors"
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	"github.com/coreos/ignition/v2/config/validate"
 	"github.com/coreos/vcontext/report"
@@ -145,6 +146,8 @@ func addReport(r report.Report, found *findings) {
 		}
 		cause := entry.Message
 		switch {
+		case cause == errors.ErrDuplicate.Error():
+			cause = "is a duplicate: an earlier entry has that path or name; join the two, or remove one"
 		case strings.HasSuffix(at, ".source"):
 			cause = "is not a valid data URL: check its media type, and percent-encode spaces, line breaks and other special characters"
 		case strings.HasSuffix(at, ".contents") && strings.Contains(cause, "line too long"):

@@ -89,6 +89,10 @@ func decodeURL(source string) ([]byte, *Fault) {
 	if !ok {
 		return nil, &Fault{"source", "is not a valid data URL: it needs a comma before the data"}
 	}
+	if strings.Count(mediaType, `"`)%2 != 0 || strings.Contains(mediaType, `\`) {
+		// To Ignition, the data would start at a later comma.
+		return nil, &Fault{"source", "is not a valid data URL: its media type has a backslash, or a comma within quotes"}
+	}
 	if strings.HasSuffix(mediaType, ";base64") {
 		data, err := base64.StdEncoding.DecodeString(payload)
 		if err != nil {

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/vincent-petithory/dataurl"
 	"sigs.k8s.io/yaml"
 
 	"github.com/machinist-dev/machinist/internal/ignition"
@@ -211,5 +213,29 @@ func FuzzParse(f *testing.F) {
 		again, err := ignition.Parse(raw)
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(json.Marshal(again)).To(Equal(raw))
+	})
+}
+
+// FuzzContents checks that Ignition's own decoder gives the same bytes for any source that is accepted.
+func FuzzContents(f *testing.F) {
+	for _, seed := range []string{"data:,a%20b+c", "data:;base64,YQ==", "data:text/plain;charset=utf-8;base64,YWI=", `data:a/b;c="d",e`, `data:a/b;c="d,e",f`} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, source string) {
+		g, config := NewWithT(t), ignition.Empty()
+		config.Storage.Files = []types.File{{Node: types.Node{Path: "/a"}, FileEmbedded1: types.FileEmbedded1{Contents: types.Resource{Source: &source}}}}
+		raw, err := json.Marshal(config)
+		g.Expect(err).NotTo(HaveOccurred())
+		if config, err = ignition.Parse(raw); err != nil {
+			return
+		}
+		contents := config.Storage.Files[0].Contents
+		// Ignition puts the source through net/url before it decodes it.
+		parsed, err := url.Parse(*contents.Source)
+		g.Expect(err).NotTo(HaveOccurred())
+		theirs, err := dataurl.DecodeString(parsed.String())
+		g.Expect(err).NotTo(HaveOccurred())
+		ours, err := ignition.Contents(contents)
+		g.Expect(string(ours), err).To(Equal(string(theirs.Data)))
 	})
 }

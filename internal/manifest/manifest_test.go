@@ -120,6 +120,7 @@ var _ = DescribeTable("A refusal names", func(text string, parts ...string) {
 	Entry("a missing name", edit("  name: 50-motd\n", ""), "metadata.name: is missing"),
 	Entry("an invalid name", edit("50-motd", "50_motd"), "metadata.name: must be"),
 	Entry("a kind in the wrong case", edit("MachineConfig", "Machineconfig"), "kind: must be written MachineConfig"),
+	Entry("a misspelt kind", edit("MachineConfig", "MachinConfig"), "kind: must be written MachineConfig"),
 	Entry("a misspelt group", edit("openshift", "opneshift"), "apiVersion: must be machineconfiguration.openshift.io/v1"),
 	Entry("a missing kind", edit("kind: MachineConfig\n", ""), "kind: is missing"),
 	Entry("the item of a list", "kind: List\nitems: [secret]", "in.yaml:1: items[0]: is not an object"),

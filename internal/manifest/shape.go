@@ -58,12 +58,19 @@ func (f *findings) conform(value any, t reflect.Type, path string) any {
 	}
 	if raw, err := json.Marshal(value); err != nil {
 		f.addf(path, "holds .inf or .nan, which JSON cannot; put it in quotes")
-	} else if json.Unmarshal(raw, reflect.New(t).Interface()) == nil {
+	} else if fits(raw, t) {
 		return value
 	} else if !isBlank(value) {
 		f.addf(path, "must be %s", describe(t, opaque))
 	}
 	return nil
+}
+
+// duration is how the CRDs take one. Go also reads 1.5h and 500ms.
+var duration = regexp.MustCompile(`^(null|"(0|([0-9]{1,5}[hms])+)")$`)
+
+func fits(raw []byte, t reflect.Type) bool {
+	return json.Unmarshal(raw, reflect.New(t).Interface()) == nil && (t != reflect.TypeFor[metav1.Duration]() || duration.Match(raw))
 }
 
 func (f *findings) conformStruct(object map[string]any, t reflect.Type, path string) map[string]any {
@@ -104,7 +111,7 @@ func describe(t reflect.Type, opaque bool) string {
 	case t == reflect.TypeFor[intstr.IntOrString]():
 		return "a whole number, or a percentage such as 10%"
 	case t == reflect.TypeFor[metav1.Duration]():
-		return "a duration with its unit, such as 90s or 1h30m"
+		return "a duration with its unit, in whole hours, minutes and seconds, such as 90s or 1h30m"
 	case opaque:
 		return "a valid " + t.Name()
 	case kind == reflect.Struct, kind == reflect.Map:

@@ -6,6 +6,7 @@ import (
 	"math"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -18,6 +19,13 @@ import (
 
 // accountName cannot be taken for an option, a number, a path or a line of NIS.
 var accountName = regexp.MustCompile(`^[0-9]*[a-zA-Z_][a-zA-Z0-9_.@-]*\$?$`)
+
+// SharedWithAccounts refuses a file in storage of which accounts manage lines.
+const SharedWithAccounts = "spec.config.passwd manages it too; use one or the other"
+
+func isAccountDatabase(name string) bool {
+	return slices.Contains([]string{"/etc/passwd", "/etc/group", "/etc/shadow", "/etc/gshadow"}, name)
+}
 
 // CheckUser finds what is wrong with a user on any host. It quotes no text.
 func CheckUser(u types.PasswdUser) ignition.Faults {

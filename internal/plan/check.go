@@ -6,6 +6,7 @@ import (
 	"iter"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
@@ -62,6 +63,8 @@ func CheckFields(spec mcfgv1.MachineConfigSpec) ignition.Faults {
 // CheckIgnition finds what every host would refuse in an Ignition document. It is an ignition.Check.
 func CheckIgnition(config types.Config) ignition.Faults {
 	var found refusals
+	hasAccounts := slices.ContainsFunc(config.Passwd.Users, func(u types.PasswdUser) bool { return u.Name != "" }) ||
+		slices.ContainsFunc(config.Passwd.Groups, func(g types.PasswdGroup) bool { return g.Name != "" })
 	stored := map[string]Entry{}
 	for field, entry := range Entries(config) {
 		other, taken := stored[entry.Path]
@@ -72,6 +75,9 @@ func CheckIgnition(config types.Config) ignition.Faults {
 			found.add(field, fmt.Errorf("masks or removes %q, which storage also sets; keep one of the two", entry.Path))
 		}
 		found.add(field, entry.check())
+		if hasAccounts && entry.Kind != Directory && isAccountDatabase(entry.Path) {
+			found.add(field, errors.New(SharedWithAccounts))
+		}
 	}
 	ignition.EachNode(config, func(kind string, i int, n types.Node) {
 		found.add(element("storage."+kind, i)+".user.id", checkID(n.User.ID))

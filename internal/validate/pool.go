@@ -17,6 +17,7 @@ func Pool(pool *mcfgv1.MachineConfigPool) Report {
 	r.refuse(err)
 	_, err = budget.LimitOf(pool, 0)
 	r.refuse(err)
+	r.limitEntries("spec.pinnedImageSets", len(pool.Spec.PinnedImageSets), 100)
 	r.warnNoEffect(PoolFieldsWithoutEffect(pool.Spec)...)
 	return r
 }

@@ -130,7 +130,7 @@ func (p *planner) checkUnshared(names ...string) error {
 			if same, err := p.leadsTo(other, name); err != nil {
 				return err
 			} else if same {
-				return plan.RefuseConfig(pathSubject(other), "spec.config.passwd manages it too; use one or the other")
+				return plan.RefuseConfig(pathSubject(other), plan.SharedWithAccounts)
 			}
 		}
 		if m, managed := p.Paths[name]; managed && m.Wanted.Kind != plan.Directory {
