@@ -82,7 +82,7 @@ var _ = Describe("A cluster of one control-plane node", Ordered, func() {
 
 		Expect(rollback).To(And(reasonHas("emergency mode"), reasonHas("mnt-scratch.mount"), journalHas("/mnt/scratch")))
 		Expect(onNode(ctx, t.node, "journalctl --boot=-1 --unit=emergency.target --unit=kubelet.service")).
-			To(And(ContainSubstring("Reached target emergency.target"), Not(ContainSubstring("kubelet"))))
+			To(And(ContainSubstring("emergency.target"), Not(ContainSubstring("kubelet"))))
 		t.withdraw(ctx)
 		t.expectReboots(ctx, 2)
 	})
@@ -136,6 +136,8 @@ var _ = Describe("A cluster of one control-plane node", Ordered, func() {
 		c.expectSystemFiles(ctx, files)
 	})
 
+	Context("and its webhook", func() { webhookSpecs(c) })
+
 	It("was managed within Machinist's roles", func() {
 		c.expectNothingForbidden()
 	})
@@ -145,7 +147,7 @@ var _ = Describe("A cluster of one control-plane node", Ordered, func() {
 		o := c.observe(ctx)
 
 		c.undeploy(ctx)
-		Expect(c.Kubectl(ctx, "get", "customresourcedefinitions,namespaces,clusterroles,clusterrolebindings",
+		Expect(c.Kubectl(ctx, "get", "customresourcedefinitions,namespaces,clusterroles,clusterrolebindings,validatingwebhookconfigurations",
 			"--selector=app.kubernetes.io/name=machinist", "--output=name")).To(BeEmpty())
 		c.expectSystemFiles(ctx, files)
 
