@@ -121,4 +121,6 @@ WantedBy=multi-user.target
 		c.awaitPool(ctx, mcfgv1.WorkerPool, Equal(stock))
 		c.expectNothingForbidden()
 	})
+
+	Describe("and a KubeletConfig", func() { kubeletSpecs(c) })
 })

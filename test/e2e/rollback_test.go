@@ -40,7 +40,7 @@ func rollbackSpecs(c *cluster) {
 		// The budget would let a config reach every node at once. Only the canary is in its way.
 		c.kubectl(ctx, "patch", "machineconfigpool", mcfgv1.WorkerPool, "--type=merge", `--patch={"spec":{"maxUnavailable":"100%"}}`)
 		c.kubectl(ctx, "patch", "machineconfiguration", "cluster", "--type=merge", `--patch={"spec":{"nodeDisruptionPolicy":{`+
-			`"files":[{"path":"/etc/kubernetes/kubelet.yaml","actions":[{"type":"Restart","restart":{"serviceName":"kubelet.service"}}]}],`+
+			`"files":[{"path":"/var/lib/kubelet/config.yaml","actions":[{"type":"Restart","restart":{"serviceName":"kubelet.service"}}]}],`+
 			`"units":[{"name":"gated.service","actions":[{"type":"Restart","restart":{"serviceName":"gated.service"}}]}]}}}`)
 	})
 
@@ -64,8 +64,8 @@ func rollbackSpecs(c *cluster) {
 			2, And(reasonHas("the network is down"), journalHas("network is unreachable"))),
 		// The Node goes on saying Ready for longer than this trial lasts.
 		Entry("a broken kubelet config that needs no reboot",
-			fixture.File("/etc/kubernetes/kubelet.yaml", "kind: Nonsense\n"),
-			0, And(reasonHas("kubelet.service"), journalHas("/etc/kubernetes/kubelet.yaml"))),
+			fixture.File("/var/lib/kubelet/config.yaml", "kind: Nonsense\n"),
+			0, And(reasonHas("kubelet.service"), journalHas("/var/lib/kubelet/config.yaml"))),
 	)
 
 	It("undo a file that fails a health check", func(ctx SpecContext) {

@@ -102,7 +102,7 @@ func (c *Cluster) install(ctx context.Context, n *Node) error {
 	return err
 }
 
-const kubeletConfig = "etc/kubernetes/kubelet.yaml"
+const kubeletConfig = "var/lib/kubelet/config.yaml"
 
 const cniConfig = `{
   "cniVersion": "0.4.0",
@@ -150,13 +150,14 @@ func (c *Cluster) enrol(ctx context.Context, n *Node) error {
 		kubelet = append(kubelet, "nodeLeaseDurationSeconds: 8\n"...)
 	}
 	for path, contents := range map[string]string{
-		kubeletConfig:                    string(kubelet),
-		"etc/hostname":                   n.Name + "\n",
-		"etc/hosts":                      fmt.Sprintf("127.0.0.1 localhost\n%s %s\n", n.Address, n.Name),
-		"etc/default/kubelet":            fmt.Sprintf("KUBELET_ARGS=--node-ip=%s --cgroup-driver=%s\n", n.Address, cgroupDriver),
-		"etc/containerd/config.toml":     fmt.Sprintf(containerdConfig, PauseImage, v2),
-		"etc/cni/net.d/10-pods.conflist": fmt.Sprintf(cniConfig, n.podNetwork),
-		"etc/kubernetes/ca.crt":          string(ca),
+		kubeletConfig:                       string(kubelet),
+		"etc/hostname":                      n.Name + "\n",
+		"etc/hosts":                         fmt.Sprintf("127.0.0.1 localhost\n%s %s\n", n.Address, n.Name),
+		"etc/default/kubelet":               fmt.Sprintf("KUBELET_EXTRA_ARGS=--node-ip=%s\n", n.Address),
+		"var/lib/kubelet/kubeadm-flags.env": fmt.Sprintf("KUBELET_KUBEADM_ARGS=\"--cgroup-driver=%s\"\n", cgroupDriver),
+		"etc/containerd/config.toml":        fmt.Sprintf(containerdConfig, PauseImage, v2),
+		"etc/cni/net.d/10-pods.conflist":    fmt.Sprintf(cniConfig, n.podNetwork),
+		"etc/kubernetes/ca.crt":             string(ca),
 	} {
 		if err := writeFile(n.disk(path), contents); err != nil {
 			return err
