@@ -22,7 +22,11 @@ webhooks:
         operations: [CREATE, UPDATE, DELETE]
       - apiGroups: [machineconfiguration.openshift.io]
         apiVersions: [v1]
-        resources: [machineconfigpools, kubeletconfigs, containerruntimeconfigs]
+        resources: [machineconfigpools, controllerconfigs, kubeletconfigs, containerruntimeconfigs]
+        operations: [CREATE, UPDATE]
+      - apiGroups: [operator.openshift.io]
+        apiVersions: [v1]
+        resources: [machineconfigurations]
         operations: [CREATE, UPDATE]
     # The webhook would let these through. Not asking spares them the timeout
     # when it cannot be reached.

@@ -12,11 +12,13 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/merge"
 	"github.com/machinist-dev/machinist/internal/validate"
 )
@@ -48,6 +50,10 @@ func (r *reviewer) review(ctx context.Context, req admission.Request) validate.R
 		return review(req, func(c *mcfgv1.KubeletConfig) mcfgv1.KubeletConfigSpec { return c.Spec }, validate.KubeletConfig)
 	case "ContainerRuntimeConfig":
 		return review(req, func(c *mcfgv1.ContainerRuntimeConfig) mcfgv1.ContainerRuntimeConfigSpec { return c.Spec }, validate.ContainerRuntimeConfig)
+	case "ControllerConfig":
+		return review(req, func(c *mcfgv1.ControllerConfig) mcfgv1.ControllerConfigSpec { return c.Spec }, validate.ControllerConfig)
+	case "MachineConfiguration":
+		return review(req, func(c *operatorv1.MachineConfiguration) operatorv1.MachineConfigurationSpec { return c.Spec }, validate.MachineConfiguration)
 	default:
 		return validate.Report{}
 	}
@@ -127,11 +133,7 @@ func judge[T, Spec any, P object[T]](before, after P, spec func(P) Spec, check f
 		return validate.Report{}
 	}
 	found := check(after)
-	if sameSpec || len(found.Faults) == 0 {
-		return validate.Report{Warnings: slices.Concat(found.Faults, found.Warnings)}
-	}
-	known := check(before).Faults
-	if slices.ContainsFunc(found.Faults, func(f validate.Finding) bool { return !slices.Contains(known, f) }) {
+	if !sameSpec && len(found.Faults) > 0 && !sets.New(check(before).Faults...).HasAll(found.Faults...) {
 		return found
 	}
 	return validate.Report{Warnings: slices.Concat(found.Faults, found.Warnings)}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -11,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/merge"
@@ -88,6 +90,20 @@ var _ = Describe("A rendered config", func() {
 		Entry("in the foreground", metav1.DeletePropagationForeground, "gpu"),
 		Entry("when the pool is made anew at once", metav1.DeletePropagationBackground, mcfgv1.WorkerPool),
 	)
+
+	It("goes with its CRD", func() {
+		m := serve(asManager())
+		Expect(tryDeleting(target())).To(beDenied("in use"))
+		DeferCleanup(func() {
+			m.Stop()
+			options := envtest.CRDInstallOptions{Paths: []string{inRepository("config/crd/bases")}, MaxTime: time.Minute}
+			Expect(envtest.InstallCRDs(cluster.Config, options)).Error().NotTo(HaveOccurred())
+			Eventually(tryBroken).Should(Succeed())
+		})
+
+		out, err := kubectl("", "delete", "--timeout=90s", "crd", "machineconfigs."+mcfgv1.GroupName)
+		Expect(err).NotTo(HaveOccurred(), out)
+	})
 
 	It("is restored, taken over and pruned by a manager that the webhook does not know by name", func() {
 		first := asManager().StartManager()

@@ -1,6 +1,7 @@
 package webhook_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"strings"
@@ -8,11 +9,16 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/manager"
 	"github.com/machinist-dev/machinist/internal/merge"
 	"github.com/machinist-dev/machinist/internal/validate"
 	"github.com/machinist-dev/machinist/test/fixture"
@@ -43,6 +49,49 @@ var _ = Describe("The webhook", func() {
 		asManager().StartManager()
 		cluster.Create(broken("60-broken"))
 		Eventually(cluster.Status("worker")).Should(harness.HaveCondition(mcfgv1.PoolRenderDegraded, true, lines...))
+	})
+
+	It("gives the verdict on the other kinds", func() {
+		serve(asManager())
+		named := metav1.ObjectMeta{Name: "tuning"}
+		workers := &metav1.LabelSelector{MatchLabels: map[string]string{mcfgv1.PoolNameLabelPrefix + "worker": ""}}
+		kubelet := func(settings string) *mcfgv1.KubeletConfig {
+			return &mcfgv1.KubeletConfig{ObjectMeta: named, Spec: mcfgv1.KubeletConfigSpec{
+				MachineConfigPoolSelector: workers, KubeletConfig: &runtime.RawExtension{Raw: []byte(settings)},
+			}}
+		}
+		Expect(cluster.Client.Create(cluster.Ctx, kubelet(`{"maxPod":100}`))).To(beDenied(`KubeletConfig "tuning": spec.kubeletConfig`, "maxPod"))
+		Expect(warningsOfTrying(kubelet(`{"maxPods":100}`))).To(BeEmpty())
+
+		crio := &mcfgv1.ContainerRuntimeConfig{ObjectMeta: named, Spec: mcfgv1.ContainerRuntimeConfigSpec{
+			MachineConfigPoolSelector: workers, ContainerRuntimeConfig: &mcfgv1.ContainerRuntimeConfiguration{PidsLimit: new(int64(3))},
+		}}
+		Expect(cluster.Client.Create(cluster.Ctx, crio)).To(beDenied("spec.containerRuntimeConfig.pidsLimit"))
+
+		cc := &mcfgv1.ControllerConfig{ObjectMeta: metav1.ObjectMeta{Name: mcfgv1.ControllerConfigName}}
+		Expect(patch(cc, `{"spec":{"additionalTrustBundle":"bm8gUEVN"}}`)).To(beDenied("spec.additionalTrustBundle"))
+
+		configuration := &operatorv1.MachineConfiguration{ObjectMeta: metav1.ObjectMeta{Name: operatorv1.MachineConfigurationName}}
+		Expect(warningsOf(func(c client.Client) error {
+			return c.Patch(cluster.Ctx, configuration, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"logLevel":"Debug"}}`)))
+		})).To(ConsistOf(ContainSubstring("spec.logLevel: has no effect")))
+	})
+
+	It("is served by a manager that does not lead", func() {
+		cluster.Create(&coordinationv1.Lease{
+			ObjectMeta: metav1.ObjectMeta{Namespace: fixture.Namespace, Name: manager.LeaseName},
+			Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("another"), LeaseDurationSeconds: new(int32(3600))},
+		}, fixture.Pool("gpu"), fixture.MachineConfig("50-a", "gpu", fixture.File("/etc/a", "a")))
+		port, config := freePort(), asManager().Config
+		register(port)
+		cluster.Go(func(ctx context.Context) error {
+			return manager.Run(ctx, config, manager.Options{
+				Namespace: fixture.Namespace, LeaderElect: true, WebhookBindAddress: address(port), Logger: GinkgoLogr,
+			})
+		})
+		awaitWebhook()
+		Expect(warningsOfTrying(fixture.MachineConfig("40-b", "gpu", fixture.File("/etc/a", "b")))).To(ConsistOf(ContainSubstring(`"50-a"`)))
+		Expect(cluster.Pool("worker").UID).To(BeEmpty(), "a leader would have made it")
 	})
 
 	It("is heard through kubectl apply", func() {
