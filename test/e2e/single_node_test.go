@@ -136,6 +136,8 @@ var _ = Describe("A cluster of one control-plane node", Ordered, func() {
 		c.expectSystemFiles(ctx, files)
 	})
 
+	Context("and its webhook", func() { webhookSpecs(c) })
+
 	It("was managed within Machinist's roles", func() {
 		c.expectNothingForbidden()
 	})
@@ -145,7 +147,7 @@ var _ = Describe("A cluster of one control-plane node", Ordered, func() {
 		o := c.observe(ctx)
 
 		c.undeploy(ctx)
-		Expect(c.Kubectl(ctx, "get", "customresourcedefinitions,namespaces,clusterroles,clusterrolebindings",
+		Expect(c.Kubectl(ctx, "get", "customresourcedefinitions,namespaces,clusterroles,clusterrolebindings,validatingwebhookconfigurations",
 			"--selector=app.kubernetes.io/name=machinist", "--output=name")).To(BeEmpty())
 		c.expectSystemFiles(ctx, files)
 

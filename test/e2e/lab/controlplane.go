@@ -113,6 +113,8 @@ func (c *Cluster) componentFlags() map[string][]string {
 			"--authorization-mode=Node,RBAC", "--allow-privileged",
 			// The second makes owner references need RBAC, as on the strictest clusters.
 			"--enable-admission-plugins=NodeRestriction,OwnerReferencesPermissionEnforcement",
+			// With no kube-proxy, a webhook is reached at its pods' addresses.
+			"--enable-aggregator-routing",
 			"--kubelet-client-certificate=" + pki + "apiserver-kubelet-client.crt",
 			"--kubelet-client-key=" + pki + "apiserver-kubelet-client.key",
 			"--kubelet-preferred-address-types=InternalIP",

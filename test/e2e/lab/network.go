@@ -26,7 +26,7 @@ const (
 	podNetworkFormat  = "10.214.%d.0/24"
 	serviceNetwork    = "10.96.0.0/16"
 	// With this address on the bridge, pods reach the API server with no
-	// kube-proxy. No other Service works, and there is no DNS.
+	// kube-proxy. No other Service works for them, and there is no DNS.
 	kubernetesService = "10.96.0.1"
 
 	namespaces = "/run/netns/"
@@ -71,6 +71,7 @@ func (n *Node) connect(ctx context.Context) error {
 		"netns add "+n.namespace(),
 		bridge+"link add name "+n.Name+" type veth peer name eth0 netns "+n.namespace(),
 		bridge+"link set dev "+n.Name+" master bridge0 up",
+		bridge+"route add "+n.podNetwork+" via "+n.Address,
 	)
 }
 
@@ -80,6 +81,7 @@ func (n *Node) connectTap(ctx context.Context) error {
 	return ip(ctx,
 		bridge+"tuntap add dev "+n.Name+" mode tap",
 		bridge+"link set dev "+n.Name+" master bridge0 up",
+		bridge+"route add "+n.podNetwork+" via "+n.Address,
 	)
 }
 
