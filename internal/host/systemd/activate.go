@@ -46,8 +46,8 @@ func (a *Activator) service(ctx context.Context, action plan.Action) error {
 	if verb == "" || slices.Contains(a.done, canonical) {
 		return nil
 	}
-	if unit.Failed() {
-		// A service that a bad config broke may have hit its start limit.
+	if unit.Failed() || unit.Unsteady() || unit.Active == "activating" {
+		// A service that a bad config broke may have hit its start limit, or be one start short of it.
 		if _, err := a.Host.Run(ctx, "systemctl", "reset-failed", "--", action.Name); err != nil {
 			return err
 		}

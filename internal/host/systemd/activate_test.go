@@ -32,6 +32,7 @@ var _ = DescribeTable("An action on a service", func(ctx context.Context, action
 	Entry("does not start one that the host has turned off, by default", plan.TryRestart, "loaded", "inactive", ""),
 	Entry("starts one if the cluster's policy says Restart", plan.Restart, "loaded", "inactive", "restart"),
 	Entry("revives one that has failed", plan.Reload, "loaded", "failed", "reset-failed restart"),
+	Entry("lifts the start limit of one that crashes in a loop", plan.Restart, "loaded", "activating", "reset-failed restart"),
 	Entry("is no error if the host lacks it", plan.TryRestart, "not-found", "inactive", ""),
 	Entry("stops one whose unit has been removed", plan.Restart, "not-found", "active", "stop"),
 	Entry("leaves a masked one stopped", plan.Restart, "masked", "inactive", ""),
