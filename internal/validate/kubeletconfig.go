@@ -64,16 +64,20 @@ func KubeletConfig(config *mcfgv1.KubeletConfig) Report {
 	return r
 }
 
+// decodeSetting leaves out all of a faulty value, so that what remains of it is not judged again.
 func (r *Report) decodeSetting(name string, value any, into *kubeletv1beta1.KubeletConfiguration) {
 	data, err := json.Marshal(kubeletconfig.Settings{name: value})
 	var unknown []error
+	decoded := into.DeepCopy()
 	if err == nil {
-		unknown, err = kjson.UnmarshalStrict(data, into, kjson.DisallowUnknownFields)
+		unknown, err = kjson.UnmarshalStrict(data, decoded, kjson.DisallowUnknownFields)
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		r.refusef(kubeletSettings+"."+name, "has a value of the wrong type: the kubelet wants %s", describeType(mismatch.Type))
 	} else if err != nil {
 		r.refusef(kubeletSettings+"."+name, "%v", err)
+	} else {
+		*into = *decoded
 	}
 	for _, err := range unknown {
 		path, mend := name, "check its spelling and its place"
