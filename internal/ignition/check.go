@@ -146,6 +146,11 @@ func addReport(r report.Report, found *findings) {
 		}
 		cause := entry.Message
 		switch {
+		case cause == errors.ErrOverwriteAndNilSource.Error():
+			if found.sourceLost(strings.TrimSuffix(at, ".overwrite")) {
+				continue
+			}
+			cause = "is true, but the file has no contents.source; give one, or drop overwrite"
 		case cause == errors.ErrDuplicate.Error():
 			cause = "is a duplicate: an earlier entry has that path or name; join the two, or remove one"
 		case strings.HasSuffix(at, ".source"):

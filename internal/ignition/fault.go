@@ -65,6 +65,11 @@ func (f *findings) addf(path, format string, args ...any) {
 	}
 }
 
+// sourceLost reports whether a file has a fault at a key that may have been meant for its source.
+func (f *findings) sourceLost(file string) bool {
+	return f.settled[file+".source"] || f.settled[file+".contents"] || f.settled[file+".contents.inline"] || f.settled[file+".contents.local"]
+}
+
 func child(path, key string) string {
 	if path == "" {
 		return key

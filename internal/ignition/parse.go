@@ -31,13 +31,13 @@ func Empty() types.Config {
 type Check func(written types.Config) Faults
 
 // Parse reads a JSON document of Ignition 2.0 to 2.2 or 3.0 to 3.5. An absent
-// or null document gives an empty config. The error is of type Faults.
+// or blank document gives an empty config. The error is of type Faults.
 func Parse(raw []byte, checks ...Check) (types.Config, error) {
 	document, version, fault := read(raw)
 	if fault != nil {
 		return types.Config{}, Faults{*fault}
 	}
-	if document == nil {
+	if isBlank(document) {
 		return Empty(), nil
 	}
 	schema := schemaOf(version)

@@ -68,8 +68,9 @@ func gzipped(data []byte) types.Resource {
 }
 
 var _ = Describe("Parse", func() {
-	It("reads an absent or null document as empty", func() {
+	It("reads an absent or blank document as empty", func() {
 		Expect(ignition.Parse(nil)).To(Equal(ignition.Empty()))
+		Expect(ignition.Parse([]byte(`{"ignition":{"version":""},"storage":{}}`))).To(Equal(ignition.Empty()))
 		Expect(ignition.Parse([]byte("null"))).To(Equal(ignition.Empty()))
 	})
 
@@ -87,7 +88,7 @@ var _ = Describe("Parse", func() {
 		func(raw, want string) {
 			Expect(ignition.Parse([]byte(raw))).Error().To(MatchError(HavePrefix(want)))
 		},
-		Entry("empty", `{}`, "ignition.version: must be one of"),
+		Entry("none", `{"storage":{"files":[{"path":"/a"}]}}`, "ignition.version: must be one of"),
 		Entry("2.3", `{"ignition":{"version":"2.3.0"}}`, "ignition.version"),
 		Entry("experimental", `{"ignition":{"version":"3.6.0-experimental"}}`, "ignition.version"),
 		Entry("a number", `{"ignition":{"version":3.2}}`, "ignition.version"),
@@ -122,7 +123,7 @@ var _ = Describe("Parse", func() {
 		Entry("a directory's sticky bit", "3.4.0", `storage: {directories: [{path: /a, mode: 01700}]}`, "storage.directories[0].mode", "0777"),
 		Entry("a decimal mode", "3.2.0", file(`mode: 644`), "storage.files[0].mode", "write 0644"),
 		Entry("a quoted mode", "3.2.0", file(`mode: "0644"`), "storage.files[0].mode", "whole number"),
-		Entry("Butane", "3.2.0", file(`contents: {inline: SECRET}`), "storage.files[0].contents.inline", "Butane"),
+		Entry("Butane", "3.2.0", file(`overwrite: true, contents: {inline: SECRET}`), "storage.files[0].contents.inline", "Butane"),
 		Entry("contents as a string", "3.2.0", file(`contents: SECRET`), "storage.files[0].contents", "an object"),
 		Entry("contents that slipped into a key", "3.2.0", file(`"token=SECRET": x`), "storage.files[0].<key of 12 bytes>", "not a field"),
 		Entry("a misplaced section", "3.2.0", `storage: {systemd: {units: [{name: a.service}]}}`, "storage.systemd", "move it up"),

@@ -69,6 +69,9 @@ func (s *Set) Render(name string) (Rendered, error) {
 	}
 
 	s.addJoint(&verdict, validate.Together(selected, []mcfgv1.MachineConfigPool{pool}))
+	if s.isUnknownRole(name) {
+		verdict.Warnings = append(verdict.Warnings, fmt.Sprintf("the inputs have no pool or role %q, so this is the config of worker", name))
+	}
 	if len(others) > 0 {
 		verdict.Warnings = append(verdict.Warnings, fmt.Sprintf("pool %s does not select %s", name, message.List(others, ", ")))
 	}
@@ -103,6 +106,12 @@ func describeRole(config mcfgv1.MachineConfig) string {
 	return config.Name + " (no role label)"
 }
 
+// isUnknownRole reports whether a name is of no usual pool, and appears nowhere in the inputs.
+func (s *Set) isUnknownRole(name string) bool {
+	return name != mcfgv1.MasterPool && name != mcfgv1.WorkerPool && s.byName[identity{kindPool, name}] == nil &&
+		!slices.ContainsFunc(s.Configs, func(c mcfgv1.MachineConfig) bool { return c.Labels[mcfgv1.RoleLabel] == name })
+}
+
 // pool returns the one among the inputs, or else the usual one for its name.
 func (s *Set) pool(name string) (mcfgv1.MachineConfigPool, error) {
 	var names []string
@@ -111,8 +120,7 @@ func (s *Set) pool(name string) (mcfgv1.MachineConfigPool, error) {
 			return pool, nil
 		}
 	}
-	if name != mcfgv1.MasterPool && name != mcfgv1.WorkerPool && len(names) > 0 &&
-		!slices.ContainsFunc(s.Configs, func(c mcfgv1.MachineConfig) bool { return c.Labels[mcfgv1.RoleLabel] == name }) {
+	if len(names) > 0 && s.isUnknownRole(name) {
 		return mcfgv1.MachineConfigPool{}, fmt.Errorf("the inputs have no pool or role %q; their pools are %s", name, message.List(names, ", "))
 	}
 	return usualPool(name), nil

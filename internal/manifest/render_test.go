@@ -60,6 +60,10 @@ var _ = Describe("Rendering", func() {
 		)))
 	})
 
+	It("warns of a pool's name that may be misspelt", func() {
+		Expect(read(roles).Render("mastr")).To(HaveField("Warnings", ContainElement(ContainSubstring(`no pool or role "mastr"`))))
+	})
+
 	DescribeTable("gives the name that a cluster gives", func(spec mcfgv1.ControllerConfigSpec, secret *corev1.Secret, documents ...string) {
 		base, err := baseconfig.Generate(&mcfgv1.ControllerConfig{Spec: spec}, secret)
 		Expect(err).NotTo(HaveOccurred())

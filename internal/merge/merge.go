@@ -84,7 +84,8 @@ func Merge(pool string, inputs []Input) (Rendered, error) {
 	if _, err := (plan.Config{Spec: result.Spec, Ignition: parsed}).KernelArguments(); err != nil {
 		return Rendered{}, fmt.Errorf("the merged config is invalid: %w", err)
 	}
-	result.Name, err = Name(pool, result.Spec)
+	digest, err := digestOf(result.Spec, parsed)
+	result.Name = nameOf(pool, digest)
 	return result, err
 }
 
@@ -173,6 +174,10 @@ func checkSize(spec mcfgv1.MachineConfigSpec, inputs []Input) error {
 // parsed is not empty.
 func IsEmpty(spec mcfgv1.MachineConfigSpec) bool {
 	spec.BaseOSExtensionsContainerImage = ""
-	form, err := canonical(spec)
+	config, err := ignition.Parse(spec.Config.Raw)
+	if err != nil {
+		return false
+	}
+	form, err := canonical(spec, config)
 	return err == nil && len(form) == 0
 }

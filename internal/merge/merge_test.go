@@ -179,5 +179,5 @@ var _ = DescribeTable("IsEmpty",
 	Entry("a file", files("{path: /a}"), false),
 	Entry("a kernel argument", "kernelArguments: [quiet]", false),
 	Entry("FIPS", "fips: true", false),
-	Entry("a broken document", "config: {}", false),
+	Entry("a broken document", "config: {a: b}", false),
 )

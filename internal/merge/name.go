@@ -26,8 +26,10 @@ func Name(pool string, spec mcfgv1.MachineConfigSpec) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return "rendered-" + pool + "-" + digest, nil
+	return nameOf(pool, digest), nil
 }
+
+func nameOf(pool, digest string) string { return "rendered-" + pool + "-" + digest }
 
 // PoolOf returns the pool in a rendered config's name, and false for any other name.
 func PoolOf(name string) (string, bool) {
@@ -40,7 +42,15 @@ func PoolOf(name string) (string, bool) {
 
 // Digest returns 32 hex digits that stand for what a spec asks of a host.
 func Digest(spec mcfgv1.MachineConfigSpec) (string, error) {
-	form, err := canonical(spec)
+	config, err := ignition.Parse(spec.Config.Raw)
+	if err != nil {
+		return "", err
+	}
+	return digestOf(spec, config)
+}
+
+func digestOf(spec mcfgv1.MachineConfigSpec, parsed types.Config) (string, error) {
+	form, err := canonical(spec, parsed)
 	if err != nil {
 		return "", err
 	}
@@ -56,12 +66,8 @@ func Digest(spec mcfgv1.MachineConfigSpec) (string, error) {
 // a path or name; other lists keep their order. A file's contents appear as the
 // SHA-256 of the decoded bytes. Unset fields and the Ignition version do not
 // appear, so new fields and versions shift nothing.
-func canonical(spec mcfgv1.MachineConfigSpec) ([]byte, error) {
-	config, err := ignition.Parse(spec.Config.Raw)
-	if err != nil {
-		return nil, err
-	}
-	config.Ignition = types.Ignition{}
+func canonical(spec mcfgv1.MachineConfigSpec, config types.Config) ([]byte, error) {
+	config.Ignition, config.Storage.Files = types.Ignition{}, slices.Clone(config.Storage.Files)
 	for i, f := range config.Storage.Files {
 		if f.Contents.Source == nil {
 			continue

@@ -1,6 +1,9 @@
 package render_test
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -13,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/cli"
 	"github.com/machinist-dev/machinist/internal/merge"
 	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/integration/harness"
@@ -48,6 +52,35 @@ var _ = Describe("The render controller", func() {
 
 		patch(cc, `{"metadata":{"annotations":{"`+mcfgv1.ReleaseImageVersionAnnotation+`":"1.1"}}}`)
 		Eventually(get(config(first))).Should(HaveField("Annotations", HaveKeyWithValue(mcfgv1.ReleaseImageVersionAnnotation, "1.1")))
+	})
+
+	It("gives the name and spec that machinist render gives", func() {
+		packed := fixture.MachineConfig("40-old", "worker")
+		packed.Spec.KernelArguments = []string{"quiet", `a="b c"`}
+		packed.Spec.Config.Raw = []byte(`{"ignition":{"version":"2.2.0"},"networkd":{},"passwd":null,
+			"storage":{"files":[{"filesystem":"root","path":"/etc/motd","mode":384,"contents":{"source":"data:;base64,YQ=="}}]}}`)
+		objects := []client.Object{withProxy("http://proxy.example.com"), packed, motd("<hello>"), fixture.MachineConfig("50-other", "master")}
+		var inputs, out bytes.Buffer
+		for _, object := range objects {
+			kind, err := cluster.Client.GroupVersionKindFor(object)
+			object.GetObjectKind().SetGroupVersionKind(kind)
+			Expect(errors.Join(err, json.NewEncoder(&inputs).Encode(object))).To(Succeed())
+		}
+		Expect(cli.Run(cluster.Ctx, []string{"render", "-f", "-", "-o", "json"}, cli.Streams{In: &inputs, Out: &out, Err: GinkgoWriter})).To(BeZero())
+		var offline mcfgv1.MachineConfig
+		Expect(json.Unmarshal(out.Bytes(), &offline)).To(Succeed())
+
+		_, _, name := bootstrap(objects...)
+		Expect(name).To(Equal(offline.Name))
+		Expect(get(config(name))()).To(HaveField("Spec", And(
+			HaveField("Config.Raw", MatchJSON(offline.Spec.Config.Raw)), HaveField("KernelArguments", offline.Spec.KernelArguments))))
+	})
+
+	It("refuses what every node would refuse", func() {
+		_, _, first := bootstrap(noSettings())
+		cluster.Create(fixture.MachineConfig("60-sysctl", "worker", fixture.File("/proc/sys/vm/swappiness", "1")))
+		Eventually(cluster.Status("worker")).Should(harness.HaveCondition(mcfgv1.PoolRenderDegraded, true, "spec.config.storage.files[0].path: is reserved"))
+		Expect(target()).To(Equal(first))
 	})
 
 	It("lets inputs settle, also when only a label changes", func() {

@@ -1,0 +1,65 @@
+package render_test
+
+import (
+	"fmt"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/machinist-dev/machinist/internal/cli"
+)
+
+// Two kinds are checked by their CRDs alone, for which the validator stands in.
+var _ = Describe("machinist validate and the API server agree", func() {
+	agree := func(template string, valid bool, specs ...string) {
+		GinkgoHelper()
+		for _, spec := range specs {
+			text, object := fmt.Sprintf(template, spec), &unstructured.Unstructured{}
+			Expect(yaml.Unmarshal([]byte(text), object)).To(Succeed())
+			err := cluster.Client.Create(cluster.Ctx, object, client.DryRunAll)
+			status := cli.Run(cluster.Ctx, []string{"validate", "-f", "-"}, cli.Streams{In: strings.NewReader(text), Out: GinkgoWriter, Err: GinkgoWriter})
+			if valid {
+				Expect(err).NotTo(HaveOccurred(), spec)
+			} else {
+				Expect(err).To(Satisfy(apierrors.IsInvalid), spec)
+			}
+			Expect(status == 0).To(Equal(valid), spec)
+		}
+	}
+	entries := func(format string, n int) string {
+		var list []string
+		for i := range n {
+			list = append(list, fmt.Sprintf(format, i))
+		}
+		return "[" + strings.Join(list, ", ") + "]"
+	}
+
+	It("on a RolloutPolicy", func() {
+		const policy = "apiVersion: machinist.dev/v1alpha1\nkind: RolloutPolicy\nmetadata: {name: any}\nspec: {%s}"
+		agree(policy, true, "", "confirmTimeout: 30s, soak: 720h, canary: 500", "confirmTimeout: 24h, soak: '0', canary: 0",
+			"healthChecks: [{command: [sh, -c, a b]}, {nodeCondition: {type: A, status: 'False'}}]", "healthChecks: "+entries("{unit: a@%d}", 20),
+			"drift: {action: Repair, paths: "+entries("{path: /%d, action: Ignore}", 100)+"}")
+		agree(policy, false, "confirmTimeout: 29s", "confirmTimeout: 24h1s", "soak: 721h", "soak: 500ms", "soak: 1.5h", "soak: 1d", "canary: 501", "canary: -1",
+			"healthChecks: [{name: a}]", "healthChecks: [{unit: a, command: [b]}]", "healthChecks: [{unit: a b}]", "healthChecks: [{command: [a b]}]",
+			"healthChecks: [{command: []}]", "healthChecks: [{command: "+entries("a%d", 65)+"}]", "healthChecks: [{nodeCondition: {}}]",
+			"healthChecks: [{nodeCondition: {type: A, status: Unknown}}]", "healthChecks: [{unit: a, name: "+strings.Repeat("a", 64)+"}]",
+			"healthChecks: "+entries("{unit: a%d}", 21), "drift: {action: repair}", "drift: {paths: [{path: /a}]}", "drift: {paths: [{path: a, action: Ignore}]}",
+			"drift: {paths: [{path: /a, action: Ignore}, {path: /a, action: Repair}]}", "drift: {paths: "+entries("{path: /%d, action: Ignore}", 101)+"}")
+	})
+
+	It("on a MachineConfiguration", func() {
+		const config = "apiVersion: operator.openshift.io/v1\nkind: MachineConfiguration\nmetadata: {name: cluster}\nspec: {nodeDisruptionPolicy: {%s}}"
+		actions := func(list string) string { return "files: [{path: /a, actions: [" + list + "]}]" }
+		agree(config, true, "", actions("{type: Drain}, {type: Restart, restart: {serviceName: a.service}}"), "sshkey: {actions: [{type: None}]}",
+			"units: "+entries("{name: a%d.service, actions: [{type: Reboot}]}", 50))
+		agree(config, false, actions(""), actions("{type: Special}"), actions("{type: None}, {type: Drain}"), actions("{type: Reload}"),
+			actions("{type: Restart, restart: {serviceName: a}}"), actions(strings.Repeat("{type: Drain},", 11)), "sshkey: {actions: []}",
+			"files: [{path: a, actions: [{type: None}]}]", "files: "+entries("{path: /%d, actions: [{type: None}]}", 51),
+			"units: "+entries("{name: a%d.service, actions: [{type: Reboot}]}", 51))
+	})
+})
