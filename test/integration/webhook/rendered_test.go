@@ -72,6 +72,7 @@ var _ = Describe("A rendered config", func() {
 		Expect(client.IgnoreAlreadyExists(cluster.Client.Create(cluster.Ctx, fixture.Pool(name)))).To(Succeed())
 		Eventually(cluster.Pool).WithArguments(name).Should(HaveField("Spec.Configuration.Name", Not(BeEmpty())))
 		pool := cluster.Pool(name)
+		DeferCleanup(release, pool)
 		config := pool.Spec.Configuration.Name
 		cluster.Create(nodeAt("a", mcfgv1.CurrentConfigAnnotation, config))
 		Expect(tryDeleting(config)).To(beDenied("in use"))
@@ -84,7 +85,6 @@ var _ = Describe("A rendered config", func() {
 			cluster.Create(fixture.Pool(name))
 		}
 		Expect(tryDeleting(config)).To(Succeed())
-		Expect(client.IgnoreNotFound(patch(pool, `{"metadata":{"finalizers":null}}`))).To(Succeed())
 	},
 		Entry("in the background", metav1.DeletePropagationBackground, "gpu"),
 		Entry("in the foreground", metav1.DeletePropagationForeground, "gpu"),

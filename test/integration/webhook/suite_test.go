@@ -180,6 +180,12 @@ func patch(object client.Object, body string, opts ...client.PatchOption) error 
 	return cluster.Client.Patch(cluster.Ctx, object, client.RawPatch(types.MergePatchType, []byte(body)), opts...)
 }
 
+// release takes an object's finalizers off, which would carry it into the next spec.
+func release(object client.Object) {
+	GinkgoHelper()
+	Expect(client.IgnoreNotFound(patch(object, `{"metadata":{"finalizers":null}}`))).To(Succeed())
+}
+
 type warnings []string
 
 func (w *warnings) HandleWarningHeader(_ int, _, text string) { *w = append(*w, text) }

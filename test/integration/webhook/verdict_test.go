@@ -171,6 +171,7 @@ spec:
 		awaitWebhook()
 
 		for _, object := range []client.Object{config, pool} {
+			DeferCleanup(release, object)
 			Expect(patch(object, `{"metadata":{"finalizers":["example.com/hold"],"annotations":{"a":"b"},`+
 				`"ownerReferences":[{"apiVersion":"v1","kind":"Node","name":"n","uid":"u"}]}}`)).To(Succeed())
 		}
@@ -190,7 +191,7 @@ spec:
 
 		for _, object := range []client.Object{config, pool} {
 			cluster.Delete(object)
-			Expect(patch(object, `{"metadata":{"finalizers":null}}`)).To(Succeed())
+			release(object)
 		}
 	})
 
