@@ -176,8 +176,8 @@ func stored(name string) *mcfgv1.MachineConfig {
 	return config
 }
 
-func patch(object client.Object, body string, opts ...client.PatchOption) error {
-	return cluster.Client.Patch(cluster.Ctx, object, client.RawPatch(types.MergePatchType, []byte(body)), opts...)
+func patch(object client.Object, body string) error {
+	return cluster.Client.Patch(cluster.Ctx, object, client.RawPatch(types.MergePatchType, []byte(body)))
 }
 
 // release takes an object's finalizers off, which would carry it into the next spec.
