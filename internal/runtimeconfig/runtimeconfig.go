@@ -12,7 +12,7 @@ import (
 const (
 	// Dir holds CRI-O's drop-ins. It reads them by name, and the last wins.
 	Dir = "/etc/crio/crio.conf.d"
-	// Prefix, followed by the name of a field, is the path of that field's drop-in.
+	// Prefix and the name of a field make the path of that field's drop-in.
 	Prefix = Dir + "/01-ctrcfg-"
 )
 
