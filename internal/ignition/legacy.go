@@ -70,7 +70,7 @@ func resolveRepeats(config *types.Config) {
 	config.Storage.Directories = fold(config.Storage.Directories, last)
 	config.Storage.Links = fold(config.Storage.Links, last)
 	config.Systemd.Units = fold(config.Systemd.Units, func(earlier, later types.Unit) types.Unit {
-		later.Dropins = append(earlier.Dropins, later.Dropins...) //nolint:gocritic // The earlier entry is discarded.
+		later.Dropins = append(earlier.Dropins, later.Dropins...)
 		return later
 	})
 	for i := range config.Systemd.Units {

@@ -84,11 +84,12 @@ func parseJSON(text []byte) ([]document, error) {
 
 		doc := document{line: line}
 		repeats, err := kjson.UnmarshalStrict(raw, &doc.value, kjson.DisallowDuplicateFields)
-		if err != nil {
+		switch {
+		case err != nil:
 			return nil, fmt.Errorf("line %d: has a number that is out of range", line)
-		} else if len(repeats) > 0 {
+		case len(repeats) > 0:
 			return nil, fmt.Errorf("line %d: %w", line, repeats[0])
-		} else if depth(doc.value) > MaxDepth {
+		case depth(doc.value) > MaxDepth:
 			return nil, tooDeep(line)
 		}
 		documents = append(documents, doc)

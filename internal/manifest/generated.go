@@ -24,8 +24,18 @@ func (s *Set) withGenerated(configs []mcfgv1.MachineConfig, pools []mcfgv1.Machi
 	for _, o := range result.Outcomes {
 		if len(o.Configs) == 0 && len(o.Report.Faults) == 0 && o.HasSelector() {
 			v.Warnings = append(v.Warnings, s.locate(o.Kind, o.Object.GetName())+
-				": spec.machineConfigPoolSelector: selects no pool, so it has no effect; add its pool, with that pool's labels, to the inputs")
+				": spec.machineConfigPoolSelector: selects no pool among the inputs, so it is left out; add its MachineConfigPool, with that pool's labels")
+		}
+		for _, config := range o.Configs {
+			// Plan takes master and worker for granted, as a cluster has them.
+			name := config.Annotations[v1alpha1.ForPoolAnnotation]
+			if slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool { return pool.Name == name }) {
+				configs = append(configs, config)
+			} else {
+				v.Warnings = append(v.Warnings, s.locate(o.Kind, o.Object.GetName())+
+					": pool "+name+" is not among the inputs, so it is left out for that pool; add the MachineConfigPool to have it")
+			}
 		}
 	}
-	return append(configs, result.Configs()...)
+	return configs
 }

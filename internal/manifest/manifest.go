@@ -99,8 +99,7 @@ func (s *Set) Add(name string, data []byte) error {
 
 func (s *Set) add(input, origin string, value any) error {
 	fields, isObject := value.(map[string]any)
-	apiVersion, kind := text(fields, "apiVersion"), text(fields, "kind")
-	switch {
+	switch kind := text(fields, "kind"); {
 	case value == nil:
 		return nil
 	case !isObject:
@@ -117,7 +116,12 @@ func (s *Set) add(input, origin string, value any) error {
 	case kind == "List", strings.HasSuffix(kind, "List") && fields["items"] != nil:
 		return s.addList(input, origin, fields)
 	}
+	return s.addKind(input, origin, fields)
+}
 
+// addKind reads an object if it is, or was meant to be, of a kind that is not skipped.
+func (s *Set) addKind(input, origin string, fields map[string]any) error {
+	apiVersion, kind := text(fields, "apiVersion"), text(fields, "kind")
 	id := identity{kind, text(fields, "metadata", "name")}
 	want, ours := recognise(apiVersion, kind)
 	if meant := kindBySpec(fields); !ours && meant != "" && apiVersion == mcfgv1.GroupVersion.String() {

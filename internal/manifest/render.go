@@ -46,7 +46,8 @@ func (s *Set) Render(name string) (Rendered, error) {
 	if err != nil {
 		return Rendered{}, err
 	}
-	if configs = s.withGenerated(configs, withUsualPool(latest(s.Pools), name), &verdict); len(verdict.Faults) > 0 {
+	// These kinds select pools by their labels, and no labels are made up for a pool that is not given.
+	if configs = s.withGenerated(configs, latest(s.Pools), &verdict); len(verdict.Faults) > 0 {
 		return Rendered{}, verdict.Err()
 	}
 	var (
@@ -61,7 +62,7 @@ func (s *Set) Render(name string) (Rendered, error) {
 		}
 	}
 	if !slices.ContainsFunc(selected, func(c mcfgv1.MachineConfig) bool { return !baseconfig.IsBase(c.Name) || !merge.IsEmpty(c.Spec) }) {
-		return Rendered{}, s.nothingSelected(name, selector, others)
+		return Rendered{Warnings: verdict.Warnings}, s.nothingSelected(name, selector, others)
 	}
 	rendered, err := merge.Render(name, selected)
 	if err != nil {

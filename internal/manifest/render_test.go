@@ -60,6 +60,15 @@ var _ = Describe("Rendering", func() {
 		)))
 	})
 
+	It("takes a ContainerRuntimeConfig only for a pool among the inputs", func() {
+		pids := head + "kind: ContainerRuntimeConfig\nmetadata: {name: pids}\nspec: {containerRuntimeConfig: {pidsLimit: 4096}, " +
+			"machineConfigPoolSelector: {matchLabels: {pools.operator.machineconfiguration.openshift.io/worker: ''}}}\n"
+		Expect(read(roles, pids).Render("worker")).To(And(
+			HaveField("Sources", []string{"w"}), HaveField("Warnings", ContainElement(ContainSubstring("it is left out")))))
+		Expect(read(roles, pids, pool("worker", "{matchLabels: {"+mcfgv1.RoleLabel+": worker}}")).Render("worker")).
+			To(HaveField("Sources", []string{"99-worker-generated-containerruntime", "w"}))
+	})
+
 	It("warns of a pool's name that may be misspelt", func() {
 		Expect(read(roles).Render("mastr")).To(HaveField("Warnings", ContainElement(ContainSubstring(`no pool or role "mastr"`))))
 	})

@@ -172,7 +172,8 @@ func TestMergeProperties(t *testing.T) {
 		name := render(encode(t, all)).Name
 		g.Expect(render(encode(t, []layer{model(all)})).Name).To(Equal(name))
 		fewer := all[:rapid.IntRange(1, len(all)).Draw(t, "fewer")]
-		g.Expect(render(encode(t, fewer)).Name == name).To(Equal(reflect.DeepEqual(model(fewer), model(all))))
+		sameName := render(encode(t, fewer)).Name == name
+		g.Expect(sameName).To(Equal(reflect.DeepEqual(model(fewer), model(all))))
 	})
 	property("a result can stand in for its inputs", func(t *rapid.T, g Gomega, all []layer, render renderer) {
 		configs, n := encode(t, all), rapid.IntRange(1, len(all)).Draw(t, "first")

@@ -134,6 +134,10 @@ var _ = Describe("A manager", func() {
 			// The first name goes to b in the cluster, and to a offline.
 			Eventually(read(fixture.MachineConfig("99-worker-generated-containerruntime", ""))).ShouldNot(BeNil())
 		}
+		worker := fixture.Pool("worker")
+		worker.SetGroupVersionKind(mcfgv1.GroupVersion.WithKind("MachineConfigPool"))
+		data, err := json.Marshal(worker)
+		Expect(errors.Join(err, inputs.Add("worker", data))).To(Succeed())
 		for pool, sources := range map[string]int{"worker": 4, "own": 5} {
 			offline, err := inputs.Render(pool)
 			Expect(err).NotTo(HaveOccurred())
