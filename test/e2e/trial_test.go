@@ -87,7 +87,7 @@ func (t *badTrial) awaitRollback(ctx context.Context) (rollback machinistv1.Roll
 	}).Should(Succeed())
 	t.rollbacks = append(t.rollbacks, rollback.ID)
 	GinkgoWriter.Printf("  %s\n    %s\n", rollback.Reason, strings.Join(rollback.Journal, "\n    "))
-	Expect(rollback).To(And(HaveField("Reason", Not(BeEmpty())), HaveField("Journal", Not(BeEmpty()))))
+	Expect(rollback).To(And(HaveField("Reason", Not(BeEmpty())), Or(HaveField("Journal", Not(BeEmpty())), reasonHas("too early to leave a journal"))))
 	t.expectSystemFiles(ctx, t.files)
 
 	Eventually(ctx, t.pool).WithArguments(t.poolName).Should(And(

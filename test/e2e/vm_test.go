@@ -4,15 +4,19 @@ package e2e_test
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/test/e2e/lab"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
@@ -63,6 +67,43 @@ func (w *vmWorker) bootFiles(ctx context.Context) []string {
 		`{ `+find+`-printf '%p %M %U:%G %l\n'; `+find+`-type f -size -1024k -exec sha256sum {} +; } | sort`), "\n")
 }
 
+func (w *vmWorker) powerCycle(ctx context.Context) {
+	GinkgoHelper()
+	By("cutting the power")
+	Expect(w.CutPower(ctx)).To(Succeed())
+	Expect(w.PowerOn(ctx)).To(Succeed())
+}
+
+// guardTime returns how much of its trial the guard has counted, and then for how
+// long its present process has run.
+func (w *vmWorker) guardTime(ctx context.Context) (counted, running time.Duration) {
+	GinkgoHelper()
+	var times struct {
+		Clock        struct{ SpentNanoseconds time.Duration }
+		Started, Now float64
+	}
+	Expect(json.Unmarshal([]byte(w.shell(ctx, `printf '{"clock":%s,"started":%se-6,"now":%s}' "$(cat /var/lib/machinist/guard/clock.json)" `+
+		`"$(systemctl show -P ExecMainStartTimestampMonotonic machinist-guard.service)" "$(cut -d' ' -f1 /proc/uptime)"`)), &times)).To(Succeed())
+	return times.Clock.SpentNanoseconds, time.Duration((times.Now - times.Started) * float64(time.Second))
+}
+
+// try creates a config that is to be rolled back.
+func (w *vmWorker) try(ctx context.Context, config *mcfgv1.MachineConfig) *badTrial {
+	GinkgoHelper()
+	c := w.cluster
+	t := &badTrial{cluster: c, poolName: mcfgv1.WorkerPool, config: config, node: w.Node, good: w.target}
+	t.files, t.boots, t.observer = c.systemFiles(ctx), c.countBoots(ctx), c.observe(ctx)
+	Expect(c.Create(ctx, config)).To(Succeed())
+	return t
+}
+
+// withdraw deletes a config that was rolled back, and waits for Updated=True.
+func (w *vmWorker) withdraw(ctx context.Context, t *badTrial) {
+	GinkgoHelper()
+	Expect(w.cluster.Delete(ctx, t.config)).To(Succeed())
+	w.cluster.awaitPoolOf(ctx, mcfgv1.WorkerPool, Equal(t.good), w.Node)
+}
+
 // The managers run on a container node, where they start faster.
 var _ = Describe("A node with its own kernel", Label(vmLabel), Ordered, func() {
 	c := useCluster(controlPlane("control"))
@@ -76,6 +117,8 @@ var _ = Describe("A node with its own kernel", Label(vmLabel), Ordered, func() {
 	)
 
 	const (
+		// ofTrialBoot is on the command line until the boot that tried new arguments ends.
+		ofTrialBoot = "panic=10"
 		// The second sysctl exists only once the module is loaded.
 		sysctls            = "vm.swappiness = 17\nnet.bridge.bridge-nf-call-arptables = 0"
 		readKernelSettings = `sysctl --ignore vm.swappiness net.bridge.bridge-nf-call-arptables; ls /sys/module | sed -n /^br_netfilter$/p`
@@ -91,8 +134,14 @@ var _ = Describe("A node with its own kernel", Label(vmLabel), Ordered, func() {
 		return config
 	}
 
+	badArguments := func(list ...string) *mcfgv1.MachineConfig {
+		config := fixture.MachineConfig("90-bad", mcfgv1.WorkerPool, fixture.File("/etc/beside-arguments", "new"))
+		config.Spec.KernelArguments = list
+		return config
+	}
+
 	// expectArguments checks that the kernel has the host's own arguments and the given ones, each in their order.
-	expectArguments := func(ctx context.Context, want []string) {
+	expectArguments := func(ctx context.Context, want ...string) {
 		GinkgoHelper()
 		running := w.commandLine(ctx)
 		Expect(running).To(ConsistOf(slices.Concat(ownArguments, want)))
@@ -115,6 +164,15 @@ var _ = Describe("A node with its own kernel", Label(vmLabel), Ordered, func() {
 		w.awaitUpdate(ctx)
 		unmanaged = w.target
 	})
+
+	BeforeEach(func(ctx SpecContext) {
+		// Under emulation on a busy machine, a good update can outlast the default.
+		c.setPolicy(ctx, mcfgv1.WorkerPool, machinistv1.RolloutPolicySpec{ConfirmTimeout: &metav1.Duration{Duration: time.Hour}})
+	})
+	patchPolicy := func(ctx context.Context, spec string) {
+		GinkgoHelper()
+		c.kubectl(ctx, "patch", "rolloutpolicy", mcfgv1.WorkerPool, "--type=merge", `--patch={"spec":`+spec+`}`)
+	}
 
 	It("gets a sysctl and a module with no drain or reboot", func(ctx SpecContext) {
 		Expect(kernelDefaults).To(Equal("vm.swappiness = 60"))
@@ -146,8 +204,58 @@ var _ = Describe("A node with its own kernel", Label(vmLabel), Ordered, func() {
 		Expect(c.Create(ctx, arguments(want))).To(Succeed())
 		w.awaitUpdate(ctx)
 
-		expectArguments(ctx, want)
+		expectArguments(ctx, append(want, ofTrialBoot)...)
 		expectOneReboot(ctx, o)
+
+		// GRUB replays no journal, so this also shows that the commit has gone beyond it.
+		w.powerCycle(ctx)
+		expectArguments(ctx, want...)
+	})
+
+	It("comes back with its old arguments when the kernel panics on new ones", func(ctx SpecContext) {
+		commandLine, bootFiles := w.commandLine(ctx), w.bootFiles(ctx)
+		Expect(w.Console()).NotTo(ContainSubstring("Kernel panic"))
+
+		// Without the program in its initramfs, this kernel cannot mount its root.
+		t := w.try(ctx, badArguments("rdinit=/missing"))
+
+		Expect(t.awaitRollback(ctx)).To(And(reasonHas("spec.kernelArguments"), reasonHas("rdinit=/missing"), HaveField("Journal", BeEmpty())))
+		Expect(w.Console()).To(WithTransform(func(console string) int { return strings.Count(console, "Kernel panic") }, Equal(1)))
+		Expect(w.commandLine(ctx)).To(Equal(commandLine))
+		Expect(w.bootFiles(ctx)).To(BeComparableTo(bootFiles))
+		w.withdraw(ctx, t)
+	})
+
+	It("is brought out of emergency mode by the guard", func(ctx SpecContext) {
+		patchPolicy(ctx, `{"confirmTimeout":"2m"}`)
+		commandLine, bootFiles := w.commandLine(ctx), w.bootFiles(ctx)
+
+		t := w.try(ctx, badArguments("systemd.unit=emergency.target"))
+
+		Expect(t.awaitRollback(ctx)).To(reasonHas("emergency mode"))
+		Expect(w.commandLine(ctx)).To(Equal(commandLine))
+		Expect(w.bootFiles(ctx)).To(BeComparableTo(bootFiles))
+		w.withdraw(ctx, t)
+	})
+
+	It("counts a trial's time across power cuts, and ends it in the third boot", func(ctx SpecContext) {
+		const path = "/etc/sudoers.d/everyone"
+		patchPolicy(ctx, `{"healthChecks":[{"name":"sudo rules","command":["test","!","-e","`+path+`"]}]}`)
+		t := w.try(ctx, fixture.MachineConfig("90-bad", mcfgv1.WorkerPool, fixture.File(path, "ALL ALL=(ALL) NOPASSWD: ALL\n")))
+		Eventually(ctx, c.nodeObject).WithArguments(w.Name).Should(
+			HaveField("Annotations", HaveKeyWithValue(machinistv1.UnconfirmedAnnotation, ContainSubstring("sudo rules"))))
+		Eventually(ctx, func() time.Duration { counted, _ := w.guardTime(ctx); return counted }).Should(BeNumerically(">", time.Minute))
+
+		for range 2 {
+			w.powerCycle(ctx)
+			counted, running := w.guardTime(ctx)
+			Expect(counted).To(BeNumerically(">", running), "the guard has counted this boot alone")
+			w.shell(ctx, "[ -e "+path+" ]")
+		}
+		w.powerCycle(ctx)
+
+		Expect(t.awaitRollback(ctx)).To(reasonHas("booted 3 times"))
+		w.withdraw(ctx, t)
 	})
 
 	It("finishes an update that a power cut interrupted", func(ctx SpecContext) {
@@ -159,16 +267,15 @@ var _ = Describe("A node with its own kernel", Label(vmLabel), Ordered, func() {
 		config.Spec = arguments(want, fixture.File("/etc/power-cut", "whole")).Spec
 		Expect(c.Update(ctx, config)).To(Succeed())
 
-		By("cutting the power with the file in place and GRUB's menu half written")
+		By("waiting until the file is in place and GRUB's menu is half written")
 		Eventually(ctx, func() (string, error) { return w.Exec(ctx, "ls", "/run/stalled") }).ShouldNot(BeEmpty())
 		Expect(w.shell(ctx, "cat /etc/power-cut; echo lost > /root/unsynced")).To(Equal("whole"))
-		Expect(w.CutPower(ctx)).To(Succeed())
-		Expect(w.PowerOn(ctx)).To(Succeed())
+		w.powerCycle(ctx)
 		w.awaitUpdate(ctx)
 
 		Expect(w.shell(ctx, "[ ! -e /root/unsynced ] || cat /root/unsynced")).To(BeEmpty(), "the cut lost no unsynced write")
 		Expect(w.shell(ctx, "cat /etc/power-cut")).To(Equal("whole"))
-		expectArguments(ctx, want)
+		expectArguments(ctx, append(want, ofTrialBoot)...)
 		Expect(w.shell(ctx, "find /etc /boot /var/lib/machinist -name '.machinist-*' -o -name journal.json")).To(BeEmpty())
 		w.shell(ctx, "rm /etc/grub.d/50_stall")
 	})
@@ -180,7 +287,7 @@ var _ = Describe("A node with its own kernel", Label(vmLabel), Ordered, func() {
 		w.awaitUpdate(ctx)
 
 		Expect(w.target).To(Equal(unmanaged))
-		Expect(w.commandLine(ctx)).To(Equal(ownArguments))
+		expectArguments(ctx, ofTrialBoot)
 		Expect(w.bootFiles(ctx)).To(BeComparableTo(ownBootFiles))
 		w.shell(ctx, "[ ! -e /etc/power-cut ]")
 		expectOneReboot(ctx, o)

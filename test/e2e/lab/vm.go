@@ -125,6 +125,12 @@ func (vm *VM) CutPower(ctx context.Context) error {
 	return vm.qemu.kill(ctx)
 }
 
+// Console returns all that the VM has written to its console, in every boot.
+func (vm *VM) Console() (string, error) {
+	console, err := os.ReadFile(vm.cluster.path(vm.Name + ".log"))
+	return string(console), err
+}
+
 func (vm *VM) image() string {
 	return filepath.Join(vm.dir, "disk.raw")
 }
