@@ -69,6 +69,7 @@ rules:
   verbs:
   - get
   - list
+  - patch
   - watch
 - apiGroups:
   - machineconfiguration.openshift.io

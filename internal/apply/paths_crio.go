@@ -26,19 +26,24 @@ func putCRIO(tree *plan.Tree, entries []plan.Entry) error {
 	if err != nil {
 		return err
 	}
-	var taken []string
+	var taken, meant []string
 	for _, name := range names {
 		name = path.Join(runtimeconfig.Dir, name)
-		// A drop-in that a MachineConfig sorts later is meant to win.
-		if name < runtimeconfig.Prefix || slices.ContainsFunc(entries, func(e plan.Entry) bool { return e.Path == name }) {
+		if name < runtimeconfig.Prefix || strings.HasPrefix(name, runtimeconfig.Prefix) {
 			continue
 		}
 		data, err := tree.ReadFile(name)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		taken = append(taken, runtimeconfig.Keys(data)...)
+		// A drop-in that a MachineConfig sorts later is meant to win.
+		if slices.ContainsFunc(entries, func(e plan.Entry) bool { return e.Path == name }) {
+			meant = append(meant, runtimeconfig.Keys(data)...)
+		} else {
+			taken = append(taken, runtimeconfig.Keys(data)...)
+		}
 	}
+	taken = slices.DeleteFunc(taken, func(key string) bool { return slices.Contains(meant, key) })
 	for _, entry := range ours {
 		if slices.ContainsFunc(runtimeconfig.Keys(entry.Contents), func(key string) bool { return slices.Contains(taken, key) }) {
 			entry.Path = lastCRIOPrefix + strings.TrimPrefix(entry.Path, runtimeconfig.Prefix)

@@ -63,6 +63,14 @@ var _ = Describe("The settings of KubeletConfigs", func() {
 		Expect(m.Actions()).To(Equal([]string{"systemctl daemon-reload", restart, "systemctl daemon-reload", restart}))
 	})
 
+	It("cost a drain too if the node has more pods than it will admit", func() {
+		for _, pod := range []string{"a", "b", "c"} {
+			m.write("/var/lib/kubelet/pods/"+pod+"/etc-hosts", "", 0o644)
+		}
+		Expect(m.planFor(kubeletConfigs(`{"maxPods":3}`)).NeedsDrain()).To(BeFalse())
+		Expect(m.planFor(kubeletConfigs(`{"maxPods":2}`))).To(And(HaveField("NeedsDrain()", true), HaveField("NeedsReboot()", false)))
+	})
+
 	It("combine, keep false and 0, and cost nothing while their sum stays the same", func() {
 		first, second := `{"maxPods":1,"evictionHard":{"a":"1","b":"1"},"clusterDNS":["x"]}`, `{"maxPods":0,"evictionHard":{"b":"2"},"clusterDNS":["y"],"failSwapOn":false}`
 		m.update(kubeletConfigs(first, second))
@@ -234,5 +242,8 @@ var _ = Describe("The drop-ins of ContainerRuntimeConfigs", func() {
 		m.write("/etc/crio/crio.conf.d/10-crio.conf", crun, 0o644)
 		m.update(config("b", file(ours, runc)))
 		Expect(m.read(last)).To(Equal(runc))
+
+		m.update(config("c", file(ours, runc), file("/etc/crio/crio.conf.d/50-own", crun)))
+		Expect(m.Path(last)).NotTo(BeAnExistingFile())
 	})
 })

@@ -182,6 +182,9 @@ func (s Source) config(name string, at slot, key string) (config mcfgv1.MachineC
 	}
 	if len(validation.IsValidLabelValue(at.pool)) == 0 {
 		config.Labels = map[string]string{mcfgv1.RoleLabel: at.pool}
+	} else {
+		// No pool is rendered from a config that has no label at all.
+		config.Labels = map[string]string{v1alpha1.ForPoolAnnotation: ""}
 	}
 	config.Spec.Config.Raw, err = json.Marshal(document)
 	return config, err

@@ -1,6 +1,8 @@
 package kubeletconfig
 
 import (
+	"cmp"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -62,7 +64,7 @@ func Disrupts(before, after Settings) Disruption {
 		return NewCheckpoints
 	case differ("topologyManagerPolicy", "topologyManagerScope", "topologyManagerPolicyOptions", "cgroupsPerQOS", "cgroupRoot",
 		"containerRuntimeEndpoint", "imageServiceEndpoint", "featureGates", "memorySwap.swapBehavior", "podLogsDir",
-		"singleProcessOOMKill", "userNamespaces", "cpuCFSQuota"):
+		"singleProcessOOMKill", "userNamespaces", "cpuCFSQuota", "cpuCFSQuotaPeriod", "podPidsLimit", "seccompDefault"):
 		return NewPods
 	default:
 		return Harmless
@@ -74,6 +76,7 @@ func (s Settings) orDefault(path string) any {
 	defaults := map[string]any{
 		"cpuManagerPolicy": "none", "memoryManagerPolicy": "None", "topologyManagerPolicy": "none", "topologyManagerScope": "container",
 		"cgroupsPerQOS": true, "cpuCFSQuota": true, "memorySwap.swapBehavior": "NoSwap", "podLogsDir": "/var/log/pods",
+		"cpuCFSQuotaPeriod": "100ms", "podPidsLimit": int64(-1), "seccompDefault": false,
 	}
 	value := s.Get(path)
 	if IsBlank(value) || reflect.DeepEqual(value, defaults[path]) {
@@ -103,6 +106,25 @@ func (s Settings) Lacks() string {
 		return "cpuManagerPolicy static needs reserved CPUs; set reservedSystemCPUs, or cpu under kubeReserved or systemReserved"
 	case s.pinsMemory() && IsBlank(s["reservedMemory"]):
 		return "memoryManagerPolicy Static needs reservedMemory"
+	case s.number("imageGCLowThresholdPercent", 80) >= s.number("imageGCHighThresholdPercent", 85):
+		return "imageGCLowThresholdPercent, 80 by default, has to be below imageGCHighThresholdPercent, 85 by default"
+	}
+	soft, _ := s["evictionSoft"].(map[string]any)
+	periods, _ := s["evictionSoftGracePeriod"].(map[string]any)
+	for _, signal := range Settings(soft).Names() {
+		if IsBlank(periods[signal]) {
+			return fmt.Sprintf("evictionSoft %q needs an evictionSoftGracePeriod", signal)
+		}
 	}
 	return ""
+}
+
+// MaxPods returns how many pods a kubelet with these as all its settings admits.
+func (s Settings) MaxPods() int64 { return cmp.Or(s.number("maxPods", 0), 110) }
+
+func (s Settings) number(name string, otherwise int64) int64 {
+	if n, ok := s[name].(int64); ok {
+		return n
+	}
+	return otherwise
 }

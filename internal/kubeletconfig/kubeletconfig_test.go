@@ -71,8 +71,19 @@ var _ = DescribeTable("A change of settings", func(before, after string, want ku
 },
 	Entry(nil, "", "{maxPods: 9, systemReserved: {cpu: '1'}}", kubeletconfig.Harmless),
 	Entry(nil, "", "{cpuManagerPolicy: none, memoryManagerPolicy: None, featureGates: {}}", kubeletconfig.Harmless),
+	Entry(nil, "", "{podPidsLimit: -1, seccompDefault: false}", kubeletconfig.Harmless),
+	Entry(nil, "", "podPidsLimit: 4096", kubeletconfig.NewPods),
 	Entry(nil, "", "topologyManagerPolicy: restricted", kubeletconfig.NewPods),
 	Entry(nil, "", "memoryManagerPolicy: Static", kubeletconfig.NewCheckpoints),
 	Entry(nil, "{memoryManagerPolicy: Static, reservedMemory: [{numaNode: 0}]}", "{memoryManagerPolicy: Static, reservedMemory: [{numaNode: 1}]}", kubeletconfig.NewCheckpoints),
 	Entry(nil, "{cpuManagerPolicy: static, reservedSystemCPUs: '0'}", "{cpuManagerPolicy: static, reservedSystemCPUs: '0,1'}", kubeletconfig.NewCheckpoints),
+)
+
+var _ = DescribeTable("A kubelet's whole settings", func(all string, lacks OmegaMatcher) {
+	Expect(settings(all).Lacks()).To(lacks)
+},
+	Entry(nil, "imageGCHighThresholdPercent: 75", ContainSubstring("80 by default")),
+	Entry(nil, "{imageGCHighThresholdPercent: 75, imageGCLowThresholdPercent: 0}", BeEmpty()),
+	Entry(nil, "evictionSoft: {memory.available: 1Gi}", ContainSubstring("evictionSoftGracePeriod")),
+	Entry(nil, "{evictionSoft: {memory.available: 1Gi}, evictionSoftGracePeriod: {memory.available: 1m}}", BeEmpty()),
 )

@@ -11,7 +11,8 @@ import (
 // withGenerated adds to configs those of the KubeletConfigs and
 // ContainerRuntimeConfigs, and warns of the ones that select none of the pools. A
 // dump's generated configs stay, unless their source is among the inputs too.
-func (s *Set) withGenerated(configs []mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPool, v *Verdict) []mcfgv1.MachineConfig {
+// ContainerRuntimeConfigs count only for the pools in forCRIO.
+func (s *Set) withGenerated(configs []mcfgv1.MachineConfig, pools, forCRIO []mcfgv1.MachineConfigPool, v *Verdict) []mcfgv1.MachineConfig {
 	sources := generate.Sources(latest(s.kubelets), latest(s.runtimes))
 	configs = slices.DeleteFunc(slices.Clone(configs), func(c mcfgv1.MachineConfig) bool {
 		return generate.IsGenerated(&c) &&
@@ -27,9 +28,8 @@ func (s *Set) withGenerated(configs []mcfgv1.MachineConfig, pools []mcfgv1.Machi
 				": spec.machineConfigPoolSelector: selects no pool among the inputs, so it is left out; add its MachineConfigPool, with that pool's labels")
 		}
 		for _, config := range o.Configs {
-			// Plan takes master and worker for granted, as a cluster has them.
 			name := config.Annotations[v1alpha1.ForPoolAnnotation]
-			if slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool { return pool.Name == name }) {
+			if _, isKubelet := o.Object.(*mcfgv1.KubeletConfig); isKubelet || slices.ContainsFunc(forCRIO, func(pool mcfgv1.MachineConfigPool) bool { return pool.Name == name }) {
 				configs = append(configs, config)
 			} else {
 				v.Warnings = append(v.Warnings, s.locate(o.Kind, o.Object.GetName())+

@@ -145,6 +145,7 @@ var _ = DescribeTable("A refusal names", func(text string, parts ...string) {
 	Entry("too many values", "a: ["+strings.Repeat("1,", manifest.MaxValues)+"]", "split it"),
 	Entry("a duration with no unit", "apiVersion: machinist.dev/v1alpha1\nkind: RolloutPolicy\nmetadata: {name: a}\nspec: {soak: 30, canary: -1}",
 		"spec.soak: must be a duration with its unit", "spec.canary: must be from 0"),
+	Entry("a label with no value", head+"kind: MachineConfigPool\nmetadata: {name: a}\nspec: {nodeSelector: {matchLabels: {a: b, c: }}}", `write ""`),
 	Entry("a ControllerConfig that no cluster would read", head+"kind: ControllerConfig\nmetadata: {name: mine}", "must be machine-config-controller"),
 	Entry("the faults of a policy", policyTop+`{
       files: [{path: etc, actions: [{type: none}]}, {path: /a}, {path: /a, actions: [{type: None}, {type: Restart}]}],

@@ -46,8 +46,9 @@ func (s *Set) Render(name string) (Rendered, error) {
 	if err != nil {
 		return Rendered{}, err
 	}
-	// These kinds select pools by their labels, and no labels are made up for a pool that is not given.
-	if configs = s.withGenerated(configs, latest(s.Pools), &verdict); len(verdict.Faults) > 0 {
+	// Every node has a kubelet. Few have CRI-O, so its settings are not for a pool that is only assumed.
+	given := latest(s.Pools)
+	if configs = s.withGenerated(configs, withUsualPool(slices.Clone(given), name), given, &verdict); len(verdict.Faults) > 0 {
 		return Rendered{}, verdict.Err()
 	}
 	var (

@@ -1,6 +1,8 @@
 package manifest_test
 
 import (
+	"slices"
+
 	"fmt"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -58,6 +60,16 @@ var _ = Describe("Rendering", func() {
 		Expect(read(roles, other, config("00-worker", "worker")).Render("worker")).To(HaveField("Warnings", HaveExactElements(
 			ContainSubstring("a cluster would replace it"), `pool worker does not select i (role "infra"), m (role "master")`, `skipped ConfigMap "other"`,
 		)))
+	})
+
+	It("takes a KubeletConfig for the pools that every cluster has, and for those that inherit from them", func() {
+		pods := head + "kind: KubeletConfig\nmetadata: {name: pods}\nspec: {kubeletConfig: {maxPods: 42}, " +
+			"machineConfigPoolSelector: {matchLabels: {pools.operator.machineconfiguration.openshift.io/worker: ''}}}\n"
+		for pool, takes := range map[string]bool{"worker": true, "infra": true, "master": false} {
+			rendered, err := read(roles, pods).Render(pool)
+			Expect(err).NotTo(HaveOccurred())
+			Expect(slices.Contains(rendered.Sources, "99-worker-generated-kubelet")).To(Equal(takes), pool)
+		}
 	})
 
 	It("takes a ContainerRuntimeConfig only for a pool among the inputs", func() {

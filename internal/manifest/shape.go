@@ -47,6 +47,9 @@ func (f *findings) conform(value any, t reflect.Type, path string) any {
 		return f.conformStruct(object, t, path)
 	case isObject && t.Kind() == reflect.Map:
 		for _, key := range slices.Sorted(maps.Keys(object)) {
+			if object[key] == nil && strings.HasSuffix(path, ".matchLabels") {
+				f.addf(child(path, key), `has no value, so a cluster would drop it and select more; write ""`)
+			}
 			object[key] = f.conform(object[key], t.Elem(), child(path, key))
 		}
 		return object

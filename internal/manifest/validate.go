@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/generate"
 	"github.com/machinist-dev/machinist/internal/merge"
 	"github.com/machinist-dev/machinist/internal/message"
 	"github.com/machinist-dev/machinist/internal/validate"
@@ -74,7 +75,7 @@ func (s *Set) Validate() Verdict {
 	for _, role := range slices.Sorted(maps.Keys(roles)) {
 		pools = withUsualPool(pools, role)
 	}
-	s.addJoint(&v, validate.Together(s.withGenerated(configs, pools, &v), pools))
+	s.addJoint(&v, validate.Together(s.withGenerated(configs, pools, pools, &v), pools))
 	s.warnSkipped(&v)
 	return v
 }
@@ -108,6 +109,9 @@ func usualPool(name string) mcfgv1.MachineConfigPool {
 		roles = append(roles, mcfgv1.WorkerPool)
 	}
 	pool := mcfgv1.MachineConfigPool{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	if len(roles) == 1 {
+		pool.Labels = generate.BuiltInLabels(name)
+	}
 	pool.Spec.MachineConfigSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
 		{Key: mcfgv1.RoleLabel, Operator: metav1.LabelSelectorOpIn, Values: roles},
 	}}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -55,12 +56,19 @@ func KubeletConfig(config *mcfgv1.KubeletConfig) Report {
 	for _, name := range settings.Names() {
 		if why := kubeletconfig.Reserved(name); why != "" && !kubeletconfig.IsBlank(settings[name]) {
 			r.refusef(kubeletSettings+"."+name, "cannot be set for a pool, because %s; remove it", why)
+		} else if name == "staticPodPath" {
+			r.warnf(kubeletSettings+"."+name, "has no effect, and stays as the node has it, because %s", why)
 		} else {
 			r.decodeSetting(name, settings[name], &typed)
+		}
+		if name == "registerWithTaints" || name == "providerID" {
+			r.warnf(kubeletSettings+"."+name, "has no effect on a node that is registered already")
 		}
 	}
 	r.checkKubeletChoices(&typed)
 	r.checkKubeletAmounts(&typed)
+	r.checkEviction("evictionHard", typed.EvictionHard)
+	r.checkEviction("evictionSoft", typed.EvictionSoft)
 	return r
 }
 
@@ -148,6 +156,9 @@ func (r *Report) checkKubeletAmounts(c *kubeletv1beta1.KubeletConfiguration) {
 	if c.ContainerLogMaxSize != "" {
 		r.checkQuantity(kubeletSettings+".containerLogMaxSize", c.ContainerLogMaxSize)
 	}
+	if ptr.Deref(c.ContainerLogMaxFiles, 2) < 2 {
+		r.refusef(kubeletSettings+".containerLogMaxFiles", "must be at least 2")
+	}
 	r.checkReserved("kubeReserved", c.KubeReserved)
 	r.checkReserved("systemReserved", c.SystemReserved)
 	// The parser lists every CPU of a range, so a slip of many digits must not reach it.
@@ -169,6 +180,25 @@ func (r *Report) checkReserved(name string, reserved map[string]string) {
 			r.refusef(at, "cannot be reserved; use cpu, memory, ephemeral-storage or pid")
 		} else {
 			r.checkQuantity(at, reserved[key])
+		}
+	}
+}
+
+func (r *Report) checkEviction(name string, thresholds map[string]string) {
+	signals := []string{
+		"memory.available", "allocatableMemory.available", "pid.available", "nodefs.available", "nodefs.inodesFree",
+		"imagefs.available", "imagefs.inodesFree", "containerfs.available", "containerfs.inodesFree",
+	}
+	for _, signal := range slices.Sorted(maps.Keys(thresholds)) {
+		at := kubeletSettings + "." + name + "." + signal
+		digits, isShare := strings.CutSuffix(thresholds[signal], "%")
+		switch share, err := strconv.ParseFloat(digits, 32); {
+		case !slices.Contains(signals, signal):
+			r.refusef(at, "is no eviction signal; use one of %s", strings.Join(signals, ", "))
+		case !isShare:
+			r.checkQuantity(at, digits)
+		case err != nil || share < 0 || share > 100:
+			r.refusef(at, "must be a percentage from 0%% to 100%%, or a quantity")
 		}
 	}
 }

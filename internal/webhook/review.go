@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"maps"
 	"runtime/debug"
+	"regexp"
 	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -133,10 +133,25 @@ func judge[T, Spec any, P object[T]](before, after P, spec func(P) Spec, check f
 		return validate.Report{}
 	}
 	found := check(after)
-	if !sameSpec && len(found.Faults) > 0 && !sets.New(check(before).Faults...).HasAll(found.Faults...) {
+	if !sameSpec && len(found.Faults) > 0 && addsFault(check(before).Faults, found.Faults) {
 		return found
 	}
 	return validate.Report{Warnings: slices.Concat(found.Faults, found.Warnings)}
+}
+
+var listIndex = regexp.MustCompile(`\[[0-9]+\]`)
+
+// addsFault counts faults by kind, since removing one entry of a list renumbers the rest.
+func addsFault(before, after []validate.Finding) bool {
+	spare := map[string]int{}
+	kind := func(f validate.Finding) string { return listIndex.ReplaceAllString(f.Path+": "+f.Cause, "[]") }
+	for _, f := range before {
+		spare[kind(f)]++
+	}
+	return slices.ContainsFunc(after, func(f validate.Finding) bool {
+		spare[kind(f)]--
+		return spare[kind(f)] < 0
+	})
 }
 
 // decode gives no before for a creation, and no after for a deletion.

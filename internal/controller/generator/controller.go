@@ -58,7 +58,7 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 			// The cache is behind, so the names that are left may not be free either.
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
-		errs = append(errs, err, r.report(ctx, outcome, err, idleNodes))
+		errs = append(errs, err, r.dropFinalizers(ctx, outcome.Object), r.report(ctx, outcome, err, idleNodes))
 	}
 	for _, config := range result.Obsolete {
 		errs = append(errs, r.delete(ctx, config.DeepCopy()))

@@ -143,11 +143,20 @@ func Cost(policy plan.Policy, changes []plan.Change, before, after *plan.Tree) (
 	if errBefore != nil || errAfter != nil {
 		disruption = kubeletconfig.NewCheckpoints
 	}
+	rootDir := cmp.Or(now.path("root-dir"), defaultRootDir)
+	// A kubelet that starts admits its pods anew, and kills those that it has no room for.
+	if most := now.settings().MaxPods(); most < was.settings().MaxPods() {
+		if pods, err := before.ReadDir(path.Join(rootDir, "pods")); err != nil {
+			return nil, err
+		} else if int64(len(pods)) > most {
+			actions = actions.With(plan.Action{Type: plan.Drain})
+		}
+	}
 	if disruption >= kubeletconfig.NewPods {
 		actions = actions.With(plan.Action{Type: plan.Reboot})
 	}
 	if disruption >= kubeletconfig.NewCheckpoints {
-		actions = actions.With(plan.Action{Type: plan.ResetKubelet, Name: cmp.Or(now.path("root-dir"), defaultRootDir)})
+		actions = actions.With(plan.Action{Type: plan.ResetKubelet, Name: rootDir})
 	}
 	return actions, nil
 }

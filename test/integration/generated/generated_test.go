@@ -47,6 +47,13 @@ var _ = Describe("A manager", func() {
 		nextTarget("master", "")
 	})
 
+	It("takes OpenShift's finalizer off a dumped source, and nobody else's", func() {
+		pods.Finalizers = []string{"99-worker-generated-kubelet-1", "example.com/backup"}
+		cluster.Create(pods)
+		Eventually(read(pods)).Should(HaveField("Finalizers", ConsistOf("example.com/backup")))
+		patch(pods, `{"metadata":{"finalizers":null}}`)
+	})
+
 	It("generates an owned config, restores it, and takes it away with its source", func() {
 		cluster.Create(pods)
 		first := nextTarget("worker", empty)
