@@ -38,6 +38,13 @@ type Node struct {
 	DrainBlocked string
 	// Retry is the ID of the last rollback that has been forgiven.
 	Retry string
+	// Maintenance identifies a stay in which the manager keeps the node drained, and
+	// MaintenanceDrained the last for which it has been emptied.
+	Maintenance, MaintenanceDrained string
+	// Hold names the request that the node is lent to.
+	Hold string
+	// Reboot identifies the reboot that is asked for.
+	Reboot string
 
 	// Written by the daemon.
 	Current string
@@ -48,6 +55,10 @@ type Node struct {
 	Attempt string
 	Drift   machinistv1.DriftAction
 	Outcome machinistv1.Outcome
+	// Rebooted is the last Reboot that is over.
+	Rebooted string
+	// RebootRequired is the ID of the boot in which the host says that it needs another.
+	RebootRequired string
 	// Unconfirmed says what a trial still waits for.
 	Unconfirmed string
 	// Rollback is zero if the node reports none.
@@ -91,6 +102,13 @@ func Of(node *corev1.Node) Node {
 		Unconfirmed:  notes[machinistv1.UnconfirmedAnnotation],
 		Rollback:     rollback(notes[machinistv1.RollbackAnnotation]),
 		Retry:        notes[machinistv1.RetryAnnotation],
+
+		Maintenance:        notes[machinistv1.MaintenanceAnnotation],
+		MaintenanceDrained: notes[machinistv1.MaintenanceDrainedAnnotation],
+		Hold:               notes[machinistv1.HoldAnnotation],
+		Reboot:             notes[machinistv1.RebootAnnotation],
+		Rebooted:           notes[machinistv1.RebootedAnnotation],
+		RebootRequired:     notes[machinistv1.RebootRequiredAnnotation],
 	}
 }
 
@@ -216,6 +234,9 @@ func (n Node) MidUpdate() bool {
 		return n.Desired != n.Current || n.Awaiting()
 	}
 }
+
+// RebootDue reports whether a reboot is asked for, and is not over.
+func (n Node) RebootDue() bool { return n.Reboot != "" && n.Reboot != n.Rebooted }
 
 // LastSlot is the number of the last slot that the node used or lost. No write
 // can start it under that number, or a lower one, any more.

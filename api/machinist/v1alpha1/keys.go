@@ -38,6 +38,32 @@ const (
 	PolicyAnnotation = GroupName + "/policy"
 )
 
+// Node annotations that the manager writes for NodeMaintenances.
+const (
+	// MaintenanceAnnotation keeps a node drained, whatever its daemon asks for. Its
+	// value is new for each such stay.
+	MaintenanceAnnotation = GroupName + "/maintenance"
+	// MaintenanceDrainedAnnotation is the value of MaintenanceAnnotation for which
+	// the node has been emptied.
+	MaintenanceDrainedAnnotation = GroupName + "/maintenance-drained"
+	// HoldAnnotation names the request that the node is lent to. While it is there,
+	// the daemon starts no change, repair or reboot.
+	HoldAnnotation = GroupName + "/hold"
+	// RebootAnnotation asks the daemon for one reboot, along with its desired config.
+	// Its value is new for each, and it comes with a new admission.
+	RebootAnnotation = GroupName + "/reboot"
+)
+
+// Node annotations that the daemon writes for NodeMaintenances.
+const (
+	// RebootedAnnotation is the last RebootAnnotation that has been carried out, and
+	// after which the node was Ready again.
+	RebootedAnnotation = GroupName + "/rebooted"
+	// RebootRequiredAnnotation is present while the distribution's own flag says that
+	// the host needs a reboot. Its value is the ID of the present boot.
+	RebootRequiredAnnotation = GroupName + "/reboot-required"
+)
+
 // Node annotations that the daemon writes.
 const (
 	// PhaseAnnotation holds a Phase, and is absent on an idle node.
