@@ -24,6 +24,10 @@ webhooks:
         apiVersions: [v1]
         resources: [machineconfigpools, kubeletconfigs, containerruntimeconfigs]
         operations: [CREATE, UPDATE]
+      - apiGroups: [machinist.dev]
+        apiVersions: [v1alpha1]
+        resources: [rolloutpolicies]
+        operations: [CREATE, UPDATE]
     # The webhook would let these through. Not asking spares them the timeout
     # when it cannot be reached.
     matchConditions:

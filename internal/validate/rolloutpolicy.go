@@ -8,10 +8,12 @@ import (
 	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/window"
 )
 
 var (
@@ -19,8 +21,8 @@ var (
 	program     = regexp.MustCompile(`^(/.+|[^/ ]+)$`)
 )
 
-// RolloutPolicy stands in for the CRD's rules where there is no API server. A
-// test holds the two to the same verdicts.
+// RolloutPolicy stands in for the CRD's rules where there is no API server, and
+// checks the selector, which they cannot. A test holds the two to the same verdicts.
 func RolloutPolicy(policy *v1alpha1.RolloutPolicy) Report {
 	r, spec := Report{Faults: merge.CheckMetadata(policy)}, policy.Spec
 	if !within(spec.ConfirmTimeout, 30*time.Second, 24*time.Hour) {
@@ -48,7 +50,26 @@ func RolloutPolicy(policy *v1alpha1.RolloutPolicy) Report {
 		r.checkUnique(at+".path", rule.Path, seen)
 		r.checkDriftAction(at+".action", rule.Action)
 	}
+
+	if spec.TopologyKey != "" && len(content.IsLabelKey(spec.TopologyKey)) > 0 {
+		r.refusef("spec.topologyKey", "must be the key of a label, such as topology.kubernetes.io/zone")
+	}
+	r.limitEntries("spec.windows", len(spec.Windows), 20)
+	r.refuse(window.Check(spec.Windows))
+	r.checkWaitForPods(spec.WaitForPods)
+	if !within(spec.DrainTimeout, time.Second, 720*time.Hour) {
+		r.refusef("spec.drainTimeout", "must be whole seconds from 1s to 720h, such as 90s or 1h30m")
+	}
 	return r
+}
+
+func (r *Report) checkWaitForPods(given *metav1.LabelSelector) {
+	const at = "spec.waitForPods"
+	if selector, err := metav1.LabelSelectorAsSelector(given); err != nil {
+		r.refusef(at, "%v", err)
+	} else if selector.Empty() {
+		r.warnf(at, "is empty and so selects every pod: no drain will evict any")
+	}
 }
 
 func within(d *metav1.Duration, least, most time.Duration) bool {

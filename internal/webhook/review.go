@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/merge"
 	"github.com/machinist-dev/machinist/internal/validate"
 )
@@ -48,6 +49,8 @@ func (r *reviewer) review(ctx context.Context, req admission.Request) validate.R
 		return review(req, func(c *mcfgv1.KubeletConfig) mcfgv1.KubeletConfigSpec { return c.Spec }, validate.KubeletConfig)
 	case "ContainerRuntimeConfig":
 		return review(req, func(c *mcfgv1.ContainerRuntimeConfig) mcfgv1.ContainerRuntimeConfigSpec { return c.Spec }, validate.ContainerRuntimeConfig)
+	case "RolloutPolicy":
+		return review(req, func(p *machinistv1.RolloutPolicy) machinistv1.RolloutPolicySpec { return p.Spec }, validate.RolloutPolicy)
 	default:
 		return validate.Report{}
 	}

@@ -33,6 +33,9 @@ const (
 	DrainStartedAnnotation = GroupName + "/drain-started"
 	// DrainBlockedAnnotation names the pods that cannot be evicted, and why.
 	DrainBlockedAnnotation = GroupName + "/drain-blocked"
+	// ProtectedAnnotation lists the autoscalers' annotations that Machinist has put
+	// on the node for as long as it holds a slot. No others are ever removed.
+	ProtectedAnnotation = GroupName + "/protected"
 	// PolicyAnnotation changes, on a drifted node, whenever its pool's
 	// RolloutPolicy does.
 	PolicyAnnotation = GroupName + "/policy"
@@ -56,6 +59,9 @@ const (
 
 // Node annotations that the daemon writes for NodeMaintenances.
 const (
+	// RebootingAnnotation is "<boot ID>/<RebootAnnotation>", from the moment that the
+	// daemon sets that reboot going until it is over.
+	RebootingAnnotation = GroupName + "/rebooting"
 	// RebootedAnnotation is the last RebootAnnotation that has been carried out, and
 	// after which the node was Ready again.
 	RebootedAnnotation = GroupName + "/rebooted"

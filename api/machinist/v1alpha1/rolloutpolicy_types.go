@@ -68,7 +68,75 @@ type RolloutPolicySpec struct {
 	// changed, removed or re-owned. By default that is reported.
 	// +optional
 	Drift DriftPolicy `json:"drift,omitzero"`
+
+	// topologyKey is a label of nodes, such as topology.kubernetes.io/zone. Nodes
+	// that share its value are finished before any others start.
+	// +optional
+	// +kubebuilder:validation:MaxLength=317
+	// +kubebuilder:validation:XValidation:rule="self == '' || !format.qualifiedName().validate(self).hasValue()",message="must be the key of a label, such as topology.kubernetes.io/zone"
+	TopologyKey string `json:"topologyKey,omitempty"`
+
+	// windows are the times at which Machinist may start work that drains a node.
+	// Work in flight finishes. With none, any time will do.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=20
+	Windows []Window `json:"windows,omitempty"`
+
+	// waitForPods selects pods, in any namespace, that must finish by themselves.
+	// A drain waits for them and never evicts them. Other nodes go first.
+	// +optional
+	WaitForPods *metav1.LabelSelector `json:"waitForPods,omitempty"`
+
+	// drainTimeout is how long the drain for an update may take. After that the node
+	// is given back as it is, and tried again later. By default there is no limit.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}(h|m|s))+$') && duration(self) >= duration('1s') && duration(self) <= duration('720h')",message="must be a duration from 1s to 720h, such as 90s or 1h30m"
+	DrainTimeout *metav1.Duration `json:"drainTimeout,omitempty"`
+
+	// rebootWhenRequired reboots a node, within the budget and the windows, when its
+	// distribution flags that it needs a reboot.
+	// +optional
+	RebootWhenRequired bool `json:"rebootWhenRequired,omitempty"`
 }
+
+// Window is a stretch of time that comes back every week.
+type Window struct {
+	// days are those on which the window opens. The default is every day.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=7
+	Days []Weekday `json:"days,omitempty"`
+
+	// start is the time of day at which it opens, such as "22:30". If the clocks skip
+	// that time, it opens as they do; if they repeat it, it opens the first time.
+	// +required
+	// +kubebuilder:validation:MaxLength=5
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([01][0-9]|2[0-3]):[0-5][0-9]$')",message="must be a time of day from 00:00 to 23:59"
+	Start string `json:"start"`
+
+	// length is how long it stays open, whatever the clocks do meanwhile. It may
+	// reach into the following days.
+	// +required
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}(h|m|s))+$') && duration(self) >= duration('1m') && duration(self) <= duration('168h')",message="must be a duration from 1m to 168h, such as 4h or 1h30m"
+	Length metav1.Duration `json:"length"`
+
+	// timeZone is the IANA time zone of days and start, such as Europe/Berlin. The
+	// default is UTC.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:XValidation:rule="self == '' || (self != 'Local' && self.matches('^[A-Z][A-Za-z0-9_+-]*(/[A-Za-z0-9_+-]+)*$') && timestamp('2000-01-01T00:00:00Z').getHours(self) >= 0)",message="must be an IANA time zone, such as Europe/Berlin"
+	TimeZone string `json:"timeZone,omitempty"`
+}
+
+// Weekday is a day of the week.
+//
+// +kubebuilder:validation:Enum=Monday;Tuesday;Wednesday;Thursday;Friday;Saturday;Sunday
+type Weekday string
 
 // HealthCheck is one thing that holds on a healthy node.
 //

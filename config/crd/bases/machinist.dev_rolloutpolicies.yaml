@@ -72,6 +72,16 @@ spec:
                 - message: must be a duration from 30s to 24h, such as 90s or 1h30m
                   rule: self.matches('^([0-9]{1,5}(h|m|s))+$') && duration(self) >=
                     duration('30s') && duration(self) <= duration('24h')
+              drainTimeout:
+                description: |-
+                  drainTimeout is how long the drain for an update may take. After that the node
+                  is given back as it is, and tried again later. By default there is no limit.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 1s to 720h, such as 90s or 1h30m
+                  rule: self.matches('^([0-9]{1,5}(h|m|s))+$') && duration(self) >=
+                    duration('1s') && duration(self) <= duration('720h')
               drift:
                 description: |-
                   drift says what to do when something that Machinist manages on a node is
@@ -174,6 +184,11 @@ spec:
                 maxItems: 20
                 type: array
                 x-kubernetes-list-type: atomic
+              rebootWhenRequired:
+                description: |-
+                  rebootWhenRequired reboots a node, within the budget and the windows, when its
+                  distribution flags that it needs a reboot.
+                type: boolean
               soak:
                 description: soak is how long the canaries have to stay healthy after
                   that. The default is 0.
@@ -183,6 +198,124 @@ spec:
                 - message: must be a duration up to 720h, such as 90s or 1h30m
                   rule: self.matches('^(0|([0-9]{1,5}(h|m|s))+)$') && duration(self)
                     <= duration('720h')
+              topologyKey:
+                description: |-
+                  topologyKey is a label of nodes, such as topology.kubernetes.io/zone. Nodes
+                  that share its value are finished before any others start.
+                maxLength: 317
+                type: string
+                x-kubernetes-validations:
+                - message: must be the key of a label, such as topology.kubernetes.io/zone
+                  rule: self == '' || !format.qualifiedName().validate(self).hasValue()
+              waitForPods:
+                description: |-
+                  waitForPods selects pods, in any namespace, that must finish by themselves.
+                  A drain waits for them and never evicts them. Other nodes go first.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              windows:
+                description: |-
+                  windows are the times at which Machinist may start work that drains a node.
+                  Work in flight finishes. With none, any time will do.
+                items:
+                  description: Window is a stretch of time that comes back every week.
+                  properties:
+                    days:
+                      description: days are those on which the window opens. The default
+                        is every day.
+                      items:
+                        description: Weekday is a day of the week.
+                        enum:
+                        - Monday
+                        - Tuesday
+                        - Wednesday
+                        - Thursday
+                        - Friday
+                        - Saturday
+                        - Sunday
+                        type: string
+                      maxItems: 7
+                      type: array
+                      x-kubernetes-list-type: set
+                    length:
+                      description: |-
+                        length is how long it stays open, whatever the clocks do meanwhile. It may
+                        reach into the following days.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration from 1m to 168h, such as 4h or
+                          1h30m
+                        rule: self.matches('^([0-9]{1,5}(h|m|s))+$') && duration(self)
+                          >= duration('1m') && duration(self) <= duration('168h')
+                    start:
+                      description: |-
+                        start is the time of day at which it opens, such as "22:30". If the clocks skip
+                        that time, it opens as they do; if they repeat it, it opens the first time.
+                      maxLength: 5
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a time of day from 00:00 to 23:59
+                        rule: self.matches('^([01][0-9]|2[0-3]):[0-5][0-9]$')
+                    timeZone:
+                      description: |-
+                        timeZone is the IANA time zone of days and start, such as Europe/Berlin. The
+                        default is UTC.
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be an IANA time zone, such as Europe/Berlin
+                        rule: self == '' || (self != 'Local' && self.matches('^[A-Z][A-Za-z0-9_+-]*(/[A-Za-z0-9_+-]+)*$')
+                          && timestamp('2000-01-01T00:00:00Z').getHours(self) >= 0)
+                  required:
+                  - length
+                  - start
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         type: object
     served: true
