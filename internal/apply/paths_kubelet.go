@@ -11,7 +11,7 @@ import (
 
 // putKubelet adds the files that put a config's KubeletConfigs into effect on this host.
 func (p paths) putKubelet(ctx context.Context, in planInput, tree *plan.Tree, entries []plan.Entry) error {
-	wanted, err := kubelet.Wanted(entries)
+	wanted, err := plan.KubeletSettings(entries)
 	if err != nil || len(wanted) == 0 {
 		return err
 	}

@@ -55,10 +55,23 @@ func Disrupts(before, after Settings) Disruption {
 			return !reflect.DeepEqual(before.orDefault(path), after.orDefault(path))
 		})
 	}
+	return disruption(differ, after.pinsCPUs(), after.pinsMemory())
+}
+
+// MayDisrupt is the most that Disrupts could say on any host, whose own settings
+// lie beneath before and after.
+func MayDisrupt(before, after Settings) Disruption {
+	differ := func(paths ...string) bool {
+		return slices.ContainsFunc(paths, func(path string) bool { return !reflect.DeepEqual(before.Get(path), after.Get(path)) })
+	}
+	return disruption(differ, true, true)
+}
+
+func disruption(differ func(paths ...string) bool, pinsCPUs, pinsMemory bool) Disruption {
 	switch {
 	case differ("cpuManagerPolicy", "memoryManagerPolicy"),
-		after.pinsCPUs() && differ("cpuManagerPolicyOptions", "reservedSystemCPUs", "kubeReserved.cpu", "systemReserved.cpu"),
-		after.pinsMemory() && differ("reservedMemory"):
+		pinsCPUs && differ("cpuManagerPolicyOptions", "reservedSystemCPUs", "kubeReserved.cpu", "systemReserved.cpu"),
+		pinsMemory && differ("reservedMemory"):
 		return NewCheckpoints
 	case differ("topologyManagerPolicy", "topologyManagerScope", "topologyManagerPolicyOptions", "cgroupsPerQOS", "cgroupRoot",
 		"containerRuntimeEndpoint", "imageServiceEndpoint", "featureGates", "memorySwap.swapBehavior", "podLogsDir",

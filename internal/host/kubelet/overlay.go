@@ -25,23 +25,6 @@ const (
 	unitDropIn   = "/etc/systemd/system/" + plan.KubeletUnit + ".d/" + dropInName
 )
 
-// Wanted combines the settings that a config's entries hold, by the order of their paths.
-func Wanted(entries []plan.Entry) (kubeletconfig.Settings, error) {
-	entries = slices.DeleteFunc(slices.Clone(entries), func(e plan.Entry) bool {
-		return e.Kind != plan.File || path.Dir(e.Path) != plan.KubeletConfigDir
-	})
-	slices.SortFunc(entries, func(a, b plan.Entry) int { return cmp.Compare(a.Path, b.Path) })
-	var wanted kubeletconfig.Settings
-	for _, entry := range entries {
-		settings, err := kubeletconfig.Parse(entry.Contents)
-		if err != nil {
-			return nil, plan.RefuseConfig(fmt.Sprintf("path %q", entry.Path), "%v", err)
-		}
-		wanted = kubeletconfig.Merge(wanted, settings)
-	}
-	return wanted, nil
-}
-
 // Put adds what has the tree's kubelet read the settings.
 func Put(tree *plan.Tree, wanted kubeletconfig.Settings) error {
 	k, err := find(tree)
