@@ -1,0 +1,108 @@
+package eviction
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machinist-dev/machinist/internal/message"
+)
+
+// Outlook is what a drain would meet on a node now. Each entry names a pod, and says why it would stay.
+type Outlook struct {
+	// Waiting are the pods that must finish by themselves.
+	Waiting []string
+	// Blocked are the pods that a PodDisruptionBudget would hold.
+	Blocked []string
+}
+
+// Survey looks at a node's pods and their budgets, and changes nothing. The reader
+// has to be the API server's. A nil waitFor selects no pod.
+func Survey(ctx context.Context, reader client.Reader, node string, waitFor labels.Selector) (Outlook, error) {
+	var pods corev1.PodList
+	if err := reader.List(ctx, &pods, client.MatchingFields{"spec.nodeName": node}); err != nil {
+		return Outlook{}, fmt.Errorf("listing the pods of node %s: %w", node, err)
+	}
+	var outlook Outlook
+	budgets := map[string]*policyv1.PodDisruptionBudgetList{}
+	for i := range pods.Items {
+		pod := &pods.Items[i]
+		switch {
+		case finished(pod) || belongsToNode(pod):
+			continue
+		case selects(waitFor, pod):
+			outlook.Waiting = append(outlook.Waiting, awaited(pod))
+			continue
+		case budgets[pod.Namespace] == nil:
+			budgets[pod.Namespace] = &policyv1.PodDisruptionBudgetList{}
+			if err := reader.List(ctx, budgets[pod.Namespace], client.InNamespace(pod.Namespace)); err != nil {
+				return Outlook{}, fmt.Errorf("listing the PodDisruptionBudgets of namespace %s: %w", pod.Namespace, err)
+			}
+		}
+		if names := holders(pod, budgets[pod.Namespace].Items); len(names) > 0 {
+			outlook.Blocked = append(outlook.Blocked, nameOf(pod)+" is held by PodDisruptionBudget "+message.List(names, " and "))
+		}
+	}
+	return outlook, nil
+}
+
+// holders names the budgets over which the Eviction API would refuse a pod.
+func holders(pod *corev1.Pod, budgets []policyv1.PodDisruptionBudget) []string {
+	if pod.Status.Phase == corev1.PodPending || pod.DeletionTimestamp != nil {
+		return nil
+	}
+	var names []string
+	held := false
+	for i := range budgets {
+		budget := &budgets[i]
+		if selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector); err == nil && selects(selector, pod) {
+			names = append(names, budget.Name)
+			held = held || !allows(budget, pod)
+		}
+	}
+	// It evicts no pod that has several budgets, whatever they allow.
+	if !held && len(names) == 1 {
+		return nil
+	}
+	return names
+}
+
+func allows(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
+	status := budget.Status
+	ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+	if !ready {
+		policy := budget.Spec.UnhealthyPodEvictionPolicy
+		if (policy != nil && *policy == policyv1.AlwaysAllow) || (status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy) {
+			return true
+		}
+	}
+	return status.ObservedGeneration >= budget.Generation && status.DisruptionsAllowed > 0
+}
+
+// belongsToNode reports whether a pod is a static one or a DaemonSet's, which no drain moves.
+func belongsToNode(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOf(pod)
+	return metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey) || (owner != nil && owner.Kind == "DaemonSet")
+}
+
+func finished(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+func selects(selector labels.Selector, pod *corev1.Pod) bool {
+	return selector != nil && selector.Matches(labels.Set(pod.Labels))
+}
+
+func nameOf(pod *corev1.Pod) string { return "pod " + pod.Namespace + "/" + pod.Name }
+
+func awaited(pod *corev1.Pod) string {
+	return nameOf(pod) + " matches waitForPods and has to finish by itself"
+}
