@@ -8,3 +8,4 @@ resources:
   - bases/machineconfiguration.openshift.io_machineconfigs.yaml
   - bases/operator.openshift.io_machineconfigurations.yaml
   - bases/machinist.dev_rolloutpolicies.yaml
+  - bases/machinist.dev_nodemaintenances.yaml

@@ -20,7 +20,7 @@ var (
 
 	// SchemeBuilder registers the kinds in this package.
 	SchemeBuilder = runtime.NewSchemeBuilder(func(scheme *runtime.Scheme) error {
-		scheme.AddKnownTypes(GroupVersion, &RolloutPolicy{}, &RolloutPolicyList{})
+		scheme.AddKnownTypes(GroupVersion, &RolloutPolicy{}, &RolloutPolicyList{}, &NodeMaintenance{}, &NodeMaintenanceList{})
 		metav1.AddToGroupVersion(scheme, GroupVersion)
 		return nil
 	})
