@@ -71,6 +71,8 @@ type Options struct {
 	// Offline is for a root that is not running. No command is run, Apply commits
 	// at once, and the plan's actions are left to the caller.
 	Offline bool
+	// Reboot adds one to the plan, whatever the changes cost.
+	Reboot bool
 	// Terms, if set, put the trial that Apply opens under the guard.
 	Terms *Terms
 	// StartGuard goes with Terms. Apply calls it once its intent is on the disk,

@@ -48,6 +48,9 @@ func (s *session) begin(ctx context.Context, target Target) (*transaction, error
 	if s.state.Records.StaleTrust {
 		t.plan.Actions = t.plan.Actions.With(plan.TrustCost()...)
 	}
+	if s.options.Reboot {
+		t.plan.Actions = t.plan.Actions.With(plan.Action{Type: plan.Reboot})
+	}
 	if t.forced, err = s.isForced(); err != nil {
 		return nil, err
 	} else if t.forced {

@@ -147,6 +147,7 @@ func concernsDaemon(e event.UpdateEvent) bool {
 // cues are the parts of a Node whose change can give the daemon something to do.
 type cues struct {
 	uid, order, current, policy string
+	hold, reboot                string
 	state                       mcfgv1.NodeState
 	excluded                    bool
 	drained, released           bool
@@ -158,7 +159,7 @@ func cuesOf(node *corev1.Node) cues {
 	n := nodestate.Of(node)
 	c := cues{
 		uid: string(n.UID), order: n.Order(), current: n.Current, state: n.State, policy: node.Annotations[machinistv1.PolicyAnnotation],
-		excluded: n.Excluded, drained: n.Drained(), released: n.Released(),
+		hold: n.Hold, reboot: n.Reboot, excluded: n.Excluded, drained: n.Drained(), released: n.Released(),
 	}
 	if n.MidUpdate() {
 		c.readyBoot = readyBoot(node)

@@ -51,7 +51,7 @@ func (r *report) note(key, value string) {
 // mirror keeps the Node true to the host's last rollback. While that bars the desired
 // config the node is Degraded, from the first moment, so that its pool halts.
 func (r *report) mirror(last *apply.Rollback, bars bool) error {
-	r.standing = annotations{machinistv1.RollbackAnnotation: ""}
+	r.standing[machinistv1.RollbackAnnotation] = ""
 	if last == nil {
 		return nil
 	}
@@ -68,7 +68,7 @@ func (r *report) mirror(last *apply.Rollback, bars bool) error {
 // rest reports an idle node, which is Degraded while it has drift that is not ignored.
 func (r *report) rest(ctx context.Context, verdict drift.Verdict, phase machinistv1.Phase) error {
 	if verdict == (drift.Verdict{}) && phase == "" && r.State == mcfgv1.NodeDone && r.Drift == "" && r.Phase == "" {
-		return nil
+		return r.write(ctx, nil)
 	}
 	notes := atRest(r.Current)
 	maps.Copy(notes, r.inPhase(phase))
@@ -235,6 +235,7 @@ func (r *report) with(notes annotations) *corev1.Node {
 	maps.DeleteFunc(next.Annotations, func(key, value string) bool {
 		return value == "" && slices.Contains([]string{
 			machinistv1.PhaseAnnotation, machinistv1.DriftAnnotation, machinistv1.UnconfirmedAnnotation, machinistv1.RollbackAnnotation,
+			machinistv1.RebootingAnnotation, machinistv1.RebootRequiredAnnotation,
 		}, key)
 	})
 	return next

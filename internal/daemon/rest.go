@@ -37,7 +37,7 @@ func (u *update) rest(ctx context.Context) error {
 		return err
 	}
 	verdict := drift.Policy(policy.Drift).Judge(found.Drifts)
-	if verdict.Action != machinistv1.DriftRepair && !found.Forced {
+	if (verdict.Action != machinistv1.DriftRepair && !found.Forced) || n.Hold != "" {
 		return u.report.rest(ctx, verdict, "")
 	}
 	return u.repair(ctx, verdict, found.Forced)

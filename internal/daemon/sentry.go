@@ -11,6 +11,7 @@ import (
 
 	"github.com/machinist-dev/machinist/internal/apply"
 	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/host/systemd"
 )
 
 const (
@@ -33,6 +34,8 @@ type sentry struct {
 	queue   workqueue.TypedRateLimitingInterface[ctrl.Request]
 	watcher *host.Watcher
 	last    apply.Findings
+	// flagged says that the host needed a reboot at the last look.
+	flagged bool
 }
 
 // patrol is the sentry's request. No Node has an empty name.
@@ -53,10 +56,10 @@ func (s *sentry) Start(ctx context.Context, queue workqueue.TypedRateLimitingInt
 }
 
 func (s *sentry) patrol(ctx context.Context) (ctrl.Result, error) {
-	before := s.last
+	before, flagged := s.last, s.flagged
 	if found, err := s.inspect(ctx); err != nil {
 		return ctrl.Result{}, err
-	} else if !found.Equal(before) {
+	} else if !found.Equal(before) || flagged != s.flagged {
 		s.queue.Add(ctrl.Request{NamespacedName: client.ObjectKey{Name: s.node}})
 	}
 	return ctrl.Result{RequeueAfter: patrolInterval}, nil
@@ -67,10 +70,13 @@ func (s *sentry) inspect(ctx context.Context) (apply.Findings, error) {
 		if s.watcher == nil {
 			return
 		}
-		if err := s.watcher.Watch(paths); err != nil && ctx.Err() == nil {
+		if err := s.watcher.Watch(append(paths, systemd.RebootFlags()...)); err != nil && ctx.Err() == nil {
 			logf.FromContext(ctx).Error(err, "Some drift will be noticed only once a minute")
 		}
 	})
+	if err == nil {
+		s.flagged, err = systemd.RebootRequired(s.host)
+	}
 	if err != nil {
 		return found, failuref("looking for drift: %w", err)
 	}

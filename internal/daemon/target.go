@@ -38,6 +38,11 @@ func (u *update) prepare(ctx context.Context) (way route, err error) {
 	if way.changes, err = way.engine.Plan(ctx, way.target); err != nil {
 		return way, failuref("%s: %w", way.target.Name, err)
 	}
+	// A change shares a requested reboot, and is on trial through it.
+	if u.rebootWanted() && !way.changes.Empty() {
+		way.options.Reboot = true
+		way.changes.Actions = way.changes.Actions.With(plan.Action{Type: plan.Reboot})
+	}
 	if len(way.changes.Removals()) > 0 {
 		if allowed, err := u.mayRemove(ctx, way.target); err != nil {
 			return way, err

@@ -87,7 +87,7 @@ func (u *update) activate(ctx context.Context) (inForce bool, failed string, err
 		return false, "", u.report.requestDrain(ctx)
 	}
 	if trial.RebootOwed {
-		if err := u.report.enter(ctx, machinistv1.PhaseRebooting); err != nil {
+		if err := u.enterReboot(ctx); err != nil {
 			return false, "", err
 		}
 	}

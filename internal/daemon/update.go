@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/apply"
+	"github.com/machinist-dev/machinist/internal/host/systemd"
 	"github.com/machinist-dev/machinist/internal/nodestate"
 	"github.com/machinist-dev/machinist/internal/plan"
 )
@@ -67,7 +69,7 @@ func firstStep(n nodestate.Node, host apply.Status) step {
 		// Neither drift nor a fault that met an idle node is a licence to start.
 		return resting
 	case host.Current.Name == goal && n.Answered() &&
-		(n.Phase == machinistv1.PhaseConfirming || n.Phase == machinistv1.PhaseUncordoning):
+		slices.Contains([]machinistv1.Phase{machinistv1.PhaseRebooting, machinistv1.PhaseConfirming, machinistv1.PhaseUncordoning}, n.Phase):
 		// Planning again would loop through reboots if something at boot edits a managed file.
 		return conclude
 	default:
@@ -105,7 +107,14 @@ func (u *update) advance(ctx context.Context) error {
 	if err := u.readHost(ctx); err != nil {
 		return err
 	}
-	switch firstStep(u.report.Node, u.host) {
+	step := firstStep(u.report.Node, u.host)
+	switch {
+	case u.host.Trial == nil && u.goingDown():
+		return u.reboot(ctx)
+	case u.report.Hold != "" && (step == start || u.rebootWanted() || (u.host.Trial != nil && u.host.Trial.RebootOwed)):
+		return nil // The node is somebody else's, who may be flashing its firmware.
+	}
+	switch step {
 	case start:
 		return u.start(ctx)
 	case settle:
@@ -122,6 +131,14 @@ func (u *update) readHost(ctx context.Context) (err error) {
 		return failuref("reading the host's state: %w", err)
 	}
 	u.engine = u.anyState.Expecting(u.host)
+	required, err := systemd.RebootRequired(u.machine)
+	if err != nil {
+		return failuref("looking whether the host needs a reboot: %w", err)
+	}
+	u.report.standing = annotations{machinistv1.RebootRequiredAnnotation: ""}
+	if required {
+		u.report.standing[machinistv1.RebootRequiredAnnotation] = u.host.BootID
+	}
 	return u.report.mirror(u.host.Rollback, barred(u.report.Node, u.host))
 }
 
@@ -208,6 +225,9 @@ func (u *update) turnDown(ctx context.Context, cause error) error {
 			return err
 		}
 	}
+	if over, err := u.serveReboot(ctx); !over || err != nil {
+		return err
+	}
 	if u.report.Drain.IsDrain() {
 		if err := u.report.requestUncordon(ctx, u.host.Current.Name); err != nil {
 			return err
@@ -220,6 +240,9 @@ func (u *update) turnDown(ctx context.Context, cause error) error {
 }
 
 func (u *update) conclude(ctx context.Context) error {
+	if over, err := u.serveReboot(ctx); !over || err != nil {
+		return err
+	}
 	if !u.report.Released() {
 		return u.report.requestUncordon(ctx, u.host.Current.Name)
 	}

@@ -36,6 +36,8 @@ const (
 	// ProtectedAnnotation lists the autoscalers' annotations that Machinist has put
 	// on the node for as long as it holds a slot. No others are ever removed.
 	ProtectedAnnotation = GroupName + "/protected"
+	// TaintedAnnotation marks the taint UpdateInProgress as Machinist's.
+	TaintedAnnotation = GroupName + "/tainted"
 	// PolicyAnnotation changes, on a drifted node, whenever its pool's
 	// RolloutPolicy does.
 	PolicyAnnotation = GroupName + "/policy"
@@ -55,6 +57,9 @@ const (
 	// RebootAnnotation asks the daemon for one reboot, along with its desired config.
 	// Its value is new for each, and it comes with a new admission.
 	RebootAnnotation = GroupName + "/reboot"
+	// RebootRequiredIgnoredAnnotation says that RebootRequiredAnnotation has survived
+	// the reboot that was made for it, and brings no other until it has gone.
+	RebootRequiredIgnoredAnnotation = GroupName + "/reboot-required-ignored"
 )
 
 // Node annotations that the daemon writes for NodeMaintenances.

@@ -11,6 +11,7 @@ import (
 	"fmt"
 
 	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/plan"
 )
 
 // CanReboot returns the reason why the host cannot be rebooted, if there is one.
@@ -39,4 +40,18 @@ func Reboot(ctx context.Context, h *host.Host) error {
 		return nil
 	}
 	return fmt.Errorf("asking systemd to reboot: %w", err)
+}
+
+// RebootFlags are the files by which distributions say that a host needs a reboot:
+// the first is Debian's, Ubuntu's and Flatcar's, and the second SUSE's.
+func RebootFlags() []string { return []string{"/run/reboot-required", "/run/reboot-needed"} }
+
+// RebootRequired reports whether the host has one of the RebootFlags.
+func RebootRequired(h *host.Host) (bool, error) {
+	for _, flag := range RebootFlags() {
+		if node, err := h.Lstat(flag); err != nil || node.Kind == plan.File {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }

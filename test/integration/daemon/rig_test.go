@@ -111,11 +111,14 @@ func (r *rig) awaitIdle() (requests int) {
 }
 
 // order admits the node to a config.
-func order(config string) {
+func order(config string, more ...func(*corev1.Node)) {
 	GinkgoHelper()
 	cluster.EditNode(self, func(n *corev1.Node) {
 		metav1.SetMetaDataAnnotation(&n.ObjectMeta, mcfgv1.DesiredConfigAnnotation, config)
 		n.Annotations[machinistv1.AdmissionAnnotation] = strconv.FormatInt(nodestate.Of(n).Admission+1, 10)
+		for _, edit := range more {
+			edit(n)
+		}
 	})
 }
 

@@ -1,0 +1,96 @@
+package daemon_test
+
+import (
+	"os"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/test/fixture"
+	. "github.com/machinist-dev/machinist/test/integration/harness"
+)
+
+var _ = Describe("A node under maintenance", func() {
+	var r *rig
+
+	BeforeEach(func() {
+		r = newRig()
+		cluster.Create(
+			fixture.MachineConfig("cheap", "none", fixture.File("/etc/motd", "new")),
+			fixture.MachineConfig("refused", "none", fixture.File("/etc/motd/below", "")))
+		r.start()
+		Eventually(state).Should(HaveField("Announced()", true))
+		order("empty")
+		Eventually(state).Should(BeDoneAt("empty"))
+	})
+	orderReboot := func(config string) {
+		order(config, func(n *corev1.Node) { n.Annotations[machinistv1.RebootAnnotation] = "r1" })
+	}
+	unset := func(key string) { cluster.EditNode(self, func(n *corev1.Node) { delete(n.Annotations, key) }) }
+
+	DescribeTable("reboots once, drained, and says so only when it is Ready again", func(config, reached string, end mcfgv1.NodeState) {
+		orderReboot(config)
+		Eventually(state).Should(HaveField("Drain", nodestate.Drain(config)))
+		Expect(r.host.Actions()).To(BeEmpty())
+		answer(nodestate.Drain(config))
+		r.reboot()
+		Consistently(state).Should(And(HaveField("Rebooted", ""), HaveField("Drained()", true)))
+
+		r.heartbeat()
+		answer(nodestate.Uncordon(reached))
+		Eventually(state).Should(And(HaveField("State", end), HaveField("Current", reached), HaveField("Rebooted", "r1")))
+		Expect(r.host.RebootRequested()).NotTo(Receive())
+	},
+		Entry("with no config pending", "empty", "empty", mcfgv1.NodeDone),
+		Entry("with a config that needs a reboot", "a", "a", mcfgv1.NodeDone),
+		Entry("with a config that needs none", "cheap", "cheap", mcfgv1.NodeDone),
+		Entry("with a config that it refuses", "refused", "empty", mcfgv1.NodeUnreconcilable),
+	)
+
+	It("does not reboot if the request goes during the drain", func() {
+		orderReboot("empty")
+		Eventually(state).Should(HaveField("Drain", nodestate.Drain("empty")))
+		unset(machinistv1.RebootAnnotation)
+		answer(nodestate.Uncordon("empty"))
+		Eventually(state).Should(BeDoneAt("empty"))
+		Expect(r.host.Actions()).To(BeEmpty())
+	})
+
+	It("is not given back as it goes down, although the request has gone", func() {
+		orderReboot("empty")
+		answer(nodestate.Drain("empty"))
+		Eventually(r.host.Actions).ShouldNot(BeEmpty())
+		unset(machinistv1.RebootAnnotation)
+		order("empty")
+		Consistently(state).Should(And(HaveField("Drained()", true), HaveField("Phase", machinistv1.PhaseRebooting)))
+		r.reboot()
+		r.heartbeat()
+		answer(nodestate.Uncordon("empty"))
+		Eventually(state).Should(BeDoneAt("empty"))
+	})
+
+	It("is neither changed nor rebooted while it is lent out", func() {
+		orderReboot("a")
+		Eventually(state).Should(HaveField("Drain", nodestate.Drain("a")))
+		cluster.Annotate(self, machinistv1.HoldAnnotation, "firmware")
+		answer(nodestate.Drain("a"))
+		Consistently(r.greeting).Should(BeEmpty())
+		Expect(r.host.Actions()).To(BeEmpty())
+
+		unset(machinistv1.HoldAnnotation)
+		r.complete("a")
+	})
+
+	It("mirrors the distribution's flag for a reboot", func() {
+		flag := r.host.Path("/run/reboot-required")
+		r.awaitIdle()
+		Expect(os.WriteFile(flag, nil, 0o644)).To(Succeed())
+		Eventually(state).Should(HaveField("RebootRequired", r.host.BootID()))
+		Expect(os.Remove(flag)).To(Succeed())
+		Eventually(state).Should(And(HaveField("RebootRequired", ""), BeDoneAt("empty")))
+	})
+})
