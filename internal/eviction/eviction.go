@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +20,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/kubectl/pkg/drain"
+
+	"github.com/machinist-dev/machinist/internal/message"
 )
 
 const (
@@ -46,9 +49,22 @@ type Result struct {
 	Blocked []string
 }
 
+// Drain is the emptying of one node.
+type Drain struct {
+	Node    string
+	Started time.Time
+	// WaitFor select the pods that must finish by themselves.
+	WaitFor []labels.Selector
+	// OnlyWait leaves all other pods where they are.
+	OnlyWait bool
+}
+
+func (d Drain) waitsFor(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(d.WaitFor, func(selector labels.Selector) bool { return selects(selector, pod) })
+}
+
 // Pass asks each pod on a node to leave, and returns without waiting for any.
-// The drain began at started.
-func (e Evictor) Pass(ctx context.Context, node string, started time.Time) (Result, error) {
+func (e Evictor) Pass(ctx context.Context, d Drain) (Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
 
@@ -57,16 +73,25 @@ func (e Evictor) Pass(ctx context.Context, node string, started time.Time) (Resu
 		Ctx: ctx, Client: e.Client, Out: io.Discard, ErrOut: io.Discard,
 		Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true,
 	}
-	list, errs := helper.GetPodsForDeletion(node)
+	list, errs := helper.GetPodsForDeletion(d.Node)
 	if len(errs) > 0 {
 		return Result{}, fmt.Errorf("listing the pods to evict: %w", errors.Join(errs...))
 	}
-	pods := slices.DeleteFunc(list.Pods(), func(pod corev1.Pod) bool { return e.spared(&pod) || returned(&pod, started) })
+	pods := slices.DeleteFunc(list.Pods(), func(pod corev1.Pod) bool {
+		if d.waitsFor(&pod) {
+			return e.spared(&pod) || finished(&pod)
+		}
+		return e.spared(&pod) || d.OnlyWait || returned(&pod, d.Started)
+	})
 
 	obstacles := make([]string, len(pods))
 	var group errgroup.Group
 	group.SetLimit(concurrency)
 	for i := range pods {
+		if d.waitsFor(&pods[i]) {
+			obstacles[i] = awaited(&pods[i])
+			continue
+		}
 		group.Go(func() (err error) {
 			obstacles[i], err = e.evict(ctx, &pods[i])
 			return err
@@ -94,7 +119,7 @@ func returned(pod *corev1.Pod, started time.Time) bool {
 // evict returns what keeps the pod from leaving, if anything. A refusal is an
 // answer to report, not an error to retry at once.
 func (e Evictor) evict(ctx context.Context, pod *corev1.Pod) (obstacle string, err error) {
-	name := "pod " + pod.Namespace + "/" + pod.Name
+	name := nameOf(pod)
 	if pod.DeletionTimestamp != nil {
 		if time.Since(pod.DeletionTimestamp.Time) > overdue {
 			return name + " is still terminating after its grace period; check its finalizers and the kubelet", nil
@@ -117,10 +142,26 @@ func (e Evictor) evict(ctx context.Context, pod *corev1.Pod) (obstacle string, e
 	case err == nil, apierrors.IsNotFound(err), apierrors.IsConflict(err):
 		return "", nil
 	case errors.As(err, &refusal):
-		return name + ": " + explain(refusal.Status()), nil
+		return name + ": " + explain(refusal.Status()) + e.rivalBudgets(ctx, pod, refusal.Status()), nil
 	default:
 		return "", fmt.Errorf("evicting %s: %w", name, err)
 	}
+}
+
+// rivalBudgets names a pod's budgets if it has several. The Eviction API refuses
+// such a pod with an internal error, which names none.
+func (e Evictor) rivalBudgets(ctx context.Context, pod *corev1.Pod, status metav1.Status) string {
+	if status.Code != http.StatusInternalServerError {
+		return ""
+	}
+	budgets, err := e.Client.PolicyV1().PodDisruptionBudgets(pod.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return ""
+	}
+	if names := holders(pod, budgets.Items); len(names) > 1 {
+		return " (" + message.List(names, ", ") + ")"
+	}
+	return ""
 }
 
 // explain prefers a refusal's causes, which name the PodDisruptionBudget.

@@ -1,4 +1,4 @@
-// Package drain answers the daemons' requests to drain and uncordon their nodes.
+// Package drain drains and uncordons nodes, for their daemons and for maintenance.
 //
 // Every write here carries the Node's resourceVersion, so each answers exactly
 // the request that was read, and a cordon is marked as ours only if it is.
@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,7 +21,6 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/budget"
 	"github.com/machinist-dev/machinist/internal/eviction"
 	"github.com/machinist-dev/machinist/internal/message"
 	"github.com/machinist-dev/machinist/internal/nodestate"
@@ -46,72 +46,72 @@ type reconciler struct {
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups="",resources=pods,verbs=list
 // +kubebuilder:rbac:groups="",resources=pods/eviction,verbs=create
+// +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=list
+// +kubebuilder:rbac:groups=machinist.dev,resources=rolloutpolicies,verbs=get
 // +kubebuilder:rbac:groups=apps,resources=daemonsets,verbs=get
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	node := &corev1.Node{}
-	err := r.client.Get(ctx, req.NamespacedName, node)
-	if err == nil && taskOf(nodestate.Of(node)) != none {
-		// An eviction has no precondition on the Node and cannot be taken back,
-		// so it must not follow from a request that has since been cancelled.
-		node = &corev1.Node{}
-		err = r.live.Get(ctx, req.NamespacedName, node)
+	node, pools, err := look(ctx, r.client, req.Name)
+	if err == nil && (taskOf(nodestate.Of(node)) != none || abandoned(pools, node)) {
+		// An eviction has no precondition on the Node and cannot be taken back, so
+		// it must not follow from a request or a slot that has since gone.
+		node, pools, err = look(ctx, r.live, req.Name)
 	}
 	if err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 
-	switch taskOf(nodestate.Of(node)) {
-	case drain:
-		return r.drain(ctx, node)
-	case release:
+	n := nodestate.Of(node)
+	switch task := taskOf(n); {
+	case task == answerUncordon:
+		return ctrl.Result{}, r.patch(ctx, node, func() { answerDaemon(node) })
+	case task == release || abandoned(pools, node):
 		return ctrl.Result{}, r.release(ctx, node)
+	case task == drain && mayDrain(pools, n):
+		return r.drain(ctx, node, pools)
 	default:
+		// A slot that is granted later changes the Node, which brings us back.
 		return ctrl.Result{}, nil
 	}
 }
 
-type task int
-
-const (
-	none task = iota
-	drain
-	release
-)
-
-func taskOf(n nodestate.Node) task {
-	switch {
-	case n.Excluded || n.Released() || n.Drained():
-		return none
-	case !n.Drain.IsDrain():
-		return release
-	case n.Desired == n.Current && n.Drain != nodestate.Drain(n.Desired):
-		return none // The node has been called back, and its daemon has yet to notice.
-	default:
-		return drain
+// look reads a node, and the pools unless no drain concerns it.
+func look(ctx context.Context, from client.Reader, name string) (*corev1.Node, []mcfgv1.MachineConfigPool, error) {
+	node := &corev1.Node{}
+	if err := from.Get(ctx, client.ObjectKey{Name: name}, node); err != nil || !concerns(nodestate.Of(node)) {
+		return node, nil, err
 	}
+	var pools mcfgv1.MachineConfigPoolList
+	if err := from.List(ctx, &pools, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, nil, fmt.Errorf("listing pools: %w", err)
+	}
+	return node, pools.Items, nil
 }
 
-func (r *reconciler) drain(ctx context.Context, node *corev1.Node) (ctrl.Result, error) {
-	if allowed, err := r.holdsSlot(ctx, nodestate.Of(node)); err != nil || !allowed {
-		return ctrl.Result{}, err
+func (r *reconciler) drain(ctx context.Context, node *corev1.Node, pools []mcfgv1.MachineConfigPool) (ctrl.Result, error) {
+	if n := nodestate.Of(node); n.Drained() || emptiedForMaintenance(n) {
+		return ctrl.Result{}, r.patch(ctx, node, func() { answerDrain(node) })
 	}
 	started, err := r.cordon(ctx, node)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	if alone, err := r.alone(ctx); err != nil {
-		return ctrl.Result{}, err
-	} else if alone {
-		return ctrl.Result{}, r.acknowledge(ctx, node, "DrainSkipped", "The cluster has no other node, so no pod was evicted")
-	}
-
-	left, err := r.evictor.Pass(ctx, node.Name, started)
+	alone, err := r.alone(ctx)
 	if err != nil {
-		return ctrl.Result{}, errors.Join(err, r.reportBlocked(ctx, node, []string{err.Error()}))
+		return ctrl.Result{}, err
 	}
-	if left.Remaining == 0 {
+	var left eviction.Result
+	waitFor, err := r.waitFor(ctx, nodestate.Of(node), pools)
+	if err == nil {
+		left, err = r.evictor.Pass(ctx, eviction.Drain{Node: node.Name, Started: started, WaitFor: waitFor, OnlyWait: alone})
+	}
+	switch {
+	case err != nil:
+		return ctrl.Result{}, errors.Join(err, r.reportBlocked(ctx, node, []string{err.Error()}))
+	case left.Remaining == 0 && alone:
+		return ctrl.Result{}, r.acknowledge(ctx, node, "DrainSkipped", "The cluster has no other node, so no pod was evicted")
+	case left.Remaining == 0:
 		return ctrl.Result{}, r.acknowledge(ctx, node, "Drained", "The node is drained")
 	}
 	interval := leavingInterval
@@ -124,19 +124,25 @@ func (r *reconciler) drain(ctx context.Context, node *corev1.Node) (ctrl.Result,
 	return ctrl.Result{RequeueAfter: interval}, nil
 }
 
-// holdsSlot asks the API server, as a cached ledger may show a slot that is long
-// gone. A slot that is granted later changes the Node, which brings us back.
-func (r *reconciler) holdsSlot(ctx context.Context, n nodestate.Node) (bool, error) {
-	var pools mcfgv1.MachineConfigPoolList
-	if err := r.live.List(ctx, &pools); err != nil {
-		return false, fmt.Errorf("listing pools: %w", err)
-	}
-	for i := range pools.Items {
-		if budget.MayDrain(pools.Items[i].Status.Slots, n) {
-			return true, nil
+// waitFor returns the waitForPods of each pool that has a slot for the node. One
+// that makes no sense stops the drain, as it may be meant for any pod.
+func (r *reconciler) waitFor(ctx context.Context, n nodestate.Node, pools []mcfgv1.MachineConfigPool) ([]labels.Selector, error) {
+	var selectors []labels.Selector
+	for i := range pools {
+		if slotOf(&pools[i], n) == nil {
+			continue
 		}
+		policy := &machinistv1.RolloutPolicy{}
+		if err := r.live.Get(ctx, client.ObjectKey{Name: pools[i].Name}, policy); client.IgnoreNotFound(err) != nil {
+			return nil, fmt.Errorf("reading RolloutPolicy %s: %w", pools[i].Name, err)
+		}
+		selector, err := metav1.LabelSelectorAsSelector(policy.Spec.WaitForPods)
+		if err != nil {
+			return nil, fmt.Errorf("RolloutPolicy %s: spec.waitForPods: %w", policy.Name, err)
+		}
+		selectors = append(selectors, selector)
 	}
-	return false, nil
+	return selectors, nil
 }
 
 func (r *reconciler) alone(ctx context.Context) (bool, error) {
@@ -168,10 +174,8 @@ func (r *reconciler) cordon(ctx context.Context, node *corev1.Node) (time.Time, 
 		}
 		node.Spec.Unschedulable = true
 		node.Annotations[machinistv1.CordonedAnnotation] = "true"
-		// Someone uncordoned a drained node. Pods may have come, so the answer is void.
-		if n := nodestate.Of(node); n.LastDrain.IsDrain() {
-			delete(node.Annotations, mcfgv1.LastAppliedDrainAnnotation)
-		}
+		// Someone may have uncordoned a drained node, and pods have come.
+		voidAnswers(node)
 	})
 	if err == nil && !wasCordoned {
 		r.announce(ctx, node, corev1.EventTypeNormal, "Cordon", "Cordoned the node to drain it")
@@ -195,7 +199,7 @@ func (r *reconciler) reportBlocked(ctx context.Context, node *corev1.Node, block
 }
 
 func (r *reconciler) acknowledge(ctx context.Context, node *corev1.Node, reason, note string) error {
-	err := r.patch(ctx, node, func() { answer(node) })
+	err := r.patch(ctx, node, func() { answerDrain(node) })
 	if err == nil {
 		r.announce(ctx, node, corev1.EventTypeNormal, reason, note)
 	}
@@ -206,7 +210,11 @@ func (r *reconciler) acknowledge(ctx context.Context, node *corev1.Node, reason,
 func (r *reconciler) release(ctx context.Context, node *corev1.Node) error {
 	ours := metav1.HasAnnotation(node.ObjectMeta, machinistv1.CordonedAnnotation)
 	err := r.patch(ctx, node, func() {
-		answer(node)
+		voidAnswers(node)
+		if request := nodestate.Of(node).Drain; request != "" && !request.IsDrain() {
+			answerDaemon(node)
+		}
+		forgetProgress(node)
 		delete(node.Annotations, machinistv1.CordonedAnnotation)
 		if ours {
 			node.Spec.Unschedulable = false
@@ -216,12 +224,6 @@ func (r *reconciler) release(ctx context.Context, node *corev1.Node) error {
 		r.announce(ctx, node, corev1.EventTypeNormal, "Uncordon", "Lifted the cordon")
 	}
 	return err
-}
-
-func answer(node *corev1.Node) {
-	node.Annotations[mcfgv1.LastAppliedDrainAnnotation] = node.Annotations[mcfgv1.DesiredDrainAnnotation]
-	delete(node.Annotations, machinistv1.DrainStartedAnnotation)
-	delete(node.Annotations, machinistv1.DrainBlockedAnnotation)
 }
 
 // patch stores what edit changes on node, if anything.

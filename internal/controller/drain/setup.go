@@ -1,16 +1,22 @@
 package drain
 
 import (
+	"context"
 	"fmt"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/eviction"
 	"github.com/machinist-dev/machinist/internal/nodestate"
 	"github.com/machinist-dev/machinist/internal/requeue"
@@ -43,6 +49,11 @@ func Setup(mgr ctrl.Manager, namespace string) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("drain").
 		For(&corev1.Node{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: hasNewTask})).
+		Watches(&mcfgv1.MachineConfigPool{}, handler.EnqueueRequestsFromMapFunc(r.markedNodes), builder.WithPredicates(predicate.Funcs{
+			// Only a pool that goes, or selects other nodes, can abandon one.
+			CreateFunc: func(event.CreateEvent) bool { return false },
+			UpdateFunc: predicate.GenerationChangedPredicate{}.Update,
+		})).
 		WithOptions(requeue.API().Options(workers)).
 		Complete(requeue.Quietly(r))
 }
@@ -53,5 +64,21 @@ func hasNewTask(e event.UpdateEvent) bool {
 	before, after := nodestate.Of(oldNode), nodestate.Of(newNode)
 	// Our own reports must not set off the next pass ahead of its time.
 	before.Draining, before.DrainBlocked = after.Draining, after.DrainBlocked
-	return before != after && taskOf(after) != none
+	return (before != after || !maps.Equal(oldNode.Labels, newNode.Labels)) && concerns(after)
+}
+
+func (r *reconciler) markedNodes(ctx context.Context, _ client.Object) []ctrl.Request {
+	var nodes corev1.NodeList
+	if err := r.client.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
+		// The cache fails only before it has synced, when every node is queued anyway.
+		logf.FromContext(ctx).V(1).Info("Cannot list nodes yet", "cause", err.Error())
+		return nil
+	}
+	var requests []ctrl.Request
+	for i := range nodes.Items {
+		if node := &nodes.Items[i]; marked(nodestate.Of(node)) {
+			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(node)})
+		}
+	}
+	return requests
 }

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
@@ -18,50 +17,6 @@ import (
 	. "github.com/machinist-dev/machinist/test/integration/harness"
 	"github.com/machinist-dev/machinist/test/simnode"
 )
-
-// runPod puts a running pod on w1. With no grace period it needs no kubelet to leave.
-func runPod(name string, edits ...func(*corev1.Pod)) *corev1.Pod {
-	GinkgoHelper()
-	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name, Labels: map[string]string{"app": name}},
-		Spec: corev1.PodSpec{
-			NodeName: "w1", TerminationGracePeriodSeconds: new(int64(0)), Containers: []corev1.Container{{Name: "c", Image: "app"}},
-		},
-	}
-	for _, edit := range edits {
-		edit(pod)
-	}
-	cluster.Create(pod)
-	pod.Status = corev1.PodStatus{
-		Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
-	}
-	Expect(cluster.Client.Status().Update(cluster.Ctx, pod)).To(Succeed())
-	return pod
-}
-
-// protect gives a pod a PodDisruptionBudget that allows no disruption.
-func protect(app string) *policyv1.PodDisruptionBudget {
-	GinkgoHelper()
-	pdb := &policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: app + "-budget"},
-		Spec: policyv1.PodDisruptionBudgetSpec{
-			MinAvailable: new(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}},
-		},
-	}
-	cluster.Create(pdb)
-	pdb.Status = policyv1.PodDisruptionBudgetStatus{ObservedGeneration: pdb.Generation, CurrentHealthy: 1, DesiredHealthy: 1, ExpectedPods: 1}
-	Expect(cluster.Client.Status().Update(cluster.Ctx, pdb)).To(Succeed())
-	return pdb
-}
-
-func pods() (names []string) {
-	var list corev1.PodList
-	Expect(cluster.Client.List(cluster.Ctx, &list)).To(Succeed())
-	for _, pod := range list.Items {
-		names = append(names, pod.Name)
-	}
-	return names
-}
 
 var _ = Describe("A drain", func() {
 	var original string
@@ -85,42 +40,42 @@ var _ = Describe("A drain", func() {
 		}
 		cluster.Create(agents)
 		managerLabels := map[string]string{"app.kubernetes.io/name": "machinist", "app.kubernetes.io/component": "manager"}
-		runPod("agent", func(p *corev1.Pod) {
+		cluster.RunPod("w1", "agent", func(p *corev1.Pod) {
 			p.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(agents, appsv1.SchemeGroupVersion.WithKind("DaemonSet"))}
 		})
-		runPod("static", func(p *corev1.Pod) { p.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: "x"} })
-		runPod("manager", func(p *corev1.Pod) { p.Namespace, p.Labels = fixture.Namespace, managerLabels })
-		runPod("lookalike", func(p *corev1.Pod) { p.Labels = managerLabels })
-		runPod("bare")
-		slow := runPod("slow", func(p *corev1.Pod) { p.Spec.TerminationGracePeriodSeconds = new(int64(600)) })
+		cluster.RunPod("w1", "static", func(p *corev1.Pod) { p.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: "x"} })
+		cluster.RunPod("w1", "manager", func(p *corev1.Pod) { p.Namespace, p.Labels = fixture.Namespace, managerLabels })
+		cluster.RunPod("w1", "lookalike", func(p *corev1.Pod) { p.Labels = managerLabels })
+		cluster.RunPod("w1", "bare")
+		slow := cluster.RunPod("w1", "slow", func(p *corev1.Pod) { p.Spec.TerminationGracePeriodSeconds = new(int64(600)) })
 
 		cluster.Change("worker", "one")
-		Eventually(pods).Should(ConsistOf("agent", "static", "manager", "slow"))
+		Eventually(cluster.Pods).Should(ConsistOf("agent", "static", "manager", "slow"))
 		Consistently(w1).ShouldNot(BeDrained())
 
 		Expect(cluster.Client.Delete(cluster.Ctx, slow, client.GracePeriodSeconds(0))).To(Succeed())
 		cluster.AwaitUpdated("worker", 2)
-		Expect(pods()).To(ConsistOf("agent", "static", "manager"))
+		Expect(cluster.Pods()).To(ConsistOf("agent", "static", "manager"))
 	})
 
 	When("a PodDisruptionBudget blocks it", func() {
 		var pdb *policyv1.PodDisruptionBudget
 
 		BeforeEach(func() {
-			runPod("db")
-			pdb = protect("db")
+			cluster.RunPod("w1", "db")
+			pdb = cluster.ProtectPods("db")
 			cluster.Change("worker", "one")
 			Eventually(cluster.Status("worker")).Should(HaveNotice(mcfgv1.NoticeDrainBlocked, "w1", "default/db", "db-budget"))
 		})
 
 		It("names the pod and the budget, and goes on when the budget allows", func() {
 			Expect(w1()).NotTo(BeDrained())
-			Expect(pods()).To(ConsistOf("db"))
+			Expect(cluster.Pods()).To(ConsistOf("db"))
 			Eventually(cluster.Events("w1")).Should(ContainElement("DrainBlocked"))
 
 			cluster.Delete(pdb)
 			cluster.AwaitUpdated("worker", 2)
-			Expect(pods()).To(BeEmpty())
+			Expect(cluster.Pods()).To(BeEmpty())
 			Expect(cluster.Status("worker")().Notices).To(BeEmpty())
 		})
 
@@ -128,7 +83,7 @@ var _ = Describe("A drain", func() {
 			cluster.Revert("worker", "one")
 			Expect(cluster.AwaitUpdated("worker", 2)).To(Equal(original))
 			Expect(w1()).To(And(HaveField("Cordoned", false), HaveField("DrainBlocked", "")))
-			Expect(pods()).To(ConsistOf("db"))
+			Expect(cluster.Pods()).To(ConsistOf("db"))
 		})
 
 		It("is cancelled by a new target while the pool is paused", func() {
@@ -142,11 +97,11 @@ var _ = Describe("A drain", func() {
 			started, err := time.Parse(time.RFC3339, cluster.Node("w1").Annotations[machinistv1.DrainStartedAnnotation])
 			Expect(err).NotTo(HaveOccurred())
 			Eventually(time.Now).Should(BeTemporally(">", started.Add(time.Second)))
-			runPod("tolerant", func(p *corev1.Pod) { p.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}} })
+			cluster.RunPod("w1", "tolerant", func(p *corev1.Pod) { p.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}} })
 
 			cluster.Delete(pdb)
 			cluster.AwaitUpdated("worker", 2)
-			Expect(pods()).To(ConsistOf("tolerant"))
+			Expect(cluster.Pods()).To(ConsistOf("tolerant"))
 		})
 	})
 
@@ -155,8 +110,8 @@ var _ = Describe("A drain", func() {
 		cluster.Change("worker", "one")
 		Eventually(w1).Should(BeDrained())
 		cluster.Annotate("w1", simnode.Silent, "true")
-		runPod("latecomer")
-		protect("latecomer")
+		cluster.RunPod("w1", "latecomer")
+		cluster.ProtectPods("latecomer")
 
 		cluster.Cordon("w1", false)
 		Eventually(w1).Should(And(HaveField("Cordoned", true), HaveField("DrainBlocked", ContainSubstring("latecomer"))))
@@ -179,8 +134,8 @@ var _ = Describe("A drain", func() {
 	It("leaves nothing behind when it is cancelled under someone else's cordon", func() {
 		cluster.Change("worker", "one")
 		cluster.AwaitUpdated("worker", 2)
-		runPod("db")
-		protect("db")
+		cluster.RunPod("w1", "db")
+		cluster.ProtectPods("db")
 		cluster.Annotate("w1", simnode.Silent, "true")
 		target := cluster.Change("worker", "two")
 		Eventually(w1).Should(HaveField("Desired", target))
@@ -208,25 +163,25 @@ var _ = Describe("A drain", func() {
 	})
 
 	It("is refused to a node that holds no slot", func() {
-		runPod("app")
+		cluster.RunPod("w1", "app")
 		cluster.EditNode("w1", func(n *corev1.Node) {
 			n.Labels[corev1.LabelOSStable] = "windows" // In no pool.
 			n.Annotations[simnode.Silent] = "true"
 			n.Annotations[mcfgv1.DesiredDrainAnnotation] = "drain-" + original
 		})
 		Consistently(w1).Should(HaveField("Cordoned", false))
-		Expect(pods()).To(ConsistOf("app"))
+		Expect(cluster.Pods()).To(ConsistOf("app"))
 	})
 
 	It("evicts nothing in a cluster of one node, and says so", func() {
 		cluster.Delete(cluster.Node("w2"))
 		cluster.AwaitUpdated("worker", 1)
-		runPod("db")
-		protect("db")
+		cluster.RunPod("w1", "db")
+		cluster.ProtectPods("db")
 
 		cluster.Change("worker", "one")
 		cluster.AwaitUpdated("worker", 1)
-		Expect(pods()).To(ConsistOf("db"))
+		Expect(cluster.Pods()).To(ConsistOf("db"))
 		Eventually(cluster.Events("w1")).Should(ContainElement("DrainSkipped"))
 	})
 })

@@ -1,0 +1,38 @@
+package drain
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+)
+
+// answerDrain tells all who have asked that the node is empty.
+func answerDrain(node *corev1.Node) {
+	n := nodestate.Of(node)
+	if daemonAsks(n) {
+		answerDaemon(node)
+	}
+	if n.Maintenance != "" {
+		node.Annotations[machinistv1.MaintenanceDrainedAnnotation] = n.Maintenance
+	}
+	forgetProgress(node)
+}
+
+func answerDaemon(node *corev1.Node) {
+	node.Annotations[mcfgv1.LastAppliedDrainAnnotation] = node.Annotations[mcfgv1.DesiredDrainAnnotation]
+}
+
+// voidAnswers takes back every word that the node is empty.
+func voidAnswers(node *corev1.Node) {
+	if nodestate.Of(node).LastDrain.IsDrain() {
+		delete(node.Annotations, mcfgv1.LastAppliedDrainAnnotation)
+	}
+	delete(node.Annotations, machinistv1.MaintenanceDrainedAnnotation)
+}
+
+func forgetProgress(node *corev1.Node) {
+	delete(node.Annotations, machinistv1.DrainStartedAnnotation)
+	delete(node.Annotations, machinistv1.DrainBlockedAnnotation)
+}

@@ -1,0 +1,89 @@
+package drain
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/budget"
+	"github.com/machinist-dev/machinist/internal/membership"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+)
+
+// task is what a node's annotations ask of this controller. Two parties can want
+// the node drained, its daemon and a maintenance, and they share one cordon.
+type task int
+
+const (
+	none task = iota
+	// drain empties the node for whoever is waiting.
+	drain
+	// answerUncordon lets the daemon go on, while a maintenance keeps the cordon.
+	answerUncordon
+	// release takes away all that is left of a drain.
+	release
+)
+
+func taskOf(n nodestate.Node) task {
+	uncordonDue := n.Drain != "" && !n.Drain.IsDrain() && n.Drain != n.LastDrain
+	switch {
+	case n.Excluded:
+		return none
+	case n.Maintenance != "" && uncordonDue:
+		return answerUncordon
+	case n.Maintenance != "" && !emptiedForMaintenance(n), daemonAsks(n) && !n.Drained():
+		return drain
+	case n.Maintenance != "" || n.Drain.IsDrain():
+		return none
+	case uncordonDue || marked(n):
+		return release
+	default:
+		return none
+	}
+}
+
+// daemonAsks is false for a node that has been called back, and whose daemon has yet to notice.
+func daemonAsks(n nodestate.Node) bool {
+	return n.Drain.IsDrain() && (n.Desired != n.Current || n.Drain == nodestate.Drain(n.Desired))
+}
+
+func emptiedForMaintenance(n nodestate.Node) bool {
+	return n.Maintenance != "" && n.Maintenance == n.MaintenanceDrained && n.Cordoned
+}
+
+// marked reports whether a drain has left anything on the node.
+func marked(n nodestate.Node) bool { return n.OwnCordon || n.Draining || n.MaintenanceDrained != "" }
+
+// mayDrain reports whether any pool's ledger lets the node be drained.
+func mayDrain(pools []mcfgv1.MachineConfigPool, n nodestate.Node) bool {
+	return slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool {
+		slot := slotOf(&pool, n)
+		return budget.MayDrain(pool.Status.Slots, n) || (n.Maintenance != "" && slot != nil && slot.Purpose != mcfgv1.SlotAdoption)
+	})
+}
+
+// abandoned reports whether a drain has lost its pool, so that nobody would ever
+// end it. A node that is lent out, or whose host is being changed, is left until
+// that is over.
+func abandoned(pools []mcfgv1.MachineConfigPool, node *corev1.Node) bool {
+	n := nodestate.Of(node)
+	if n.Excluded || !marked(n) || n.Hold != "" || (n.Drained() && !n.Failed()) {
+		return false
+	}
+	// A pool gives a slot to each member that it finds in mid-update.
+	return membership.NewResolver(pools).Assign(node).Pool == "" &&
+		!slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool { return slotOf(&pool, n) != nil })
+}
+
+func slotOf(pool *mcfgv1.MachineConfigPool, n nodestate.Node) *mcfgv1.Slot {
+	for i, slot := range pool.Status.Slots {
+		if slot.Node == n.Name && slot.NodeUID == n.UID {
+			return &pool.Status.Slots[i]
+		}
+	}
+	return nil
+}
+
+// concerns reports whether there is, or may come to be, anything to do on the node.
+func concerns(n nodestate.Node) bool { return taskOf(n) != none || marked(n) }
