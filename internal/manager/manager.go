@@ -25,7 +25,9 @@ import (
 	"github.com/machinist-dev/machinist/internal/controller/defaults"
 	"github.com/machinist-dev/machinist/internal/controller/drain"
 	"github.com/machinist-dev/machinist/internal/controller/generator"
+	"github.com/machinist-dev/machinist/internal/controller/marks"
 	"github.com/machinist-dev/machinist/internal/controller/policy"
+	"github.com/machinist-dev/machinist/internal/controller/rebootrequired"
 	"github.com/machinist-dev/machinist/internal/controller/render"
 	"github.com/machinist-dev/machinist/internal/controller/rollout"
 	"github.com/machinist-dev/machinist/internal/controller/template"
@@ -82,7 +84,9 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 		render.Setup(mgr),
 		rollout.Setup(mgr, opts.NodeName),
 		drain.Setup(mgr, opts.Namespace),
+		marks.Setup(mgr),
 		policy.Setup(mgr),
+		rebootrequired.Setup(mgr),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("ping", healthz.Ping),
 	); err != nil {

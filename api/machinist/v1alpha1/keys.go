@@ -12,6 +12,10 @@ const (
 	IgnoreInTrialAnnotation = GroupName + "/ignore-in-trial"
 )
 
+// UnconfiguredTaint, with the effect NoSchedule, has a node that registers with it
+// configured outside the budget. It is removed once the node is.
+const UnconfiguredTaint = GroupName + "/unconfigured"
+
 // RetryAnnotation lets a config that was rolled back be tried again. On a pool,
 // `machinist retry` writes it, with the ID of the halt. On a Node the manager
 // does, with the ID of the node's Rollback: the node then takes that config under
@@ -24,8 +28,8 @@ const (
 	// was told to start. It only grows, so a view of the Node that shows it is
 	// newer than that admission.
 	AdmissionAnnotation = GroupName + "/admission"
-	// WithdrawnAnnotation is the number of the last slot that was taken back
-	// unused. Writing it keeps a former leader from using that slot.
+	// WithdrawnAnnotation is the number of the last slot that was taken back unused,
+	// or did not concern the daemon. Writing it keeps a former leader from using that slot.
 	WithdrawnAnnotation = GroupName + "/withdrawn"
 	// CordonedAnnotation marks a cordon as Machinist's. No other is ever lifted.
 	CordonedAnnotation = GroupName + "/cordoned"
@@ -38,6 +42,8 @@ const (
 	ProtectedAnnotation = GroupName + "/protected"
 	// TaintedAnnotation marks the taint UpdateInProgress as Machinist's.
 	TaintedAnnotation = GroupName + "/tainted"
+	// DeferredAnnotation holds a Deferral, until the node is next sent to a new config.
+	DeferredAnnotation = GroupName + "/deferred"
 	// PolicyAnnotation changes, on a drifted node, whenever its pool's
 	// RolloutPolicy does.
 	PolicyAnnotation = GroupName + "/policy"
@@ -51,11 +57,11 @@ const (
 	// MaintenanceDrainedAnnotation is the value of MaintenanceAnnotation for which
 	// the node has been emptied.
 	MaintenanceDrainedAnnotation = GroupName + "/maintenance-drained"
-	// HoldAnnotation names the request that the node is lent to. While it is there,
-	// the daemon starts no change, repair or reboot.
+	// HoldAnnotation is "<name>/<UID>" of the request that the node is lent to. While it
+	// is there, the daemon starts no change, repair or reboot.
 	HoldAnnotation = GroupName + "/hold"
 	// RebootAnnotation asks the daemon for one reboot, along with its desired config.
-	// Its value is new for each, and it comes with a new admission.
+	// It lists the UIDs of the requests that it serves, and comes with a new admission.
 	RebootAnnotation = GroupName + "/reboot"
 	// RebootRequiredIgnoredAnnotation says that RebootRequiredAnnotation has survived
 	// the reboot that was made for it, and brings no other until it has gone.

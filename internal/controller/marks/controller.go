@@ -1,0 +1,161 @@
+// Package marks keeps the signs on a Node that other programs read: the taint of
+// a node that waits to be drained, and a slot holder's protection from autoscalers.
+//
+// An admission is written under the Node's resourceVersion, so any write from here
+// could make it fail. A node is therefore left alone until its pool has chosen who
+// goes first, and for as long as an order is on its way to it.
+package marks
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/marks"
+	"github.com/machinist-dev/machinist/internal/membership"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+)
+
+type reconciler struct {
+	client    client.Client
+	live      client.Reader
+	forecasts *forecasts
+}
+
+// +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools;machineconfigs,verbs=get;list;watch
+// +kubebuilder:rbac:groups=operator.openshift.io,resources=machineconfigurations,verbs=get;list;watch
+// +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;watch;patch
+
+func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	node := &corev1.Node{}
+	if err := r.client.Get(ctx, req.NamespacedName, node); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	pools, err := listPools(ctx, r.client)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	n, next := nodestate.Of(node), node.DeepCopy()
+	slot := slotOf(pools, n)
+	if slot != nil && n.LastSlot() < slot.Admission && !n.MidUpdate() && !n.Excluded {
+		return ctrl.Result{}, nil // The order will bring us back.
+	}
+	if err := r.setProtection(ctx, next, slot); err != nil {
+		return ctrl.Result{}, err
+	}
+	if err := r.setTaint(ctx, next, poolOf(pools, node), slot); err != nil {
+		return ctrl.Result{}, err
+	}
+	if equality.Semantic.DeepEqual(node, next) {
+		return ctrl.Result{}, nil
+	}
+	// The patch replaces the whole list of taints, so it must be of the present one.
+	if err := r.client.Patch(ctx, next, client.MergeFromWithOptions(node, client.MergeFromWithOptimisticLock{})); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(fmt.Errorf("marking the node: %w", err))
+	}
+	return ctrl.Result{}, nil
+}
+
+// setProtection mostly removes it: it comes with the admission.
+func (r *reconciler) setProtection(ctx context.Context, node *corev1.Node, slot *mcfgv1.Slot) error {
+	switch n := nodestate.Of(node); {
+	case n.Excluded:
+		marks.Unprotect(node)
+	case slot != nil:
+		if slot.Purpose != mcfgv1.SlotAdoption && n.Admission >= slot.Admission {
+			marks.Protect(node)
+		}
+	case marks.Protected(node):
+		// The cache can show an admission before the slot that it belongs to.
+		pools, err := listPools(ctx, r.live)
+		if err != nil {
+			return err
+		}
+		if slotOf(pools, n) == nil {
+			marks.Unprotect(node)
+		}
+	}
+	return nil
+}
+
+// setTaint gives a slot holder no taint, as it waits no longer. It keeps the one
+// that it has until it is done, which spares its daemon a conflicting write.
+func (r *reconciler) setTaint(ctx context.Context, node *corev1.Node, pool *mcfgv1.MachineConfigPool, slot *mcfgv1.Slot) error {
+	n := nodestate.Of(node)
+	if pool == nil || n.Excluded || !n.Announced() {
+		marks.Untaint(node)
+		return nil
+	}
+	course := courseOf(pool)
+	if !course.chosen {
+		return nil
+	}
+	var drains bool
+	if course.target != "" && course.target != n.Current {
+		var err error
+		if drains, err = r.forecasts.drains(ctx, n.Current, course.target); err != nil {
+			return err
+		}
+	}
+	if !drains {
+		marks.Untaint(node)
+	} else if slot == nil {
+		marks.Taint(node)
+	}
+	return nil
+}
+
+// course is all of a pool that bears on every member's taint.
+type course struct {
+	generation int64
+	// chosen says that the pool has had its chance to admit nodes under this spec.
+	chosen bool
+	// target is empty while the pool starts no update.
+	target string
+}
+
+func courseOf(pool *mcfgv1.MachineConfigPool) course {
+	c := course{generation: pool.Generation, chosen: pool.Status.ObservedGeneration == pool.Generation}
+	target := pool.Spec.Configuration.Name
+	if !pool.Spec.Paused && pool.DeletionTimestamp == nil && pool.Status.Proof.HaltOf(target) == nil {
+		c.target = target
+	}
+	return c
+}
+
+// listPools returns pools that are not to be changed.
+func listPools(ctx context.Context, from client.Reader) ([]mcfgv1.MachineConfigPool, error) {
+	var pools mcfgv1.MachineConfigPoolList
+	if err := from.List(ctx, &pools, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing pools: %w", err)
+	}
+	return pools.Items, nil
+}
+
+func poolOf(pools []mcfgv1.MachineConfigPool, node *corev1.Node) *mcfgv1.MachineConfigPool {
+	name := membership.NewResolver(pools).Assign(node).Pool
+	for i := range pools {
+		if pools[i].Name == name {
+			return &pools[i]
+		}
+	}
+	return nil
+}
+
+// slotOf returns the node's latest slot. One that changes pools can have two.
+func slotOf(pools []mcfgv1.MachineConfigPool, n nodestate.Node) (latest *mcfgv1.Slot) {
+	for i := range pools {
+		for j := range pools[i].Status.Slots {
+			slot := &pools[i].Status.Slots[j]
+			if slot.Node == n.Name && slot.NodeUID == n.UID && (latest == nil || slot.Admission > latest.Admission) {
+				latest = slot
+			}
+		}
+	}
+	return latest
+}
