@@ -122,6 +122,23 @@ rules:
 - apiGroups:
   - machinist.dev
   resources:
+  - nodemaintenances
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - watch
+- apiGroups:
+  - machinist.dev
+  resources:
+  - nodemaintenances/status
+  - rolloutpolicies/status
+  verbs:
+  - update
+- apiGroups:
+  - machinist.dev
+  resources:
   - rolloutpolicies
   verbs:
   - get
@@ -142,6 +159,12 @@ rules:
   - machineconfigurations/status
   verbs:
   - update
+- apiGroups:
+  - policy
+  resources:
+  - poddisruptionbudgets
+  verbs:
+  - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

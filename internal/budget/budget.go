@@ -11,13 +11,17 @@
 //
 // The ledger also holds the pool's Proof: which targets canaries have proved, and
 // which were rolled back. A decision that changes it needs a fresh view.
+//
+// NodeMaintenances share the ledger. Which of them has a node, and which a reboot
+// serves, is written on the Node, so that it outlasts the pool and costs no room in
+// its status. Decision.NeedsFreshView says which decisions a cache cannot back.
 package budget
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
@@ -44,6 +48,8 @@ const (
 type Node struct {
 	nodestate.Node
 	Standing Standing
+	// Domain is the node's value of the pool's topology key, if both exist.
+	Domain string
 }
 
 // Pool is what a decision is made from.
@@ -71,33 +77,46 @@ type Pool struct {
 	// Settled is the last target at which the whole pool was ready, if known.
 	Settled string
 
-	Slots []mcfgv1.Slot
-	Proof mcfgv1.Proof
-	Nodes []Node
-}
+	// Lost is a proved config that no longer exists.
+	Lost string
 
-// Order is a write to a Node.
-type Order struct {
-	Node      string
-	Admission int64
-	// Config becomes the node's desiredConfig, unless Withdraw is set.
-	Config string
-	// Retry is the ID of the node's rollback of Config, if it is to try again.
-	Retry string
-	// Withdraw only spends the slot's number, so that nobody can use it later.
-	Withdraw bool
+	// Closed says that the pool has windows, and that none is open.
+	Closed bool
+	// InPlace has the configs from which the target is forecast to need no drain.
+	InPlace map[string]bool
+	// DrainTimeout is how long Machinist's own drains may take, or zero.
+	DrainTimeout time.Duration
+	// Outlooks has, by name, the nodes whose pods have been looked at.
+	Outlooks map[string]Outlook
+
+	Slots        []mcfgv1.Slot
+	Proof        mcfgv1.Proof
+	UpdateIsNext bool
+	Nodes        []Node
+	// Requests are the NodeMaintenances, read after the pool and the nodes. Those
+	// for other nodes are ignored.
+	Requests []Request
 }
 
 // Decision is the next ledger, and what to tell nodes once it is stored.
 type Decision struct {
-	Slots  []mcfgv1.Slot
-	Proof  mcfgv1.Proof
+	Slots        []mcfgv1.Slot
+	Proof        mcfgv1.Proof
+	UpdateIsNext bool
+	// Orders has at most one for each node.
 	Orders []Order
+
+	// Waiting has the nodes that the pool's policy holds back, by the reason.
+	Waiting map[mcfgv1.NoticeReason][]string
+	// Domain is the one that nodes wait for, if they wait for topology.
+	Domain string
+	// Barrier is the request that waits to hold the pool, and lets nothing start.
+	Barrier mcfgv1.RequestReference
 }
 
 // Decide frees the slots of nodes that are back, judges the target by what
 // they report, steers the nodes that hold a slot, and admits as many more as the
-// limit and the canaries allow.
+// limit, the canaries and the policy allow.
 func Decide(pool Pool, now metav1.Time) Decision {
 	l := newLedger(pool, now)
 	l.reviewProof()
@@ -105,11 +124,24 @@ func Decide(pool Pool, now metav1.Time) Decision {
 	l.steerHolders()
 	l.admit()
 
-	var slots []mcfgv1.Slot
 	for _, h := range l.holders {
-		slots = append(slots, h.slot)
+		l.Slots = append(l.Slots, h.slot)
 	}
-	return Decision{Slots: slots, Proof: l.pool.Proof, Orders: l.orders}
+	l.Proof = l.pool.Proof
+	return l.Decision
+}
+
+// NeedsFreshView reports whether a stale cache could have made the decision wrong,
+// given the ledger that it started from. Only freeing slots is always safe.
+func (d Decision) NeedsFreshView(slots []mcfgv1.Slot, proof mcfgv1.Proof) bool {
+	if len(d.Orders) > 0 || !equality.Semantic.DeepEqual(proof, d.Proof) {
+		return true
+	}
+	before := make(map[string]mcfgv1.Slot, len(slots))
+	for _, slot := range slots {
+		before[slot.Node] = slot
+	}
+	return slices.ContainsFunc(d.Slots, func(slot mcfgv1.Slot) bool { return !equality.Semantic.DeepEqual(before[slot.Node], slot) })
 }
 
 // Behind reports whether a member has to be admitted to reach the target.
@@ -134,13 +166,21 @@ func (p Pool) adoptable(n Node) bool {
 
 // ledger is a decision in the making.
 type ledger struct {
+	Decision
 	// pool has the next Proof.
 	pool    Pool
 	now     metav1.Time
 	nodes   map[string]Node
 	holders []*holder
 	idle    []Node
-	orders  []Order
+	// queue has the requests that are still to be served, in order, and requests has
+	// them by node.
+	queue    []Request
+	requests map[string][]Request
+	// heldBy is the slot whose request holds the pool, or nil.
+	heldBy *holder
+	// proved is the pool's NewestProved, once a node has needed it.
+	proved *string
 	// inUse is the budget that is spoken for so far.
 	inUse int
 	// vacancies is how many more canaries are wanted.
@@ -156,10 +196,12 @@ func newLedger(pool Pool, now metav1.Time) *ledger {
 	for _, n := range pool.Nodes {
 		l.nodes[n.Name] = n
 	}
+	l.enqueue()
 	held := make(map[string]bool, len(pool.Slots))
 	for _, slot := range pool.Slots {
 		n, exists := l.nodes[slot.Node]
-		if h := (&holder{Node: n, slot: slot}); exists && n.UID == slot.NodeUID && !h.finished() {
+		if h := (&holder{Node: n, slot: *slot.DeepCopy()}); exists && n.UID == slot.NodeUID && !h.finished() {
+			h.reclassify()
 			l.holders = append(l.holders, h)
 			held[n.Name] = true
 		}
@@ -170,17 +212,30 @@ func newLedger(pool Pool, now metav1.Time) *ledger {
 		}
 		// A node can be at work with no slot here because it changed pools,
 		// the pool was recreated, or someone set its desiredConfig by hand.
-		if n.MidUpdate() && len(l.holders) < MaxSlots {
-			l.take(n, mcfgv1.SlotUpdate)
+		if (n.MidUpdate() || InMaintenance(n.Node)) && len(l.holders) < MaxSlots {
+			l.take(n, purposeFound(n))
 			continue
 		}
 		l.idle = append(l.idle, n)
-		if !n.Ready() {
+		if !n.Ready() && !pool.unconfigured(n) {
 			l.inUse++
 		}
 	}
+	for _, h := range l.holders {
+		l.reviewStay(h)
+	}
 	return l
 }
+
+func purposeFound(n Node) mcfgv1.SlotPurpose {
+	if InMaintenance(n.Node) && !n.changing() {
+		return mcfgv1.SlotMaintenanceOnly
+	}
+	return mcfgv1.SlotUpdate
+}
+
+// changing reports whether the node is on its way to another config.
+func (n Node) changing() bool { return n.MidUpdate() && n.Desired != "" && n.Desired != n.Current }
 
 func (l *ledger) take(n Node, purpose mcfgv1.SlotPurpose) *holder {
 	h := &holder{Node: n, slot: mcfgv1.Slot{
@@ -188,57 +243,4 @@ func (l *ledger) take(n Node, purpose mcfgv1.SlotPurpose) *holder {
 	}}
 	l.holders = append(l.holders, h)
 	return h
-}
-
-func (l *ledger) admit() {
-	if l.pool.Paused {
-		return
-	}
-	candidates := slices.DeleteFunc(l.idle, func(n Node) bool {
-		return !l.pool.Behind(n) || (!n.Healthy() && !l.pool.rescues(n))
-	})
-	slices.SortFunc(candidates, l.pool.compare)
-	for _, n := range candidates {
-		switch {
-		case len(l.holders) >= MaxSlots:
-			return
-		case l.pool.adoptable(n):
-			l.send(l.take(n, mcfgv1.SlotAdoption), l.pool.Target)
-		case !n.Healthy() && (!l.pool.Quorum || len(l.holders) < l.pool.Limit) && l.letIn(n):
-			l.start(n) // It is counted already.
-		case n.Ready() && l.inUse < l.pool.Limit && l.letIn(n):
-			l.inUse++
-			l.start(n)
-		}
-	}
-}
-
-func (l *ledger) start(n Node) {
-	h := l.take(n, mcfgv1.SlotUpdate)
-	h.retry = n.Shuns(l.pool.Target)
-	l.send(h, l.pool.Target)
-}
-
-// compare orders candidates: failed nodes first, as the target may be their
-// cure; then zone by zone, oldest first; and the manager's own node last.
-func (p Pool) compare(a, b Node) int {
-	return cmp.Or(
-		falseFirst(!a.Failed(), !b.Failed()),
-		falseFirst(a.Name == p.Last, b.Name == p.Last),
-		falseFirst(a.Zone == "", b.Zone == ""),
-		cmp.Compare(a.Zone, b.Zone),
-		a.Created.Compare(b.Created),
-		cmp.Compare(a.Name, b.Name),
-	)
-}
-
-func falseFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case b:
-		return -1
-	default:
-		return 1
-	}
 }

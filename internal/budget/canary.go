@@ -48,7 +48,7 @@ func (l *ledger) reviewProof() {
 func (l *ledger) followCanaries() {
 	held := make(map[string]bool, len(l.holders))
 	for _, h := range l.holders {
-		held[h.Name] = true
+		held[h.Name] = h.updating()
 	}
 	var kept []mcfgv1.Canary
 	for _, c := range l.pool.Proof.Canaries {

@@ -14,13 +14,20 @@ type holder struct {
 	slot mcfgv1.Slot
 	// retry says that the node is to try again the target that it rolled back.
 	retry bool
+	// aimed is the config that this decision sends the node to, if it sends it anywhere.
+	aimed *string
 }
 
 // MayDrain reports whether a ledger lets the node be drained.
 func MayDrain(slots []mcfgv1.Slot, n nodestate.Node) bool {
 	for _, slot := range slots {
-		if slot.Node == n.Name && slot.NodeUID == n.UID {
-			return slot.Purpose == mcfgv1.SlotUpdate && n.Admission >= slot.Admission
+		switch {
+		case slot.Node != n.Name || slot.NodeUID != n.UID:
+		case n.Maintenance != "":
+			return slot.Maintenance != nil && n.Maintenance == stayMark(slot.Maintenance)
+		default:
+			drains := slot.Purpose == mcfgv1.SlotUpdate || slot.Purpose == mcfgv1.SlotProvisioning
+			return drains && !slot.NoDrain && n.Admission >= slot.Admission
 		}
 	}
 	return false
@@ -35,13 +42,36 @@ func (h *holder) spent() bool { return h.LastSlot() >= h.slot.Admission }
 // finished reports whether the slot can be freed. Time plays no part: a node
 // that never comes back must stop the rollout, not be followed by the next.
 func (h *holder) finished() bool {
+	if h.Excluded {
+		return h.spent() && (h.slot.Maintenance == nil || h.LastSlot() >= h.slot.Maintenance.Number)
+	}
+	return h.settled() && h.stayOver() && !h.Marked()
+}
+
+// updating reports whether Machinist has work of its own under the slot.
+func (h *holder) updating() bool {
+	return h.slot.Purpose != mcfgv1.SlotMaintenanceOnly && (!h.settled() || (h.Marked() && h.slot.Maintenance == nil))
+}
+
+// reclassify makes an update of a slot whose purpose no longer covers what the node does.
+func (h *holder) reclassify() {
+	// A reboot that was called off can leave the daemon wanting a drain to repair drift.
+	persists := h.Answered() && h.Phase == machinistv1.PhaseDraining && !h.RebootDue()
 	switch {
 	case !h.spent():
+	case h.slot.Purpose == mcfgv1.SlotMaintenanceOnly && (h.changing() || persists),
+		h.slot.Purpose == mcfgv1.SlotProvisioning && !h.Unconfigured:
+		h.slot.Purpose, h.slot.Admission = mcfgv1.SlotUpdate, h.LastSlot()+1
+	}
+}
+
+// settled reports whether the daemon has nothing left to do under the slot.
+func (h *holder) settled() bool {
+	switch {
+	case !h.spent() || h.MidUpdate():
 		return false
-	case h.Excluded:
+	case h.slot.Purpose == mcfgv1.SlotMaintenanceOnly:
 		return true
-	case h.MidUpdate():
-		return false
 	case h.started() && h.Phase == machinistv1.PhaseRolledBack:
 		return h.Healthy()
 	case !h.started() || h.Declined() || h.slot.Purpose == mcfgv1.SlotAdoption:
@@ -60,7 +90,7 @@ func (h *holder) cleared(config string) bool {
 // taken reports whether the node is out on our account, so that nothing more we
 // do to it costs the pool anything.
 func (h *holder) taken() bool {
-	return h.OwnCordon || h.Drained() || (!h.Ready() && h.started() && h.slot.Purpose == mcfgv1.SlotUpdate)
+	return h.OwnCordon || h.Drained() || h.Emptied() || (!h.Ready() && h.started() && h.slot.Purpose == mcfgv1.SlotUpdate)
 }
 
 // steerHolders gives each holder the order that it lacks, if any.
@@ -70,47 +100,98 @@ func (h *holder) taken() bool {
 // work. So until a node is taken, it has to fit the budget anew in every pass,
 // after all the nodes that are out.
 func (l *ledger) steerHolders() {
-	type wish struct {
-		*holder
-		config string
-	}
 	var wishes []wish
 	for _, h := range l.holders {
-		config, wanted := l.aim(h)
-		switch {
-		case !wanted:
-			l.withdraw(h)
-		case h.slot.Purpose == mcfgv1.SlotAdoption && h.started() && config == h.Desired && !h.Drain.IsDrain():
-		case h.slot.Purpose == mcfgv1.SlotAdoption && l.pool.adoptable(h.Node):
-			l.send(h, config)
-		case l.costsNothing(h, config):
-			l.grant(h, config)
-		default:
-			wishes = append(wishes, wish{h, config})
-			if h.Ready() {
-				continue
-			}
+		w, wishful := l.steer(h)
+		if wishful {
+			wishes = append(wishes, w)
 		}
-		l.charge(h)
+		if !wishful || !h.Ready() {
+			l.charge(h)
+		}
 	}
 
 	// Nodes that are on their way keep their turn.
-	slices.SortStableFunc(wishes, func(a, b wish) int { return falseFirst(!a.cleared(a.config), !b.cleared(b.config)) })
+	slices.SortStableFunc(wishes, func(a, b wish) int { return falseFirst(!a.underWay(), !b.underWay()) })
 	denied := 0
 	for _, w := range wishes {
 		cost := 0
 		if w.Ready() {
 			cost = 1
 		}
-		if l.inUse+cost <= l.pool.Limit && (!l.pool.Paused || w.cleared(w.config)) {
-			l.inUse += cost
-			l.grant(w.holder, w.config)
-		} else {
+		switch {
+		case l.inUse+cost > l.pool.Limit, w.requests == nil && l.stopped() && !w.underWay():
 			denied += cost
 			l.deny(w.holder)
+			l.suspend(w)
+		case w.requests != nil:
+			l.inUse += cost
+			l.serve(w.holder, w.requests)
+		default:
+			l.inUse += cost
+			l.grant(w.holder, w.config)
+			l.windDown(w.holder)
 		}
 	}
 	l.inUse += denied
+}
+
+// wish is what a holder would do if the budget has room: serve requests, or else
+// go to a config.
+type wish struct {
+	*holder
+	requests []Request
+	config   string
+}
+
+func (w wish) underWay() bool {
+	return w.cleared(w.config) || (w.requests != nil && (w.staying() || w.cleared(w.Desired)))
+}
+
+// stopped reports whether Machinist may start nothing on its own account.
+func (l *ledger) stopped() bool { return l.pool.Paused || l.heldBy != nil }
+
+// steer gives a holder the orders that need no room in the budget, or returns its wish.
+func (l *ledger) steer(h *holder) (w wish, wishful bool) {
+	switch requests := l.servable(h); {
+	case len(requests) > 0 && h.Ready():
+		return wish{holder: h, requests: requests}, true
+	case len(requests) > 0:
+		l.serve(h, requests)
+		return wish{}, false
+	case h.slot.Purpose == mcfgv1.SlotMaintenanceOnly:
+		l.afterRequests(h)
+	case h.slot.Purpose == mcfgv1.SlotProvisioning:
+		l.steerProvisioning(h)
+	case l.callBack(h):
+	default:
+		if config, wishful := l.steerUpdate(h); wishful {
+			return wish{holder: h, config: config}, true
+		}
+	}
+	l.windDown(h)
+	return wish{}, false
+}
+
+func (l *ledger) steerUpdate(h *holder) (config string, wishful bool) {
+	if h.slot.NoDrain && !l.pool.Closed && h.Drain.IsDrain() {
+		// The leave to drain comes with a write to the Node, which wakes the drain.
+		h.slot.NoDrain = false
+		h.renumber()
+	}
+	config, wanted := l.aim(h)
+	switch {
+	case !wanted:
+		l.withdraw(h)
+	case h.slot.Purpose == mcfgv1.SlotAdoption && h.started() && config == h.Desired && !h.Drain.IsDrain():
+	case h.slot.Purpose == mcfgv1.SlotAdoption && l.pool.adoptable(h.Node):
+		l.send(h, config)
+	case l.costsNothing(h, config):
+		l.grant(h, config)
+	default:
+		return config, true
+	}
+	return "", false
 }
 
 // costsNothing reports whether the node is out already, or is being called back.
@@ -131,7 +212,7 @@ func (l *ledger) aim(h *holder) (config string, wanted bool) {
 	case !h.MidUpdate():
 		// Yet to start, or finished but unwell. Someone else may have cordoned
 		// it meanwhile, for work of their own.
-		yielded := h.Cordoned && h.slot.Purpose == mcfgv1.SlotUpdate
+		yielded := h.Cordoned && h.slot.Purpose == mcfgv1.SlotUpdate && !h.Emptied()
 		return target, !yielded && l.pool.Behind(h.Node) && l.mayStart(h)
 	case target == "":
 		return h.Desired, true
@@ -147,7 +228,9 @@ func (l *ledger) aim(h *holder) (config string, wanted bool) {
 
 // mayStart reports whether a holder that is behind may turn to the target.
 func (l *ledger) mayStart(h *holder) bool {
-	if l.pool.Paused || !l.letIn(h.Node) {
+	// An update that has the node out already may change its aim at any hour.
+	inFlight := h.taken() && h.updating()
+	if l.stopped() || l.resting(h.Node) || (!inFlight && l.needsWindow(h.Node)) || !l.letIn(h.Node) {
 		return false
 	}
 	h.retry = h.Shuns(l.pool.Target)
@@ -156,13 +239,15 @@ func (l *ledger) mayStart(h *holder) bool {
 
 // charge counts a holder against the budget.
 func (l *ledger) charge(h *holder) {
-	if h.slot.Purpose == mcfgv1.SlotUpdate || !h.Ready() {
+	if h.slot.Purpose != mcfgv1.SlotProvisioning && (h.slot.Purpose != mcfgv1.SlotAdoption || !h.Ready()) {
 		l.inUse++
 	}
 }
 
 func (l *ledger) grant(h *holder, config string) {
 	if !h.cleared(config) {
+		// Outside the windows only a node that is out already keeps its leave to drain.
+		h.slot.NoDrain = l.pool.Closed && (h.slot.NoDrain || !h.taken())
 		h.slot.Purpose = mcfgv1.SlotUpdate
 		l.send(h, config)
 	}
@@ -177,24 +262,32 @@ func (l *ledger) deny(h *holder) {
 	case l.pool.Target != "" && h.Desired != l.pool.Target && h.Desired != h.Current:
 		l.send(h, h.Current)
 	default:
-		// It waits. Under a number that it has not been sent, it is not drained.
-		h.slot.Admission = max(h.slot.Admission, h.LastSlot()+1)
+		h.renumber() // It waits.
 	}
 }
 
+// renumber gives the slot a number that the node has not been sent. Until it is,
+// the node is not drained.
+func (h *holder) renumber() { h.slot.Admission = max(h.slot.Admission, h.LastSlot()+1) }
+
 func (l *ledger) send(h *holder, config string) {
-	h.slot.Admission = max(h.slot.Admission, h.LastSlot()+1)
-	order := Order{Node: h.Name, Admission: h.slot.Admission, Config: config}
+	h.renumber()
+	h.aimed = &config
+	order := l.orderFor(h.Name)
+	order.Withdraw, order.Admission, order.Config = false, max(order.Admission, h.slot.Admission), config
 	if h.retry && config == h.Rollback.Config {
 		order.Retry = h.Rollback.ID
 	}
-	l.orders = append(l.orders, order)
+	if config != h.Current && h.Deferred != (nodestate.Deferral{}) {
+		order.Defer = &nodestate.Deferral{}
+	}
 }
 
 // withdraw spends an unused slot. It stays in the ledger until the Node shows
 // that, because a frozen leader may be about to use it.
 func (l *ledger) withdraw(h *holder) {
 	if !h.spent() {
-		l.orders = append(l.orders, Order{Node: h.Name, Admission: h.slot.Admission, Withdraw: true})
+		order := l.orderFor(h.Name)
+		order.Admission = max(order.Admission, h.slot.Admission)
 	}
 }

@@ -5,6 +5,7 @@ package nodestate
 
 import (
 	"encoding/json"
+	"slices"
 	"strconv"
 	"time"
 
@@ -24,6 +25,8 @@ type Node struct {
 	Zone    string
 
 	Excluded bool
+	// Unconfigured says that the node has the taint machinistv1.UnconfiguredTaint.
+	Unconfigured bool
 	// Cordoned is anyone's cordon, and OwnCordon our mark on it.
 	Cordoned, OwnCordon bool
 	// Trouble is the first condition that makes the node unhealthy, or empty.
@@ -35,7 +38,10 @@ type Node struct {
 	LastDrain            Request
 	// Draining is true from the first pass of a drain until its answer.
 	Draining     bool
+	DrainStarted time.Time
 	DrainBlocked string
+	// Deferred is zero unless the node was called back from its last update.
+	Deferred Deferral
 	// Retry is the ID of the last rollback that has been forgiven.
 	Retry string
 	// Maintenance identifies a stay in which the manager keeps the node drained, and
@@ -55,6 +61,8 @@ type Node struct {
 	Attempt string
 	Drift   machinistv1.DriftAction
 	Outcome machinistv1.Outcome
+	// Rebooting says that a requested reboot has been set going, and is not over.
+	Rebooting bool
 	// Rebooted is the last Reboot that is over.
 	Rebooted string
 	// RebootRequired is the ID of the boot in which the host says that it needs another.
@@ -70,18 +78,26 @@ type Rollback struct {
 	ID, Config, Reason string
 }
 
+// Deferral is a machinistv1.Deferral that can be compared.
+type Deferral struct {
+	Config, Cause string
+	Until         time.Time
+}
+
 // Of reads a Node.
 func Of(node *corev1.Node) Node {
 	notes := node.Annotations
 	_, excluded := node.Labels[machinistv1.ExcludeLabel]
 	_, ownCordon := notes[machinistv1.CordonedAnnotation]
 	_, draining := notes[machinistv1.DrainStartedAnnotation]
+	drainStarted, _ := time.Parse(time.RFC3339, notes[machinistv1.DrainStartedAnnotation])
 	return Node{
 		Name:         node.Name,
 		UID:          node.UID,
 		Created:      node.CreationTimestamp.UTC(),
 		Zone:         node.Labels[corev1.LabelTopologyZone],
 		Excluded:     excluded,
+		Unconfigured: slices.ContainsFunc(node.Spec.Taints, IsUnconfiguredTaint),
 		Cordoned:     node.Spec.Unschedulable,
 		OwnCordon:    ownCordon,
 		Trouble:      trouble(node.Status.Conditions),
@@ -90,6 +106,8 @@ func Of(node *corev1.Node) Node {
 		Withdrawn:    counter(notes[machinistv1.WithdrawnAnnotation]),
 		LastDrain:    Request(notes[mcfgv1.LastAppliedDrainAnnotation]),
 		Draining:     draining,
+		DrainStarted: drainStarted.UTC(),
+		Deferred:     deferral(notes[machinistv1.DeferredAnnotation]),
 		DrainBlocked: notes[machinistv1.DrainBlockedAnnotation],
 		Current:      notes[mcfgv1.CurrentConfigAnnotation],
 		State:        mcfgv1.NodeState(notes[mcfgv1.StateAnnotation]),
@@ -107,9 +125,24 @@ func Of(node *corev1.Node) Node {
 		MaintenanceDrained: notes[machinistv1.MaintenanceDrainedAnnotation],
 		Hold:               notes[machinistv1.HoldAnnotation],
 		Reboot:             notes[machinistv1.RebootAnnotation],
+		Rebooting:          notes[machinistv1.RebootingAnnotation] != "",
 		Rebooted:           notes[machinistv1.RebootedAnnotation],
 		RebootRequired:     notes[machinistv1.RebootRequiredAnnotation],
 	}
+}
+
+// IsUnconfiguredTaint reports whether a taint keeps pods off a node until it is configured.
+func IsUnconfiguredTaint(t corev1.Taint) bool {
+	return t.Key == machinistv1.UnconfiguredTaint && t.Effect == corev1.TaintEffectNoSchedule
+}
+
+// deferral reads a garbled record as none, which only brings the next try forward.
+func deferral(text string) Deferral {
+	var d machinistv1.Deferral
+	if text == "" || json.Unmarshal([]byte(text), &d) != nil {
+		return Deferral{}
+	}
+	return Deferral{Config: d.Config, Cause: d.Cause, Until: d.Until.UTC()}
 }
 
 // maxRollbackID bounds what a node can have copied into its pool's status.
@@ -216,17 +249,36 @@ func (n Node) Activating() bool {
 // still being kept so.
 func (n Node) Drained() bool { return n.Drain.IsDrain() && n.Drain == n.LastDrain && n.Cordoned }
 
-// Released reports whether nothing is left of any drain. The marks are checked
-// as well as the answer: after a cancelled drain, the uncordon request can
-// equal the last one that was carried out.
-func (n Node) Released() bool {
-	return !n.OwnCordon && !n.Draining && !n.Drain.IsDrain() && (n.Drain == "" || n.Drain == n.LastDrain)
+// Emptied reports whether the node is empty for its present stay in maintenance, and
+// is still being kept so.
+func (n Node) Emptied() bool {
+	return n.Maintenance != "" && n.Maintenance == n.MaintenanceDrained && n.Cordoned
 }
 
-// MidUpdate reports whether the daemon is at work or has been told to start.
+// Marked reports whether the node has our cordon, or a drain is going on there.
+func (n Node) Marked() bool { return n.OwnCordon || n.Draining }
+
+// Released reports whether nothing is left of any drain of the daemon's. The marks
+// are checked as well as the answer: after a cancelled drain, the uncordon request
+// can equal the last one that was carried out. In maintenance they are not the daemon's.
+func (n Node) Released() bool { return (!n.Marked() || n.Maintenance != "") && !n.asking() }
+
+// asking reports whether the daemon wants the node drained, or waits for its uncordon.
+func (n Node) asking() bool { return n.Drain.IsDrain() || (n.Drain != "" && n.Drain != n.LastDrain) }
+
+// Begun reports whether the daemon is changing the host or has yet to confirm a
+// change, so that it cannot be stopped. One that reports no phases begins once drained.
+func (n Node) Begun() bool {
+	return n.Rebooting || n.Phase == machinistv1.PhaseApplying || n.Phase == machinistv1.PhaseRebooting ||
+		n.Phase == machinistv1.PhaseConfirming || (n.Phase == "" && n.State == mcfgv1.NodeWorking && n.Drained())
+}
+
+// MidUpdate reports whether the daemon is at work or has been told to start. Our
+// cordon does not count: it outlasts maintenance by a moment, which must not set
+// an idle daemon going.
 func (n Node) MidUpdate() bool {
 	switch {
-	case n.State == mcfgv1.NodeWorking || !n.Released():
+	case n.State == mcfgv1.NodeWorking || n.asking() || n.RebootDue():
 		return true
 	case !n.Announced() || n.Desired == "" || n.Declined():
 		return false

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/merge"
 	"github.com/machinist-dev/machinist/internal/requeue"
 	"github.com/machinist-dev/machinist/test/fixture"
@@ -31,8 +33,12 @@ const (
 	Refuse = "test.machinist.dev/refuse"
 )
 
+// Boots is the annotation in which the stand-in counts a node's reboots. Every
+// config that it drains for costs one, which a requested reboot shares.
+const Boots = "test.machinist.dev/boots"
+
 // StandIn plays the daemon on every node. It has no host and, unless Trials
-// is set, knows upstream's six annotations and none of Machinist's.
+// is set, knows only upstream's six annotations and those for holds and reboots.
 type StandIn struct {
 	// Work is how long a node stays drained. Zero answers at once.
 	Work time.Duration
@@ -98,11 +104,17 @@ func (s StandIn) step(notes map[string]string, matches bool) {
 	switch {
 	case state == "":
 		notes[mcfgv1.StateAnnotation] = string(mcfgv1.NodeDone)
+	case notes[machinistv1.HoldAnnotation] != "":
+	case notes[machinistv1.RebootAnnotation] != "" && notes[machinistv1.RebootAnnotation] != notes[machinistv1.RebootedAnnotation]:
+		s.stepReboot(notes)
 	case desired != "" && notes[Refuse] == desired:
 		say(mcfgv1.NodeUnreconcilable, mcfgv1.ReasonAnnotation, "the stand-in was told to refuse this config")
 	case draining && request == answer && notes[Stall] != "":
 	case draining && (desired == current || request == answer):
 		time.Sleep(s.Work)
+		if desired != current {
+			boot(notes)
+		}
 		say(mcfgv1.NodeWorking, mcfgv1.DesiredDrainAnnotation, "uncordon-"+desired)
 	case !draining && request != answer:
 	case state == mcfgv1.NodeDone && slices.Contains([]string{"", current}, desired):
@@ -111,6 +123,29 @@ func (s StandIn) step(notes map[string]string, matches bool) {
 	default:
 		say(mcfgv1.NodeWorking, mcfgv1.DesiredDrainAnnotation, "drain-"+desired)
 	}
+}
+
+// stepReboot takes a node through a requested reboot, into its desired config unless it refuses that.
+func (s StandIn) stepReboot(notes map[string]string) {
+	config := notes[mcfgv1.DesiredConfigAnnotation]
+	drain := "drain-" + config
+	notes[mcfgv1.StateAnnotation] = string(mcfgv1.NodeWorking)
+	switch {
+	case notes[mcfgv1.DesiredDrainAnnotation] != drain:
+		notes[mcfgv1.DesiredDrainAnnotation] = drain
+	case notes[mcfgv1.LastAppliedDrainAnnotation] == drain && notes[Stall] == "":
+		time.Sleep(s.Work)
+		boot(notes)
+		if notes[Refuse] == config {
+			config = notes[mcfgv1.CurrentConfigAnnotation]
+		}
+		notes[machinistv1.RebootedAnnotation], notes[mcfgv1.DesiredDrainAnnotation] = notes[machinistv1.RebootAnnotation], "uncordon-"+config
+	}
+}
+
+func boot(notes map[string]string) {
+	boots, _ := strconv.Atoi(notes[Boots])
+	notes[Boots] = strconv.Itoa(boots + 1)
 }
 
 // matches reports whether a new node is sent to an empty config, and so has nothing to do.

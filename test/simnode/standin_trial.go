@@ -38,7 +38,9 @@ func stepTrial(node *corev1.Node, matches bool) {
 	case !t.Announced():
 		t.notes[mcfgv1.StateAnnotation] = string(mcfgv1.NodeDone)
 	case t.Answered() && t.Phase != "" && t.notes[StopAt] == string(t.Phase):
-	case !t.MidUpdate():
+	case !t.MidUpdate() || (t.Hold != "" && !t.Begun()):
+	case t.RebootDue() && (t.Desired == t.Current || matches || t.Shuns(t.Desired)):
+		t.reboot()
 	case t.Shuns(t.Desired):
 		t.decline()
 	case t.Desired == t.Current || matches:
@@ -61,6 +63,7 @@ func (t trial) try(id string) {
 	case t.Phase == machinistv1.PhaseApplying:
 		t.enter(machinistv1.PhaseRebooting)
 	case t.Phase == machinistv1.PhaseRebooting:
+		boot(t.notes)
 		t.enter(machinistv1.PhaseConfirming)
 	case slices.Contains(strings.Fields(t.notes[RollBack]), t.Desired):
 		report, _ := json.Marshal(machinistv1.Rollback{ID: id, Config: t.Desired, Reason: RollbackReason})
@@ -69,7 +72,30 @@ func (t trial) try(id string) {
 		t.degrade(machinistv1.PhaseConfirming)
 	case t.Healthy():
 		t.notes[machinistv1.OutcomeAnnotation] = string(machinistv1.OutcomeApplied)
+		t.rebooted()
 		t.conclude()
+	}
+}
+
+// reboot carries out a requested reboot that no change brings along.
+func (t trial) reboot() {
+	switch {
+	case !t.Drained():
+		t.enter(machinistv1.PhaseDraining)
+		t.notes[mcfgv1.DesiredDrainAnnotation] = string(nodestate.Drain(t.Desired))
+	case !t.Begun():
+		t.enter(machinistv1.PhaseRebooting)
+	case t.Phase == machinistv1.PhaseRebooting:
+		boot(t.notes)
+		t.enter(machinistv1.PhaseConfirming)
+	case t.Healthy():
+		t.rebooted()
+	}
+}
+
+func (t trial) rebooted() {
+	if t.RebootDue() {
+		t.notes[machinistv1.RebootedAnnotation] = t.Reboot
 	}
 }
 

@@ -114,7 +114,7 @@ type MachineConfigPoolStatus struct {
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
 	// configuration is the last target that the whole pool reached. It never
-	// names the present target while a node holds a slot: after a revert, or
+	// names the present target while an update holds a slot: after a revert, or
 	// while a node joins, it is blank.
 	// +optional
 	Configuration PoolConfiguration `json:"configuration,omitzero"`
@@ -155,6 +155,16 @@ type MachineConfigPoolStatus struct {
 	// +listMapKey=node
 	Slots []Slot `json:"slots,omitempty"`
 
+	// updateIsNext says that a NodeMaintenance had the last free slot while updates
+	// were waiting. The two take turns, so that neither starves.
+	// +optional
+	UpdateIsNext bool `json:"updateIsNext,omitempty"`
+
+	// nextWindow is when the next window of the pool's RolloutPolicy opens. It is
+	// absent while one is open.
+	// +optional
+	NextWindow *metav1.Time `json:"nextWindow,omitempty"`
+
 	// proof says which targets are proved, which nodes try the present one first,
 	// and which targets were rolled back.
 	// +optional
@@ -189,7 +199,7 @@ const (
 	// PoolUpdated is True when every node is ready and at the target.
 	PoolUpdated ConditionType = "Updated"
 	// PoolUpdating is the opposite of PoolUpdated, except on a paused pool,
-	// where it is True exactly while a node holds a slot.
+	// where it is True exactly while an update holds a slot.
 	PoolUpdating ConditionType = "Updating"
 	// PoolNodeDegraded is True when a node has failed.
 	PoolNodeDegraded ConditionType = "NodeDegraded"
@@ -212,8 +222,9 @@ type Slot struct {
 	// +required
 	NodeUID types.UID `json:"nodeUID"`
 
-	// purpose is Update, or Adoption for a new node's move to an empty config,
-	// which disturbs nothing and uses no budget.
+	// purpose is Update; Maintenance, while the slot serves nothing but other
+	// people's NodeMaintenances; or, for new nodes and outside the budget, Adoption
+	// into an empty config or Provisioning under the taint machinist.dev/unconfigured.
 	// +required
 	Purpose SlotPurpose `json:"purpose"`
 
@@ -222,19 +233,64 @@ type Slot struct {
 	// +required
 	Admission int64 `json:"admission"`
 
-	// since is when the node was admitted.
+	// since is when the node was admitted, or passed from one piece of work to the next.
 	// +required
 	Since metav1.Time `json:"since"`
+
+	// noDrain says that the node was admitted outside the pool's windows, and may
+	// not be drained for its update.
+	// +optional
+	NoDrain bool `json:"noDrain,omitempty"`
+
+	// maintenance is present while NodeMaintenances keep the node drained.
+	// +optional
+	Maintenance *SlotMaintenance `json:"maintenance,omitempty"`
+}
+
+// SlotMaintenance is a stay in which a node serves NodeMaintenances, one after
+// another behind one cordon.
+type SlotMaintenance struct {
+	// number tells this stay from others. The node is drained while its annotation
+	// machinist.dev/maintenance has this value.
+	// +required
+	Number int64 `json:"number"`
+
+	// serving is the request whose turn it is. It is absent while the node is given back.
+	// +optional
+	Serving RequestReference `json:"serving,omitzero"`
+
+	// holdsPool is the request that keeps everything else in the pool from starting.
+	// +optional
+	HoldsPool RequestReference `json:"holdsPool,omitzero"`
+}
+
+// RequestReference refers to a NodeMaintenance.
+type RequestReference struct {
+	// name is the request's name.
+	// +required
+	Name string `json:"name"`
+
+	// uid tells the request from a later one of the same name.
+	// +required
+	UID types.UID `json:"uid"`
+
+	// requester is who made it.
+	// +optional
+	Requester string `json:"requester,omitempty"`
 }
 
 // SlotPurpose says why a node holds a slot.
 type SlotPurpose string
 
 const (
-	// SlotUpdate is held by a node that moves to another config.
+	// SlotUpdate is held by a node that Machinist updates, repairs or reboots on its own account.
 	SlotUpdate SlotPurpose = "Update"
 	// SlotAdoption is held by a new node that moves to an empty config.
 	SlotAdoption SlotPurpose = "Adoption"
+	// SlotProvisioning is held by a new node that is tainted until it has a config.
+	SlotProvisioning SlotPurpose = "Provisioning"
+	// SlotMaintenanceOnly is held by a node that is out for NodeMaintenances alone.
+	SlotMaintenanceOnly SlotPurpose = "Maintenance"
 )
 
 // Notice is something that holds a rollout up or is left out of it.
@@ -275,6 +331,16 @@ const (
 	NoticeCanaryUnhealthy NoticeReason = "CanaryUnhealthy"
 	// NoticeDrainBlocked means that pods cannot be evicted.
 	NoticeDrainBlocked NoticeReason = "DrainBlocked"
+	// NoticeDrainTimedOut means that nodes were given back undrained, and are tried again later.
+	NoticeDrainTimedOut NoticeReason = "DrainTimedOut"
+	// NoticeOutsideWindow means that nodes wait for a window to open.
+	NoticeOutsideWindow NoticeReason = "OutsideWindow"
+	// NoticeTopology means that nodes wait for another rack or zone to be finished.
+	NoticeTopology NoticeReason = "Topology"
+	// NoticeMaintenance means that NodeMaintenances use budget.
+	NoticeMaintenance NoticeReason = "Maintenance"
+	// NoticePoolHeld means that a NodeMaintenance holds the pool, or is about to.
+	NoticePoolHeld NoticeReason = "PoolHeld"
 	// NoticeSlow means that nodes have held their slots for some minutes.
 	NoticeSlow NoticeReason = "Slow"
 	// NoticeNotReady means that nodes are not ready, and use budget.

@@ -93,6 +93,10 @@ type NodeMaintenanceStatus struct {
 	// +optional
 	Pool string `json:"pool,omitempty"`
 
+	// ticket orders requests that were made within the same second.
+	// +optional
+	Ticket int64 `json:"ticket,omitempty"`
+
 	// conditions are Admitted, Ready and, for a Reboot, Completed. The message of
 	// Ready says what the request waits for.
 	// +optional

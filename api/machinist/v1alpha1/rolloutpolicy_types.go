@@ -17,9 +17,11 @@ const (
 // same name. A pool without one has the defaults.
 //
 // +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
 // +kubebuilder:resource:scope=Cluster
 // +kubebuilder:printcolumn:name="Canary",type=integer,JSONPath=`.spec.canary`,description="How many nodes try a new target first."
 // +kubebuilder:printcolumn:name="Drift",type=string,JSONPath=`.spec.drift.action`,description="What is done about drift, where no path has a rule."
+// +kubebuilder:printcolumn:name="PoolFound",type=string,JSONPath=`.status.conditions[?(@.type=="PoolFound")].status`,description="Whether a pool has this name."
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type RolloutPolicy struct {
 	metav1.TypeMeta `json:",inline"`
@@ -30,7 +32,23 @@ type RolloutPolicy struct {
 	// spec holds the settings.
 	// +optional
 	Spec RolloutPolicySpec `json:"spec"`
+
+	// status says whether the policy is in force.
+	// +optional
+	Status RolloutPolicyStatus `json:"status,omitzero"`
 }
+
+// RolloutPolicyStatus says whether a policy is in force.
+type RolloutPolicyStatus struct {
+	// conditions has PoolFound.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// PolicyConditionPoolFound is False while no MachineConfigPool has the policy's name.
+const PolicyConditionPoolFound = "PoolFound"
 
 // RolloutPolicySpec holds a pool's settings.
 type RolloutPolicySpec struct {

@@ -405,7 +405,7 @@ spec:
               configuration:
                 description: |-
                   configuration is the last target that the whole pool reached. It never
-                  names the present target while a node holds a slot: after a revert, or
+                  names the present target while an update holds a slot: after a revert, or
                   while a node joins, it is blank.
                 properties:
                   apiVersion:
@@ -508,6 +508,12 @@ spec:
                   from excluded ones.
                 format: int32
                 type: integer
+              nextWindow:
+                description: |-
+                  nextWindow is when the next window of the pool's RolloutPolicy opens. It is
+                  absent while one is open.
+                format: date-time
+                type: string
               notices:
                 description: |-
                   notices name what holds the rollout up or is left out of it, and what to
@@ -736,6 +742,60 @@ spec:
                         annotation machinist.dev/admission reaches it when the node is told to start.
                       format: int64
                       type: integer
+                    maintenance:
+                      description: maintenance is present while NodeMaintenances keep
+                        the node drained.
+                      properties:
+                        holdsPool:
+                          description: holdsPool is the request that keeps everything
+                            else in the pool from starting.
+                          properties:
+                            name:
+                              description: name is the request's name.
+                              type: string
+                            requester:
+                              description: requester is who made it.
+                              type: string
+                            uid:
+                              description: uid tells the request from a later one
+                                of the same name.
+                              type: string
+                          required:
+                          - name
+                          - uid
+                          type: object
+                        number:
+                          description: |-
+                            number tells this stay from others. The node is drained while its annotation
+                            machinist.dev/maintenance has this value.
+                          format: int64
+                          type: integer
+                        serving:
+                          description: serving is the request whose turn it is. It
+                            is absent while the node is given back.
+                          properties:
+                            name:
+                              description: name is the request's name.
+                              type: string
+                            requester:
+                              description: requester is who made it.
+                              type: string
+                            uid:
+                              description: uid tells the request from a later one
+                                of the same name.
+                              type: string
+                          required:
+                          - name
+                          - uid
+                          type: object
+                      required:
+                      - number
+                      type: object
+                    noDrain:
+                      description: |-
+                        noDrain says that the node was admitted outside the pool's windows, and may
+                        not be drained for its update.
+                      type: boolean
                     node:
                       description: node is the name of the Node.
                       type: string
@@ -745,11 +805,13 @@ spec:
                       type: string
                     purpose:
                       description: |-
-                        purpose is Update, or Adoption for a new node's move to an empty config,
-                        which disturbs nothing and uses no budget.
+                        purpose is Update; Maintenance, while the slot serves nothing but other
+                        people's NodeMaintenances; or, for new nodes and outside the budget, Adoption
+                        into an empty config or Provisioning under the taint machinist.dev/unconfigured.
                       type: string
                     since:
-                      description: since is when the node was admitted.
+                      description: since is when the node was admitted, or passed
+                        from one piece of work to the next.
                       format: date-time
                       type: string
                   required:
@@ -769,6 +831,11 @@ spec:
                   cordoned, updating or not yet adopted.
                 format: int32
                 type: integer
+              updateIsNext:
+                description: |-
+                  updateIsNext says that a NodeMaintenance had the last free slot while updates
+                  were waiting. The two take turns, so that neither starves.
+                type: boolean
               updatedMachineCount:
                 description: updatedMachineCount is the number of nodes that are at
                   the target.

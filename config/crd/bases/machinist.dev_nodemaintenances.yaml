@@ -195,6 +195,11 @@ spec:
                 description: pool is the MachineConfigPool whose budget the request
                   uses or waits for.
                 type: string
+              ticket:
+                description: ticket orders requests that were made within the same
+                  second.
+                format: int64
+                type: integer
             type: object
         required:
         - spec

@@ -32,7 +32,7 @@ func taskOf(n nodestate.Node) task {
 		return none
 	case n.Maintenance != "" && uncordonDue:
 		return answerUncordon
-	case n.Maintenance != "" && !emptiedForMaintenance(n), daemonAsks(n) && !n.Drained():
+	case n.Maintenance != "" && !n.Emptied(), daemonAsks(n) && !n.Drained():
 		return drain
 	case n.Maintenance != "" || n.Drain.IsDrain():
 		return none
@@ -48,19 +48,12 @@ func daemonAsks(n nodestate.Node) bool {
 	return n.Drain.IsDrain() && (n.Desired != n.Current || n.Drain == nodestate.Drain(n.Desired))
 }
 
-func emptiedForMaintenance(n nodestate.Node) bool {
-	return n.Maintenance != "" && n.Maintenance == n.MaintenanceDrained && n.Cordoned
-}
-
 // marked reports whether a drain has left anything on the node.
-func marked(n nodestate.Node) bool { return n.OwnCordon || n.Draining || n.MaintenanceDrained != "" }
+func marked(n nodestate.Node) bool { return n.Marked() || n.MaintenanceDrained != "" }
 
 // mayDrain reports whether any pool's ledger lets the node be drained.
 func mayDrain(pools []mcfgv1.MachineConfigPool, n nodestate.Node) bool {
-	return slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool {
-		slot := slotOf(&pool, n)
-		return budget.MayDrain(pool.Status.Slots, n) || (n.Maintenance != "" && slot != nil && slot.Purpose != mcfgv1.SlotAdoption)
-	})
+	return slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool { return budget.MayDrain(pool.Status.Slots, n) })
 }
 
 // abandoned reports whether a drain has lost its pool, so that nobody would ever
@@ -73,16 +66,11 @@ func abandoned(pools []mcfgv1.MachineConfigPool, node *corev1.Node) bool {
 	}
 	// A pool gives a slot to each member that it finds in mid-update.
 	return membership.NewResolver(pools).Assign(node).Pool == "" &&
-		!slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool { return slotOf(&pool, n) != nil })
+		!slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool { return hasSlot(&pool, n) })
 }
 
-func slotOf(pool *mcfgv1.MachineConfigPool, n nodestate.Node) *mcfgv1.Slot {
-	for i, slot := range pool.Status.Slots {
-		if slot.Node == n.Name && slot.NodeUID == n.UID {
-			return &pool.Status.Slots[i]
-		}
-	}
-	return nil
+func hasSlot(pool *mcfgv1.MachineConfigPool, n nodestate.Node) bool {
+	return slices.ContainsFunc(pool.Status.Slots, func(slot mcfgv1.Slot) bool { return slot.Node == n.Name && slot.NodeUID == n.UID })
 }
 
 // concerns reports whether there is, or may come to be, anything to do on the node.

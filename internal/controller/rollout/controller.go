@@ -5,20 +5,19 @@ package rollout
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/lru"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/budget"
 )
 
@@ -31,18 +30,24 @@ type reconciler struct {
 	recorder events.EventRecorder
 	// ownNode is the node that this manager runs on, if any.
 	ownNode string
+	// forecasts has whether a change needs no drain, by change.
+	forecasts *lru.Cache
 }
 
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools;machineconfigs,verbs=get;list;watch
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools/status,verbs=update
-// +kubebuilder:rbac:groups=machinist.dev,resources=rolloutpolicies,verbs=get;list;watch
+// +kubebuilder:rbac:groups=machinist.dev,resources=rolloutpolicies;nodemaintenances,verbs=get;list;watch
+// +kubebuilder:rbac:groups=operator.openshift.io,resources=machineconfigurations,verbs=get;list;watch
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	p, err := r.decide(ctx, r.client, req.Name)
+	if apierrors.IsNotFound(err) {
+		return ctrl.Result{}, r.reportPolicy(ctx, req.Name, false)
+	}
 	if err == nil && p.needsFreshView() {
-		p, err = r.decide(ctx, r.live, req.Name)
+		p, err = r.decideAfresh(ctx, req.Name)
 	}
 	if err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
@@ -55,62 +60,76 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err := r.deliver(ctx, p); err != nil {
 		return ctrl.Result{}, err
 	}
+	if err := r.reportPolicy(ctx, req.Name, true); err != nil {
+		return ctrl.Result{}, err
+	}
 	return ctrl.Result{RequeueAfter: p.recheck}, nil
 }
 
 // pass is a view of a pool and what follows from it.
 type pass struct {
 	*view
-	orders []budget.Order
-	status mcfgv1.MachineConfigPoolStatus
+	decision budget.Decision
+	status   mcfgv1.MachineConfigPoolStatus
 	// recheck is when the status will be out of date with no event to say so.
 	recheck time.Duration
 }
 
 func (r *reconciler) decide(ctx context.Context, from client.Reader, pool string) (*pass, error) {
-	v, err := gather(ctx, from, pool)
+	v, err := r.gather(ctx, from, pool)
 	if err != nil {
 		return nil, err
 	}
-	v.input.Last = r.ownNode
-	now := metav1.Now()
-	decision := budget.Decide(v.input, now)
+	return conclude(ctx, from, v)
+}
+
+// decideAfresh decides on the API server's own word, and looks at the pods of the
+// nodes that it would admit.
+func (r *reconciler) decideAfresh(ctx context.Context, pool string) (*pass, error) {
+	v, err := r.gather(ctx, r.live, pool)
+	if err == nil {
+		err = r.survey(ctx, v)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return conclude(ctx, r.live, v)
+}
+
+func conclude(ctx context.Context, from client.Reader, v *view) (*pass, error) {
+	decision := budget.Decide(v.input, v.now)
 	v.input.Proof = decision.Proof
 	if halt := v.newHalt(); halt != nil {
 		if err := findChanges(ctx, from, halt); err != nil {
 			return nil, err
 		}
 	}
-	p := &pass{
-		view: v, orders: decision.Orders,
-		status: nextStatus(v, decision.Slots, now), recheck: untilSlow(decision.Slots, now.Time),
+	return &pass{view: v, decision: decision, status: nextStatus(v, decision), recheck: untilNext(v, decision.Slots)}, nil
+}
+
+// untilNext returns the time until the clock alone changes something, or zero if it never will.
+func untilNext(v *view, slots []mcfgv1.Slot) (wait time.Duration) {
+	times := append(v.input.Deadlines(), v.soakEnd(), v.windowChange)
+	for _, slot := range slots {
+		times = append(times, slot.Since.Add(slowAfter), slot.Since.Add(budget.Patience))
 	}
-	if left := v.soakEnd().Sub(now.Time); left > 0 && (p.recheck == 0 || left < p.recheck) {
-		p.recheck = left
+	for _, at := range times {
+		if left := at.Sub(v.now.Time); left > 0 && (wait == 0 || left < wait) {
+			wait = left
+		}
 	}
-	return p, nil
+	return wait
 }
 
 // needsFreshView reports whether the pass would do something that a stale cache
 // could make wrong, and so has to be made again from the API server's own word.
 func (p *pass) needsFreshView() bool {
-	return len(p.orders) > 0 || p.holderMissing || p.completes() || p.addsSlot() ||
-		!equality.Semantic.DeepEqual(p.pool.Status.Proof, p.status.Proof)
+	return p.holderMissing || p.completes() || p.decision.NeedsFreshView(p.pool.Status.Slots, p.pool.Status.Proof)
 }
 
 func (p *pass) completes() bool {
 	name := p.status.Configuration.Name
 	return name != "" && name != p.pool.Status.Configuration.Name
-}
-
-func (p *pass) addsSlot() bool {
-	held := holders(p.pool)
-	for _, slot := range p.status.Slots {
-		if _, ok := held[slot.Node]; !ok {
-			return true
-		}
-	}
-	return false
 }
 
 func (r *reconciler) store(ctx context.Context, p *pass) error {
@@ -130,10 +149,10 @@ func (r *reconciler) store(ctx context.Context, p *pass) error {
 // deliver writes the orders to their nodes. One that fails leaves its slot
 // unused, and the next pass gives it again or withdraws it.
 func (r *reconciler) deliver(ctx context.Context, p *pass) error {
-	errs := make([]error, len(p.orders))
+	errs := make([]error, len(p.decision.Orders))
 	var group errgroup.Group
 	group.SetLimit(concurrentOrders)
-	for i, order := range p.orders {
+	for i, order := range p.decision.Orders {
 		group.Go(func() error {
 			errs[i] = r.write(ctx, p.nodes[order.Node], order)
 			return errs[i]
@@ -142,7 +161,7 @@ func (r *reconciler) deliver(ctx context.Context, p *pass) error {
 	err := group.Wait()
 
 	var delivered []budget.Order
-	for i, order := range p.orders {
+	for i, order := range p.decision.Orders {
 		if errs[i] == nil {
 			delivered = append(delivered, order)
 		}
@@ -153,25 +172,25 @@ func (r *reconciler) deliver(ctx context.Context, p *pass) error {
 
 func (r *reconciler) write(ctx context.Context, node *corev1.Node, order budget.Order) error {
 	next := node.DeepCopy()
-	number := strconv.FormatInt(order.Admission, 10)
-	if order.Withdraw {
-		metav1.SetMetaDataAnnotation(&next.ObjectMeta, machinistv1.WithdrawnAnnotation, number)
-	} else {
-		metav1.SetMetaDataAnnotation(&next.ObjectMeta, machinistv1.AdmissionAnnotation, number)
-		metav1.SetMetaDataAnnotation(&next.ObjectMeta, mcfgv1.DesiredConfigAnnotation, order.Config)
-	}
-	if order.Retry != "" {
-		metav1.SetMetaDataAnnotation(&next.ObjectMeta, machinistv1.RetryAnnotation, order.Retry)
-	}
+	order.Apply(next)
 	// Under the resourceVersion, an order from a leader that froze is void as
 	// soon as its successor has written to the Node.
 	if err := r.client.Patch(ctx, next, client.MergeFromWithOptions(node, client.MergeFromWithOptimisticLock{})); err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("writing admission %d to node %s: %w", order.Admission, node.Name, err))
 	}
-	if order.Withdraw {
-		logf.FromContext(ctx).Info("Withdrew an unused slot", "node", node.Name)
-	} else {
-		logf.FromContext(ctx).Info("Aimed a node", "node", node.Name, "config", order.Config)
+	log := logf.FromContext(ctx).WithValues("node", node.Name)
+	if order.Stay != nil {
+		log = log.WithValues("maintenance", order.Stay.Maintenance, "hold", order.Stay.Hold, "reboot", order.Stay.Reboot)
+	}
+	switch {
+	case !order.Withdraw:
+		log.Info("Aimed a node", "config", order.Config)
+	case order.Stay != nil:
+		log.Info("Changed a node's maintenance")
+	case order.Untaint:
+		log.Info("Removed the taint of a configured node")
+	default:
+		log.Info("Withdrew an unused slot")
 	}
 	return nil
 }

@@ -72,6 +72,10 @@ func (r *reconciler) announceOrders(p *pass, delivered []budget.Order) {
 		if !order.Withdraw {
 			batches[order.Config] = append(batches[order.Config], order.Node)
 		}
+		if order.Defer != nil && !order.Defer.Until.IsZero() {
+			r.recorder.Eventf(p.pool, p.nodes[order.Node], corev1.EventTypeWarning, string(mcfgv1.NoticeDrainTimedOut), "Admit",
+				"%s", message.Note("Gave up draining "+explainTimeout(order.Node, *order.Defer)))
+		}
 	}
 	for config, names := range batches {
 		// Events that differ only in their note are merged; the related node keeps them apart.

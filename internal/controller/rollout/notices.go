@@ -16,27 +16,18 @@ import (
 )
 
 // notices names all that holds the pool up or is left out of it, each with its remedy.
-func notices(v *view, slots []mcfgv1.Slot, now time.Time) []mcfgv1.Notice {
-	return slices.Concat(specNotices(v), proofNotices(v), slowNotice(v, slots, now), nodeNotices(v))
+func notices(v *view, d budget.Decision) []mcfgv1.Notice {
+	return slices.Concat(specNotices(v), proofNotices(v), policyNotices(v, d), requestNotices(d), slowNotice(v, d.Slots, v.now.Time), nodeNotices(v))
 }
 
 // slowAfter is how long a slot may be held before status says what for.
 const slowAfter = 2 * time.Minute
 
-// untilSlow returns the time until the next slot turns slow, or zero if none will.
-func untilSlow(slots []mcfgv1.Slot, now time.Time) (wait time.Duration) {
-	for _, slot := range slots {
-		if left := slot.Since.Add(slowAfter).Sub(now); left > 0 && (wait == 0 || left < wait) {
-			wait = left
-		}
-	}
-	return wait
-}
-
 func slowNotice(v *view, slots []mcfgv1.Slot, now time.Time) []mcfgv1.Notice {
 	var names, details []string
 	for _, slot := range slots {
-		if now.Sub(slot.Since.Time) >= slowAfter {
+		// A node that is lent out is its requester's for as long as that takes.
+		if now.Sub(slot.Since.Time) >= slowAfter && nodestate.Of(v.nodes[slot.Node]).Hold == "" {
 			names = append(names, slot.Node)
 			details = append(details, slot.Node+" ("+activity(slot, nodestate.Of(v.nodes[slot.Node]))+")")
 		}
@@ -47,6 +38,10 @@ func slowNotice(v *view, slots []mcfgv1.Slot, now time.Time) []mcfgv1.Notice {
 
 func activity(slot mcfgv1.Slot, n nodestate.Node) string {
 	switch {
+	case n.Maintenance != "" && !n.Emptied():
+		return "is drained for a NodeMaintenance"
+	case slot.NoDrain && n.Drain.IsDrain():
+		return "waits for a window"
 	case n.Admission < slot.Admission:
 		return "waits for room in the budget, or for the pause to end"
 	case n.State == mcfgv1.NodeDone && n.MidUpdate():
@@ -60,6 +55,33 @@ func activity(slot mcfgv1.Slot, n nodestate.Node) string {
 	default:
 		return cmp.Or(string(n.Phase), string(n.State))
 	}
+}
+
+// requestNotices says what NodeMaintenances take from the pool.
+func requestNotices(d budget.Decision) []mcfgv1.Notice {
+	var list []mcfgv1.Notice
+	var nodes, details []string
+	for _, slot := range d.Slots {
+		stay := slot.Maintenance
+		if stay != nil && stay.Serving.UID != "" {
+			nodes, details = append(nodes, slot.Node), append(details, slot.Node+" for "+budget.Describe(stay.Serving))
+		}
+		if stay != nil && stay.HoldsPool.UID != "" {
+			list = []mcfgv1.Notice{{
+				Reason: mcfgv1.NoticePoolHeld, Nodes: []string{slot.Node}, NodeCount: 1,
+				Message: "Nothing else starts while NodeMaintenance " + budget.Describe(stay.HoldsPool) + " holds the pool. Deleting it ends that.",
+			}}
+		}
+	}
+	if list == nil && d.Barrier.UID != "" {
+		list = []mcfgv1.Notice{{
+			Reason: mcfgv1.NoticePoolHeld,
+			Message: "NodeMaintenance " + budget.Describe(d.Barrier) + " is next and will hold the pool, so nothing new starts " +
+				"while it waits for the work in flight. Deleting it ends that.",
+		}}
+	}
+	return append(list, nodeNotice(mcfgv1.NoticeMaintenance, nodes,
+		"Out for NodeMaintenances, and counted against maxUnavailable: %s. Deleting a request gives its node back.", details)...)
 }
 
 func specNotices(v *view) []mcfgv1.Notice {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
@@ -13,13 +12,6 @@ import (
 	"github.com/machinist-dev/machinist/internal/message"
 	"github.com/machinist-dev/machinist/internal/provenance"
 )
-
-func (v *view) setPolicy(policy machinistv1.RolloutPolicySpec) {
-	v.input.Canaries = int(ptr.Deref(policy.Canary, machinistv1.DefaultCanary))
-	if policy.Soak != nil {
-		v.input.Soak = policy.Soak.Duration
-	}
-}
 
 // halt returns what stops the pool's target, or nil.
 func (v *view) halt() *mcfgv1.Halt { return v.input.Proof.HaltOf(v.pool.Spec.Configuration.Name) }

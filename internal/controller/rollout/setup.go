@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/lru"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,6 +18,8 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/budget"
 	"github.com/machinist-dev/machinist/internal/membership"
 	"github.com/machinist-dev/machinist/internal/nodestate"
 	"github.com/machinist-dev/machinist/internal/requeue"
@@ -28,10 +31,11 @@ const workers = 4
 // Setup adds the controller to a manager that runs on ownNode, or on none.
 func Setup(mgr ctrl.Manager, ownNode string) error {
 	r := &reconciler{
-		client:   mgr.GetClient(),
-		live:     mgr.GetAPIReader(),
-		recorder: mgr.GetEventRecorder("machinist-rollout"),
-		ownNode:  ownNode,
+		client:    mgr.GetClient(),
+		live:      mgr.GetAPIReader(),
+		recorder:  mgr.GetEventRecorder("machinist-rollout"),
+		ownNode:   ownNode,
+		forecasts: lru.New(rememberedForecasts),
 	}
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("rollout").
@@ -43,6 +47,11 @@ func Setup(mgr ctrl.Manager, ownNode string) error {
 			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		// A policy has its pool's name.
 		Watches(&machinistv1.RolloutPolicy{}, &handler.EnqueueRequestForObject{}).
+		Watches(&machinistv1.NodeMaintenance{}, handler.EnqueueRequestsFromMapFunc(r.poolsAskedBy),
+			builder.WithPredicates(predicate.Funcs{UpdateFunc: requestChanged})).
+		// What a change costs decides whether it waits for a window.
+		Watches(&operatorv1.MachineConfiguration{}, handler.EnqueueRequestsFromMapFunc(r.allPools),
+			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(r.poolsOf),
 			builder.WithPredicates(predicate.Funcs{UpdateFunc: nodeChanged})).
 		WithOptions(requeue.API().Options(workers)).
@@ -54,6 +63,23 @@ func nodeChanged(e event.UpdateEvent) bool {
 	before, _ := e.ObjectOld.(*corev1.Node)
 	after, _ := e.ObjectNew.(*corev1.Node)
 	return nodestate.Of(before) != nodestate.Of(after) || !maps.Equal(before.Labels, after.Labels)
+}
+
+func requestChanged(e event.UpdateEvent) bool {
+	before, _ := e.ObjectOld.(*machinistv1.NodeMaintenance)
+	after, _ := e.ObjectNew.(*machinistv1.NodeMaintenance)
+	return budget.RequestOf(before) != budget.RequestOf(after)
+}
+
+// poolsAskedBy returns the pools of a request's node. One that the cache lacks
+// brings its own event when it arrives.
+func (r *reconciler) poolsAskedBy(ctx context.Context, object client.Object) []ctrl.Request {
+	request, _ := object.(*machinistv1.NodeMaintenance)
+	node := &corev1.Node{}
+	if err := r.client.Get(ctx, client.ObjectKey{Name: request.Spec.NodeName}, node, client.UnsafeDisableDeepCopy); err != nil {
+		return nil
+	}
+	return r.poolsOf(ctx, node)
 }
 
 func (r *reconciler) allPools(ctx context.Context, _ client.Object) []ctrl.Request {

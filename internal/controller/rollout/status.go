@@ -16,10 +16,10 @@ import (
 const maxQuoted = 600
 
 // nextStatus derives the pool's status. The renderer's conditions pass through.
-func nextStatus(v *view, slots []mcfgv1.Slot, now metav1.Time) mcfgv1.MachineConfigPoolStatus {
-	s := v.pool.Status.DeepCopy()
-	s.Slots, s.Proof = slots, v.input.Proof
-	s.Notices = notices(v, slots, now.Time)
+func nextStatus(v *view, d budget.Decision) mcfgv1.MachineConfigPoolStatus {
+	s, slots, now := v.pool.Status.DeepCopy(), d.Slots, v.now
+	s.Slots, s.Proof, s.UpdateIsNext = slots, v.input.Proof, d.UpdateIsNext
+	s.Notices, s.NextWindow = notices(v, d), v.nextWindow()
 	// Before its first render a pool has nothing to count against.
 	if v.pool.Spec.Configuration.Name != "" || len(slots) > 0 || s.Conditions.Get(mcfgv1.PoolUpdated) != nil {
 		s.ObservedGeneration = v.pool.Generation
@@ -52,10 +52,17 @@ func count(s *mcfgv1.MachineConfigPoolStatus, v *view) {
 }
 
 // setProgress writes what clients read to learn that a pause is in force. While
-// a slot is held, Updating is True and the two configuration names differ.
+// an update holds a slot, Updating is True and the two configuration names differ.
+// Other people's maintenance does not count, so that they can pause a pool as well.
 func setProgress(s *mcfgv1.MachineConfigPoolStatus, v *view, now metav1.Time) {
 	target := v.pool.Spec.Configuration
-	busy := len(s.Slots) > 0
+	var names []string
+	for _, slot := range s.Slots {
+		if slot.Purpose != mcfgv1.SlotMaintenanceOnly {
+			names = append(names, slot.Node)
+		}
+	}
+	busy := len(names) > 0
 	reached := !busy && target.Name != "" && s.UpdatedMachineCount == s.MachineCount
 	updated := reached && s.ReadyMachineCount == s.MachineCount
 
@@ -76,10 +83,6 @@ func setProgress(s *mcfgv1.MachineConfigPoolStatus, v *view, now metav1.Time) {
 	}
 	switch {
 	case busy:
-		names := make([]string, len(s.Slots))
-		for i, slot := range s.Slots {
-			names[i] = slot.Node
-		}
 		progress += "; updating " + message.List(names, ", ")
 		s.Conditions.Set(mcfgv1.PoolUpdating, true, "NodesUpdating", progress+seeNotices(s), now)
 	case updated:

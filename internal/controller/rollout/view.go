@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,6 +31,14 @@ type view struct {
 	// invalid is what is wrong with the pool's spec.
 	invalid error
 
+	now metav1.Time
+
+	// policy is empty if the pool has none.
+	policy machinistv1.RolloutPolicySpec
+	// windowChange is when a window next opens or closes, and badWindows why none can.
+	windowChange time.Time
+	badWindows   error
+
 	// members are the nodes that the pool manages.
 	members []budget.Node
 	// excluded and contested are the nodes that it selects and must leave alone.
@@ -44,8 +53,9 @@ type view struct {
 
 // gather reads the pool before the nodes. A ledger that is older than the nodes
 // is caught by its resourceVersion; a newer one could name a node that the list
-// lacks, and have its slot freed as if the node were deleted.
-func gather(ctx context.Context, from client.Reader, name string) (*view, error) {
+// lacks, and have its slot freed as if the node were deleted. The requests come last,
+// so that none that a ledger or a Node names can pass for deleted either.
+func (r *reconciler) gather(ctx context.Context, from client.Reader, name string) (*view, error) {
 	pool := &mcfgv1.MachineConfigPool{}
 	if err := from.Get(ctx, client.ObjectKey{Name: name}, pool); err != nil {
 		return nil, fmt.Errorf("reading the pool: %w", err)
@@ -58,24 +68,57 @@ func gather(ctx context.Context, from client.Reader, name string) (*view, error)
 	if err := from.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing nodes: %w", err)
 	}
-	v := newView(pool, membership.NewResolver(pools.Items), nodes.Items)
-
 	policy := &machinistv1.RolloutPolicy{}
 	if err := from.Get(ctx, client.ObjectKey{Name: name}, policy); client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("reading the pool's RolloutPolicy: %w", err)
 	}
-	v.setPolicy(policy.Spec)
+	var requests machinistv1.NodeMaintenanceList
+	if err := from.List(ctx, &requests, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing NodeMaintenances: %w", err)
+	}
 
-	if targetName := pool.Spec.Configuration.Name; targetName != "" {
-		target := &mcfgv1.MachineConfig{}
-		err := from.Get(ctx, client.ObjectKey{Name: targetName}, target, client.UnsafeDisableDeepCopy)
-		if err == nil {
-			v.setTarget(target)
-		} else if client.IgnoreNotFound(err) != nil {
-			return nil, fmt.Errorf("reading the target: %w", err)
+	v := newView(pool, membership.NewResolver(pools.Items), nodes.Items)
+	v.now, v.input.Last = metav1.Now(), r.ownNode
+	v.setPolicy(policy.Spec)
+	for i := range requests.Items {
+		if request := &requests.Items[i]; v.nodes[request.Spec.NodeName] != nil {
+			v.input.Requests = append(v.input.Requests, budget.RequestOf(request))
 		}
 	}
-	return v, nil
+	return v, r.readConfigs(ctx, from, v)
+}
+
+// readConfigs adds what a decision needs to know of the target and of other configs.
+func (r *reconciler) readConfigs(ctx context.Context, from client.Reader, v *view) error {
+	target, err := readConfig(ctx, from, v.pool.Spec.Configuration.Name)
+	if target == nil {
+		return err
+	}
+	v.setTarget(target)
+	if slices.ContainsFunc(v.members, func(n budget.Node) bool { return n.Unconfigured }) {
+		name := v.input.NewestProved()
+		if proved, err := readConfig(ctx, from, name); err != nil {
+			return err
+		} else if proved == nil {
+			v.input.Lost = name
+		}
+	}
+	if v.input.Closed {
+		v.input.InPlace, err = r.forecast(ctx, from, v, target)
+	}
+	return err
+}
+
+// readConfig returns nil for a config that does not exist. What it returns is not to be changed.
+func readConfig(ctx context.Context, from client.Reader, name string) (*mcfgv1.MachineConfig, error) {
+	if name == "" {
+		return nil, nil
+	}
+	config := &mcfgv1.MachineConfig{}
+	if err := from.Get(ctx, client.ObjectKey{Name: name}, config, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, client.IgnoreNotFound(fmt.Errorf("reading MachineConfig %s: %w", name, err))
+	}
+	return config, nil
 }
 
 func newView(pool *mcfgv1.MachineConfigPool, resolver membership.Resolver, nodes []corev1.Node) *view {
@@ -107,6 +150,7 @@ func newView(pool *mcfgv1.MachineConfigPool, resolver membership.Resolver, nodes
 	v.limit, v.invalid = limit, errors.Join(selectorErr, limitErr)
 
 	v.input.Slots, v.input.Proof = pool.Status.Slots, pool.Status.Proof
+	v.input.UpdateIsNext = pool.Status.UpdateIsNext
 	v.input.Settled = pool.Status.Configuration.Name
 	v.input.Retry = pool.Annotations[machinistv1.RetryAnnotation]
 	v.input.Limit, v.input.Quorum = max(limit.Nodes, 1), pool.Name == mcfgv1.MasterPool

@@ -1,0 +1,66 @@
+package maintenance
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/budget"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/requeue"
+)
+
+// Setup adds the controller to a manager.
+func Setup(mgr ctrl.Manager) error {
+	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), recorder: mgr.GetEventRecorder("machinist-maintenance")}
+	always := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []ctrl.Request { return everything() })
+	return ctrl.NewControllerManagedBy(mgr).
+		Named("maintenance").
+		Watches(&machinistv1.NodeMaintenance{}, always).
+		Watches(&mcfgv1.MachineConfigPool{}, handler.EnqueueRequestsFromMapFunc(r.ifPoolMatters)).
+		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(r.ifNodeMatters),
+			builder.WithPredicates(predicate.Funcs{UpdateFunc: nodeChanged})).
+		WithOptions(requeue.API().Options(1)).
+		Complete(requeue.Quietly(r))
+}
+
+// everything is the controller's one key.
+func everything() []ctrl.Request {
+	return []ctrl.Request{{NamespacedName: client.ObjectKey{Name: "all"}}}
+}
+
+// nodeChanged drops heartbeats and other people's annotations.
+func nodeChanged(e event.UpdateEvent) bool {
+	before, _ := e.ObjectOld.(*corev1.Node)
+	after, _ := e.ObjectNew.(*corev1.Node)
+	return nodestate.Of(before) != nodestate.Of(after) || !maps.Equal(before.Labels, after.Labels)
+}
+
+func (r *reconciler) ifNodeMatters(ctx context.Context, object client.Object) []ctrl.Request {
+	node, _ := object.(*corev1.Node)
+	return r.ifRequestsOr(ctx, budget.InMaintenance(nodestate.Of(node)))
+}
+
+func (r *reconciler) ifPoolMatters(ctx context.Context, object client.Object) []ctrl.Request {
+	pool, _ := object.(*mcfgv1.MachineConfigPool)
+	return r.ifRequestsOr(ctx, slices.ContainsFunc(pool.Status.Slots, func(s mcfgv1.Slot) bool { return s.Maintenance != nil }))
+}
+
+// ifRequestsOr keeps the controller asleep in a cluster that has no requests.
+func (r *reconciler) ifRequestsOr(ctx context.Context, matters bool) []ctrl.Request {
+	var requests machinistv1.NodeMaintenanceList
+	if matters || r.client.List(ctx, &requests, client.Limit(1), client.UnsafeDisableDeepCopy) != nil || len(requests.Items) > 0 {
+		return everything()
+	}
+	return nil
+}

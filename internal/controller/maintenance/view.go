@@ -1,0 +1,132 @@
+package maintenance
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/budget"
+	"github.com/machinist-dev/machinist/internal/membership"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+)
+
+// view is the cluster at one moment. Nothing in it is to be changed.
+type view struct {
+	pools    []mcfgv1.MachineConfigPool
+	resolver membership.Resolver
+	nodes    map[string]*corev1.Node
+	// requests are in their order of service.
+	requests []machinistv1.NodeMaintenance
+	// latest are the requests as they were once the nodes had been read.
+	latest []budget.Request
+}
+
+// gather reads the requests twice: first, so that no status is replaced by one from an
+// older Node; and last, so that none that a Node names can pass for deleted.
+func gather(ctx context.Context, from client.Reader) (*view, error) {
+	var (
+		pools            mcfgv1.MachineConfigPoolList
+		nodes            corev1.NodeList
+		requests, latest machinistv1.NodeMaintenanceList
+	)
+	for _, list := range []client.ObjectList{&requests, &pools, &nodes, &latest} {
+		if err := from.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+			return nil, fmt.Errorf("reading the %T: %w", list, err)
+		}
+	}
+	v := &view{pools: pools.Items, resolver: membership.NewResolver(pools.Items), nodes: map[string]*corev1.Node{}, requests: requests.Items}
+	for i := range nodes.Items {
+		v.nodes[nodes.Items[i].Name] = &nodes.Items[i]
+	}
+	for i := range latest.Items {
+		v.latest = append(v.latest, budget.RequestOf(&latest.Items[i]))
+	}
+	slices.SortFunc(v.requests, func(a, b machinistv1.NodeMaintenance) int { return budget.RequestOf(&a).Compare(budget.RequestOf(&b)) })
+	return v, nil
+}
+
+// poolOf returns the pool that steers a node. A stray one has none, or one that
+// still has a slot for it.
+func (v *view) poolOf(node *corev1.Node) (pool *mcfgv1.MachineConfigPool, stray bool) {
+	name := v.resolver.Assign(node).Pool
+	i := slices.IndexFunc(v.pools, func(p mcfgv1.MachineConfigPool) bool {
+		return p.Name == name || (name == "" && slices.ContainsFunc(p.Status.Slots, func(s mcfgv1.Slot) bool { return s.NodeUID == node.UID }))
+	})
+	if i < 0 {
+		return nil, true
+	}
+	return &v.pools[i], name == ""
+}
+
+// orders returns the writes that free the nodes which no ledger will.
+func (v *view) orders() []budget.Order {
+	var orders []budget.Order
+	for _, node := range v.nodes {
+		if order, needed := budget.Abandoned(nodestate.Of(node), v.latest); needed {
+			if pool, _ := v.poolOf(node); pool == nil {
+				orders = append(orders, order)
+			}
+		}
+	}
+	return orders
+}
+
+// report is a request with its next status.
+type report struct {
+	budget.Progress
+	request *machinistv1.NodeMaintenance
+	status  machinistv1.NodeMaintenanceStatus
+}
+
+func (v *view) reports() []report {
+	var reports []report
+	waiting := map[string]int{}
+	for i := range v.requests {
+		request := &v.requests[i]
+		s := budget.Situation{Request: budget.RequestOf(request)}
+		if s.Over {
+			continue
+		}
+		status := *request.Status.DeepCopy()
+		status.Ticket, status.Pool = s.Ticket, ""
+		if node := v.nodes[s.Node]; node != nil {
+			s.State = new(nodestate.Of(node))
+			if s.Pool, s.Stray = v.poolOf(node); s.Pool != nil {
+				status.Pool, s.Ahead = s.Pool.Name, waiting[s.Pool.Name]
+			}
+		}
+		progress := s.Progress()
+		if progress.Phase == machinistv1.MaintenancePending {
+			waiting[status.Pool]++
+		}
+		setProgress(&status, progress, request)
+		reports = append(reports, report{Progress: progress, request: request, status: status})
+	}
+	return reports
+}
+
+func setProgress(status *machinistv1.NodeMaintenanceStatus, p budget.Progress, request *machinistv1.NodeMaintenance) {
+	set := func(kind string, holds bool) {
+		condition := metav1.Condition{
+			Type: kind, Status: metav1.ConditionFalse, Reason: p.Reason, Message: p.Message, ObservedGeneration: request.Generation,
+		}
+		if holds {
+			condition.Status = metav1.ConditionTrue
+		}
+		meta.SetStatusCondition(&status.Conditions, condition)
+	}
+	status.Phase = p.Phase
+	admitted := p.Phase != machinistv1.MaintenancePending
+	set(machinistv1.MaintenanceConditionAdmitted, admitted)
+	set(machinistv1.MaintenanceConditionReady, admitted && p.Phase != machinistv1.MaintenanceDraining)
+	if request.Spec.Action == machinistv1.MaintenanceReboot {
+		set(machinistv1.MaintenanceConditionCompleted, p.Phase == machinistv1.MaintenanceCompleted)
+	}
+}

@@ -1,0 +1,102 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/budget"
+	"github.com/machinist-dev/machinist/internal/message"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/window"
+)
+
+func (v *view) setPolicy(policy machinistv1.RolloutPolicySpec) {
+	v.policy = policy
+	v.input.Canaries = int(ptr.Deref(policy.Canary, machinistv1.DefaultCanary))
+	v.input.Soak = ptr.Deref(policy.Soak, metav1.Duration{}).Duration
+	v.input.DrainTimeout = ptr.Deref(policy.DrainTimeout, metav1.Duration{}).Duration
+	for i, n := range v.input.Nodes {
+		v.input.Nodes[i].Domain = v.nodes[n.Name].Labels[policy.TopologyKey]
+	}
+	open, next, err := window.At(policy.Windows, v.now.Time)
+	// Windows that cannot be read never open.
+	v.input.Closed, v.windowChange, v.badWindows = !open || err != nil, next, err
+}
+
+func (v *view) nextWindow() *metav1.Time {
+	if !v.input.Closed || v.windowChange.IsZero() {
+		return nil
+	}
+	return &metav1.Time{Time: v.windowChange}
+}
+
+// policyNotices says which nodes the pool's RolloutPolicy holds back.
+func policyNotices(v *view, d budget.Decision) []mcfgv1.Notice {
+	var list []mcfgv1.Notice
+	add := func(reason mcfgv1.NoticeReason, nodes, details []string, before, after string) {
+		for _, notice := range nodeNotice(reason, nodes, "%s", details) {
+			notice.Message = before + notice.Message + ". " + after + " of RolloutPolicy " + v.pool.Name + "."
+			list = append(list, notice)
+		}
+	}
+
+	opening := "The next opens at " + v.windowChange.UTC().Format(time.RFC3339) + ". To go on sooner, change"
+	if v.badWindows != nil {
+		opening = fmt.Sprintf("None can open: %v. Mend", v.badWindows)
+	}
+	nodes := d.Waiting[mcfgv1.NoticeOutsideWindow]
+	add(mcfgv1.NoticeOutsideWindow, nodes, nodes, "An update that needs a drain waits for a window on ", opening+" spec.windows")
+
+	nodes = d.Waiting[mcfgv1.NoticeTopology]
+	add(mcfgv1.NoticeTopology, nodes, nodes, fmt.Sprintf("Waiting until the nodes with %s=%q are finished: ", v.policy.TopologyKey, d.Domain),
+		"The order follows spec.topologyKey")
+
+	timedOut := func(n budget.Node) bool {
+		return !n.Deferred.Until.IsZero() && n.Deferred.Config == v.input.Target && (v.input.Behind(n) || v.now.Time.Before(n.Deferred.Until))
+	}
+	add(mcfgv1.NoticeDrainTimedOut, v.describe(timedOut, func(n budget.Node) string { return n.Name }),
+		v.describe(timedOut, func(n budget.Node) string { return explainTimeout(n.Name, n.Deferred) }),
+		"Gave up draining ", "Scale the workload up or relax its PodDisruptionBudget, or raise spec.drainTimeout")
+	return list
+}
+
+func explainTimeout(node string, d nodestate.Deferral) string {
+	text := node + " (it is tried again from " + d.Until.Format(time.RFC3339)
+	if d.Cause != "" {
+		text += "; " + message.Clip(d.Cause, maxQuoted)
+	}
+	return text + ")"
+}
+
+// +kubebuilder:rbac:groups=machinist.dev,resources=rolloutpolicies/status,verbs=update
+
+// reportPolicy tells a RolloutPolicy, if there is one, whether it has a pool.
+func (r *reconciler) reportPolicy(ctx context.Context, name string, poolFound bool) error {
+	policy := &machinistv1.RolloutPolicy{}
+	if err := r.client.Get(ctx, client.ObjectKey{Name: name}, policy); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	condition := metav1.Condition{
+		Type: machinistv1.PolicyConditionPoolFound, ObservedGeneration: policy.Generation,
+		Status: metav1.ConditionTrue, Reason: "PoolFound", Message: "The policy is in force for MachineConfigPool " + name + ".",
+	}
+	if !poolFound {
+		condition.Status, condition.Reason = metav1.ConditionFalse, "PoolNotFound"
+		condition.Message = "There is no MachineConfigPool " + name + ", so the policy has no effect. A policy has its pool's name."
+	}
+	if !meta.SetStatusCondition(&policy.Status.Conditions, condition) {
+		return nil
+	}
+	if err := r.client.Status().Update(ctx, policy); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("storing the RolloutPolicy's status: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
+
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/budget"
+	"github.com/machinist-dev/machinist/internal/eviction"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+)
+
+// maxPassedOver bounds the search for nodes that can be drained now. No pods are
+// cached, so each look is a request to the API server.
+const maxPassedOver = 64
+
+// survey looks at the pods of the nodes that a decision would admit, and of those
+// that would then take their place.
+func (r *reconciler) survey(ctx context.Context, v *view) error {
+	waitFor, err := metav1.LabelSelectorAsSelector(v.policy.WaitForPods)
+	if err != nil {
+		waitFor = labels.Nothing() // The drain reports it.
+	}
+	v.input.Outlooks = map[string]budget.Outlook{}
+	for passedOver := 0; ; {
+		names := v.input.Unsurveyed(budget.Decide(v.input, v.now))
+		if passedOver >= maxPassedOver {
+			// Only the order may be left to chance, never a way past the budget.
+			names = slices.DeleteFunc(names, func(name string) bool { return !nodestate.Of(v.nodes[name]).Unconfigured })
+		}
+		if len(names) == 0 {
+			return nil
+		}
+		outlooks := make([]budget.Outlook, len(names))
+		var group errgroup.Group
+		group.SetLimit(concurrentOrders)
+		for i, name := range names {
+			group.Go(func() (err error) {
+				outlooks[i], err = r.outlook(ctx, v.nodes[name], waitFor)
+				return err
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		for i, name := range names {
+			if v.input.Outlooks[name] = outlooks[i]; outlooks[i] != (budget.Outlook{}) {
+				passedOver++
+			}
+		}
+	}
+}
+
+// +kubebuilder:rbac:groups="",resources=pods,verbs=list
+// +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=list
+
+func (r *reconciler) outlook(ctx context.Context, node *corev1.Node, waitFor labels.Selector) (budget.Outlook, error) {
+	found, err := eviction.Survey(ctx, r.live, node.Name, waitFor)
+	if err != nil {
+		// It would only have changed the order.
+		logf.FromContext(ctx).Error(err, "Cannot tell whether a node can be drained now", "node", node.Name)
+	}
+	outlook := budget.Outlook{Waiting: len(found.Waiting) > 0, Blocked: len(found.Blocked) > 0}
+	if !nodestate.Of(node).Unconfigured {
+		return outlook, nil
+	}
+	var pods corev1.PodList
+	if err := r.live.List(ctx, &pods, client.MatchingFields{"spec.nodeName": node.Name}); err != nil {
+		return outlook, fmt.Errorf("listing the pods of node %s: %w", node.Name, err)
+	}
+	outlook.Occupied = slices.ContainsFunc(pods.Items, predatesTaint)
+	return outlook, nil
+}
+
+// predatesTaint reports whether the scheduler would have kept a pod off an unconfigured node.
+func predatesTaint(pod corev1.Pod) bool {
+	tolerates := slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+		return (t.Key == "" || t.Key == machinistv1.UnconfiguredTaint) && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
+	})
+	return !tolerates && !metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey)
+}
