@@ -25,6 +25,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/controller/defaults"
 	"github.com/machinist-dev/machinist/internal/controller/drain"
 	"github.com/machinist-dev/machinist/internal/controller/generator"
+	"github.com/machinist-dev/machinist/internal/controller/maintenance"
 	"github.com/machinist-dev/machinist/internal/controller/marks"
 	"github.com/machinist-dev/machinist/internal/controller/policy"
 	"github.com/machinist-dev/machinist/internal/controller/rebootrequired"
@@ -83,6 +84,7 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 		generator.Setup(mgr),
 		render.Setup(mgr),
 		rollout.Setup(mgr, opts.NodeName),
+		maintenance.Setup(mgr),
 		drain.Setup(mgr, opts.Namespace),
 		marks.Setup(mgr),
 		policy.Setup(mgr),
