@@ -90,7 +90,7 @@ func look(ctx context.Context, from client.Reader, name string) (*corev1.Node, [
 }
 
 func (r *reconciler) drain(ctx context.Context, node *corev1.Node, pools []mcfgv1.MachineConfigPool) (ctrl.Result, error) {
-	if n := nodestate.Of(node); n.Drained() || emptiedForMaintenance(n) {
+	if n := nodestate.Of(node); n.Drained() || n.Emptied() {
 		return ctrl.Result{}, r.patch(ctx, node, func() { answerDrain(node) })
 	}
 	started, err := r.cordon(ctx, node)
@@ -129,7 +129,7 @@ func (r *reconciler) drain(ctx context.Context, node *corev1.Node, pools []mcfgv
 func (r *reconciler) waitFor(ctx context.Context, n nodestate.Node, pools []mcfgv1.MachineConfigPool) ([]labels.Selector, error) {
 	var selectors []labels.Selector
 	for i := range pools {
-		if slotOf(&pools[i], n) == nil {
+		if !hasSlot(&pools[i], n) {
 			continue
 		}
 		policy := &machinistv1.RolloutPolicy{}

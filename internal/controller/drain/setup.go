@@ -63,7 +63,7 @@ func hasNewTask(e event.UpdateEvent) bool {
 	newNode, _ := e.ObjectNew.(*corev1.Node)
 	before, after := nodestate.Of(oldNode), nodestate.Of(newNode)
 	// Our own reports must not set off the next pass ahead of its time.
-	before.Draining, before.DrainBlocked = after.Draining, after.DrainBlocked
+	before.Draining, before.DrainStarted, before.DrainBlocked = after.Draining, after.DrainStarted, after.DrainBlocked
 	return (before != after || !maps.Equal(oldNode.Labels, newNode.Labels)) && concerns(after)
 }
 

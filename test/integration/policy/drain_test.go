@@ -1,8 +1,6 @@
 package policy_test
 
 import (
-	"context"
-
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
@@ -50,13 +48,16 @@ var _ = Describe("The drain controller", func() {
 				machinistv1.AdmissionAnnotation: "1", mcfgv1.CurrentConfigAnnotation: "a", mcfgv1.DesiredConfigAnnotation: "b",
 			}
 		})
-		setSlots(mcfgv1.Slot{Node: "w1", NodeUID: node.UID, Purpose: mcfgv1.SlotUpdate, Admission: 1, Since: metav1.Now()})
+		setSlots(mcfgv1.Slot{
+			Node: "w1", NodeUID: node.UID, Purpose: mcfgv1.SlotUpdate, Admission: 1, Since: metav1.Now(),
+			Maintenance: &mcfgv1.SlotMaintenance{Number: 1},
+		})
 
 		link = &fixture.Link{}
 		mgr, err := ctrl.NewManager(link.Config(cluster.Config), ctrl.Options{Scheme: fixture.Scheme(), Metrics: metricsserver.Options{BindAddress: "0"}})
 		Expect(err).NotTo(HaveOccurred())
 		Expect(drain.Setup(mgr, fixture.Namespace)).To(Succeed())
-		cluster.Go(func(ctx context.Context) error { return mgr.Start(ctx) })
+		cluster.Go(mgr.Start)
 	})
 
 	AfterEach(func() {
