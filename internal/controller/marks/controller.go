@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/forecast"
 	"github.com/machinist-dev/machinist/internal/marks"
 	"github.com/machinist-dev/machinist/internal/membership"
 	"github.com/machinist-dev/machinist/internal/nodestate"
@@ -24,7 +25,7 @@ import (
 type reconciler struct {
 	client    client.Client
 	live      client.Reader
-	forecasts *forecasts
+	forecasts forecast.Memo
 }
 
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools;machineconfigs,verbs=get;list;watch
@@ -98,7 +99,7 @@ func (r *reconciler) setTaint(ctx context.Context, node *corev1.Node, pool *mcfg
 	var drains bool
 	if course.target != "" && course.target != n.Current {
 		var err error
-		if drains, err = r.forecasts.drains(ctx, n.Current, course.target); err != nil {
+		if drains, err = r.drains(ctx, n.Current, course.target); err != nil {
 			return err
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
-	"k8s.io/utils/lru"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,6 +19,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/forecast"
 	"github.com/machinist-dev/machinist/internal/requeue"
 )
 
@@ -29,10 +29,7 @@ const workers = 2
 // Setup adds the controller to a manager. A node's progress queues that node alone;
 // all are queued only when a pool changes course, or a forecast may have changed.
 func Setup(mgr ctrl.Manager) error {
-	r := &reconciler{
-		client: mgr.GetClient(), live: mgr.GetAPIReader(),
-		forecasts: &forecasts{client: mgr.GetClient(), known: lru.New(rememberedForecasts)},
-	}
+	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), forecasts: forecast.NewMemo()}
 	everyNode := handler.EnqueueRequestsFromMapFunc(r.allNodes)
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("marks").

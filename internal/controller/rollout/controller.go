@@ -12,13 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/events"
-	"k8s.io/utils/lru"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/budget"
+	"github.com/machinist-dev/machinist/internal/forecast"
 )
 
 // concurrentOrders bounds the Node patches that one pool has in flight.
@@ -29,9 +29,8 @@ type reconciler struct {
 	live     client.Reader
 	recorder events.EventRecorder
 	// ownNode is the node that this manager runs on, if any.
-	ownNode string
-	// forecasts has whether a change needs no drain, by change.
-	forecasts *lru.Cache
+	ownNode   string
+	forecasts forecast.Memo
 }
 
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools;machineconfigs,verbs=get;list;watch

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/utils/lru"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,6 +19,7 @@ import (
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/budget"
+	"github.com/machinist-dev/machinist/internal/forecast"
 	"github.com/machinist-dev/machinist/internal/membership"
 	"github.com/machinist-dev/machinist/internal/nodestate"
 	"github.com/machinist-dev/machinist/internal/requeue"
@@ -35,7 +35,7 @@ func Setup(mgr ctrl.Manager, ownNode string) error {
 		live:      mgr.GetAPIReader(),
 		recorder:  mgr.GetEventRecorder("machinist-rollout"),
 		ownNode:   ownNode,
-		forecasts: lru.New(rememberedForecasts),
+		forecasts: forecast.NewMemo(),
 	}
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("rollout").
