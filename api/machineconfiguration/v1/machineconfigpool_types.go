@@ -1,6 +1,8 @@
 package v1
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -194,6 +196,11 @@ type MachineConfigPoolStatus struct {
 	OSImageStream *NameReference `json:"osImageStream,omitempty"`
 }
 
+// Held reports whether a NodeMaintenance keeps everything else in the pool from starting.
+func (s MachineConfigPoolStatus) Held() bool {
+	return slices.ContainsFunc(s.Slots, func(slot Slot) bool { return slot.Maintenance != nil && slot.Maintenance.HoldsPool.UID != "" })
+}
+
 // The conditions of a MachineConfigPool.
 const (
 	// PoolUpdated is True when every node is ready and at the target.
@@ -302,6 +309,10 @@ type Notice struct {
 	// message says what is the matter and what to do about it.
 	// +required
 	Message string `json:"message"`
+
+	// since is when the pool came to have a notice of this reason.
+	// +optional
+	Since metav1.Time `json:"since,omitzero"`
 
 	// nodes are the first ten of the nodes concerned, by name.
 	// +optional

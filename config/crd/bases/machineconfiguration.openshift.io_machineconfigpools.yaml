@@ -540,6 +540,11 @@ spec:
                     reason:
                       description: reason is the kind of notice, as one word for programs.
                       type: string
+                    since:
+                      description: since is when the pool came to have a notice of
+                        this reason.
+                      format: date-time
+                      type: string
                   required:
                   - message
                   - reason

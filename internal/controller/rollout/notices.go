@@ -17,7 +17,16 @@ import (
 
 // notices names all that holds the pool up or is left out of it, each with its remedy.
 func notices(v *view, d budget.Decision) []mcfgv1.Notice {
-	return slices.Concat(specNotices(v), proofNotices(v), policyNotices(v, d), requestNotices(d), slowNotice(v, d.Slots, v.now.Time), nodeNotices(v))
+	list := slices.Concat(specNotices(v), proofNotices(v), policyNotices(v, d), requestNotices(d), slowNotice(v, d.Slots, v.now.Time), nodeNotices(v))
+	for i := range list {
+		list[i].Since = v.now
+		for _, old := range v.pool.Status.Notices {
+			if old.Reason == list[i].Reason {
+				list[i].Since = old.Since
+			}
+		}
+	}
+	return list
 }
 
 // slowAfter is how long a slot may be held before status says what for.
