@@ -275,6 +275,7 @@ func (l *ledger) send(h *holder, config string) {
 	h.aimed = &config
 	order := l.orderFor(h.Name)
 	order.Withdraw, order.Admission, order.Config = false, max(order.Admission, h.slot.Admission), config
+	order.Adoption = h.slot.Purpose == mcfgv1.SlotAdoption
 	if h.retry && config == h.Rollback.Config {
 		order.Retry = h.Rollback.ID
 	}

@@ -25,6 +25,8 @@ type Order struct {
 	// Withdraw gives the daemon no new order. It spends the number, if there is
 	// one, so that nobody can use it later.
 	Withdraw bool
+	// Adoption says that the order disturbs nothing, so autoscalers need not be held off.
+	Adoption bool
 
 	// Stay and Defer, where present, replace what the node has.
 	Stay  *Stay
@@ -71,7 +73,7 @@ func (o Order) Apply(node *corev1.Node) {
 	if o.Untaint {
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, nodestate.IsUnconfiguredTaint)
 	}
-	if !o.Withdraw || (o.Stay != nil && o.Stay.Maintenance != "") {
+	if (!o.Withdraw && !o.Adoption) || (o.Stay != nil && o.Stay.Maintenance != "") {
 		marks.Protect(node)
 	}
 }
