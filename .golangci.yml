@@ -108,7 +108,8 @@ linters:
           deny:
             - {pkg: github.com/machinist-dev/machinist/internal/controller, desc: controllers do not import each other}
         commands:
-          files: ["${base-path}/{api,cmd,internal}/**", "!**/internal/host/**", "!$test"]
+          # `maintenance run` runs its user's command, on the user's machine.
+          files: ["${base-path}/{api,cmd,internal}/**", "!**/internal/host/**", "!**/internal/cli/maintenance_run.go", "!$test"]
           deny:
             - {pkg: os/exec, desc: only internal/host runs commands}
         product:

@@ -35,7 +35,7 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(managerCommand(), daemonCommand(), guardCommand(),
-		validateCommand(), renderCommand(), applyCommand(), revertCommand(), retryCommand(), versionCommand())
+		validateCommand(), renderCommand(), applyCommand(), revertCommand(), retryCommand(), maintenanceCommand(), versionCommand())
 	root.SetArgs(args)
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
