@@ -129,7 +129,7 @@ func (a *admission) admitOut() {
 		case a.heldBy != nil || len(a.holders) >= MaxSlots:
 			return
 		case a.admitted[n.Name]:
-			// What it waits for on its own node may take long, and need not hold the others up.
+			// Its node is out already, so its turn has come.
 			if r.HoldPool && r == a.requests[n.Name][0] && a.Barrier.UID == "" {
 				a.Barrier = r.RequestReference
 			}
@@ -171,7 +171,11 @@ func (a *admission) open(r Request, n Node) bool {
 	}
 	h := a.take(n, mcfgv1.SlotMaintenanceOnly)
 	a.admitted[n.Name] = true
-	a.serve(h, a.servable(h))
+	requests := a.servable(h)
+	if len(requests) == 0 {
+		requests = []Request{r} // It is to hold the pool, and the daemon's last word is that it is busy.
+	}
+	a.serve(h, requests)
 	return true
 }
 

@@ -79,7 +79,7 @@ func (u *update) repair(ctx context.Context, verdict drift.Verdict, forced bool)
 	if err := u.read(ctx, poolOf(u.host.Current), pool); err != nil {
 		return err
 	}
-	if changes.NeedsDrain() || pool.Spec.Paused {
+	if changes.NeedsDrain() || pool.Spec.Paused || pool.Status.Held() {
 		return u.report.rest(ctx, verdict, machinistv1.PhaseAwaitingSlot)
 	}
 	return u.repairInPlace(ctx, engine, changes, verdict)

@@ -1,0 +1,28 @@
+package budget_test
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/budget"
+)
+
+var _ = DescribeTable("A request's progress", func(p budget.Pool, want string) {
+	pool := &mcfgv1.MachineConfigPool{Status: mcfgv1.MachineConfigPoolStatus{Slots: budget.Decide(p, noon).Slots}}
+	progress := budget.Situation{Request: p.Requests[0], State: &p.Nodes[0].Node, Pool: pool}.Progress()
+	Expect(string(progress.Phase) + " " + progress.Reason).To(Equal(want))
+},
+	Entry(nil, with(pool(node("x"), node("y", cordoned)), asks("r x")), "Pending WaitingForBudget"),
+	Entry(nil, with(pool(node("x", func(n *budget.Node) { n.State = "" })), asks("r x reboot")), "Pending NoDaemon"),
+	Entry(nil, with(pool(node("x", moved, func(n *budget.Node) { n.Excluded = true })), asks("r x")), "Pending NodeExcluded"),
+	Entry(nil, with(held(node("x", draining, begun)), asks("r x")), "Draining NodeUpdating"),
+	Entry(nil, with(staying(node("x", lent, notReady)), asks("r x")), "Ready Drained"),
+	Entry("once someone has uncordoned the node", with(staying(node("x", lent, func(n *budget.Node) { n.Cordoned = false })), asks("r x")),
+		"Draining Draining"),
+	Entry("when its predecessor of the same name had the node",
+		with(staying(node("x", emptied, func(n *budget.Node) { n.Hold = "r/old" })), paused, asks("r x")), "Draining Draining"),
+	Entry(nil, with(staying(node("x", dueForR, begun)), paused, asks("r x reboot")), "Rebooting Rebooting"),
+	Entry("while the node is still cordoned for it", with(staying(node("x", rebooted)), paused, asks("r x reboot")), "Rebooting Uncordoning"),
+	Entry("while the node stays cordoned for another", with(staying(node("x", rebooted)), paused, asks("r x reboot", "s x")), "Completed Rebooted"),
+)
