@@ -1,0 +1,131 @@
+package model_test
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+)
+
+// host is the truth about a machine, whatever its Node says.
+type host struct {
+	config string
+	boots  int
+	stage  stage
+	// owesReboot says that config is not in force yet, and needsReboot is the distribution's flag.
+	owesReboot, needsReboot bool
+	// serving is the requested reboot that is under way.
+	serving string
+
+	cutOff, slowPod bool
+}
+
+type stage int
+
+const (
+	idle stage = iota
+	applying
+	goingDown
+	down
+	confirming
+)
+
+type notes = map[string]string
+
+// runDaemon takes a daemon one step further. The real one reads its Node from the
+// API server and writes under its resourceVersion, which makes each step atomic.
+func (w *world) runDaemon(node *corev1.Node) {
+	h, n := w.hosts[node.Name], nodestate.Of(node)
+	switch {
+	case h.cutOff:
+	case h.stage == applying:
+		h.stage = idle
+		if !h.owesReboot {
+			w.report(node, atWork(n, machinistv1.PhaseConfirming))
+		}
+	case h.stage == goingDown:
+		h.stage = down
+		w.post(node, w.fault(.5)) // A quick reboot goes unnoticed.
+	case h.stage == down:
+		h.stage, h.boots, h.owesReboot, h.needsReboot = confirming, h.boots+1, false, false
+		w.logf("%s has rebooted", node.Name)
+		w.post(node, true)
+	case h.stage == confirming:
+		news := atWork(n, machinistv1.PhaseConfirming)
+		news[machinistv1.RebootedAnnotation] = cmp.Or(h.serving, n.Rebooted)
+		news[machinistv1.RebootingAnnotation] = ""
+		h.stage, h.serving = idle, ""
+		w.report(node, news)
+	default:
+		w.report(node, w.follow(h, n))
+	}
+}
+
+// follow is what a daemon does about its orders while its host is at rest.
+func (w *world) follow(h *host, n nodestate.Node) notes {
+	goal := cmp.Or(n.Desired, h.config)
+	change, reboot := goal != h.config, h.owesReboot || n.RebootDue()
+	concluding := !change && n.Answered() && slices.Contains([]machinistv1.Phase{machinistv1.PhaseConfirming, machinistv1.PhaseUncordoning}, n.Phase)
+	ask := func(phase machinistv1.Phase, request nodestate.Request) notes {
+		news := atWork(n, phase)
+		news[mcfgv1.DesiredDrainAnnotation] = string(request)
+		return news
+	}
+	switch {
+	case !n.MidUpdate() && !h.owesReboot, n.Hold != "" && (reboot || !concluding):
+		return notes{}
+	case (reboot || (change && !w.gentle)) && !n.Drained():
+		return ask(machinistv1.PhaseDraining, nodestate.Drain(n.Desired))
+	case change:
+		h.stage, h.config, h.owesReboot = applying, goal, !w.gentle
+		w.applies(n.Name)
+		return atWork(n, machinistv1.PhaseApplying)
+	case reboot:
+		news := atWork(n, machinistv1.PhaseRebooting)
+		if h.stage = goingDown; n.RebootDue() {
+			h.serving = n.Reboot
+			news[machinistv1.RebootingAnnotation] = fmt.Sprintf("boot-%d/%s", h.boots, n.Reboot)
+		}
+		return news
+	case !n.Released():
+		return ask(machinistv1.PhaseUncordoning, nodestate.Uncordon(h.config))
+	default:
+		news := atWork(n, "")
+		news[mcfgv1.StateAnnotation], news[mcfgv1.CurrentConfigAnnotation] = string(mcfgv1.NodeDone), h.config
+		return news
+	}
+}
+
+func atWork(n nodestate.Node, phase machinistv1.Phase) notes {
+	return notes{mcfgv1.StateAnnotation: string(mcfgv1.NodeWorking), machinistv1.PhaseAnnotation: string(phase), machinistv1.AttemptAnnotation: n.Order()}
+}
+
+func (w *world) report(node *corev1.Node, news notes) {
+	news[machinistv1.RebootRequiredAnnotation] = ""
+	if h := w.hosts[node.Name]; h.needsReboot {
+		news[machinistv1.RebootRequiredAnnotation] = fmt.Sprint("boot-", h.boots)
+	}
+	edit(w.api, node, func(n *corev1.Node) {
+		maps.Copy(n.Annotations, news)
+		maps.DeleteFunc(n.Annotations, func(key, value string) bool { _, ours := news[key]; return ours && value == "" })
+		if changes := changed(node.Annotations, n.Annotations); changes != "" {
+			w.logf("the daemon of %s writes%s", node.Name, changes)
+		}
+	})
+}
+
+// post is the kubelet, or the node controller that has missed it.
+func (w *world) post(node *corev1.Node, ready bool) {
+	edit(w.api, node, func(n *corev1.Node) {
+		n.Status.Conditions[0].Status = corev1.ConditionUnknown
+		if ready {
+			n.Status.Conditions[0].Status = corev1.ConditionTrue
+		}
+	})
+}

@@ -1,0 +1,75 @@
+// This suite runs the real controllers of two leaders against a model of the API
+// server, of hosts and of people. A seed decides the order of every call, what each
+// cache shows, and what goes wrong, so a failure can be run again:
+//
+//	go test ./test/model -seeds 2000             look further
+//	go test ./test/model -first-seed 7 -seeds 1  run one again
+//
+// Passes start at random, so a wake-up that a controller's watches miss goes unseen.
+package model_test
+
+import (
+	"flag"
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+var (
+	firstSeed = flag.Uint64("first-seed", 1, "the first seed to run")
+	seeds     = flag.Uint64("seeds", 25, "how many seeds to run")
+
+	suite *testing.T
+)
+
+func TestModel(t *testing.T) {
+	suite = t
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Model")
+}
+
+// play runs a seed in a bubble, where the clock is the model's, and where it can
+// tell that every controller has come to a stop.
+func play(seed uint64) (w *world) {
+	synctest.Test(suite, func(*testing.T) {
+		w = newWorld(seed)
+		w.run()
+	})
+	return w
+}
+
+var _ = Describe("A pool under random faults", func() {
+	It("keeps its promises after every step, and finishes once the faults stop", func() {
+		var broken []string
+		seen := map[string]int{}
+		for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+			w := play(seed)
+			if w.broken != "" {
+				if broken = append(broken, fmt.Sprintf("seed %d, %s", seed, w.broken)); len(broken) == 1 {
+					GinkgoWriter.Println(strings.Join(w.trace, "\n"))
+				}
+			}
+			for event, count := range w.seen {
+				seen[event] += count
+			}
+		}
+		AddReportEntry("Seen", seen, ReportEntryVisibilityFailureOrVerbose)
+		if len(broken) > 0 {
+			Fail(strings.Join(broken, "\n"))
+		}
+		if *seeds >= 20 {
+			// A model in which nothing happens keeps every promise.
+			for _, event := range []string{sawTaken, sawApply, sawLent, sawRebooted, sawPause, sawConflict} {
+				Expect(seen).To(HaveKey(event))
+			}
+		}
+	})
+
+	It("takes the same course each time for one seed", func() {
+		Expect(play(*firstSeed).trace).To(Equal(play(*firstSeed).trace))
+	})
+})

@@ -1,0 +1,187 @@
+package model_test
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/test/fixture"
+)
+
+const (
+	poolName = "worker"
+
+	poolKind = "MachineConfigPool"
+	nodeKind = "Node"
+
+	// steps is how long the faults last, and rounds how long a pool then has to finish.
+	steps  = 800
+	rounds = 300
+)
+
+var configs = []string{"rendered-worker-a", "rendered-worker-b", "rendered-worker-c"}
+
+// world is one run: a pool, its hosts, two leaders, and people who interfere.
+type world struct {
+	oracle
+	random  *rand.Rand
+	api     *server
+	leaders []*leader
+	stalled []*pass
+	hosts   map[string]*host
+
+	// limit is the pool's maxUnavailable, and gentle says that its configs need no drain.
+	limit  int
+	gentle bool
+	// odds and acts differ from run to run: some faults show only where others are absent.
+	odds struct{ stall, loss, lag, act float64 }
+	acts []func()
+
+	step int
+	// calm says that the faults have stopped.
+	calm  bool
+	trace []string
+}
+
+func newWorld(seed uint64) *world {
+	w := &world{
+		oracle: oracle{seen: map[string]int{}, records: map[string]*record{}, asked: map[string]*asking{}},
+		random: rand.New(rand.NewPCG(seed, 0)), api: &server{history: map[string][]snapshot{}}, hosts: map[string]*host{},
+	}
+	w.limit, w.gentle = pick(w, 1, 1, 2), pick(w, false, false, true)
+	w.odds.stall, w.odds.loss, w.odds.lag, w.odds.act = pick(w, .05, .2, .4), pick(w, 0, .02), pick(w, 0, .7, .97), pick(w, .03, .06, .12)
+	w.acts = w.chooseActs()
+
+	for _, name := range configs {
+		path := "/etc/needs-a-reboot"
+		if w.gentle {
+			path = "/etc/motd"
+		}
+		must(w.api.create(&mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: fixture.Spec(fixture.File(path, name))}))
+	}
+	pool := fixture.Pool(poolName)
+	pool.Spec.Configuration.Name, pool.Spec.MaxUnavailable = configs[0], new(intstr.FromInt(w.limit))
+	must(w.api.create(pool))
+	policy := machinistv1.RolloutPolicySpec{
+		Canary: new(pick[int32](w, 0, 1)), RebootWhenRequired: true,
+		TopologyKey: pick(w, "", "", corev1.LabelTopologyZone), DrainTimeout: pick(w, nil, nil, &metav1.Duration{Duration: 2 * time.Minute}),
+	}
+	must(w.api.create(&machinistv1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: poolName}, Spec: policy}))
+	for i := range pick(w, 2, 3, 4) {
+		w.join(fmt.Sprint("n", i), configs[0])
+	}
+	w.logf("maxUnavailable %d, gentle %t, odds %+v, policy %s", w.limit, w.gentle, w.odds, text(policy))
+	w.leaders = []*leader{newLeader(w, "A"), newLeader(w, "B")}
+	w.catchUp(0)
+	return w
+}
+
+func (w *world) run() {
+	for w.step = 1; w.step <= steps && w.broken == ""; w.step++ {
+		time.Sleep(time.Second)
+		w.catchUp(w.odds.lag)
+		w.resume()
+		switch {
+		case w.fault(w.odds.act):
+			pick(w, w.acts...)()
+		case w.fault(.35):
+			w.runDaemon(w.anyNode())
+		default:
+			c := pick(w, pick(w, w.leaders...).controllers...)
+			if c.kind == nodeKind && w.fault(.7) {
+				w.reconcile(c, w.anyNode().Name)
+			} else {
+				w.reconcile(c, pick(w, w.keys(c)...))
+			}
+		}
+		w.check()
+	}
+	w.calm = true
+	w.resume()
+	w.logf("the faults stop")
+	for range rounds {
+		if w.broken != "" || w.unfinished() == "" {
+			return
+		}
+		w.round()
+	}
+	w.fail("with no more faults, %s. The pool's status: %s", w.unfinished(), text(w.pool().Status))
+}
+
+// round gives everybody a turn, with one leader whose cache is fresh.
+func (w *world) round() {
+	w.step++
+	time.Sleep(time.Minute)
+	w.cooperate()
+	for _, c := range w.leaders[0].controllers {
+		for _, object := range w.keys(c) {
+			w.catchUp(0)
+			w.reconcile(c, object)
+		}
+	}
+	for _, node := range stored[*corev1.Node](w.api) {
+		w.runDaemon(node)
+		w.check()
+	}
+}
+
+// keys returns what a controller's watches could queue, which includes a deleted node that has a request.
+func (w *world) keys(c controller) []string {
+	names := w.api.now(c.kind).names()
+	for _, r := range w.requests() {
+		if c.kind == nodeKind && !slices.Contains(names, r.Spec.NodeName) {
+			names = append(names, r.Spec.NodeName)
+		}
+	}
+	return names
+}
+
+// catchUp moves caches on. As with informers, each kind goes at its own pace, and never back.
+func (w *world) catchUp(lag float64) {
+	for _, l := range w.leaders {
+		for _, kind := range slices.Sorted(maps.Keys(w.api.history)) {
+			if behind := len(w.api.history[kind]) - l.seen[kind]; behind > 0 && !w.fault(lag) {
+				if w.fault(lag) {
+					behind = 1 + w.random.IntN(behind)
+				}
+				l.seen[kind] += behind
+			}
+		}
+	}
+}
+
+func (w *world) fault(odds float64) bool { return !w.calm && w.random.Float64() < odds }
+
+func pick[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(choices))] }
+
+func (w *world) pool() *mcfgv1.MachineConfigPool {
+	return w.api.now(poolKind)[poolName].(*mcfgv1.MachineConfigPool)
+}
+
+// anyNode favours slot holders, which is where things happen.
+func (w *world) anyNode() *corev1.Node {
+	if slots := w.pool().Status.Slots; len(slots) > 0 && w.fault(.6) {
+		if node, exists := w.api.now(nodeKind)[pick(w, slots...).Node]; exists {
+			return node.(*corev1.Node)
+		}
+	}
+	return pick(w, stored[*corev1.Node](w.api)...)
+}
+
+func (w *world) requests() []*machinistv1.NodeMaintenance {
+	return stored[*machinistv1.NodeMaintenance](w.api)
+}
+
+func (w *world) logf(format string, args ...any) {
+	if w.broken == "" {
+		w.trace = append(w.trace, fmt.Sprintf("%4d ", w.step)+fmt.Sprintf(format, args...))
+	}
+}
