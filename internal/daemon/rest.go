@@ -37,7 +37,7 @@ func (u *update) rest(ctx context.Context) error {
 		return err
 	}
 	verdict := drift.Policy(policy.Drift).Judge(found.Drifts)
-	if verdict.Action != machinistv1.DriftRepair && !found.Forced {
+	if (verdict.Action != machinistv1.DriftRepair && !found.Forced) || n.Hold != "" {
 		return u.report.rest(ctx, verdict, "")
 	}
 	return u.repair(ctx, verdict, found.Forced)
@@ -79,7 +79,7 @@ func (u *update) repair(ctx context.Context, verdict drift.Verdict, forced bool)
 	if err := u.read(ctx, poolOf(u.host.Current), pool); err != nil {
 		return err
 	}
-	if changes.NeedsDrain() || pool.Spec.Paused {
+	if changes.NeedsDrain() || pool.Spec.Paused || pool.Status.Held() {
 		return u.report.rest(ctx, verdict, machinistv1.PhaseAwaitingSlot)
 	}
 	return u.repairInPlace(ctx, engine, changes, verdict)

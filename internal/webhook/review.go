@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"runtime/debug"
 	"regexp"
+	"runtime/debug"
 	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/merge"
 	"github.com/machinist-dev/machinist/internal/validate"
@@ -54,6 +55,8 @@ func (r *reviewer) review(ctx context.Context, req admission.Request) validate.R
 		return review(req, func(c *mcfgv1.ControllerConfig) mcfgv1.ControllerConfigSpec { return c.Spec }, validate.ControllerConfig)
 	case "MachineConfiguration":
 		return review(req, func(c *operatorv1.MachineConfiguration) operatorv1.MachineConfigurationSpec { return c.Spec }, validate.MachineConfiguration)
+	case "RolloutPolicy":
+		return review(req, func(p *machinistv1.RolloutPolicy) machinistv1.RolloutPolicySpec { return p.Spec }, validate.RolloutPolicy)
 	default:
 		return validate.Report{}
 	}
