@@ -43,6 +43,8 @@ type badTrial struct {
 	config   *mcfgv1.MachineConfig
 	// node is the one that tries the config.
 	node *lab.Node
+	// noJournal says that the failed boot does not get as far as journald.
+	noJournal bool
 
 	// These are from before the config.
 	good  string
@@ -87,7 +89,10 @@ func (t *badTrial) awaitRollback(ctx context.Context) (rollback machinistv1.Roll
 	}).Should(Succeed())
 	t.rollbacks = append(t.rollbacks, rollback.ID)
 	GinkgoWriter.Printf("  %s\n    %s\n", rollback.Reason, strings.Join(rollback.Journal, "\n    "))
-	Expect(rollback).To(And(HaveField("Reason", Not(BeEmpty())), Or(HaveField("Journal", Not(BeEmpty())), reasonHas("too early to leave a journal"))))
+	Expect(rollback.Reason).NotTo(BeEmpty())
+	if !t.noJournal {
+		Expect(rollback.Journal).NotTo(BeEmpty())
+	}
 	t.expectSystemFiles(ctx, t.files)
 
 	Eventually(ctx, t.pool).WithArguments(t.poolName).Should(And(

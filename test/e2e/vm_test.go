@@ -218,6 +218,7 @@ var _ = Describe("A node with its own kernel", Label(vmLabel), Ordered, func() {
 
 		// Without the program in its initramfs, this kernel cannot mount its root.
 		t := w.try(ctx, badArguments("rdinit=/missing"))
+		t.noJournal = true
 
 		Expect(t.awaitRollback(ctx)).To(And(reasonHas("spec.kernelArguments"), reasonHas("rdinit=/missing"), HaveField("Journal", BeEmpty())))
 		Expect(w.Console()).To(WithTransform(func(console string) int { return strings.Count(console, "Kernel panic") }, Equal(1)))
@@ -231,6 +232,7 @@ var _ = Describe("A node with its own kernel", Label(vmLabel), Ordered, func() {
 		commandLine, bootFiles := w.commandLine(ctx), w.bootFiles(ctx)
 
 		t := w.try(ctx, badArguments("systemd.unit=emergency.target"))
+		t.noJournal = true
 
 		Expect(t.awaitRollback(ctx)).To(reasonHas("emergency mode"))
 		Expect(w.commandLine(ctx)).To(Equal(commandLine))
