@@ -78,7 +78,7 @@ func prepare() (err error) {
 func TestEndToEnd(t *testing.T) {
 	RegisterFailHandler(Fail)
 	// Generous, for busy machines: nothing here is a test of speed.
-	SetDefaultEventuallyTimeout(5 * time.Minute)
+	SetDefaultEventuallyTimeout(10 * time.Minute)
 	SetDefaultEventuallyPollingInterval(250 * time.Millisecond)
 	SetDefaultConsistentlyDuration(5 * time.Second)
 	SetDefaultConsistentlyPollingInterval(250 * time.Millisecond)
