@@ -9,10 +9,12 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/merge"
 	"github.com/machinist-dev/machinist/internal/validate"
 	"github.com/machinist-dev/machinist/test/fixture"
@@ -43,6 +45,13 @@ var _ = Describe("The webhook", func() {
 		asManager().StartManager()
 		cluster.Create(broken("60-broken"))
 		Eventually(cluster.Status("worker")).Should(harness.HaveCondition(mcfgv1.PoolRenderDegraded, true, lines...))
+	})
+
+	It("refuses a RolloutPolicy whose selector the CRD cannot judge", func() {
+		serve(asManager())
+		policy := &machinistv1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: "worker"}}
+		policy.Spec.WaitForPods = &metav1.LabelSelector{MatchLabels: map[string]string{"long job": ""}}
+		Expect(cluster.Client.Create(cluster.Ctx, policy)).To(beDenied(`RolloutPolicy "worker": spec.waitForPods`, "long job"))
 	})
 
 	It("is heard through kubectl apply", func() {
