@@ -21,7 +21,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("first-seed", 1, "the first seed to run")
-	seeds     = flag.Uint64("seeds", 25, "how many seeds to run")
+	seeds     = flag.Uint64("seeds", 40, "how many seeds to run")
 
 	suite *testing.T
 )
@@ -61,7 +61,7 @@ var _ = Describe("A pool under random faults", func() {
 		if len(broken) > 0 {
 			Fail(strings.Join(broken, "\n"))
 		}
-		if *seeds >= 20 {
+		if *seeds >= 40 {
 			// A model in which nothing happens keeps every promise.
 			for _, event := range []string{sawTaken, sawApply, sawLent, sawRebooted, sawPause, sawConflict} {
 				Expect(seen).To(HaveKey(event))
