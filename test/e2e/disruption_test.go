@@ -121,4 +121,6 @@ WantedBy=multi-user.target
 		c.awaitPool(ctx, mcfgv1.WorkerPool, Equal(stock))
 		c.expectNothingForbidden()
 	})
+
+	Context("and in maintenance", func() { maintenanceSpecs(c) })
 })
