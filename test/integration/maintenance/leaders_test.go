@@ -59,6 +59,7 @@ var _ = Describe("Across managers, a request", func() {
 		freeze := FreezeAt(&first.Link, "patch", "nodes")
 		ask("flash", "w1")
 		Eventually(freeze.Reached).Should(BeClosed())
+		Expect(cluster.Holders("worker")()).To(ConsistOf("w1"), "the write that is held is the request's")
 		release("flash")
 		cluster.StartManager()
 		Eventually(cluster.Holders("worker")).Should(BeEmpty())
