@@ -26,8 +26,7 @@ func (l *ledger) busy(h *holder) bool { return h.Begun() || (h.MidUpdate() && !l
 // servable returns the requests that a holder may serve, in order.
 func (l *ledger) servable(h *holder) []Request {
 	all := l.requests[h.Name]
-	outside := h.slot.Purpose == mcfgv1.SlotAdoption || h.slot.Purpose == mcfgv1.SlotProvisioning
-	if len(all) == 0 || h.Standing == Moved || (outside && !l.stuck(h)) {
+	if len(all) == 0 || !l.takesRequests(h) {
 		return nil
 	}
 	var keeper *Request
@@ -49,6 +48,12 @@ func (l *ledger) servable(h *holder) []Request {
 		}
 	}
 	return list
+}
+
+// takesRequests is false for a slot outside the budget, unless its node needs mending.
+func (l *ledger) takesRequests(h *holder) bool {
+	outside := h.slot.Purpose == mcfgv1.SlotAdoption || h.slot.Purpose == mcfgv1.SlotProvisioning
+	return h.Standing != Moved && (!outside || l.stuck(h))
 }
 
 func (h *holder) holdsPoolFor(r Request) bool {
