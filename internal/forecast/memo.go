@@ -49,5 +49,5 @@ func (m Memo) Drains(
 	actions, err := Actions(start, target.Spec, plan.NewPolicy(policy.Spec.NodeDisruptionPolicy))
 	drains := err != nil || actions.NeedsDrain()
 	m.known.Add(q, drains)
-	return drains, nil
+	return drains, nil //nolint:nilerr // A config that cannot be read is an answer, which no retry would change.
 }
