@@ -185,7 +185,13 @@ func (a *admission) quorumSpares(n Node) bool {
 	if !a.pool.Quorum {
 		return true
 	}
-	down := len(a.holders)
+	down := 0
+	for _, h := range a.holders {
+		// One that has been told to wait may be waiting for this very repair.
+		if waits := h.Ready() && h.MidUpdate() && !h.started() && h.aimed == nil && h.slot.Maintenance == nil; !waits {
+			down++
+		}
+	}
 	for _, other := range a.idle {
 		if n.Healthy() && !other.Healthy() && !a.admitted[other.Name] {
 			down++

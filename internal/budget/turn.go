@@ -129,7 +129,7 @@ func purposeServing(h *holder, turn Request) mcfgv1.SlotPurpose {
 
 // carryOn steers an update that requests wait for.
 func (l *ledger) carryOn(h *holder) {
-	if h.slot.Purpose == mcfgv1.SlotUpdate && h.MidUpdate() && !h.RebootDue() && (h.started() || h.taken()) {
+	if h.slot.Purpose == mcfgv1.SlotUpdate && h.MidUpdate() && (!h.RebootDue() || h.Begun()) && (h.started() || h.taken()) {
 		config, _ := l.aim(h)
 		l.grant(h, config)
 	}

@@ -235,7 +235,7 @@ func (r *report) with(notes annotations) *corev1.Node {
 	maps.DeleteFunc(next.Annotations, func(key, value string) bool {
 		return value == "" && slices.Contains([]string{
 			machinistv1.PhaseAnnotation, machinistv1.DriftAnnotation, machinistv1.UnconfirmedAnnotation, machinistv1.RollbackAnnotation,
-			machinistv1.RebootingAnnotation, machinistv1.RebootRequiredAnnotation,
+			machinistv1.RebootingAnnotation, machinistv1.RebootRequiredAnnotation, machinistv1.TrialAnnotation,
 		}, key)
 	})
 	return next

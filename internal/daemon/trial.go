@@ -86,7 +86,9 @@ func (u *update) activate(ctx context.Context) (inForce bool, failed string, err
 	if trial.DrainOwed && !u.report.Drained() && u.report.Phase != machinistv1.PhaseRebooting {
 		return false, "", u.report.requestDrain(ctx)
 	}
-	if trial.RebootOwed {
+	if trial.RebootOwed && u.report.Hold != "" {
+		return false, "", nil
+	} else if trial.RebootOwed {
 		if err := u.enterReboot(ctx); err != nil {
 			return false, "", err
 		}

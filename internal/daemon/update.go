@@ -68,13 +68,21 @@ func firstStep(n nodestate.Node, host apply.Status) step {
 	case !n.MidUpdate() && (!n.Failed() || n.Answered()):
 		// Neither drift nor a fault that met an idle node is a licence to start.
 		return resting
-	case host.Current.Name == goal && n.Answered() &&
-		slices.Contains([]machinistv1.Phase{machinistv1.PhaseRebooting, machinistv1.PhaseConfirming, machinistv1.PhaseUncordoning}, n.Phase):
-		// Planning again would loop through reboots if something at boot edits a managed file.
+	case host.Current.Name == goal && staysPut(n):
 		return conclude
 	default:
 		return start
 	}
+}
+
+// staysPut reports whether a node that has its config must not plan again, as
+// that could start a repair which no slot was given for.
+func staysPut(n nodestate.Node) bool {
+	// If something at boot edits a managed file, this would loop through reboots.
+	ending := n.Answered() &&
+		slices.Contains([]machinistv1.Phase{machinistv1.PhaseRebooting, machinistv1.PhaseConfirming, machinistv1.PhaseUncordoning}, n.Phase)
+	calledBack := n.Drain.IsDrain() && n.Drain != nodestate.Drain(n.Desired)
+	return ending || calledBack || (n.RebootDue() && n.Current == n.Desired)
 }
 
 // goalOf returns the config to reach. Without a desired one that may be tried, that
@@ -135,7 +143,10 @@ func (u *update) readHost(ctx context.Context) (err error) {
 	if err != nil {
 		return failuref("looking whether the host needs a reboot: %w", err)
 	}
-	u.report.standing = annotations{machinistv1.RebootRequiredAnnotation: ""}
+	u.report.standing = annotations{machinistv1.RebootRequiredAnnotation: "", machinistv1.TrialAnnotation: ""}
+	if t := u.host.Trial; t != nil && t.Terms != nil && (t.Owing || !t.LastGood) {
+		u.report.standing[machinistv1.TrialAnnotation] = cmp.Or(t.Target.Name, "none")
+	}
 	if required {
 		u.report.standing[machinistv1.RebootRequiredAnnotation] = u.host.BootID
 	}
@@ -144,6 +155,9 @@ func (u *update) readHost(ctx context.Context) (err error) {
 
 func (u *update) start(ctx context.Context) error {
 	if u.report.Failed() && u.report.object.Annotations[machinistv1.AbandonedAnnotation] == u.report.Order() {
+		if u.report.RebootDue() || u.report.Rebooting {
+			return u.turnDown(ctx, failuref("%s", u.report.Reason))
+		}
 		return nil
 	}
 	way, err := u.prepare(ctx)
@@ -175,6 +189,9 @@ func (u *update) start(ctx context.Context) error {
 
 // change opens a trial on a node that is ready for it.
 func (u *update) change(ctx context.Context, way route) error {
+	if u.report.Hold != "" {
+		return nil
+	}
 	engine, err := u.guarded(ctx, way)
 	if err != nil {
 		return err

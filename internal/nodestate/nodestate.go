@@ -67,6 +67,8 @@ type Node struct {
 	Rebooted string
 	// RebootRequired is the ID of the boot in which the host says that it needs another.
 	RebootRequired string
+	// OnTrial says that the host's guard may yet roll back, or reboot.
+	OnTrial bool
 	// Unconfirmed says what a trial still waits for.
 	Unconfirmed string
 	// Rollback is zero if the node reports none.
@@ -117,6 +119,7 @@ func Of(node *corev1.Node) Node {
 		Attempt:      notes[machinistv1.AttemptAnnotation],
 		Drift:        machinistv1.DriftAction(notes[machinistv1.DriftAnnotation]),
 		Outcome:      machinistv1.Outcome(notes[machinistv1.OutcomeAnnotation]),
+		OnTrial:      notes[machinistv1.TrialAnnotation] != "",
 		Unconfirmed:  notes[machinistv1.UnconfirmedAnnotation],
 		Rollback:     rollback(notes[machinistv1.RollbackAnnotation]),
 		Retry:        notes[machinistv1.RetryAnnotation],
@@ -269,7 +272,7 @@ func (n Node) asking() bool { return n.Drain.IsDrain() || (n.Drain != "" && n.Dr
 // Begun reports whether the daemon is changing the host or has yet to confirm a
 // change, so that it cannot be stopped. One that reports no phases begins once drained.
 func (n Node) Begun() bool {
-	return n.Rebooting || n.Phase == machinistv1.PhaseApplying || n.Phase == machinistv1.PhaseRebooting ||
+	return n.OnTrial || n.Rebooting || n.Phase == machinistv1.PhaseApplying || n.Phase == machinistv1.PhaseRebooting ||
 		n.Phase == machinistv1.PhaseConfirming || (n.Phase == "" && n.State == mcfgv1.NodeWorking && n.Drained())
 }
 

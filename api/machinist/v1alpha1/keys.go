@@ -70,6 +70,9 @@ const (
 
 // Node annotations that the daemon writes for NodeMaintenances.
 const (
+	// TrialAnnotation names the config that is on trial, for as long as the host's
+	// guard may act on it. The node is not lent out meanwhile.
+	TrialAnnotation = GroupName + "/trial"
 	// RebootingAnnotation is "<boot ID>/<RebootAnnotation>", from the moment that the
 	// daemon sets that reboot going until it is over.
 	RebootingAnnotation = GroupName + "/rebooting"

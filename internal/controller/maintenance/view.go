@@ -91,10 +91,16 @@ func (v *view) reports() []report {
 	for i := range v.requests {
 		request := &v.requests[i]
 		s := budget.Situation{Request: budget.RequestOf(request)}
-		if s.Over {
+		status := *request.Status.DeepCopy()
+		if status.Phase == machinistv1.MaintenanceCompleted {
+			continue
+		} else if s.Over {
+			// Somebody's finalizer keeps the request, and does not keep the node.
+			released := budget.Progress{Phase: machinistv1.MaintenancePending, Reason: "Released", Message: "The request is deleted, and holds nothing."}
+			setProgress(&status, released, request)
+			reports = append(reports, report{Progress: released, request: request, status: status})
 			continue
 		}
-		status := *request.Status.DeepCopy()
 		status.Ticket, status.Pool = s.Ticket, ""
 		if node := v.nodes[s.Node]; node != nil {
 			s.State = new(nodestate.Of(node))

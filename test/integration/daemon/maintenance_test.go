@@ -6,6 +6,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
@@ -15,6 +16,8 @@ import (
 )
 
 var _ = Describe("A node under maintenance", func() {
+	// The name says which pool's policy applies.
+	const rendered = "rendered-worker-0123456789abcdef0123456789abcdef"
 	var r *rig
 
 	BeforeEach(func() {
@@ -50,6 +53,23 @@ var _ = Describe("A node under maintenance", func() {
 		Entry("with a config that needs none", "cheap", "cheap", mcfgv1.NodeDone),
 		Entry("with a config that it refuses", "refused", "empty", mcfgv1.NodeUnreconcilable),
 	)
+
+	It("repairs nothing on the way to a requested reboot", func() {
+		order("a")
+		r.complete("a")
+		policy := &machinistv1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: "worker"}}
+		policy.Spec.Drift.Action = machinistv1.DriftRepair
+		cluster.Create(policy, fixture.MachineConfig(rendered, "none", fixture.File(greet, "a")))
+		order(rendered)
+		Eventually(state).Should(BeDoneAt(rendered))
+		Expect(os.WriteFile(r.host.Path(greet), []byte("edited"), 0o644)).To(Succeed())
+		Eventually(state).Should(HaveField("Phase", machinistv1.PhaseAwaitingSlot))
+
+		orderReboot(rendered)
+		answer(nodestate.Drain(rendered))
+		r.reboot()
+		Expect(r.greeting()).To(Equal("edited"))
+	})
 
 	It("does not reboot if the request goes during the drain", func() {
 		orderReboot("empty")

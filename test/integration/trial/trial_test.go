@@ -196,6 +196,7 @@ var _ = Describe("A node on trial", func() {
 		})
 		Eventually(state).Should(HaveField("Draining", true))
 		Consistently(host.Reboots).Should(BeZero())
+		Expect(state().Begun()).To(BeTrue(), "the guard may still reboot it, so it must not be lent out")
 		unblock()
 		awaitRollback(gateIsClosed)
 		Expect(host.Reboots()).To(Equal(1))
