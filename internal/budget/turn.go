@@ -26,8 +26,7 @@ func (l *ledger) busy(h *holder) bool { return h.Begun() || (h.MidUpdate() && !l
 // servable returns the requests that a holder may serve, in order.
 func (l *ledger) servable(h *holder) []Request {
 	all := l.requests[h.Name]
-	outside := h.slot.Purpose == mcfgv1.SlotAdoption || h.slot.Purpose == mcfgv1.SlotProvisioning
-	if len(all) == 0 || h.Standing == Moved || (outside && !l.stuck(h)) {
+	if len(all) == 0 || !l.takesRequests(h) {
 		return nil
 	}
 	var keeper *Request
@@ -49,6 +48,12 @@ func (l *ledger) servable(h *holder) []Request {
 		}
 	}
 	return list
+}
+
+// takesRequests is false for a slot outside the budget, unless its node needs mending.
+func (l *ledger) takesRequests(h *holder) bool {
+	outside := h.slot.Purpose == mcfgv1.SlotAdoption || h.slot.Purpose == mcfgv1.SlotProvisioning
+	return h.Standing != Moved && (!outside || l.stuck(h))
 }
 
 func (h *holder) holdsPoolFor(r Request) bool {
@@ -124,7 +129,7 @@ func purposeServing(h *holder, turn Request) mcfgv1.SlotPurpose {
 
 // carryOn steers an update that requests wait for.
 func (l *ledger) carryOn(h *holder) {
-	if h.slot.Purpose == mcfgv1.SlotUpdate && h.MidUpdate() && !h.RebootDue() && (h.started() || h.taken()) {
+	if h.slot.Purpose == mcfgv1.SlotUpdate && h.MidUpdate() && (!h.RebootDue() || h.Begun()) && (h.started() || h.taken()) {
 		config, _ := l.aim(h)
 		l.grant(h, config)
 	}

@@ -123,4 +123,5 @@ WantedBy=multi-user.target
 	})
 
 	Describe("and a KubeletConfig", func() { kubeletSpecs(c) })
+	Context("and in maintenance", func() { maintenanceSpecs(c) })
 })

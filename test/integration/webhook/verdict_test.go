@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/manager"
 	"github.com/machinist-dev/machinist/internal/merge"
@@ -92,6 +93,13 @@ var _ = Describe("The webhook", func() {
 		awaitWebhook()
 		Expect(warningsOfTrying(fixture.MachineConfig("40-b", "gpu", fixture.File("/etc/a", "b")))).To(ConsistOf(ContainSubstring(`"50-a"`)))
 		Expect(cluster.Pool("worker").UID).To(BeEmpty(), "a leader would have made it")
+	})
+
+	It("refuses a RolloutPolicy whose selector the CRD cannot judge", func() {
+		serve(asManager())
+		policy := &machinistv1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: "worker"}}
+		policy.Spec.WaitForPods = &metav1.LabelSelector{MatchLabels: map[string]string{"long job": ""}}
+		Expect(cluster.Client.Create(cluster.Ctx, policy)).To(beDenied(`RolloutPolicy "worker": spec.waitForPods`, "long job"))
 	})
 
 	It("is heard through kubectl apply", func() {
