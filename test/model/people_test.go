@@ -16,7 +16,7 @@ import (
 func (w *world) chooseActs() []func() {
 	acts := []func(){w.retarget, w.release, w.release, w.heal}
 	for _, some := range [][]func(){
-		{w.ask, w.ask, w.ask}, {w.ask, w.withdraw}, {w.pause, w.pause}, {w.cordon, w.uncordon, w.uncordon},
+		{w.ask, w.ask, w.ask}, {w.ask, w.withdraw}, {w.pause, w.pause}, {w.cordon, w.cordon, w.uncordon},
 		{w.cutOff, w.heal}, {w.replace}, {w.slowDown}, {w.raiseFlag},
 	} {
 		if w.fault(.5) {
@@ -167,7 +167,8 @@ func (w *world) cooperate() {
 	}
 	for _, node := range stored[*corev1.Node](w.api) {
 		w.mend(node)
-		if w.records[node.Name].foreignCordon {
+		// Someone else's cordon has to outlast the slot, and must not keep it held.
+		if r := w.records[node.Name]; r.foreignCordon && r.admitted == 0 {
 			w.lift(node)
 		}
 	}
