@@ -40,7 +40,7 @@ func (l *ledger) servable(h *holder) []Request {
 		case r.underWay(h.Node.Node), h.holdsPoolFor(r) && l.mayBegin(r, h.Node):
 			list = append(list, r)
 		case !l.mayBegin(r, h.Node), l.heldBy != nil && l.heldBy != h:
-		case keeper != nil && (!keeper.Reboot || !r.Reboot || r.HoldPool):
+		case keeper != nil && !r.mayJoin(*keeper):
 		case !r.HoldPool:
 			list = append(list, r)
 		case len(list) == 0 && l.alone(h):
@@ -49,6 +49,9 @@ func (l *ledger) servable(h *holder) []Request {
 	}
 	return list
 }
+
+// mayJoin reports whether a request may be served along with one that holds the pool.
+func (r Request) mayJoin(keeper Request) bool { return keeper.Reboot && r.Reboot && !r.HoldPool }
 
 // takesRequests is false for a slot outside the budget, unless its node needs mending.
 func (l *ledger) takesRequests(h *holder) bool {

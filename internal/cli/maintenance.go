@@ -184,13 +184,13 @@ func (e *errand) finish() error {
 // finishLine is the command that releases the node: in the same cluster, and as
 // the same requester. Flags that may hold a secret are not repeated.
 func (e *errand) finishLine() string {
-	line := "machinist maintenance finish " + e.node
+	words := []string{"machinist maintenance finish", e.node}
 	for _, name := range []string{"requester", "kubeconfig", "context", "cluster", "user", "as"} {
 		if flag := e.cmd.Flags().Lookup(name); flag != nil && flag.Changed {
-			line += " --" + name + "=" + shellWord(flag.Value.String())
+			words = append(words, "--"+name+"="+shellWord(flag.Value.String()))
 		}
 	}
-	return escape(line)
+	return escape(strings.Join(words, " "))
 }
 
 func shellWord(text string) string {

@@ -60,8 +60,9 @@ func (u *update) reapply(ctx context.Context, cause error) error {
 
 // settle activates, confirms and commits the open trial, or else its rollback.
 func (u *update) settle(ctx context.Context) (committed bool, err error) {
-	failed, inForce := "", false
+	var failed string
 	if !u.host.Trial.Condemned {
+		var inForce bool
 		if inForce, failed, err = u.activate(ctx); inForce {
 			committed, failed, err = u.confirm(ctx)
 		}

@@ -105,11 +105,11 @@ func (s StandIn) step(notes map[string]string, matches bool) {
 	case state == "":
 		notes[mcfgv1.StateAnnotation] = string(mcfgv1.NodeDone)
 	case notes[machinistv1.HoldAnnotation] != "":
-	case notes[machinistv1.RebootAnnotation] != "" && notes[machinistv1.RebootAnnotation] != notes[machinistv1.RebootedAnnotation]:
+	case !slices.Contains([]string{"", notes[machinistv1.RebootedAnnotation]}, notes[machinistv1.RebootAnnotation]):
 		s.stepReboot(notes)
 	case desired != "" && notes[Refuse] == desired:
 		say(mcfgv1.NodeUnreconcilable, mcfgv1.ReasonAnnotation, "the stand-in was told to refuse this config")
-	case draining && request == answer && notes[Stall] != "":
+	case stalled(notes):
 	case draining && (desired == current || request == answer):
 		time.Sleep(s.Work)
 		if desired != current {
@@ -141,6 +141,12 @@ func (s StandIn) stepReboot(notes map[string]string) {
 		}
 		notes[machinistv1.RebootedAnnotation], notes[mcfgv1.DesiredDrainAnnotation] = notes[machinistv1.RebootAnnotation], "uncordon-"+config
 	}
+}
+
+// stalled reports whether the node is drained, and has been told to go no further.
+func stalled(notes map[string]string) bool {
+	request := notes[mcfgv1.DesiredDrainAnnotation]
+	return strings.HasPrefix(request, "drain-") && request == notes[mcfgv1.LastAppliedDrainAnnotation] && notes[Stall] != ""
 }
 
 func boot(notes map[string]string) {

@@ -12,7 +12,7 @@ const (
 	IgnoreInTrialAnnotation = GroupName + "/ignore-in-trial"
 )
 
-// UnconfiguredTaint, with the effect NoSchedule, has a node that registers with it
+// UnconfiguredTaint has a node that registers with it, and with the effect NoSchedule,
 // configured outside the budget. It is removed once the node is.
 const UnconfiguredTaint = GroupName + "/unconfigured"
 

@@ -22,8 +22,8 @@ var _ = Describe("The drain controller", func() {
 	var link *fixture.Link
 	w1 := cluster.State("w1")
 
-	remove := func(key string) {
-		cluster.EditNode("w1", func(n *corev1.Node) { delete(n.Annotations, key) })
+	release := func() {
+		cluster.EditNode("w1", func(n *corev1.Node) { delete(n.Annotations, machinistv1.MaintenanceAnnotation) })
 	}
 	maintain := func() { cluster.Annotate("w1", machinistv1.MaintenanceAnnotation, "1") }
 	ask := func(request string) { cluster.Annotate("w1", mcfgv1.DesiredDrainAnnotation, request) }
@@ -77,7 +77,7 @@ var _ = Describe("The drain controller", func() {
 		cluster.Delete(pdb)
 		Eventually(w1).Should(beEmptied)
 
-		remove(machinistv1.MaintenanceAnnotation)
+		release()
 		Eventually(w1).Should(beGivenBack)
 		Expect(cluster.Node("w1").Annotations).NotTo(HaveKey(mcfgv1.LastAppliedDrainAnnotation))
 	})
@@ -95,7 +95,7 @@ var _ = Describe("The drain controller", func() {
 		Expect(cluster.Pods()).To(ConsistOf("flasher"))
 		Expect(observer.History()).To(HaveEach(HaveField("Cordoned", ConsistOf("w1"))))
 
-		remove(machinistv1.MaintenanceAnnotation)
+		release()
 		Eventually(w1).Should(beGivenBack)
 	})
 
@@ -104,7 +104,7 @@ var _ = Describe("The drain controller", func() {
 		Eventually(w1).Should(BeDrained())
 		maintain()
 		Eventually(w1).Should(beEmptied)
-		remove(machinistv1.MaintenanceAnnotation)
+		release()
 		Consistently(w1).Should(BeDrained())
 		ask("uncordon-b")
 		Eventually(w1).Should(beGivenBack)
@@ -114,7 +114,7 @@ var _ = Describe("The drain controller", func() {
 		cluster.Cordon("w1", true)
 		maintain()
 		Eventually(w1).Should(beEmptied)
-		remove(machinistv1.MaintenanceAnnotation)
+		release()
 		Eventually(w1).Should(HaveField("MaintenanceDrained", ""))
 		Expect(w1().Cordoned).To(BeTrue())
 	})
@@ -134,7 +134,7 @@ var _ = Describe("The drain controller", func() {
 		Eventually(w1).Should(beGivenBack)
 		Expect(cluster.Pods()).To(ConsistOf("db"))
 	},
-		Entry("when the maintenance goes", maintain, func() { remove(machinistv1.MaintenanceAnnotation) }),
+		Entry("when the maintenance goes", maintain, release),
 		Entry("when the pool of a maintenance goes", maintain, func() { cluster.Delete(cluster.Pool("worker")) }),
 		Entry("when the pool of an update goes", func() { ask("drain-b") }, func() { cluster.Delete(cluster.Pool("worker")) }),
 	)

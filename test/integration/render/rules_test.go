@@ -25,10 +25,11 @@ var _ = Describe("machinist validate and the API server agree", func() {
 			status := cli.Run(cluster.Ctx, []string{"validate", "-f", "-"}, cli.Streams{In: strings.NewReader(text), Out: GinkgoWriter, Err: GinkgoWriter})
 			if valid {
 				Expect(err).NotTo(HaveOccurred(), spec)
+				Expect(status).To(BeZero(), spec)
 			} else {
 				Expect(err).To(Satisfy(apierrors.IsInvalid), spec)
+				Expect(status).NotTo(BeZero(), spec)
 			}
-			Expect(status == 0).To(Equal(valid), spec)
 		}
 	}
 	entries := func(format string, n int) string {
