@@ -4,6 +4,7 @@ resources:
   - bases/machineconfiguration.openshift.io_containerruntimeconfigs.yaml
   - bases/machineconfiguration.openshift.io_controllerconfigs.yaml
   - bases/machineconfiguration.openshift.io_kubeletconfigs.yaml
+  - bases/machineconfiguration.openshift.io_machineconfignodes.yaml
   - bases/machineconfiguration.openshift.io_machineconfigpools.yaml
   - bases/machineconfiguration.openshift.io_machineconfigs.yaml
   - bases/operator.openshift.io_machineconfigurations.yaml

@@ -61,6 +61,8 @@ type Node struct {
 	Attempt string
 	Drift   machinistv1.DriftAction
 	Outcome machinistv1.Outcome
+	// Restarting says that the daemon has set a reboot going, for any purpose.
+	Restarting bool
 	// Rebooting says that a requested reboot has been set going, and is not over.
 	Rebooting bool
 	// Rebooted is the last Reboot that is over.
@@ -119,6 +121,7 @@ func Of(node *corev1.Node) Node {
 		Attempt:      notes[machinistv1.AttemptAnnotation],
 		Drift:        machinistv1.DriftAction(notes[machinistv1.DriftAnnotation]),
 		Outcome:      machinistv1.Outcome(notes[machinistv1.OutcomeAnnotation]),
+		Restarting:   notes[mcfgv1.PostConfigActionAnnotation] == mcfgv1.PostConfigRebooting,
 		OnTrial:      notes[machinistv1.TrialAnnotation] != "",
 		Unconfirmed:  notes[machinistv1.UnconfirmedAnnotation],
 		Rollback:     rollback(notes[machinistv1.RollbackAnnotation]),

@@ -30,6 +30,7 @@ func addKnownTypes(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&MachineConfig{}, &MachineConfigList{},
 		&MachineConfigPool{}, &MachineConfigPoolList{},
+		&MachineConfigNode{}, &MachineConfigNodeList{},
 		&ControllerConfig{}, &ControllerConfigList{},
 		&KubeletConfig{}, &KubeletConfigList{},
 		&ContainerRuntimeConfig{}, &ContainerRuntimeConfigList{},

@@ -5,7 +5,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
@@ -172,6 +171,10 @@ type MachineConfigPoolStatus struct {
 	// +optional
 	Proof Proof `json:"proof,omitzero"`
 
+	// pace is how long the last updates of single nodes took.
+	// +optional
+	Pace Pace `json:"pace,omitzero"`
+
 	// notices name what holds the rollout up or is left out of it, and what to
 	// do about it.
 	// +optional
@@ -217,159 +220,6 @@ const (
 	// PoolDegraded is True when PoolNodeDegraded or PoolRenderDegraded is, the
 	// target is halted, or the pool's own spec is invalid.
 	PoolDegraded ConditionType = "Degraded"
-)
-
-// Slot is a node's share of the pool's budget.
-type Slot struct {
-	// node is the name of the Node.
-	// +required
-	Node string `json:"node"`
-
-	// nodeUID tells the Node from a later one of the same name.
-	// +required
-	NodeUID types.UID `json:"nodeUID"`
-
-	// purpose is Update; Maintenance, while the slot serves nothing but other
-	// people's NodeMaintenances; or, for new nodes and outside the budget, Adoption
-	// into an empty config or Provisioning under the taint machinist.dev/unconfigured.
-	// +required
-	Purpose SlotPurpose `json:"purpose"`
-
-	// admission numbers this slot among all that the node has held. The Node's
-	// annotation machinist.dev/admission reaches it when the node is told to start.
-	// +required
-	Admission int64 `json:"admission"`
-
-	// since is when the node was admitted, or passed from one piece of work to the next.
-	// +required
-	Since metav1.Time `json:"since"`
-
-	// noDrain says that the node was admitted outside the pool's windows, and may
-	// not be drained for its update.
-	// +optional
-	NoDrain bool `json:"noDrain,omitempty"`
-
-	// maintenance is present while NodeMaintenances keep the node drained.
-	// +optional
-	Maintenance *SlotMaintenance `json:"maintenance,omitempty"`
-}
-
-// SlotMaintenance is a stay in which a node serves NodeMaintenances, one after
-// another behind one cordon.
-type SlotMaintenance struct {
-	// number tells this stay from others. The node is drained while its annotation
-	// machinist.dev/maintenance has this value.
-	// +required
-	Number int64 `json:"number"`
-
-	// serving is the request whose turn it is. It is absent while the node is given back.
-	// +optional
-	Serving RequestReference `json:"serving,omitzero"`
-
-	// holdsPool is the request that keeps everything else in the pool from starting.
-	// +optional
-	HoldsPool RequestReference `json:"holdsPool,omitzero"`
-}
-
-// RequestReference refers to a NodeMaintenance.
-type RequestReference struct {
-	// name is the request's name.
-	// +required
-	Name string `json:"name"`
-
-	// uid tells the request from a later one of the same name.
-	// +required
-	UID types.UID `json:"uid"`
-
-	// requester is who made it.
-	// +optional
-	Requester string `json:"requester,omitempty"`
-}
-
-// SlotPurpose says why a node holds a slot.
-type SlotPurpose string
-
-const (
-	// SlotUpdate is held by a node that Machinist updates, repairs or reboots on its own account.
-	SlotUpdate SlotPurpose = "Update"
-	// SlotAdoption is held by a new node that moves to an empty config.
-	SlotAdoption SlotPurpose = "Adoption"
-	// SlotProvisioning is held by a new node that is tainted until it has a config.
-	SlotProvisioning SlotPurpose = "Provisioning"
-	// SlotMaintenanceOnly is held by a node that is out for NodeMaintenances alone.
-	SlotMaintenanceOnly SlotPurpose = "Maintenance"
-)
-
-// Notice is something that holds a rollout up or is left out of it.
-type Notice struct {
-	// reason is the kind of notice, as one word for programs.
-	// +required
-	Reason NoticeReason `json:"reason"`
-
-	// message says what is the matter and what to do about it.
-	// +required
-	Message string `json:"message"`
-
-	// since is when the pool came to have a notice of this reason.
-	// +optional
-	Since metav1.Time `json:"since,omitzero"`
-
-	// nodes are the first ten of the nodes concerned, by name.
-	// +optional
-	// +listType=atomic
-	Nodes []string `json:"nodes,omitempty"`
-
-	// nodeCount is the number of nodes concerned.
-	// +optional
-	NodeCount int32 `json:"nodeCount,omitempty"`
-}
-
-// NoticeReason is the kind of a Notice. More may be added.
-type NoticeReason string
-
-const (
-	// NoticeInvalidSpec means that nodeSelector or maxUnavailable makes no sense.
-	NoticeInvalidSpec NoticeReason = "InvalidSpec"
-	// NoticePaused means that nodes wait because the pool is paused.
-	NoticePaused NoticeReason = "Paused"
-	// NoticeHalted means that the target was rolled back on a node.
-	NoticeHalted NoticeReason = "Halted"
-	// NoticeCanary means that nodes wait for canaries to confirm the target.
-	NoticeCanary NoticeReason = "Canary"
-	// NoticeSoaking means that nodes wait for the soak to end.
-	NoticeSoaking NoticeReason = "Soaking"
-	// NoticeCanaryUnhealthy means that a confirmed canary has turned unhealthy.
-	NoticeCanaryUnhealthy NoticeReason = "CanaryUnhealthy"
-	// NoticeDrainBlocked means that pods cannot be evicted.
-	NoticeDrainBlocked NoticeReason = "DrainBlocked"
-	// NoticeDrainTimedOut means that nodes were given back undrained, and are tried again later.
-	NoticeDrainTimedOut NoticeReason = "DrainTimedOut"
-	// NoticeOutsideWindow means that nodes wait for a window to open.
-	NoticeOutsideWindow NoticeReason = "OutsideWindow"
-	// NoticeTopology means that nodes wait for another rack or zone to be finished.
-	NoticeTopology NoticeReason = "Topology"
-	// NoticeMaintenance means that NodeMaintenances use budget.
-	NoticeMaintenance NoticeReason = "Maintenance"
-	// NoticePoolHeld means that a NodeMaintenance holds the pool, or is about to.
-	NoticePoolHeld NoticeReason = "PoolHeld"
-	// NoticeSlow means that nodes have held their slots for some minutes.
-	NoticeSlow NoticeReason = "Slow"
-	// NoticeNotReady means that nodes are not ready, and use budget.
-	NoticeNotReady NoticeReason = "NotReady"
-	// NoticeCordoned means that someone else has cordoned nodes, which use budget.
-	NoticeCordoned NoticeReason = "Cordoned"
-	// NoticeAwaitingConfigs means that nodes keep what a vanished pool gave them.
-	NoticeAwaitingConfigs NoticeReason = "AwaitingConfigs"
-	// NoticeNoDaemon means that no daemon has announced itself on some nodes.
-	NoticeNoDaemon NoticeReason = "NoDaemon"
-	// NoticeMultiplePools means that another custom pool selects the same nodes.
-	NoticeMultiplePools NoticeReason = "MultiplePools"
-	// NoticeExcluded means that nodes carry the label machinist.dev/exclude.
-	NoticeExcluded NoticeReason = "Excluded"
-	// NoticeQuorum means that etcd's quorum allows less than maxUnavailable.
-	NoticeQuorum NoticeReason = "Quorum"
-	// NoticeNoEffect means that the spec sets fields that only OpenShift acts on.
-	NoticeNoEffect NoticeReason = "NoEffect"
 )
 
 // CertExpiry is the lifetime of one certificate.

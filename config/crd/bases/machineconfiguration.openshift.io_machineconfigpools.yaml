@@ -568,6 +568,26 @@ spec:
                 required:
                 - name
                 type: object
+              pace:
+                description: pace is how long the last updates of single nodes took.
+                properties:
+                  drainedSeconds:
+                    description: drainedSeconds are the last nine that needed one,
+                      with or without a reboot.
+                    items:
+                      format: int32
+                      type: integer
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  inPlaceSeconds:
+                    description: inPlaceSeconds are the last nine updates that needed
+                      no drain.
+                    items:
+                      format: int32
+                      type: integer
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
               poolSynchronizersStatus:
                 description: |-
                   poolSynchronizersStatus is OpenShift's report on pinned images. It is not

@@ -1,0 +1,75 @@
+package v1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Notice is something that holds a rollout up or is left out of it.
+type Notice struct {
+	// reason is the kind of notice, as one word for programs.
+	// +required
+	Reason NoticeReason `json:"reason"`
+
+	// message says what is the matter and what to do about it.
+	// +required
+	Message string `json:"message"`
+
+	// since is when the pool came to have a notice of this reason.
+	// +optional
+	Since metav1.Time `json:"since,omitzero"`
+
+	// nodes are the first ten of the nodes concerned, by name.
+	// +optional
+	// +listType=atomic
+	Nodes []string `json:"nodes,omitempty"`
+
+	// nodeCount is the number of nodes concerned.
+	// +optional
+	NodeCount int32 `json:"nodeCount,omitempty"`
+}
+
+// NoticeReason is the kind of a Notice. More may be added.
+type NoticeReason string
+
+const (
+	// NoticeInvalidSpec means that nodeSelector or maxUnavailable makes no sense.
+	NoticeInvalidSpec NoticeReason = "InvalidSpec"
+	// NoticePaused means that nodes wait because the pool is paused.
+	NoticePaused NoticeReason = "Paused"
+	// NoticeHalted means that the target was rolled back on a node.
+	NoticeHalted NoticeReason = "Halted"
+	// NoticeCanary means that nodes wait for canaries to confirm the target.
+	NoticeCanary NoticeReason = "Canary"
+	// NoticeSoaking means that nodes wait for the soak to end.
+	NoticeSoaking NoticeReason = "Soaking"
+	// NoticeCanaryUnhealthy means that a confirmed canary has turned unhealthy.
+	NoticeCanaryUnhealthy NoticeReason = "CanaryUnhealthy"
+	// NoticeDrainBlocked means that pods cannot be evicted.
+	NoticeDrainBlocked NoticeReason = "DrainBlocked"
+	// NoticeDrainTimedOut means that nodes were given back undrained, and are tried again later.
+	NoticeDrainTimedOut NoticeReason = "DrainTimedOut"
+	// NoticeOutsideWindow means that nodes wait for a window to open.
+	NoticeOutsideWindow NoticeReason = "OutsideWindow"
+	// NoticeTopology means that nodes wait for another rack or zone to be finished.
+	NoticeTopology NoticeReason = "Topology"
+	// NoticeMaintenance means that NodeMaintenances use budget.
+	NoticeMaintenance NoticeReason = "Maintenance"
+	// NoticePoolHeld means that a NodeMaintenance holds the pool, or is about to.
+	NoticePoolHeld NoticeReason = "PoolHeld"
+	// NoticeSlow means that nodes have held their slots for some minutes.
+	NoticeSlow NoticeReason = "Slow"
+	// NoticeNotReady means that nodes are not ready, and use budget.
+	NoticeNotReady NoticeReason = "NotReady"
+	// NoticeCordoned means that someone else has cordoned nodes, which use budget.
+	NoticeCordoned NoticeReason = "Cordoned"
+	// NoticeAwaitingConfigs means that nodes keep what a vanished pool gave them.
+	NoticeAwaitingConfigs NoticeReason = "AwaitingConfigs"
+	// NoticeNoDaemon means that no daemon has announced itself on some nodes.
+	NoticeNoDaemon NoticeReason = "NoDaemon"
+	// NoticeMultiplePools means that another custom pool selects the same nodes.
+	NoticeMultiplePools NoticeReason = "MultiplePools"
+	// NoticeExcluded means that nodes carry the label machinist.dev/exclude.
+	NoticeExcluded NoticeReason = "Excluded"
+	// NoticeQuorum means that etcd's quorum allows less than maxUnavailable.
+	NoticeQuorum NoticeReason = "Quorum"
+	// NoticeNoEffect means that the spec sets fields that only OpenShift acts on.
+	NoticeNoEffect NoticeReason = "NoEffect"
+)

@@ -1,0 +1,101 @@
+package v1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Slot is a node's share of the pool's budget.
+type Slot struct {
+	// node is the name of the Node.
+	// +required
+	Node string `json:"node"`
+
+	// nodeUID tells the Node from a later one of the same name.
+	// +required
+	NodeUID types.UID `json:"nodeUID"`
+
+	// purpose is Update; Maintenance, while the slot serves nothing but other
+	// people's NodeMaintenances; or, for new nodes and outside the budget, Adoption
+	// into an empty config or Provisioning under the taint machinist.dev/unconfigured.
+	// +required
+	Purpose SlotPurpose `json:"purpose"`
+
+	// admission numbers this slot among all that the node has held. The Node's
+	// annotation machinist.dev/admission reaches it when the node is told to start.
+	// +required
+	Admission int64 `json:"admission"`
+
+	// since is when the node was admitted, or passed from one piece of work to the next.
+	// +required
+	Since metav1.Time `json:"since"`
+
+	// noDrain says that the node was admitted outside the pool's windows, and may
+	// not be drained for its update.
+	// +optional
+	NoDrain bool `json:"noDrain,omitempty"`
+
+	// maintenance is present while NodeMaintenances keep the node drained.
+	// +optional
+	Maintenance *SlotMaintenance `json:"maintenance,omitempty"`
+}
+
+// SlotMaintenance is a stay in which a node serves NodeMaintenances, one after
+// another behind one cordon.
+type SlotMaintenance struct {
+	// number tells this stay from others. The node is drained while its annotation
+	// machinist.dev/maintenance has this value.
+	// +required
+	Number int64 `json:"number"`
+
+	// serving is the request whose turn it is. It is absent while the node is given back.
+	// +optional
+	Serving RequestReference `json:"serving,omitzero"`
+
+	// holdsPool is the request that keeps everything else in the pool from starting.
+	// +optional
+	HoldsPool RequestReference `json:"holdsPool,omitzero"`
+}
+
+// RequestReference refers to a NodeMaintenance.
+type RequestReference struct {
+	// name is the request's name.
+	// +required
+	Name string `json:"name"`
+
+	// uid tells the request from a later one of the same name.
+	// +required
+	UID types.UID `json:"uid"`
+
+	// requester is who made it.
+	// +optional
+	Requester string `json:"requester,omitempty"`
+}
+
+// SlotPurpose says why a node holds a slot.
+type SlotPurpose string
+
+const (
+	// SlotUpdate is held by a node that Machinist updates, repairs or reboots on its own account.
+	SlotUpdate SlotPurpose = "Update"
+	// SlotAdoption is held by a new node that moves to an empty config.
+	SlotAdoption SlotPurpose = "Adoption"
+	// SlotProvisioning is held by a new node that is tainted until it has a config.
+	SlotProvisioning SlotPurpose = "Provisioning"
+	// SlotMaintenanceOnly is held by a node that is out for NodeMaintenances alone.
+	SlotMaintenanceOnly SlotPurpose = "Maintenance"
+)
+
+// Pace is how long a pool's last updates held their slots, the newest first.
+// Estimates take the median, which one blocked drain does not move.
+type Pace struct {
+	// inPlaceSeconds are the last nine updates that needed no drain.
+	// +optional
+	// +listType=atomic
+	InPlaceSeconds []int32 `json:"inPlaceSeconds,omitempty"`
+
+	// drainedSeconds are the last nine that needed one, with or without a reboot.
+	// +optional
+	// +listType=atomic
+	DrainedSeconds []int32 `json:"drainedSeconds,omitempty"`
+}
