@@ -80,6 +80,7 @@ rules:
   - controllerconfigs/status
   - kubeletconfigs/finalizers
   - kubeletconfigs/status
+  - machineconfignodes/status
   - machineconfigpools/finalizers
   verbs:
   - update
@@ -91,6 +92,18 @@ rules:
   - create
   - get
   - list
+  - watch
+- apiGroups:
+  - machineconfiguration.openshift.io
+  resources:
+  - machineconfignodes
+  - machineconfigs
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - update
   - watch
 - apiGroups:
   - machineconfiguration.openshift.io
@@ -109,17 +122,6 @@ rules:
   verbs:
   - patch
   - update
-- apiGroups:
-  - machineconfiguration.openshift.io
-  resources:
-  - machineconfigs
-  verbs:
-  - create
-  - delete
-  - get
-  - list
-  - update
-  - watch
 - apiGroups:
   - machinist.dev
   resources:

@@ -82,9 +82,9 @@ func (f Facts) Slot() *mcfgv1.Slot {
 	return nil
 }
 
-// Remaining returns how long the node's update should still take, if it is making
+// remaining returns how long the node's update should still take, if it is making
 // headway and its pool has timed one of the kind.
-func (f Facts) Remaining(now time.Time) (left time.Duration, known bool) {
+func (f Facts) remaining(now time.Time) (left time.Duration, known bool) {
 	slot, n := f.Slot(), f.Node
 	if slot == nil || slot.Maintenance != nil || n.DrainBlocked != "" || Of(f).Assessment != mcfgv1.AssessmentProgressing {
 		return 0, false

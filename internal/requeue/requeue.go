@@ -28,31 +28,36 @@ func API() Backoff {
 
 // Options returns controller options that retry with this backoff.
 func (b Backoff) Options(workers int) controller.Options {
-	return controller.Options{
-		RateLimiter:             b.limiter(),
+	return TypedOptions[reconcile.Request](b, workers)
+}
+
+// TypedOptions is Backoff.Options for a controller with its own type of request.
+func TypedOptions[R comparable](b Backoff, workers int) controller.TypedOptions[R] {
+	return controller.TypedOptions[R]{
+		RateLimiter:             limiter[R](b),
 		MaxConcurrentReconciles: workers,
 		// Names need be unique within a manager only, and a process may run several.
 		SkipNameValidation: new(true),
 	}
 }
 
-func (b Backoff) limiter() workqueue.TypedRateLimiter[reconcile.Request] {
-	return workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](b.Base, b.Cap)
+func limiter[R comparable](b Backoff) workqueue.TypedRateLimiter[R] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[R](b.Base, b.Cap)
 }
 
 // Quietly keeps two routine errors out of the log: a write that lost a race,
 // which is how preconditions are meant to work, and a pass cut off by shutdown.
 // The lost write is retried with the API backoff.
-func Quietly(r reconcile.Reconciler) reconcile.Reconciler {
-	return &quiet{next: r, conflicts: API().limiter()}
+func Quietly[R comparable](r reconcile.TypedReconciler[R]) reconcile.TypedReconciler[R] {
+	return &quiet[R]{next: r, conflicts: limiter[R](API())}
 }
 
-type quiet struct {
-	next      reconcile.Reconciler
-	conflicts workqueue.TypedRateLimiter[reconcile.Request]
+type quiet[R comparable] struct {
+	next      reconcile.TypedReconciler[R]
+	conflicts workqueue.TypedRateLimiter[R]
 }
 
-func (q *quiet) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+func (q *quiet[R]) Reconcile(ctx context.Context, req R) (reconcile.Result, error) {
 	result, err := q.next.Reconcile(ctx, req)
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 		logf.FromContext(ctx).V(1).Info("Retrying after a conflict", "cause", err.Error())

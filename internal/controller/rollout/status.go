@@ -19,7 +19,7 @@ const maxQuoted = 600
 func nextStatus(v *view, d budget.Decision) mcfgv1.MachineConfigPoolStatus {
 	s, slots, now := v.pool.Status.DeepCopy(), d.Slots, v.now
 	s.Slots, s.Proof, s.UpdateIsNext = slots, v.input.Proof, d.UpdateIsNext
-	s.Notices, s.NextWindow = notices(v, d), v.nextWindow()
+	s.Notices, s.NextWindow, s.Pace = notices(v, d), v.nextWindow(), nextPace(v, slots)
 	// Before its first render a pool has nothing to count against.
 	if v.pool.Spec.Configuration.Name != "" || len(slots) > 0 || s.Conditions.Get(mcfgv1.PoolUpdated) != nil {
 		s.ObservedGeneration = v.pool.Generation

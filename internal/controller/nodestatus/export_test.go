@@ -1,0 +1,21 @@
+package nodestatus
+
+import (
+	"context"
+
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+)
+
+// SetupWithMalformedRequests is Setup, with requests in the queue that no watch would put there.
+func SetupWithMalformedRequests(mgr ctrl.Manager) (count int, err error) {
+	malformed := []request{{}, {scope: oneNode}, {scope: allNodes, node: "w1"}, {scope: "some nodes"}}
+	return len(malformed), newBuilder(mgr).
+		WatchesRawSource(source.TypedFunc[request](func(_ context.Context, q queue) error {
+			for _, req := range malformed {
+				q.Add(req)
+			}
+			return nil
+		})).
+		Complete(newReconciler(mgr))
+}

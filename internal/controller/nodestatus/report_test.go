@@ -1,0 +1,156 @@
+package nodestatus_test
+
+import (
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/test/fixture"
+	. "github.com/machinist-dev/machinist/test/integration/harness"
+	"github.com/machinist-dev/machinist/test/simnode"
+)
+
+var _ = Describe("A MachineConfigNode", func() {
+	var manager *Manager
+	var first string
+	updated := read(mcfgv1.NodePhaseUpdated, mcfgv1.AssessmentCompleted)
+	stopAt := func(node string, phase machinistv1.Phase) { cluster.Annotate(node, simnode.StopAt, string(phase)) }
+
+	BeforeEach(func() {
+		cluster.AddNodes("w", 2)
+		cluster.StartStandIn(simnode.StandIn{Trials: true})
+		manager = cluster.StartManager()
+		first = cluster.AwaitUpdated("worker", 2)
+		Eventually(report("w1")).Should(updated)
+		Eventually(report("w2")).Should(updated)
+	})
+
+	It("follows an update from the pause to its end, and events tell the story", func() {
+		cluster.Pause("worker", true)
+		target := cluster.Change("worker", "one")
+		Eventually(report("w1")).Should(And(
+			read(mcfgv1.NodePhasePaused, mcfgv1.AssessmentExcluded), have(mcfgv1.NodeConditionUpdated, metav1.ConditionFalse),
+			HaveField("Spec.ConfigVersion.Desired", target),
+			HaveField("Status.ConfigVersion", mcfgv1.NodeConfigVersion{Current: first, Desired: first}),
+		))
+
+		stopAt("w1", machinistv1.PhaseRebooting)
+		cluster.Pause("worker", false)
+		Eventually(report("w1")).Should(And(
+			read(mcfgv1.NodePhaseRebooting, mcfgv1.AssessmentProgressing),
+			have(mcfgv1.StepDrained, metav1.ConditionTrue), have(mcfgv1.StepRebootedNode, metav1.ConditionUnknown),
+		))
+		Eventually(report("w2")).Should(And(
+			read(mcfgv1.NodePhasePending, mcfgv1.AssessmentOutdated), HaveField("Status.EstToComplete", BeNil())))
+
+		stopAt("w1", machinistv1.PhaseConfirming)
+		Eventually(report("w1")).Should(And(
+			read(mcfgv1.NodePhaseConfirming, mcfgv1.AssessmentProgressing), have(mcfgv1.StepRebootedNode, metav1.ConditionTrue)))
+
+		stopAt("w1", "")
+		Eventually(report("w1")).Should(And(updated,
+			have(mcfgv1.NodeConditionUpdated, metav1.ConditionTrue), have(mcfgv1.StepRebootedNode, metav1.ConditionFalse),
+			HaveField("Status.ConfigVersion", mcfgv1.NodeConfigVersion{Current: target, Desired: target}),
+		))
+		Eventually(cluster.Events("w1")).Should(ContainElements("UpdateStarted", "Cordon", "Drained", "Rebooting", "Confirming", "Uncordon", "Updated"))
+		cluster.AwaitUpdated("worker", 2)
+		Expect(cluster.Status("worker")().Pace).To(And(HaveField("DrainedSeconds", HaveLen(2)), HaveField("InPlaceSeconds", BeEmpty())))
+		Expect(manager.Errors()).To(BeEmpty())
+	})
+
+	It("estimates from the pace of its pool", func() {
+		Eventually(func() error {
+			pool := cluster.Pool("worker")
+			pool.Status.Pace.DrainedSeconds = []int32{60, 3600, 90000}
+			return cluster.Client.Status().Update(cluster.Ctx, pool)
+		}).Should(Succeed())
+		stopAt("w1", machinistv1.PhaseRebooting)
+		cluster.Change("worker", "one")
+
+		Eventually(report("w1")).Should(read(mcfgv1.NodePhaseRebooting, mcfgv1.AssessmentProgressing))
+		status, admitted := report("w1")().Status, cluster.Status("worker")().Slots[0].Since
+		Expect(status.Since.Add(status.EstToComplete.Duration)).To(BeTemporally("==", admitted.Add(time.Hour)))
+	})
+
+	It("says who rolled back, and why the others wait", func() {
+		cluster.Pause("worker", true)
+		cluster.Annotate("w1", simnode.RollBack, cluster.Change("worker", "bad"))
+		stopAt("w1", machinistv1.PhaseConfirming)
+		cluster.Pause("worker", false)
+		// The halt then reaches w2's report by itself, with no change of the pool's spec.
+		Eventually(report("w2")).Should(read(mcfgv1.NodePhasePending, mcfgv1.AssessmentOutdated))
+		awaitRest(manager)
+		stopAt("w1", "")
+
+		Eventually(report("w1")).Should(And(
+			read(mcfgv1.NodePhaseRolledBack, mcfgv1.AssessmentDegraded), have(mcfgv1.NodeConditionNodeDegraded, metav1.ConditionTrue),
+			HaveField("Status.Message", ContainSubstring(simnode.RollbackReason)),
+		))
+		Eventually(report("w2")).Should(HaveField("Status.Message", "The rollout is halted by a rollback on w1"))
+		Eventually(cluster.Events("w1")).Should(ContainElement("RolledBack"))
+		Expect(cluster.Status("worker")().Pace).To(BeZero())
+	})
+
+	It("follows the version of the current config", func() {
+		awaitRest(manager)
+		Eventually(func() error {
+			config := &mcfgv1.ControllerConfig{}
+			Expect(cluster.Client.Get(cluster.Ctx, client.ObjectKey{Name: mcfgv1.ControllerConfigName}, config)).To(Succeed())
+			metav1.SetMetaDataAnnotation(&config.ObjectMeta, mcfgv1.ReleaseImageVersionAnnotation, "4.2")
+			return cluster.Client.Update(cluster.Ctx, config)
+		}).Should(Succeed())
+		Eventually(report("w1")).Should(HaveField("Status.Version", "4.2"))
+		Eventually(report("w2")).Should(HaveField("Status.Version", "4.2"))
+	})
+
+	It("is written only on change, also by a new manager", func() {
+		awaitRest(manager)
+		manager.Stop()
+		next := cluster.StartManager()
+		cluster.SetReady("w1", corev1.ConditionTrue)
+		cluster.Annotate("w1", "example.com/other", "x")
+		cluster.SetMaxUnavailable("worker", "2")
+		cluster.SetReady("w2", corev1.ConditionFalse)
+
+		Eventually(report("w2")).Should(And(
+			read(mcfgv1.NodePhaseUpdated, mcfgv1.AssessmentUnavailable), have(mcfgv1.NodeConditionAvailable, metav1.ConditionFalse)))
+		awaitRest(next)
+		Expect(reportWrites(next)).To(HaveEach(HaveField("Name", "w2")))
+	})
+
+	It("is restored after an edit or a deletion", func() {
+		Eventually(func() error {
+			edited := report("w1")()
+			edited.Spec.Pool.Name = "other"
+			return cluster.Client.Update(cluster.Ctx, edited)
+		}).Should(Succeed())
+		cluster.Delete(report("w2")())
+		Eventually(reportsByPool).Should(Equal(map[string]int{"worker": 2}))
+		Expect(report("w1")().Spec.Pool.Name).To(Equal("worker"))
+	})
+
+	It("goes with its node, also while no manager runs", func() {
+		Expect(report("w1")().OwnerReferences).To(ConsistOf(HaveField("UID", cluster.Node("w1").UID)))
+		cluster.Delete(cluster.Node("w1"))
+		Eventually(report("w1")).Should(HaveField("Name", ""))
+
+		manager.Stop()
+		cluster.Delete(cluster.Node("w2"))
+		cluster.StartManager()
+		Eventually(report("w2")).Should(HaveField("Name", ""))
+	})
+
+	It("has no phase for a node that two pools select", func() {
+		cluster.Create(fixture.Pool("gpu"), fixture.Pool("edge"), fixture.Node("both", "gpu", "edge"))
+		Eventually(report("both")).Should(And(
+			read("", mcfgv1.AssessmentExcluded), HaveField("Spec.Pool.Name", mcfgv1.NotYetSet),
+			HaveField("Status.Message", ContainSubstring("edge, gpu")),
+		))
+	})
+})

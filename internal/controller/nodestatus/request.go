@@ -1,0 +1,31 @@
+package nodestatus
+
+import "fmt"
+
+// request is an item of the queue: one watched node, or the synthetic pass over all.
+type request struct {
+	scope scope
+	// node is set exactly if the scope is oneNode.
+	node string
+}
+
+type scope string
+
+const (
+	oneNode  scope = "one node"
+	allNodes scope = "all nodes"
+)
+
+// forNode asks for the report on a node whose Node or MachineConfigNode has changed.
+func forNode(name string) request { return request{scope: oneNode, node: name} }
+
+// forAllNodes stands for no object. It says nothing of the change that caused it, so
+// equal requests merge in the queue, and a retry is as good as the first try.
+func forAllNodes() request { return request{scope: allNodes} }
+
+func (r request) validate() error {
+	if r == forAllNodes() || (r.scope == oneNode && r.node != "") {
+		return nil
+	}
+	return fmt.Errorf("malformed request: scope %q, node %q", r.scope, r.node)
+}

@@ -1,0 +1,32 @@
+package rollout
+
+import (
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/pace"
+)
+
+// nextPace times the updates whose slots are freed. It rides on the write that
+// frees them, and so costs none of its own.
+func nextPace(v *view, slots []mcfgv1.Slot) mcfgv1.Pace {
+	kept := sets.New[string]()
+	for _, slot := range slots {
+		kept.Insert(slot.Node)
+	}
+	p := v.pool.Status.Pace
+	for _, slot := range v.pool.Status.Slots {
+		node := v.nodes[slot.Node]
+		if kept.Has(slot.Node) || node == nil || node.UID != slot.NodeUID || slot.Purpose != mcfgv1.SlotUpdate || slot.Maintenance != nil {
+			continue
+		}
+		// Only a node that went all the way says how long the next will take.
+		n := nodestate.Of(node)
+		if n.Admission >= slot.Admission && n.Done() && n.Current == v.input.Target && n.Outcome != machinistv1.OutcomeMatched {
+			p = pace.Record(p, n.LastDrain == nodestate.Uncordon(n.Current), v.now.Sub(slot.Since.Time))
+		}
+	}
+	return p
+}
