@@ -28,6 +28,10 @@ type Streams struct {
 
 // Run runs a command line and returns its exit status.
 func Run(ctx context.Context, args []string, streams Streams) int {
+	return execute(ctx, rootCommand(), args, streams)
+}
+
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "machinist",
 		Short:         "Manage the operating system of a Kubernetes cluster's nodes",
@@ -35,7 +39,11 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(managerCommand(), daemonCommand(), guardCommand(),
-		validateCommand(), renderCommand(), applyCommand(), revertCommand(), retryCommand(), maintenanceCommand(), versionCommand())
+		validateCommand(), planCommand(), renderCommand(), applyCommand(), revertCommand(), statusCommand(), retryCommand(), maintenanceCommand(), versionCommand())
+	return root
+}
+
+func execute(ctx context.Context, root *cobra.Command, args []string, streams Streams) int {
 	root.SetArgs(args)
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)

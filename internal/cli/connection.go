@@ -28,6 +28,7 @@ func addConnection(cmd *cobra.Command) connection {
 	// Our kinds have no namespace, and discovery is not cached on disk.
 	flags.Namespace, flags.CacheDir = nil, nil
 	flags.AddFlags(cmd.Flags())
+	connection{flags}.complete(cmd)
 	return connection{flags}
 }
 

@@ -3,13 +3,11 @@ package cli
 import (
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
 	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/screen"
 )
 
 // printer writes for a person. A report that cannot be written is no reason to
@@ -61,14 +59,4 @@ func warn(cmd *cobra.Command, warnings ...string) {
 }
 
 // escape keeps text from a config or a host from steering the terminal.
-func escape(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsPrint(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
-}
+func escape(text string) string { return screen.Escape(text) }

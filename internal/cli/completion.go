@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+)
+
+// completionTimeout is how long a cluster may keep a shell from answering a key.
+const completionTimeout = 5 * time.Second
+
+// complete has a shell offer the kubeconfig's contexts, and the cluster's names for
+// a first argument that the command's usage calls POOL or NODE.
+func (c connection) complete(cmd *cobra.Command) {
+	// This fails only for a flag that does not exist.
+	_ = cmd.RegisterFlagCompletionFunc("context", c.contexts)
+	switch _, usage, _ := strings.Cut(strings.ReplaceAll(cmd.Use, "[", ""), " "); {
+	case strings.HasPrefix(usage, "POOL"):
+		cmd.ValidArgsFunction = c.names(mcfgv1.GroupVersion.WithKind("MachineConfigPoolList"))
+	case strings.HasPrefix(usage, "NODE"):
+		cmd.ValidArgsFunction = c.names(corev1.SchemeGroupVersion.WithKind("NodeList"))
+	}
+}
+
+func (c connection) contexts(_ *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	config, err := c.flags.ToRawKubeConfigLoader().RawConfig()
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveError
+	}
+	return completions(slices.Sorted(maps.Keys(config.Contexts)), prefix)
+}
+
+func (c connection) names(kind schema.GroupVersionKind) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 && strings.Contains(cmd.Use, " -- ") {
+			return nil, cobra.ShellCompDirectiveDefault
+		} else if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+		defer cancel()
+		// With no cluster there is nothing to offer, and a prompt is no place for the error.
+		names, _ := unlessDone(ctx, func() (names []string, _ error) {
+			cluster, err := c.client(cmd)
+			if err != nil {
+				return nil, err
+			}
+			var list metav1.PartialObjectMetadataList
+			list.SetGroupVersionKind(kind)
+			err = cluster.List(ctx, &list)
+			for _, item := range list.Items {
+				names = append(names, item.Name)
+			}
+			return names, err
+		})
+		return completions(names, prefix)
+	}
+}
+
+func completions(names []string, prefix string) ([]string, cobra.ShellCompDirective) {
+	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, prefix) }), cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"reflect"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/spf13/cobra"
+
+	"github.com/machinist-dev/machinist/internal/overview"
+)
+
+// display shows reports. While they change, --watch redraws a terminal, and gives
+// a pipe one after another; --wait alone logs the changes on standard error.
+type display struct {
+	out, log    *outlet
+	json, watch bool
+	calm        overview.Calm
+	// shown is the last report that was written or logged.
+	shown  *overview.Report
+	warned bool
+}
+
+func newDisplay(cmd *cobra.Command, o statusOptions) *display {
+	return &display{
+		out: &outlet{Writer: cmd.OutOrStdout()}, log: &outlet{Writer: cmd.ErrOrStderr()},
+		json: o.output == "json", watch: o.watch, calm: overview.Calm{},
+	}
+}
+
+func (d *display) redraws() bool { return d.watch && !d.json && d.out.movesCursor() }
+
+// update shows a report that more will follow. lost says why it may be out of date.
+func (d *display) update(report overview.Report, lost error) error {
+	now := time.Now()
+	report = d.calm.Filter(report, now)
+	if d.redraws() {
+		return d.out.redraw(d.frame(report, lost, now), true)
+	}
+	if lost != nil && !d.warned {
+		_ = d.log.print(d.log.style().Note(outOfDate(lost))) // The report matters, and its log does not.
+	}
+	d.warned = lost != nil
+	if d.watch {
+		return d.append(report, now)
+	}
+	if d.shown == nil {
+		d.shown = &overview.Report{}
+	}
+	_ = d.log.print(d.log.style().Changes(*d.shown, report, now))
+	d.shown = &report
+	return nil
+}
+
+// finish shows the last report, in full.
+func (d *display) finish(report overview.Report, lost error) error {
+	now := time.Now()
+	switch {
+	case d.redraws():
+		return d.out.redraw(d.frame(report, lost, now), false)
+	case d.watch:
+		return d.append(report, now)
+	case d.json:
+		return writeReport(d.out, report, "  ")
+	case d.shown != nil:
+		_ = d.log.print([]string{""})
+	}
+	return d.out.print(d.out.style().Lines(report, now))
+}
+
+func (d *display) frame(report overview.Report, lost error, now time.Time) []string {
+	style := d.out.style()
+	if lost != nil {
+		return append(style.Note(outOfDate(lost)), style.Lines(report, now)...)
+	}
+	return style.Lines(report, now)
+}
+
+func outOfDate(lost error) string { return "Out of date, and trying again: " + lost.Error() }
+
+// append writes a report below the last, if more than the time has changed.
+func (d *display) append(report overview.Report, now time.Time) error {
+	if d.shown != nil && reflect.DeepEqual(d.shown.WithoutEstimates(), report.WithoutEstimates()) {
+		return nil
+	}
+	d.shown = &report
+	if d.json {
+		return writeReport(d.out, report, "")
+	}
+	return d.out.print(append(append([]string{"--- " + now.Format(time.RFC3339)}, d.out.style().Lines(report, now)...), ""))
+}
+
+// writeReport also escapes the control characters that JSON allows as they are.
+func writeReport(out io.Writer, report overview.Report, indent string) error {
+	var encoded, safe strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", indent)
+	if err := encoder.Encode(report); err != nil {
+		return err
+	}
+	for _, r := range encoded.String() {
+		if r == '\n' || unicode.IsPrint(r) {
+			safe.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&safe, `\u%04x`, unit)
+		}
+	}
+	_, err := io.WriteString(out, safe.String())
+	return err
+}

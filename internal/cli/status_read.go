@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/overview"
+)
+
+// overviewKind is a kind that an overview is made from.
+type overviewKind struct {
+	resource string
+	object   client.Object
+	list     client.ObjectList
+}
+
+// overviewKinds has causes before their effects. Read in this order, no status is
+// older than the configs that it is held against.
+func overviewKinds() []overviewKind {
+	return []overviewKind{
+		{"controllerconfigs", &mcfgv1.ControllerConfig{}, &mcfgv1.ControllerConfigList{}},
+		{"kubeletconfigs", &mcfgv1.KubeletConfig{}, &mcfgv1.KubeletConfigList{}},
+		{"containerruntimeconfigs", &mcfgv1.ContainerRuntimeConfig{}, &mcfgv1.ContainerRuntimeConfigList{}},
+		{"machineconfigurations", &operatorv1.MachineConfiguration{}, &operatorv1.MachineConfigurationList{}},
+		{"rolloutpolicies", &machinistv1.RolloutPolicy{}, &machinistv1.RolloutPolicyList{}},
+		{"machineconfigs", &mcfgv1.MachineConfig{}, &mcfgv1.MachineConfigList{}},
+		{"machineconfigpools", &mcfgv1.MachineConfigPool{}, &mcfgv1.MachineConfigPoolList{}},
+		{"nodes", &corev1.Node{}, &corev1.NodeList{}},
+	}
+}
+
+func readOverview(ctx context.Context, c client.Reader) (*overview.Cluster, error) {
+	cluster := &overview.Cluster{}
+	for _, kind := range overviewKinds() {
+		err := c.List(ctx, kind.list)
+		if err == nil {
+			err = meta.EachListItem(kind.list, func(object runtime.Object) error { addToOverview(cluster, object); return nil })
+		}
+		if err != nil {
+			return nil, fmt.Errorf("listing %s: %w", kind.resource, notInstalled(err))
+		}
+	}
+	return cluster, nil
+}
+
+func addToOverview(c *overview.Cluster, object runtime.Object) {
+	switch o := object.(type) {
+	case *mcfgv1.ControllerConfig:
+		if o.Name == mcfgv1.ControllerConfigName && o.DeletionTimestamp == nil {
+			c.ControllerConfig = o
+		}
+	case *operatorv1.MachineConfiguration:
+		if o.Name == operatorv1.MachineConfigurationName {
+			c.Disruption = *o
+		}
+	case *mcfgv1.KubeletConfig:
+		c.Kubelets = append(c.Kubelets, *o)
+	case *mcfgv1.ContainerRuntimeConfig:
+		c.Runtimes = append(c.Runtimes, *o)
+	case *machinistv1.RolloutPolicy:
+		c.Policies = append(c.Policies, *o)
+	case *mcfgv1.MachineConfig:
+		c.Configs = append(c.Configs, *o)
+	case *mcfgv1.MachineConfigPool:
+		c.Pools = append(c.Pools, *o)
+	case *corev1.Node:
+		c.Nodes = append(c.Nodes, *o)
+	}
+}
+
+// unlessDone gives a call up when ctx ends. A client's first call for a group looks
+// its kinds up with no context, and would outlast a timeout or a Ctrl-C.
+func unlessDone[T any](ctx context.Context, call func() (T, error)) (T, error) {
+	var (
+		result, none T
+		done         = make(chan error, 1)
+	)
+	go func() {
+		var err error
+		result, err = call()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+		return none, fmt.Errorf("waiting for the API server: %w", ctx.Err())
+	}
+}

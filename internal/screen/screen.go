@@ -1,0 +1,146 @@
+// Package screen lays an overview out as text, for a terminal of any width or a pipe.
+package screen
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/width"
+)
+
+// Style is what the output can show. The zero Style suits a pipe.
+type Style struct {
+	// Width is the most columns that a line may take, or zero for any number.
+	Width   int
+	Color   bool
+	Unicode bool
+}
+
+// color is a parameter of the escape sequence SGR.
+type color string
+
+const (
+	plain  color = ""
+	bold   color = "1"
+	faint  color = "2"
+	red    color = "31"
+	green  color = "32"
+	yellow color = "33"
+	cyan   color = "36"
+)
+
+// span is text in one color.
+type span struct {
+	text  string
+	color color
+}
+
+// page collects lines. All text gets there through write, which escapes it.
+type page struct {
+	Style
+	lines []string
+}
+
+// write adds spans as one line, or as several if they do not fit: those after
+// the first are indented by hang.
+func (p *page) write(hang int, spans ...span) {
+	var cells []cell
+	for _, s := range spans {
+		for _, r := range Escape(s.text) {
+			cells = append(cells, cell{r, s.color})
+		}
+	}
+	hang = min(hang, p.Width/2+p.Width/4)
+	for indent := 0; ; indent = hang {
+		end := len(cells)
+		if p.Width > 0 {
+			end = breakAt(cells, p.Width-indent)
+		}
+		p.lines = append(p.lines, strings.Repeat(" ", indent)+p.paint(cells[:end]))
+		for cells = cells[end:]; len(cells) > 0 && cells[0].r == ' '; {
+			cells = cells[1:]
+		}
+		if len(cells) == 0 {
+			return
+		}
+	}
+}
+
+type cell struct {
+	r     rune
+	color color
+}
+
+// breakAt returns how many cells go on a line: whole words, unless one alone is too long.
+func breakAt(cells []cell, room int) int {
+	used, gap := 0, 0
+	for i, c := range cells {
+		if c.r == ' ' && i > 0 && cells[i-1].r != ' ' {
+			gap = i
+		}
+		if used += runeColumns(c.r); used > room && gap > 0 {
+			return gap
+		} else if used > room {
+			return max(i, 1)
+		}
+	}
+	return len(cells)
+}
+
+func (p *page) paint(cells []cell) string {
+	for len(cells) > 0 && cells[len(cells)-1].r == ' ' {
+		cells = cells[:len(cells)-1]
+	}
+	var line strings.Builder
+	for i, c := range cells {
+		painted := p.Color && c.color != plain
+		if painted && (i == 0 || cells[i-1].color != c.color) {
+			line.WriteString("\x1b[" + string(c.color) + "m")
+		}
+		line.WriteRune(c.r)
+		if painted && (i == len(cells)-1 || cells[i+1].color != c.color) {
+			line.WriteString("\x1b[0m")
+		}
+	}
+	return line.String()
+}
+
+func (p *page) fits(columns int) bool { return p.Width == 0 || columns <= p.Width }
+
+// Escape keeps text from a config, a host or a cluster from steering the terminal.
+func Escape(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsPrint(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+// runeColumns errs upwards, for combining marks: a line that is too short does no harm.
+func runeColumns(r rune) int {
+	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
+		return 2
+	}
+	return 1
+}
+
+func columns(text string) (n int) {
+	for _, r := range Escape(text) {
+		n += runeColumns(r)
+	}
+	return n
+}
+
+func pad(text string, to int) string { return text + strings.Repeat(" ", max(to-columns(text), 0)) }
+
+// Note lays out a remark about the report, such as that it is out of date.
+func (s Style) Note(text string) []string {
+	p := page{Style: s}
+	p.write(0, span{text, yellow})
+	return p.lines
+}
