@@ -49,13 +49,13 @@ func newBuilder(mgr ctrl.Manager) *builder.TypedBuilder[request] {
 		Watches(&mcfgv1.MachineConfigNode{}, itsNode).
 		Watches(&mcfgv1.MachineConfigPool{}, everyNode, builder.WithPredicates(predicate.Funcs{UpdateFunc: poolChanged})).
 		Watches(&mcfgv1.MachineConfig{}, everyNode, builder.WithPredicates(versionChanged())).
+		WithOptions(requeue.TypedOptions[request](requeue.API(), workers)).
 		WithLogConstructor(func(req *request) logr.Logger {
 			if req == nil {
 				return log
 			}
 			return log.WithValues("scope", string(req.scope), "node", req.node)
-		}).
-		WithOptions(requeue.TypedOptions[request](requeue.API(), workers))
+		})
 }
 
 type queue = workqueue.TypedRateLimitingInterface[request]
