@@ -91,7 +91,9 @@ func (s *statusRun) run(parent context.Context) error {
 		defer cancel()
 	}
 	var err error
-	if s.last, err = s.read(ctx); err != nil {
+	if s.last, err = s.read(ctx); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("timed out after %s, with no answer from the API server", s.timeout)
+	} else if err != nil {
 		return err
 	}
 	if (s.wait && !s.last.Over()) || (s.watch && !s.wait) {

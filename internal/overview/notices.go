@@ -25,16 +25,13 @@ func (n Notice) HoldsUp() bool {
 
 // notices returns the manager's notices, less those that are overtaken, and what
 // the manager has not said or cannot know.
-func (v *view) notices() []Notice {
+func (v *view) notices(now time.Time) []Notice {
 	list := append([]Notice{}, v.configNotices()...)
-	halted := v.rendered() && v.halted()
-	if v.rendered() && !halted && v.stored.Status.Proof.HaltOf(v.target()) != nil {
+	if v.rendered() && !v.halted() && v.stored.Status.Proof.HaltOf(v.target()) != nil {
 		list = append(list, Notice{Reason: RetryPending, Message: "The manager has not acted on the retry yet. " + checkManager})
 	}
 	for _, n := range v.stored.Status.Notices {
-		overtaken := n.Reason == mcfgv1.NoticeInvalidSpec ||
-			(n.Reason == mcfgv1.NoticeHalted && !halted) || (n.Reason == mcfgv1.NoticePaused && !v.stored.Spec.Paused)
-		if !overtaken {
+		if v.stands(n.Reason) {
 			list = append(list, Notice{Reason: n.Reason, Message: n.Message, Since: n.Since})
 		}
 	}
@@ -49,10 +46,42 @@ func (v *view) notices() []Notice {
 		list = append(list, Notice{Reason: NodeDegraded, Since: v.since(mcfgv1.PoolNodeDegraded), Message: "Failed: " + message.List(failed, ", ") +
 			". Fix or delete the MachineConfig at fault, or mend the host; the rollout then goes on by itself."})
 	}
-	if v.rendered() && v.behind() {
+	if v.rendered() && (v.behind() || v.unattended(now)) {
 		list = append(list, Notice{Reason: StatusBehind, Message: "The manager has not caught up with the pool and its nodes. " + checkManager})
 	}
 	return list
+}
+
+// stands reports whether one of the manager's notices is still true, and worth a reader's time.
+func (v *view) stands(reason mcfgv1.NoticeReason) bool {
+	switch reason {
+	case mcfgv1.NoticeInvalidSpec:
+		return false // configNotices has it from the spec as it is now.
+	case mcfgv1.NoticeHalted:
+		return v.rendered() && v.halted()
+	case mcfgv1.NoticePaused:
+		return v.stored.Spec.Paused
+	case mcfgv1.NoticeNotReady:
+		// A node that reboots needs no mending, unless it takes too long.
+		return v.count(func(m member) bool { return !m.Node.Healthy() && (v.slow() || !m.Node.Begun()) }) > 0
+	default:
+		return true
+	}
+}
+
+func (v *view) slow() bool {
+	return slices.ContainsFunc(v.stored.Status.Notices, func(n mcfgv1.Notice) bool { return n.Reason == mcfgv1.NoticeSlow })
+}
+
+// overlooked is well past the time after which a manager calls a slot Slow, as clocks differ.
+const overlooked = 5 * time.Minute
+
+// unattended finds a manager that stopped while a node waited for it, which leaves the counts right.
+func (v *view) unattended(now time.Time) bool {
+	return !v.slow() && v.count(func(m member) bool {
+		slot := m.Slot()
+		return slot != nil && m.Node.Hold == "" && now.Sub(slot.Since.Time) > overlooked
+	}) > 0
 }
 
 // configNotices says what keeps the pool's spec and configs from becoming its target.

@@ -77,7 +77,7 @@ func (v *view) count(is func(member) bool) (n int) {
 }
 
 func (v *view) report(forecasts forecast.Memo, now time.Time) Pool {
-	pool := Pool{Name: v.stored.Name, Paused: v.stored.Spec.Paused, Target: v.target(), Counts: v.counts, Notices: v.notices()}
+	pool := Pool{Name: v.stored.Name, Paused: v.stored.Spec.Paused, Target: v.target(), Counts: v.counts, Notices: v.notices(now)}
 	pool.State = v.state(pool.Notices)
 	if !slices.Contains([]State{Invalid, Rendering, Halted, Updated}, pool.State) {
 		pool.Estimate = v.estimate(forecasts, now)

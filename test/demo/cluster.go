@@ -7,13 +7,10 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -115,24 +112,9 @@ func (c *cluster) awaitPool(done func(*mcfgv1.MachineConfigPool) bool) error {
 	return nil
 }
 
-// updated reports whether all nodes are at the pool's target, and none has failed.
-func (c *cluster) updated(pool *mcfgv1.MachineConfigPool) bool {
-	return int(pool.Status.ReadyMachineCount) == len(c.nodes) && whyDegraded(pool) == ""
-}
-
-// includes reports whether a config is part of the last target that the pool reached.
-func includes(pool *mcfgv1.MachineConfigPool, config *mcfgv1.MachineConfig) bool {
-	return slices.ContainsFunc(pool.Status.Configuration.Source, func(ref corev1.ObjectReference) bool { return ref.Name == config.Name })
-}
-
-// whyDegraded is empty for a pool that is not.
-func whyDegraded(pool *mcfgv1.MachineConfigPool) string {
-	for _, condition := range pool.Status.Conditions {
-		if condition.Type == mcfgv1.PoolDegraded && condition.Status == metav1.ConditionTrue {
-			return condition.Message
-		}
-	}
-	return ""
+// adopted reports whether every node is at the pool's target.
+func (c *cluster) adopted(pool *mcfgv1.MachineConfigPool) bool {
+	return int(pool.Status.ReadyMachineCount) == len(c.nodes)
 }
 
 func (c *cluster) showFile(path string) {

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"sigs.k8s.io/yaml"
@@ -51,7 +50,7 @@ func run(ctx context.Context, keep bool) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, c.stop(err != nil && ctx.Err() == nil)) }()
-	if err := c.awaitPool(c.updated); err != nil {
+	if err := c.awaitPool(c.adopted); err != nil {
 		return err
 	}
 	fmt.Println("The pool worker has adopted its nodes. Installing has changed nothing:")
@@ -75,7 +74,7 @@ func run(ctx context.Context, keep bool) (err error) {
 	heading("The cluster stays up until Ctrl-C. In another terminal:")
 	fmt.Printf("  export KUBECONFIG=%s\n  %s get mcp,mc,nodes\n\nThe nodes' files and the logs are in %s\n\n",
 		c.kubeconfig, filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"), c.dir)
-	if err := c.narrate(c.ctx); ctx.Err() == nil {
+	if err := c.status(0, "--watch"); ctx.Err() == nil {
 		return errors.Join(err, context.Cause(c.ctx))
 	}
 	return nil
@@ -86,8 +85,10 @@ func (c *cluster) rollOut(manifest string) error {
 	if err != nil {
 		return err
 	}
-	return c.follow(func() error { return c.plane.Client.Create(c.ctx, config) },
-		func(pool *mcfgv1.MachineConfigPool) bool { return includes(pool, config) && c.updated(pool) })
+	if err := c.plane.Client.Create(c.ctx, config); err != nil {
+		return err
+	}
+	return c.await(0)
 }
 
 func (c *cluster) rollBack() error {
@@ -98,36 +99,24 @@ func (c *cluster) rollBack() error {
 	}
 
 	heading("Applying " + manifest + ", whose unit fails")
-	var degraded string
-	if err := c.follow(func() error { return c.plane.Client.Create(c.ctx, config) }, func(pool *mcfgv1.MachineConfigPool) bool {
-		degraded = whyDegraded(pool)
-		return degraded != "" && len(pool.Status.Slots) == 0
-	}); err != nil {
+	if err := c.plane.Client.Create(c.ctx, config); err != nil {
 		return err
 	}
-	fmt.Printf("One node tried it and has undone it. The pool is Degraded, and says:\n  %s\n", strings.ReplaceAll(degraded, "\n", "\n  "))
+	if err := c.await(1); err != nil {
+		return err
+	}
+	// The pool halts at the node's first word of the rollback, and so before its end.
+	if err := c.awaitPool(func(pool *mcfgv1.MachineConfigPool) bool { return len(pool.Status.Slots) == 0 }); err != nil {
+		return err
+	}
+	fmt.Println("One node tried it and has undone it:")
 	c.showFile(file)
 
 	heading("Deleting that config")
-	if err := c.follow(func() error { return c.plane.Client.Delete(c.ctx, config) }, c.updated); err != nil {
+	if err := c.plane.Client.Delete(c.ctx, config); err != nil {
 		return err
 	}
-	fmt.Println("The pool is Updated again.")
-	return nil
-}
-
-// follow takes a step, and narrates what the nodes do until the pool is done.
-func (c *cluster) follow(step func() error, done func(*mcfgv1.MachineConfigPool) bool) error {
-	ctx, stop := context.WithCancel(c.ctx)
-	defer stop()
-	narrated := make(chan error, 1)
-	go func() { narrated <- c.narrate(ctx) }()
-	err := step()
-	if err == nil {
-		err = c.awaitPool(done)
-	}
-	stop()
-	return errors.Join(err, <-narrated)
+	return c.await(0)
 }
 
 // readConfig reads a manifest by its path in the repository.
