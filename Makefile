@@ -86,8 +86,13 @@ verify: $(CONTROLLER_GEN) ## Fail if a generated file is stale or go.mod is unti
 ##@ Test
 
 .PHONY: test
-test: ## Run all tests but the end-to-end ones. RACE=1 turns the race detector on.
+test: ## Run all tests but those of test-alerts and on real nodes. RACE=1 turns the race detector on.
 	$(call assets,envtest) go test $(if $(call on,$(RACE)),-race) -timeout 30m ./...
+
+.PHONY: test-alerts
+test-alerts: ## Test the alerts and the dashboard's queries with promtool, which is fetched on Debian.
+	PROMTOOL=$$(test/tools/promtool.sh) && export PROMTOOL && \
+	go test -count 1 ./test/monitoring -ginkgo.label-filter=promtool -ginkgo.fail-on-empty
 
 # The suite runs as a program of its own, because `go test` does not wait for a
 # tear-down after Ctrl-C.

@@ -3,3 +3,4 @@ kind: Kustomization
 namespace: machinist-system
 resources:
   - manager.yaml
+  - metrics_service.yaml

@@ -58,7 +58,7 @@ spec:
           image: machinist:dev
           # A node that has just rebooted must not need a registry to carry on.
           imagePullPolicy: IfNotPresent
-          args: [manager]
+          args: [manager, "--metrics-bind-address=:8443"]
           env:
             - name: NODE_NAME
               valueFrom:
@@ -67,6 +67,8 @@ spec:
           ports:
             - name: health
               containerPort: 8081
+            - name: metrics
+              containerPort: 8443
             - name: webhook
               containerPort: 9443
           startupProbe:

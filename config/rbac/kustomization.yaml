@@ -8,3 +8,4 @@ resources:
   - daemon_role.yaml
   - role_binding.yaml
   - daemon_role_binding.yaml
+  - metrics_reader_role.yaml

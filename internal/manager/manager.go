@@ -2,12 +2,12 @@
 package manager
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -16,8 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
-	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
@@ -27,6 +25,8 @@ import (
 	"github.com/machinist-dev/machinist/internal/controller/generator"
 	"github.com/machinist-dev/machinist/internal/controller/maintenance"
 	"github.com/machinist-dev/machinist/internal/controller/marks"
+	"github.com/machinist-dev/machinist/internal/controller/metrics"
+	"github.com/machinist-dev/machinist/internal/controller/nodestatus"
 	"github.com/machinist-dev/machinist/internal/controller/policy"
 	"github.com/machinist-dev/machinist/internal/controller/rebootrequired"
 	"github.com/machinist-dev/machinist/internal/controller/render"
@@ -61,7 +61,8 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	options, err := opts.runtimeOptions(ctx)
+	registry := prometheus.NewRegistry()
+	options, err := opts.runtimeOptions(ctx, registry)
 	if err != nil {
 		return err
 	}
@@ -87,12 +88,18 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 		maintenance.Setup(mgr),
 		drain.Setup(mgr, opts.Namespace),
 		marks.Setup(mgr),
+		nodestatus.Setup(mgr),
 		policy.Setup(mgr),
 		rebootrequired.Setup(mgr),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("ping", healthz.Ping),
 	); err != nil {
 		return fmt.Errorf("setting up the controllers (are the CRDs installed?): %w", err)
+	}
+	if options.Metrics.BindAddress != metricsOff {
+		if err := metrics.Setup(mgr, registry); err != nil {
+			return fmt.Errorf("setting up the metrics: %w", err)
+		}
 	}
 	if opts.WebhookBindAddress != "" {
 		if err := webhook.Setup(mgr, opts.Namespace, opts.WebhookBindAddress); err != nil {
@@ -110,21 +117,17 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 	}
 }
 
-func (o Options) runtimeOptions(ctx context.Context) (ctrl.Options, error) {
+func (o Options) runtimeOptions(ctx context.Context, own prometheus.Gatherer) (ctrl.Options, error) {
 	scheme := runtime.NewScheme()
 	if err := errors.Join(
 		clientgoscheme.AddToScheme(scheme), mcfgv1.AddToScheme(scheme), machinistv1.AddToScheme(scheme), operatorv1.AddToScheme(scheme),
 	); err != nil {
 		return ctrl.Options{}, err
 	}
-	metrics := metricsserver.Options{BindAddress: cmp.Or(o.MetricsBindAddress, "0"), SecureServing: o.MetricsSecure}
-	if o.MetricsSecure {
-		metrics.FilterProvider = filters.WithAuthenticationAndAuthorization
-	}
 	return ctrl.Options{
 		Scheme:                 scheme,
 		Logger:                 quietShutdown(ctx, o.Logger),
-		Metrics:                metrics,
+		Metrics:                o.metricsOptions(own),
 		HealthProbeBindAddress: o.HealthProbeBindAddress,
 		Client:                 client.Options{FieldOwner: "machinist-manager"},
 		Cache: cache.Options{

@@ -1,0 +1,81 @@
+# The leader's pod is in every series' labels, and a new leader starts new series.
+# Each rule therefore aggregates the pod away, and looks back over the gap.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: machinist
+spec:
+  groups:
+    - name: machinist
+      rules:
+        - alert: MachinistPoolHalted
+          expr: count by (pool) (last_over_time(machinist_pool_notice_start_time_seconds{reason="Halted"}[2m]))
+          labels:
+            severity: warning
+          annotations:
+            summary: A node rolled a config back, and its pool has stopped.
+            description: The rollout in pool {{ $labels.pool }} is halted. Run "machinist status {{ $labels.pool }}" for the cause.
+            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistpoolhalted
+        # A halted pool is degraded too, and has its own alert.
+        - alert: MachinistPoolDegraded
+          expr: |
+            max by (pool) (last_over_time(machinist_pool_degraded[2m])) == 1
+            unless on (pool) last_over_time(machinist_pool_notice_start_time_seconds{reason="Halted"}[2m])
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: A pool cannot render its configs, or has failed nodes.
+            description: Pool {{ $labels.pool }} has been degraded for 15 minutes. Run "machinist status {{ $labels.pool }}" for the cause.
+            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistpooldegraded
+        - alert: MachinistDrainStuck
+          expr: time() - max by (pool, node) (last_over_time(machinist_node_drain_start_time_seconds[2m])) > 30 * 60
+          labels:
+            severity: warning
+          annotations:
+            summary: A node cannot be drained.
+            description: The drain of node {{ $labels.node }} has lasted over 30 minutes.
+            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistdrainstuck
+        - alert: MachinistDrainTimedOut
+          expr: count by (pool) (last_over_time(machinist_pool_notice_start_time_seconds{reason="DrainTimedOut"}[2m]))
+          for: 30m
+          labels:
+            severity: warning
+          annotations:
+            summary: Nodes were given back undrained, and stay out of date.
+            description: For 30 minutes, pool {{ $labels.pool }} has had nodes whose drain timed out.
+            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistdraintimedout
+        - alert: MachinistNodeDidNotReturn
+          expr: time() - min by (pool, node) (last_over_time(machinist_node_absence_start_time_seconds[2m])) > 30 * 60
+          labels:
+            severity: critical
+          annotations:
+            summary: A node has not come back from an update or a reboot.
+            description: Node {{ $labels.node }} has been away for over 30 minutes, and keeps its share of the budget.
+            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistnodedidnotreturn
+        - alert: MachinistConfigDrift
+          expr: count by (pool) (max by (pool, node) (last_over_time(mcd_config_drift[2m])))
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: Something else has changed what Machinist manages on a host.
+            description: '{{ $value }} of the nodes in pool {{ $labels.pool }} have drifted from their config.'
+            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistconfigdrift
+        - alert: MachinistPoolPausedTooLong
+          expr: time() - max by (pool) (last_over_time(machinist_pool_notice_start_time_seconds{reason="Paused"}[2m])) > 24 * 3600
+          labels:
+            severity: warning
+          annotations:
+            summary: A pause keeps an update from nodes.
+            description: Pool {{ $labels.pool }} has been paused with work pending for over a day.
+            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistpoolpausedtoolong
+        - alert: MachinistManagerAbsent
+          expr: absent(machinist_pool_degraded)
+          for: 10m
+          labels:
+            severity: warning
+          annotations:
+            summary: No manager reports, so no other Machinist alert can fire.
+            description: For 10 minutes, no leading manager has been scraped.
+            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistmanagerabsent

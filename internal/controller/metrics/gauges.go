@@ -1,0 +1,212 @@
+package metrics
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/insight"
+	"github.com/machinist-dev/machinist/internal/membership"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+)
+
+const (
+	// overdue is how long a drain or a reboot lasts before its node gets a series.
+	// Otherwise each rollout would leave some in Prometheus for every node.
+	overdue = 5 * time.Minute
+	// drainError is when upstream calls a drain failed.
+	drainError = time.Hour
+)
+
+// The Machine Config Operator's names.
+var (
+	machines            = gauge("mco_machine_count", "Nodes in the pool, apart from excluded ones.", "pool")
+	updatedMachines     = gauge("mco_updated_machine_count", "Nodes that are at the pool's target.", "pool")
+	degradedMachines    = gauge("mco_degraded_machine_count", "Nodes that are Degraded or Unreconcilable.", "pool")
+	unavailableMachines = gauge("mco_unavailable_machine_count", "Nodes that are not ready, cordoned, updating or not yet adopted.", "pool")
+	drainErr            = gauge("mcc_drain_err", "1 for a node whose drain has lasted over an hour.", "pool", "node")
+	poolAlert           = gauge("mcc_pool_alert", "1 for a node of the pool master that a custom pool selects too.", "pool", "node")
+	configDrift         = gauge("mcd_config_drift", "Unix time since which this manager has seen the node drifted.", "pool", "node")
+	failedState         = gauge("mcd_state", "Unix time since which this manager has seen the node Degraded or Unreconcilable.", "pool", "node", "state")
+)
+
+var (
+	poolDegraded = gauge("machinist_pool_degraded", "1 if the pool's condition Degraded is True, else 0.", "pool")
+	poolNodes    = gauge("machinist_pool_nodes", "Nodes in each phase, apart from excluded ones.", "pool", "phase")
+	noticeStart  = gauge("machinist_pool_notice_start_time_seconds", "Unix time since which the pool's status has had a notice.", "pool", "reason")
+	drainStart   = gauge("machinist_node_drain_start_time_seconds", "Unix time of the start of a drain that has lasted over five minutes.", "pool", "node")
+	absenceStart = gauge("machinist_node_absence_start_time_seconds",
+		"Unix time since which a node has been rebooting, or not Ready while it holds a slot, if that is over five minutes.", "pool", "node")
+	openRequests = gauge("machinist_maintenance_requests", "NodeMaintenances in each phase but Completed. Pending ones wait for their turn.", "pool", "phase")
+)
+
+// Each pool has a series for each of these, so that none reads as missing when it is zero.
+var (
+	nodePhases = []mcfgv1.NodePhase{
+		mcfgv1.NodePhasePending, mcfgv1.NodePhasePaused, mcfgv1.NodePhaseDraining, mcfgv1.NodePhaseUpdating, mcfgv1.NodePhaseRebooting,
+		mcfgv1.NodePhaseConfirming, mcfgv1.NodePhaseMaintenance, mcfgv1.NodePhaseRolledBack, mcfgv1.NodePhaseUpdated,
+	}
+	requestPhases = []machinistv1.MaintenancePhase{
+		machinistv1.MaintenancePending, machinistv1.MaintenanceDraining, machinistv1.MaintenanceReady, machinistv1.MaintenanceRebooting,
+	}
+)
+
+func gauge(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(name, help, labels, nil)
+}
+
+// snapshot shares its objects with the cache, and must not change them.
+type snapshot struct {
+	now      time.Time
+	pools    []mcfgv1.MachineConfigPool
+	nodes    []corev1.Node
+	requests []machinistv1.NodeMaintenance
+	onsets   map[types.UID]onsets
+}
+
+func (s snapshot) report(out sink) {
+	pools := make(map[string]*mcfgv1.MachineConfigPool, len(s.pools))
+	for i := range s.pools {
+		pools[s.pools[i].Name] = &s.pools[i]
+		reportPool(out, &s.pools[i])
+	}
+	s.reportNodes(out, pools)
+	s.reportRequests(out, pools)
+}
+
+type sink chan<- prometheus.Metric
+
+func (out sink) set(desc *prometheus.Desc, value float64, labels ...string) {
+	out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+}
+
+// setTime makes no series of the zero time.
+func (out sink) setTime(desc *prometheus.Desc, t time.Time, labels ...string) {
+	if !t.IsZero() {
+		out.set(desc, float64(t.Unix()), labels...)
+	}
+}
+
+// tally counts objects by pool and phase.
+type tally map[[2]string]float64
+
+func (out sink) setAll(desc *prometheus.Desc, counts tally) {
+	for labels, count := range counts {
+		out.set(desc, count, labels[:]...)
+	}
+}
+
+func zeros[Phase ~string](pools []mcfgv1.MachineConfigPool, phases []Phase) tally {
+	counts := tally{}
+	for i := range pools {
+		for _, phase := range phases {
+			counts[[2]string{pools[i].Name, string(phase)}] = 0
+		}
+	}
+	return counts
+}
+
+func reportPool(out sink, pool *mcfgv1.MachineConfigPool) {
+	out.set(machines, float64(pool.Status.MachineCount), pool.Name)
+	out.set(updatedMachines, float64(pool.Status.UpdatedMachineCount), pool.Name)
+	out.set(degradedMachines, float64(pool.Status.DegradedMachineCount), pool.Name)
+	out.set(unavailableMachines, float64(pool.Status.UnavailableMachineCount), pool.Name)
+	var degraded float64
+	if pool.Status.Conditions.IsTrue(mcfgv1.PoolDegraded) {
+		degraded = 1
+	}
+	out.set(poolDegraded, degraded, pool.Name)
+	for _, notice := range pool.Status.Notices {
+		out.setTime(noticeStart, notice.Since.Time, pool.Name, string(notice.Reason))
+	}
+}
+
+func (s snapshot) reportNodes(out sink, pools map[string]*mcfgv1.MachineConfigPool) {
+	resolver := membership.NewResolver(s.pools)
+	custom := membership.NewResolver(slices.DeleteFunc(slices.Clone(s.pools), func(p mcfgv1.MachineConfigPool) bool {
+		return p.Name == mcfgv1.MasterPool || p.Name == mcfgv1.WorkerPool
+	}))
+	// A node that has changed pools has its slot in the old one.
+	admitted := map[types.UID]time.Time{}
+	for _, pool := range pools {
+		for _, slot := range pool.Status.Slots {
+			admitted[slot.NodeUID] = slot.Since.Time
+		}
+	}
+	counts := zeros(s.pools, nodePhases)
+	for i := range s.nodes {
+		node := &s.nodes[i]
+		n, pool := nodestate.Of(node), resolver.Assign(node).Pool
+		if n.Excluded {
+			continue
+		}
+		if pool != "" {
+			counts[[2]string{pool, string(insight.Of(insight.Facts{Node: n, Pool: pools[pool]}).Phase)}]++
+		}
+		if pool == mcfgv1.MasterPool && custom.Assign(node).Pool != "" {
+			out.set(poolAlert, 1, pool, n.Name)
+		}
+		s.reportTrouble(out, n, pool)
+		if since := s.absentSince(node, n, admitted[n.UID]); s.now.Sub(since) > overdue {
+			out.setTime(absenceStart, since, pool, n.Name)
+		}
+	}
+	out.setAll(poolNodes, counts)
+}
+
+func (s snapshot) reportTrouble(out sink, n nodestate.Node, pool string) {
+	out.setTime(configDrift, s.onsets[n.UID].drift, pool, n.Name)
+	// The state is checked again, because the onset may lag and a label must not be free text.
+	if n.Failed() {
+		out.setTime(failedState, s.onsets[n.UID].failure, pool, n.Name, string(n.State))
+	}
+	if n.DrainStarted.IsZero() {
+		return
+	}
+	if s.now.Sub(n.DrainStarted) > overdue {
+		out.setTime(drainStart, n.DrainStarted, pool, n.Name)
+	}
+	if s.now.Sub(n.DrainStarted) > drainError {
+		out.set(drainErr, 1, pool, n.Name)
+	}
+}
+
+// absentSince returns since when Machinist has waited for a node to come back, or zero.
+func (s snapshot) absentSince(node *corev1.Node, n nodestate.Node, admitted time.Time) time.Time {
+	since := s.onsets[n.UID].reboot
+	// Whoever has asked for a node may switch it off.
+	lent := n.Maintenance != "" && !n.Begun()
+	if admitted.IsZero() || lent {
+		return since
+	}
+	// This date outlasts a change of leader, which the onset does not.
+	for _, c := range node.Status.Conditions {
+		if c.Type != corev1.NodeReady || c.Status == corev1.ConditionTrue {
+			continue
+		}
+		if down := later(c.LastTransitionTime.Time, admitted); since.IsZero() || down.Before(since) {
+			return down
+		}
+	}
+	return since
+}
+
+func (s snapshot) reportRequests(out sink, pools map[string]*mcfgv1.MachineConfigPool) {
+	counts := zeros(s.pools, requestPhases)
+	for i := range s.requests {
+		status := s.requests[i].Status
+		if pools[status.Pool] == nil {
+			status.Pool = ""
+		}
+		if phase := cmp.Or(status.Phase, machinistv1.MaintenancePending); phase != machinistv1.MaintenanceCompleted {
+			counts[[2]string{status.Pool, string(phase)}]++
+		}
+	}
+	out.setAll(openRequests, counts)
+}

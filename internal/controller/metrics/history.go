@@ -1,0 +1,196 @@
+package metrics
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/membership"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+)
+
+// history collects what only a sequence of events can tell. No event costs it
+// work in proportion to the number of nodes.
+type history struct {
+	clock   clock.PassiveClock
+	created func(config string) time.Time
+
+	mu sync.Mutex
+	// pools decides which series exist. Asking the cache instead would let a
+	// node's event bring back a series that the pool's deletion has just removed.
+	pools  map[string]*poolHistory
+	onsets map[types.UID]onsets
+}
+
+type poolHistory struct {
+	pool *mcfgv1.MachineConfigPool
+	// reached is the last name in status.configuration, which is blank at times.
+	reached string
+
+	rollouts, drains, reboots prometheus.Histogram
+	rollbacks                 prometheus.Counter
+}
+
+// onsets say since when this manager has seen a node in states that the Node does
+// not date. Each is zero outside its state.
+type onsets struct {
+	reboot, drift, failure time.Time
+	// inherited says that the reboot had begun earlier, and so cannot be timed.
+	inherited bool
+}
+
+func newHistory(clock clock.PassiveClock, created func(config string) time.Time) *history {
+	return &history{clock: clock, created: created, pools: map[string]*poolHistory{}, onsets: map[types.UID]onsets{}}
+}
+
+func newPoolHistory(name string) *poolHistory {
+	labels := prometheus.Labels{"pool": name}
+	histogram := func(name, help string, buckets ...float64) prometheus.Histogram {
+		return prometheus.NewHistogram(prometheus.HistogramOpts{Name: name, Help: help, ConstLabels: labels, Buckets: buckets})
+	}
+	const minute, hour = 60, 3600
+	return &poolHistory{
+		rollouts: histogram("machinist_rollout_duration_seconds", "Time from a pool's new target until all its nodes were ready at it.",
+			10, minute, 5*minute, 15*minute, 30*minute, hour, 2*hour, 4*hour, 8*hour, 24*hour, 72*hour, 168*hour),
+		drains: histogram("machinist_drain_duration_seconds", "Time from the start of a drain until the node was empty.",
+			5, 15, 30, minute, 2*minute, 5*minute, 10*minute, 30*minute, hour, 4*hour),
+		reboots: histogram("machinist_reboot_duration_seconds", "Time from a daemon's announcing a reboot until it reported back.",
+			15, 30, minute, 90, 2*minute, 3*minute, 5*minute, 10*minute, 20*minute, hour),
+		rollbacks: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "machinist_rollbacks_total", Help: "Configs that nodes have rolled back.", ConstLabels: labels,
+		}),
+	}
+}
+
+func (h *history) report(out sink) {
+	h.mu.Lock()
+	pools := slices.Collect(maps.Values(h.pools))
+	h.mu.Unlock()
+	for _, p := range pools {
+		for _, metric := range []prometheus.Metric{p.rollouts, p.drains, p.reboots, p.rollbacks} {
+			out <- metric
+		}
+	}
+}
+
+func (h *history) currentOnsets() map[types.UID]onsets {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return maps.Clone(h.onsets)
+}
+
+func (h *history) poolChanged(before, after *mcfgv1.MachineConfigPool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if after == nil {
+		delete(h.pools, before.Name)
+		return
+	}
+	if before == nil {
+		h.pools[after.Name] = newPoolHistory(after.Name)
+	}
+	p, reached := h.pools[after.Name], after.Status.Configuration.Name
+	p.pool = after
+	if reached == "" || reached == p.reached {
+		return
+	}
+	if p.reached != "" && after.Status.MachineCount > 0 && before.Status.Conditions.IsFalse(mcfgv1.PoolUpdated) {
+		// The start is read from the cluster, since many a rollout reboots the leader's
+		// node. A cordon can end Updated long before there is a new config, and the
+		// config that a revert goes back to is old: the later of the two is nearer.
+		outdated := before.Status.Conditions.Get(mcfgv1.PoolUpdated).LastTransitionTime.Time
+		h.observe(p.rollouts, later(outdated, h.created(reached)))
+	}
+	p.reached = reached
+}
+
+func (h *history) nodeChanged(before, after *corev1.Node) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if after == nil {
+		delete(h.onsets, before.UID)
+		return
+	}
+	is, last := nodestate.Of(after), h.onsets[after.UID]
+	if next := last.next(is, before == nil, h.clock.Now()); next == (onsets{}) {
+		delete(h.onsets, after.UID)
+	} else {
+		h.onsets[after.UID] = next
+	}
+	if before == nil {
+		return
+	}
+
+	was := nodestate.Of(before)
+	drained := !was.DrainStarted.IsZero() && !is.Draining && (is.Drained() || is.Emptied())
+	// A daemon that could not set the reboot going fails with no phase.
+	rebooted := rebooting(was) && !rebooting(is) && !last.inherited && (is.Phase != "" || !is.Failed())
+	rolledBack := is.Rollback.ID != "" && is.Rollback.ID != was.Rollback.ID
+	if !drained && !rebooted && !rolledBack {
+		return
+	}
+	p := h.poolOf(after)
+	if p == nil {
+		return
+	}
+	if drained {
+		h.observe(p.drains, was.DrainStarted)
+	}
+	if rebooted {
+		h.observe(p.reboots, last.reboot)
+	}
+	if rolledBack {
+		p.rollbacks.Inc()
+	}
+}
+
+func (h *history) poolOf(node *corev1.Node) *poolHistory {
+	pools := make([]mcfgv1.MachineConfigPool, 0, len(h.pools))
+	for _, p := range h.pools {
+		pools = append(pools, *p.pool)
+	}
+	return h.pools[membership.NewResolver(pools).Assign(node).Pool]
+}
+
+// observe allows for a start that a former leader took from a faster clock.
+func (h *history) observe(histogram prometheus.Histogram, start time.Time) {
+	histogram.Observe(max(h.clock.Since(start), 0).Seconds())
+}
+
+func (o onsets) next(n nodestate.Node, firstSight bool, now time.Time) onsets {
+	since := func(onset time.Time, holds bool) time.Time {
+		switch {
+		case !holds:
+			return time.Time{}
+		case onset.IsZero():
+			return now
+		default:
+			return onset
+		}
+	}
+	return onsets{
+		reboot:    since(o.reboot, rebooting(n)),
+		drift:     since(o.drift, n.Drift != "" && n.Drift != machinistv1.DriftIgnore),
+		failure:   since(o.failure, n.Failed()),
+		inherited: rebooting(n) && (firstSight || o.inherited),
+	}
+}
+
+func rebooting(n nodestate.Node) bool {
+	return n.Phase == machinistv1.PhaseRebooting || (n.Phase == "" && n.Restarting)
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

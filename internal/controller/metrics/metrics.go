@@ -1,0 +1,150 @@
+// Package metrics reports on pools, nodes and requests to Prometheus. It only
+// looks on: it reads the manager's cache, and writes nothing.
+//
+// Gauges are derived at each scrape, so they cannot outlive their objects.
+// Durations and rollbacks come from watch events.
+package metrics
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+)
+
+// +kubebuilder:rbac:groups="",resources=nodes,verbs=list;watch
+// +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools;machineconfigs,verbs=list;watch
+// +kubebuilder:rbac:groups=machinist.dev,resources=nodemaintenances,verbs=list;watch
+
+// Setup has the metrics in the registry for as long as the manager leads. A
+// standby reports none, so a sum over replicas counts nothing twice.
+func Setup(mgr ctrl.Manager, registry prometheus.Registerer) error {
+	return mgr.Add(&reporter{cache: mgr.GetCache(), registry: registry})
+}
+
+type reporter struct {
+	cache    cache.Cache
+	registry prometheus.Registerer
+}
+
+func (*reporter) NeedLeaderElection() bool { return true }
+
+func (r *reporter) Start(ctx context.Context) error {
+	if err := r.register(ctx); err != nil && !errors.Is(ctx.Err(), context.Canceled) {
+		return fmt.Errorf("reporting metrics: %w", err)
+	}
+	return nil
+}
+
+func (r *reporter) register(ctx context.Context) error {
+	h := newHistory(clock.RealClock{}, func(config string) time.Time { return r.created(ctx, config) })
+	// Pools come first, because a node's events are put down to its pool.
+	if err := follow(ctx, r.cache, &mcfgv1.MachineConfigPool{}, h.poolChanged); err != nil {
+		return err
+	}
+	if err := follow(ctx, r.cache, &corev1.Node{}, h.nodeChanged); err != nil {
+		return err
+	}
+	// A scrape fails as a whole on a cache that is still filling.
+	if _, err := r.snapshot(ctx, h); err != nil {
+		return err
+	}
+	c := collector{history: h, snapshot: func() (snapshot, error) { return r.snapshot(ctx, h) }, stopped: ctx.Err}
+	return r.registry.Register(c)
+}
+
+// collector is unchecked, in Prometheus's terms: its series come and go with their objects.
+type collector struct {
+	history  *history
+	snapshot func() (snapshot, error)
+	stopped  func() error
+}
+
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c collector) Collect(out chan<- prometheus.Metric) {
+	// The server outlasts the lease at shutdown, by when another manager may report.
+	if c.stopped() != nil {
+		return
+	}
+	s, err := c.snapshot()
+	if err != nil {
+		out <- prometheus.NewInvalidMetric(machines, err)
+		return
+	}
+	s.report(out)
+	c.history.report(out)
+}
+
+func (r *reporter) snapshot(ctx context.Context, h *history) (snapshot, error) {
+	var (
+		pools    mcfgv1.MachineConfigPoolList
+		nodes    corev1.NodeList
+		requests machinistv1.NodeMaintenanceList
+	)
+	for _, list := range []client.ObjectList{&pools, &nodes, &requests} {
+		if err := r.cache.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+			return snapshot{}, fmt.Errorf("reading the cache: %w", err)
+		}
+	}
+	return snapshot{now: time.Now(), pools: pools.Items, nodes: nodes.Items, requests: requests.Items, onsets: h.currentOnsets()}, nil
+}
+
+// created returns when a rendered config was made, or zero if it is gone.
+func (r *reporter) created(ctx context.Context, name string) time.Time {
+	config := &mcfgv1.MachineConfig{}
+	if err := r.cache.Get(ctx, client.ObjectKey{Name: name}, config, client.UnsafeDisableDeepCopy); err != nil {
+		return time.Time{}
+	}
+	return config.CreationTimestamp.Time
+}
+
+// follow reports each change to objects of a kind, with nil for the side on which
+// the object does not exist. It returns once the present ones have been reported.
+func follow[T client.Object](ctx context.Context, informers cache.Informers, kind T, changed func(before, after T)) error {
+	informer, err := informers.GetInformer(ctx, kind)
+	if err != nil {
+		return fmt.Errorf("watching %T: %w", kind, err)
+	}
+	handler, err := informer.AddEventHandler(handlerFor(changed))
+	if err != nil {
+		return fmt.Errorf("watching %T: %w", kind, err)
+	}
+	toolscache.WaitForCacheSync(ctx.Done(), handler.HasSynced)
+	return ctx.Err()
+}
+
+func handlerFor[T client.Object](changed func(before, after T)) toolscache.ResourceEventHandler {
+	var none T
+	return toolscache.ResourceEventHandlerFuncs{
+		AddFunc: func(object any) { changed(none, object.(T)) },
+		UpdateFunc: func(oldObject, newObject any) {
+			before, after := oldObject.(T), newObject.(T)
+			// After a broken watch, a namesake arrives as an update.
+			if before.GetUID() != after.GetUID() {
+				changed(before, none)
+				before = none
+			}
+			changed(before, after)
+		},
+		DeleteFunc: func(object any) {
+			if tombstone, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
+				object = tombstone.Obj
+			}
+			if before, ok := object.(T); ok {
+				changed(before, none)
+			}
+		},
+	}
+}

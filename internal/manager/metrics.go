@@ -1,0 +1,41 @@
+package manager
+
+import (
+	"cmp"
+	"crypto/tls"
+	"net/http"
+
+	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"k8s.io/client-go/rest"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+	"sigs.k8s.io/controller-runtime/pkg/metrics/filters"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+)
+
+// metricsOff is the address at which controller-runtime serves nothing.
+const metricsOff = "0"
+
+// metricsOptions serves own beside controller-runtime's metrics. Its registry
+// belongs to the process, which may hold several managers, and a filter is the
+// only way to have its server gather from a second one.
+func (o Options) metricsOptions(own prometheus.Gatherer) metricsserver.Options {
+	handler := promhttp.HandlerFor(prometheus.Gatherers{ctrlmetrics.Registry, own}, promhttp.HandlerOpts{})
+	return metricsserver.Options{
+		BindAddress:   cmp.Or(o.MetricsBindAddress, metricsOff),
+		SecureServing: o.MetricsSecure,
+		// A scraper gains nothing from HTTP/2, whose streams a client can flood before it is authenticated.
+		TLSOpts: []func(*tls.Config){func(c *tls.Config) { c.NextProtos = []string{"http/1.1"} }},
+		FilterProvider: func(config *rest.Config, httpClient *http.Client) (metricsserver.Filter, error) {
+			if !o.MetricsSecure {
+				return func(logr.Logger, http.Handler) (http.Handler, error) { return handler, nil }, nil
+			}
+			guard, err := filters.WithAuthenticationAndAuthorization(config, httpClient)
+			if err != nil {
+				return nil, err
+			}
+			return func(log logr.Logger, _ http.Handler) (http.Handler, error) { return guard(log, handler) }, nil
+		},
+	}
+}

@@ -1,0 +1,168 @@
+package metrics_test
+
+import (
+	"regexp"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/test/fixture"
+	"github.com/machinist-dev/machinist/test/monitoring"
+	"github.com/machinist-dev/machinist/test/simnode"
+)
+
+var _ = Describe("The metrics", func() {
+	var m target
+	BeforeEach(func() {
+		cluster.Create(fixture.Pool("gpu"))
+		cluster.AddNodes("g", 2, "gpu")
+		cluster.StartStandIn(simnode.StandIn{Trials: true})
+		m = startManager()
+		cluster.AwaitUpdated("gpu", 2)
+		Eventually(m.own).Should(have("machinist_pool_nodes{phase=Updated,pool=gpu}", 2))
+	})
+
+	It("time a rollout, and go with their pool", func() {
+		Expect(m.own()).To(have("machinist_rollout_duration_seconds_count{pool=gpu}", 0))
+		cluster.Change("gpu", "50-a")
+		cluster.AwaitUpdated("gpu", 2)
+		Eventually(m.own).Should(And(
+			have("machinist_rollout_duration_seconds_count{pool=gpu}", 1),
+			have("machinist_drain_duration_seconds_count{pool=gpu}", 2),
+			have("machinist_reboot_duration_seconds_count{pool=gpu}", 2),
+			have("machinist_rollbacks_total{pool=gpu}", 0),
+			have("mco_updated_machine_count{pool=gpu}", 2),
+		))
+		Expect(m.own().With("node=")).To(BeEmpty())
+
+		cluster.Delete(fixture.Pool("gpu"))
+		Eventually(func() monitoring.Series { return m.scrape().With("gpu") }).Should(BeEmpty())
+	})
+
+	It("time a rollout and a drain that another leader began", func() {
+		cluster.RunPod("g1", "db")
+		budget := cluster.ProtectPods("db")
+		cluster.Change("gpu", "50-a")
+		Eventually(cluster.State("g1")).Should(HaveField("DrainBlocked", Not(BeEmpty())))
+		m.stop()
+		m = startManager()
+		Eventually(m.own).Should(have("machinist_pool_nodes{phase=Draining,pool=gpu}", 1))
+		cluster.Delete(budget)
+		Eventually(m.own).Should(And(
+			have("machinist_rollout_duration_seconds_count{pool=gpu}", 1), have("machinist_drain_duration_seconds_count{pool=gpu}", 1),
+		))
+	})
+
+	It("show a pause with work pending, then a rollback and its halt, and go with their node", func() {
+		const notice = "machinist_pool_notice_start_time_seconds{pool=gpu,reason="
+		cluster.Pause("gpu", true)
+		Eventually(cluster.Status("gpu")).Should(HaveField("ObservedGeneration", cluster.Pool("gpu").Generation))
+		Consistently(m.own).ShouldNot(HaveKey(notice + "Paused}"))
+		cluster.Annotate("g1", simnode.RollBack, cluster.Change("gpu", "50-a"))
+		Eventually(m.own).Should(And(HaveKey(notice+"Paused}"), have("machinist_pool_nodes{phase=Paused,pool=gpu}", 2)))
+
+		cluster.Pause("gpu", false)
+		Eventually(m.own).Should(And(
+			HaveKey(notice+"Halted}"), Not(HaveKey(notice+"Paused}")), HaveKey("mcd_state{node=g1,pool=gpu,state=Degraded}"),
+			have("machinist_rollbacks_total{pool=gpu}", 1), have("machinist_pool_degraded{pool=gpu}", 1),
+		))
+
+		cluster.Delete(cluster.Node("g1"))
+		Eventually(func() monitoring.Series { return m.scrape().With("g1") }).Should(BeEmpty())
+	})
+
+	It("are those that the alerts, the dashboard and the docs name", func() {
+		causeEveryTrouble()
+		Eventually(m.own).Should(And(
+			HaveKey("mcd_config_drift{node=w1,pool=worker}"), HaveKey("mcd_state{node=w1,pool=worker,state=Degraded}"),
+			HaveKey("mcc_drain_err{node=w2,pool=worker}"), HaveKey("mcc_pool_alert{node=m1,pool=master}"),
+			HaveKey("machinist_node_absence_start_time_seconds{node=g1,pool=gpu}"),
+			HaveKey("machinist_pool_notice_start_time_seconds{pool=gpu,reason=NotReady}"),
+			have("machinist_maintenance_requests{phase=Pending,pool=gpu}", 1),
+		))
+		served := labelsByMetric(m.own())
+
+		queries := monitoring.DashboardQueries()
+		for _, rule := range monitoring.Alerts() {
+			queries = append(queries, rule.Expr)
+		}
+		for _, query := range queries {
+			metrics, labels := monitoring.Names(query)
+			Expect(metrics).NotTo(BeEmpty(), query)
+			known := sets.New[string]()
+			for _, metric := range metrics {
+				Expect(served).To(HaveKey(metric), query)
+				known = known.Union(served[metric])
+			}
+			Expect(sets.New(labels...).Difference(known)).To(BeEmpty(), query)
+		}
+
+		docs, _, _ := strings.Cut(string(monitoring.Read("docs/monitoring.md")), "| Not served")
+		documented, families := sets.New[string](), sets.New[string]()
+		for _, match := range regexp.MustCompile("`((?:machinist|mc[ocd])_\\w+)`").FindAllStringSubmatch(docs, -1) {
+			documented.Insert(match[1])
+		}
+		for metric := range served {
+			families.Insert(regexp.MustCompile(`_seconds_(bucket|sum|count)$`).ReplaceAllString(metric, "_seconds"))
+		}
+		Expect(sets.List(documented)).To(Equal(sets.List(families)))
+	})
+})
+
+// causeEveryTrouble brings out the series that a healthy cluster lacks. It backdates what would take time.
+func causeEveryTrouble() {
+	GinkgoHelper()
+	past := metav1.NewTime(time.Now().Add(-2 * time.Hour))
+	cluster.Create(fixture.Node("m1", "control-plane", "gpu"))
+	cluster.AddNodes("w", 2)
+	cluster.AwaitUpdated("worker", 2)
+
+	cluster.EditNode("w1", func(n *corev1.Node) {
+		n.Annotations[simnode.Silent], n.Annotations[machinistv1.DriftAnnotation] = "true", string(machinistv1.DriftReport)
+		n.Annotations[mcfgv1.StateAnnotation] = string(mcfgv1.NodeDegraded)
+	})
+
+	cluster.RunPod("w2", "db")
+	cluster.ProtectPods("db")
+	cluster.Create(drainRequest("w2"))
+	Eventually(cluster.State("w2")).Should(HaveField("DrainBlocked", Not(BeEmpty())))
+	cluster.Annotate("w2", machinistv1.DrainStartedAnnotation, past.Format(time.RFC3339))
+
+	cluster.Annotate("g1", simnode.StopAt, string(machinistv1.PhaseRebooting))
+	cluster.Change("gpu", "50-a")
+	Eventually(cluster.State("g1")).Should(HaveField("Phase", machinistv1.PhaseRebooting))
+	cluster.SetReady("g1", corev1.ConditionUnknown)
+	Eventually(func() error {
+		pool := cluster.Pool("gpu")
+		pool.Status.Slots[0].Since = past
+		return cluster.Client.Status().Update(cluster.Ctx, pool)
+	}).Should(Succeed())
+	cluster.Create(drainRequest("g2"))
+}
+
+func drainRequest(node string) *machinistv1.NodeMaintenance {
+	return &machinistv1.NodeMaintenance{
+		ObjectMeta: metav1.ObjectMeta{Name: node},
+		Spec:       machinistv1.NodeMaintenanceSpec{NodeName: node, Action: machinistv1.MaintenanceDrain},
+	}
+}
+
+func labelsByMetric(series monitoring.Series) map[string]sets.Set[string] {
+	served := map[string]sets.Set[string]{}
+	for name := range series {
+		metric, labels, _ := strings.Cut(name, "{")
+		served[metric] = sets.New[string]()
+		for pair := range strings.SplitSeq(labels, ",") {
+			label, _, _ := strings.Cut(pair, "=")
+			served[metric].Insert(label)
+		}
+	}
+	return served
+}

@@ -1,0 +1,48 @@
+package metrics_test
+
+import (
+	"net/http"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/machinist-dev/machinist/internal/manager"
+	"github.com/machinist-dev/machinist/test/monitoring"
+)
+
+var _ = Describe("The endpoint", func() {
+	It("answers only those who have the reader's role", func() {
+		m := startManager()
+		Eventually(m.own).Should(have("mco_machine_count{pool=worker}", 0))
+		as := func(token string) target { return target{url: m.url, token: token} }
+		Expect(as(tokenOf(reader)).status()).To(Equal(http.StatusOK))
+		Expect(as("").status()).To(Equal(http.StatusUnauthorized))
+		Expect(as(tokenOf("machinist-daemon")).status()).To(Equal(http.StatusForbidden))
+		// controller-runtime does not tell a bad token from a review that failed.
+		Expect(as("expired").status()).To(Equal(http.StatusInternalServerError))
+	})
+
+	It("answers anyone over HTTP, if told to", func() {
+		m := startManager(func(o *manager.Options) { o.MetricsSecure = false })
+		Eventually(m.own).Should(have("mco_machine_count{pool=worker}", 0))
+	})
+
+	It("has Machinist's metrics on the leader alone", func() {
+		elect := func(o *manager.Options) { o.LeaderElect = true }
+		cluster.AddNodes("w", 2)
+		leader := startManager(elect)
+		Eventually(leader.own).Should(have("mco_machine_count{pool=worker}", 2))
+		standby := startManager(elect)
+		Expect(standby.scrape().With("go_goroutines")).NotTo(BeEmpty())
+		Consistently(standby.own).Should(BeEmpty())
+
+		leader.stop()
+		Eventually(standby.own).Should(have("mco_machine_count{pool=worker}", 2))
+	})
+
+	It("has a monitor and a dashboard that kustomize can build", func() {
+		Expect(kubectl("kustomize", monitoring.Path("config/prometheus"))).To(And(
+			ContainSubstring("kind: ServiceMonitor"), ContainSubstring("kind: PrometheusRule"), ContainSubstring("machinist.json"),
+		))
+	})
+})
