@@ -52,6 +52,51 @@ func Survey(ctx context.Context, reader client.Reader, node string, waitFor labe
 	return outlook, nil
 }
 
+// Obstacle is a pod that would hold a drain up now.
+type Obstacle struct {
+	Node, Namespace, Pod string
+	// Budgets are the PodDisruptionBudgets that hold the pod. With none, it is waited for.
+	Budgets []string
+}
+
+// podsPerPage keeps the pods of a large cluster from being in memory all at once.
+const podsPerPage = 2000
+
+// SurveyAll is Survey for many nodes, in a few requests. The keys of waitFor are the nodes.
+func SurveyAll(ctx context.Context, reader client.Reader, waitFor map[string]labels.Selector) ([]Obstacle, error) {
+	var all policyv1.PodDisruptionBudgetList
+	if err := reader.List(ctx, &all); err != nil {
+		return nil, fmt.Errorf("listing PodDisruptionBudgets: %w", err)
+	}
+	budgets := map[string][]policyv1.PodDisruptionBudget{}
+	for _, budget := range all.Items {
+		budgets[budget.Namespace] = append(budgets[budget.Namespace], budget)
+	}
+	var obstacles []Obstacle
+	for next := ""; ; {
+		var pods corev1.PodList
+		if err := reader.List(ctx, &pods, client.Limit(podsPerPage), client.Continue(next)); err != nil {
+			return nil, fmt.Errorf("listing pods: %w", err)
+		}
+		for i := range pods.Items {
+			pod := &pods.Items[i]
+			selector, drained := waitFor[pod.Spec.NodeName]
+			if !drained || finished(pod) || belongsToNode(pod) {
+				continue
+			}
+			obstacle := Obstacle{Node: pod.Spec.NodeName, Namespace: pod.Namespace, Pod: pod.Name}
+			if selects(selector, pod) {
+				obstacles = append(obstacles, obstacle)
+			} else if obstacle.Budgets = holders(pod, budgets[pod.Namespace]); len(obstacle.Budgets) > 0 {
+				obstacles = append(obstacles, obstacle)
+			}
+		}
+		if next = pods.Continue; next == "" {
+			return obstacles, nil
+		}
+	}
+}
+
 // holders names the budgets over which the Eviction API would refuse a pod.
 func holders(pod *corev1.Pod, budgets []policyv1.PodDisruptionBudget) []string {
 	if pod.Status.Phase == corev1.PodPending || pod.DeletionTimestamp != nil {

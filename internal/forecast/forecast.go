@@ -2,7 +2,9 @@
 package forecast
 
 import (
+	"cmp"
 	"errors"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -18,6 +20,30 @@ import (
 // not run CRI-O. It cannot know of drift, or of a host's own kernel settings that
 // a new file of the same name would hide.
 func Actions(from, to mcfgv1.MachineConfigSpec, policy plan.Policy) (plan.Actions, error) {
+	causes, err := Explain(from, to, policy)
+	return causes.Actions(), err
+}
+
+// Cause is one difference between two configs, with what it costs.
+type Cause struct {
+	// Change names a path, a unit or a field. It quotes no contents.
+	Change  string
+	Actions plan.Actions
+}
+
+// Causes are all the differences between two configs, sorted by name.
+type Causes []Cause
+
+// Actions returns what the differences cost together.
+func (causes Causes) Actions() (actions plan.Actions) {
+	for _, cause := range causes {
+		actions = actions.With(cause.Actions...)
+	}
+	return actions
+}
+
+// Explain is Actions, change by change.
+func Explain(from, to mcfgv1.MachineConfigSpec, policy plan.Policy) (Causes, error) {
 	before, err := read(from)
 	if err != nil {
 		return nil, err
@@ -33,17 +59,41 @@ func Actions(from, to mcfgv1.MachineConfigSpec, policy plan.Policy) (plan.Action
 	if len(before.kubelet)+len(after.kubelet) > 0 && !reflect.DeepEqual(before.kubelet, after.kubelet) {
 		changes = append(changes, changeOf(plan.KubeletConfigDir, ""))
 	}
-	actions, err := policy.Cost(changes, before.files, after.files)
-	if err != nil {
-		return nil, err
+	costs := map[string]plan.Actions{}
+	for _, change := range changes {
+		actions, err := policy.Cost([]plan.Change{change}, before.files, after.files)
+		if err != nil {
+			return nil, err
+		}
+		costs[nameOf(change)] = costs[nameOf(change)].With(actions...)
 	}
 	if !reflect.DeepEqual(before.Ignition.Passwd, after.Ignition.Passwd) {
-		actions = actions.With(policy.Passwd()...)
+		costs["users and groups"] = policy.Passwd()
 	}
-	if bootsDifferently(before, after) || kubeletconfig.MayDisrupt(before.kubelet, after.kubelet) >= kubeletconfig.NewPods {
-		actions = actions.With(plan.Action{Type: plan.Reboot})
+	for name, differs := range bootDifferences(before, after) {
+		if differs {
+			costs[name] = costs[name].With(plan.Action{Type: plan.Reboot})
+		}
 	}
-	return actions, nil
+
+	var causes Causes
+	for _, name := range slices.Sorted(maps.Keys(costs)) {
+		causes = append(causes, Cause{Change: name, Actions: costs[name]})
+	}
+	return causes, nil
+}
+
+const kubeletSettings = "kubelet settings"
+
+func nameOf(change plan.Change) string {
+	switch {
+	case change.Unit != "":
+		return "unit " + change.Unit
+	case change.Entry == plan.KubeletConfigDir:
+		return kubeletSettings
+	default:
+		return change.Entry
+	}
 }
 
 // config is all that a spec tells of a host that matches it.
@@ -67,11 +117,14 @@ func read(spec mcfgv1.MachineConfigSpec) (config, error) {
 	}, errors.Join(errEntries, errKubelet, errArguments)
 }
 
-// bootsDifferently reports a change that no policy can make cheaper than a reboot.
-func bootsDifferently(before, after config) bool {
+// bootDifferences has the changes that no policy can make cheaper than a reboot.
+func bootDifferences(before, after config) map[string]bool {
 	was, now := before.Spec, after.Spec
-	isDefault := func(kernelType string) bool { return kernelType == "" || kernelType == "default" }
-	sameKernel := was.KernelType == now.KernelType || (isDefault(was.KernelType) && isDefault(now.KernelType))
-	return !sameKernel || was.OSImageURL != now.OSImageURL || !slices.Equal(before.arguments, after.arguments) ||
-		!sets.New(was.Extensions...).Equal(sets.New(now.Extensions...))
+	return map[string]bool{
+		"kernelType":      cmp.Or(was.KernelType, "default") != cmp.Or(now.KernelType, "default"),
+		"osImageURL":      was.OSImageURL != now.OSImageURL,
+		"kernelArguments": !slices.Equal(before.arguments, after.arguments),
+		"extensions":      !sets.New(was.Extensions...).Equal(sets.New(now.Extensions...)),
+		kubeletSettings:   kubeletconfig.MayDisrupt(before.kubelet, after.kubelet) >= kubeletconfig.NewPods,
+	}
 }

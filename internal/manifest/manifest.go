@@ -138,7 +138,7 @@ func (s *Set) addKind(input, origin string, fields map[string]any) error {
 	case apiVersion != want.GroupVersion().String():
 		found.addf("apiVersion", "must be %s", want.GroupVersion())
 	default:
-		s.addObject(&object{identity: id, input: input, origin: origin}, fields, &found)
+		s.addObject(&object{identity: id, input: input, origin: origin, fields: fields}, fields, &found)
 	}
 	errs := make([]error, len(found))
 	for i, fault := range found {

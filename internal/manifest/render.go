@@ -150,15 +150,19 @@ func (s *Set) withBase() ([]mcfgv1.MachineConfig, error) {
 	return slices.Concat(base, own), nil
 }
 
+// secretsNamed takes any namespace to match where either side gives none.
+func (s *Set) secretsNamed(ref *corev1.ObjectReference) []corev1.Secret {
+	return slices.DeleteFunc(slices.Clone(s.pullSecrets), func(secret corev1.Secret) bool {
+		return ref == nil || secret.Name != ref.Name || (secret.Namespace != ref.Namespace && secret.Namespace != "" && ref.Namespace != "")
+	})
+}
+
 // pullSecret finds the Secret that ref names, as the API server would store it.
-// Where either gives no namespace, any will do.
 func (s *Set) pullSecret(ref *corev1.ObjectReference) (*corev1.Secret, error) {
 	if ref == nil || ref.Name == "" {
 		return nil, nil
 	}
-	matches := slices.DeleteFunc(slices.Clone(s.pullSecrets), func(secret corev1.Secret) bool {
-		return secret.Name != ref.Name || (secret.Namespace != ref.Namespace && secret.Namespace != "" && ref.Namespace != "")
-	})
+	matches := s.secretsNamed(ref)
 	if len(matches) != 1 {
 		return nil, fmt.Errorf("spec.pullSecret: the inputs must hold one Secret %q of type %s, in the namespace given here, and they hold %d",
 			ref.Name, corev1.SecretTypeDockerConfigJson, len(matches))

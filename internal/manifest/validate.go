@@ -54,18 +54,21 @@ func (s *Set) Validate() Verdict {
 		// The ControllerConfig has been judged, and its Secret need not be at hand.
 		configs = s.Configs
 	}
-	configs = latest(configs)
+	configs, pools := s.withPools(latest(configs), &v)
+	s.addJoint(&v, validate.Together(configs, pools))
+	s.warnSkipped(&v)
+	return v
+}
 
+// withPools returns the pools that a cluster with these configs is taken to have, and
+// the configs with those that it would generate for them.
+func (s *Set) withPools(configs []mcfgv1.MachineConfig, v *Verdict) ([]mcfgv1.MachineConfig, []mcfgv1.MachineConfigPool) {
 	pools, roles := latest(s.Pools), map[string]bool{}
 	for _, name := range []string{mcfgv1.MasterPool, mcfgv1.WorkerPool} {
 		pools = withUsualPool(pools, name)
 	}
 	for _, config := range configs {
-		// A pool whose selector is at fault may be meant for any config.
-		if !slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool {
-			selector, err := merge.Selector(&pool)
-			return err != nil || merge.IsInput(selector, &config)
-		}) {
+		if !isSelected(&config, pools) {
 			v.add(s.locate(kindConfig, config.Name), validate.Unselected(&config))
 			roles[config.Labels[mcfgv1.RoleLabel]] = true
 		}
@@ -75,9 +78,15 @@ func (s *Set) Validate() Verdict {
 	for _, role := range slices.Sorted(maps.Keys(roles)) {
 		pools = withUsualPool(pools, role)
 	}
-	s.addJoint(&v, validate.Together(s.withGenerated(configs, pools, pools, &v), pools))
-	s.warnSkipped(&v)
-	return v
+	return s.withGenerated(configs, pools, pools, v), pools
+}
+
+// isSelected takes a pool whose selector is at fault to be meant for any config.
+func isSelected(config *mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPool) bool {
+	return slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool {
+		selector, err := merge.Selector(&pool)
+		return err != nil || merge.IsInput(selector, config)
+	})
 }
 
 func (s *Set) addJoint(v *Verdict, joint validate.Joint) {
@@ -141,6 +150,8 @@ type object struct {
 	identity
 	// input is the file's name, and origin the place in it.
 	input, origin string
+	// fields are as written, which unlike the decoded object tells unset from empty.
+	fields map[string]any
 	// replaces is an object of the same name in an earlier file.
 	replaces *object
 	// report judges the object by itself, and reported is what Add has said of it.

@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/machinist-dev/machinist/internal/manifest"
+	"github.com/machinist-dev/machinist/internal/message"
+	"github.com/machinist-dev/machinist/internal/preview"
+)
+
+const failOnChange = "change"
+
+type planOptions struct {
+	in             inputs
+	from, deletes  []string
+	format, failOn string
+	showSecrets    bool
+}
+
+func planCommand() *cobra.Command {
+	var o planOptions
+	cmd := &cobra.Command{
+		Use:   "plan -f PATH... [--delete NAME] [--from PATH] [-o json]",
+		Short: "Show what applying manifests would do to nodes",
+		Long: `Lay manifests over the cluster as kubectl apply would, and show for each pool the new
+rendered config, what differs in it, what that costs each node, what would block a
+drain, and how long it would take. It changes nothing, and needs only read access.
+
+With --from, compare two complete sets of manifests instead, with no cluster.`,
+		Example: `  machinist plan -f configs/
+  machinist plan --delete 50-hugepages --delete kubeletconfig/max-pods
+  machinist plan --from main/configs/ -f configs/ --fail-on reboot`,
+		Args:    noPaths,
+		PreRunE: func(cmd *cobra.Command, _ []string) error { return o.checkUsage(cmd) },
+	}
+	o.in.addFlags(cmd)
+	flags := cmd.Flags()
+	flags.StringArrayVar(&o.deletes, "delete", nil, "an object to plan the deletion of, as NAME or KIND/NAME; may be repeated")
+	flags.StringArrayVar(&o.from, "from", nil, "manifests to compare with, in place of a cluster; may be repeated")
+	flags.StringVarP(&o.format, "output", "o", "", "json, for programs")
+	flags.StringVar(&o.failOn, "fail-on", "", "exit with 1 if the plan has a reboot, a drain (or reboot), or any change: reboot|drain|change")
+	flags.BoolVar(&o.showSecrets, "show-secrets", false, "show contents that look secret")
+	cluster := addConnection(cmd)
+	cmd.RunE = action(func(cmd *cobra.Command) error { return o.run(cmd, cluster) })
+	return cmd
+}
+
+func (o *planOptions) checkUsage(cmd *cobra.Command) error {
+	gates := []string{string(preview.Reboot), string(preview.Drain), failOnChange}
+	switch {
+	case o.format != "" && o.format != formatJSON:
+		return fmt.Errorf("-o %q is not json", o.format)
+	// An unset variable must not open a gate.
+	case cmd.Flags().Changed("fail-on") && !slices.Contains(gates, o.failOn):
+		return fmt.Errorf("--fail-on %q is not one of reboot, drain and change", o.failOn)
+	case slices.Contains(o.deletes, ""):
+		return errors.New("--delete needs NAME or KIND/NAME")
+	case slices.Contains(o.from, ""):
+		return errors.New("--from needs a file, a folder or -")
+	case len(o.from) > 0 && len(o.deletes) > 0:
+		return errors.New("--delete is for a cluster; with --from, leave the object out of -f")
+	case slices.Contains(o.from, stdin) && slices.Contains(o.in.paths, stdin):
+		return errors.New("only one of --from and -f can be standard input")
+	case len(o.deletes) > 0 && len(o.in.paths) == 0:
+		return nil
+	}
+	return o.in.checkUsage()
+}
+
+func (o *planOptions) run(cmd *cobra.Command, cluster connection) error {
+	set, err := o.in.read(cmd)
+	if err != nil {
+		return err
+	}
+	// A plan of nothing would pass any gate.
+	if len(o.in.paths) > 0 && set.Len() == len(set.Skipped) {
+		return fmt.Errorf("the inputs hold no object of Machinist's kinds, only %s", message.List(set.Skipped, ", "))
+	}
+	var report preview.Report
+	if len(o.from) > 0 {
+		report, err = o.compare(cmd, set)
+	} else {
+		report, err = o.overlay(cmd, cluster, set)
+	}
+	warn(cmd, report.Warnings...)
+	if err != nil {
+		return err
+	}
+	if o.format == formatJSON {
+		err = writeJSON(cmd.OutOrStdout(), report)
+	} else {
+		printer{cmd.OutOrStdout()}.plan(report)
+	}
+	return errors.Join(err, o.gate(report))
+}
+
+// compare plans with no cluster.
+func (o *planOptions) compare(cmd *cobra.Command, set *manifest.Set) (preview.Report, error) {
+	old, err := (&inputs{paths: o.from, recursive: o.in.recursive}).read(cmd)
+	if err != nil {
+		return preview.Report{}, err
+	}
+	before, oldVerdict := old.Alone()
+	after, verdict := set.Alone()
+	if err := errors.Join(oldVerdict.Err(), verdict.Err()); err != nil {
+		return preview.Report{Warnings: verdict.Warnings}, err
+	}
+	report, err := preview.Change{Before: before, After: after, ShowSecrets: o.showSecrets}.Offline()
+	report.Warnings = append(report.Warnings, verdict.Warnings...)
+	return report, err
+}
+
+func (o *planOptions) gate(report preview.Report) error {
+	var pools []string
+	for _, pool := range report.Pools {
+		fails := pool.Changed
+		if o.failOn != failOnChange {
+			fails = o.failOn != "" && pool.Action.AtLeast(preview.Action(o.failOn))
+		}
+		if fails {
+			pools = append(pools, pool.Name)
+		}
+	}
+	if len(pools) == 0 {
+		return nil
+	}
+	return fmt.Errorf("--fail-on %[1]s: the plan has a %[1]s in pool %[2]s", o.failOn, message.List(pools, ", "))
+}

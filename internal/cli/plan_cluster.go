@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/eviction"
+	"github.com/machinist-dev/machinist/internal/manifest"
+	"github.com/machinist-dev/machinist/internal/preview"
+)
+
+// usualNamespace is where a pull secret is looked for if its reference names none.
+const usualNamespace = "machinist-system"
+
+// overlay plans against a cluster.
+func (o *planOptions) overlay(cmd *cobra.Command, cluster connection, set *manifest.Set) (preview.Report, error) {
+	ctx := cmd.Context()
+	c, err := cluster.client(cmd)
+	if err != nil {
+		return preview.Report{}, err
+	}
+	live, nodes, err := readForPlan(ctx, c)
+	if err != nil {
+		return preview.Report{}, err
+	}
+	after, verdict := set.Over(live, o.deletes, func(ref corev1.ObjectReference) (*corev1.Secret, error) {
+		secret := &corev1.Secret{}
+		return secret, c.Get(ctx, client.ObjectKey{Namespace: cmp.Or(ref.Namespace, usualNamespace), Name: ref.Name}, secret)
+	})
+	if err := verdict.Err(); err != nil {
+		return preview.Report{Warnings: verdict.Warnings}, err
+	}
+	report, err := preview.Change{Before: live, After: after, ShowSecrets: o.showSecrets}.On(nodes)
+	report.Warnings = append(report.Warnings, verdict.Warnings...)
+	if err != nil {
+		return report, err
+	}
+	// In a cluster of one node, a drain evicts nothing.
+	if err := addBlockers(ctx, c, report.Pools, after.RolloutPolicies, len(nodes) > 1); err != nil {
+		// The rest of the plan holds without them.
+		report.Warnings = append(report.Warnings, "cannot tell what would block a drain: "+err.Error())
+	}
+	return report, nil
+}
+
+// readForPlan reads the configs last, so that it has those which pools and nodes name.
+func readForPlan(ctx context.Context, c client.Reader) (manifest.Objects, []corev1.Node, error) {
+	var (
+		nodes          corev1.NodeList
+		pools          mcfgv1.MachineConfigPoolList
+		policies       machinistv1.RolloutPolicyList
+		kubelets       mcfgv1.KubeletConfigList
+		runtimes       mcfgv1.ContainerRuntimeConfigList
+		controllers    mcfgv1.ControllerConfigList
+		configurations operatorv1.MachineConfigurationList
+		configs        mcfgv1.MachineConfigList
+	)
+	for _, list := range []client.ObjectList{&pools, &nodes, &policies, &kubelets, &runtimes, &controllers, &configurations, &configs} {
+		if err := c.List(ctx, list); err != nil {
+			return manifest.Objects{}, nil, fmt.Errorf("reading the cluster: %w", notInstalled(err))
+		}
+	}
+	return manifest.Objects{
+		Configs: configs.Items, Pools: pools.Items, Kubelets: kubelets.Items, Runtimes: runtimes.Items,
+		ControllerConfigs: controllers.Items, Configurations: configurations.Items, RolloutPolicies: policies.Items,
+	}, nodes.Items, nil
+}
+
+// addBlockers looks at pods only if some node would be drained.
+func addBlockers(ctx context.Context, c client.Reader, pools []preview.Pool, policies []machinistv1.RolloutPolicy, evicts bool) error {
+	waitFor, poolOf := map[string]labels.Selector{}, map[string]*preview.Pool{}
+	for i, pool := range pools {
+		selector := labels.Nothing()
+		if policy := manifest.Find(policies, pool.Name); policy != nil {
+			var err error
+			if selector, err = metav1.LabelSelectorAsSelector(policy.Spec.WaitForPods); err != nil {
+				return fmt.Errorf("RolloutPolicy %s: spec.waitForPods: %w", policy.Name, err)
+			}
+		}
+		for _, group := range pool.Groups {
+			if !group.Action.AtLeast(preview.Drain) {
+				continue
+			}
+			for _, node := range group.Nodes {
+				waitFor[node], poolOf[node] = selector, &pools[i]
+			}
+		}
+	}
+	var obstacles []eviction.Obstacle
+	if evicts && len(waitFor) > 0 {
+		var err error
+		if obstacles, err = eviction.SurveyAll(ctx, c, waitFor); err != nil {
+			return err
+		}
+	}
+	for i := range pools {
+		pools[i].Blockers = []preview.Blocker{}
+	}
+	// The API server has sorted them by namespace and name.
+	slices.SortStableFunc(obstacles, func(a, b eviction.Obstacle) int { return cmp.Compare(a.Node, b.Node) })
+	for _, o := range obstacles {
+		pool := poolOf[o.Node]
+		pool.Blockers = append(pool.Blockers, preview.Blocker{Node: o.Node, Namespace: o.Namespace, Pod: o.Pod, Budgets: append([]string{}, o.Budgets...)})
+	}
+	return nil
+}

@@ -1,0 +1,151 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/machinist-dev/machinist/internal/configdiff"
+	"github.com/machinist-dev/machinist/internal/message"
+	"github.com/machinist-dev/machinist/internal/preview"
+)
+
+func (p printer) plan(report preview.Report) {
+	for _, pool := range report.Pools {
+		p.poolPlan(pool)
+		p.linef("")
+	}
+	p.linef("%s", summarizePlan(report))
+}
+
+func (p printer) poolPlan(pool preview.Pool) {
+	switch {
+	case !pool.Changed:
+		p.linef("Pool %s: no change", pool.Name)
+	case pool.From == pool.To:
+		p.linef("Pool %s: keeps %s, which some nodes have yet to reach", pool.Name, pool.To)
+	default:
+		p.linef("Pool %s: %s -> %s", pool.Name, cmp.Or(pool.From, "no config"), pool.To)
+	}
+	p.unified(pool.Diff)
+	for _, group := range pool.Groups {
+		if len(group.Diff) > 0 {
+			p.linef("")
+			p.linef("  For the nodes at %s:", cmp.Or(group.From, "no config"))
+			p.unified(group.Diff)
+		}
+	}
+	if pool.Changed {
+		p.linef("")
+	}
+	if pool.Changed && len(pool.Groups) == 0 {
+		p.linef("  No node to update.")
+	}
+	for _, group := range pool.Groups {
+		p.groupPlan(group, pool.From)
+	}
+	p.blockers(pool.Blockers)
+	if pool.Estimate != nil {
+		p.linef("  Waves: %s", describeWaves(pool.Waves))
+		p.linef("  Estimate: %s", describePlanEstimate(*pool.Estimate))
+	}
+	for _, note := range pool.Notes {
+		p.linef("  Note: %s", strings.ReplaceAll(note, "\n", "; "))
+	}
+}
+
+// unified prints at the margin, where tools that colour a diff look for it.
+func (p printer) unified(entries []configdiff.Entry) {
+	for _, entry := range entries {
+		p.linef("")
+		for line := range strings.Lines(entry.Unified) {
+			cells := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
+			for i := range cells {
+				cells[i] = escape(cells[i])
+			}
+			_, _ = fmt.Fprintln(p.out, strings.Join(cells, "\t"))
+		}
+	}
+}
+
+func (p printer) groupPlan(group preview.Group, usual string) {
+	who := "each node"
+	if len(group.Nodes) > 0 {
+		who = count(len(group.Nodes), "node") + " (" + message.List(group.Nodes, ", ") + ")"
+	}
+	if group.From != usual {
+		who += " at " + cmp.Or(group.From, "no config")
+	}
+	p.linef("  Action for %s: %s", who, group.Action)
+	if group.Action != preview.None {
+		p.linef("    Steps: %s", strings.Join(group.Steps, ", "))
+	}
+	for _, change := range group.ForcedBy {
+		p.linef("    Forced by: %s", change)
+	}
+}
+
+func (p printer) blockers(blockers []preview.Blocker) {
+	for i, b := range blockers {
+		if i == message.MaxListed {
+			p.linef("  Blocked: by %d more; -o json lists them all", len(blockers)-i)
+			return
+		}
+		why := "matches waitForPods and has to finish by itself"
+		if len(b.Budgets) > 0 {
+			why = "is held by PodDisruptionBudget " + message.List(b.Budgets, " and ")
+		}
+		p.linef("  Blocked: on %s, pod %s/%s %s", b.Node, b.Namespace, b.Pod, why)
+	}
+}
+
+// describeWaves folds a run of equal waves.
+func describeWaves(waves []int) string {
+	var runs []string
+	for rest := waves; len(rest) > 0; {
+		length := slices.IndexFunc(rest, func(size int) bool { return size != rest[0] })
+		if length < 0 {
+			length = len(rest)
+		}
+		runs, rest = append(runs, strconv.Itoa(length)+" of "+count(rest[0], "node")), rest[length:]
+	}
+	return strings.Join(runs, ", then ")
+}
+
+func describePlanEstimate(e preview.Estimate) string {
+	text := "about " + duration.HumanDuration(time.Duration(e.Seconds)*time.Second)
+	if e.Measured {
+		return text + ", from updates measured in this pool"
+	}
+	return text + ", assumed: this pool has not timed such an update yet"
+}
+
+func summarizePlan(report preview.Report) string {
+	if !report.Changed {
+		return "No changes."
+	}
+	pools, nodes := 0, map[preview.Action]int{}
+	for _, pool := range report.Pools {
+		if pool.Changed {
+			pools++
+		}
+		for _, group := range pool.Groups {
+			nodes[group.Action] += len(group.Nodes)
+		}
+	}
+	var parts []string
+	for _, action := range []preview.Action{preview.Reboot, preview.Drain, preview.Restart, preview.Reload, preview.None} {
+		if nodes[action] > 0 {
+			parts = append(parts, fmt.Sprintf("%s on %s", action, count(nodes[action], "node")))
+		}
+	}
+	if len(parts) == 0 {
+		parts = []string{string(report.Action)}
+	}
+	return fmt.Sprintf("Changes in %s. Action: %s.", count(pools, "pool"), strings.Join(parts, ", "))
+}

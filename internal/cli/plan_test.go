@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/configdiff"
+	"github.com/machinist-dev/machinist/internal/preview"
+)
+
+var _ = Describe("machinist plan --from", func() {
+	const head = "---\napiVersion: machineconfiguration.openshift.io/v1\n"
+	file := func(role, path, contents string) string {
+		return head + "kind: MachineConfig\nmetadata: {name: " + role + "-" + filepath.Base(path) + ", labels: {" + mcfgv1.RoleLabel + ": " + role + "}}\n" +
+			"spec: {config: {ignition: {version: 3.5.0}, storage: {files: [{path: " + path + ", contents: {source: 'data:," + contents + "'}}]}}}\n"
+	}
+	motd := file("worker", "/etc/motd", "old%0A")
+	run := func(status int, from, to string, flags ...string) (stdout, stderr string) {
+		GinkgoHelper()
+		old := filepath.Join(GinkgoT().TempDir(), "old.yaml")
+		Expect(os.WriteFile(old, []byte(from), 0o600)).To(Succeed())
+		var out, err strings.Builder
+		args := append([]string{"plan", "--from", old, "-f", "-"}, flags...)
+		Expect(Run(GinkgoT().Context(), args, Streams{In: strings.NewReader(to), Out: &out, Err: &err})).To(Equal(status), err.String)
+		return out.String(), err.String()
+	}
+	report := func(from, to string) (r preview.Report) {
+		GinkgoHelper()
+		out, _ := run(exitOK, from, to, "-o", "json")
+		Expect(json.Unmarshal([]byte(out), &r)).To(Succeed())
+		return r
+	}
+
+	DescribeTable("is a gate", func(to string, change, drain, reboot int) {
+		run(exitOK, motd, to)
+		for gate, status := range map[string]int{"change": change, "drain": drain, "reboot": reboot} {
+			out, _ := run(status, motd, to, "--fail-on", gate)
+			Expect(out).To(ContainSubstring("Pool worker"))
+		}
+	},
+		Entry("for no change", motd, 0, 0, 0),
+		Entry("for a free one", file("worker", "/etc/motd", "new"), 1, 0, 0),
+		Entry("for a drain", motd+file("worker", "/etc/containers/registries.conf", "a"), 1, 1, 0),
+		Entry("for a reboot", motd+file("master", "/etc/a", "a"), 1, 1, 1),
+	)
+
+	It("takes what -f lacks as deleted, and a new role's nodes as worker's", func() {
+		entry := func(name string, change configdiff.Change) OmegaMatcher {
+			return And(HaveField("Name", name), HaveField("Change", change))
+		}
+		Expect(report(motd, file("gpu", "/etc/a", "a")).Pools).To(HaveExactElements(
+			And(HaveField("Name", "gpu"), HaveField("Diff", ConsistOf(entry("/etc/a", configdiff.Added), entry("/etc/motd", configdiff.Removed)))),
+			HaveField("Changed", false),
+			And(HaveField("Action", preview.None), HaveField("Diff", ConsistOf(entry("/etc/motd", configdiff.Removed)))),
+		))
+	})
+
+	It("gives the name that render gives", func() {
+		var out strings.Builder
+		Expect(Run(GinkgoT().Context(), []string{"render", "-f", "-"}, Streams{In: strings.NewReader(motd), Out: &out, Err: &out})).To(BeZero())
+		Expect(out.String()).To(ContainSubstring("name: " + report(motd, motd).Pools[1].To + "\n"))
+	})
+
+	It("masks a proxy's password in either format, and does without the pull secret", func() {
+		proxy := func(password string) string {
+			return head + "kind: ControllerConfig\nmetadata: {name: machine-config-controller}\n" +
+				"spec: {pullSecret: {name: pull}, proxy: {httpProxy: 'http://me:" + password + "@proxy'}}\n"
+		}
+		for _, format := range []string{"--output=", "-o=json"} {
+			out, err := run(exitOK, proxy("hunter1"), proxy("hunter2"), format)
+			Expect(out + err).To(And(ContainSubstring("proxy.env"), ContainSubstring("names are not a cluster's"), Not(ContainSubstring("hunter"))))
+			out, _ = run(exitOK, proxy("hunter1"), proxy("hunter2"), format, "--show-secrets")
+			Expect(out).To(And(ContainSubstring("hunter1"), ContainSubstring("hunter2")))
+		}
+	})
+
+	It("keeps contents from steering the terminal", func() {
+		out, _ := run(exitOK, motd, file("worker", "/etc/motd", "%1B%5B2J%09a%0D%0A"))
+		Expect(out).To(ContainSubstring("-old\n+\\x1b[2J\ta\\r\n"))
+	})
+
+	DescribeTable("prints no plan", func(status int, to, saying string, flags ...string) {
+		out, err := run(status, motd, to, flags...)
+		Expect(out).To(BeEmpty())
+		Expect(err).To(ContainSubstring(saying))
+	},
+		Entry("for a fault", exitFailed, file("worker", "etc/a", "a"), "files[0].path"),
+		Entry("for inputs of other kinds", exitFailed, "apiVersion: v1\nkind: ConfigMap\n", "only ConfigMap"),
+		Entry("for an empty gate", exitUsage, motd, "--fail-on", "--fail-on="),
+		Entry("for a deletion", exitUsage, motd, "--delete is for a cluster", "--delete=a"),
+		Entry("for another format", exitUsage, motd, "is not json", "-o=yaml"),
+	)
+
+	It("has each field of its JSON in the manual", func() {
+		manual, err := os.ReadFile("../../docs/plan.md")
+		Expect(err).NotTo(HaveOccurred())
+		var check func(prefix string, t reflect.Type)
+		check = func(prefix string, t reflect.Type) {
+			for field := range t.Fields() {
+				name := prefix + field.Tag.Get("json")
+				switch t := field.Type; {
+				case t == reflect.TypeFor[[]configdiff.Entry]():
+					check("", t.Elem())
+				case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Struct:
+					check(name+"[].", t.Elem())
+					continue
+				case t.Kind() == reflect.Pointer:
+					check(name+".", t.Elem())
+				}
+				Expect(string(manual)).To(ContainSubstring("`" + name + "`"))
+			}
+		}
+		check("", reflect.TypeFor[preview.Report]())
+	})
+})

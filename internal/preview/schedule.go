@@ -1,0 +1,129 @@
+package preview
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/budget"
+	"github.com/machinist-dev/machinist/internal/configdiff"
+	"github.com/machinist-dev/machinist/internal/manifest"
+	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/message"
+	"github.com/machinist-dev/machinist/internal/pace"
+)
+
+// schedule adds a pool's waves and estimate, and notes what would keep it from them.
+func (p previewer) schedule(pool *Pool, object *mcfgv1.MachineConfigPool, members []member) {
+	policy := ptr.Deref(manifest.Find(p.after.RolloutPolicies, pool.Name), machinistv1.RolloutPolicy{}).Spec
+	pool.noteNodes("Left alone, because of the label "+machinistv1.ExcludeLabel, members, func(m member) bool { return m.Excluded })
+	members = slices.DeleteFunc(slices.Clone(members), func(m member) bool { return m.Excluded })
+	pool.noteNodes("Left out, because no daemon has announced itself", members, func(m member) bool { return !m.Announced() })
+	if len(pool.Groups) == 0 {
+		return
+	}
+	p.noteHolds(pool, object, policy)
+
+	limit, err := budget.LimitOf(object, len(members))
+	if err != nil {
+		pool.notef("No node starts: %v", err)
+		return
+	}
+	out := pool.noteNodes("Not ready or cordoned, so using up the budget and in no wave", members, member.out)
+	if out >= limit.Nodes {
+		pool.notef("No node starts until one of those is back: at most %d may be out.", limit.Nodes)
+	}
+
+	rollout := pace.Rollout{Limit: max(limit.Nodes-out, 1)}
+	canaries := int(ptr.Deref(policy.Canary, machinistv1.DefaultCanary))
+	if !slices.Contains(object.Status.Proof.Proved, pool.To) {
+		rollout.Canaries = canaries
+	}
+	pool.estimate(rollout, jobsByDomain(pool.Groups, members, policy.TopologyKey), ptr.Deref(policy.Soak, metav1.Duration{}).Duration, object.Status.Pace)
+}
+
+// out reports whether a node is away for some other cause than its update.
+func (m member) out() bool { return !m.Ready() && !m.MidUpdate() }
+
+// jobsByDomain has a list for each value of the topology key, and last one for the nodes that lack it.
+func jobsByDomain(groups []Group, members []member, key string) (domains [][]pace.Job) {
+	actions := map[string]Action{}
+	for _, group := range groups {
+		for _, node := range group.Nodes {
+			actions[node] = group.Action
+		}
+	}
+	jobs := map[string][]pace.Job{}
+	for _, m := range members {
+		if action, behind := actions[m.Name]; behind && !m.out() {
+			jobs[m.labels[key]] = append(jobs[m.labels[key]], pace.Job{Drained: action.AtLeast(Drain)})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(jobs)) {
+		domains = append(domains, jobs[name])
+	}
+	if len(jobs[""]) > 0 {
+		domains = append(domains[1:], domains[0])
+	}
+	return domains
+}
+
+// estimate goes through the domains one after the other, as a rollout does.
+func (pool *Pool) estimate(rollout pace.Rollout, domains [][]pace.Job, soak time.Duration, timings mcfgv1.Pace) {
+	if len(domains) == 0 {
+		return
+	}
+	var total time.Duration
+	if rollout.Canaries > 0 && len(slices.Concat(domains...)) > rollout.Canaries {
+		total = soak
+	}
+	measured := true
+	for _, rollout.Jobs = range domains {
+		took, known := rollout.Remaining(timings)
+		total, measured = total+took, measured && known
+		pool.Waves = append(pool.Waves, rollout.Waves()...)
+		rollout.Canaries = max(rollout.Canaries-len(rollout.Jobs), 0)
+	}
+	pool.Estimate = &Estimate{Seconds: int64(total / time.Second), Measured: measured}
+}
+
+func (p previewer) noteHolds(pool *Pool, object *mcfgv1.MachineConfigPool, policy machinistv1.RolloutPolicySpec) {
+	if object.Spec.Paused {
+		pool.notef("The pool is paused: no node starts until spec.paused is false.")
+	}
+	if halt := object.Status.Proof.HaltOf(pool.To); halt != nil {
+		pool.notef("Node %s has rolled this very config back, so no node starts until `machinist retry %s`: %s", halt.Node, pool.Name, halt.Reason)
+	}
+	if len(policy.Windows) > 0 && pool.Action.AtLeast(Drain) {
+		pool.notef("Drains start only within the windows of RolloutPolicy %s. The estimate leaves that wait out.", pool.Name)
+	}
+	if metav1.HasAnnotation(object.ObjectMeta, machinistv1.AllowRemovalAnnotation) {
+		return
+	}
+	for _, group := range pool.Groups {
+		loses := slices.ContainsFunc(group.Diff, func(e configdiff.Entry) bool { return e.Change == configdiff.Removed })
+		if former, _ := merge.PoolOf(group.From); loses && manifest.Find(p.after.Pools, former) == nil {
+			pool.notef("Waiting for the annotation %s on this pool, because they would lose what the deleted pool %s gave them: %s",
+				machinistv1.AllowRemovalAnnotation, former, message.List(group.Nodes, ", "))
+		}
+	}
+}
+
+// noteNodes names the members that match, if any do, and counts them.
+func (pool *Pool) noteNodes(text string, members []member, match func(member) bool) int {
+	var names []string
+	for _, m := range members {
+		if match(m) {
+			names = append(names, m.Name)
+		}
+	}
+	if len(names) > 0 {
+		pool.notef("%s: %s", text, message.List(names, ", "))
+	}
+	return len(names)
+}

@@ -1,0 +1,120 @@
+package plan_test
+
+import (
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+
+	"github.com/machinist-dev/machinist/internal/preview"
+	"github.com/machinist-dev/machinist/test/fixture"
+	"github.com/machinist-dev/machinist/test/simnode"
+)
+
+var _ = Describe("A plan", func() {
+	BeforeEach(func() {
+		cluster.AddNodes("w", 3)
+		cluster.StartStandIn(simnode.StandIn{})
+		cluster.StartManager()
+		cluster.AwaitUpdated("worker", 3)
+		cluster.AwaitUpdated("master", 0)
+	})
+	// foresees expects a new target for worker, and the very one that kubectl brings about.
+	foresees := func(manifests string, flags ...string) preview.Report {
+		GinkgoHelper()
+		report := plan(manifests)
+		Expect(poolOf(report, "worker").To).NotTo(Equal(cluster.Pool("worker").Spec.Configuration.Name))
+		apply(manifests, flags...)
+		awaitTargets(report)
+		return report
+	}
+
+	It("has the cluster's name for generated configs, with no access to the pull secret, and shows no secret", func() {
+		secret := func(name, auth string) string {
+			return "---\napiVersion: v1\nkind: Secret\ntype: kubernetes.io/dockerconfigjson\nmetadata: {name: " + name + ", namespace: " + fixture.Namespace + "}\n" +
+				`stringData: {.dockerconfigjson: '{"auths":{"r.example":{"auth":"` + auth + `"}}}'}` + "\n"
+		}
+		controller := func(spec string) string {
+			return head + "kind: ControllerConfig\nmetadata: {name: machine-config-controller}\nspec: {" + spec + "}\n"
+		}
+		runtime := head + "kind: ContainerRuntimeConfig\nmetadata: {name: log}\nspec: {containerRuntimeConfig: {logLevel: warn}, " +
+			"machineConfigPoolSelector: {matchLabels: {pools.operator.machineconfiguration.openshift.io/worker: ''}}}\n"
+		for _, manifests := range []string{
+			secret("pull", "hunter1") + controller("pullSecret: {name: pull}"),
+			controller("pullSecret: {name: pull}, proxy: {httpProxy: 'http://me:hunter2@proxy'}") + runtime,
+			secret("pull", "hunter3"),
+		} {
+			for _, format := range []string{"--output=", "-o=json"} {
+				_, out, err := machinist(manifests, format)
+				Expect(out + err).To(And(ContainSubstring("contents masked"), Not(ContainSubstring("hunter"))))
+			}
+			foresees(manifests)
+		}
+
+		status, _, err := machinist(controller("pullSecret: {name: another}"))
+		Expect(status).To(Equal(1))
+		Expect(err).To(And(ContainSubstring("forbidden"), ContainSubstring("give that Secret with -f")))
+	})
+
+	DescribeTable("drops a field that an earlier apply has set", func(flags ...string) {
+		foresees(config("a", "worker", "kernelArguments: [a], extensions: [tool]"), flags...)
+		Expect(poolOf(foresees(config("a", "worker", "kernelArguments: [a]"), flags...), "worker").Diff).To(ConsistOf(HaveField("Name", "extensions")))
+	}, Entry("client-side"), Entry("server-side", "--server-side"))
+
+	It("keeps, as kubectl does, a field that no apply has set, and says so", func() {
+		kubectl(config("a", "worker", "extensions: [tool]"), "create", "-f", "-")
+		awaitTargets(plan(config("a", "worker", "extensions: [tool]")))
+		Expect(foresees(config("a", "worker", "kernelArguments: [a]")).Warnings).To(ConsistOf(ContainSubstring("keep what the cluster has under extensions")))
+		Expect(foresees(config("a", "worker", "kernelArguments: [a], extensions: null")).Warnings).To(BeEmpty())
+	})
+
+	It("names the pods that would hold up a drain, if there is one and it may look", func() {
+		cluster.RunPod("w2", "db")
+		cluster.ProtectPods("db")
+		cluster.RunPod("w1", "web")
+		cluster.ProtectPods("web", func(b *policyv1.PodDisruptionBudget) { b.Status.DisruptionsAllowed = 1 })
+		cluster.RunPod("w3", "job", func(p *corev1.Pod) { p.Labels["long"] = "yes" })
+		manifests := "apiVersion: machinist.dev/v1alpha1\nkind: RolloutPolicy\nmetadata: {name: worker}\n" +
+			"spec: {waitForPods: {matchLabels: {long: 'yes'}}}\n" + file("a", "worker", "/etc/a")
+
+		Expect(poolOf(plan(manifests), "worker").Blockers).To(Equal([]preview.Blocker{
+			{Node: "w2", Namespace: "default", Pod: "db", Budgets: []string{"db-budget"}},
+			{Node: "w3", Namespace: "default", Pod: "job", Budgets: []string{}},
+		}))
+		status, out, _ := machinist(manifests, "--fail-on", "drain")
+		Expect(status).To(Equal(1))
+		Expect(out).To(HaveSuffix(`
+  Action for 3 nodes (w1, w2, w3): reboot
+    Steps: drain the node, reboot
+    Forced by: /etc/a
+  Blocked: on w2, pod default/db is held by PodDisruptionBudget db-budget
+  Blocked: on w3, pod default/job matches waitForPods and has to finish by itself
+  Waves: 3 of 1 node
+  Estimate: about 15m, assumed: this pool has not timed such an update yet
+
+Changes in 1 pool. Action: reboot on 3 nodes.
+`))
+		Expect(poolOf(plan(file("a", "worker", "/etc/motd")), "worker").Blockers).To(Equal([]preview.Blocker{}))
+
+		grant("lesser", strings.Replace(documentedRole(), "nodes, pods", "nodes", 1))
+		report := plan(manifests, "--as", "lesser")
+		Expect(report.Warnings).To(ConsistOf(ContainSubstring("cannot tell what would block a drain")))
+		Expect(poolOf(report, "worker")).To(And(HaveField("Blockers", BeNil()), HaveField("Action", preview.Reboot)))
+	})
+
+	It("refuses what the cluster would not do, and warns of what has no effect", func() {
+		cluster.Create(fixture.MachineConfig("worker", "worker"))
+		for deletion, saying := range map[string]string{
+			"absent": `no object named "absent"`, "worker": "say which", "pod/a": `the kind "pod"`,
+			"mcp/worker": "make that pool again", "00-worker": "make it again", "machineconfigs/worker": "among the inputs too",
+		} {
+			status, out, err := machinist(config("worker", "worker", ""), "--delete", deletion)
+			Expect(status).To(Equal(1))
+			Expect(out).To(BeEmpty())
+			Expect(err).To(ContainSubstring(saying))
+		}
+		Expect(plan(file("a", "wroker", "/etc/a"))).To(And(HaveField("Changed", false), HaveField("Warnings", ConsistOf(ContainSubstring(`"wroker"`)))))
+	})
+})

@@ -1,0 +1,132 @@
+package plan_test
+
+import (
+	"slices"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/machinist-dev/machinist/internal/preview"
+	"github.com/machinist-dev/machinist/test/integration/harness"
+	"github.com/machinist-dev/machinist/test/simhost"
+	"github.com/machinist-dev/machinist/test/simnode"
+)
+
+var _ = Describe("With real daemons on simulated hosts", func() {
+	var hosts map[string]*simhost.Host
+	BeforeEach(func() {
+		hosts = map[string]*simhost.Host{}
+		cluster.AddNodes("w", 3)
+		for _, name := range []string{"w1", "w2", "w3"} {
+			host, err := simhost.New(GinkgoT().TempDir())
+			Expect(err).NotTo(HaveOccurred())
+			Expect(host.InstallKubelet("v1.34.3")).To(Succeed())
+			hosts[name] = host
+			cluster.Go((&simnode.Node{Name: name, Host: host, Config: cluster.Config, Kubelet: cluster.Client, Logger: GinkgoLogr}).Run)
+		}
+		cluster.StartManager()
+		cluster.AwaitUpdated("worker", 3)
+		cluster.AwaitUpdated("master", 0)
+	})
+
+	// follow makes a change, and expects each node to do just what the plan has said.
+	follow := func(report preview.Report, change func()) *harness.Observer {
+		GinkgoHelper()
+		planned, done := map[string]preview.Action{}, map[string]preview.Action{}
+		reboots, commands := map[string]int{}, map[string]int{}
+		for name, host := range hosts {
+			planned[name], reboots[name], commands[name] = preview.None, host.Reboots(), len(host.Actions())
+		}
+		observer := cluster.Observe()
+		change()
+		awaitTargets(report)
+		for _, pool := range report.Pools {
+			for _, group := range pool.Groups {
+				for _, node := range group.Nodes {
+					planned[node] = group.Action
+					Eventually(cluster.State(node)).Should(harness.BeDoneAt(pool.To))
+				}
+			}
+			Eventually(cluster.Holders(pool.Name)).Should(BeEmpty())
+		}
+		history := observer.History()
+		for name, host := range hosts {
+			ran := strings.Join(host.Actions()[commands[name]:], "\n")
+			switch {
+			case host.Reboots() > reboots[name]:
+				done[name] = preview.Reboot
+			case slices.ContainsFunc(history, func(m harness.Moment) bool { return slices.Contains(m.Cordoned, name) }):
+				done[name] = preview.Drain
+			case strings.Contains(ran, "reload-or-restart"):
+				done[name] = preview.Reload
+			case strings.Contains(ran, "restart"):
+				done[name] = preview.Restart
+			case ran == "":
+				done[name] = preview.None
+			}
+		}
+		Expect(done).To(Equal(planned))
+		return observer
+	}
+
+	It("the plan is what the rollout then does, at each cost", func() {
+		cluster.SetMaxUnavailable("worker", "3")
+		cluster.SetCanaries("worker", 0, 0)
+		kubelet := head + "kind: KubeletConfig\nmetadata: {name: pods}\n" +
+			"spec: {machineConfigPoolSelector: {matchLabels: {pools.operator.machineconfiguration.openshift.io/worker: ''}}, kubeletConfig: {maxPods: 200}}\n"
+		policy := "apiVersion: operator.openshift.io/v1\nkind: MachineConfiguration\nmetadata: {name: cluster}\n" +
+			"spec: {nodeDisruptionPolicy: {files: [{path: /etc/app, actions: [{type: Drain}]}]}}\n"
+		for _, step := range []struct {
+			manifests string
+			action    preview.Action
+		}{
+			{file("motd", "worker", "/etc/motd"), preview.None},
+			{file("sshd", "worker", "/etc/ssh/sshd_config.d/a.conf"), preview.Reload},
+			{kubelet, preview.Restart},
+			{policy + file("app", "worker", "/etc/app/a"), preview.Drain},
+			{file("other", "worker", "/etc/other"), preview.Reboot},
+		} {
+			By(string(step.action))
+			report := plan(step.manifests)
+			Expect(poolOf(report, "worker").Groups).To(ConsistOf(And(HaveField("Action", step.action), HaveField("Nodes", HaveLen(3)))))
+			follow(report, func() { apply(step.manifests) })
+			Expect(plan(step.manifests).Changed).To(BeFalse())
+		}
+		By("a deletion")
+		report := plan("", "--delete", "kubeletconfig/pods", "--delete", "motd")
+		Expect(report.Action).To(Equal(preview.Restart))
+		follow(report, func() { kubectl("", "delete", "kubeletconfig/pods", "machineconfig/motd") })
+	})
+
+	It("the waves are those of the rollout, under a budget from the files", func() {
+		manifests := head + "kind: MachineConfigPool\nmetadata: {name: worker}\nspec: {maxUnavailable: 2}\n" + file("a", "worker", "/etc/a")
+		report := plan(manifests)
+		Expect(poolOf(report, "worker").Waves).To(Equal([]int{1, 2}))
+
+		// A wave ends when none of its nodes is updating.
+		var waves []int
+		idle := true
+		for _, moment := range follow(report, func() { apply(manifests) }).History() {
+			if moment.Started && idle {
+				waves = append(waves, 0)
+			}
+			if moment.Started {
+				waves[len(waves)-1]++
+			}
+			idle = len(moment.Updating) == 0
+		}
+		Expect(waves).To(Equal([]int{1, 2}))
+	})
+
+	It("a new pool's plan is for the node that moves, and so is that of its deletion", func() {
+		manifests := file("driver", "gpu", "/etc/driver") + gpuPool
+		report := plan(manifests)
+		Expect(poolOf(report, "gpu").Groups).To(ConsistOf(And(HaveField("Nodes", []string{"w3"}), HaveField("ForcedBy", []string{"/etc/driver"}))))
+		follow(report, func() { apply(manifests) })
+
+		Expect(poolOf(plan("", "--delete", "gpu"), "worker").Notes).To(ConsistOf(And(ContainSubstring("allow-removal"), HaveSuffix("w3"))))
+		cluster.Delete(cluster.Pool("gpu"))
+		Eventually(cluster.Status("worker")).Should(HaveField("Notices", ContainElement(HaveField("Message", ContainSubstring("allow-removal")))))
+	})
+})

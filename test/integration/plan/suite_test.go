@@ -1,0 +1,125 @@
+// This suite holds `machinist plan`, run with only the role that its manual gives,
+// against what kubectl, the manager and real daemons then do.
+package plan_test
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/cli"
+	"github.com/machinist-dev/machinist/internal/preview"
+	"github.com/machinist-dev/machinist/test/fixture"
+	"github.com/machinist-dev/machinist/test/integration/harness"
+)
+
+const (
+	reader = "reader"
+	head   = "---\napiVersion: machineconfiguration.openshift.io/v1\n"
+)
+
+var (
+	cluster    = harness.NewCluster()
+	kubeconfig string
+	granted    bool
+)
+
+func TestPlan(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Plan")
+}
+
+var _ = BeforeEach(func() {
+	kubeconfig = filepath.Join(GinkgoT().TempDir(), "kubeconfig")
+	Expect(os.WriteFile(kubeconfig, cluster.Kubeconfig, 0o600)).To(Succeed())
+	if !granted {
+		grant(reader, documentedRole())
+		granted = true
+	}
+})
+
+func documentedRole() string {
+	root, err := fixture.RepositoryRoot()
+	Expect(err).NotTo(HaveOccurred())
+	manual, err := os.ReadFile(filepath.Join(root, "docs", "plan.md"))
+	Expect(err).NotTo(HaveOccurred())
+	return string(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(manual)[1])
+}
+
+// grant returns once the authorizer knows of the role.
+func grant(user, role string) {
+	GinkgoHelper()
+	kubectl(strings.Replace(role, "machinist-plan", user, 1), "apply", "-f", "-")
+	kubectl("", "create", "clusterrolebinding", user, "--clusterrole", user, "--user", user)
+	Eventually(func() string { _, _, err := machinist("", "--delete", "nothing", "--as", user); return err }).Should(ContainSubstring("has no object"))
+}
+
+func kubectl(input string, args ...string) {
+	GinkgoHelper()
+	cmd := exec.CommandContext(cluster.Ctx, filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"),
+		append([]string{"--kubeconfig", kubeconfig, "--cache-dir", filepath.Dir(kubeconfig)}, args...)...)
+	cmd.Stdin = strings.NewReader(input)
+	out, err := cmd.CombinedOutput()
+	Expect(err).NotTo(HaveOccurred(), string(out))
+}
+
+func apply(manifests string, flags ...string) {
+	GinkgoHelper()
+	kubectl(manifests, append([]string{"apply", "--validate=false", "-f", "-"}, flags...)...)
+}
+
+func machinist(manifests string, flags ...string) (status int, stdout, stderr string) {
+	args := append([]string{"plan", "--kubeconfig", kubeconfig, "--as", reader}, flags...)
+	if manifests != "" {
+		args = append(args, "-f", "-")
+	}
+	var out, err strings.Builder
+	status = cli.Run(cluster.Ctx, args, cli.Streams{In: strings.NewReader(manifests), Out: &out, Err: &err})
+	return status, out.String(), err.String()
+}
+
+func plan(manifests string, flags ...string) (report preview.Report) {
+	GinkgoHelper()
+	status, out, err := machinist(manifests, append(flags, "-o", "json")...)
+	Expect(status).To(BeZero(), err)
+	Expect(json.Unmarshal([]byte(out), &report)).To(Succeed())
+	return report
+}
+
+func poolOf(report preview.Report, name string) preview.Pool {
+	GinkgoHelper()
+	Expect(report.Pools).To(ContainElement(HaveField("Name", name)))
+	return report.Pools[slices.IndexFunc(report.Pools, func(p preview.Pool) bool { return p.Name == name })]
+}
+
+// awaitTargets waits until every pool has the target that a plan has named.
+func awaitTargets(report preview.Report) {
+	GinkgoHelper()
+	for _, pool := range report.Pools {
+		Eventually(func() string { return cluster.Pool(pool.Name).Spec.Configuration.Name }).Should(Equal(pool.To))
+	}
+}
+
+func config(name, role, spec string) string {
+	return head + "kind: MachineConfig\nmetadata: {name: " + name + ", labels: {" + mcfgv1.RoleLabel + ": " + role + "}}\nspec: {" + spec + "}\n"
+}
+
+func file(name, role, path string) string {
+	return config(name, role, "config: {ignition: {version: 3.5.0}, storage: {files: [{path: "+path+", contents: {source: 'data:,%23'}}]}}")
+}
+
+const gpuPool = head + `kind: MachineConfigPool
+metadata: {name: gpu}
+spec:
+  nodeSelector: {matchLabels: {kubernetes.io/hostname: w3}}
+  machineConfigSelector: {matchExpressions: [{key: machineconfiguration.openshift.io/role, operator: In, values: [worker, gpu]}]}
+`
