@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"runtime/debug"
 	"slices"
+	"strings"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -37,7 +38,7 @@ func (r *reviewer) Handle(ctx context.Context, req admission.Request) (response 
 			response = respond(req, unchecked(errors.New("the webhook panicked; see the manager's log")))
 		}
 	}()
-	return respond(req, r.review(ctx, req))
+	return respond(req, r.warnOfReboots(ctx, req, r.review(ctx, req)))
 }
 
 // review has a case for each kind that config/webhook sends.
@@ -170,6 +171,10 @@ func decode[T any](req admission.Request) (before, after *T, err error) {
 	return before, after, err
 }
 
+const notChecked = "was not fully checked: "
+
 func unchecked(cause error) validate.Report {
-	return validate.Report{Warnings: []validate.Finding{{Cause: "was not fully checked: " + cause.Error()}}}
+	return validate.Report{Warnings: []validate.Finding{{Cause: notChecked + cause.Error()}}}
 }
+
+func isUnchecked(f validate.Finding) bool { return strings.HasPrefix(f.Cause, notChecked) }
