@@ -43,7 +43,7 @@ func (d *display) update(report overview.Report, lost error) error {
 		return d.out.redraw(d.frame(report, lost, now), true)
 	}
 	if lost != nil && !d.warned {
-		_ = d.log.print(d.log.style().Note(outOfDate(lost))) // The report matters, and its log does not.
+		_ = d.log.writeLines(d.log.style().Note(outOfDate(lost))) // The report matters, and its log does not.
 	}
 	d.warned = lost != nil
 	if d.watch {
@@ -52,7 +52,7 @@ func (d *display) update(report overview.Report, lost error) error {
 	if d.shown == nil {
 		d.shown = &overview.Report{}
 	}
-	_ = d.log.print(d.log.style().Changes(*d.shown, report, now))
+	_ = d.log.writeLines(d.log.style().Changes(*d.shown, report, now))
 	d.shown = &report
 	return nil
 }
@@ -68,9 +68,9 @@ func (d *display) finish(report overview.Report, lost error) error {
 	case d.json:
 		return writeReport(d.out, report, "  ")
 	case d.shown != nil:
-		_ = d.log.print([]string{""})
+		_ = d.log.writeLines([]string{""})
 	}
-	return d.out.print(d.out.style().Lines(report, now))
+	return d.out.writeLines(d.out.style().Lines(report, now))
 }
 
 func (d *display) frame(report overview.Report, lost error, now time.Time) []string {
@@ -92,7 +92,7 @@ func (d *display) append(report overview.Report, now time.Time) error {
 	if d.json {
 		return writeReport(d.out, report, "")
 	}
-	return d.out.print(append(append([]string{"--- " + now.Format(time.RFC3339)}, d.out.style().Lines(report, now)...), ""))
+	return d.out.writeLines(append(append([]string{"--- " + now.Format(time.RFC3339)}, d.out.style().Lines(report, now)...), ""))
 }
 
 // writeReport also escapes the control characters that JSON allows as they are.

@@ -49,7 +49,7 @@ func (o *outlet) style() screen.Style {
 	}
 }
 
-func (o *outlet) print(lines []string) error {
+func (o *outlet) writeLines(lines []string) error {
 	if len(lines) == 0 {
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/message"
 )
 
@@ -37,8 +38,8 @@ func (v *view) notices(now time.Time) []Notice {
 	}
 	var failed []string
 	for _, m := range v.members {
-		// A rollback has its halt, which says more.
-		if m.Node.Failed() && !m.Node.Shuns(m.Node.Desired) {
+		// A rollback has its halt, which says more; and after a fix it needs nothing.
+		if m.Node.Failed() && !m.Node.Shuns(m.Node.Desired) && m.Node.Phase != machinistv1.PhaseRolledBack {
 			failed = append(failed, m.Node.Name)
 		}
 	}

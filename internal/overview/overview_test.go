@@ -164,6 +164,11 @@ var _ = DescribeTable("A pool's state and notices", func(edit func(*world), stat
 	Entry("with a node that has failed unseen", func(w *world) {
 		w.Nodes[1].Annotations[mcfgv1.StateAnnotation] = string(mcfgv1.NodeDegraded)
 	}, overview.Degraded, "NodeDegraded", "StatusBehind"),
+	Entry("with a node that has rolled back, and has yet to hear of the revert", func(w *world) {
+		w.Nodes[1].Annotations[mcfgv1.StateAnnotation] = string(mcfgv1.NodeDegraded)
+		w.Nodes[1].Annotations[machinistv1.PhaseAnnotation] = string(machinistv1.PhaseRolledBack)
+		w.pool.Status.UpdatedMachineCount--
+	}, overview.Degraded),
 	Entry("halted", (*world).halt, overview.Halted, "Halted"),
 	Entry("halted and fixed", func(w *world) { w.halt(); w.add(inPlace) }, overview.Rendering, "NotRendered"),
 	Entry("halted and retried", func(w *world) {

@@ -19,11 +19,7 @@ func (s Style) Changes(before, after overview.Report, now time.Time) []string {
 		was[n.Name] = n
 	}
 	for _, n := range after.Nodes {
-		old, known := was[n.Name]
-		// A new target would otherwise give a line for every node of its pool.
-		quiet := n.Assessment == mcfgv1.AssessmentOutdated || n.Assessment == mcfgv1.AssessmentExcluded ||
-			(n.Assessment == mcfgv1.AssessmentCompleted && (!known || (old.Assessment == mcfgv1.AssessmentOutdated && old.CurrentConfig == n.CurrentConfig)))
-		if quiet || (old.Phase == n.Phase && old.Assessment == n.Assessment && old.Message == n.Message) {
+		if !newsworthy(was[n.Name], n) {
 			continue
 		}
 		word, rest := span{string(n.Phase), assessmentColor(n.Assessment)}, ""
@@ -54,4 +50,19 @@ func (s Style) Changes(before, after overview.Report, now time.Time) []string {
 		}
 	}
 	return p.lines
+}
+
+// newsworthy leaves out the nodes that only wait, or only stop waiting: a new target,
+// or a revert, would give a line for every node of its pool. old is zero at first sight.
+func newsworthy(old, n overview.Node) bool {
+	switch n.Assessment {
+	case mcfgv1.AssessmentOutdated, mcfgv1.AssessmentExcluded:
+		return false
+	case mcfgv1.AssessmentCompleted:
+		if old.Name == "" || (old.Assessment == mcfgv1.AssessmentOutdated && old.CurrentConfig == n.CurrentConfig) {
+			return false
+		}
+	default:
+	}
+	return old.Phase != n.Phase || old.Assessment != n.Assessment || old.Message != n.Message
 }
