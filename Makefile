@@ -85,9 +85,10 @@ verify: $(CONTROLLER_GEN) ## Fail if a generated file is stale or go.mod is unti
 
 ##@ Test
 
+# Most suites wait more than they compute, so more run at once than a small machine has cores.
 .PHONY: test
 test: ## Run all tests but those of test-alerts and on real nodes. RACE=1 turns the race detector on.
-	$(call assets,envtest) go test $(if $(call on,$(RACE)),-race) -timeout 30m ./...
+	$(call assets,envtest) go test $(if $(call on,$(RACE)),-race) -p 4 -timeout 45m ./...
 
 .PHONY: test-alerts
 test-alerts: ## Test the alerts and the dashboard's queries with promtool, which is fetched on Debian.

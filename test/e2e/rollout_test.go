@@ -69,6 +69,9 @@ var _ = Describe("Three workers with a workload", Ordered, func() {
 		o := c.observe(ctx)
 		setMinAvailable(ctx, 3)
 
+		Expect(c.RunAsAdmin(ctx, machinistPath(), "plan", "-f", greeting)).To(And(
+			ContainSubstring("Action: reboot on 3 nodes"), ContainSubstring("held by PodDisruptionBudget web")))
+
 		c.kubectl(ctx, "apply", "-f", greeting)
 
 		By("seeing a drain wait for the budget")
@@ -79,7 +82,11 @@ var _ = Describe("Three workers with a workload", Ordered, func() {
 		Consistently(ctx, o.observations).Should(HaveField("FewestServing", BeNumerically(">=", 3)))
 		Expect(c.onNodes(ctx, "find /etc -name 'greeting*'")).To(HaveEach(BeEmpty()))
 
+		Expect(c.RunAsAdmin(ctx, machinistPath(), "status", mcfgv1.WorkerPool)).To(And(ContainSubstring("Draining"), ContainSubstring("web-")))
+
 		setMinAvailable(ctx, 2)
+		Expect(c.RunAsAdmin(ctx, machinistPath(), "status", mcfgv1.WorkerPool, "--wait", "--timeout=10m")).Error().NotTo(HaveOccurred())
+		Expect(c.onNodes(ctx, "cat /etc/issue.net")).To(HaveEach("replaced"))
 		c.awaitPool(ctx, mcfgv1.WorkerPool, Not(Equal(stockConfig)))
 
 		expectOneAtATime(ctx, o)
@@ -87,9 +94,16 @@ var _ = Describe("Three workers with a workload", Ordered, func() {
 			Expect(id).NotTo(Equal(bootIDs[node]))
 		}
 		Expect(c.onNodes(ctx, "stat -c '%a %U' /etc/greeting/text")).To(HaveEach("640 root\n"))
-		Expect(c.onNodes(ctx, "cat /etc/issue.net")).To(HaveEach("replaced"))
 		Expect(c.onNodes(ctx, "systemctl is-active greeting.service; cat /run/greeting")).To(HaveEach("active\nhello"))
 		c.awaitIdleGuards(ctx)
+	})
+
+	It("tell the story of that update", func(ctx SpecContext) {
+		Eventually(ctx, c.Kubectl).WithArguments("get", "machineconfignodes", "-o", "jsonpath={.items[*].status.phase}").
+			Should(Equal("Updated Updated Updated"))
+		Eventually(ctx, c.Kubectl).WithArguments("describe", "node", "node-2").
+			Should(MatchRegexp(`(?s)UpdateStarted .*Rebooting .*Updated `))
+		Expect(c.pool(ctx, mcfgv1.WorkerPool)).To(HaveField("Status.Pace.DrainedSeconds", HaveLen(3)))
 	})
 
 	It("are exactly as they were once the config is deleted", func(ctx SpecContext) {
