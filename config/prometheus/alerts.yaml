@@ -37,7 +37,11 @@ spec:
             description: The drain of node {{ $labels.node }} has lasted over 30 minutes.
             runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistdrainstuck
         - alert: MachinistDrainTimedOut
-          expr: count by (pool) (last_over_time(machinist_pool_notice_start_time_seconds{reason="DrainTimedOut"}[2m]))
+          # The notice is away during each new try, which the second line bridges.
+          expr: |
+            count by (pool) (last_over_time(machinist_pool_notice_start_time_seconds{reason="DrainTimedOut"}[2m]))
+            or (count by (pool) (last_over_time(machinist_pool_notice_start_time_seconds{reason="DrainTimedOut"}[35m]))
+              and on (pool) last_over_time(machinist_node_drain_start_time_seconds[2m]))
           for: 30m
           labels:
             severity: warning

@@ -81,7 +81,9 @@ tests:
     interval: 1m
     input_series:
       - series: 'machinist_pool_notice_start_time_seconds{pool="worker",reason="DrainTimedOut",pod="a"}'
-        values: _x10 600x39 stale
+        values: _x10 600x9 stale _x9 1800x19 stale
+      - series: 'machinist_node_drain_start_time_seconds{pool="worker",node="w1",pod="a"}'
+        values: 0x9 stale _x9 1200x9 stale
       - series: 'machinist_pool_notice_start_time_seconds{pool="gpu",reason="DrainBlocked",pod="a"}'
         values: 0x90
     alert_rule_test:
