@@ -36,6 +36,8 @@ type Node struct {
 	Desired              string
 	Admission, Withdrawn int64
 	LastDrain            Request
+	// DrainedFor is the last Admission under which the node was drained.
+	DrainedFor int64
 	// Draining is true from the first pass of a drain until its answer.
 	Draining     bool
 	DrainStarted time.Time
@@ -109,6 +111,7 @@ func Of(node *corev1.Node) Node {
 		Admission:    counter(notes[machinistv1.AdmissionAnnotation]),
 		Withdrawn:    counter(notes[machinistv1.WithdrawnAnnotation]),
 		LastDrain:    Request(notes[mcfgv1.LastAppliedDrainAnnotation]),
+		DrainedFor:   counter(notes[machinistv1.DrainedForAnnotation]),
 		Draining:     draining,
 		DrainStarted: drainStarted.UTC(),
 		Deferred:     deferral(notes[machinistv1.DeferredAnnotation]),

@@ -37,6 +37,8 @@ const (
 	DrainStartedAnnotation = GroupName + "/drain-started"
 	// DrainBlockedAnnotation names the pods that cannot be evicted, and why.
 	DrainBlockedAnnotation = GroupName + "/drain-blocked"
+	// DrainedForAnnotation is the last admission under which the node was drained for its daemon.
+	DrainedForAnnotation = GroupName + "/drained-for"
 	// ProtectedAnnotation lists the autoscalers' annotations that Machinist has put
 	// on the node for as long as it holds a slot. No others are ever removed.
 	ProtectedAnnotation = GroupName + "/protected"

@@ -1,6 +1,8 @@
 package drain
 
 import (
+	"strconv"
+
 	corev1 "k8s.io/api/core/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
@@ -13,6 +15,7 @@ func answerDrain(node *corev1.Node) {
 	n := nodestate.Of(node)
 	if daemonAsks(n) {
 		answerDaemon(node)
+		node.Annotations[machinistv1.DrainedForAnnotation] = strconv.FormatInt(n.Admission, 10)
 	}
 	if n.Maintenance != "" {
 		node.Annotations[machinistv1.MaintenanceDrainedAnnotation] = n.Maintenance

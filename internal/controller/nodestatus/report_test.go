@@ -64,6 +64,24 @@ var _ = Describe("A MachineConfigNode", func() {
 		Expect(manager.Errors()).To(BeEmpty())
 	})
 
+	It("times a return in place as such, though an earlier drain led to that config", func() {
+		drained := cluster.Change("worker", "one")
+		cluster.AwaitUpdated("worker", 2)
+		cluster.Annotate("w1", simnode.Silent, "true")
+		cluster.Annotate("w2", simnode.Silent, "true")
+		arriveInPlace := func(config string) {
+			for _, name := range []string{"w1", "w2"} {
+				Eventually(cluster.State(name)).Should(HaveField("Desired", config))
+				cluster.Annotate(name, mcfgv1.CurrentConfigAnnotation, config)
+			}
+			cluster.AwaitUpdated("worker", 2)
+		}
+		arriveInPlace(cluster.Change("worker", "two"))
+		Expect(cluster.Revert("worker", "two")).To(Equal(drained))
+		arriveInPlace(drained)
+		Expect(cluster.Status("worker")().Pace).To(And(HaveField("DrainedSeconds", HaveLen(2)), HaveField("InPlaceSeconds", HaveLen(4))))
+	})
+
 	It("estimates from the pace of its pool", func() {
 		Eventually(func() error {
 			pool := cluster.Pool("worker")

@@ -25,7 +25,7 @@ func nextPace(v *view, slots []mcfgv1.Slot) mcfgv1.Pace {
 		// Only a node that went all the way says how long the next will take.
 		n := nodestate.Of(node)
 		if n.Admission >= slot.Admission && n.Done() && n.Current == v.input.Target && n.Outcome != machinistv1.OutcomeMatched {
-			p = pace.Record(p, n.LastDrain == nodestate.Uncordon(n.Current), v.now.Sub(slot.Since.Time))
+			p = pace.Record(p, n.DrainedFor >= slot.Admission, v.now.Sub(slot.Since.Time))
 		}
 	}
 	return p
