@@ -79,7 +79,7 @@ const (
 
 func stageOf(n nodestate.Node, in Insight) stage {
 	switch {
-	case !n.MidUpdate() || (!in.UnderWay() && !n.Failed()):
+	case !n.MidUpdate() || !in.UnderWay():
 		return idle
 	case in.Phase == mcfgv1.NodePhaseDraining:
 		return draining
@@ -121,7 +121,7 @@ func (f Facts) steps(in Insight, before []metav1.Condition) []metav1.Condition {
 		// The first pass of a drain begins with the cordon.
 		step(mcfgv1.StepCordoned, draining, preparing, drains),
 		step(mcfgv1.StepDrained, draining, draining, drains),
-		step(mcfgv1.StepAppliedFilesAndOS, applying, applying, true),
+		step(mcfgv1.StepAppliedFilesAndOS, applying, applying, n.Desired != n.Current || !n.RebootDue()),
 		step(mcfgv1.StepUpdatePostActionComplete, activating, activating, !reboots),
 		step(mcfgv1.StepRebootedNode, activating, activating, reboots),
 		step(mcfgv1.StepResumed, confirming, confirming, true),

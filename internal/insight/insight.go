@@ -31,7 +31,7 @@ type Facts struct {
 
 // Insight is a node's place in a rollout.
 type Insight struct {
-	// Phase is empty for a node in no pool.
+	// Phase is empty for an idle node in no pool.
 	Phase      mcfgv1.NodePhase
 	Assessment mcfgv1.Assessment
 	// Message is empty if there is nothing to add to the phase.
@@ -44,7 +44,7 @@ func Of(f Facts) Insight {
 	in := Insight{Phase: phase, Assessment: mcfgv1.AssessmentOutdated, Message: text}
 	out := f.unavailable(in)
 	switch {
-	case f.Node.Excluded, f.Pool == nil:
+	case f.Node.Excluded, f.Pool == nil && !f.Node.Failed() && !in.UnderWay():
 		in.Assessment = mcfgv1.AssessmentExcluded
 	case f.Node.Failed():
 		in.Assessment, in.Message = mcfgv1.AssessmentDegraded, cmp.Or(f.Node.Reason, text)
@@ -101,6 +101,10 @@ func (f Facts) remaining(now time.Time) (left time.Duration, known bool) {
 func (f Facts) target() string { return f.Pool.Spec.Configuration.Name }
 
 func (f Facts) phase() (mcfgv1.NodePhase, string) {
+	// A node that loses its pool finishes what it has begun.
+	if phase, text := f.activity(); phase != "" && !f.Node.Excluded {
+		return phase, text
+	}
 	switch {
 	case f.Pool == nil && len(f.Rivals) > 0:
 		return "", "Left alone, because several pools select it: " + message.List(f.Rivals, ", ")
@@ -110,11 +114,9 @@ func (f Facts) phase() (mcfgv1.NodePhase, string) {
 		return mcfgv1.NodePhaseUpdated, "Left alone, because of its label " + machinistv1.ExcludeLabel
 	case f.Node.Excluded:
 		return mcfgv1.NodePhasePending, "Left alone, because of its label " + machinistv1.ExcludeLabel
+	default:
+		return f.rest()
 	}
-	if phase, text := f.activity(); phase != "" {
-		return phase, text
-	}
-	return f.rest()
 }
 
 // activity returns the phase of a node that is at work, or none. Where a daemon
@@ -160,7 +162,7 @@ func (f Facts) rest() (mcfgv1.NodePhase, string) {
 	case f.atTarget():
 		return mcfgv1.NodePhaseUpdated, ""
 	case n.MidUpdate() && !n.Failed():
-		return mcfgv1.NodePhasePending, "Has been told to start, and its daemon has not answered"
+		return mcfgv1.NodePhasePending, "Has been told to start; its daemon is downloading, or has not answered"
 	case f.Pool.Spec.Paused:
 		return mcfgv1.NodePhasePaused, ""
 	default:

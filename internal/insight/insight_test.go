@@ -62,7 +62,7 @@ var _ = DescribeTable("A node reads as", func(want string, edits ...edit) {
 	func(want string, _ ...edit) string { return want },
 	Entry(nil, "Pending Outdated"),
 	Entry(nil, "Paused Excluded", paused),
-	Entry(nil, "Pending Outdated Has been told to start, and its daemon has not answered", sent, paused),
+	Entry(nil, "Pending Outdated Has been told to start; its daemon is downloading, or has not answered", sent, paused),
 	Entry(nil, "Pending Outdated Waits for leave to be drained", asking),
 	Entry(nil, "Pending Outdated The pool has no target yet", func(f *insight.Facts) {
 		f.Pool.Spec.Configuration.Name, f.Node.Current, f.Node.Desired = "", "", ""
@@ -87,6 +87,8 @@ var _ = DescribeTable("A node reads as", func(want string, edits ...edit) {
 	Entry(nil, "RolledBack Degraded disk full", sent, rolledBack, in(machinistv1.PhaseRolledBack), failed),
 	Entry(nil, "RolledBack Degraded no kubelet", rolledBack),
 	Entry(nil, "Pending Excluded Left alone, because of its label machinist.dev/exclude", draining, func(f *insight.Facts) { f.Node.Excluded = true }),
+	Entry(nil, "Draining Progressing", draining, func(f *insight.Facts) { f.Pool = nil }),
+	Entry(nil, "Degraded disk full", failed, func(f *insight.Facts) { f.Pool = nil }),
 	Entry(nil, "Excluded Left alone, because it is in no pool", func(f *insight.Facts) { f.Pool = nil }),
 )
 
@@ -141,6 +143,20 @@ var _ = Describe("A report", func() {
 		Expect(steps()).To(Equal("Updating Available UpdatePrepared UpdateExecuted AppliedFilesAndOS UpdatePostActionComplete Resumed?"))
 	})
 
+	It("claims no files for a mere reboot, and no step for a refused config", func() {
+		next(0, func(f *insight.Facts) { f.Node.Reboot = "1" }, in(machinistv1.PhaseRebooting))
+		Expect(steps()).To(HaveSuffix("UpdateExecuted RebootedNode?"))
+		next(0, sent, failed)
+		Expect(steps()).To(Equal("Available Degraded NodeDegraded"))
+	})
+
+	It("names the config that a rollback reboots into", func() {
+		next(0, drained, in(machinistv1.PhaseConfirming))
+		f := facts(drained, in(machinistv1.PhaseRebooting), rolledBack, failed)
+		Expect(f.Story(report.Status, f.Status(report, "", metav1.NewTime(start)))).To(
+			ContainElement(insight.Event{Reason: "Rebooting", Note: "Rebooting back into old"}))
+	})
+
 	It("warns once of each kind of failure", func() {
 		next(0)
 		Expect(next(0, sent, failed)).To(Equal([]string{"Degraded"}))
@@ -165,7 +181,7 @@ var _ = Describe("A report", func() {
 	},
 		Entry("in a pool that has timed nothing", time.Second, draining, timed(100), func(f *insight.Facts) { f.Pool.Status.Pace = mcfgv1.Pace{} }),
 		Entry("for a blocked drain", time.Second, draining, timed(100), func(f *insight.Facts) { f.Node.DrainBlocked = "pod a/b" }),
-		Entry("for a node that is overdue", time.Hour, drained, timed(100)),
+		Entry("for a phase that begins overdue", time.Hour, drained, timed(100)),
 		Entry("for a paused node", time.Second, paused),
 	)
 

@@ -54,7 +54,7 @@ func activity(slot mcfgv1.Slot, n nodestate.Node) string {
 	case n.Admission < slot.Admission:
 		return "waits for room in the budget, or for the pause to end"
 	case n.State == mcfgv1.NodeDone && n.MidUpdate():
-		return "its daemon has not answered"
+		return "its daemon is downloading, or has not answered"
 	case !n.MidUpdate() && !n.Healthy() && !n.Declined():
 		return "updated, but " + n.Trouble
 	case n.Phase == machinistv1.PhaseConfirming && n.Unconfirmed != "":
