@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -56,7 +57,7 @@ func threeWay[T any](stored metav1.Object, given []byte, result *T) error {
 	if err != nil {
 		return err
 	}
-	earlier, err := lastApplied(stored)
+	earlier, err := lastApplied(stored, current)
 	if err != nil {
 		return err
 	}
@@ -73,7 +74,7 @@ func threeWay[T any](stored metav1.Object, given []byte, result *T) error {
 
 // lastApplied returns JSON with the keys that earlier applies have set, by the record
 // of kubectl's client-side apply or else of server-side ones.
-func lastApplied(object metav1.Object) ([]byte, error) {
+func lastApplied(object metav1.Object, current []byte) ([]byte, error) {
 	if record, ok := object.GetAnnotations()[corev1.LastAppliedConfigAnnotation]; ok {
 		return []byte(record), nil
 	}
@@ -88,7 +89,7 @@ func lastApplied(object metav1.Object) ([]byte, error) {
 		}
 		applied.addOwned(owned)
 	}
-	return json.Marshal(applied)
+	return applied.withAtomic(current)
 }
 
 // keyTree is a JSON object with only objects in it, such as a record of managed fields.
@@ -104,6 +105,27 @@ func (t keyTree) addOwned(owned keyTree) {
 			t[name].addOwned(below)
 		}
 	}
+}
+
+// withAtomic returns the keys as JSON. An atomic field of the spec, such as a selector,
+// is owned as a whole and has no keys on record, so it gets all that it has in current.
+func (t keyTree) withAtomic(current []byte) ([]byte, error) {
+	var atomic struct {
+		Spec map[string]json.RawMessage `json:"spec,omitempty"`
+	}
+	if err := json.Unmarshal(current, &atomic); err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(atomic.Spec, func(name string, _ json.RawMessage) bool {
+		below, owned := t["spec"][name]
+		return !owned || len(below) > 0
+	})
+	keys, errKeys := json.Marshal(t)
+	values, errValues := json.Marshal(atomic)
+	if err := errors.Join(errKeys, errValues); err != nil {
+		return nil, err
+	}
+	return jsonpatch.MergePatch(keys, values)
 }
 
 // keptFields names the fields of a spec that have a value which the input did not give.
