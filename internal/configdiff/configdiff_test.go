@@ -76,6 +76,24 @@ var _ = Describe("A diff", func() {
 		}),
 		Entry("in a setting", in("/etc/a", `  "api_key" : "`, "\",\n")),
 		Entry("in a flag", in("/etc/a", "agent --join-token ", "\n")),
+		Entry("in a container's env", in("/etc/a", "- name: DB_PASSWORD\n  value: ", "\n")),
+		Entry("in a container's env, value first", in("/etc/a", "- value: ", "\n  name: DB_PASSWORD\n")),
+		Entry("in a container's env, as JSON", in("/etc/a", `{"name": "API_TOKEN", "value": "`, `"}`)),
+		Entry("in the item after a flag", in("/etc/a", "- --token\n- ", "\n")),
+		Entry("in the item after a flag, on one line", in("/etc/a", `["--token","`, `"]`)),
+		Entry("on the line after a flag", in("/etc/a", "agent --token \\\n  ", "\n")),
+		Entry("on the line after curl's -u", in("/etc/a", "curl -u \\\n  admin:", "\n")),
+		Entry("after a flag with one dash", in("/etc/a", "agent -token ", "\n")),
+		Entry("in curl's login", in("/etc/a", "curl -u admin:", " https://example.com\n")),
+		Entry("in curl's login, spelt out", in("/etc/a", "curl --user='admin:", "'\n")),
+		Entry("in the input of chpasswd", in("/etc/a", "echo 'root:", "' | chpasswd\n")),
+		Entry("in the input of passwd", in("/etc/a", "echo ", " | passwd --stdin root\n")),
+		Entry("in an activation key", in("/etc/a", "register --activationkey=", "\n")),
+		Entry("in kubeadm's certificate key", in("/etc/a", "kubeadm join --certificate-key ", "\n")),
+		Entry("in a variable for a key", in("/etc/a", "ENCRYPTION_KEY=", "\n")),
+		Entry("in a variable for a password", in("/etc/a", "DB_PWD=", "\n")),
+		Entry("in keepalived's settings", in("/etc/a", "  auth_pass ", "\n")),
+		Entry("in a netrc of another name", in("/etc/a", "machine x login y password ", "\n")),
 		Entry("in a proxy's URL", in("/etc/a", `Environment="HTTP_PROXY=http://me:p@/`, `@proxy:3128"`)),
 		Entry("in a proxy with no scheme", in("/etc/a", "proxy=me:", "@proxy\n")),
 		Entry("in a script's hash", in("/etc/a", "usermod -p '$6$salt$", "' me\n")),
@@ -86,6 +104,18 @@ var _ = Describe("A diff", func() {
 		Entry("in a group's hash", func(s string) spec {
 			return fixture.Spec(func(c *types.Config) { c.Passwd.Groups = []types.PasswdGroup{{Name: "us", PasswordHash: &s}} })
 		}),
+	)
+
+	DescribeTable("shows what only resembles a secret", func(line string) {
+		Expect(only(spec{}, file("/etc/a", line+"\n"), false).Masked).To(BeFalse())
+	},
+		Entry(nil, "- name: DB_PASSWORD\n  valueFrom: {}"),
+		Entry(nil, "- name: LEVEL\n  value: debug"),
+		Entry(nil, "podman run -u 1000:1000 image"),
+		Entry(nil, "journalctl -u kubelet"),
+		Entry(nil, "-w /etc/passwd -p wa"),
+		Entry(nil, "auth required pam_env.so"),
+		Entry(nil, "gpgkey=https://example.com/gpg"),
 	)
 
 	It("masks both sides if one is secret", func() {

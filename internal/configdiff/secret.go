@@ -17,8 +17,22 @@ import (
 const (
 	mask = "<masked>"
 	// secretWord is in the name of a setting whose value is secret.
-	secretWord = `(?:passw(?:or)?d|passphrase|(?:\b|_)pass\b|secret|token|credential|psk|authorization|\bauth\b|` +
-		`(?:api|access|private|preshared|auth|client|license)[_.-]?key)`
+	secretWord = `(?:passw(?:or)?d|passphrase|(?:\b|_)(?:pass|pwd)\b|secret|token|credential|\bcreds\b|psk|authorization|\bauth\b|[_-]key\b|` +
+		`(?:api|access|account|activation|auth|certificate|client|encryption|license|master|private|shared|signing)[_.-]?key)`
+
+	// Each of these is followed by a secret.
+	secretSetting = secretWord + `[\w.-]*["']?[ \t]*[=:]`
+	secretFlag    = `\B-[\w-]*` + secretWord + `[\w-]*["']?,?`
+	// secretKeyword has no sign after it, so it takes fewer words: the others are common in prose.
+	secretKeyword = `(?:(?:^|\s)[\w.-]*(?:passw(?:or)?d|passphrase|(?:[_-]|require|ssh)pass|(?:bind|root)pw)|` +
+		`^[ \t]*[\w.-]*(?:secret|token|psk|[_-]key)|\bBearer)`
+	loginFlag = `(?:^|[\s"'])(?:-[a-z]*u|--(?:proxy-)?user)`
+
+	// A pair, as in a container's env, has a secret's name and its value in two fields.
+	pairName  = `\b(?:name|key)["']?[ \t]*[=:][ \t]*["']?[\w.-]*` + secretWord + `[\w.-]*["']?`
+	pairValue = `["']?\bvalue["']?[ \t]*[=:]`
+
+	lineEnd = `[ \t\r]*$`
 )
 
 var (
@@ -27,11 +41,25 @@ var (
 		`/(auth|kubelet/config|\.docker/config)\.json$|^/etc/kubernetes/[^/]+\.conf$`)
 
 	// secretBlock finds a secret that goes on over several lines, or has no telling name.
-	secretBlock = regexp.MustCompile(`(?im)PRIVATE KEY|"auths"|` + secretWord + `[\w.-]*["']?[ \t]*[=:][ \t]*(?:[|>][+-]?|"""|'''|\[|.*\\)?[ \t\r]*$`)
+	secretBlock = regexp.MustCompile(`(?im)` + strings.Join([]string{
+		`PRIVATE KEY|"auths"`,
+		// These read a password from standard input, which may be fed from anywhere.
+		`\bchpasswd\b|\|[ \t]*(?:sudo )?passwd\b|passw(?:or)?d\b.*-stdin\b`,
+		secretSetting + `[ \t]*(?:[|>][+-]?|"""|'''|\[|.*\\)?` + lineEnd,
+		secretFlag + `(?:[ \t]+#.*)?` + lineEnd,
+		`(?:` + secretFlag + `|` + secretKeyword + `|` + loginFlag + `)[ \t]*\\` + lineEnd,
+		pairName + `(?:[\s,]|#.*)*` + pairValue,
+		pairValue + `.*\s*["']?` + pairName,
+	}, "|"))
 
-	// secretValue has what comes before a secret in its first group that matches.
-	secretValue = regexp.MustCompile(`(?i)(` + secretWord + `[\w.-]*["']?\s*[=:][ \t]*).+|` +
-		`((?:--[\w-]*` + secretWord + `[\w-]*|^\s*password|\bBearer)[ \t]+).+`)
+	// secretValue has what comes before a secret in its group.
+	secretValue = regexp.MustCompile(`(?i)(` + strings.Join([]string{
+		secretSetting + `[ \t]*`,
+		secretFlag + `(?:[ \t]+|,)`,
+		secretKeyword + `[ \t]+`,
+		// A user that is a number is followed by a group.
+		loginFlag + `[ \t="',]*[a-z_$][^\s:]*:`,
+	}, "|") + `).+`)
 	passwordHash = regexp.MustCompile(`\$(?:[1567y]|2[abxy]?|gy|apr1|argon2\w*)\$[\w./$=,+-]{8,}|grub\.pbkdf2\.\S+`)
 	// userInfo also finds a proxy's with no scheme, and an iSCSI target's.
 	userInfo = regexp.MustCompile(`[\w.%~+-]+:\S+@(?:sha256:)?`)
@@ -60,7 +88,7 @@ func whySecret(entry plan.Entry, closed sets.Set[string]) string {
 
 // maskLine hides the secrets in a line of text that is otherwise fit to be shown.
 func maskLine(line string) string {
-	line = secretValue.ReplaceAllString(line, "${1}${2}"+mask)
+	line = secretValue.ReplaceAllString(line, "${1}"+mask)
 	line = passwordHash.ReplaceAllLiteralString(line, mask)
 	return userInfo.ReplaceAllStringFunc(line, func(found string) string {
 		// An image's digest follows an @ too, but only credentials make for a second one.
