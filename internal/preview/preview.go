@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/configdiff"
@@ -46,30 +47,77 @@ func (c Change) On(nodes []corev1.Node) (Report, error) {
 	return report, err
 }
 
-// Offline returns what a node of each pool would do. Where one side lacks a pool,
-// its nodes are taken to be in worker there.
+// Offline returns what a node of each pool would do. Where one side lacks a pool, or its
+// nodeSelector may not select a node, that node is taken to be in worker there.
 func (c Change) Offline() (Report, error) {
 	p := c.previewer()
-	render := func(s side, name string) (config, error) {
-		if manifest.Find(s.Pools, name) == nil {
-			name = mcfgv1.WorkerPool
-		}
-		// A cluster has a base config even if the files have none.
-		s.Configs = slices.Concat(s.Configs, emptyBase(s))
-		return s.render(name)
+	return collect(poolNames(c.Before, c.After), p.offlinePool)
+}
+
+func (p previewer) offlinePool(name string) (Pool, error) {
+	from, errFrom := p.before.renderAlone(name)
+	to, errTo := p.after.renderAlone(name)
+	if err := cmp.Or(errTo, errFrom); err != nil {
+		return Pool{}, err
 	}
-	return collect(poolNames(c.Before, c.After), func(name string) (Pool, error) {
-		from, errFrom := render(p.before, name)
-		to, errTo := render(p.after, name)
-		if err := cmp.Or(errTo, errFrom); err != nil {
-			return Pool{}, err
+	pool, err := p.newPool(name, from, to)
+	if err == nil && pool.Changed {
+		err = p.addGroup(&pool, from, to, []string{})
+	}
+	if err != nil {
+		return pool, err
+	}
+	for _, origin := range p.origins(name) {
+		var start config
+		if origin != "" {
+			if start, err = p.before.renderAlone(origin); err != nil {
+				return pool, err
+			}
 		}
-		pool, err := p.newPool(name, from, to)
-		if err != nil || !pool.Changed {
+		pool.notef("A nodeSelector changes, so nodes may come here from %s.", cmp.Or(origin, "no pool"))
+		if err := p.addGroup(&pool, start, to, []string{}); err != nil {
 			return pool, err
 		}
-		return pool, p.addGroup(&pool, from, to, []string{})
-	})
+	}
+	return pool, nil
+}
+
+// origins names the pools whose nodes a changed nodeSelector may bring to a pool. An empty
+// name is for the nodes that had none.
+func (p previewer) origins(name string) (origins []string) {
+	if name != mcfgv1.WorkerPool {
+		if p.reselects(name) {
+			return []string{mcfgv1.WorkerPool}
+		}
+		return nil
+	}
+	for _, other := range poolNames(p.before.Objects) {
+		switch {
+		case !p.reselects(other):
+		case other != name:
+			origins = append(origins, other)
+		// The manager's own selector for worker leaves no node to gain.
+		case manifest.Find(p.before.Pools, name).Spec.NodeSelector != nil:
+			origins = append(origins, "")
+		}
+	}
+	return origins
+}
+
+// reselects reports whether both sides have a pool, with different nodeSelectors.
+func (p previewer) reselects(name string) bool {
+	was, now := manifest.Find(p.before.Pools, name), manifest.Find(p.after.Pools, name)
+	return was != nil && now != nil && metav1.FormatLabelSelector(was.Spec.NodeSelector) != metav1.FormatLabelSelector(now.Spec.NodeSelector)
+}
+
+// renderAlone renders for a side that is only files.
+func (s side) renderAlone(name string) (config, error) {
+	if manifest.Find(s.Pools, name) == nil {
+		name = mcfgv1.WorkerPool
+	}
+	// A cluster has a base config even if the files have none.
+	s.Configs = slices.Concat(s.Configs, emptyBase(s))
+	return s.render(name)
 }
 
 // emptyBase returns the base configs that a side lacks.
@@ -161,7 +209,7 @@ func (p previewer) livePool(object *mcfgv1.MachineConfigPool, members []member) 
 		}
 	}
 	if pool.Changed {
-		p.schedule(&pool, object, members)
+		p.schedule(&pool, object, members, to)
 	}
 	return pool, nil
 }

@@ -51,6 +51,10 @@ var _ = Describe("A preview", func() {
 			mcfgv1.StateAnnotation: string(mcfgv1.NodeDone), mcfgv1.CurrentConfigAnnotation: name, mcfgv1.DesiredConfigAnnotation: name,
 		}
 	}
+	taint := func(node *corev1.Node) {
+		setAt(node, "")
+		node.Spec.Taints = []corev1.Taint{{Key: machinistv1.UnconfiguredTaint, Effect: corev1.TaintEffectNoSchedule}}
+	}
 	adding := func(configs ...*mcfgv1.MachineConfig) preview.Change {
 		change := preview.Change{Before: live, After: live}
 		for _, c := range configs {
@@ -101,7 +105,25 @@ var _ = Describe("A preview", func() {
 		Entry("with no canary for a proved config", func() { pool.Status.Proof.Proved = []string{planOf(costly).To} }, []int{3, 3}, 10, false),
 		Entry("rack by rack", func() { policy.TopologyKey = "rack" }, []int{1, 1, 2, 2}, 20, false),
 		Entry("in the budget that a cordon leaves", func() { nodes[0].Spec.Unschedulable = true }, []int{1, 2, 2}, 15, false),
+		Entry("in the whole budget while a new node is not ready", func() {
+			policy.Canary = new(int32(0))
+			for i := range 2 {
+				taint(&nodes[i])
+				nodes[i].Status.Conditions[0].Status = corev1.ConditionFalse
+			}
+		}, []int{3, 1}, 10, false),
+		Entry("with a new node on top of the budget", func() { policy.Canary = new(int32(0)); taint(&nodes[0]) }, []int{4, 2}, 10, false),
 	)
+
+	It("adopts all nodes into an empty target at once", func() {
+		live.Configs = nil
+		render(*fixture.MachineConfig("empty", "worker"))
+		for i := range nodes {
+			setAt(&nodes[i], "")
+		}
+		Expect(planOf()).To(And(HaveField("Waves", []int{6}), HaveField("Estimate", &preview.Estimate{Seconds: 30})))
+		Expect(planOf(cheap).Waves).To(Equal([]int{1, 3, 2}))
+	})
 
 	It("notes what would hold the rollout up, and who is left out", func() {
 		pool.Spec.Paused, policy.Windows = true, make([]machinistv1.Window, 1)

@@ -19,7 +19,7 @@ import (
 )
 
 // schedule adds a pool's waves and estimate, and notes what would keep it from them.
-func (p previewer) schedule(pool *Pool, object *mcfgv1.MachineConfigPool, members []member) {
+func (p previewer) schedule(pool *Pool, object *mcfgv1.MachineConfigPool, members []member, to config) {
 	policy := ptr.Deref(manifest.Find(p.after.RolloutPolicies, pool.Name), machinistv1.RolloutPolicy{}).Spec
 	pool.noteNodes("Left alone, because of the label "+machinistv1.ExcludeLabel, members, func(m member) bool { return m.Excluded })
 	members = slices.DeleteFunc(slices.Clone(members), func(m member) bool { return m.Excluded })
@@ -34,17 +34,39 @@ func (p previewer) schedule(pool *Pool, object *mcfgv1.MachineConfigPool, member
 		pool.notef("No node starts: %v", err)
 		return
 	}
-	out := pool.noteNodes("Not ready or cordoned, so using up the budget and in no wave", members, member.out)
-	if out >= limit.Nodes {
+	var rollout pace.Rollout
+	if !slices.Contains(object.Status.Proof.Proved, pool.To) {
+		rollout.Canaries = int(ptr.Deref(policy.Canary, machinistv1.DefaultCanary))
+	}
+	// A new node takes no budget if the target asks nothing of it, or if it runs no workload.
+	// The latter gets the target at once only if that needs no more proof.
+	empty := !to.lost && merge.IsEmpty(to.spec)
+	exempt := func(m member) bool {
+		return (empty && m.adoptable()) || (m.unconfigured(pool.Name) && m.Ready() && rollout.Canaries == 0)
+	}
+	free := slices.DeleteFunc(slices.Clone(members), func(m member) bool { return !exempt(m) })
+	members = slices.DeleteFunc(members, exempt)
+
+	pool.noteNodes("New and not ready, so in no wave", members, func(m member) bool { return m.out() && m.unconfigured(pool.Name) })
+	out := pool.noteNodes("Not ready or cordoned, so using up the budget and in no wave", members,
+		func(m member) bool { return m.out() && !m.unconfigured(pool.Name) })
+	domains := jobsByDomain(pool.Groups, slices.DeleteFunc(members, member.out), policy.TopologyKey)
+	if out >= limit.Nodes && (len(domains) > 0 || len(free) == 0) {
 		pool.notef("No node starts until one of those is back: at most %d may be out.", limit.Nodes)
 	}
+	rollout.Limit = max(limit.Nodes-out, 1)
+	pool.estimate(rollout, domains, ptr.Deref(policy.Soak, metav1.Duration{}).Duration, object.Status.Pace)
+	pool.alongside(slices.Concat(jobsByDomain(pool.Groups, free, "")...), object.Status.Pace)
+}
 
-	rollout := pace.Rollout{Limit: max(limit.Nodes-out, 1)}
-	canaries := int(ptr.Deref(policy.Canary, machinistv1.DefaultCanary))
-	if !slices.Contains(object.Status.Proof.Proved, pool.To) {
-		rollout.Canaries = canaries
-	}
-	pool.estimate(rollout, jobsByDomain(pool.Groups, members, policy.TopologyKey), ptr.Deref(policy.Soak, metav1.Duration{}).Duration, object.Status.Pace)
+// adoptable reports whether a rollout would give the node an empty target at once.
+func (m member) adoptable() bool {
+	return m.Current == "" && m.Healthy() && !m.Failed() && !m.Drain.IsDrain()
+}
+
+// unconfigured reports whether the node is taken to run no workload. In master, etcd runs whatever the taints.
+func (m member) unconfigured(pool string) bool {
+	return m.Unconfigured && m.Admission == 0 && pool != mcfgv1.MasterPool
 }
 
 // out reports whether a node is away for some other cause than its update.
@@ -60,7 +82,7 @@ func jobsByDomain(groups []Group, members []member, key string) (domains [][]pac
 	}
 	jobs := map[string][]pace.Job{}
 	for _, m := range members {
-		if action, behind := actions[m.Name]; behind && !m.out() {
+		if action, behind := actions[m.Name]; behind {
 			jobs[m.labels[key]] = append(jobs[m.labels[key]], pace.Job{Drained: action.AtLeast(Drain)})
 		}
 	}
@@ -90,6 +112,19 @@ func (pool *Pool) estimate(rollout pace.Rollout, domains [][]pace.Job, soak time
 		rollout.Canaries = max(rollout.Canaries-len(rollout.Jobs), 0)
 	}
 	pool.Estimate = &Estimate{Seconds: int64(total / time.Second), Measured: measured}
+}
+
+// alongside adds jobs that wait for no budget, and so start with the first wave.
+func (pool *Pool) alongside(jobs []pace.Job, timings mcfgv1.Pace) {
+	if len(jobs) == 0 {
+		return
+	}
+	if pool.Estimate == nil {
+		pool.Waves, pool.Estimate = []int{0}, &Estimate{Measured: true}
+	}
+	took, measured := pace.Rollout{Jobs: jobs, Limit: len(jobs)}.Remaining(timings)
+	pool.Waves[0] += len(jobs)
+	pool.Estimate = &Estimate{Seconds: max(pool.Estimate.Seconds, int64(took/time.Second)), Measured: pool.Estimate.Measured && measured}
 }
 
 func (p previewer) noteHolds(pool *Pool, object *mcfgv1.MachineConfigPool, policy machinistv1.RolloutPolicySpec) {
