@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf16"
 
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v2"
@@ -75,11 +78,29 @@ func printIgnition(cmd *cobra.Command, spec mcfgv1.MachineConfigSpec) error {
 	return writeJSON(cmd.OutOrStdout(), config)
 }
 
-func writeJSON(out io.Writer, value any) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
+func writeJSON[T any](out io.Writer, value T) error { return writeIndentedJSON(out, value, "  ") }
+
+// writeIndentedJSON also escapes the control characters that JSON allows as they are,
+// since they could steer a terminal.
+func writeIndentedJSON[T any](out io.Writer, value T, indent string) error {
+	var encoded, safe strings.Builder
+	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	encoder.SetIndent("", indent)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	for _, r := range encoded.String() {
+		if r == '\n' || unicode.IsPrint(r) {
+			safe.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&safe, `\u%04x`, unit)
+		}
+	}
+	_, err := io.WriteString(out, safe.String())
+	return err
 }
 
 // writeYAML does without sigs.k8s.io/yaml, which reads the JSON as YAML, and so

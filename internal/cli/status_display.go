@@ -1,14 +1,8 @@
 package cli
 
 import (
-	"encoding/json"
-	"fmt"
-	"io"
 	"reflect"
-	"strings"
 	"time"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/spf13/cobra"
 
@@ -66,7 +60,7 @@ func (d *display) finish(report overview.Report, lost error) error {
 	case d.watch:
 		return d.append(report, now)
 	case d.json:
-		return writeReport(d.out, report, "  ")
+		return writeJSON(d.out, report)
 	case d.shown != nil:
 		_ = d.log.writeLines([]string{""})
 	}
@@ -90,29 +84,7 @@ func (d *display) append(report overview.Report, now time.Time) error {
 	}
 	d.shown = &report
 	if d.json {
-		return writeReport(d.out, report, "")
+		return writeIndentedJSON(d.out, report, "")
 	}
 	return d.out.writeLines(append(append([]string{"--- " + now.Format(time.RFC3339)}, d.out.style().Lines(report, now)...), ""))
-}
-
-// writeReport also escapes the control characters that JSON allows as they are.
-func writeReport(out io.Writer, report overview.Report, indent string) error {
-	var encoded, safe strings.Builder
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", indent)
-	if err := encoder.Encode(report); err != nil {
-		return err
-	}
-	for _, r := range encoded.String() {
-		if r == '\n' || unicode.IsPrint(r) {
-			safe.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&safe, `\u%04x`, unit)
-		}
-	}
-	_, err := io.WriteString(out, safe.String())
-	return err
 }
