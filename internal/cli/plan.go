@@ -80,9 +80,12 @@ func (o *planOptions) run(cmd *cobra.Command, cluster connection) error {
 	if len(o.in.paths) > 0 && set.Len() == len(set.Skipped) {
 		return fmt.Errorf("the inputs hold no object of Machinist's kinds, only %s", message.List(set.Skipped, ", "))
 	}
-	var report preview.Report
+	var (
+		report   preview.Report
+		unplaced []string
+	)
 	if len(o.from) > 0 {
-		report, err = o.compare(cmd, set)
+		report, unplaced, err = o.compare(cmd, set)
 	} else {
 		report, err = o.overlay(cmd, cluster, set)
 	}
@@ -95,23 +98,32 @@ func (o *planOptions) run(cmd *cobra.Command, cluster connection) error {
 	} else {
 		printer{cmd.OutOrStdout()}.plan(report)
 	}
-	return errors.Join(err, o.gate(report))
+	return errors.Join(err, o.gate(report), o.gateUnplaced(unplaced))
 }
 
-// compare plans with no cluster.
-func (o *planOptions) compare(cmd *cobra.Command, set *manifest.Set) (preview.Report, error) {
+// compare plans with no cluster. It also names the changed objects that the plan leaves out.
+func (o *planOptions) compare(cmd *cobra.Command, set *manifest.Set) (preview.Report, []string, error) {
 	old, err := (&inputs{paths: o.from, recursive: o.in.recursive}).read(cmd)
 	if err != nil {
-		return preview.Report{}, err
+		return preview.Report{}, nil, err
 	}
 	before, oldVerdict := old.Alone()
 	after, verdict := set.Alone()
 	if err := errors.Join(oldVerdict.Err(), verdict.Err()); err != nil {
-		return preview.Report{Warnings: verdict.Warnings}, err
+		return preview.Report{Warnings: verdict.Warnings}, nil, err
 	}
 	report, err := preview.Change{Before: before, After: after, ShowSecrets: o.showSecrets}.Offline()
 	report.Warnings = append(report.Warnings, verdict.Warnings...)
-	return report, err
+	return report, manifest.Unplaced(before, after), err
+}
+
+// gateUnplaced closes every gate to a change whose cost is unknown.
+func (o *planOptions) gateUnplaced(names []string) error {
+	if o.failOn == "" || len(names) == 0 {
+		return nil
+	}
+	return fmt.Errorf("--fail-on %s: cannot tell what the change to %s does, as it selects no pool among the inputs; "+
+		"add its MachineConfigPool, with that pool's labels, to both sides", o.failOn, message.List(names, ", "))
 }
 
 func (o *planOptions) gate(report preview.Report) error {

@@ -62,6 +62,36 @@ var _ = Describe("machinist plan --from", func() {
 		))
 	})
 
+	It("plans for the nodes that a changed nodeSelector may move, either way", func() {
+		pool := func(name, labels string) string {
+			return head + "kind: MachineConfigPool\nmetadata: {name: " + name + "}\nspec: {nodeSelector: {matchLabels: {" + labels + "}}, " +
+				"machineConfigSelector: {matchLabels: {" + mcfgv1.RoleLabel + ": " + name + "}}}\n" + file(name, "/etc/a", name)
+		}
+		run(exitOK, pool("gpu", "a: x, b: x"), pool("gpu", "b: x, a: x"), "--fail-on", "change")
+		run(exitFailed, pool("gpu", "a: x"), pool("gpu", "b: x"), "--fail-on", "reboot")
+		rebootsFrom := func(config string) OmegaMatcher {
+			return HaveField("Groups", ConsistOf(And(HaveField("From", config), HaveField("Action", preview.Reboot))))
+		}
+		pools := report(pool("gpu", "a: x"), pool("gpu", "b: x")).Pools
+		Expect(pools).To(HaveExactElements(rebootsFrom(pools[2].From), HaveField("Changed", false), rebootsFrom(pools[0].From)))
+		Expect(report(pool("worker", "a: x"), pool("worker", "b: x")).Pools[1]).To(rebootsFrom(""))
+	})
+
+	DescribeTable("lets no change pass the gate that it leaves out", func(kind, one, two string) {
+		source := func(settings string) string {
+			return motd + head + "kind: " + kind + "\nmetadata: {name: a}\nspec: {machineConfigPoolSelector: {matchLabels: {gpu: x}}, " + settings + "}\n"
+		}
+		run(exitOK, source(one), source(one), "--fail-on", "change")
+		for _, sides := range [][2]string{{source(one), source(two)}, {motd, source(one)}, {source(one), motd}} {
+			run(exitOK, sides[0], sides[1])
+			_, err := run(exitFailed, sides[0], sides[1], "--fail-on", "reboot")
+			Expect(err).To(ContainSubstring("cannot tell what the change to " + kind + "/a does"))
+		}
+	},
+		Entry(nil, "KubeletConfig", "kubeletConfig: {maxPods: 100}", "kubeletConfig: {maxPods: 200}"),
+		Entry(nil, "ContainerRuntimeConfig", "containerRuntimeConfig: {logLevel: warn}", "containerRuntimeConfig: {logLevel: info}"),
+	)
+
 	It("gives the name that render gives", func() {
 		var out strings.Builder
 		Expect(Run(GinkgoT().Context(), []string{"render", "-f", "-"}, Streams{In: strings.NewReader(motd), Out: &out, Err: &out})).To(BeZero())
@@ -84,6 +114,8 @@ var _ = Describe("machinist plan --from", func() {
 	It("keeps contents from steering the terminal", func() {
 		out, _ := run(exitOK, motd, file("worker", "/etc/motd", "%1B%5B2J%09a%0D%0A"))
 		Expect(out).To(ContainSubstring("-old\n+\\x1b[2J\ta\\r\n"))
+		out, _ = run(exitOK, motd, file("worker", "/etc/motd", "%C2%9B%E2%80%AE%7F"), "-o", "json")
+		Expect(out).To(ContainSubstring(`+\u009b\u202e\u007f`))
 	})
 
 	DescribeTable("prints no plan", func(status int, to, saying string, flags ...string) {

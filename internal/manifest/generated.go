@@ -3,6 +3,9 @@ package manifest
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/generate"
@@ -38,4 +41,39 @@ func (s *Set) withGenerated(configs []mcfgv1.MachineConfig, pools, forCRIO []mcf
 		}
 	}
 	return configs
+}
+
+// Unplaced names the KubeletConfigs and ContainerRuntimeConfigs that differ between two
+// results of Alone, and that either leaves out. A cluster may well have a pool for them.
+func Unplaced(before, after Objects) []string {
+	names := sets.New[string]()
+	for _, o := range []Objects{before, after} {
+		for _, source := range generate.Sources(o.Kubelets, o.Runtimes) {
+			if source.HasSelector() && !o.hasConfigOf(source.String()) && !equality.Semantic.DeepEqual(before.specOf(source), after.specOf(source)) {
+				names.Insert(source.String())
+			}
+		}
+	}
+	return sets.List(names)
+}
+
+// hasConfigOf reports whether a config has been generated from a source, given as KIND/NAME.
+func (o Objects) hasConfigOf(source string) bool {
+	return slices.ContainsFunc(o.Configs, func(c mcfgv1.MachineConfig) bool { return c.Annotations[v1alpha1.SourceAnnotation] == source })
+}
+
+// sourceSpec is empty for a source that does not exist.
+type sourceSpec struct {
+	Kubelet *mcfgv1.KubeletConfigSpec
+	Runtime *mcfgv1.ContainerRuntimeConfigSpec
+}
+
+func (o Objects) specOf(source generate.Source) (spec sourceSpec) {
+	if kubelet := Find(o.Kubelets, source.Object.GetName()); kubelet != nil && source.Kind == generate.KindKubelet {
+		spec.Kubelet = &kubelet.Spec
+	}
+	if runtime := Find(o.Runtimes, source.Object.GetName()); runtime != nil && source.Kind == generate.KindRuntime {
+		spec.Runtime = &runtime.Spec
+	}
+	return spec
 }

@@ -114,6 +114,7 @@ func (s *Set) Alone() (Objects, Verdict) {
 	}
 	var o Objects
 	o.Configs, o.Pools = s.withPools(latest(configs), &Verdict{}) // Validate has said what there is to say.
+	o.Kubelets, o.Runtimes = latest(s.kubelets), latest(s.runtimes)
 	if s.Configuration != nil {
 		o.Configurations = With(o.Configurations, s.Configuration)
 	}

@@ -2,13 +2,11 @@ package manifest
 
 import (
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/baseconfig"
 	"github.com/machinist-dev/machinist/internal/generate"
 	"github.com/machinist-dev/machinist/internal/merge"
@@ -108,12 +106,9 @@ func (s *Set) pullSecretOver(live Objects, cc *mcfgv1.ControllerConfig, readSecr
 func (s *Set) judgeAmong(o Objects, v *Verdict) {
 	joint := validate.Together(o.Configs, o.Pools)
 	for _, input := range s.objects {
-		isItsConfig := func(c mcfgv1.MachineConfig) bool {
-			return c.Annotations[v1alpha1.SourceAnnotation] == input.kind+"/"+input.name
-		}
 		switch config := Find(o.Configs, input.name); {
 		case input.kind == generate.KindKubelet, input.kind == generate.KindRuntime:
-			if !slices.ContainsFunc(o.Configs, isItsConfig) {
+			if !o.hasConfigOf(input.kind + "/" + input.name) {
 				v.Warnings = append(v.Warnings, input.String()+": spec.machineConfigPoolSelector: selects no pool, so it has no effect")
 			}
 		case input.kind != kindConfig || config == nil:
