@@ -70,8 +70,10 @@ func (v *view) stands(reason mcfgv1.NoticeReason) bool {
 	}
 }
 
-func (v *view) slow() bool {
-	return slices.ContainsFunc(v.stored.Status.Notices, func(n mcfgv1.Notice) bool { return n.Reason == mcfgv1.NoticeSlow })
+func (v *view) slow() bool { return v.hasNotice(mcfgv1.NoticeSlow) }
+
+func (v *view) hasNotice(reason mcfgv1.NoticeReason) bool {
+	return slices.ContainsFunc(v.stored.Status.Notices, func(n mcfgv1.Notice) bool { return n.Reason == reason })
 }
 
 // overlooked is well past the time after which a manager calls a slot Slow, as clocks differ.
@@ -97,18 +99,18 @@ func (v *view) configNotices() []Notice {
 	if len(v.render.ignored) > 0 {
 		add(InvalidConfig, metav1.Time{}, "Has no effect until it is fixed or deleted: %s", message.List(v.render.ignored, "; "))
 	}
-	failure := v.stored.Status.Conditions.Get(mcfgv1.PoolRenderDegraded)
+	refusal := v.refusal()
 	switch r := v.render; {
 	case r.fault != nil:
 		add(InvalidConfig, v.since(mcfgv1.PoolRenderDegraded), "Nothing is rendered until this is fixed or deleted: %s",
 			message.Clip(strings.ReplaceAll(r.fault.Error(), "\n", "; "), maxFault))
-	case r.wait != nil && r.wait.Reason == "ControllerConfigFailing":
+	case v.baseFailing():
 		add(InvalidConfig, v.since(mcfgv1.PoolRenderWaiting), "%s", r.wait.Message)
 	case r.wait != nil:
 		add(NotRendered, v.since(mcfgv1.PoolRenderWaiting), "%s %s", r.wait.Message, checkManager)
 	case v.rendered():
-	case failure != nil && failure.Reason == "Refused":
-		add(InvalidConfig, failure.LastTransitionTime, "The API server has refused the manager's last render: %s", failure.Message)
+	case refusal != nil:
+		add(InvalidConfig, refusal.LastTransitionTime, "The API server has refused the manager's last render: %s", refusal.Message)
 	default:
 		add(NotRendered, metav1.Time{}, "The configs have changed, and the manager has not rendered them yet. %s", checkManager)
 	}

@@ -112,6 +112,11 @@ func placeNodes(c *Cluster, views map[string]*view, only string) []Node {
 		if v != nil {
 			v.add(member{facts, in})
 		}
+		for _, rival := range at.Rivals {
+			if views[rival] != nil {
+				views[rival].addContested(member{facts, in})
+			}
+		}
 		nodes = append(nodes, Node{
 			Name: facts.Node.Name, Pool: at.Pool, Phase: in.Phase, Assessment: in.Assessment, Message: in.Message,
 			CurrentConfig: facts.Node.Current, DesiredConfig: facts.Node.Desired,

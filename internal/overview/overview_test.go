@@ -113,6 +113,15 @@ func (w *world) halt() {
 	w.notice(mcfgv1.NoticeHalted)
 }
 
+func (w *world) failBase() {
+	w.ControllerConfig.Status.Conditions.Set(mcfgv1.TemplateControllerFailing, true, "", "no such Secret", metav1.NewTime(now))
+}
+
+func (w *world) refuse() {
+	w.add(inPlace)
+	w.pool.Status.Conditions.Set(mcfgv1.PoolRenderDegraded, true, "Refused", "creating MachineConfig "+w.report().Pools[0].Target+": too large", metav1.NewTime(now))
+}
+
 func (w *world) policy(canaries int32, soak time.Duration) {
 	w.Policies = []machinistv1.RolloutPolicy{{
 		ObjectMeta: metav1.ObjectMeta{Name: "worker"},
@@ -148,6 +157,14 @@ var _ = DescribeTable("A pool's state and notices", func(edit func(*world), stat
 		w.pool.Spec.MachineConfigSelector = fixture.Pool("gpu").Spec.MachineConfigSelector
 	}, overview.Rendering, "NotRendered"),
 	Entry("with an edited ControllerConfig", func(w *world) { w.ControllerConfig.Generation++ }, overview.Rendering, "NotRendered"),
+	Entry("with a failing ControllerConfig", (*world).failBase, overview.Invalid, "InvalidConfig"),
+	Entry("with a failing ControllerConfig that has been edited", func(w *world) { w.failBase(); w.ControllerConfig.Generation++ }, overview.Rendering, "NotRendered"),
+	Entry("with a ControllerConfig that the manager will try again", func(w *world) {
+		w.ControllerConfig.Status.Conditions.Set(mcfgv1.TemplateControllerFailing, true, "APIError", "", metav1.NewTime(now))
+	}, overview.Rendering, "NotRendered"),
+	Entry("with a render that was refused", (*world).refuse, overview.Invalid, "InvalidConfig"),
+	Entry("with a change since a render was refused", func(w *world) { w.refuse(); w.add(reboots) }, overview.Rendering, "NotRendered"),
+	Entry("with a revert since a render was refused", func(w *world) { w.refuse(); w.Configs = w.Configs[:len(w.Configs)-1] }, overview.Updated),
 	Entry("with a new KubeletConfig", func(w *world) {
 		w.Kubelets = append(w.Kubelets, *fixture.KubeletConfig("k", `{"maxPods":200}`, "worker"))
 	}, overview.Rendering, "NotRendered"),
@@ -184,7 +201,8 @@ var _ = DescribeTable("A pool's state and notices", func(edit func(*world), stat
 	Entry("resumed unseen", func(w *world) { w.change(reboots); w.notice(mcfgv1.NoticePaused) }, overview.Updating),
 	Entry("outside its window", func(w *world) { w.change(reboots); w.notice(mcfgv1.NoticeOutsideWindow) }, overview.Waiting, "OutsideWindow"),
 	Entry("with a node down for its reboot", (*world).reboot, overview.Updating),
-	Entry("with a node that does not come back", func(w *world) { w.reboot(); w.notice(mcfgv1.NoticeSlow) }, overview.Updating, "NotReady", "Slow"),
+	Entry("with a node that does not come back", func(w *world) { w.reboot(); w.notice(mcfgv1.NoticeSlow) }, overview.Waiting, "NotReady", "Slow"),
+	Entry("with a slow node that is healthy", func(w *world) { w.change(reboots); w.drain(0, 0, ""); w.notice(mcfgv1.NoticeSlow) }, overview.Updating, "Slow"),
 	Entry("with a slot that no manager attends to", func(w *world) { w.change(reboots); w.drain(0, time.Hour, "") }, overview.Updating, "StatusBehind"),
 	Entry("with its only drain blocked", func(w *world) {
 		w.change(reboots)
@@ -249,6 +267,28 @@ var _ = Describe("A report", func() {
 		}
 		Expect(names("")).To(Equal([]string{"w3", "w2", "both", "w1", "w0"}))
 		Expect(names("a")).To(Equal([]string{"both"}))
+	})
+
+	It("is not over while a node that two pools contest lacks the target", func() {
+		w := updatedWorld()
+		w.Nodes = append(w.Nodes, *fixture.Node("both", "a", "b"))
+		w.Pools = append(w.Pools, *fixture.Pool("b"), *fixture.Pool("a"))
+		report := func() overview.Report {
+			report, err := overview.NewReporter().Report(&w.Cluster, "a", now)
+			Expect(err).NotTo(HaveOccurred())
+			return report
+		}
+		w.pool = &w.Pools[2]
+		w.pool.Spec.Configuration.Name = report().Pools[0].Target
+		w.pool.Status.Configuration = w.pool.Spec.Configuration
+		w.pool.Status.Conditions.Set(mcfgv1.PoolUpdated, true, "", "", metav1.NewTime(now))
+		Expect(report().Pools[0].Notices).To(ConsistOf(HaveField("Reason", overview.StatusBehind)))
+		w.notice(mcfgv1.NoticeMultiplePools)
+		Expect(report().Pools[0]).To(And(HaveField("State", overview.Waiting), HaveField("Notices", HaveLen(1))))
+		Expect(report().Over()).To(BeFalse())
+
+		w.Nodes[4].Labels[machinistv1.ExcludeLabel] = ""
+		Expect(report().Pools[0].State).To(Equal(overview.Updated))
 	})
 
 	It("is not over in a cluster whose manager has never run", func() {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
@@ -23,6 +24,8 @@ type view struct {
 	render        render
 	members       []member
 	counts        Counts
+	// stranded counts the nodes that lack the target, and cannot get it while another pool selects them too.
+	stranded int
 }
 
 type member struct {
@@ -67,6 +70,12 @@ func (v *view) add(m member) {
 	}
 }
 
+func (v *view) addContested(m member) {
+	if !m.Node.Excluded && !m.doneAt(v.target()) {
+		v.stranded++
+	}
+}
+
 func (v *view) count(is func(member) bool) (n int) {
 	for _, m := range v.members {
 		if is(m) {
@@ -86,9 +95,12 @@ func (v *view) report(forecasts forecast.Memo, now time.Time) Pool {
 }
 
 func (v *view) state(notices []Notice) State {
-	headway := v.count(func(m member) bool { return m.UnderWay() && m.Node.DrainBlocked == "" }) > 0
+	// A node that is down makes headway only for as long as a reboot may take.
+	headway := v.count(func(m member) bool {
+		return m.UnderWay() && m.Node.DrainBlocked == "" && (m.Node.Healthy() || !v.slow())
+	}) > 0
 	switch {
-	case v.specFault() != nil, v.refused(), len(v.render.ignored) > 0:
+	case v.specFault() != nil, v.unmergeable(), v.baseFailing(), v.refusal() != nil, len(v.render.ignored) > 0:
 		return Invalid
 	case !v.rendered():
 		return Rendering
@@ -100,7 +112,7 @@ func (v *view) state(notices []Notice) State {
 		return Degraded
 	case v.stored.Spec.Paused && v.counts.Updating == 0 && v.counts.Pending > 0:
 		return Paused
-	case !headway && slices.ContainsFunc(notices, Notice.HoldsUp):
+	case !headway && slices.ContainsFunc(notices, Notice.HoldsUp), v.completed() && v.stranded > 0:
 		return Waiting
 	default:
 		return Updating
@@ -113,10 +125,27 @@ func (v *view) specFault() error {
 	return errors.Join(errSelector, errLimit)
 }
 
-// refused needs both to agree. The condition alone may be about a config that has
+// unmergeable needs both to agree. The condition alone may be about a config that has
 // since been fixed, and this binary may be older than the manager.
-func (v *view) refused() bool {
+func (v *view) unmergeable() bool {
 	return v.render.fault != nil && v.stored.Status.Conditions.IsTrue(mcfgv1.PoolRenderDegraded)
+}
+
+// baseFailing reports whether the ControllerConfig has failed at its present generation.
+// An error of the API server does not count: the manager tries again.
+func (v *view) baseFailing() bool {
+	return v.render.wait != nil && v.render.wait.Reason == "ControllerConfigFailing" &&
+		v.cluster.ControllerConfig.Status.Conditions.Get(mcfgv1.TemplateControllerFailing).Reason != "APIError"
+}
+
+// refusal returns the condition which says that the API server would not store the
+// coming target, or nil. Only the name in its message tells it from an earlier one.
+func (v *view) refusal() *mcfgv1.Condition {
+	failure := v.stored.Status.Conditions.Get(mcfgv1.PoolRenderDegraded)
+	if failure == nil || failure.Reason != "Refused" || v.render.name == "" || v.rendered() || !strings.Contains(failure.Message, v.render.name) {
+		return nil
+	}
+	return failure
 }
 
 // rendered reports whether the pool's target is what its configs come to.
@@ -128,7 +157,7 @@ func (v *view) halted() bool { return v.ahead.Status.Proof.HaltOf(v.target()) !=
 
 // updated asks the nodes, as the status may be old; and the status too, so that
 // whatever a script runs next finds the pool Updated as well.
-func (v *view) updated() bool { return v.completed() && !v.behind() }
+func (v *view) updated() bool { return v.completed() && v.stranded == 0 && !v.behind() }
 
 func (v *view) completed() bool {
 	return v.count(func(m member) bool { return m.Assessment == mcfgv1.AssessmentCompleted }) == len(v.members)
@@ -138,6 +167,7 @@ func (v *view) completed() bool {
 func (v *view) behind() bool {
 	status, target := v.stored.Status, v.stored.Spec.Configuration.Name
 	return status.ObservedGeneration != v.stored.Generation ||
+		(v.stranded > 0 && !v.hasNotice(mcfgv1.NoticeMultiplePools)) ||
 		int(status.MachineCount) != len(v.members) ||
 		int(status.UpdatedMachineCount) != v.count(func(m member) bool { return m.doneAt(target) }) ||
 		(v.completed() && (!status.Conditions.IsTrue(mcfgv1.PoolUpdated) || status.Configuration.Name != target))
