@@ -20,7 +20,7 @@ var _ = Describe("A MachineConfigNode", func() {
 	var manager *Manager
 	var first string
 	updated := read(mcfgv1.NodePhaseUpdated, mcfgv1.AssessmentCompleted)
-	stopAt := func(node string, phase machinistv1.Phase) { cluster.Annotate(node, simnode.StopAt, string(phase)) }
+	stopAt := func(phase machinistv1.Phase) { cluster.Annotate("w1", simnode.StopAt, string(phase)) }
 
 	BeforeEach(func() {
 		cluster.AddNodes("w", 2)
@@ -40,7 +40,7 @@ var _ = Describe("A MachineConfigNode", func() {
 			HaveField("Status.ConfigVersion", mcfgv1.NodeConfigVersion{Current: first, Desired: first}),
 		))
 
-		stopAt("w1", machinistv1.PhaseRebooting)
+		stopAt(machinistv1.PhaseRebooting)
 		cluster.Pause("worker", false)
 		Eventually(report("w1")).Should(And(
 			read(mcfgv1.NodePhaseRebooting, mcfgv1.AssessmentProgressing),
@@ -49,11 +49,11 @@ var _ = Describe("A MachineConfigNode", func() {
 		Eventually(report("w2")).Should(And(
 			read(mcfgv1.NodePhasePending, mcfgv1.AssessmentOutdated), HaveField("Status.EstToComplete", BeNil())))
 
-		stopAt("w1", machinistv1.PhaseConfirming)
+		stopAt(machinistv1.PhaseConfirming)
 		Eventually(report("w1")).Should(And(
 			read(mcfgv1.NodePhaseConfirming, mcfgv1.AssessmentProgressing), have(mcfgv1.StepRebootedNode, metav1.ConditionTrue)))
 
-		stopAt("w1", "")
+		stopAt("")
 		Eventually(report("w1")).Should(And(updated,
 			have(mcfgv1.NodeConditionUpdated, metav1.ConditionTrue), have(mcfgv1.StepRebootedNode, metav1.ConditionFalse),
 			HaveField("Status.ConfigVersion", mcfgv1.NodeConfigVersion{Current: target, Desired: target}),
@@ -88,7 +88,7 @@ var _ = Describe("A MachineConfigNode", func() {
 			pool.Status.Pace.DrainedSeconds = []int32{60, 3600, 90000}
 			return cluster.Client.Status().Update(cluster.Ctx, pool)
 		}).Should(Succeed())
-		stopAt("w1", machinistv1.PhaseRebooting)
+		stopAt(machinistv1.PhaseRebooting)
 		cluster.Change("worker", "one")
 
 		Eventually(report("w1")).Should(read(mcfgv1.NodePhaseRebooting, mcfgv1.AssessmentProgressing))
@@ -99,12 +99,12 @@ var _ = Describe("A MachineConfigNode", func() {
 	It("says who rolled back, and why the others wait", func() {
 		cluster.Pause("worker", true)
 		cluster.Annotate("w1", simnode.RollBack, cluster.Change("worker", "bad"))
-		stopAt("w1", machinistv1.PhaseConfirming)
+		stopAt(machinistv1.PhaseConfirming)
 		cluster.Pause("worker", false)
 		// The halt then reaches w2's report by itself, with no change of the pool's spec.
 		Eventually(report("w2")).Should(read(mcfgv1.NodePhasePending, mcfgv1.AssessmentOutdated))
 		awaitRest(manager)
-		stopAt("w1", "")
+		stopAt("")
 
 		Eventually(report("w1")).Should(And(
 			read(mcfgv1.NodePhaseRolledBack, mcfgv1.AssessmentDegraded), have(mcfgv1.NodeConditionNodeDegraded, metav1.ConditionTrue),
