@@ -3,14 +3,13 @@ package membership
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/labelselector"
 	"github.com/machinist-dev/machinist/internal/merge"
 )
 
@@ -19,9 +18,9 @@ var ErrSelectsAll = errors.New("spec.nodeSelector: an empty selector would selec
 
 // Selector returns the selector of a pool's nodes. An absent one selects nothing.
 func Selector(pool *mcfgv1.MachineConfigPool) (labels.Selector, error) {
-	selector, err := metav1.LabelSelectorAsSelector(pool.Spec.NodeSelector)
+	selector, err := labelselector.Parse("spec.nodeSelector", pool.Spec.NodeSelector)
 	if err != nil {
-		return nil, fmt.Errorf("spec.nodeSelector: %w", err)
+		return nil, err
 	}
 	if selector.Empty() {
 		return nil, ErrSelectsAll

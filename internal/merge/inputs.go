@@ -3,7 +3,6 @@ package merge
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +10,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/labelselector"
 )
 
 // ErrSelectingAll is the fault of a pool whose machineConfigSelector is empty.
@@ -21,9 +21,9 @@ func Selector(pool *mcfgv1.MachineConfigPool) (labels.Selector, error) {
 	if pool.Spec.MachineConfigSelector == nil {
 		return nil, errors.New("spec.machineConfigSelector: is missing, so nothing is selected; select a role")
 	}
-	selector, err := metav1.LabelSelectorAsSelector(pool.Spec.MachineConfigSelector)
+	selector, err := labelselector.Parse("spec.machineConfigSelector", pool.Spec.MachineConfigSelector)
 	if err != nil {
-		return nil, fmt.Errorf("spec.machineConfigSelector: %w", err)
+		return nil, err
 	}
 	if selector.Empty() {
 		return nil, ErrSelectingAll

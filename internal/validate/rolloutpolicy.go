@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/labelselector"
 	"github.com/machinist-dev/machinist/internal/merge"
 	"github.com/machinist-dev/machinist/internal/window"
 )
@@ -65,8 +66,8 @@ func RolloutPolicy(policy *v1alpha1.RolloutPolicy) Report {
 
 func (r *Report) checkWaitForPods(given *metav1.LabelSelector) {
 	const at = "spec.waitForPods"
-	if selector, err := metav1.LabelSelectorAsSelector(given); err != nil {
-		r.refusef(at, "%v", err)
+	if selector, err := labelselector.Parse(at, given); err != nil {
+		r.refuse(err)
 	} else if selector.Empty() {
 		r.warnf(at, "is empty and so selects every pod: no drain will evict any")
 	}

@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/machinist-dev/machinist/internal/labelselector"
 	"github.com/machinist-dev/machinist/internal/merge"
 )
 
@@ -14,11 +15,11 @@ func source(object metav1.Object, pools *metav1.LabelSelector) Report {
 	const field = "spec.machineConfigPoolSelector"
 	const mend = "match the label pools.operator.machineconfiguration.openshift.io/<pool>"
 	r := Report{Faults: merge.CheckMetadata(object)}
-	switch selector, err := metav1.LabelSelectorAsSelector(pools); {
+	switch selector, err := labelselector.Parse(field, pools); {
 	case pools == nil:
 		r.warnf(field, "is missing, so no pool is selected; %s", mend)
 	case err != nil:
-		r.refusef(field, "%v", err)
+		r.refuse(err)
 	case selector.Empty():
 		r.refusef(field, "is empty, which selects no pool; %s", mend)
 	}

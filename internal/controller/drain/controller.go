@@ -22,6 +22,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/eviction"
+	"github.com/machinist-dev/machinist/internal/labelselector"
 	"github.com/machinist-dev/machinist/internal/message"
 	"github.com/machinist-dev/machinist/internal/nodestate"
 )
@@ -136,9 +137,9 @@ func (r *reconciler) waitFor(ctx context.Context, n nodestate.Node, pools []mcfg
 		if err := r.live.Get(ctx, client.ObjectKey{Name: pools[i].Name}, policy); client.IgnoreNotFound(err) != nil {
 			return nil, fmt.Errorf("reading RolloutPolicy %s: %w", pools[i].Name, err)
 		}
-		selector, err := metav1.LabelSelectorAsSelector(policy.Spec.WaitForPods)
+		selector, err := labelselector.Parse("spec.waitForPods", policy.Spec.WaitForPods)
 		if err != nil {
-			return nil, fmt.Errorf("RolloutPolicy %s: spec.waitForPods: %w", policy.Name, err)
+			return nil, fmt.Errorf("RolloutPolicy %s: %w", policy.Name, err)
 		}
 		selectors = append(selectors, selector)
 	}
