@@ -36,8 +36,12 @@ SETUP_ENVTEST := bin/setup-envtest-$(SETUP_ENVTEST_VERSION)
 ETCD := bin/etcd-$(ETCD_VERSION)
 
 NAMESPACE := machinist-system
-GO_BUILD = CGO_ENABLED=0 go build -trimpath \
-	-ldflags '-s -w -X github.com/machinist-dev/machinist/internal/version.version=$(VERSION)'
+
+# Go caches a package once for each set of flags, and Kubernetes takes minutes to
+# compile. So every build gets the same ones; only the race detector needs cgo.
+export CGO_ENABLED := 0
+export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
+GO_BUILD = go build -ldflags '-s -w -X github.com/machinist-dev/machinist/internal/version.version=$(VERSION)'
 
 SHELL := /usr/bin/env bash
 .SHELLFLAGS := -euo pipefail -c
@@ -111,7 +115,7 @@ verify: $(CONTROLLER_GEN) ## Fail if a generated file is stale or go.mod is unti
 # Most suites wait more than they compute, so more run at once than a small machine has cores.
 .PHONY: test
 test: ## Run all tests but those of test-alerts and on real nodes. RACE=1 turns the race detector on.
-	$(call assets,envtest) go test $(if $(call on,$(RACE)),-race) -p 4 -timeout 45m ./...
+	$(call assets,envtest) $(if $(call on,$(RACE)),CGO_ENABLED=1 go test -race,go test) -p 4 -timeout 45m ./...
 
 .PHONY: test-alerts
 test-alerts: ## Test the alerts and the dashboard's queries with promtool, which is fetched on Debian.
