@@ -81,28 +81,24 @@ var _ = Describe("An update under the built-in policy", func() {
 		Entry("for the force file", func() { m.write(plan.ForceFile, "", 0o644) }, "a"),
 	)
 
-	DescribeTable("takes the bytes of a file that it gives only a mode for the host's own", func(name string, stays bool) {
-		modeOnly := file(name, "", mode(0o600), func(f *types.File) { f.Contents = types.Resource{} })
-		m.update(config("a", modeOnly))
+	DescribeTable("takes the bytes of a file that it gives only a mode for the host's own", func(name string) {
+		entry := modeOnly(name, 0o600)
+		m.update(config("a", entry))
 		m.write(name, "edited", 0o600)
 		Expect(m.Inspect(m.ctx, func([]string) {})).To(BeZero())
 
 		m.write(name, "edited again", 0o666)
-		m.update(config("b", modeOnly, file(sshd, "b")))
+		m.update(config("b", entry, file(sshd, "b")))
 		Expect(m.read(name)).To(Equal("edited again"))
 		Expect(os.Stat(m.Path(name))).To(HaveField("Mode()", BeEquivalentTo(0o600)))
 
 		m.write(name, "last edit", 0o600)
 		m.update(config("c", file(name, "ours")))
 		m.update(Target{})
-		if stays {
-			Expect(m.read(name)).To(Equal("last edit"))
-		} else {
-			Expect(m.Path(name)).NotTo(BeAnExistingFile())
-		}
+		Expect(m.read(name)).To(Equal("last edit"))
 	},
-		Entry("if the host had it", "/etc/motd", true),
-		Entry("if it was made empty", "/etc/motd.d/new", false),
+		Entry("if the host had it", "/etc/motd"),
+		Entry("if it was made empty", "/etc/motd.d/new"),
 	)
 
 	It("is not blocked by drift that cannot be put right", func() {

@@ -24,7 +24,7 @@ func oldConfig() Target {
 
 func busyConfig() Target {
 	return config("new", file("/etc/os-release", "new"), file("/etc/flip/file", ""), file(anchor, "ca"),
-		directory("/opt", 0o700, false), unit(types.Unit{Name: "a.service", Contents: new(service), Enabled: new(true)}))
+		modeOnly("/etc/group", 0o600), directory("/opt", 0o700, false), unit(types.Unit{Name: "a.service", Contents: new(service), Enabled: new(true)}))
 }
 
 var _ = Describe("An interrupted update", func() {

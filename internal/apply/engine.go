@@ -48,6 +48,8 @@ type Status struct {
 	BootID string
 	// Serial counts the host's updates.
 	Serial uint64
+	// Displaced are the copies that the host keeps of what others had written.
+	Displaced Copies
 }
 
 // Engine applies configs to one host. Each method holds the host's lock, so any

@@ -50,7 +50,7 @@ func goldenMachine() (machine, *simhost.Packages) {
 func goldenTarget() Target {
 	target := kargsConfig("golden", "nosmt", file("/etc/motd", "golden"), file("/etc/golden/secret", "s", mode(0o600)),
 		directory("/opt/golden", 0o700, false), link("/etc/golden/link", "/etc/motd"), acctKeys("oncall", acctKeyA),
-		unit(types.Unit{Name: "golden.service", Contents: new(service), Enabled: new(true)}))
+		modeOnly("/etc/os-release", 0o644), unit(types.Unit{Name: "golden.service", Contents: new(service), Enabled: new(true)}))
 	target.Spec.Extensions = []string{"tool"}
 	return target
 }
@@ -113,6 +113,10 @@ var _ = Describe("A host that an earlier version left", func() {
 			for moment, reach := range moments {
 				m, packages := goldenMachine()
 				fresh := m.entries()
+				m.update(config("earlier", file("/etc/edited", "ours")))
+				m.write("/etc/edited", "theirs", 0o644)
+				m.update(Target{})
+				m.write("/etc/motd.rpmnew", "turned down before Machinist came", 0o644)
 				reach(m)
 				golden := goldenHost{Packages: packages.States, Entries: m.entries()}
 				maps.DeleteFunc(golden.Entries, func(name string, entry goldenEntry) bool { return fresh[name] == entry })
@@ -151,6 +155,9 @@ var _ = Describe("A host that an earlier version left", func() {
 			}
 
 			Expect(m.read("/etc/motd")).To(Equal(motd))
+			if copied, ok := golden.Entries[DisplacedDir+"/1-edited"]; ok {
+				Expect(m.copies()).To(ConsistOf("/etc/edited: " + copied.Text))
+			}
 			Expect(kargsRunning(m)).To(And(HavePrefix(kargsStock), Not(ContainSubstring("nosmt"))))
 			Expect(packages.States).To(Equal(pkgStates("base")))
 			for name, entry := range m.entries() {

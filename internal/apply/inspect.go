@@ -29,17 +29,21 @@ func (e *Engine) Inspect(ctx context.Context, watch func(paths []string)) (found
 		if s.state.Trial != nil {
 			return nil
 		}
+		records, err := s.followMoves()
+		if err != nil {
+			return err
+		}
 		var inspectors []inspector
 		watched := []string{plan.ForceFile}
 		for _, part := range e.parts {
 			if i, ok := part.(inspector); ok {
-				inspectors, watched = append(inspectors, i), append(watched, i.watched(s.state.Records)...)
+				inspectors, watched = append(inspectors, i), append(watched, i.watched(records)...)
 			}
 		}
 		watch(watched)
 
 		for _, i := range inspectors {
-			drifts, err := i.inspect(s.state.Records)
+			drifts, err := i.inspect(records)
 			if err != nil {
 				return err
 			}

@@ -121,6 +121,7 @@ func (k kernelArguments) planDropIn(in planInput, record kernelArgumentsRecord) 
 	}
 	s := &grubStep{
 		record: record, name: path.Join(dir, path.Base(plan.GRUBDropIn)), wanted: dropInNode(record), managed: in.records.Paths,
+		had: in.records.KernelArguments, serial: in.serial,
 		afterTrial: in.records.KernelArguments.Trial != nil,
 		writer:     writer{host: k.host, store: in.store, contents: map[string][]byte{}, staging: plan.TempPrefix + rand.Text()},
 	}

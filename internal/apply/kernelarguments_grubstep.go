@@ -22,7 +22,9 @@ type grubLog struct {
 
 // grubStep writes or removes the drop-in, and changes the menu to go with it.
 type grubStep struct {
-	record kernelArgumentsRecord
+	// record takes the place of had, in the update with that serial.
+	record, had kernelArgumentsRecord
+	serial      uint64
 	// name is the drop-in, and differs says that it is not as wanted.
 	name    string
 	wanted  plan.Node
@@ -46,6 +48,9 @@ func (s *grubStep) prepare(_ context.Context, next *records, log *undoLog) (err 
 		if undo.Files.Before[s.name], err = s.save(s.name); err != nil {
 			return err
 		}
+		if err := s.keepEdits(next, undo.Files.Before[s.name]); err != nil {
+			return err
+		}
 	}
 	if s.menuChange != keepMenu {
 		if undo.Menu, err = s.save(s.menu.usual); err != nil {
@@ -62,6 +67,17 @@ func (s *grubStep) prepare(_ context.Context, next *records, log *undoLog) (err 
 	}
 	next.KernelArguments, log.KernelArguments.GRUB = s.record, undo
 	return nil
+}
+
+// keepEdits keeps a copy of a drop-in that somebody else has written.
+func (s *grubStep) keepEdits(next *records, now plan.Node) error {
+	// An interrupted commit may have given the drop-in its final form already.
+	final := s.had
+	final.Trial = nil
+	if !now.LostUnlessAmong(s.wanted, dropInNode(s.had), dropInNode(final)) {
+		return nil
+	}
+	return s.writer.store.displace(next, s.serial, plan.Displaced{Path: s.name, Node: now})
 }
 
 func (s *grubStep) save(name string) (plan.Node, error) {

@@ -170,6 +170,8 @@ func (s *state) needs() []string {
 		needs = append(needs, "the config "+s.Current.Name)
 	}
 	records := s.Records
+	// Copies count for as long as they are on the disk.
+	records.Displaced = nil
 	if records.OSImage.Wanted.Name == "" {
 		// Only a trial has a use for the record of the way back to the host's own image.
 		records.OSImage = osImageRecord{}
@@ -198,12 +200,15 @@ func (s *store) create() error {
 	return err
 }
 
-// strangers names the entries of a tidy store that Machinist did not put there.
+// strangers names what a tidy store holds that Machinist did not write.
 func (s *store) strangers() ([]string, error) {
 	names, err := s.host.ReadDir(s.dir)
 	names = slices.DeleteFunc(names, func(name string) bool { return name == stateFile || name == originalsDir })
 	for i, name := range names {
 		names[i] = fmt.Sprintf("%q, which is not Machinist's", name)
+		if name == displacedDir {
+			names[i] = "the copies in " + DisplacedDir
+		}
 	}
 	return names, err
 }

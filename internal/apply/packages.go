@@ -20,7 +20,7 @@ type packagesRecord struct {
 	Wanted     []string `json:"wanted,omitempty"`
 	// Installed are the packages that Machinist brought, dependencies included.
 	Installed []string `json:"installed,omitempty"`
-	// KeepConfig are those of them whose configuration the host had before.
+	// KeepConfig is in the state of versions that purged packages. It is read and dropped.
 	KeepConfig []string `json:"keepConfig,omitempty"`
 	// OlderPaths are managed paths that were there before a package came, and so
 	// must outlast it.
@@ -29,9 +29,10 @@ type packagesRecord struct {
 
 // packagesLog is the undo log of packageInstall and packageRemoval.
 type packagesLog struct {
-	Added      []string `json:"added,omitempty"`
+	Added   []string `json:"added,omitempty"`
+	Removed []string `json:"removed,omitempty"`
+	// KeepConfig is in the journal of versions that purged packages. It is ignored.
 	KeepConfig []string `json:"keepConfig,omitempty"`
-	Removed    []string `json:"removed,omitempty"`
 	// Paths are the managed paths as they were before any package changed.
 	Paths pathsLog `json:"paths,omitzero"`
 }
@@ -134,8 +135,8 @@ func (p packageInstall) undo(ctx context.Context, store *store, log undoLog) err
 			return err
 		}
 		// Removing comes first, because a package that cannot be configured may be the cause.
-		if going := inventory.Unneeded(added); len(going) > 0 {
-			err := manager.Remove(ctx, going, log.Packages.KeepConfig)
+		if going := inventory.Present().Unneeded(added); len(going) > 0 {
+			err := manager.Remove(ctx, going)
 			if err := tolerate(ctx, manager, err, "Could not remove the packages of an update that is undone", going.Names()); err != nil {
 				return err
 			}
@@ -184,7 +185,7 @@ func (s *installStep) describe(err error) error {
 
 func (s *installStep) prepare(ctx context.Context, next *records, log *undoLog) error {
 	record := &next.Packages
-	record.Extensions, record.Wanted = s.extensions, s.wanted
+	record.Extensions, record.Wanted, record.KeepConfig = s.extensions, s.wanted, nil
 	if len(s.missing) == 0 {
 		return nil
 	}
@@ -200,9 +201,7 @@ func (s *installStep) prepare(ctx context.Context, next *records, log *undoLog) 
 		return s.describe(err)
 	}
 	added := sortedUnion(s.inventory.Below(packages.Partial, coming))
-	configured := namesWithout(added, s.inventory.Below(packages.ConfigOnly, added))
-	log.Packages.Added, log.Packages.KeepConfig = added, configured
-	record.KeepConfig = sortedUnion(record.KeepConfig, namesWithout(configured, record.Installed))
+	log.Packages.Added = added
 	record.Installed = sortedUnion(record.Installed, added)
 	if s.manager.Staged() {
 		return nil
@@ -219,7 +218,9 @@ func (s *installStep) prepare(ctx context.Context, next *records, log *undoLog) 
 func (s *installStep) olderPaths(ctx context.Context, now map[string]plan.Node) ([]string, error) {
 	var names []string
 	for name, node := range now {
-		if managed, ok := s.in.records.Paths[name]; ok {
+		if managed, ok := s.in.records.Paths[name]; managed.KeepsContents {
+			continue
+		} else if ok {
 			node = managed.Original
 		}
 		if node.Kind == plan.File || node.Kind == plan.Symlink {
@@ -229,7 +230,7 @@ func (s *installStep) olderPaths(ctx context.Context, now map[string]plan.Node) 
 	ours := slices.DeleteFunc(slices.Clone(s.inventory), func(p packages.Package) bool {
 		return !slices.Contains(s.in.records.Packages.Installed, p.Name)
 	})
-	brought, err := ownedPaths(ctx, s.host, s.manager, ours, names)
+	brought, err := listedPaths(ctx, s.host, s.manager.Files, ours, names)
 	return namesWithout(names, brought), err
 }
 

@@ -18,15 +18,24 @@ import (
 
 // saveConfigPaths saves the paths that are managed, and the files that will be.
 func saveConfigPaths(h *host.Host, in planInput) (pathsLog, error) {
-	names := slices.Collect(maps.Keys(in.records.Paths))
+	var names []string
 	for _, file := range in.config.Ignition.Storage.Files {
+		if file.Contents.Source == nil {
+			continue
+		}
 		name, err := locatePath(h, file.Path)
 		if err != nil {
 			return pathsLog{}, err
 		}
 		names = append(names, name)
 	}
-	before, err := savePaths(h, in.store, names)
+	before, err := savePaths(h, in.store, in.records.Paths, names)
+	// What a package brings there is its own. dpkg would take a configuration file that
+	// an undo had removed for the administrator's choice, and never install it again.
+	maps.DeleteFunc(before, func(name string, node plan.Node) bool {
+		_, managed := in.records.Paths[name]
+		return node.Kind == plan.Absent && !managed
+	})
 	return pathsLog{Staging: plan.TempPrefix + rand.Text(), Before: before}, err
 }
 
@@ -39,14 +48,17 @@ func locatePath(h *host.Host, name string) (string, error) {
 	return path.Join(dir, path.Base(name)), err
 }
 
-// ownedPaths returns those of names that belong to one of the packages.
-func ownedPaths(ctx context.Context, h *host.Host, manager packages.Manager, owners packages.Inventory, names []string) ([]string, error) {
+// fileList lists some or all of a package's files.
+type fileList func(context.Context, packages.Package) ([]string, error)
+
+// listedPaths returns those of names that are on the list of one of the packages.
+func listedPaths(ctx context.Context, h *host.Host, list fileList, owners packages.Inventory, names []string) ([]string, error) {
 	if len(names) == 0 {
 		return nil, nil
 	}
 	var owned []string
 	for _, p := range owners {
-		files, err := manager.Files(ctx, p)
+		files, err := list(ctx, p)
 		if err != nil {
 			return nil, err
 		}
@@ -65,15 +77,21 @@ func ownedPaths(ctx context.Context, h *host.Host, manager packages.Manager, own
 	return owned, nil
 }
 
-// savePaths describes paths and their parents, and keeps their contents in the store.
-func savePaths(h *host.Host, store *store, names []string) (map[string]plan.Node, error) {
+// savePaths describes the managed paths, some others and their parents, and keeps
+// their contents in the store. Of a file that keeps its own, it notes the mode and owner.
+func savePaths(h *host.Host, store *store, managed map[string]plan.Managed, others []string) (map[string]plan.Node, error) {
+	names := slices.AppendSeq(slices.Clone(others), maps.Keys(managed))
 	all := slices.Clone(names)
 	for _, name := range names {
 		all = slices.AppendSeq(all, plan.Parents(name))
 	}
 	nodes := map[string]plan.Node{}
 	for _, name := range sortedUnion(all) {
-		node, err := h.Inspect(name)
+		look := h.Inspect
+		if managed[name].KeepsContents {
+			look = h.Lstat
+		}
+		node, err := look(name)
 		if err != nil {
 			return nil, err
 		}

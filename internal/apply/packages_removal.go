@@ -41,9 +41,9 @@ func (p packageRemoval) plan(ctx context.Context, in planInput, out *plan.Plan) 
 	if err != nil {
 		return nil, err
 	}
-	step.going = inventory.Unneeded(step.candidates)
+	step.going = inventory.Present().Unneeded(step.candidates)
 	for _, name := range namesWithout(dropped, step.going.Names()) {
-		if slices.Contains(had.Installed, name) && inventory.State(name) != packages.Absent {
+		if slices.Contains(had.Installed, name) && inventory.State(name) >= packages.Partial {
 			out.Settings = append(out.Settings, "keep package "+name+", which another package needs")
 		}
 	}
@@ -83,9 +83,9 @@ type removalStep struct {
 	candidates []string
 	going      packages.Inventory
 
-	keepConfig []string
-	// spared are the paths that must survive the removal.
+	// spared and managed are the paths that must survive the removal.
 	spared  []string
+	managed map[string]plan.Managed
 	staging string
 }
 
@@ -95,19 +95,18 @@ func (s *removalStep) prepare(ctx context.Context, next *records, log *undoLog) 
 	if err != nil {
 		return err
 	}
-	s.going = inventory.Unneeded(s.going.Names())
+	s.going = inventory.Present().Unneeded(s.going.Names())
 	names := s.going.Names()
-	log.Packages.Removed = namesWithout(names, inventory.Below(packages.Partial, names))
+	log.Packages.Removed = names
 
 	record := &next.Packages
-	s.keepConfig = record.KeepConfig
 	if len(s.going) > 0 && !s.manager.Staged() {
 		if err := s.preparePaths(ctx, next, log); err != nil {
 			return err
 		}
 	}
-	gone := slices.Concat(names, inventory.Below(packages.ConfigOnly, s.candidates))
-	record.Installed, record.KeepConfig = namesWithout(record.Installed, gone), namesWithout(record.KeepConfig, gone)
+	gone := slices.Concat(names, inventory.Below(packages.Partial, s.candidates))
+	record.Installed = namesWithout(record.Installed, gone)
 	if len(record.Extensions) == 0 {
 		// What others still need is theirs from now on.
 		*record = packagesRecord{}
@@ -124,12 +123,16 @@ func (s *removalStep) preparePaths(ctx context.Context, next *records, log *undo
 	}
 	// With one name, undoing paths and packages sweeps up wherever apply has written.
 	s.staging, log.Packages.Paths.Staging = log.Paths.Staging, log.Paths.Staging
-	s.spared = slices.AppendSeq(slices.Clone(next.Packages.OlderPaths), maps.Keys(next.Paths))
+	s.spared, s.managed = next.Packages.OlderPaths, next.Paths
 
-	// An original that came with a package goes with it.
+	// An original that came with a package goes with it, unless the removal leaves that file.
 	younger := namesWithout(slices.Collect(maps.Keys(next.Paths)), next.Packages.OlderPaths)
-	owned, err := ownedPaths(ctx, s.host, s.manager, s.going, younger)
-	for _, name := range owned {
+	owned, err := listedPaths(ctx, s.host, s.manager.Files, s.going, younger)
+	if err != nil {
+		return err
+	}
+	left, err := listedPaths(ctx, s.host, s.manager.Leftovers, s.going, owned)
+	for _, name := range namesWithout(owned, left) {
 		if managed := next.Paths[name]; managed.Original.Kind != plan.Directory {
 			managed.Original = plan.Node{}
 			next.Paths[name] = managed
@@ -142,11 +145,11 @@ func (s *removalStep) apply(ctx context.Context) error {
 	if len(s.going) == 0 {
 		return nil
 	}
-	spared, err := savePaths(s.host, s.in.store, s.spared)
+	spared, err := savePaths(s.host, s.in.store, s.managed, s.spared)
 	if err != nil {
 		return err
 	}
-	if err := s.manager.Remove(ctx, s.going, s.keepConfig); err != nil {
+	if err := s.manager.Remove(ctx, s.going); err != nil {
 		return fmt.Errorf("%s: cannot remove %s: %w", packages.Field, strings.Join(s.going.Names(), ", "), err)
 	}
 	return restorePaths(ctx, s.host, s.in.store, pathsLog{Staging: s.staging, Before: spared})

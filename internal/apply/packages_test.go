@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -59,6 +61,29 @@ func pkgStates(names ...string) map[string]string {
 	return states
 }
 
+// pkgPresent returns the states of the packages that are more than their configuration.
+func pkgPresent(db *simhost.Packages) map[string]string {
+	states := maps.Clone(db.States)
+	maps.DeleteFunc(states, func(_, state string) bool { return state == simhost.PackageRemoved })
+	return states
+}
+
+// pkgFiles is a snapshot without the configuration files that removed packages have left as shipped.
+func pkgFiles(m machine, db *simhost.Packages) map[string]string {
+	snapshot := m.snapshot()
+	for name, state := range db.States {
+		for file, contents := range db.Repository[name].Files {
+			if state == simhost.PackageRemoved && strings.Contains(snapshot[file], strconv.Quote(contents)) {
+				delete(snapshot, file)
+				if dir := path.Dir(file); dir != "/etc" {
+					delete(snapshot, dir)
+				}
+			}
+		}
+	}
+	return snapshot
+}
+
 var (
 	pkgEnable = unit(types.Unit{Name: "agent.service", Enabled: new(true)})
 	pkgReboot = plan.Plan{Actions: plan.Actions{{Type: plan.Reboot}}}
@@ -79,15 +104,15 @@ var _ = DescribeTableSubtree("Extensions", func(use pkgFamily) {
 		Expect(m.planFor(pkgConfig("agent base agent"))).To(And(
 			HaveField("Settings", []string{"install package agent"}), HaveField("NeedsReboot()", true)))
 		m.update(pkgConfig("agent base agent"))
-		Expect(db.States).To(Equal(pkgStates("agent", "libagent", "base")))
+		Expect(pkgPresent(db)).To(Equal(pkgStates("agent", "libagent", "base")))
 		Expect(m.planFor(pkgConfig("base agent")).Empty()).To(BeTrue())
 
 		Expect(m.planFor(Target{})).To(And(
 			HaveField("Settings", []string{"remove package agent", "remove package libagent"}),
 			HaveField("Released", []string{"extension agent", "extension base"}), HaveField("NeedsReboot()", true)))
 		m.update(Target{})
-		Expect(db.States).To(Equal(pkgStates("base")))
-		Expect(m.snapshot()).To(Equal(pristine))
+		Expect(pkgPresent(db)).To(Equal(pkgStates("base")))
+		Expect(pkgFiles(m, db)).To(Equal(pristine))
 
 		ran := len(m.Commands())
 		Expect(m.planFor(Target{}).Empty()).To(BeTrue())
@@ -98,7 +123,7 @@ var _ = DescribeTableSubtree("Extensions", func(use pkgFamily) {
 		m.update(pkgConfig("base"))
 		m.update(Target{})
 		Expect(m.Reboots()).To(BeZero())
-		Expect(db.States).To(Equal(pkgStates("base")))
+		Expect(pkgPresent(db)).To(Equal(pkgStates("base")))
 	})
 
 	It("leave what somebody else's package has come to need", func() {
@@ -106,15 +131,15 @@ var _ = DescribeTableSubtree("Extensions", func(use pkgFamily) {
 		Expect(db.Preinstall("viewer")).To(Succeed())
 		Expect(m.planFor(Target{}).Settings).To(ConsistOf("remove package agent", "keep package libagent, which another package needs"))
 		m.update(Target{})
-		Expect(db.States).To(Equal(pkgStates("base", "libagent", "viewer")))
+		Expect(pkgPresent(db)).To(Equal(pkgStates("base", "libagent", "viewer")))
 	})
 
 	It("hand a dependency on to the extension that replaces them", func() {
 		m.update(pkgConfig("agent"))
 		m.update(pkgConfig("viewer"))
-		Expect(db.States).To(Equal(pkgStates("base", "libagent", "viewer")))
+		Expect(pkgPresent(db)).To(Equal(pkgStates("base", "libagent", "viewer")))
 		m.update(Target{})
-		Expect(db.States).To(Equal(pkgStates("base")))
+		Expect(pkgPresent(db)).To(Equal(pkgStates("base")))
 	})
 
 	It("are put back if removed by hand, and can be given up when already gone", func() {
@@ -129,7 +154,7 @@ var _ = DescribeTableSubtree("Extensions", func(use pkgFamily) {
 
 	It("are downloaded once, and need no network after that", func() {
 		Expect(m.Download(m.ctx, pkgConfig("agent"))).To(Succeed())
-		Expect(m.snapshot()).To(Equal(pristine))
+		Expect(pkgFiles(m, db)).To(Equal(pristine))
 		ran := len(m.Commands())
 		Expect(m.Download(m.ctx, pkgConfig("agent"))).To(Succeed())
 		Expect(m.Commands()[ran:]).To(HaveExactElements(MatchRegexp(`^(dpkg-query|rpm --query) `)))
@@ -141,7 +166,7 @@ var _ = DescribeTableSubtree("Extensions", func(use pkgFamily) {
 	DescribeTable("fail before the drain", func(name, reason string) {
 		Expect(m.Download(m.ctx, pkgConfig(name))).To(MatchError(And(ContainSubstring("spec.extensions"), ContainSubstring(reason))))
 		Expect(m.open(pkgConfig(name))).To(MatchError(ContainSubstring(reason)))
-		Expect(db.States).To(Equal(pkgStates("base")))
+		Expect(pkgPresent(db)).To(Equal(pkgStates("base")))
 	},
 		Entry("if unknown", "unheard-of", "unable to locate"),
 		Entry("if taken for an order", "agent+", `no package named exactly "agent+"`),
@@ -157,13 +182,13 @@ var _ = DescribeTableSubtree("Extensions", func(use pkgFamily) {
 		Expect(m.read(pkgConf)).To(Equal("packaged"))
 		m.update(pkgConfig("agent", pkgEnable, file(pkgConf, "ours")))
 		m.update(Target{})
-		Expect(m.snapshot()).To(Equal(pristine))
+		Expect(pkgFiles(m, db)).To(Equal(pristine))
 	})
 
 	It("are taken back if they do not bring the unit after all", func() {
 		Expect(m.open(pkgConfig("tool", pkgEnable))).To(MatchError(ContainSubstring("no such unit")))
-		Expect(db.States).To(Equal(pkgStates("base")))
-		Expect(m.snapshot()).To(Equal(pristine))
+		Expect(pkgPresent(db)).To(Equal(pkgStates("base")))
+		Expect(pkgFiles(m, db)).To(Equal(pristine))
 	})
 
 	It("do not take a managed file with them when they are taken back", func() {
@@ -178,14 +203,14 @@ var _ = DescribeTableSubtree("Extensions", func(use pkgFamily) {
 		m.update(pkgConfig("", file("/etc/tool.conf", "ours")))
 		Expect(m.read("/etc/tool.conf")).To(Equal("ours"))
 		m.update(Target{})
-		Expect(m.snapshot()).To(Equal(pristine))
+		Expect(pkgFiles(m, db)).To(Equal(pristine))
 	})
 
 	It("do not leave a file behind because it was there before a later one", func() {
 		m.update(pkgConfig("tool", file("/etc/tool.conf", "ours")))
 		m.update(pkgConfig("tool viewer", file("/etc/tool.conf", "ours")))
 		m.update(Target{})
-		Expect(m.snapshot()).To(Equal(pristine))
+		Expect(pkgFiles(m, db)).To(Equal(pristine))
 	})
 
 	It("do not take the original of a managed file with them", func() {
@@ -222,7 +247,7 @@ var _ = DescribeTableSubtree("Extensions", func(use pkgFamily) {
 		Expect(offline.planFor(Target{}).Deferred).To(Equal([]string{"remove extension agent"}))
 		Expect(offline.open(Target{})).To(Succeed())
 		m.update(Target{})
-		Expect(db.States).To(Equal(pkgStates("base")))
+		Expect(pkgPresent(db)).To(Equal(pkgStates("base")))
 	})
 },
 	Entry("through apt", (*simhost.Host).UseApt),
@@ -240,6 +265,30 @@ var _ = Describe("Extensions", func() {
 		Expect(m.Commands()).To(BeEmpty())
 	})
 
+	DescribeTable("are never purged, and find their configuration when they come back", func(drop func(machine)) {
+		m, db := pkgMachine(scratch(), (*simhost.Host).UseApt)
+		drop(m)
+		Expect(db.States).To(HaveKeyWithValue("tool", simhost.PackageRemoved))
+		Expect(m.Commands()).NotTo(ContainElement(ContainSubstring("purge")))
+		Expect(m.read("/etc/tool.conf")).To(Equal("packaged"))
+		Expect(m.planFor(Target{}).Empty()).To(BeTrue())
+		Expect(m.copies()).To(BeEmpty())
+	},
+		Entry("when dropped", func(m machine) {
+			m.update(pkgConfig("tool"))
+			m.update(Target{})
+		}),
+		Entry("when dropped before the file that replaces theirs", func(m machine) {
+			m.update(pkgConfig("tool", file("/etc/tool.conf", "ours")))
+			m.update(pkgConfig("", file("/etc/tool.conf", "ours")))
+			m.update(Target{})
+		}),
+		Entry("when their update is undone", func(m machine) {
+			m.killBeforeState(pkgConfig("tool", file("/etc/tool.conf", "ours")))
+			Expect(m.Recover(m.ctx)).To(Succeed())
+		}),
+	)
+
 	It("keep the configuration that an earlier installation left", func() {
 		m, db := pkgMachine(scratch(), (*simhost.Host).UseApt)
 		db.States["tool"] = simhost.PackageRemoved
@@ -256,7 +305,7 @@ var _ = Describe("Extensions", func() {
 		Expect(m.Download(m.ctx, pkgConfig("tool"))).To(Succeed())
 		Expect(db.Interrupted).To(BeTrue())
 		m.update(pkgConfig("tool"))
-		Expect(db.States).To(Equal(pkgStates("base", "tool")))
+		Expect(pkgPresent(db)).To(Equal(pkgStates("base", "tool")))
 	})
 
 	It("wait for the package manager's lock", func() {
@@ -267,7 +316,7 @@ var _ = Describe("Extensions", func() {
 			return errors.New("dpkg: error: dpkg frontend lock was locked by another process with pid 7")
 		}
 		m.update(Target{})
-		Expect(db.States).To(Equal(pkgStates("base")))
+		Expect(pkgPresent(db)).To(Equal(pkgStates("base")))
 	})
 })
 
@@ -283,7 +332,7 @@ var _ = Describe("Extensions in an interrupted update", func() {
 	// The new config swaps one package for another, and keeps a file of the first.
 	from := pkgConfig("tool", file("/etc/tool.conf", "ours"))
 	to := pkgConfig("agent", file("/etc/tool.conf", "ours"), file(pkgConf, "ours"), pkgEnable)
-	now := func() outcome { return outcome{m.snapshot(), maps.Clone(db.States)} }
+	now := func() outcome { return outcome{pkgFiles(m, db), pkgPresent(db)} }
 	start := func() {
 		m, db = pkgMachine(dir, (*simhost.Host).UseApt)
 		pristine = now()
@@ -391,7 +440,7 @@ var _ = Describe("Extensions in an interrupted update", func() {
 		killAtTheEnd()
 		Expect(db.Preinstall("viewer")).To(Succeed())
 		Expect(m.Recover(m.ctx)).To(Succeed())
-		Expect(db.States).To(Equal(pkgStates("base", "tool", "viewer", "libagent")))
+		Expect(pkgPresent(db)).To(Equal(pkgStates("base", "tool", "viewer", "libagent")))
 	})
 
 	It("do not block the engine when a removed package cannot be had again", func() {

@@ -39,6 +39,8 @@ type planInput struct {
 	config  plan.Config
 	records records
 	store   *store
+	// serial is the one that the state will have after the update.
+	serial uint64
 	// onTrial says that the records are of a config that is not yet committed.
 	onTrial bool
 	// repairing says that the target is the config that the host has already.
@@ -94,6 +96,8 @@ type records struct {
 	Packages        packagesRecord          `json:"packages,omitzero"`
 	OSImage         osImageRecord           `json:"osImage,omitzero"`
 	KernelArguments kernelArgumentsRecord   `json:"kernelArguments,omitzero"`
+	// Displaced lists the copies in DisplacedDir.
+	Displaced Copies `json:"displaced,omitempty"`
 	// StaleTrust says that anchors have changed on an offline root. Unlike any
 	// other action, a refresh of the trust store is not made up for by a boot.
 	StaleTrust bool `json:"staleTrust,omitempty"`

@@ -3,9 +3,9 @@ package apply
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 
 	"github.com/machinist-dev/machinist/internal/host"
@@ -17,14 +17,6 @@ import (
 // paths is the part that manages files, directories, links and units.
 type paths struct {
 	host *host.Host
-}
-
-// pathsLog is the undo log of paths.
-type pathsLog struct {
-	// Staging is the name of the update's temporary directories.
-	Staging string `json:"staging,omitempty"`
-	// Before is what was at each path that the update changes.
-	Before map[string]plan.Node `json:"before,omitempty"`
 }
 
 // disk is the plan.Disk of a host and its store.
@@ -47,7 +39,7 @@ func (p paths) plan(ctx context.Context, in planInput, out *plan.Plan) (step, er
 		return nil, err
 	}
 	step := &pathsStep{
-		diff: diff, had: in.records.Paths,
+		diff: diff, had: in.records.Paths, serial: in.serial,
 		writer: writer{host: p.host, store: in.store, contents: diff.Contents, staging: plan.TempPrefix + rand.Text()},
 	}
 	for _, change := range diff.Changes {
@@ -80,7 +72,11 @@ func (p paths) plan(ctx context.Context, in planInput, out *plan.Plan) (step, er
 	if in.Offline && len(diff.Changes) > 0 && p.host.BootsWithSELinux() {
 		tree.Defer("relabel the files for SELinux, with setfiles or /.autorelabel")
 	}
-	out.Changes = diff.Changes
+	out.Changes, out.Displaced = diff.Changes, nil
+	for _, displaced := range diff.Displaced {
+		out.Displaced = append(out.Displaced, displaced.Path)
+	}
+	out.Displaced = sortedUnion(out.Displaced)
 	out.Released = append(out.Released, diff.Released...)
 	out.Actions = out.Actions.With(actions...)
 	return step, nil
@@ -96,7 +92,7 @@ func (p paths) tree(ctx context.Context, in planInput, out *plan.Plan) (*plan.Tr
 		return nil, err
 	}
 	tree.Ahead, tree.Leaves = *in.ahead, in.Leaves
-	tree.Repairing = in.repairing
+	tree.Repairing, tree.Returning = in.repairing, in.returning
 	if in.Offline {
 		// An image that is being built may get a unit after its config.
 		tree.Defer = func(work string) {
@@ -130,52 +126,44 @@ func (paths) watched(records records) []string {
 func (p paths) inspect(records records) ([]plan.Drift, error) {
 	var drifts []plan.Drift
 	for _, name := range p.watched(records) {
-		now, err := p.host.Inspect(name)
+		m := records.Paths[name]
+		problem, err := p.problemAt(name, m)
 		if err != nil {
 			return nil, err
 		}
-		if m := records.Paths[name].Given(now); !now.Matches(m.Wanted) {
-			drifts = append(drifts, plan.Drift{Path: m.Entry, Problem: now.Mismatch(m.Wanted)})
+		if problem != "" {
+			drifts = append(drifts, plan.Drift{Path: m.Entry, Problem: problem})
 		}
 	}
 	return drifts, nil
 }
 
-func (p paths) undo(_ context.Context, store *store, log undoLog) error {
-	before := log.Paths.Before
-	names := slices.Sorted(maps.Keys(before))
-	w := writer{host: p.host, store: store, staging: log.Paths.Staging}
-	if err := w.sweep(names); err != nil {
-		return err
+// problemAt says how a managed path has drifted, if it has.
+func (p paths) problemAt(name string, m plan.Managed) (_ string, err error) {
+	look, wanted := p.host.Inspect, m.Wanted
+	if m.KeepsContents {
+		// What counts is the file that the entry's path leads to now.
+		look, wanted = p.host.Lstat, wanted.Attributes()
+		name, err = plan.Resolve(p.host, m.Entry)
+	} else {
+		name, err = plan.Follow(p.host, name, wanted.Kind)
 	}
-	var changes []plan.Change
-	returning := map[string]bool{}
-	for _, name := range names {
-		// An earlier undo may have died before it made its work durable.
-		if err := p.host.SyncDir(path.Dir(name)); err != nil {
-			return err
-		}
-		now, err := p.host.Inspect(name)
-		if err != nil {
-			return err
-		}
-		parent, err := p.host.Lstat(path.Dir(name))
-		if err != nil {
-			return err
-		}
-		// If somebody has taken the directory away since, insisting on the path
-		// would block the engine for good.
-		if !now.Restores(before[name]) && (parent.Kind == plan.Directory || returning[path.Dir(name)]) {
-			changes = append(changes, plan.Change{Path: name, From: now, To: before[name]})
-			returning[name] = before[name].Kind == plan.Directory
-		}
+	if blocked, ok := errors.AsType[*plan.BlockedError](err); ok {
+		return blocked.Error(), nil
+	} else if err != nil {
+		return "", err
 	}
-	return w.write(changes)
+	now, err := look(name)
+	if err != nil || now.Matches(wanted) {
+		return "", err
+	}
+	return now.Mismatch(wanted), nil
 }
 
 type pathsStep struct {
 	diff    plan.Diff
 	had     map[string]plan.Managed
+	serial  uint64
 	writer  writer
 	selinux bool
 	// checkpointDir, if set, is to lose the kubelet's checkpoints.
@@ -191,11 +179,11 @@ func (s *pathsStep) prepare(ctx context.Context, next *records, log *undoLog) er
 			}
 		}
 	}
-	before := map[string]plan.Node{}
+	before, after := map[string]plan.Node{}, map[string]plan.Node{}
 	for i, change := range s.diff.Changes {
-		before[change.Path] = change.From
+		before[change.Path], after[change.Path] = change.From, s.written(change)
 		err := s.writer.store.keep(change.Path, change.From)
-		if err == nil && s.selinux {
+		if err == nil && s.selinux && !change.To.AttributesOnly() {
 			s.diff.Changes[i].To, err = s.writer.host.Label(ctx, change.Path, change.To)
 		}
 		if err != nil {
@@ -203,8 +191,17 @@ func (s *pathsStep) prepare(ctx context.Context, next *records, log *undoLog) er
 		}
 	}
 	next.Paths = s.diff.Managed
-	log.Paths = pathsLog{Staging: s.writer.staging, Before: before}
-	return nil
+	log.Paths = pathsLog{Staging: s.writer.staging, Before: before, After: after}
+	return s.writer.store.displace(next, s.serial, s.diff.Displaced...)
+}
+
+// written returns the pathsLog.After of a change. A file that is made empty is the host's to fill.
+func (s *pathsStep) written(change plan.Change) plan.Node {
+	node := change.To.Attributes()
+	if change.From.Kind != plan.Absent || change.To.Digest != plan.Digest(nil) || !s.diff.Managed[change.Path].KeepsContents {
+		node.Digest, node.Target = change.To.Digest, change.To.Target
+	}
+	return node
 }
 
 func (s *pathsStep) apply(context.Context) error {

@@ -28,7 +28,7 @@ func (s *session) postpone(log undoLog) (undoLog, error) {
 	later.Packages, log.Packages = log.Packages, packagesLog{Paths: log.Packages.Paths}
 	later.Packages.Paths = pathsLog{}
 	for name, node := range log.Packages.Paths.Before {
-		if node.Kind != plan.Absent {
+		if node.Kind != plan.Absent && !node.AttributesOnly() {
 			pending.Spared = append(pending.Spared, name)
 		}
 	}
@@ -55,7 +55,7 @@ func (s *session) canResume() bool { return !s.options.Offline && !s.state.Recor
 // the host has booted from the half-made change.
 func (s *session) resume() (*journal, error) {
 	pending := s.state.Records.PendingUndo
-	saved, err := savePaths(s.host, s.store, slices.AppendSeq(slices.Clone(pending.Spared), maps.Keys(s.state.Records.Paths)))
+	saved, err := savePaths(s.host, s.store, s.state.Records.Paths, pending.Spared)
 	if err != nil {
 		return nil, err
 	}

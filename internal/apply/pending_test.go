@@ -4,23 +4,10 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/plan"
 	"github.com/machinist-dev/machinist/test/simhost"
 )
 
 var _ = Describe("The rescue of a root that crashed in an update", func() {
-	crash := func(m machine, target Target) {
-		GinkgoHelper()
-		m.SetHook(func(op host.Op) error {
-			if op == (host.Op{Kind: host.OpRename, Path: plan.StateDir + "/" + stateFile}) {
-				return simhost.ErrKilled
-			}
-			return nil
-		})
-		Expect(m.Apply(m.ctx, target, pkgReboot)).To(MatchError(simhost.ErrKilled))
-		m.Heal()
-	}
 	// rescue takes the root to a target offline, and then lets the host recover.
 	rescue := func(m machine, target Target, pending string) {
 		GinkgoHelper()
@@ -41,16 +28,16 @@ var _ = Describe("The rescue of a root that crashed in an update", func() {
 	It("removes packages later, and spares the files of the host and of the rescue", func() {
 		m, db := pkgMachine(scratch(), (*simhost.Host).UseApt)
 		m.write(pkgConf, "the administrator's", 0o600)
-		crash(m, pkgConfig("agent tool", file(pkgConf, "ours")))
+		m.killBeforeState(pkgConfig("agent tool", file(pkgConf, "ours")))
 		rescue(m, config("rescue", file("/etc/tool.conf", "rescued")), "packages")
-		Expect(db.States).To(Equal(pkgStates("base")))
+		Expect(pkgPresent(db)).To(Equal(pkgStates("base")))
 		Expect(m.read(pkgConf)).To(Equal("the administrator's"))
 		Expect(m.read("/etc/tool.conf")).To(Equal("rescued"))
 	})
 
 	It("goes back to the OS image later", func() {
 		m, images := imageMachine(scratch(), (*simhost.Host).UseBootc, "")
-		crash(m, imageConfig(imageOne))
+		m.killBeforeState(imageConfig(imageOne))
 		rescue(m, Target{}, "the OS image")
 		Expect(images.Booted.Image).To(Equal(imageStock))
 	})
@@ -60,7 +47,7 @@ var _ = Describe("The rescue of a root that crashed in an update", func() {
 		Expect(install(m.Host)).To(Succeed())
 		target := config("arguments")
 		target.Spec.KernelArguments = []string{"pending=1"}
-		crash(m, target)
+		m.killBeforeState(target)
 		meanwhile(m)
 		rescue(m, Target{}, "kernel arguments")
 		Expect(m.read("/proc/cmdline")).NotTo(ContainSubstring("pending=1"))

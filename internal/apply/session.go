@@ -32,7 +32,10 @@ func (e *Engine) locked(ctx context.Context, f func(*session) error) error {
 }
 
 func (s *session) status() Status {
-	return Status{Current: s.state.Current, Trial: s.trial(), Rollback: s.state.Rollback, BootID: s.bootID, Serial: s.state.Serial}
+	return Status{
+		Current: s.state.Current, Trial: s.trial(), Rollback: s.state.Rollback, BootID: s.bootID, Serial: s.state.Serial,
+		Displaced: s.state.Records.Displaced,
+	}
 }
 
 // settle loads the state and closes the journal, if there is one. The update
@@ -65,8 +68,11 @@ func (s *session) close(ctx context.Context, j *journal) error {
 	return s.store.removeJournal()
 }
 
-func (s *session) undo(ctx context.Context, j *journal) (err error) {
-	log := j.Undo
+func (s *session) undo(ctx context.Context, j *journal) error {
+	log, err := s.spareOthers(j.Undo, j.Serial)
+	if err != nil {
+		return err
+	}
 	if s.options.Offline {
 		if log, err = s.postpone(log); err != nil {
 			return err

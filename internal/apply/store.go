@@ -17,6 +17,7 @@ const (
 	stateFile    = "state.json"
 	journalFile  = "journal.json"
 	originalsDir = "originals"
+	displacedDir = "displaced"
 
 	privateFile = 0o600
 	privateDir  = 0o700
@@ -142,9 +143,9 @@ func (s *store) removeJournal() error {
 func (s *store) original(digest string) string { return s.path(path.Join(originalsDir, digest)) }
 
 // keep saves the contents of the file at name, which node describes. It does
-// nothing for any other kind of node.
+// nothing for a node that has no contents.
 func (s *store) keep(name string, node plan.Node) error {
-	if node.Kind != plan.File {
+	if node.Digest == "" {
 		return nil
 	}
 	// Inspect, not Lstat: a copy that has gone bad is made afresh.
@@ -174,6 +175,9 @@ func (s *store) tidy(st state) error {
 		needed[managed.Original.Digest] = true
 	}
 	if err := s.prune(s.path(originalsDir), func(name string) bool { return !needed[name] }); err != nil {
+		return err
+	}
+	if err := s.pruneCopies(st.Records.Displaced); err != nil {
 		return err
 	}
 	return s.prune(s.dir, func(name string) bool { return strings.HasPrefix(name, plan.TempPrefix) })

@@ -38,9 +38,13 @@ func (s *session) begin(ctx context.Context, target Target) (*transaction, error
 	if err != nil {
 		return nil, err
 	}
+	records, err := s.followMoves()
+	if err != nil {
+		return nil, err
+	}
 	t := &transaction{
 		session: s, target: target, terms: s.options.Terms, plan: plan.Plan{Actions: s.owed()}, steps: make([]step, len(s.parts)),
-		input: planInput{Options: s.options, config: config, records: s.state.Records, store: s.store, ahead: &plan.Ahead{}},
+		input: planInput{Options: s.options, config: config, records: records, store: s.store, serial: s.state.Serial + 1, ahead: &plan.Ahead{}},
 	}
 	t.input.onTrial = s.state.Trial != nil
 	t.input.repairing = s.state.Trial == nil && target.Name == s.state.Current.Name
@@ -130,7 +134,7 @@ func (t *transaction) attempt(ctx context.Context) error {
 		return err
 	}
 	next := t.state
-	next.Serial, next.Crash = next.Serial+1, crash{}
+	next.Serial, next.Crash, next.Records = next.Serial+1, crash{}, t.input.records
 	j := &journal{Version: formatVersion, Serial: next.Serial, BootID: t.bootID, Config: t.target.Name, Terms: t.terms}
 	done, ahead := 0, *t.input.ahead
 	for i, part := range t.parts {

@@ -33,7 +33,7 @@ func (w writer) write(changes []plan.Change) error {
 	names, staged := make([]string, len(changes)), make([]string, len(changes))
 	for i, change := range changes {
 		names[i] = change.Path
-		if change.To.Kind == plan.Absent || inPlace(change) {
+		if change.To.Kind == plan.Absent || change.InPlace() {
 			continue
 		}
 		var err error
@@ -48,9 +48,12 @@ func (w writer) write(changes []plan.Change) error {
 	}
 	for i, change := range changes {
 		var err error
-		if inPlace(change) {
+		switch {
+		case change.InPlace() && change.To.Kind == plan.File:
+			err = w.host.SetFileAttributes(change.Path, change.To)
+		case change.InPlace():
 			err = w.host.SetAttributes(change.Path, change.To)
-		} else if staged[i] != "" {
+		case staged[i] != "":
 			err = w.host.Rename(staged[i], change.Path)
 		}
 		if err != nil {
@@ -59,8 +62,6 @@ func (w writer) write(changes []plan.Change) error {
 	}
 	return w.sweep(names)
 }
-
-func inPlace(c plan.Change) bool { return c.From.Kind == plan.Directory && c.To.Kind == plan.Directory }
 
 // stage builds the new node, and returns where it is.
 func (w writer) stage(c plan.Change, base string) (string, error) {

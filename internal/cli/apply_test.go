@@ -102,6 +102,16 @@ Applied.
 		Expect(os.ReadDir(root)).To(BeEmpty())
 	})
 
+	It("say where they have kept what somebody else wrote", func() {
+		const copied = apply.DisplacedDir + "/1-motd"
+		run(0, config, "apply", "-f", "-")
+		Expect(os.WriteFile(root+"/etc/motd", []byte("theirs"), 0o644)).To(Succeed())
+		Expect(run(0, "", "revert", "--dry-run")).To(ContainSubstring(apply.DisplacedDir + ":\n  /etc/motd\n"))
+		Expect(run(0, "", "revert")).To(And(ContainSubstring("/etc/motd as "+copied), ContainSubstring("stays, for the copies")))
+		Expect(os.ReadFile(root + copied)).To(BeEquivalentTo("theirs"))
+		Expect(run(0, config, "apply", "-f", "-")).NotTo(ContainSubstring(copied))
+	})
+
 	It("take the inputs as the whole config, and bring originals back", func() {
 		Expect(simhost.New(root)).Error().NotTo(HaveOccurred())
 		before := survey(root, false)

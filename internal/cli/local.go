@@ -119,6 +119,7 @@ func (l *local) preview(ctx context.Context, target apply.Target) error {
 		return err
 	}
 	l.out.changes("Would change:", p)
+	l.out.list("Would keep a copy of what Machinist did not write, in "+apply.DisplacedDir+":", p.Displaced)
 	if l.offline {
 		l.out.list("Would still be needed:", remaining(p))
 	} else {
@@ -130,6 +131,13 @@ func (l *local) preview(ctx context.Context, target apply.Target) error {
 
 // update goes as far as it can without a reboot. A later call does the rest.
 func (l *local) update(ctx context.Context, target apply.Target) (committed bool, err error) {
+	// Peek comes before the undo of an interrupted update, which may displace files too.
+	before, _, err := l.engine.Peek()
+	if err != nil {
+		return false, err
+	}
+	told := before.Displaced
+	defer l.tellCopies(&told)
 	status, err := l.engine.Status(ctx)
 	if err != nil {
 		return false, err
@@ -156,11 +164,22 @@ func (l *local) update(ctx context.Context, target apply.Target) (committed bool
 		}
 	}
 	l.out.changes("Changed:", p)
+	l.tellCopies(&told)
 	if l.offline {
 		l.out.list("Still needed:", remaining(p))
 		return true, nil
 	}
 	return l.activate(ctx, p)
+}
+
+// tellCopies says where the copies are that have not been told of yet.
+func (l *local) tellCopies(told *apply.Copies) {
+	status, _, err := l.engine.Peek()
+	if err != nil {
+		return // The update itself reports a state that cannot be read.
+	}
+	l.out.list("Kept a copy of what Machinist did not write:", status.Displaced.Since(*told).Lines())
+	*told = status.Displaced
 }
 
 // checkKept fails if the guard has rolled the target back, which it may do between

@@ -46,6 +46,9 @@ func describe(c plan.Change) string {
 	if c.From.Kind == plan.Absent {
 		verb = "create"
 	}
+	if c.To.AttributesOnly() {
+		verb = "set the mode and owner of"
+	}
 	if c.To.Kind == plan.Symlink {
 		return fmt.Sprintf("%s symlink %s -> %s", verb, c.Path, c.To.Target)
 	}

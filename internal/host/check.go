@@ -8,6 +8,8 @@ import (
 	"github.com/machinist-dev/machinist/internal/plan"
 )
 
+var errMountPoint = errors.New("it is a mount point")
+
 // CheckChange finds out, without writing, whether the host would let a change be
 // made and undone.
 func (h *Host) CheckChange(c plan.Change) error {
@@ -16,6 +18,9 @@ func (h *Host) CheckChange(c plan.Change) error {
 	}
 	if c.From.Kind == plan.Directory && c.To.Kind == plan.Directory {
 		return h.checkDir(c.Path)
+	}
+	if c.From.Kind == plan.File && c.InPlace() {
+		return h.checkInPlace(c.Path)
 	}
 	dir, err := h.NearestDir(c.Path)
 	if err != nil {

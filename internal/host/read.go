@@ -82,6 +82,21 @@ func (h *Host) Lstat(name string) (plan.Node, error) {
 	return node, err
 }
 
+// Size returns the length of a file, and zero for any other path.
+func (h *Host) Size(name string) (size int64, err error) {
+	err = h.do(OpRead, name, func() error {
+		return unlessMissing(h.inParent(name, func(dir int, base string) error {
+			var stat unix.Stat_t
+			err := unix.Fstatat(dir, base, &stat, unix.AT_SYMLINK_NOFOLLOW)
+			if stat.Mode&unix.S_IFMT == unix.S_IFREG {
+				size = stat.Size
+			}
+			return err
+		}))
+	})
+	return size, err
+}
+
 func (h *Host) stat(dir int, base string) (plan.Node, error) {
 	var stat unix.Stat_t
 	if err := unix.Fstatat(dir, base, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {

@@ -29,10 +29,10 @@ func checkReplaceable(dir int, base string) error {
 		return nil
 	case err != nil:
 		return err
-	case stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0:
-		return errors.New("it is a mount point")
 	case stat.Attributes&(unix.STATX_ATTR_IMMUTABLE|unix.STATX_ATTR_APPEND) != 0:
 		return errors.New("it is immutable or append-only")
+	case stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0:
+		return errMountPoint
 	}
 	return nil
 }

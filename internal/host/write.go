@@ -81,8 +81,7 @@ func (h *Host) createSymlink(name string, node plan.Node) error {
 	})
 }
 
-// SetAttributes gives an existing directory the node's owner and mode. There is
-// none for files: changing one in place would also change its other hard links.
+// SetAttributes gives an existing directory the node's owner and mode.
 func (h *Host) SetAttributes(name string, node plan.Node) error {
 	return h.finishDirectory(name, node, false)
 }
@@ -130,6 +129,15 @@ func (h *Host) Rename(from, to string) error {
 		return err
 	}
 	return h.SyncDir(path.Dir(to))
+}
+
+// Link gives a file a second name, where nothing is. Like Create, it is for temporary names.
+func (h *Host) Link(from, to string) error {
+	return h.do(OpCreate, to, func() error {
+		return h.inParent(from, func(fromDir int, fromBase string) error {
+			return h.inParent(to, func(toDir int, toBase string) error { return unix.Linkat(fromDir, fromBase, toDir, toBase, 0) })
+		})
+	})
 }
 
 // Remove durably removes a file, a symlink or an empty directory, if it exists.

@@ -85,9 +85,10 @@ func (e Entry) subject() string {
 	return fmt.Sprintf("path %q", e.Path)
 }
 
+const nameMax, pathMax = 255, 4095
+
 // check refuses an entry that is wrong on any host.
 func (e Entry) check() error {
-	const nameMax, pathMax = 255, 4095
 	if !path.IsAbs(e.Path) || path.Clean(e.Path) != e.Path || e.Path == "/" {
 		return RefuseConfig(e.subject(), "must be a clean, absolute path below /")
 	}

@@ -16,8 +16,10 @@ type Diff struct {
 	Managed map[string]Managed
 	// Released names the entries that were managed and no longer are.
 	Released []string
-	// Contents holds the config's files by digest. Every other file among the
-	// changes is an original.
+	// Displaced is what the changes would destroy although Machinist did not write it.
+	Displaced []Displaced
+	// Contents holds new files by digest. Every other file among the changes is a
+	// saved original, or is changed in place.
 	Contents map[string][]byte
 }
 
@@ -25,6 +27,15 @@ type Diff struct {
 // what already matches costs nothing, and what was edited by hand is put right.
 func (t *Tree) Diff() (Diff, error) {
 	if err := t.checkRoutes(); err != nil {
+		return Diff{}, err
+	}
+	managed := maps.Clone(t.wanted)
+	for name, m := range managed {
+		if m.KeepsContents {
+			managed[name] = m.withoutContents()
+		}
+	}
+	if err := t.keepUnreachable(managed); err != nil {
 		return Diff{}, err
 	}
 	changes := map[string]Change{}
@@ -50,7 +61,7 @@ func (t *Tree) Diff() (Diff, error) {
 	if err := t.addLostParents(changes); err != nil {
 		return Diff{}, err
 	}
-	diff := Diff{Managed: t.wanted, Released: t.released(), Contents: t.contents}
+	diff := Diff{Managed: managed, Released: t.released(), Displaced: t.displaced(changes), Contents: t.contents}
 	for _, name := range slices.Sorted(maps.Keys(changes)) {
 		diff.Changes = append(diff.Changes, changes[name])
 	}
@@ -58,23 +69,41 @@ func (t *Tree) Diff() (Diff, error) {
 }
 
 func (t *Tree) compare(name string) (change Change, differs bool, err error) {
-	now, err := t.disk.Inspect(name)
-	if err != nil {
-		return Change{}, false, err
-	}
 	had := t.had[name]
 	wanted, managed := t.wanted[name]
+	if !managed {
+		return t.release(name)
+	}
+	now, err := Look(t.disk, name, wanted.Wanted)
 	switch {
-	case !managed:
-		return Change{Origin: had.Origin, Path: name, From: now, To: had.Original}, !now.Restores(had.Original), nil
+	case err != nil:
+		return Change{}, false, err
 	case wanted.Entry == "" && had.Entry == "" && now.Kind == Directory:
 		// No config has a view on a mere parent, and services often take theirs over.
 		return Change{}, false, nil
 	case t.Leaves != nil && t.unchanged(name) && t.Leaves(had.Entry):
 		return Change{}, false, nil
-	default:
-		return Change{Origin: wanted.Origin, Path: name, From: now, To: wanted.Wanted}, !now.Matches(wanted.Wanted), nil
+	case wanted.Wanted.AttributesOnly() && now.Kind != File:
+		wanted.Wanted.Digest = Digest(nil)
 	}
+	return Change{Origin: wanted.Origin, Path: name, From: now, To: wanted.Wanted}, !now.Matches(wanted.Wanted), nil
+}
+
+// release is compare for a path that leaves the config.
+func (t *Tree) release(name string) (change Change, differs bool, err error) {
+	had := t.had[name]
+	original, err := t.latestOriginal(name)
+	if err != nil {
+		return Change{}, false, err
+	}
+	now, err := Look(t.disk, name, original)
+	if err != nil || (had.KeepsContents && now.Kind != File) {
+		return Change{}, false, err
+	}
+	if original.AttributesOnly() {
+		original = GivenBack(now, original)
+	}
+	return Change{Origin: had.Origin, Path: name, From: now, To: original}, !now.Restores(original), nil
 }
 
 // unchanged reports whether the config wants of an entry just what the last one did.

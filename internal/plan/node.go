@@ -29,7 +29,8 @@ type Node struct {
 	Mode uint32 `json:"mode,omitempty"`
 	UID  int    `json:"uid,omitempty"`
 	GID  int    `json:"gid,omitempty"`
-	// Digest is the SHA-256 of a file's contents, in hexadecimal.
+	// Digest is the SHA-256 of a file's contents, in hexadecimal. It is empty
+	// where the contents do not matter.
 	Digest string `json:"sha256,omitempty"`
 	// Target is where a symlink points.
 	Target string `json:"target,omitempty"`
@@ -90,21 +91,13 @@ type Managed struct {
 	// Wanted is what the config puts there.
 	Wanted Node `json:"wanted"`
 	// KeepsContents says that the config gives a file no contents: its bytes are
-	// the host's own, whatever the digests here say.
+	// the host's own. Earlier versions recorded digests all the same.
 	KeepsContents bool `json:"keepsContents,omitempty"`
 	// Original is what was there before Machinist.
 	Original Node `json:"original"`
-}
-
-// Given returns the record as it applies while now is on the disk.
-func (m Managed) Given(now Node) Managed {
-	if m.KeepsContents && now.Kind == File {
-		m.Wanted.Digest = now.Digest
-		if m.Original.Kind == File {
-			m.Original.Digest, m.Original.ModTime = now.Digest, now.ModTime
-		}
-	}
-	return m
+	// Shipped has the digests of the package's versions, such as NAME.dpkg-dist, that
+	// lay beside the original. Any other is newer than the original.
+	Shipped []string `json:"shipped,omitempty"`
 }
 
 // Change is one path that differs from what it should be.

@@ -17,6 +17,9 @@ type Plan struct {
 	Settings []string
 	// Deferred are the changes that cannot be made to a host which is not running.
 	Deferred []string
+	// Displaced are the paths at which the changes replace or remove what Machinist
+	// did not write. A copy of each is kept.
+	Displaced []string
 	// Released names the managed entries that the target gives up.
 	Released []string
 	// Actions put the changes into force. They include what an earlier update

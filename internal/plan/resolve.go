@@ -11,6 +11,8 @@ import (
 // maxLinks is the kernel's own limit on the symlinks in one path.
 const maxLinks = 40
 
+const worldWritable, sticky = 0o002, 0o1000
+
 // View is a file tree in which paths can be resolved.
 type View interface {
 	// Lstat describes a path without its digest and extended attributes. It
@@ -76,11 +78,23 @@ func Resolve(view View, name string) (string, error) {
 // plantable reports whether someone other than root, or the owner of the whole
 // tree, could have made the link or moved it into place.
 func plantable(link Node, parents []Node) bool {
-	const worldWritable, sticky = 0o002, 0o1000
 	foreign := func(n Node) bool { return n.UID != 0 && n.UID != parents[0].UID }
 	return foreign(link) || slices.ContainsFunc(parents[1:], func(dir Node) bool {
 		return foreign(dir) || dir.Mode&(worldWritable|sticky) == worldWritable
 	})
+}
+
+// OpenToUsers reports whether an ordinary user could have put a file at a resolved path.
+func OpenToUsers(view View, name string) (bool, error) {
+	var parents []Node
+	for dir := range Parents(name) {
+		node, err := view.Lstat(dir)
+		if err != nil {
+			return false, err
+		}
+		parents = slices.Insert(parents, 0, node)
+	}
+	return plantable(Node{}, parents) || parents[len(parents)-1].Mode&worldWritable != 0, nil
 }
 
 // Parents yields the directories above a clean, absolute path, from the nearest

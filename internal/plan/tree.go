@@ -16,6 +16,8 @@ type Disk interface {
 	View
 	// Inspect is Lstat with the digest, extended attributes and time filled in.
 	Inspect(name string) (Node, error)
+	// Size returns the length of a file, and zero for any other path.
+	Size(name string) (int64, error)
 	// ReadDir lists a directory, and returns nothing for any other path.
 	ReadDir(name string) ([]string, error)
 	// ReadFile returns the contents of a file.
@@ -35,6 +37,8 @@ type Tree struct {
 	Defer func(work string)
 	// Repairing says that the config is the one that the host has already.
 	Repairing bool
+	// Returning says that the config is the last good one, or none.
+	Returning bool
 	// Leaves picks the entries that stay as they are on the disk for as long as
 	// the config wants nothing new of them. It may be nil.
 	Leaves func(entry string) bool
@@ -43,12 +47,17 @@ type Tree struct {
 	reserved []reservation
 	// stateDir is StateDir with its symlinks resolved.
 	stateDir string
-	had      map[string]Managed
-	wanted   map[string]Managed
-	contents map[string][]byte
+	// recorded are the records as given, and had those that apply to the disk as it is.
+	recorded, had map[string]Managed
+	unreachable   []unreachable
+	wanted        map[string]Managed
+	contents      map[string][]byte
+	// superseded are the originals that give way to a package's newer version.
+	superseded map[string]Node
 }
 
-// NewTree returns the tree of an empty config, given the paths managed so far.
+// NewTree returns the tree of an empty config, given the paths managed so far,
+// as FollowMoves returns them.
 func NewTree(disk Disk, managed map[string]Managed) (*Tree, error) {
 	reserved, err := resolveReservations(disk)
 	if err != nil {
@@ -60,20 +69,28 @@ func NewTree(disk Disk, managed map[string]Managed) (*Tree, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	had := maps.Clone(managed)
-	for name, m := range managed {
-		if m.KeepsContents {
-			now, err := disk.Inspect(name)
-			if err != nil {
-				return nil, err
-			}
-			had[name] = m.Given(now)
-		}
+	t := &Tree{
+		disk: disk, reserved: reserved, stateDir: stateDir, recorded: managed, had: map[string]Managed{}, wanted: map[string]Managed{},
+		contents: map[string][]byte{Digest(nil): nil}, superseded: map[string]Node{},
 	}
-	return &Tree{
-		disk: disk, reserved: reserved, stateDir: stateDir, had: had,
-		wanted: map[string]Managed{}, contents: map[string][]byte{},
-	}, nil
+	for _, name := range slices.Sorted(maps.Keys(managed)) {
+		m := managed[name]
+		_, err := Follow(disk, name, m.Wanted.Kind)
+		if blocked, ok := errors.AsType[*BlockedError](err); ok {
+			if m.Entry != "" {
+				t.unreachable = append(t.unreachable, unreachable{m, name, blocked})
+			}
+			continue
+		}
+		if err == nil && m.KeepsContents {
+			m, err = refreshed(disk, name, m)
+		}
+		if err != nil {
+			return nil, err
+		}
+		t.had[name] = m
+	}
+	return t, nil
 }
 
 // overlay returns what the tree has at name, where that is not simply what the disk has.
@@ -134,6 +151,12 @@ func (t *Tree) ReadFile(name string) ([]byte, error) {
 	if _, ok := t.overlay(resolved); !ok {
 		return t.disk.ReadFile(resolved)
 	}
+	if node.AttributesOnly() {
+		if now, err := t.disk.Lstat(resolved); err != nil || now.Kind != File {
+			return nil, err
+		}
+		return t.disk.ReadFile(resolved)
+	}
 	if data, ok := t.contents[node.Digest]; ok {
 		return data, nil
 	}
@@ -161,8 +184,13 @@ func (t *Tree) Locate(name string) (string, Node, error) {
 // Put lays entries over the tree, or refuses one of them.
 func (t *Tree) Put(entries ...Entry) error {
 	// Shallow paths go first, so that an entry finds the directories and links
-	// that the same config puts above it.
-	depth := func(e Entry) int { return strings.Count(e.Path, "/") }
+	// that the same config puts above it. Those with no contents follow any link, so they go last.
+	depth := func(e Entry) int {
+		if e.KeepContents {
+			return pathMax
+		}
+		return strings.Count(e.Path, "/")
+	}
 	for _, e := range slices.SortedStableFunc(slices.Values(entries), func(a, b Entry) int {
 		return cmp.Or(cmp.Compare(depth(a), depth(b)), cmp.Compare(a.Path, b.Path))
 	}) {
@@ -181,7 +209,10 @@ func (t *Tree) put(e Entry) error {
 	if err := e.check(); err != nil {
 		return err
 	}
-	name, err := t.place(e.Path, e.Kind)
+	if slices.ContainsFunc(t.unreachable, func(u unreachable) bool { return u.Entry == e.Path }) {
+		return nil // Diff refuses it, or leaves it for later.
+	}
+	name, err := t.place(e.Path, e.Kind, e.KeepContents)
 	if err != nil {
 		return err
 	}
@@ -191,50 +222,60 @@ func (t *Tree) put(e Entry) error {
 	if reason, found := endangersGuard(e, name, t.stateDir); found {
 		return RefuseHost(e.subject(), "%s", reason)
 	}
-	original, err := t.original(name)
-	if err != nil {
-		return err
-	}
-	if err := checkRecordable(name, original); err != nil {
-		return err
-	}
-	node, err := t.nodeFor(e, original)
-	if err != nil {
-		return err
-	}
-	keeps := e.Kind == File && e.KeepContents
-	if keeps && original.Kind != File {
-		if node.Digest, err = t.filledSince(name, node.Digest); err != nil {
+	record := t.record
+	if e.KeepContents {
+		record = t.recordInPlace
+		if satisfied, err := t.satisfiedBy(e, t.wanted[name].Wanted); err != nil || satisfied {
 			return err
 		}
+		if broken, err := t.leadsNowhere(e, name); err != nil {
+			return err
+		} else if broken {
+			return t.skipBrokenLink(e, name)
+		}
 	}
+	m, err := record(e, name)
+	if err != nil {
+		return err
+	}
+	if err := checkRecordable(name, m.Original); err != nil {
+		return err
+	}
+	node := m.Wanted
 	if other, taken := t.wanted[name]; taken && !other.Wanted.Matches(node) && (other.Entry != "" || e.Kind != Directory) {
 		return &RefusedError{
 			Subject: e.subject(), Reason: fmt.Sprintf("the config also wants something else at %q", name),
 			Permanent: name == e.Path && (other.Entry == e.Path || other.Entry == ""),
 		}
 	}
-	if node.Kind == Absent && original.Kind == Absent {
+	if node.Kind == Absent && m.Original.Kind == Absent {
 		return nil
 	}
-	t.wanted[name] = Managed{Origin: Origin{Entry: e.Path, Unit: e.Unit}, Wanted: node, KeepsContents: keeps, Original: original}
+	m.Origin = Origin{Entry: e.Path, Unit: e.Unit}
+	t.wanted[name] = m
 	return t.putParents(name)
 }
 
-// filledSince returns the digest of a file that we made empty, and that the host
-// may have filled since.
-func (t *Tree) filledSince(name, empty string) (string, error) {
-	now, err := t.disk.Lstat(name)
-	if had := t.had[name]; had.KeepsContents && now.Kind == File {
-		return had.Wanted.Digest, err
+// record returns the record of an entry that lands at name.
+func (t *Tree) record(e Entry, name string) (m Managed, err error) {
+	if m.Original, err = t.original(name); err != nil {
+		return m, err
 	}
-	return empty, err
+	if m.Wanted, err = t.nodeFor(e, m.Original); err != nil || e.Kind == Directory {
+		return m, err
+	}
+	m.Shipped, err = t.shippedBefore(name)
+	return m, err
 }
 
 // place returns the path that an entry lands on. A symlink at the very end is
 // itself replaced, except that a link to a directory counts as that directory:
-// an entry for /lib must not swap the link for an empty directory.
-func (t *Tree) place(name string, kind Kind) (string, error) {
+// an entry for /lib must not swap the link for an empty directory. An entry
+// that keeps the contents lands where the link leads.
+func (t *Tree) place(name string, kind Kind, keepsContents bool) (string, error) {
+	if keepsContents {
+		return Resolve(t, name)
+	}
 	resolved, node, err := t.Locate(name)
 	if err != nil || kind != Directory || node.Kind != Symlink {
 		return resolved, err
@@ -250,10 +291,17 @@ func (t *Tree) place(name string, kind Kind) (string, error) {
 }
 
 func (t *Tree) original(name string) (Node, error) {
-	if m, ok := t.had[name]; ok {
+	m, known := t.had[name]
+	if known && !m.Original.AttributesOnly() {
 		return m.Original, nil
 	}
-	return t.disk.Inspect(name)
+	now, err := t.disk.Inspect(name)
+	if known && now.Kind == File {
+		// So far only its mode and owner were managed, and the contents are the host's.
+		was := GivenBack(now, m.Original)
+		now.Mode, now.UID, now.GID = was.Mode, was.UID, was.GID
+	}
+	return now, err
 }
 
 // nodeFor returns what an entry makes of the original at its path.
@@ -322,7 +370,7 @@ func (t *Tree) checkRoutes() error {
 		if m.Entry == "" {
 			continue
 		}
-		now, err := t.place(m.Entry, m.Wanted.Kind)
+		now, err := t.place(m.Entry, m.Wanted.Kind, m.KeepsContents)
 		if _, blocked := errors.AsType[*BlockedError](err); err != nil && !blocked {
 			return err
 		}

@@ -110,6 +110,11 @@ var _ = Describe("Packages on a node with no network", Ordered, func() {
 		Expect(c.Delete(ctx, config)).To(Succeed())
 		c.awaitPool(ctx, mcfgv1.WorkerPool, Equal(empty))
 
+		By("finding the package's own configuration, which a purge would have deleted")
+		Expect(c.onNodes(ctx, listPackages)).To(HaveEach(ContainSubstring("greeter config-files")))
+		Expect(c.onNodes(ctx, "cat /etc/greeter.conf")).To(HaveEach("packaged\n"))
+		c.onNodes(ctx, "dpkg --purge greeter libgreet")
+
 		Expect(c.onNodes(ctx, listPackages)).To(And(Equal(installed), HaveEach(ContainSubstring("procps installed"))))
 		c.expectSystemFiles(ctx, files)
 		Eventually(ctx, o.observations).Should(And(HaveField("Reboots", HaveLen(2)), HaveField("UnsafeReboots", BeEmpty())))

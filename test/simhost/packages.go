@@ -253,6 +253,15 @@ func (p *Packages) dpkgQuery(args ...string) ([]byte, error) {
 	if args[0] == "--listfiles" {
 		return p.listFiles(operands(args, ":amd64")[0]), nil
 	}
+	if strings.Contains(args[1], "${Conffiles}") {
+		var output []byte
+		for file := range p.Repository[operands(args, ":amd64")[0]].Files {
+			if isConfig(file) {
+				output = fmt.Appendf(output, " %s %032x\n", file, 0)
+			}
+		}
+		return output, nil
+	}
 	output := []byte("dpkg\tamd64\tinstalled\t\t,\n")
 	for _, name := range p.names() {
 		output = fmt.Appendf(output, "%s\tamd64\t%s\t\t,%s\n", name, p.States[name], strings.Join(p.Repository[name].Depends, ", "))

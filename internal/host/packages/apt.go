@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -90,25 +91,14 @@ func (a apt) Repair(ctx context.Context) error {
 	return err
 }
 
-func (a apt) Remove(ctx context.Context, packages Inventory, keepConfig []string) error {
-	var all, purged []string
+// Remove does not purge, because a package's purge script may delete its data.
+func (a apt) Remove(ctx context.Context, packages Inventory) error {
+	command := []string{"dpkg", "--force-remove-reinstreq", "--remove", "--"}
 	for _, p := range packages {
-		all = append(all, p.id)
-		if !slices.Contains(keepConfig, p.Name) {
-			purged = append(purged, p.id)
-		}
+		command = append(command, p.id)
 	}
-	dpkg := func(action string, ids []string) error {
-		if len(ids) == 0 {
-			return nil
-		}
-		_, err := a.run(ctx, append([]string{"dpkg", "--force-remove-reinstreq", action, "--"}, ids...)...)
-		return err
-	}
-	if err := dpkg("--remove", all); err != nil {
-		return err
-	}
-	return dpkg("--purge", purged)
+	_, err := a.run(ctx, command...)
+	return err
 }
 
 func (a apt) List(ctx context.Context, _ []string) (Inventory, error) {
@@ -145,6 +135,18 @@ func (a apt) Files(ctx context.Context, p Package) ([]string, error) {
 	output, err := a.host.Run(ctx, "dpkg-query", "--listfiles", "--", p.id)
 	return pathsIn(output), err
 }
+
+func (a apt) Leftovers(ctx context.Context, p Package) ([]string, error) {
+	output, err := a.host.Run(ctx, "dpkg-query", "--show", `--showformat=${Conffiles}\n`, "--", p.id)
+	var names []string
+	for _, match := range conffile.FindAllStringSubmatch(string(output), -1) {
+		names = append(names, match[1])
+	}
+	return names, err
+}
+
+// conffile matches a line of the field Conffiles: a path, its MD5 sum, and perhaps flags.
+var conffile = regexp.MustCompile(`(?m)^ (/.*) (?:[0-9a-f]{32}|newconffile)(?: [a-z-]+)*$`)
 
 func dpkgState(status string) State {
 	switch status {

@@ -86,7 +86,7 @@ func (d dnf) Install(ctx context.Context, names []string) error {
 	return err
 }
 
-func (d dnf) Remove(ctx context.Context, packages Inventory, _ []string) error {
+func (d dnf) Remove(ctx context.Context, packages Inventory) error {
 	args := []string{"--erase", "--"}
 	for _, p := range packages {
 		args = append(args, p.id)
@@ -131,6 +131,9 @@ func (d dnf) Files(ctx context.Context, p Package) ([]string, error) {
 	output, err := d.host.Run(ctx, "rpm", "--query", "--list", "--", p.id)
 	return pathsIn(output), err
 }
+
+// Leftovers is empty: rpm removes a configuration file, or renames it if it was changed.
+func (dnf) Leftovers(context.Context, Package) ([]string, error) { return nil, nil }
 
 // requirements reads pairs of name and version. Every name in a boolean
 // dependency, such as "(a if b)", is taken to be needed.

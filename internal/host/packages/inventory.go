@@ -56,6 +56,11 @@ func (inv Inventory) Below(state State, names []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return inv.State(name) >= state })
 }
 
+// Present returns the packages of which there is more than their configuration.
+func (inv Inventory) Present() Inventory {
+	return slices.DeleteFunc(slices.Clone(inv), func(p Package) bool { return p.State < Partial })
+}
+
 // Names returns the sorted names of the packages.
 func (inv Inventory) Names() []string {
 	var names []string

@@ -51,6 +51,8 @@ func (l layers) Install(ctx context.Context, names []string) error {
 	return l.tool.Deploy(ctx, "install", request(names)...)
 }
 
-func (l layers) Remove(ctx context.Context, packages Inventory, _ []string) error {
+func (l layers) Remove(ctx context.Context, packages Inventory) error {
 	return l.tool.Deploy(ctx, "uninstall", append([]string{"--idempotent", "--assumeyes"}, packages.Names()...)...)
 }
+
+func (layers) Leftovers(context.Context, Package) ([]string, error) { return nil, nil }

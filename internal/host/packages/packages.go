@@ -39,9 +39,10 @@ type Manager interface {
 	Resolve(ctx context.Context, names []string) ([]string, error)
 	// Install installs packages that Resolve or Download has accepted.
 	Install(ctx context.Context, names []string) error
-	// Remove removes these packages and no others. Those named in keepConfig
-	// leave their configuration files behind.
-	Remove(ctx context.Context, packages Inventory, keepConfig []string) error
+	// Remove removes these packages and no others. Their data stays.
+	Remove(ctx context.Context, packages Inventory) error
+	// Leftovers returns those of a package's Files that Remove leaves in place.
+	Leftovers(ctx context.Context, p Package) ([]string, error)
 	// Repair finishes what an interrupted run has left half done.
 	Repair(ctx context.Context) error
 }

@@ -127,7 +127,7 @@ var _ = It("runs dnf and rpm as their manuals say", func(ctx SpecContext) {
 	Expect(err).NotTo(HaveOccurred())
 	Expect(manager.Download(ctx, []string{"a"})).To(Succeed())
 	Expect(manager.Install(ctx, []string{"a"})).To(Succeed())
-	Expect(manager.Remove(ctx, Inventory{{Name: "a", id: "a-1-1.x86_64"}}, nil)).To(Succeed())
+	Expect(manager.Remove(ctx, Inventory{{Name: "a", id: "a-1-1.x86_64"}})).To(Succeed())
 	Expect(sim.Commands()).To(Equal([]string{
 		"dnf install --setopt=install_weak_deps=False --refresh --assumeno a",
 		"dnf install --setopt=install_weak_deps=False --setopt=*.metadata_expire=-1 --assumeyes --downloadonly a",
