@@ -23,6 +23,7 @@ import (
 const (
 	maxReason      = 2000
 	maxUnconfirmed = 500
+	maxDisplaced   = 900
 )
 
 // report is the daemon's half of the protocol: the Node as last read or
@@ -63,6 +64,11 @@ func (r *report) mirror(last *apply.Rollback, bars bool) error {
 		r.standing[mcfgv1.ReasonAnnotation] = fmt.Sprintf("rolled back %s: %s", last.Config, last.Reason)
 	}
 	return err
+}
+
+// noteDisplaced says where the host's latest copies are, which the manager makes an event of.
+func (r *report) noteDisplaced(copies apply.Copies) {
+	r.standing[machinistv1.DisplacedAnnotation] = message.Clip(strings.Join(copies.Latest().Lines(), ", "), maxDisplaced)
 }
 
 // rest reports an idle node, which is Degraded while it has drift that is not ignored.
@@ -235,7 +241,7 @@ func (r *report) with(notes annotations) *corev1.Node {
 	maps.DeleteFunc(next.Annotations, func(key, value string) bool {
 		return value == "" && slices.Contains([]string{
 			machinistv1.PhaseAnnotation, machinistv1.DriftAnnotation, machinistv1.UnconfirmedAnnotation, machinistv1.RollbackAnnotation,
-			machinistv1.RebootingAnnotation, machinistv1.RebootRequiredAnnotation, machinistv1.TrialAnnotation,
+			machinistv1.RebootingAnnotation, machinistv1.RebootRequiredAnnotation, machinistv1.TrialAnnotation, machinistv1.DisplacedAnnotation,
 		}, key)
 	})
 	return next

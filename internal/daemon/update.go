@@ -147,6 +147,7 @@ func (u *update) readHost(ctx context.Context) (err error) {
 		u.report.standing[machinistv1.TrialAnnotation] = cmp.Or(t.Target.Name, "none")
 	}
 	u.noteRebootRequired(required)
+	u.report.noteDisplaced(u.host.Displaced)
 	return u.report.mirror(u.host.Rollback, barred(u.report.Node, u.host))
 }
 

@@ -106,6 +106,9 @@ const (
 	// AbandonedAnnotation is the last attempt that was refused only after the
 	// host had been changed, and that is not made again.
 	AbandonedAnnotation = GroupName + "/abandoned"
+	// DisplacedAnnotation says where the host keeps copies of the files that others had
+	// written, and that the last update to meet any replaced or removed.
+	DisplacedAnnotation = GroupName + "/displaced"
 	// DriftAnnotation is present while an idle node has drifted, and holds the
 	// DriftAction that is taken.
 	DriftAnnotation = GroupName + "/drift"

@@ -64,6 +64,7 @@ func (r *reconciler) nodeChanged(e event.UpdateEvent) bool {
 	if insight.Moved(before, after) {
 		r.holds.renew(after.Name, time.Now())
 	}
+	r.tellDisplaced(oldNode, newNode)
 	return before != after || !maps.Equal(oldNode.Labels, newNode.Labels)
 }
 

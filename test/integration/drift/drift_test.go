@@ -10,6 +10,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -127,6 +128,18 @@ var _ = Describe("A configured node", func() {
 		Expect(n.contents(cheap)()).To(Equal(managed))
 		Expect(observer.History()).To(HaveEach(HaveField("Cordoned", BeEmpty())))
 		Expect(n.Reboots()).To(Equal(1))
+	})
+
+	It("keeps a copy of the edit that an update overwrites, and says where", func() {
+		const copied = "/var/lib/machinist/displaced/1-a.conf"
+		n.edit(cheap)
+		cluster.Create(fixture.MachineConfig("motd", "worker", fixture.File("/etc/motd", "hello")))
+		Eventually(func(g Gomega) []corev1.Event {
+			var events corev1.EventList
+			g.Expect(cluster.Client.List(cluster.Ctx, &events)).To(Succeed())
+			return events.Items
+		}).Should(ContainElement(And(HaveField("Reason", "FilesDisplaced"), HaveField("Message", HaveSuffix(cheap+" as "+copied)))))
+		Expect(n.contents(copied)()).To(Equal(secret))
 	})
 
 	It("follows a policy that comes and goes after the drift, and keeps ignored drift through an update", func() {
