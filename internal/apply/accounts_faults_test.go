@@ -230,15 +230,7 @@ var _ = Describe("Accounts in an interrupted update", func() {
 		m := start()
 		for n, done := 1, false; !done; n++ {
 			killBeforeTheEnd(m)
-			writes := 0
-			m.SetHook(func(op host.Op) error {
-				if op.Kind != host.OpRead {
-					if writes++; writes == n {
-						return simhost.ErrKilled
-					}
-				}
-				return nil
-			})
+			m.killAtWrite(n)
 			done = m.Recover(m.ctx) == nil
 			m.Heal()
 			Expect(m.Recover(m.ctx)).To(Succeed())

@@ -27,6 +27,20 @@ func busyConfig() Target {
 		modeOnly("/etc/group", 0o600), directory("/opt", 0o700, false), unit(types.Unit{Name: "a.service", Contents: new(service), Enabled: new(true)}))
 }
 
+// killAtWrite kills the engine at its nth operation that is not a read.
+func (m machine) killAtWrite(n int) (killed func() bool) {
+	writes := 0
+	m.SetHook(func(op host.Op) error {
+		if op.Kind != host.OpRead {
+			if writes++; writes == n {
+				return simhost.ErrKilled
+			}
+		}
+		return nil
+	})
+	return func() bool { return writes >= n }
+}
+
 var _ = Describe("An interrupted update", func() {
 	var (
 		dir                  string
@@ -143,15 +157,7 @@ var _ = Describe("An interrupted update", func() {
 			m.KillAt(last)
 			Expect(run(m)).To(MatchError(simhost.ErrKilled))
 			Expect(m.Boot()).To(Succeed())
-			writes := 0
-			m.SetHook(func(op host.Op) error {
-				if op.Kind != host.OpRead {
-					if writes++; writes == n {
-						return simhost.ErrKilled
-					}
-				}
-				return nil
-			})
+			m.killAtWrite(n)
 			done = m.Recover(m.ctx) == nil
 			m.Heal()
 			expectWhole(m, fresh)

@@ -8,9 +8,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/plan"
-	"github.com/machinist-dev/machinist/test/simhost"
 )
 
 // copies describes each copy as "path: contents", having checked that the host has no others.
@@ -156,17 +154,9 @@ var _ = Describe("What others have written", func() {
 			Expect(os.RemoveAll(dir)).To(Succeed())
 			m = machineIn(dir, Default)
 			start()
-			writes := 0
-			m.SetHook(func(op host.Op) error {
-				if op.Kind != host.OpRead {
-					if writes++; writes == n {
-						return simhost.ErrKilled
-					}
-				}
-				return nil
-			})
+			killed := m.killAtWrite(n)
 			_ = act()
-			done = writes < n
+			done = !killed()
 			m.Heal()
 			check()
 		}
