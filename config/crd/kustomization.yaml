@@ -10,3 +10,4 @@ resources:
   - bases/operator.openshift.io_machineconfigurations.yaml
   - bases/machinist.dev_rolloutpolicies.yaml
   - bases/machinist.dev_nodemaintenances.yaml
+  - bases/machinist.dev_rollbackreports.yaml

@@ -120,7 +120,14 @@ func (s *statusRun) run(parent context.Context) error {
 
 // read reports on the API server's own word.
 func (s *statusRun) read(ctx context.Context) (overview.Report, error) {
-	cluster, err := unlessDone(ctx, func() (*overview.Cluster, error) { return readOverview(ctx, s.client) })
+	cluster, err := unlessDone(ctx, func() (*overview.Cluster, error) {
+		cluster, err := readOverview(ctx, s.client)
+		// The output of --wait and --watch ends up in the logs of CI jobs, where journal lines do not belong.
+		if err == nil && !s.wait && !s.watch {
+			cluster.Rollbacks, err = readRollbacks(ctx, s.client)
+		}
+		return cluster, err
+	})
 	if err != nil {
 		return overview.Report{}, err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -49,6 +50,19 @@ func readOverview(ctx context.Context, c client.Reader) (*overview.Cluster, erro
 		}
 	}
 	return cluster, nil
+}
+
+// readRollbacks returns none to a user who may not read them, as the rest of the report holds without.
+func readRollbacks(ctx context.Context, c client.Reader) (map[string]machinistv1.Rollback, error) {
+	var reports machinistv1.RollbackReportList
+	if err := c.List(ctx, &reports); client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) && !meta.IsNoMatchError(err) {
+		return nil, fmt.Errorf("listing rollbackreports: %w", err)
+	}
+	rollbacks := map[string]machinistv1.Rollback{}
+	for _, report := range reports.Items {
+		rollbacks[report.Name] = report.Rollback
+	}
+	return rollbacks, nil
 }
 
 func addToOverview(c *overview.Cluster, object runtime.Object) {

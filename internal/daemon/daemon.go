@@ -132,6 +132,7 @@ func staticMapper(*rest.Config, *http.Client) (meta.RESTMapper, error) {
 	mapper.Add(mcfgv1.GroupVersion.WithKind("MachineConfig"), meta.RESTScopeRoot)
 	mapper.Add(mcfgv1.GroupVersion.WithKind("MachineConfigPool"), meta.RESTScopeRoot)
 	mapper.Add(machinistv1.GroupVersion.WithKind("RolloutPolicy"), meta.RESTScopeRoot)
+	mapper.Add(machinistv1.GroupVersion.WithKind("RollbackReport"), meta.RESTScopeRoot)
 	mapper.Add(operatorv1.GroupVersion.WithKind("MachineConfiguration"), meta.RESTScopeRoot)
 	return mapper, nil
 }

@@ -22,7 +22,9 @@ import (
 // commandTime is how long a health check's command may run.
 const commandTime = 20 * time.Second
 
-// +kubebuilder:rbac:groups=coordination.k8s.io,namespace=kube-node-lease,resources=leases,verbs=get
+// A Role in kube-node-lease would be enough, but a kustomize overlay that sets the
+// namespace would move it, and no trial could then be confirmed.
+// +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=get
 
 // vigil is what the daemon has seen of a trial since it came into force. It is the
 // one thing kept in memory between passes: losing it only makes the wait longer.

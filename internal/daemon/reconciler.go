@@ -44,6 +44,7 @@ type reconciler struct {
 	vigil     vigil
 	// unreported is kept until the Node has it, as the first write may meet a conflict.
 	unreported lateRefusal
+	reported   reportedRollback
 }
 
 func (r *reconciler) recover(ctx context.Context) error {
@@ -68,6 +69,9 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	u := &update{reconciler: r}
 	result, err := u.pass(ctx, req.NamespacedName)
 	if ctx.Err() != nil || !r.onTrial() {
+		if err == nil && u.reportFailed {
+			result.RequeueAfter = min(cmp.Or(result.RequeueAfter, reportRetry), reportRetry)
+		}
 		return result, err
 	}
 

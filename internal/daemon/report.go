@@ -56,12 +56,13 @@ func (r *report) mirror(last *apply.Rollback, bars bool) error {
 	if last == nil {
 		return nil
 	}
-	text, err := json.Marshal(last.Rollback)
+	redacted := nodestate.Redacted(last.Rollback)
+	text, err := json.Marshal(redacted)
 	r.standing[machinistv1.RollbackAnnotation] = string(text)
 	if bars {
 		r.standing[machinistv1.OutcomeAnnotation] = string(machinistv1.OutcomeRolledBack)
 		r.standing[mcfgv1.StateAnnotation] = string(mcfgv1.NodeDegraded)
-		r.standing[mcfgv1.ReasonAnnotation] = fmt.Sprintf("rolled back %s: %s", last.Config, last.Reason)
+		r.standing[mcfgv1.ReasonAnnotation] = fmt.Sprintf("rolled back %s: %s", last.Config, redacted.Reason)
 	}
 	return err
 }
@@ -114,11 +115,12 @@ func (r *report) enter(ctx context.Context, phase machinistv1.Phase) error {
 
 // awaitProof says what a trial lacks.
 func (r *report) awaitProof(ctx context.Context, lacking string) error {
+	lacking = message.WithoutOutput(lacking)
 	notes := r.atWork(machinistv1.PhaseConfirming)
 	notes[machinistv1.UnconfirmedAnnotation] = message.Clip(message.Plain(lacking), maxUnconfirmed)
 	// A check's complaint may differ each time, and is not worth a write each second.
 	if subject, _, _ := strings.Cut(lacking, ": "); strings.HasPrefix(r.Unconfirmed, subject+": ") {
-		notes[machinistv1.UnconfirmedAnnotation] = r.Unconfirmed
+		notes[machinistv1.UnconfirmedAnnotation] = message.WithoutOutput(r.Unconfirmed)
 	}
 	return r.write(ctx, notes)
 }
@@ -163,7 +165,7 @@ func (r *report) fail(ctx context.Context, state mcfgv1.NodeState, cause error) 
 		logf.FromContext(ctx).Info("Refused a config", "reason", reason)
 	}
 	if rolledBack, bars := r.standing[mcfgv1.ReasonAnnotation]; bars {
-		r.standing[mcfgv1.ReasonAnnotation] = message.Clip(fmt.Sprintf("%s; the way back is not finished: %v", rolledBack, cause), maxReason)
+		r.standing[mcfgv1.ReasonAnnotation] = message.Clip(rolledBack+"; the way back is not finished: "+message.WithoutOutput(cause.Error()), maxReason)
 	}
 	notes := r.inPhase("")
 	if r.Declined() {

@@ -11,6 +11,7 @@ import (
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/apply"
 	"github.com/machinist-dev/machinist/internal/guard"
+	"github.com/machinist-dev/machinist/internal/message"
 )
 
 // rebootInterval is how long a reboot may take to begin before it is asked for again.
@@ -171,7 +172,7 @@ func (u *update) commit(ctx context.Context) error {
 }
 
 func (u *update) rollBack(ctx context.Context, cause apply.Failure) error {
-	logf.FromContext(ctx).Info("Rolling back", "config", u.host.Trial.Target.Name, "reason", cause.Reason)
+	logf.FromContext(ctx).Info("Rolling back", "config", u.host.Trial.Target.Name, "reason", message.WithoutOutput(cause.Reason))
 	err := u.engine.RollBack(ctx, cause)
 	if err := errors.Join(err, u.readHost(ctx)); err != nil {
 		return failuref("%w", err)

@@ -33,6 +33,8 @@ type update struct {
 	waiting string
 	// recheck asks for another pass, where no event would bring one.
 	recheck time.Duration
+	// reportFailed says that this pass could not store the RollbackReport.
+	reportFailed bool
 }
 
 // step is where a pass starts.
@@ -148,6 +150,7 @@ func (u *update) readHost(ctx context.Context) (err error) {
 	}
 	u.noteRebootRequired(required)
 	u.report.noteDisplaced(u.host.Displaced)
+	u.reportRollback(ctx)
 	return u.report.mirror(u.host.Rollback, barred(u.report.Node, u.host))
 }
 

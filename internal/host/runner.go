@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/machinist-dev/machinist/internal/message"
 )
 
 const (
@@ -66,7 +68,7 @@ func (r initRunner) Run(ctx context.Context, program string, args ...string) ([]
 		return cmd.Run()
 	})
 	if complaint := strings.TrimSpace(stderr.String()); err != nil && complaint != "" {
-		err = fmt.Errorf("%w: %q", err, complaint[max(0, len(complaint)-maxStderr):])
+		err = message.WithOutput(err, complaint[max(0, len(complaint)-maxStderr):])
 	}
 	return stdout.Bytes(), err
 }

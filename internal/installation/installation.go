@@ -24,7 +24,7 @@ import (
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 )
 
-// Namespace is where config/ puts Machinist.
+// Namespace is where config/ puts Machinist, unless an overlay moves it.
 const Namespace = "machinist-system"
 
 // Recheck is how often to look whether a missing CRD is back.
@@ -63,6 +63,7 @@ func Kinds() map[string]schema.GroupVersionKind {
 	add(mcfgv1.GroupVersion, "MachineConfigNode", "machineconfignodes")
 	add(mcfgv1.GroupVersion, "MachineConfigPool", "machineconfigpools")
 	add(machinistv1.GroupVersion, "NodeMaintenance", "nodemaintenances")
+	add(machinistv1.GroupVersion, "RollbackReport", "rollbackreports")
 	add(machinistv1.GroupVersion, "RolloutPolicy", "rolloutpolicies")
 	add(operatorv1.GroupVersion, "MachineConfiguration", "machineconfigurations")
 	return kinds

@@ -31,6 +31,8 @@ type Cluster struct {
 	Kubelets []mcfgv1.KubeletConfig
 	Runtimes []mcfgv1.ContainerRuntimeConfig
 	Policies []machinistv1.RolloutPolicy
+	// Rollbacks are the contents of the RollbackReports by node, if those have been read.
+	Rollbacks map[string]machinistv1.Rollback
 	// ControllerConfig is nil if there is none, and Disruption empty.
 	ControllerConfig *mcfgv1.ControllerConfig
 	Disruption       operatorv1.MachineConfiguration
@@ -40,6 +42,14 @@ type Cluster struct {
 func (c *Cluster) config(name string) *mcfgv1.MachineConfig {
 	if i := slices.IndexFunc(c.Configs, func(config mcfgv1.MachineConfig) bool { return config.Name == name }); i >= 0 {
 		return &c.Configs[i]
+	}
+	return nil
+}
+
+// rollbackOf leaves out a RollbackReport that the node has moved on from.
+func (c *Cluster) rollbackOf(n nodestate.Node) *machinistv1.Rollback {
+	if rollback, found := c.Rollbacks[n.Name]; found && rollback.ID == n.Rollback.ID {
+		return &rollback
 	}
 	return nil
 }
@@ -119,7 +129,7 @@ func placeNodes(c *Cluster, views map[string]*view, only string) []Node {
 		}
 		nodes = append(nodes, Node{
 			Name: facts.Node.Name, Pool: at.Pool, Phase: in.Phase, Assessment: in.Assessment, Message: in.Message,
-			CurrentConfig: facts.Node.Current, DesiredConfig: facts.Node.Desired,
+			CurrentConfig: facts.Node.Current, DesiredConfig: facts.Node.Desired, Rollback: c.rollbackOf(facts.Node),
 		})
 	}
 	slices.SortFunc(nodes, func(a, b Node) int {

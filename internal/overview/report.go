@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 )
 
 // Report is the output of `machinist status -o json`. Its fields are a promise:
@@ -103,6 +104,8 @@ type Node struct {
 	CurrentConfig string            `json:"currentConfig"`
 	DesiredConfig string            `json:"desiredConfig"`
 	Message       string            `json:"message"`
+	// Rollback is from the node's RollbackReport, until the node commits another config.
+	Rollback *machinistv1.Rollback `json:"rollback,omitempty"`
 }
 
 // Unfinished returns the pools that are not Updated.

@@ -59,6 +59,7 @@ func (p *page) nodes(nodes []overview.Node, showPool bool) {
 	if folded {
 		p.write(0, span{"To list every node: -o json, or kubectl get machineconfignodes", faint})
 	}
+	p.rollbacks(nodes)
 }
 
 // align pads a table's cells, and returns how many columns a row takes.

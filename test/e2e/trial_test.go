@@ -14,6 +14,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
@@ -76,6 +77,8 @@ func (c *cluster) tryConfig(ctx context.Context, pool string, part fixture.Part,
 func (t *badTrial) awaitRollback(ctx context.Context) (rollback machinistv1.Rollback) {
 	GinkgoHelper()
 	By("waiting for " + t.node.Name + " to roll back")
+	// The reason on the Node, and so on the pool, lacks the output of programs.
+	var reason string
 	Eventually(ctx, func(g Gomega) {
 		node, err := t.nodeObject(ctx, t.node.Name)
 		g.Expect(err).NotTo(HaveOccurred())
@@ -84,7 +87,11 @@ func (t *badTrial) awaitRollback(ctx context.Context) (rollback machinistv1.Roll
 			HaveKeyWithValue(mcfgv1.CurrentConfigAnnotation, t.good),
 		))
 		g.Expect(*node).To(And(Satisfy(isReady), HaveField("Spec.Unschedulable", false)))
-		rollback = reportedRollback(g, node)
+		brief, report := reportedRollback(g, node), &machinistv1.RollbackReport{}
+		g.Expect(brief.Journal).To(BeEmpty())
+		g.Expect(t.Get(ctx, client.ObjectKey{Name: node.Name}, report)).To(Succeed())
+		g.Expect(report.Rollback.ID).To(Equal(brief.ID))
+		rollback, reason = report.Rollback, brief.Reason
 		g.Expect(t.rollbacks).NotTo(ContainElement(rollback.ID))
 	}).Should(Succeed())
 	t.rollbacks = append(t.rollbacks, rollback.ID)
@@ -101,7 +108,7 @@ func (t *badTrial) awaitRollback(ctx context.Context) (rollback machinistv1.Roll
 		HaveField("Status.Conditions", ContainElement(And(
 			HaveField("Type", mcfgv1.PoolDegraded),
 			HaveField("Status", metav1.ConditionTrue),
-			HaveField("Message", And(ContainSubstring(t.node.Name), ContainSubstring(rollback.Reason), ContainSubstring(t.config.Name))),
+			HaveField("Message", And(ContainSubstring(t.node.Name), ContainSubstring(reason), ContainSubstring(t.config.Name))),
 		))),
 	))
 	Eventually(ctx, onNode).WithArguments(t.node, showGuard).Should(Equal(guardIdle))

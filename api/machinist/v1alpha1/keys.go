@@ -96,7 +96,8 @@ const (
 	// node's state, reason and phase answer.
 	AttemptAnnotation = GroupName + "/attempt"
 	// RollbackAnnotation holds the node's last Rollback, from the moment that the
-	// daemon knows of it until the node reaches another config.
+	// daemon knows of it until the node reaches another config. Its journal, and
+	// the output of programs, are only in the node's RollbackReport.
 	RollbackAnnotation = GroupName + "/rollback"
 	// UnconfirmedAnnotation says, during PhaseConfirming, which proof is lacking.
 	UnconfirmedAnnotation = GroupName + "/unconfirmed"

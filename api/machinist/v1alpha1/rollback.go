@@ -2,19 +2,56 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// Rollback is a node's report of a config that it has undone. RollbackAnnotation
-// holds it as JSON.
-//
-// +kubebuilder:object:generate=false
+// Rollback is a node's report of a config that it has undone. A RollbackReport holds
+// all of it. RollbackAnnotation holds it as JSON, without the journal and programs' output.
 type Rollback struct {
-	// ID tells this rollback from any other.
+	// id tells this rollback from any other.
+	// +required
 	ID string `json:"id"`
-	// Config is the rendered config that was undone.
+
+	// config is the rendered config that was undone.
+	// +required
 	Config string `json:"config"`
-	// Reason says why.
+
+	// reason says why, with the end of the standard error of a command that failed.
+	// +optional
 	Reason string `json:"reason"`
-	// Time is when, by the node's clock.
+
+	// time is when, by the node's clock.
+	// +optional
 	Time metav1.Time `json:"time"`
-	// Journal has the relevant lines of the host's journal, at most 4 KiB of them.
+
+	// journal has the relevant lines of the host's journal, at most 4 KiB of them.
+	// +optional
+	// +listType=atomic
 	Journal []string `json:"journal,omitempty"`
+}
+
+// RollbackReport is the last rollback of the Node of the same name, with the host's
+// journal lines. They may hold secrets, and far more clients can read Nodes than this
+// kind. It stays until the next rollback, or until the Node is deleted.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster
+// +kubebuilder:metadata:labels="app.kubernetes.io/name=machinist"
+// +kubebuilder:printcolumn:name="Config",type=string,JSONPath=`.rollback.config`,description="The config that was undone."
+// +kubebuilder:printcolumn:name="When",type=date,JSONPath=`.rollback.time`,description="How long ago that was."
+type RollbackReport struct {
+	metav1.TypeMeta `json:",inline"`
+	// metadata is the standard object metadata.
+	// +optional
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// rollback is what the node recorded.
+	// +required
+	Rollback Rollback `json:"rollback"`
+}
+
+// RollbackReportList is a list of RollbackReports.
+//
+// +kubebuilder:object:root=true
+type RollbackReportList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []RollbackReport `json:"items"`
 }

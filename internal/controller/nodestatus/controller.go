@@ -32,6 +32,7 @@ const maxFailures = 16
 
 type reconciler struct {
 	client   client.Client
+	live     client.Reader
 	recorder events.EventRecorder
 	holds    holds
 }
@@ -99,6 +100,10 @@ func (r *reconciler) report(ctx context.Context, name string) error {
 		return r.remove(ctx, report)
 	} else if err != nil {
 		return fmt.Errorf("reading node %s: %w", name, err)
+	}
+	node, err := r.migrateRollback(ctx, node)
+	if err != nil {
+		return err
 	}
 	facts, version, err := r.gather(ctx, node)
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/insight"
 	"github.com/machinist-dev/machinist/internal/nodestate"
 	"github.com/machinist-dev/machinist/internal/requeue"
@@ -33,7 +34,10 @@ func Setup(mgr ctrl.Manager) error {
 }
 
 func build(mgr ctrl.Manager) (*builder.TypedBuilder[request], reconcile.TypedReconciler[request]) {
-	r := &reconciler{client: mgr.GetClient(), recorder: mgr.GetEventRecorder("machinist-nodestatus"), holds: holds{byNode: map[string]hold{}}}
+	r := &reconciler{
+		client: mgr.GetClient(), live: mgr.GetAPIReader(), recorder: mgr.GetEventRecorder("machinist-nodestatus"),
+		holds: holds{byNode: map[string]hold{}},
+	}
 	itsNode := enqueue(func(object client.Object) request { return forNode(object.GetName()) })
 	everyNode := enqueue(func(client.Object) request { return forAllNodes() })
 	log := mgr.GetLogger().WithValues("controller", "nodestatus")
@@ -65,7 +69,8 @@ func (r *reconciler) nodeChanged(e event.UpdateEvent) bool {
 		r.holds.renew(after.Name, time.Now())
 	}
 	r.tellDisplaced(oldNode, newNode)
-	return before != after || !maps.Equal(oldNode.Labels, newNode.Labels)
+	return before != after || !maps.Equal(oldNode.Labels, newNode.Labels) ||
+		oldNode.Annotations[machinistv1.RollbackAnnotation] != newNode.Annotations[machinistv1.RollbackAnnotation]
 }
 
 // poolChanged drops the progress of a rollout, which the nodes' own events bring.

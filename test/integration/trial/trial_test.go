@@ -3,6 +3,7 @@ package trial_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"os"
 	"sync"
@@ -18,6 +19,8 @@ import (
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/apply"
 	machine "github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/message"
+	"github.com/machinist-dev/machinist/internal/nodestate"
 	"github.com/machinist-dev/machinist/internal/plan"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
@@ -69,7 +72,12 @@ var _ = Describe("A node on trial", func() {
 		object.Status.Conditions = append(object.Status.Conditions, corev1.NodeCondition{Type: gate, Status: corev1.ConditionTrue})
 		Expect(cluster.Client.Status().Update(cluster.Ctx, object)).To(Succeed())
 	}
-	awaitRollback := func(reason string) (report machinistv1.Rollback) {
+	stored := func() machinistv1.Rollback {
+		var report machinistv1.RollbackReport
+		Expect(client.IgnoreNotFound(cluster.Client.Get(cluster.Ctx, client.ObjectKey{Name: "w1"}, &report))).To(Succeed())
+		return report.Rollback
+	}
+	awaitRollback := func(reason string) machinistv1.Rollback {
 		GinkgoHelper()
 		Eventually(state).Should(HaveField("Phase", machinistv1.PhaseRolledBack))
 		Expect(state()).To(And(
@@ -77,8 +85,8 @@ var _ = Describe("A node on trial", func() {
 			HaveField("Outcome", machinistv1.OutcomeRolledBack), HaveField("Ready()", true), HaveField("Unconfirmed", "")))
 		Expect(host.Snapshot()).To(Equal(pristine))
 		Eventually(status).Should(HaveCondition(mcfgv1.PoolDegraded, true, "w1", reason, "change"))
-		Expect(json.Unmarshal([]byte(cluster.Node("w1").Annotations[machinistv1.RollbackAnnotation]), &report)).To(Succeed())
-		return report
+		Eventually(stored).Should(HaveField("ID", state().Rollback.ID))
+		return stored()
 	}
 	// runOut lets the boot that tries the config last until the guard ends it.
 	runOut := func() {
@@ -104,6 +112,56 @@ var _ = Describe("A node on trial", func() {
 		Eventually(state).Should(HaveField("Declined()", true))
 		revert()
 		Expect(host.Reboots()).To(Equal(2))
+	})
+
+	It("never shows journal lines or a check's output on the Node, in a status or in an event", func() {
+		start(machinistv1.HealthCheck{Name: "probe", Command: []string{"probe"}})
+		Expect(host.Install("/usr/bin/probe", func(...string) ([]byte, error) {
+			return nil, message.WithOutput(errors.New("exit status 3"), `bad token "hunter2"`)
+		})).To(Succeed())
+		Expect(host.Install("/usr/bin/journalctl", func(...string) ([]byte, error) { return []byte("password=hunter2"), nil })).To(Succeed())
+		pristine, _ = host.Snapshot()
+		// This sees every version of the Node, so the manager cannot hide a leak by cleaning up.
+		versions, err := cluster.Client.Watch(cluster.Ctx, &corev1.NodeList{},
+			&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: cluster.Node("w1").ResourceVersion}})
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(versions.Stop)
+
+		change(fixture.File(cheap, "new"))
+		const failure = `health check "probe" fails: run /usr/bin/probe: exit status 3`
+		Eventually(func() ([]byte, error) { return os.ReadFile(host.Path(plan.RunDir + "/daemon.json")) }).Should(ContainSubstring("hunter2"))
+		Eventually(func() string { node.Skip(timeout); return state().Rollback.ID }).ShouldNot(BeEmpty())
+		Expect(awaitRollback(failure)).To(And(HaveField("Reason", ContainSubstring("hunter2")), HaveField("Journal", ConsistOf("password=hunter2"))))
+
+		for event := range versions.ResultChan() {
+			notes := event.Object.(*corev1.Node).Annotations
+			Expect(notes).NotTo(ContainElement(ContainSubstring("hunter2")))
+			if notes[machinistv1.PhaseAnnotation] == string(machinistv1.PhaseRolledBack) {
+				break
+			}
+		}
+		Eventually(cluster.Events("w1")).Should(ContainElement("RolledBack"))
+		for _, list := range []client.ObjectList{&corev1.EventList{}, &mcfgv1.MachineConfigPoolList{}, &mcfgv1.MachineConfigNodeList{}} {
+			Expect(cluster.Client.List(cluster.Ctx, list)).To(Succeed())
+			Expect(json.Marshal(list)).To(And(ContainSubstring("exit status 3"), Not(ContainSubstring("hunter2"))))
+		}
+	})
+
+	It("finishes a rollback whose RollbackReport cannot be stored, and later replaces the one before", func() {
+		start()
+		cluster.Create(nodestate.RollbackReport(cluster.Node("w1"), machinistv1.Rollback{ID: "earlier", Config: "other"}))
+		link.Intercept(func(r fixture.Request, send func() (*http.Response, error)) (*http.Response, error) {
+			if r.Resource == "rollbackreports" {
+				return fixture.Refuse(http.StatusForbidden)
+			}
+			return send()
+		})
+		change(fixture.Unit("agent.service", failing))
+		Eventually(state).Should(HaveField("Phase", machinistv1.PhaseRolledBack))
+		Eventually(cluster.Holders("worker")).Should(BeEmpty())
+		Expect(stored().ID).To(Equal("earlier"))
+		link.Intercept(nil)
+		Expect(awaitRollback("agent.service has failed").Journal).NotTo(BeEmpty())
 	})
 
 	It("undoes a restart that fails at once, with no drain", func() {

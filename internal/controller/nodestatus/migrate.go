@@ -1,0 +1,47 @@
+package nodestatus
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+)
+
+// +kubebuilder:rbac:groups=machinist.dev,resources=rollbackreports,verbs=get;create;update
+// +kubebuilder:rbac:groups="",resources=nodes,verbs=patch
+
+// migrateRollback moves the journal lines that an earlier release stored on a Node to a
+// RollbackReport, and returns the Node without them. It is not left to the daemon, which
+// may never run again on a node that has rolled back.
+func (r *reconciler) migrateRollback(ctx context.Context, node *corev1.Node) (*corev1.Node, error) {
+	redacted, report := nodestate.SplitRollback(node)
+	if report == nil {
+		return node, nil
+	}
+	// The report comes first, so that a failure in between loses nothing.
+	if err := r.keep(ctx, report); err != nil {
+		return nil, fmt.Errorf("storing RollbackReport %s: %w", node.Name, err)
+	}
+	if err := r.client.Patch(ctx, redacted, client.MergeFromWithOptions(node, client.MergeFromWithOptimisticLock{})); err != nil {
+		return nil, fmt.Errorf("taking the journal lines off node %s: %w", node.Name, err)
+	}
+	return redacted, nil
+}
+
+// keep stores a report, unless the daemon has stored that one or a later one.
+func (r *reconciler) keep(ctx context.Context, report *machinistv1.RollbackReport) error {
+	stored := &machinistv1.RollbackReport{}
+	switch err := r.live.Get(ctx, client.ObjectKeyFromObject(report), stored); {
+	case apierrors.IsNotFound(err):
+		return r.client.Create(ctx, report)
+	case err != nil || !stored.Rollback.Time.Before(&report.Rollback.Time):
+		return err
+	}
+	report.ResourceVersion = stored.ResourceVersion
+	return r.client.Update(ctx, report)
+}
