@@ -35,8 +35,6 @@ KUSTOMIZE := bin/kustomize-$(KUSTOMIZE_VERSION)
 SETUP_ENVTEST := bin/setup-envtest-$(SETUP_ENVTEST_VERSION)
 ETCD := bin/etcd-$(ETCD_VERSION)
 
-NAMESPACE := machinist-system
-
 # Go caches a package once for each set of flags, and Kubernetes takes minutes to
 # compile. So every build gets the same ones; only the race detector needs cgo.
 export CGO_ENABLED := 0
@@ -215,21 +213,28 @@ not-openshift:
 		machine-config-operator machine-config-controller) && if [ -n "$$found" ]; then \
 		echo "This cluster runs OpenShift's Machine Config Operator, whose CRDs this would replace or delete. Nothing was changed." >&2; exit 1; fi
 
+# Another operator's CRDs conflict, so never force conflicts. kubectl goes on after
+# one, and the dry run keeps it from installing the rest.
+.PHONY: no-foreign-crds
+no-foreign-crds: not-openshift
+	@$(KUBECTL) apply --server-side --dry-run=server -k config/crd > /dev/null || \
+		{ echo "Nothing was changed. A CRD that conflicts is another operator's: do not force it." >&2; exit 1; }
+
 .PHONY: install
-install: not-openshift ## Install the CRDs alone in the cluster of your kubeconfig.
+install: no-foreign-crds ## Install the CRDs alone in the cluster of your kubeconfig.
 	$(KUBECTL) apply --server-side -k config/crd
 
 # Deleting the CRDs deletes every MachineConfig, which a running Machinist would
 # take as an order to strip the hosts.
 .PHONY: uninstall
 uninstall: not-openshift ## Delete the CRDs, and with them every MachineConfig. Refuses while Machinist is deployed.
-	@running=$$($(KUBECTL) get deployments,daemonsets,pods -n $(NAMESPACE) -l app.kubernetes.io/name=machinist -o name) && \
+	@running=$$($(KUBECTL) get deployments,daemonsets,pods --all-namespaces -l app.kubernetes.io/name=machinist -o name) && \
 	if [ -n "$$running" ]; then echo "Machinist is still deployed: use 'make undeploy'." >&2; exit 1; fi
-	$(KUBECTL) delete --ignore-not-found -k config/crd
+	$(KUBECTL) delete crd -l app.kubernetes.io/name=machinist
 
 .PHONY: deploy
-deploy: not-openshift build-installer ## Install Machinist with the image IMG in the cluster of your kubeconfig.
-	$(KUBECTL) apply --server-side --force-conflicts -f $(DIST)/install.yaml
+deploy: no-foreign-crds build-installer ## Install Machinist with the image IMG in the cluster of your kubeconfig.
+	$(KUBECTL) apply --server-side -f $(DIST)/install.yaml
 
 .PHONY: undeploy
 undeploy: ## Remove Machinist from the cluster, and leave the hosts as they are.

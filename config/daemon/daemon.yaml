@@ -26,6 +26,13 @@ spec:
       priorityClassName: system-node-critical
       nodeSelector:
         kubernetes.io/os: linux
+      # kubectl creates this DaemonSet even when OpenShift's CRDs have failed the install,
+      # and that cluster's own daemon writes the same annotations.
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions: [{key: node.openshift.io/os_id, operator: DoesNotExist}]
       tolerations:
         - operator: Exists
       # systemctl talks to the host's systemd only from within its PID namespace.
@@ -42,6 +49,7 @@ spec:
             - name: NODE_NAME
               valueFrom:
                 fieldRef:
+                  apiVersion: v1
                   fieldPath: spec.nodeName
           # No limit: the host's own programs run in this container, and must
           # not be killed in the middle of an update.

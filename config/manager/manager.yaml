@@ -28,6 +28,14 @@ spec:
         - key: node-role.kubernetes.io/control-plane
           operator: Exists
           effect: NoSchedule
+        - key: node-role.kubernetes.io/master
+          operator: Exists
+          effect: NoSchedule
+        # The servers of k3s and RKE2 are commonly reserved with these two.
+        - key: CriticalAddonsOnly
+          operator: Exists
+        - key: node-role.kubernetes.io/etcd
+          operator: Exists
         # Only the manager lifts its cordons, so it must be able to start behind one.
         - key: node.kubernetes.io/unschedulable
           operator: Exists
@@ -36,8 +44,20 @@ spec:
         - key: machinist.dev/unconfigured
           operator: Exists
           effect: NoSchedule
-      # Preferred, not required, so that a cluster of one node runs both replicas.
       affinity:
+        # Root on a manager's node has its token. Not required, as a managed cluster has no such nodes.
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              preference:
+                matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]
+            - weight: 100
+              preference:
+                matchExpressions: [{key: node-role.kubernetes.io/master, operator: Exists}]
+            - weight: 100
+              preference:
+                matchExpressions: [{key: node.kubernetes.io/microk8s-controlplane, operator: Exists}]
+        # Preferred, not required, so that a cluster of one node runs both replicas.
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
             - weight: 100
@@ -62,11 +82,17 @@ spec:
           image: machinist:dev
           # A node that has just rebooted must not need a registry to carry on.
           imagePullPolicy: IfNotPresent
-          args: [manager, "--metrics-bind-address=:8443"]
+          args: [manager, --namespace=$(POD_NAMESPACE), "--metrics-bind-address=:8443"]
           env:
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  apiVersion: v1
+                  fieldPath: metadata.namespace
             - name: NODE_NAME
               valueFrom:
                 fieldRef:
+                  apiVersion: v1
                   fieldPath: spec.nodeName
           ports:
             - name: health

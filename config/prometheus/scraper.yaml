@@ -4,6 +4,8 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: machinist-metrics-reader
+  # Without this, an overlay's namespace does not reach the binding's subject.
+  namespace: machinist-system
 automountServiceAccountToken: false
 ---
 apiVersion: v1

@@ -1,5 +1,8 @@
 # All daemons share a ServiceAccount, and RBAC cannot tell them apart. A pod's token
 # names its node, so this keeps one node's daemon from steering any other node.
+#
+# kustomize does not rewrite expressions, so these match the account in every namespace,
+# and with any prefix or suffix. The manager does not run without them.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -7,14 +10,18 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: [""]
         apiVersions: [v1]
         resources: [nodes]
         operations: [UPDATE]
+        scope: "*"
   matchConditions:
     - name: by-a-daemon
-      expression: request.userInfo.username == 'system:serviceaccount:machinist-system:machinist-daemon'
+      expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*machinist-daemon')
   variables:
     - name: own
       expression: >-
@@ -60,14 +67,18 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
       - apiGroups: [machinist.dev]
         apiVersions: ["*"]
         resources: [nodemaintenances]
         operations: [CREATE, UPDATE, DELETE]
+        scope: "*"
   matchConditions:
     - name: by-a-daemon
-      expression: request.userInfo.username == 'system:serviceaccount:machinist-system:machinist-daemon'
+      expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*machinist-daemon')
   validations:
     - expression: >-
         request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([]) ==
@@ -81,4 +92,38 @@ metadata:
   name: machinist-daemon-maintenance
 spec:
   policyName: machinist-daemon-maintenance
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: machinist-daemon-rollback
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+      - apiGroups: [machinist.dev]
+        apiVersions: ["*"]
+        resources: [rollbackreports]
+        operations: [CREATE, UPDATE, DELETE]
+        scope: "*"
+  matchConditions:
+    - name: by-a-daemon
+      expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*machinist-daemon')
+  validations:
+    - expression: >-
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([]) ==
+        [request.operation == 'DELETE' ? oldObject.metadata.name : object.metadata.name]
+      message: a daemon may write only the RollbackReport of the node that its token is bound to
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: machinist-daemon-rollback
+spec:
+  policyName: machinist-daemon-rollback
   validationActions: [Deny]

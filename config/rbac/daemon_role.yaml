@@ -20,12 +20,25 @@ rules:
   verbs:
   - list
 - apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - get
+- apiGroups:
   - machineconfiguration.openshift.io
   resources:
   - machineconfigpools
   - machineconfigs
   verbs:
   - get
+- apiGroups:
+  - machinist.dev
+  resources:
+  - rollbackreports
+  verbs:
+  - create
+  - delete
 - apiGroups:
   - machinist.dev
   resources:
@@ -38,18 +51,5 @@ rules:
   - cluster
   resources:
   - machineconfigurations
-  verbs:
-  - get
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: machinist-daemon
-  namespace: kube-node-lease
-rules:
-- apiGroups:
-  - coordination.k8s.io
-  resources:
-  - leases
   verbs:
   - get

@@ -27,6 +27,14 @@ rules:
   - create
 - apiGroups:
   - admissionregistration.k8s.io
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - admissionregistration.k8s.io
   resourceNames:
   - machinist
   resources:
@@ -50,6 +58,13 @@ rules:
   - customresourcedefinitions
   verbs:
   - get
+- apiGroups:
+  - apps
+  resources:
+  - daemonsets
+  verbs:
+  - list
+  - watch
 - apiGroups:
   - apps
   resourceNames:
@@ -155,6 +170,14 @@ rules:
   - nodemaintenances/status
   - rolloutpolicies/status
   verbs:
+  - update
+- apiGroups:
+  - machinist.dev
+  resources:
+  - rollbackreports
+  verbs:
+  - create
+  - get
   - update
 - apiGroups:
   - machinist.dev

@@ -20,23 +20,27 @@ webhooks:
         apiVersions: [v1]
         resources: [machineconfigs]
         operations: [CREATE, UPDATE, DELETE]
+        scope: "*"
       - apiGroups: [machineconfiguration.openshift.io]
         apiVersions: [v1]
         resources: [machineconfigpools, controllerconfigs, kubeletconfigs, containerruntimeconfigs]
         operations: [CREATE, UPDATE]
+        scope: "*"
       - apiGroups: [operator.openshift.io]
         apiVersions: [v1]
         resources: [machineconfigurations]
         operations: [CREATE, UPDATE]
+        scope: "*"
       - apiGroups: [machinist.dev]
         apiVersions: [v1alpha1]
         resources: [rolloutpolicies]
         operations: [CREATE, UPDATE]
+        scope: "*"
     # The webhook would let these through. Not asking spares them the timeout
     # when it cannot be reached.
     matchConditions:
       - name: not-by-the-manager
-        expression: request.userInfo.username != 'system:serviceaccount:machinist-system:machinist-manager'
+        expression: "!request.userInfo.username.matches('^system:serviceaccount:[^:]+:machinist-manager$')"
       - name: not-the-deletion-of-an-input
         expression: request.operation != 'DELETE' || oldObject.metadata.name.startsWith('rendered-')
       - name: not-a-pause

@@ -33,8 +33,10 @@ func (o *planOptions) overlay(cmd *cobra.Command, cluster connection, set *manif
 		return preview.Report{}, err
 	}
 	after, verdict := set.Over(live, o.deletes, func(ref corev1.ObjectReference) (*corev1.Secret, error) {
+		// For a user who may not look it up, the default namespace is the best guess.
+		namespace, _ := installation.FindNamespace(ctx, c)
 		secret := &corev1.Secret{}
-		return secret, c.Get(ctx, client.ObjectKey{Namespace: cmp.Or(ref.Namespace, installation.Namespace), Name: ref.Name}, secret)
+		return secret, c.Get(ctx, client.ObjectKey{Namespace: cmp.Or(ref.Namespace, namespace), Name: ref.Name}, secret)
 	})
 	if err := verdict.Err(); err != nil {
 		return preview.Report{Warnings: verdict.Warnings}, err

@@ -21,7 +21,8 @@ func uninstallCommand() *cobra.Command {
 It stops the manager, cancels drains, and waits for nodes that are on trial or lent
 to a NodeMaintenance. If those outlast the timeout, it names them and removes nothing.
 It then deletes the workloads, the roles, the namespace machinist-system and last the
-CRDs, and with them every MachineConfig.`,
+CRDs, and with them every MachineConfig. If Machinist is installed in another
+namespace, that stays, and loses only Machinist's objects.`,
 		Args: cobra.NoArgs,
 		PreRunE: func(*cobra.Command, []string) error {
 			if !sure {

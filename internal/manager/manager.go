@@ -8,7 +8,9 @@ import (
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -74,7 +76,11 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 	if err := installation.CheckAlone(ctx, mgr.GetAPIReader()); err != nil {
 		return err
 	}
+	if err := installation.CheckDaemonPolicy(ctx, mgr.GetAPIReader()); err != nil {
+		return err
+	}
 	if err := errors.Join(
+		watchDaemonPolicy(ctx, mgr),
 		defaults.Setup(mgr),
 		template.Setup(mgr, opts.Namespace),
 		generator.Setup(mgr),
@@ -124,6 +130,7 @@ func (o Options) runtimeOptions(ctx context.Context, own prometheus.Gatherer) ct
 			ByObject: map[client.Object]cache.ByObject{
 				&corev1.Node{}:              {Transform: nodecache.Transform},
 				&mcfgv1.MachineConfigNode{}: {Transform: nodecache.Transform},
+				&appsv1.DaemonSet{}:         {Label: labels.SelectorFromSet(labels.Set(installation.DaemonLabels()))},
 				&corev1.Secret{}:            {Namespaces: map[string]cache.Config{o.Namespace: {}}},
 			},
 		},

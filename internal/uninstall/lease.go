@@ -14,8 +14,6 @@ import (
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-
-	"github.com/machinist-dev/machinist/internal/installation"
 )
 
 const (
@@ -72,7 +70,7 @@ func (u Uninstaller) whileLeading(ctx context.Context, steps ...step) error {
 func (u Uninstaller) writeLease(ctx context.Context, holder string, replaceable func(holder string) bool) error {
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	return retry.OnError(retry.DefaultBackoff, raced, func() error {
-		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: installation.Namespace, Name: u.Lease}}
+		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: u.namespace, Name: u.Lease}}
 		_, err := controllerutil.CreateOrUpdate(ctx, u.Client, lease, func() error {
 			if !replaceable(ptr.Deref(lease.Spec.HolderIdentity, "")) {
 				return errLeaseLost

@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,12 +24,12 @@ import (
 
 func (u Uninstaller) removeWorkloads(ctx context.Context) error {
 	u.Say("Removing the manager and the daemons")
-	if err := u.deleteAll(ctx, installation.Namespace, &admissionv1.ValidatingWebhookConfiguration{}, &appsv1.Deployment{}, &appsv1.DaemonSet{}); err != nil {
+	if err := u.deleteAll(ctx, u.namespace, &admissionv1.ValidatingWebhookConfiguration{}, &appsv1.Deployment{}, &appsv1.DaemonSet{}); err != nil {
 		return err
 	}
 	return u.await(ctx, func(ctx context.Context) (left []string, err error) {
 		var pods corev1.PodList
-		if err := u.Client.List(ctx, &pods, client.InNamespace(installation.Namespace), installation.Labels()); err != nil || len(pods.Items) == 0 {
+		if err := u.Client.List(ctx, &pods, client.InNamespace(u.namespace), installation.Labels()); err != nil || len(pods.Items) == 0 {
 			return nil, err
 		}
 		nodes, err := u.nodes(ctx)
@@ -55,21 +56,16 @@ func (u Uninstaller) removeWorkloads(ctx context.Context) error {
 }
 
 func (u Uninstaller) removeAccess(ctx context.Context) error {
-	u.Say("Removing the roles, the admission policy and the namespace %s", installation.Namespace)
-	if err := u.deleteAll(ctx, corev1.NamespaceNodeLease,
-		&rbacv1.ClusterRoleBinding{}, &rbacv1.RoleBinding{}, &rbacv1.ClusterRole{}, &rbacv1.Role{},
-		&admissionv1.ValidatingAdmissionPolicyBinding{}, &admissionv1.ValidatingAdmissionPolicy{},
-	); err != nil {
+	// This comes first, since a second run finds the namespace by a ClusterRoleBinding.
+	if err := u.emptyNamespace(ctx); err != nil {
 		return err
 	}
-	if err := u.Client.Delete(ctx, namespace()); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("deleting the namespace: %w", err)
-	}
-	return nil
-}
-
-func namespace() *corev1.Namespace {
-	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: installation.Namespace}}
+	u.Say("Removing the roles and the admission policy")
+	// An earlier release made a Role in the namespace of the nodes' Leases.
+	return u.deleteAll(ctx, corev1.NamespaceNodeLease,
+		&rbacv1.ClusterRoleBinding{}, &rbacv1.RoleBinding{}, &rbacv1.ClusterRole{}, &rbacv1.Role{},
+		&admissionv1.ValidatingAdmissionPolicyBinding{}, &admissionv1.ValidatingAdmissionPolicy{},
+	)
 }
 
 // deleteAll deletes Machinist's objects of some kinds: those of the cluster, or of that namespace.
@@ -84,22 +80,27 @@ func (u Uninstaller) deleteAll(ctx context.Context, namespace string, kinds ...c
 
 func (u Uninstaller) removeCRDs(ctx context.Context) error {
 	u.Say("Removing the CRDs")
-	kinds := installation.Kinds()
+	kinds, ours := installation.Kinds(), labels.SelectorFromSet(labels.Set(installation.Labels()))
 	// If this is cut short and Machinist comes back, no pool may be left that has lost only its configs.
 	names := slices.Sorted(maps.Keys(kinds))
 	pools := slices.IndexFunc(names, func(name string) bool { return kinds[name].Kind == "MachineConfigPool" })
 	names[0], names[pools] = names[pools], names[0]
 	return u.await(ctx, func(ctx context.Context) (left []string, err error) {
 		for _, name := range names {
-			crd := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: name}}
+			crd := &metav1.PartialObjectMetadata{}
 			crd.SetGroupVersionKind(installation.CRDKind())
-			err := u.Client.Delete(ctx, crd)
-			if apierrors.IsNotFound(err) {
+			err := u.Client.Get(ctx, client.ObjectKey{Name: name}, crd)
+			// A CRD without the label is another operator's, on which an install has failed.
+			if apierrors.IsNotFound(err) || (err == nil && !ours.Matches(labels.Set(crd.Labels))) {
 				continue
-			} else if err == nil {
+			}
+			if err == nil {
+				err = u.Client.Delete(ctx, crd)
+			}
+			if err == nil {
 				err = u.dropFinalizers(ctx, kinds[name])
 			}
-			if err != nil {
+			if client.IgnoreNotFound(err) != nil {
 				return nil, fmt.Errorf("deleting CRD %s: %w", name, err)
 			}
 			left = append(left, name)
@@ -125,14 +126,4 @@ func (u Uninstaller) dropFinalizers(ctx context.Context, kind schema.GroupVersio
 		}
 	}
 	return nil
-}
-
-// awaitNamespace lets an installation follow at once: nothing can be made in a namespace that is on its way out.
-func (u Uninstaller) awaitNamespace(ctx context.Context) error {
-	return u.await(ctx, func(ctx context.Context) ([]string, error) {
-		if err := u.Client.Get(ctx, client.ObjectKeyFromObject(namespace()), namespace()); err != nil {
-			return nil, client.IgnoreNotFound(err)
-		}
-		return []string{"namespace " + installation.Namespace}, nil
-	})
 }

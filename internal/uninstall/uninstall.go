@@ -31,10 +31,16 @@ type Uninstaller struct {
 	Timeout time.Duration
 	// Say reports progress.
 	Say func(format string, args ...any)
+
+	// namespace is where Run has found Machinist.
+	namespace string
 }
 
 // Run returns once Machinist is gone.
-func (u Uninstaller) Run(ctx context.Context) error {
+func (u Uninstaller) Run(ctx context.Context) (err error) {
+	if u.namespace, err = installation.FindNamespace(ctx, u.Client); err != nil {
+		return err
+	}
 	if err := installation.CheckAlone(ctx, u.Client); errors.Is(err, installation.ErrOpenShift) {
 		u.Say("OpenShift's Machine Config Operator runs here. The CRDs and the nodes are left to it.")
 		return inOrder(ctx, u.removeWorkloads, u.removeAccess, u.awaitNamespace)

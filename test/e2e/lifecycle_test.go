@@ -143,7 +143,7 @@ var _ = Describe("Two workers, from installation to removal", Ordered, func() {
 		undisturbed(ctx, func() {
 			c.kubectl(ctx, "delete", "--ignore-not-found", "-f", installer())
 			expectGone(ctx)
-			c.kubectl(ctx, "apply", "-k", overlay)
+			c.kubectl(ctx, "apply", "--server-side", "-k", overlay)
 			bringConfigBack(ctx, 5*time.Second)
 		})
 	})

@@ -21,6 +21,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/installation"
+	"github.com/machinist-dev/machinist/internal/nodestate"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
@@ -29,22 +30,32 @@ const (
 	managerUser = "system:serviceaccount:machinist-system:machinist-manager"
 )
 
-// daemonOn returns a client with the token that a kubelet would give the daemon's pod
+// tokenOf returns a config with the token that a kubelet would give a pod of an account
 // on a node. With no node, the token is bound to nothing.
-func daemonOn(node string) client.Client {
+func tokenOf(namespace, name, node string) *rest.Config {
 	GinkgoHelper()
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: fixture.Namespace, Name: "machinist-daemon"}}
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 	request := &authenticationv1.TokenRequest{}
 	if node != "" {
-		pod := cluster.RunPod(node, "daemon-"+node, func(p *corev1.Pod) { p.Namespace, p.Spec.ServiceAccountName = account.Namespace, account.Name })
+		pod := cluster.RunPod(node, name+"-"+node, func(p *corev1.Pod) { p.Namespace, p.Spec.ServiceAccountName = namespace, name })
 		request.Spec.BoundObjectRef = &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}
 	}
 	Expect(cluster.Client.SubResource("token").Create(cluster.Ctx, account, request)).To(Succeed())
 	config := rest.AnonymousClientConfig(cluster.Config)
-	config.BearerToken = request.Status.Token
+	config.BearerToken, config.QPS = request.Status.Token, -1
+	return config
+}
+
+func clientFor(config *rest.Config) client.Client {
+	GinkgoHelper()
 	c, err := client.New(config, client.Options{Scheme: fixture.Scheme()})
 	Expect(err).NotTo(HaveOccurred())
 	return c
+}
+
+func daemonOn(node string) client.Client {
+	GinkgoHelper()
+	return clientFor(tokenOf(fixture.Namespace, "machinist-daemon", node))
 }
 
 func tryPatch(as client.Client, node, patch string) error {
@@ -67,6 +78,13 @@ func annotationsOf(writer string) (keys []string) {
 	}
 	Expect(len(keys)).To(BeNumerically(">", 10))
 	return keys
+}
+
+func deployed(namespace string) *appsv1.Deployment {
+	GinkgoHelper()
+	manager := &appsv1.Deployment{}
+	Expect(cluster.Client.Get(cluster.Ctx, client.ObjectKey{Namespace: namespace, Name: "machinist-manager"}, manager)).To(Succeed())
+	return manager
 }
 
 func refused(words string) OmegaMatcher { return MatchError(ContainSubstring(words)) }
@@ -108,6 +126,23 @@ var _ = Describe("A daemon's token", func() {
 		Expect(tryPatch(daemonOn("w2"), "w2", annotation(mcfgv1.StateAnnotation))).To(Succeed())
 	})
 
+	It("writes its own node's RollbackReport only, and reads none", func() {
+		report := func(node string) *machinistv1.RollbackReport {
+			return nodestate.RollbackReport(cluster.Node(node), machinistv1.Rollback{ID: "1", Config: "bad", Journal: []string{"secret"}})
+		}
+		notOwn := refused("only the RollbackReport of the node that its token is bound to")
+		Eventually(func() error { return daemon.Create(cluster.Ctx, report("w2"), client.DryRunAll) }).Should(notOwn)
+		Expect(daemon.Create(cluster.Ctx, report("w1"))).To(Succeed())
+		cluster.Create(report("w2"))
+
+		Expect(daemon.Get(cluster.Ctx, client.ObjectKey{Name: "w2"}, report("w2"))).To(refused("cannot get"))
+		Expect(daemon.List(cluster.Ctx, &machinistv1.RollbackReportList{})).To(refused("cannot list"))
+		// The error of a patch can quote the object.
+		Expect(daemon.Patch(cluster.Ctx, report("w2"), client.RawPatch(types.MergePatchType, []byte("{}")))).To(refused("cannot patch"))
+		Expect(daemon.Delete(cluster.Ctx, report("w2"))).To(notOwn)
+		Expect(daemon.Delete(cluster.Ctx, report("w1"))).To(Succeed())
+	})
+
 	It("asks for maintenance of its own node only, even with the requester's role", func() {
 		request := func(node string) *machinistv1.NodeMaintenance {
 			return &machinistv1.NodeMaintenance{
@@ -145,10 +180,10 @@ var _ = Describe("The installation", Ordered, func() {
 	},
 		Entry("the manager no Secret but its namespace's", managerUser, "get secrets -n machinist-system", "get secrets -n default", "create pods", "delete nodes"),
 		Entry("the daemon no Secret, and no config to write", daemonUser, "get leases -n kube-node-lease",
-			"get leases -n kube-system", "get secrets -n machinist-system", "create machineconfigs", "patch nodes --subresource=status"),
-		Entry("a viewer nothing to write", "viewer", "list machineconfigs", "patch machineconfigs", "create nodemaintenances"),
+			"list leases -n kube-system", "get secrets -n machinist-system", "create machineconfigs", "patch nodes --subresource=status"),
+		Entry("a viewer nothing to write", "viewer", "list machineconfigs", "delete rollbackreports", "patch machineconfigs", "create nodemaintenances"),
 		Entry("an editor no ledger to write", "editor", "create rolloutpolicies", "patch machineconfigpools --subresource=status", "patch nodes"),
-		Entry("a requester no config to read", "maintenance-requester", "create nodemaintenances", "get machineconfigs"),
+		Entry("a requester no config to read", "maintenance-requester", "create nodemaintenances", "get machineconfigs", "get rollbackreports"),
 	)
 
 	It("adds to none of the default roles", func() {
@@ -161,13 +196,29 @@ var _ = Describe("The installation", Ordered, func() {
 		cluster.Create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 			Name: "restricted", Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
 		}})
-		manager := &appsv1.Deployment{}
-		Expect(cluster.Client.Get(cluster.Ctx, client.ObjectKey{Namespace: fixture.Namespace, Name: "machinist-manager"}, manager)).To(Succeed())
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "restricted", Name: "manager"}, Spec: manager.Spec.Template.Spec}
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "restricted", Name: "manager"}, Spec: deployed(fixture.Namespace).Spec.Template.Spec}
 		Expect(cluster.Client.Create(cluster.Ctx, pod.DeepCopy(), client.DryRunAll)).To(Succeed())
 		pod.Spec.HostPID = true
 		Expect(cluster.Client.Create(cluster.Ctx, pod, client.DryRunAll)).To(refused("restricted"))
 	})
+
+	DescribeTable("has managers that prefer and tolerate the control plane of", func(label string, taints ...corev1.Taint) {
+		pod := deployed(fixture.Namespace).Spec.Template.Spec
+		affinity := pod.Affinity.NodeAffinity
+		Expect(affinity.RequiredDuringSchedulingIgnoredDuringExecution).To(BeNil())
+		Expect(affinity.PreferredDuringSchedulingIgnoredDuringExecution).To(ContainElement(HaveField("Preference.MatchExpressions",
+			ConsistOf(corev1.NodeSelectorRequirement{Key: label, Operator: corev1.NodeSelectorOpExists}))))
+		for _, taint := range taints {
+			Expect(pod.Tolerations).To(ContainElement(Satisfy(func(t corev1.Toleration) bool { return t.ToleratesTaint(GinkgoLogr, &taint, false) })), taint.Key)
+		}
+	},
+		Entry("kubeadm", fixture.RoleLabel("control-plane"), corev1.Taint{Key: fixture.RoleLabel("control-plane"), Effect: corev1.TaintEffectNoSchedule}),
+		Entry("k3s and RKE2", fixture.RoleLabel("master"),
+			corev1.Taint{Key: fixture.RoleLabel("master"), Effect: corev1.TaintEffectNoSchedule},
+			corev1.Taint{Key: fixture.RoleLabel("etcd"), Value: "true", Effect: corev1.TaintEffectNoExecute},
+			corev1.Taint{Key: "CriticalAddonsOnly", Value: "true", Effect: corev1.TaintEffectNoExecute}),
+		Entry("MicroK8s", "node.kubernetes.io/microk8s-controlplane"),
+	)
 
 	It("takes every sample", func() {
 		samples, _ := filepath.Glob(filepath.Join(root, "config/samples/*.yaml"))

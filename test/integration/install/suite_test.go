@@ -61,7 +61,24 @@ func install() string {
 	// The webhook has no server here, and would only slow each write down.
 	defer kubectl("delete", "validatingwebhookconfiguration", "machinist")
 	defer kubectl("wait", "--for=condition=Established", "--timeout=5m", "crd", "--all")
-	return kubectl("apply", "--server-side", "--force-conflicts", "--kustomize", "config/default")
+	return kubectl("apply", "--server-side", "--kustomize", "config/default")
+}
+
+// overlay returns a folder whose kustomization has config/default and the given lines.
+func overlay(lines string) string {
+	GinkgoHelper()
+	dir := GinkgoT().TempDir()
+	Expect(os.CopyFS(filepath.Join(dir, "config"), os.DirFS(filepath.Join(root, "config")))).To(Succeed())
+	Expect(os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte("resources: [config/default]\n"+lines), 0o600)).To(Succeed())
+	return dir
+}
+
+// manifest returns a file with the given text.
+func manifest(text string) string {
+	GinkgoHelper()
+	path := filepath.Join(GinkgoT().TempDir(), "manifest.yaml")
+	Expect(os.WriteFile(path, []byte(text), 0o600)).To(Succeed())
+	return path
 }
 
 // addOpenShift makes the cluster look like one with that operator, until the spec ends.

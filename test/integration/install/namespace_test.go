@@ -1,0 +1,83 @@
+package install_test
+
+import (
+	"context"
+	"crypto/x509"
+	"encoding/pem"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/manager"
+	"github.com/machinist-dev/machinist/internal/webhook"
+	"github.com/machinist-dev/machinist/test/fixture"
+	"github.com/machinist-dev/machinist/test/simhost"
+	"github.com/machinist-dev/machinist/test/simnode"
+)
+
+var _ = DescribeTable("An installation in another namespace confines the daemon, works, and can be removed", func(namespace string, source func(string) []string) {
+	DeferCleanup(func() { install() })
+	kubectl(append([]string{"apply", "--server-side"}, source(namespace)...)...)
+	cluster.Create(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "theirs"}})
+	cluster.Create(fixture.Node("w1"), fixture.Node("other", "control-plane"))
+
+	By("keeping a daemon to its own node")
+	token := tokenOf(namespace, "machinist-daemon", "w1")
+	Eventually(tryPatch).WithArguments(clientFor(token), "other", annotation(mcfgv1.StateAnnotation)).Should(refused("only the Node that its token is bound to"))
+
+	By("telling the manager its namespace")
+	Expect(deployed(namespace).Spec.Template.Spec.Containers[0]).To(And(
+		HaveField("Args", ContainElement("--namespace=$(POD_NAMESPACE)")),
+		HaveField("Env", ContainElement(And(HaveField("Name", "POD_NAMESPACE"), HaveField("ValueFrom.FieldRef.FieldPath", "metadata.namespace")))),
+	))
+	managerToken := tokenOf(namespace, "machinist-manager", "")
+	stopManager := cluster.Go(func(ctx context.Context) error {
+		return manager.Run(ctx, managerToken, manager.Options{Namespace: namespace, LeaderElect: true, WebhookBindAddress: "127.0.0.1:0", Logger: GinkgoLogr})
+	})
+
+	By("giving the webhook a certificate for its Service")
+	Eventually(func(g Gomega) {
+		var configuration admissionv1.ValidatingWebhookConfiguration
+		g.Expect(cluster.Client.Get(cluster.Ctx, client.ObjectKey{Name: webhook.ConfigurationName}, &configuration)).To(Succeed())
+		target := configuration.Webhooks[0].ClientConfig
+		g.Expect(target.Service.Namespace).To(Equal(namespace))
+		block, _ := pem.Decode(target.CABundle)
+		g.Expect(block).NotTo(BeNil())
+		g.Expect(x509.ParseCertificate(block.Bytes)).To(HaveField("DNSNames", ContainElement(webhook.ServiceName+"."+namespace+".svc")))
+	}).Should(Succeed())
+	// No proxy here leads to that Service.
+	kubectl("delete", "validatingwebhookconfiguration", webhook.ConfigurationName)
+
+	By("confirming a trial and reporting a rollback, with no rights but the installed ones")
+	host, err := simhost.New(GinkgoT().TempDir())
+	Expect(err).NotTo(HaveOccurred())
+	stopDaemon := cluster.Go((&simnode.Node{Name: "w1", Host: host, Config: token, Kubelet: cluster.Client, Logger: GinkgoLogr}).Run)
+	cluster.AwaitUpdated("worker", 1)
+	good := cluster.Change("worker", "good")
+	Expect(cluster.AwaitUpdated("worker", 1)).To(Equal(good))
+	cluster.Create(fixture.MachineConfig("bad", "worker", fixture.Unit("bad.service", "[Service]\n"+simhost.FailsToStart+"\n[Install]\nWantedBy=multi-user.target\n")))
+	Eventually(cluster.State("w1")).Should(HaveField("Phase", machinistv1.PhaseRolledBack))
+	Expect(kubectl("get", "rollbackreport", "w1", "--output=jsonpath={.rollback.journal}")).To(ContainSubstring("bad.service: Failed"))
+	stopDaemon()
+	stopManager()
+
+	By("removing all that is Machinist's, and nothing else")
+	status, out := uninstall("--yes")
+	Expect(status).To(BeZero(), out)
+	Expect(kubectl("get", "--namespace", namespace, "--output=name",
+		"deployments,daemonsets,services,serviceaccounts,secrets,leases,roles,rolebindings,resourcequotas,configmaps,clusterroles,crd",
+	)).To(And(ContainSubstring("configmap/theirs"), Not(ContainSubstring("machinist"))))
+	Expect(kubectl("get", "namespace", namespace, "--output=jsonpath={.status.phase}")).To(Equal("Active"))
+},
+	Entry("by an overlay", "overlaid", func(namespace string) []string { return []string{"-k", overlay("namespace: " + namespace)} }),
+	Entry("by search and replace", "replaced", func(namespace string) []string {
+		return []string{"-f", manifest(strings.ReplaceAll(kubectl("kustomize", "config/default"), fixture.Namespace, namespace))}
+	}),
+)
