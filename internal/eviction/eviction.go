@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -30,8 +29,6 @@ const (
 	passTimeout = 10 * time.Second
 	// concurrency bounds the evictions in flight for one node.
 	concurrency = 4
-	// overdue is how long past its grace period a pod may linger unremarked.
-	overdue = time.Minute
 )
 
 // Evictor evicts pods through the Eviction API, which honours PodDisruptionBudgets.
@@ -42,64 +39,43 @@ type Evictor struct {
 	SparedLabels    labels.Selector
 }
 
-// Result is what a pass leaves on the node.
+// Result is what a pass leaves on the node. Each text names a pod.
 type Result struct {
-	// Remaining is the number of pods that are blocked or still shutting down.
-	Remaining int
 	// Blocked says, for each pod that will not leave by itself, why not.
 	Blocked []string
+	// Terminating are the pods that are shutting down.
+	Terminating []string
+	// Left says, for each pod that the drain has given up on, why.
+	Left []string
+	// Staying are the pods that go on using their volumes after the drain.
+	Staying []*corev1.Pod
 }
 
-// Drain is the emptying of one node.
-type Drain struct {
-	Node    string
-	Started time.Time
-	// WaitFor select the pods that must finish by themselves.
-	WaitFor []labels.Selector
-	// OnlyWait leaves all other pods where they are.
-	OnlyWait bool
-}
-
-func (d Drain) waitsFor(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(d.WaitFor, func(selector labels.Selector) bool { return selects(selector, pod) })
-}
+// Empty reports whether no pod is left to wait for.
+func (r Result) Empty() bool { return len(r.Blocked)+len(r.Terminating) == 0 }
 
 // Pass asks each pod on a node to leave, and returns without waiting for any.
-func (e Evictor) Pass(ctx context.Context, d Drain) (Result, error) {
+func (e Evictor) Pass(ctx context.Context, d Drain, now time.Time) (Result, error) {
 	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
 
 	list, err := e.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{
-		FieldSelector: fields.OneTermEqualSelector("spec.nodeName", d.Node).String(),
+		FieldSelector: fields.OneTermEqualSelector("spec.nodeName", d.Node.Name).String(),
 	})
 	if err != nil {
 		return Result{}, fmt.Errorf("listing the pods to evict: %w", err)
 	}
-	// As kubectl drain --force --ignore-daemonsets --delete-emptydir-data.
-	pods := slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
-		switch {
-		case belongsToNode(&pod), e.spared(&pod):
-			return true
-		case d.waitsFor(&pod):
-			return finished(&pod)
-		default:
-			return d.OnlyWait || returned(&pod, d.Started)
-		}
-	})
+	result, pods := e.classify(d, list.Items, now)
 
 	obstacles := make([]string, len(pods))
 	// A server in trouble is not sent the other evictions as well.
 	var failed atomic.Bool
 	var group errgroup.Group
 	group.SetLimit(concurrency)
-	for i := range pods {
-		if d.waitsFor(&pods[i]) {
-			obstacles[i] = awaited(&pods[i])
-			continue
-		}
+	for i, pod := range pods {
 		group.Go(func() (err error) {
 			if !failed.Load() {
-				obstacles[i], err = e.evict(ctx, &pods[i])
+				obstacles[i], err = e.evict(ctx, pod)
 				failed.CompareAndSwap(false, err != nil)
 			}
 			return err
@@ -108,33 +84,57 @@ func (e Evictor) Pass(ctx context.Context, d Drain) (Result, error) {
 	if err := group.Wait(); err != nil {
 		return Result{}, err
 	}
-	return Result{Remaining: len(pods), Blocked: slices.DeleteFunc(obstacles, func(s string) bool { return s == "" })}, nil
+	for i, obstacle := range obstacles {
+		if obstacle == "" {
+			result.Terminating = append(result.Terminating, nameOf(pods[i])+" to terminate")
+		} else {
+			result.Blocked = append(result.Blocked, obstacle)
+		}
+	}
+	return result, nil
+}
+
+// classify returns the pods to evict, and the result for all others.
+func (e Evictor) classify(d Drain, pods []corev1.Pod, now time.Time) (r Result, toEvict []*corev1.Pod) {
+	for i := range pods {
+		pod, how := &pods[i], ignore
+		if !e.spared(pod) {
+			how = d.treat(pod, now)
+		}
+		switch how {
+		case evict:
+			toEvict = append(toEvict, pod)
+		case awaitCompletion:
+			r.Blocked = append(r.Blocked, awaited(pod))
+		case awaitTermination:
+			if isOverdue(pod, now) {
+				r.Blocked = append(r.Blocked, terminating(pod, now))
+			} else {
+				r.Terminating = append(r.Terminating, terminating(pod, now))
+			}
+		case leaveReturned:
+			r.Left = append(r.Left, nameOf(pod)+" came in spite of the cordon, and would only be replaced")
+			r.Staying = append(r.Staying, pod)
+		case leaveStuck:
+			r.Left = append(r.Left, nameOf(pod)+" is past its grace period, and the node is not Ready to remove it")
+			r.Staying = append(r.Staying, pod)
+		case ignore:
+			if !finished(pod) {
+				r.Staying = append(r.Staying, pod)
+			}
+		}
+	}
+	return r, toEvict
 }
 
 func (e Evictor) spared(pod *corev1.Pod) bool {
 	return pod.Namespace == e.SparedNamespace && e.SparedLabels.Matches(labels.Set(pod.Labels))
 }
 
-// returned reports whether a pod was put on the node in spite of the cordon,
-// which it tolerates. Evicting it would only bring another, for ever.
-func returned(pod *corev1.Pod, started time.Time) bool {
-	return pod.CreationTimestamp.After(started) && slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
-		key := t.Key == corev1.TaintNodeUnschedulable || (t.Key == "" && t.Operator == corev1.TolerationOpExists)
-		return key && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
-	})
-}
-
 // evict returns what keeps the pod from leaving, if anything. A refusal is an
 // answer to report, not an error to retry at once.
 func (e Evictor) evict(ctx context.Context, pod *corev1.Pod) (obstacle string, err error) {
 	name := nameOf(pod)
-	if pod.DeletionTimestamp != nil {
-		if time.Since(pod.DeletionTimestamp.Time) > overdue {
-			return name + " is still terminating after its grace period; check its finalizers and the kubelet", nil
-		}
-		return "", nil
-	}
-
 	eviction := &policyv1.Eviction{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
 		// By UID, so that a successor of the same name on another node is safe.

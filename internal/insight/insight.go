@@ -140,12 +140,12 @@ func (f Facts) activity() (mcfgv1.NodePhase, string) {
 	case n.Hold != "" && n.Emptied():
 		return mcfgv1.NodePhaseMaintenance, ""
 	case n.Maintenance != "" && !n.Emptied():
-		return mcfgv1.NodePhaseDraining, cmp.Or(blocked(n), "For a NodeMaintenance")
+		return mcfgv1.NodePhaseDraining, cmp.Or(drainDetail(n), "For a NodeMaintenance")
 	case n.Drain.IsDrain() && !n.Drained() && !n.Marked():
 		// The daemon asks at once; a window or the budget may keep the answer back.
 		return mcfgv1.NodePhasePending, "Waits for leave to be drained"
 	case n.Drain.IsDrain() && !n.Drained():
-		return mcfgv1.NodePhaseDraining, blocked(n)
+		return mcfgv1.NodePhaseDraining, drainDetail(n)
 	case n.State == mcfgv1.NodeWorking, n.Drained(), n.RebootDue():
 		return mcfgv1.NodePhaseUpdating, ""
 	default:
@@ -153,11 +153,18 @@ func (f Facts) activity() (mcfgv1.NodePhase, string) {
 	}
 }
 
-func blocked(n nodestate.Node) string {
-	if n.DrainBlocked == "" {
+// drainDetail names all that a drain waits for.
+func drainDetail(n nodestate.Node) string {
+	switch {
+	case n.DrainBlocked != "" && n.DrainWaiting != "":
+		return "Blocked by " + n.DrainBlocked + "; also waits for " + n.DrainWaiting
+	case n.DrainBlocked != "":
+		return "Blocked by " + n.DrainBlocked
+	case n.DrainWaiting != "":
+		return "Waits for " + n.DrainWaiting
+	default:
 		return ""
 	}
-	return "Blocked by " + n.DrainBlocked
 }
 
 // rest returns the phase of a node whose daemon is idle.

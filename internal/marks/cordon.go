@@ -26,6 +26,7 @@ func Uncordon(node *corev1.Node) {
 		node.Spec.Unschedulable = false
 	}
 	delete(node.Annotations, machinistv1.CordonedAnnotation)
+	RejoinLoadBalancers(node)
 	voidAnswers(node)
 	ForgetProgress(node)
 }
@@ -33,7 +34,10 @@ func Uncordon(node *corev1.Node) {
 // ForgetProgress takes off the signs of a drain that is going on.
 func ForgetProgress(node *corev1.Node) {
 	delete(node.Annotations, machinistv1.DrainStartedAnnotation)
+	delete(node.Annotations, machinistv1.DrainResumedAnnotation)
 	delete(node.Annotations, machinistv1.DrainBlockedAnnotation)
+	delete(node.Annotations, machinistv1.DrainWaitingAnnotation)
+	delete(node.Annotations, machinistv1.DrainDetachingAnnotation)
 }
 
 // voidAnswers takes back every word that the node is empty.

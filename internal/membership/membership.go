@@ -10,6 +10,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/labelselector"
+	"github.com/machinist-dev/machinist/internal/marks"
 	"github.com/machinist-dev/machinist/internal/merge"
 )
 
@@ -71,9 +72,10 @@ func (r Resolver) Assign(node *corev1.Node) Assignment {
 	}
 	var master, worker bool
 	var custom []string
+	nodeLabels := labels.Set(marks.LabelsOfOthers(node))
 	for name, selector := range r.selectors {
 		switch {
-		case !selector.Matches(labels.Set(node.Labels)):
+		case !selector.Matches(nodeLabels):
 		case name == mcfgv1.MasterPool:
 			master = true
 		case name == mcfgv1.WorkerPool:

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/marks"
 	"github.com/machinist-dev/machinist/internal/membership"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
@@ -30,6 +31,20 @@ var _ = DescribeTable("A node's pool", func(roles []string, pool string, rivals 
 	Entry("is none between two custom pools", []string{"worker", "infra", "gpu"}, "", "gpu", "infra"),
 	Entry("is none between two custom pools, even for a master", []string{"master", "infra", "gpu"}, "", "gpu", "infra"),
 )
+
+var _ = It("keeps a node in its pool while a drain has it out of load balancers", func() {
+	pool := fixture.Pool("edge")
+	pool.Spec.NodeSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+		{Key: corev1.LabelNodeExcludeBalancers, Operator: metav1.LabelSelectorOpDoesNotExist},
+	}}
+	pools := membership.NewResolver([]mcfgv1.MachineConfigPool{*pool})
+	drained, labelled := fixture.Node("drained"), fixture.Node("labelled")
+	labelled.Labels[corev1.LabelNodeExcludeBalancers] = "true"
+	marks.LeaveLoadBalancers(drained)
+	marks.LeaveLoadBalancers(labelled)
+	Expect(pools.Assign(drained).Pool).To(Equal("edge"))
+	Expect(pools.Assign(labelled).Pool).To(BeEmpty())
+})
 
 var _ = It("gives a Windows node no pool", func() {
 	node := fixture.Node("n", "worker")

@@ -43,6 +43,9 @@ type Node struct {
 	Draining     bool
 	DrainStarted time.Time
 	DrainBlocked string
+	DrainWaiting string
+	// OutOfLoadBalancers says that a drain has labelled the node for load balancers to leave out.
+	OutOfLoadBalancers bool
 	// Deferred is zero unless the node was called back from its last update.
 	Deferred Deferral
 	// Retry is the ID of the last rollback that has been forgiven.
@@ -120,6 +123,7 @@ func Of(node *corev1.Node) Node {
 		DrainStarted: drainStarted.UTC(),
 		Deferred:     deferral(notes[machinistv1.DeferredAnnotation]),
 		DrainBlocked: notes[machinistv1.DrainBlockedAnnotation],
+		DrainWaiting: notes[machinistv1.DrainWaitingAnnotation],
 		Current:      notes[mcfgv1.CurrentConfigAnnotation],
 		State:        mcfgv1.NodeState(notes[mcfgv1.StateAnnotation]),
 		Reason:       notes[mcfgv1.ReasonAnnotation],
@@ -134,6 +138,7 @@ func Of(node *corev1.Node) Node {
 		Rollback:     rollback(notes[machinistv1.RollbackAnnotation]),
 		Retry:        notes[machinistv1.RetryAnnotation],
 
+		OutOfLoadBalancers: notes[machinistv1.OutOfLoadBalancersAnnotation] != "",
 		Maintenance:        notes[machinistv1.MaintenanceAnnotation],
 		MaintenanceDrained: notes[machinistv1.MaintenanceDrainedAnnotation],
 		Hold:               notes[machinistv1.HoldAnnotation],

@@ -19,7 +19,7 @@ const checkManager = "If this lasts, check the pods of Deployment machinist-mana
 // is about what it leaves out.
 func (n Notice) HoldsUp() bool {
 	return !slices.Contains([]mcfgv1.NoticeReason{
-		mcfgv1.NoticeCanary, mcfgv1.NoticeSoaking, mcfgv1.NoticeExcluded, mcfgv1.NoticeMultiplePools,
+		mcfgv1.NoticeCanary, mcfgv1.NoticeSoaking, mcfgv1.NoticeDrainWaiting, mcfgv1.NoticeExcluded, mcfgv1.NoticeMultiplePools,
 		mcfgv1.NoticeQuorum, mcfgv1.NoticeNoEffect, NotRendered, StatusBehind,
 	}, n.Reason)
 }

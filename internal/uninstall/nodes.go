@@ -109,6 +109,9 @@ func (u Uninstaller) clearNodes(ctx context.Context) error {
 		if n := nodestate.Of(&nodes[i]); n.Excluded && n.OwnCordon {
 			u.Say("Node %s is excluded, and so stays cordoned", n.Name)
 		}
+		if n := nodestate.Of(&nodes[i]); n.Excluded && n.OutOfLoadBalancers {
+			u.Say("Node %s is excluded, and so keeps the label %s; remove it when you uncordon the node", n.Name, corev1.LabelNodeExcludeBalancers)
+		}
 	}
 	return err
 }

@@ -58,10 +58,20 @@ func RolloutPolicy(policy *v1alpha1.RolloutPolicy) Report {
 	r.limitEntries("spec.windows", len(spec.Windows), 20)
 	r.refuse(window.Check(spec.Windows))
 	r.checkWaitForPods(spec.WaitForPods)
-	if !within(spec.DrainTimeout, time.Second, 720*time.Hour) {
+	r.checkDrainTimes(spec.DrainDelay, spec.DrainTimeout)
+	return r
+}
+
+func (r *Report) checkDrainTimes(delay, timeout *metav1.Duration) {
+	if !within(delay, 0, time.Hour) {
+		r.refusef("spec.drainDelay", "must be whole seconds up to 1h, such as 30s or 2m")
+	}
+	if !within(timeout, time.Second, 720*time.Hour) {
 		r.refusef("spec.drainTimeout", "must be whole seconds from 1s to 720h, such as 90s or 1h30m")
 	}
-	return r
+	if delay != nil && timeout != nil && delay.Duration >= timeout.Duration {
+		r.refusef("spec.drainDelay", "must be shorter than drainTimeout, which includes it")
+	}
 }
 
 func (r *Report) checkWaitForPods(given *metav1.LabelSelector) {

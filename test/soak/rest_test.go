@@ -64,6 +64,7 @@ func (w *world) expectAtRest(g Gomega, m *machine, pools map[string]*mcfgv1.Mach
 		Not(HaveKey(BeElementOf(machinistv1.CordonedAnnotation, machinistv1.ProtectedAnnotation, machinistv1.TaintedAnnotation,
 			machinistv1.MaintenanceAnnotation, machinistv1.HoldAnnotation, machinistv1.DrainStartedAnnotation))),
 	), m.Name)
+	g.Expect(node.Labels).NotTo(HaveKey(corev1.LabelNodeExcludeBalancers), m.Name)
 	g.Expect(node.Spec).To(And(HaveField("Unschedulable", false), HaveField("Taints", Not(ContainElement(HaveField("Key", "UpdateInProgress"))))), m.Name)
 	g.Expect(w.Get(w.ctx, client.ObjectKey{Name: m.Name}, report)).To(Succeed())
 	g.Expect(report.Status.Phase).To(Equal(mcfgv1.NodePhaseUpdated), m.Name)

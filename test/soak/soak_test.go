@@ -66,6 +66,7 @@ var _ = Describe("Under continuous changes and faults", func() {
 				{ctx, 2 * time.Second, w.userMoves()},
 				{ctx, 3 * time.Second, w.faultMoves()},
 				{ctx, 10 * time.Second, w.upheavalMoves()},
+				{ctx, 15 * time.Second, w.drainMoves()},
 				{ctx, time.Minute, w.controlPlaneMoves()},
 				{early, 40 * time.Second, w.managerMoves()},
 			} {

@@ -46,6 +46,8 @@ const (
 	NoticeCanaryUnhealthy NoticeReason = "CanaryUnhealthy"
 	// NoticeDrainBlocked means that pods cannot be evicted.
 	NoticeDrainBlocked NoticeReason = "DrainBlocked"
+	// NoticeDrainWaiting means that drains wait for pods to terminate, volumes to detach or drainDelay.
+	NoticeDrainWaiting NoticeReason = "DrainWaiting"
 	// NoticeDrainTimedOut means that nodes were given back undrained, and are tried again later.
 	NoticeDrainTimedOut NoticeReason = "DrainTimedOut"
 	// NoticeOutsideWindow means that nodes wait for a window to open.

@@ -35,8 +35,17 @@ const (
 	CordonedAnnotation = GroupName + "/cordoned"
 	// DrainStartedAnnotation is when the present drain began, in RFC 3339 form.
 	DrainStartedAnnotation = GroupName + "/drain-started"
+	// DrainResumedAnnotation is when the node was cordoned again, if someone uncordoned it in mid-drain.
+	DrainResumedAnnotation = GroupName + "/drain-resumed"
 	// DrainBlockedAnnotation names the pods that cannot be evicted, and why.
 	DrainBlockedAnnotation = GroupName + "/drain-blocked"
+	// DrainWaitingAnnotation names what a slow drain waits for, and should end by itself.
+	DrainWaitingAnnotation = GroupName + "/drain-waiting"
+	// DrainDetachingAnnotation is since when a slow drain has waited only for volumes, in RFC 3339 form.
+	DrainDetachingAnnotation = GroupName + "/drain-detaching"
+	// OutOfLoadBalancersAnnotation marks the label
+	// node.kubernetes.io/exclude-from-external-load-balancers as Machinist's.
+	OutOfLoadBalancersAnnotation = GroupName + "/out-of-load-balancers"
 	// DrainedForAnnotation is the last admission under which the node was drained for its daemon.
 	DrainedForAnnotation = GroupName + "/drained-for"
 	// ProtectedAnnotation lists the autoscalers' annotations that Machinist has put

@@ -52,6 +52,8 @@ type RolloutPolicyStatus struct {
 const PolicyConditionPoolFound = "PoolFound"
 
 // RolloutPolicySpec holds a pool's settings.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.drainDelay) || !has(self.drainTimeout) || duration(self.drainDelay) < duration(self.drainTimeout)",message="must be shorter than drainTimeout, which includes it",fieldPath=".drainDelay"
 type RolloutPolicySpec struct {
 	// confirmTimeout is how long a node may take to prove healthy after a change,
 	// before it undoes that change by itself. Only time in which the host runs
@@ -106,6 +108,14 @@ type RolloutPolicySpec struct {
 	// A drain waits for them and never evicts them. Other nodes go first.
 	// +optional
 	WaitForPods *metav1.LabelSelector `json:"waitForPods,omitempty"`
+
+	// drainDelay is how long a drain waits between the cordon and the first eviction,
+	// so that load balancers can stop sending traffic to the node. The default is 0.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]{1,5}(h|m|s))+)$') && duration(self) <= duration('1h')",message="must be a duration up to 1h, such as 30s or 2m"
+	DrainDelay *metav1.Duration `json:"drainDelay,omitempty"`
 
 	// drainTimeout is how long the drain for an update may take. After that the node
 	// is given back as it is, and tried again later. By default there is no limit.

@@ -356,6 +356,11 @@ func (in *RolloutPolicySpec) DeepCopyInto(out *RolloutPolicySpec) {
 		*out = new(v1.LabelSelector)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.DrainDelay != nil {
+		in, out := &in.DrainDelay, &out.DrainDelay
+		*out = new(v1.Duration)
+		**out = **in
+	}
 	if in.DrainTimeout != nil {
 		in, out := &in.DrainTimeout, &out.DrainTimeout
 		*out = new(v1.Duration)

@@ -78,6 +78,16 @@ spec:
                 - message: must be a duration from 30s to 24h, such as 90s or 1h30m
                   rule: self.matches('^([0-9]{1,5}(h|m|s))+$') && duration(self) >=
                     duration('30s') && duration(self) <= duration('24h')
+              drainDelay:
+                description: |-
+                  drainDelay is how long a drain waits between the cordon and the first eviction,
+                  so that load balancers can stop sending traffic to the node. The default is 0.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration up to 1h, such as 30s or 2m
+                  rule: self.matches('^(0|([0-9]{1,5}(h|m|s))+)$') && duration(self)
+                    <= duration('1h')
               drainTimeout:
                 description: |-
                   drainTimeout is how long the drain for an update may take. After that the node
@@ -323,6 +333,11 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .drainDelay
+              message: must be shorter than drainTimeout, which includes it
+              rule: '!has(self.drainDelay) || !has(self.drainTimeout) || duration(self.drainDelay)
+                < duration(self.drainTimeout)'
           status:
             description: status says whether the policy is in force.
             properties:

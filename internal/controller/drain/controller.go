@@ -6,9 +6,7 @@ package drain
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -28,18 +26,6 @@ import (
 	"github.com/machinist-dev/machinist/internal/requeue"
 )
 
-const (
-	// Pods are not cached, so a drain polls: briskly while pods are shutting
-	// down, and gently while all that remain are blocked.
-	leavingInterval = 500 * time.Millisecond
-	blockedInterval = 3 * time.Second
-
-	// slow is how long a drain takes to be worth an event.
-	slow = 10 * time.Second
-
-	maxBlockedText = 2000
-)
-
 type reconciler struct {
 	client   client.Client
 	live     client.Reader
@@ -53,6 +39,7 @@ type reconciler struct {
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups="",resources=pods,verbs=list
 // +kubebuilder:rbac:groups="",resources=pods/eviction,verbs=create
+// +kubebuilder:rbac:groups="",resources=persistentvolumeclaims;persistentvolumes,verbs=get
 // +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=list
 // +kubebuilder:rbac:groups=machinist.dev,resources=rolloutpolicies,verbs=get
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
@@ -88,6 +75,8 @@ func (r *reconciler) serve(ctx context.Context, node *corev1.Node) (ctrl.Result,
 		return ctrl.Result{}, r.patch(ctx, node, func() { answerDaemon(node) })
 	case task == release:
 		return ctrl.Result{}, r.release(ctx, node)
+	case task == rejoin:
+		return ctrl.Result{}, r.rejoin(ctx, node)
 	case task == none && !abandonable(n):
 		return ctrl.Result{}, nil
 	}
@@ -99,85 +88,12 @@ func (r *reconciler) serve(ctx context.Context, node *corev1.Node) (ctrl.Result,
 		return ctrl.Result{}, r.release(ctx, node)
 	case taskOf(n) == drain && mayDrain(t.pools, n):
 		return r.drain(ctx, node, t)
+	case uncordonedByOthers(n):
+		return ctrl.Result{}, r.rejoin(ctx, node)
 	default:
 		// A slot that is granted later changes the Node, which brings us back.
 		return ctrl.Result{}, nil
 	}
-}
-
-func (r *reconciler) drain(ctx context.Context, node *corev1.Node, t terms) (ctrl.Result, error) {
-	if n := nodestate.Of(node); n.Drained() || n.Emptied() {
-		return ctrl.Result{}, r.patch(ctx, node, func() { answerDrain(node) })
-	}
-	started, err := r.cordon(ctx, node)
-	if err != nil {
-		return ctrl.Result{}, err
-	}
-	var left eviction.Result
-	waitFor, err := t.waitFor(nodestate.Of(node))
-	if err == nil {
-		left, err = r.evictor.Pass(ctx, eviction.Drain{Node: node.Name, Started: started, WaitFor: waitFor, OnlyWait: t.alone})
-	}
-	switch {
-	case err != nil:
-		return ctrl.Result{}, errors.Join(err, r.reportBlocked(ctx, node, []string{err.Error()}))
-	case left.Remaining == 0:
-		return ctrl.Result{}, r.acknowledge(ctx, node, t.alone, time.Since(started))
-	}
-	interval := leavingInterval
-	if len(left.Blocked) == left.Remaining {
-		interval = blockedInterval
-	}
-	if err := r.reportBlocked(ctx, node, left.Blocked); err != nil {
-		return ctrl.Result{}, err
-	}
-	return ctrl.Result{RequeueAfter: interval}, nil
-}
-
-// cordon keeps the node cordoned, and returns when the drain began.
-func (r *reconciler) cordon(ctx context.Context, node *corev1.Node) (time.Time, error) {
-	started, err := time.Parse(time.RFC3339, node.Annotations[machinistv1.DrainStartedAnnotation])
-	if err != nil {
-		started = time.Now().UTC().Truncate(time.Second)
-	}
-	wasCordoned := node.Spec.Unschedulable
-	err = r.patch(ctx, node, func() {
-		node.Annotations[machinistv1.DrainStartedAnnotation] = started.Format(time.RFC3339)
-		marks.Cordon(node)
-	})
-	if err == nil && !wasCordoned {
-		logf.FromContext(ctx).Info("Cordoned the node to drain it")
-	}
-	return started, err
-}
-
-func (r *reconciler) reportBlocked(ctx context.Context, node *corev1.Node, blocked []string) error {
-	_, wasBlocked := node.Annotations[machinistv1.DrainBlockedAnnotation]
-	text := message.Clip(message.List(blocked, "; "), maxBlockedText)
-	err := r.patch(ctx, node, func() {
-		node.Annotations[machinistv1.DrainBlockedAnnotation] = text
-		if text == "" {
-			delete(node.Annotations, machinistv1.DrainBlockedAnnotation)
-		}
-	})
-	if err == nil && text != "" && !wasBlocked {
-		r.announce(ctx, node, corev1.EventTypeWarning, "DrainBlocked", "The drain is held up: "+text)
-	}
-	return err
-}
-
-func (r *reconciler) acknowledge(ctx context.Context, node *corev1.Node, alone bool, took time.Duration) error {
-	switch err := r.patch(ctx, node, func() { answerDrain(node) }); {
-	case err != nil:
-		return err
-	case alone:
-		r.announce(ctx, node, corev1.EventTypeNormal, "DrainSkipped", "The cluster has no other node, so no pod was evicted")
-	case took >= slow:
-		r.announce(ctx, node, corev1.EventTypeNormal, "Drained", "Drained the node in "+took.Truncate(time.Second).String())
-	default:
-		logf.FromContext(ctx).Info("Drained the node")
-	}
-	return nil
 }
 
 // release ends a drain. Anyone else's cordon stays.
@@ -198,6 +114,10 @@ func (r *reconciler) release(ctx context.Context, node *corev1.Node) error {
 		logf.FromContext(ctx).Info("Lifted the cordon")
 	}
 	return err
+}
+
+func (r *reconciler) rejoin(ctx context.Context, node *corev1.Node) error {
+	return r.patch(ctx, node, func() { marks.RejoinLoadBalancers(node) })
 }
 
 // patch stores what edit changes on node, if anything.

@@ -9,46 +9,21 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/installation"
-	"github.com/machinist-dev/machinist/internal/labelselector"
 	"github.com/machinist-dev/machinist/internal/nodecache"
-	"github.com/machinist-dev/machinist/internal/nodestate"
 )
 
 // terms are what every drain depends on. They are not to be changed.
 type terms struct {
 	pools []mcfgv1.MachineConfigPool
-	// awaited has the waitForPods of each pool with slots.
-	awaited map[string]awaited
+	// policies has the policy of each pool with slots.
+	policies map[string]policy
 	// alone says that the cluster has one Node.
 	alone bool
-}
-
-// awaited is a pool's waitForPods, or why it is not known.
-type awaited struct {
-	selector labels.Selector
-	err      error
-}
-
-// waitFor returns the waitForPods of each pool that has a slot for the node. One
-// that makes no sense stops the drain, as it may be meant for any pod.
-func (t terms) waitFor(n nodestate.Node) ([]labels.Selector, error) {
-	var selectors []labels.Selector
-	for i := range t.pools {
-		if pool := &t.pools[i]; hasSlot(pool, n) {
-			found := t.awaited[pool.Name]
-			if found.err != nil {
-				return nil, fmt.Errorf("RolloutPolicy %s: %w", pool.Name, found.err)
-			}
-			selectors = append(selectors, found.selector)
-		}
-	}
-	return selectors, nil
 }
 
 // ledgers reads the terms from the API server, once for all the drains that wait for them.
@@ -94,10 +69,10 @@ func (l *ledgers) fetch(ctx context.Context) (t terms, err error) {
 	if t.pools, err = l.pools(ctx); err != nil {
 		return terms{}, err
 	}
-	t.awaited = map[string]awaited{}
+	t.policies = map[string]policy{}
 	for i := range t.pools {
 		if pool := &t.pools[i]; len(pool.Status.Slots) > 0 {
-			t.awaited[pool.Name] = l.awaitedIn(ctx, pool.Name)
+			t.policies[pool.Name] = l.policy(ctx, pool.Name)
 		}
 	}
 	t.alone, err = l.alone(ctx)
@@ -127,18 +102,17 @@ func (l *ledgers) pools(ctx context.Context) ([]mcfgv1.MachineConfigPool, error)
 	return cached, nil
 }
 
-func (l *ledgers) awaitedIn(ctx context.Context, pool string) awaited {
-	policy := &machinistv1.RolloutPolicy{}
-	err := l.live.Get(ctx, client.ObjectKey{Name: pool}, policy)
+func (l *ledgers) policy(ctx context.Context, pool string) policy {
+	stored := &machinistv1.RolloutPolicy{}
+	err := l.live.Get(ctx, client.ObjectKey{Name: pool}, stored)
 	if apierrors.IsNotFound(err) {
 		// A policy that went with its CRD has not been withdrawn by its owner.
 		err = installation.CheckPolicyCRD(ctx, l.live)
 	}
 	if err != nil {
-		return awaited{err: err}
+		return policy{err: err}
 	}
-	selector, err := labelselector.Parse("spec.waitForPods", policy.Spec.WaitForPods)
-	return awaited{selector, err}
+	return policyFrom(stored.Spec)
 }
 
 func (l *ledgers) alone(ctx context.Context) (bool, error) {

@@ -19,6 +19,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/eviction"
 	"github.com/machinist-dev/machinist/internal/installation"
+	"github.com/machinist-dev/machinist/internal/marks"
 	"github.com/machinist-dev/machinist/internal/nodestate"
 	"github.com/machinist-dev/machinist/internal/requeue"
 )
@@ -65,11 +66,13 @@ func hasNewTask(e event.UpdateEvent) bool {
 	newNode, _ := e.ObjectNew.(*corev1.Node)
 	before, after := nodestate.Of(oldNode), nodestate.Of(newNode)
 	// Our own reports must not set off the next pass ahead of its time.
-	before.Draining, before.DrainStarted, before.DrainBlocked = after.Draining, after.DrainStarted, after.DrainBlocked
+	before.Draining, before.DrainStarted = after.Draining, after.DrainStarted
+	before.OutOfLoadBalancers = before.OutOfLoadBalancers || after.OutOfLoadBalancers
+	before.DrainBlocked, before.DrainWaiting = after.DrainBlocked, after.DrainWaiting
 	if after.OwnCordon && !before.OwnCordon {
 		before.Cordoned, before.OwnCordon = after.Cordoned, true
 	}
-	return (before != after || !maps.Equal(oldNode.Labels, newNode.Labels)) && concerns(after)
+	return (before != after || !maps.Equal(marks.LabelsOfOthers(oldNode), marks.LabelsOfOthers(newNode))) && concerns(after)
 }
 
 func (r *reconciler) markedNodes(ctx context.Context, _ client.Object) []ctrl.Request {

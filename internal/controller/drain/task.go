@@ -23,21 +23,25 @@ const (
 	answerUncordon
 	// release takes away all that is left of a drain.
 	release
+	// rejoin puts a node back into load balancers, as someone has put it back into service.
+	rejoin
 )
 
 func taskOf(n nodestate.Node) task {
 	uncordonDue := n.Drain != "" && !n.Drain.IsDrain() && n.Drain != n.LastDrain
 	switch {
+	case n.Excluded && uncordonedByOthers(n):
+		return rejoin
 	case n.Excluded:
 		return none
 	case n.Maintenance != "" && uncordonDue:
 		return answerUncordon
 	case n.Maintenance != "" && !n.Emptied(), daemonAsks(n) && !n.Drained():
 		return drain
-	case n.Maintenance != "" || n.Drain.IsDrain():
-		return none
-	case uncordonDue || marked(n):
+	case n.Maintenance == "" && !n.Drain.IsDrain() && (uncordonDue || marked(n)):
 		return release
+	case uncordonedByOthers(n):
+		return rejoin
 	default:
 		return none
 	}
@@ -49,7 +53,12 @@ func daemonAsks(n nodestate.Node) bool {
 }
 
 // marked reports whether a drain has left anything on the node.
-func marked(n nodestate.Node) bool { return n.Marked() || n.MaintenanceDrained != "" }
+func marked(n nodestate.Node) bool {
+	return n.Marked() || n.MaintenanceDrained != "" || n.OutOfLoadBalancers
+}
+
+// uncordonedByOthers reports whether our label for load balancers has outlasted the cordon.
+func uncordonedByOthers(n nodestate.Node) bool { return n.OutOfLoadBalancers && !n.Cordoned }
 
 // mayDrain reports whether any pool's ledger lets the node be drained.
 func mayDrain(pools []mcfgv1.MachineConfigPool, n nodestate.Node) bool {

@@ -129,6 +129,11 @@ func nodeNotices(v *view) []mcfgv1.Notice {
 	about(mcfgv1.NoticeDrainBlocked, func(n budget.Node) bool { return n.DrainBlocked != "" },
 		func(n budget.Node) string { return n.Name + " (" + message.Clip(n.DrainBlocked, maxQuoted) + ")" },
 		"Cannot drain %s. Scale the workload up, relax its PodDisruptionBudget or delete the pod; or revert the change to cancel the drain.")
+	about(mcfgv1.NoticeDrainWaiting, func(n budget.Node) bool { return n.DrainWaiting != "" },
+		func(n budget.Node) string {
+			return n.Name + " (waits for " + message.Clip(n.DrainWaiting, maxQuoted) + ")"
+		},
+		"Still draining %s. Wait, or revert the change or delete the request to cancel the drain.")
 	about(mcfgv1.NoticeNotReady, func(n budget.Node) bool { return !n.Healthy() },
 		func(n budget.Node) string { return n.Name + " (" + n.Trouble + ")" },
 		"Not ready, and counted against maxUnavailable: %s. If a node does not come back, mend it, delete it or label it "+

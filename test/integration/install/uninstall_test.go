@@ -128,6 +128,7 @@ var _ = Describe("machinist uninstall", func() {
 			Expect(cluster.Node(name)).To(And(
 				HaveField("Annotations", And(HaveLen(1), HaveKey(machinistv1.AdmissionAnnotation))),
 				HaveField("Spec.Unschedulable", name == "w3"),
+				HaveField("Labels", Not(HaveKey("node.kubernetes.io/exclude-from-external-load-balancers"))),
 				HaveField("Spec.Taints", Not(ContainElement(HaveField("Key", "UpdateInProgress")))),
 			))
 			Expect(h.Snapshot()).To(And(HaveKeyWithValue("/etc/motd", ContainSubstring("kept")), Not(HaveKey("/etc/one"))))

@@ -1,6 +1,8 @@
 package maintenance_test
 
 import (
+	"time"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -79,6 +81,22 @@ var _ = Describe("A Drain request", func() {
 		release("repair")
 		Eventually(cluster.Holders("worker")).Should(BeEmpty())
 		Expect(cluster.State("w1")()).To(And(HaveField("Cordoned", true), HaveField("Maintenance", "")))
+	})
+
+	It("names a pod that is slow to terminate in the request, the pool and the node's report", func() {
+		cluster.RunPod("w1", "batch", func(p *corev1.Pod) { p.Spec.TerminationGracePeriodSeconds = new(int64(86400)) })
+		ask("repair", "w1")
+		Eventually(cluster.State("w1")).Should(HaveField("Draining", true))
+		cluster.Annotate("w1", machinistv1.DrainStartedAnnotation, time.Now().Add(-15*time.Second).Format(time.RFC3339))
+
+		Eventually(statusOf("repair")).Should(waitFor("Draining", "pod default/batch to terminate"))
+		Eventually(cluster.Status("worker")).Should(HaveNotice(mcfgv1.NoticeDrainWaiting, "w1", "default/batch"))
+		Eventually(func(g Gomega) {
+			report := &mcfgv1.MachineConfigNode{}
+			g.Expect(cluster.Client.Get(cluster.Ctx, client.ObjectKey{Name: "w1"}, report)).To(Succeed())
+			g.Expect(report.Status.Message).To(ContainSubstring("default/batch"))
+		}).Should(Succeed())
+		Expect(cluster.Events("w1")()).NotTo(ContainElement("DrainBlocked"))
 	})
 
 	It("waits for room in the budget if the cordon that let it skip the queue is lifted", func() {

@@ -51,6 +51,11 @@ var _ = Describe("The CRD's rules and the validator", func() {
 			[]string{"a b", "a/b/c", "/a", "a/", "a..b/c", "Example.com/a", "rack=1", "rack\n", "-a", strings.Repeat("a", 254) + "/b", strings.Repeat("b", 64)}),
 		Entry("on drainTimeout", "spec.drainTimeout", func(v string) policySpec { return policySpec{DrainTimeout: new(duration(v))} },
 			[]string{"1s", "1h30m", "720h"}, []string{"0s", "-1m", "1500ms", "721h"}),
+		Entry("on drainDelay", "spec.drainDelay", func(v string) policySpec { return policySpec{DrainDelay: new(duration(v))} },
+			[]string{"0s", "1m30s", "1h"}, []string{"-1s", "1500ms", "1h1s"}),
+		Entry("on a drainDelay that leaves no time to drain", "spec.drainDelay", func(v string) policySpec {
+			return policySpec{DrainDelay: new(duration(v)), DrainTimeout: new(duration("5m"))}
+		}, []string{"4m"}, []string{"5m", "6m"}),
 		Entry("on start", "spec.windows[0].start", func(v string) policySpec { return nightly(func(w *window) { w.Start = v }) },
 			[]string{"00:00", "23:59"}, []string{"", "24:00", "9:00", "09:60", "09:00:00", "9pm", "09:0\n"}),
 		Entry("on length", "spec.windows[0].length", func(v string) policySpec { return nightly(func(w *window) { w.Length = duration(v) }) },

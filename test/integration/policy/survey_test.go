@@ -1,6 +1,8 @@
 package policy_test
 
 import (
+	"time"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +12,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/machinist-dev/machinist/internal/eviction"
+	"github.com/machinist-dev/machinist/test/fixture"
 )
 
 var _ = Describe("A survey", func() {
@@ -32,7 +35,8 @@ var _ = Describe("A survey", func() {
 		Expect(err).NotTo(HaveOccurred())
 		outlook, err := all.Survey(cluster.Ctx, cluster.Client, "w1", nil)
 		Expect(err).NotTo(HaveOccurred())
-		result, err := eviction.Evictor{Client: kubernetes.NewForConfigOrDie(cluster.Config)}.Pass(cluster.Ctx, eviction.Drain{Node: "w1"})
+		drain := eviction.Drain{Node: fixture.Node("w1"), EvictFrom: time.Now()}
+		result, err := eviction.Evictor{Client: kubernetes.NewForConfigOrDie(cluster.Config)}.Pass(cluster.Ctx, drain, time.Now())
 		Expect(err).NotTo(HaveOccurred())
 		if blocked {
 			naming := ConsistOf(And(ContainSubstring("default/db"), ContainSubstring("db-budget")))

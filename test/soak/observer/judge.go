@@ -32,8 +32,8 @@ type judge struct {
 	pools    map[string]*pool
 	grants   map[types.UID][]grant
 	configs  map[string]Files
-	// pods has the node of each pod that a scheduler might have put there.
-	pods map[types.UID]string
+	// workloads are what has to leave a node before its host is touched.
+	workloads workloads
 	// requests has the Reboot requests, and whether each has had its reboot.
 	requests map[types.UID]bool
 	// booted has the files that cost a reboot, as each host had them at its last.
@@ -47,7 +47,7 @@ type judge struct {
 func Judge(changes []Change, hosts []Host) Verdict {
 	j := &judge{
 		hosts: map[types.UID]Host{}, nodes: map[string]*node{}, pools: map[string]*pool{}, grants: map[types.UID][]grant{},
-		configs: map[string]Files{"": {}}, pods: map[types.UID]string{},
+		configs: map[string]Files{"": {}}, workloads: newWorkloads(),
 		requests: map[types.UID]bool{}, booted: map[types.UID]Files{}, disturbed: map[types.UID]bool{},
 	}
 	type hostAct struct {
@@ -91,11 +91,7 @@ func (j *judge) apply(c Change) {
 			j.violatef("config %s cannot be read: %s", object.Name, err)
 		}
 	case *corev1.Pod:
-		if n := j.nodes[object.Spec.NodeName]; c.Deleted {
-			delete(j.pods, object.UID)
-		} else if n != nil && !n.Spec.Unschedulable {
-			j.pods[object.UID] = n.Name
-		}
+		j.workloads.podChanged(object, c.Deleted, j.nodes[object.Spec.NodeName])
 	case *machinistv1.NodeMaintenance:
 		if _, known := j.requests[object.UID]; !known && object.Spec.Action == machinistv1.MaintenanceReboot {
 			j.requests[object.UID] = false
@@ -115,6 +111,7 @@ func (j *judge) nodeChanged(object *corev1.Node, deleted bool) {
 	before := *n
 	n.Node = object
 	j.place(n)
+	j.workloads.nodeChanged(object)
 
 	if object.Annotations[ForeignCordon] != "" && !object.Spec.Unschedulable {
 		j.violatef("the administrator's cordon of %s was lifted", n.Name)
@@ -162,7 +159,7 @@ func (j *judge) act(uid types.UID, act Act) {
 		what = "was rebooted"
 		j.checkReboot(n, act)
 	}
-	if !n.Spec.Unschedulable || slices.Contains(slices.Collect(maps.Values(j.pods)), n.Name) {
+	if !n.Spec.Unschedulable || j.workloads.remainOn(n.Name) {
 		j.violatef("%s %s without a drain", n.Name, what)
 	}
 }

@@ -1,0 +1,107 @@
+package drain
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/eviction"
+	"github.com/machinist-dev/machinist/internal/message"
+)
+
+const (
+	// Pods are not cached, so a drain polls: briskly while it may yet be a quick one.
+	briskInterval  = 500 * time.Millisecond
+	gentleInterval = 2 * time.Second
+	// blockedInterval is for when every pod that remains is blocked.
+	blockedInterval = 3 * time.Second
+
+	// slow is how long a drain takes to be worth an event, or a write that says what it waits for.
+	slow = 10 * time.Second
+	// detachTimeout bounds the wait for volumes. A storage driver that is down must not stop a rollout.
+	detachTimeout = 2 * time.Minute
+
+	maxText = 2000
+)
+
+// progress is how far a drain has come.
+type progress struct {
+	// blocked is what needs somebody's help, and waiting what should end by itself.
+	blocked, waiting []string
+	detachingSince   time.Time
+	// next is the time until the next pass. It is zero when the drain is over.
+	next time.Duration
+}
+
+// delay returns the progress of a drain that may not evict yet.
+func (s schedule) delay(now time.Time) (p progress, delayed bool) {
+	if !s.evictFrom.After(s.cordoned) || !now.Before(s.evictFrom) {
+		return progress{}, false
+	}
+	// It polls, as the policy may change.
+	return progress{
+		waiting: []string{"drainDelay to end at " + s.evictFrom.UTC().Format(time.RFC3339)},
+		next:    min(s.evictFrom.Sub(now), blockedInterval),
+	}, true
+}
+
+// after returns the progress of a drain whose pass has left these pods and volumes.
+func (s schedule) after(pods eviction.Result, volumes []string, now time.Time) progress {
+	p := progress{blocked: pods.Blocked, waiting: pods.Terminating, next: gentleInterval}
+	switch {
+	case len(pods.Terminating) > 0:
+	case len(pods.Blocked) > 0:
+		p.next = blockedInterval
+		return p
+	case len(volumes) == 0:
+		return progress{}
+	default:
+		if p.detachingSince = s.detachingSince; p.detachingSince.IsZero() || p.detachingSince.After(now) {
+			p.detachingSince = now.UTC().Truncate(time.Second)
+		}
+		deadline := s.detachDeadline(p.detachingSince)
+		if !now.Before(deadline) {
+			return progress{}
+		}
+		for _, volume := range volumes {
+			p.waiting = append(p.waiting, "volume "+volume+" to detach, until "+deadline.UTC().Format(time.RFC3339)+" at most")
+		}
+	}
+	if now.Sub(s.evictFrom) < slow {
+		return progress{blocked: p.blocked, next: briskInterval}
+	}
+	return p
+}
+
+// detachDeadline comes before drainTimeout. Otherwise a volume that never
+// detaches would have the node emptied and given back again and again.
+func (s schedule) detachDeadline(since time.Time) time.Time {
+	deadline := since.Add(detachTimeout)
+	if latest := s.timesOut.Add(-2 * gentleInterval); !s.timesOut.IsZero() && latest.Before(deadline) {
+		return latest
+	}
+	return deadline
+}
+
+// record puts the progress on the Node, from where every status takes it.
+func (p progress) record(node *corev1.Node) {
+	var since string
+	if !p.detachingSince.IsZero() {
+		since = p.detachingSince.Format(time.RFC3339)
+	}
+	for key, value := range map[string]string{
+		machinistv1.DrainBlockedAnnotation:   text(p.blocked),
+		machinistv1.DrainWaitingAnnotation:   text(p.waiting),
+		machinistv1.DrainDetachingAnnotation: since,
+	} {
+		if value == "" {
+			delete(node.Annotations, key)
+		} else {
+			metav1.SetMetaDataAnnotation(&node.ObjectMeta, key, value)
+		}
+	}
+}
+
+func text(items []string) string { return message.Clip(message.List(items, "; "), maxText) }
