@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/machinist-dev/machinist/internal/cmdline"
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/host/boot"
 	"github.com/machinist-dev/machinist/internal/plan"
@@ -66,7 +67,7 @@ func (k kernelArguments) plan(ctx context.Context, in planInput, out *plan.Plan)
 func describeArguments(verb string, args boot.Arguments) []string {
 	var lines []string
 	for _, arg := range args {
-		lines = append(lines, fmt.Sprintf("%skernel argument %q", verb, arg))
+		lines = append(lines, fmt.Sprintf("%skernel argument %q", verb, cmdline.Masked(arg)))
 	}
 	return lines
 }

@@ -97,8 +97,8 @@ var _ = Describe("Kernel arguments in boot entries", func() {
 
 		It("are refused if the tool would not treat them, or a neighbour, as text", func() {
 			install(m, "ro memmap=1G$0")
-			Expect(m.refusal(kargsConfig("a", "a=$b")).Reason).To(ContainSubstring(`the "$" in "a=$b"`))
-			Expect(m.refusal(kargsConfig("a", "memmap=2G!4G")).Reason).To(ContainSubstring(`the "$" in "memmap=1G$0"`))
+			Expect(m.refusal(kargsConfig("a", "a=$b")).Reason).To(ContainSubstring(`the "$" in "a=<masked>"`))
+			Expect(m.refusal(kargsConfig("a", "memmap=2G!4G")).Reason).To(ContainSubstring(`the "$" in "memmap=<masked>"`))
 		})
 
 		It("are deferred offline", func() {
@@ -155,14 +155,14 @@ var _ = Describe("Kernel arguments in boot entries", func() {
 
 	It("are refused if grubby would make unlike entries alike", func() {
 		kargsGrubby(m, "ro console=tty0").Lines[1] = "ro console=tty1"
-		Expect(m.refusal(kargsConfig("a", "console=ttyS0")).Reason).To(ContainSubstring(`["console=tty1"]`))
+		Expect(m.refusal(kargsConfig("a", "console=ttyS0")).Reason).To(ContainSubstring(`another has "console=<masked>"`))
 		m.update(kargsConfig("a", "nosmt"))
 	})
 
 	It("fail before the reboot if the tool ignores them", func() {
 		kargsGrubby(m, "ro")
 		Expect(m.Install("/usr/sbin/grubby", func(...string) ([]byte, error) { return []byte(`args="ro"`), nil })).To(Succeed())
-		Expect(m.open(kargsConfig("a", "nosmt"))).To(MatchError(ContainSubstring(`grubby was given ["nosmt"], but wrote []`)))
+		Expect(m.open(kargsConfig("a", "nosmt"))).To(MatchError(ContainSubstring(`grubby was given "nosmt", but wrote ""`)))
 	})
 
 	It("are given to rpm-ostree in one transaction, on top of a pending deployment", func() {

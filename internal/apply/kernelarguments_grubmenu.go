@@ -102,7 +102,7 @@ func (s *grubStep) changeMenu(ctx context.Context) error {
 func (s *grubStep) checked(menu []byte, err error) ([]byte, error) {
 	if missing := boot.MenuArguments(menu).Missing(s.record.Wanted); err == nil && len(missing) > 0 {
 		err = fmt.Errorf("%s: update-grub leaves %q out of its first entry; something overrides %s",
-			kernelArgumentsField, missing[0], plan.GRUBDropIn)
+			kernelArgumentsField, missing[:1], plan.GRUBDropIn)
 	}
 	return menu, err
 }

@@ -62,7 +62,7 @@ func (r kernelArgumentsRecord) next(backend boot.Backend, wanted, added, entry, 
 // boot entry as it is now.
 func (r kernelArgumentsRecord) checkInForce(running, entry boot.Arguments) error {
 	if missing := running.Missing(r.Wanted); len(missing) > 0 {
-		return fmt.Errorf("the running kernel lacks %q, or has it out of order", missing[0])
+		return fmt.Errorf("the running kernel lacks %q, or has it out of order", missing[:1])
 	}
 	// Whatever is in a menu that was generated without them is somebody else's.
 	if r.Backend != boot.GRUB {
@@ -70,7 +70,7 @@ func (r kernelArgumentsRecord) checkInForce(running, entry boot.Arguments) error
 		entry = slices.Concat(theirs, r.Added)
 	}
 	if left := running.Without(slices.Concat(entry, r.Unlisted)).Among(r.Removed); len(left) > 0 {
-		return fmt.Errorf("the running kernel still has %q", left[0])
+		return fmt.Errorf("the running kernel still has %q", left[:1])
 	}
 	return nil
 }

@@ -66,7 +66,7 @@ var _ = Describe("Kernel arguments", func() {
 		It("keep their order and repeats, cost one reboot, and leave nothing behind", func() {
 			target := kargsConfig("a", kargsHugePages)
 			Expect(m.planFor(target).Actions).To(Equal(plan.Actions{{Type: plan.Reboot}}))
-			Expect(m.planFor(target).Settings).To(ContainElement(`add kernel argument "hugepages=4"`))
+			Expect(m.planFor(target).Settings).To(ContainElement(`add kernel argument "hugepages=<masked>"`))
 			m.update(target)
 			Expect(kargsRunning(m)).To(Equal(kargsStock + " " + kargsHugePages))
 
@@ -78,7 +78,7 @@ var _ = Describe("Kernel arguments", func() {
 			m.update(kargsConfig("b", reordered))
 			Expect(kargsRunning(m)).To(Equal(kargsStock + " " + reordered))
 
-			Expect(m.planFor(Target{}).Released).To(ContainElement(`kernel argument "hugepages=4"`))
+			Expect(m.planFor(Target{}).Released).To(ContainElement(`kernel argument "hugepages=<masked>"`))
 			m.update(Target{})
 			Expect(kargsRunning(m)).To(Equal(kargsStock))
 			Expect(m.Reboots()).To(Equal(3))
@@ -125,8 +125,8 @@ var _ = Describe("Kernel arguments", func() {
 		DescribeTable("are refused, by name", func(target Target, reason string) {
 			Expect(m.refusal(target)).To(MatchError(ContainSubstring(reason)))
 		},
-			Entry("with a single quote", kargsConfig("a", "a='"), `spec.kernelArguments: GRUB cannot pass on the "'" in "a='"`),
-			Entry("with an open quote", kargsConfig("a", `a="b`), `spec.kernelArguments: "a=\"b"`),
+			Entry("with a single quote", kargsConfig("a", "a='"), `spec.kernelArguments: GRUB cannot pass on the "'" in "a=<masked>"`),
+			Entry("with an open quote", kargsConfig("a", `a="b`), `spec.kernelArguments: word 1 may have double quotes`),
 			Entry("in shouldNotExist", config("a", func(c *types.Config) {
 				c.KernelArguments.ShouldNotExist = []types.KernelArgument{"quiet"}
 			}), "spec.config.kernelArguments.shouldNotExist"),
@@ -288,7 +288,7 @@ var _ = Describe("Kernel arguments", func() {
 
 			It("are deferred as a whole on a root with no boot loader", func() {
 				m = newMachine()
-				Expect(offline(target)).To(ConsistOf(`set the kernel arguments to ["nosmt"]`))
+				Expect(offline(target)).To(ConsistOf(`set the kernel arguments to "nosmt"`))
 				Expect(kargsRecord(m)).To(BeZero())
 			})
 		})

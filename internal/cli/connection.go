@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machinist-dev/machinist/internal/installation"
+	"github.com/machinist-dev/machinist/internal/message"
 	"github.com/machinist-dev/machinist/internal/version"
 )
 
@@ -30,7 +31,7 @@ func addConnection(cmd *cobra.Command) connection {
 func (c connection) client(cmd *cobra.Command) (client.WithWatch, error) {
 	config, err := c.flags.ToRESTConfig()
 	if err != nil {
-		return nil, fmt.Errorf("finding the cluster: %w", err)
+		return nil, fmt.Errorf("finding the cluster: %w", message.MaskError(err, message.MaskLogins))
 	}
 	config.UserAgent = "machinist-" + cmd.Name() + "/" + version.String()
 	// The API server paces its clients. The default of 5 a second would take minutes in a large cluster.

@@ -15,20 +15,21 @@ type Arguments []string
 
 // Parse splits entries at white space outside double quotes, and takes the quotes
 // off as the kernel does. It refuses what the kernel would not read as it is meant.
+// Its errors give a word's position, since any part of a malformed one may be a secret.
 func Parse(entries []string) (Arguments, error) {
 	var args Arguments
 	for _, entry := range entries {
 		for _, word := range Fields(entry) {
-			arg := Unquote(word)
+			arg, position := Unquote(word), len(args)+1
 			switch {
 			case strings.Contains(arg, `"`):
-				return nil, fmt.Errorf("%q may have double quotes only around its value or around all of it", word)
+				return nil, fmt.Errorf("word %d may have double quotes only around its value or around all of it", position)
 			case strings.ContainsFunc(arg, func(r rune) bool { return r < ' ' || r > '~' }):
-				return nil, fmt.Errorf("%q has a character that is not printable ASCII", word)
+				return nil, fmt.Errorf("word %d has a character that is not printable ASCII", position)
 			case Key(arg) == "":
-				return nil, fmt.Errorf("%q has no name", word)
+				return nil, fmt.Errorf("word %d has no name", position)
 			case arg == "--":
-				return nil, fmt.Errorf("%q would hand the arguments after it to init", word)
+				return nil, fmt.Errorf("word %d would hand the arguments after it to init", position)
 			}
 			args = append(args, arg)
 		}

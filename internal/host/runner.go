@@ -68,7 +68,7 @@ func (r initRunner) Run(ctx context.Context, program string, args ...string) ([]
 		return cmd.Run()
 	})
 	if complaint := strings.TrimSpace(stderr.String()); err != nil && complaint != "" {
-		err = message.WithOutput(err, complaint[max(0, len(complaint)-maxStderr):])
+		err = message.WithOutput(err, message.LastLines(message.MaskLogins(complaint), maxStderr))
 	}
 	return stdout.Bytes(), err
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/machinist-dev/machinist/internal/message"
 )
 
 // The limits on lists.
@@ -92,7 +94,7 @@ func (s shape) conformObject(object map[string]any, t reflect.Type, path string)
 	fields := reflect.VisibleFields(t)
 	kept := map[string]any{}
 	for _, key := range slices.Sorted(maps.Keys(object)) {
-		value, at := object[key], child(path, printable(key))
+		value, at := object[key], child(path, message.Key(key))
 		// Ignition's own parser ignores case, so manifests that rely on it exist.
 		i := slices.IndexFunc(fields, func(f reflect.StructField) bool { return !f.Anonymous && strings.EqualFold(JSONName(f), key) })
 		if cause := refusal(generalise(at)); cause != "" {
@@ -162,19 +164,7 @@ func describe(t reflect.Type) string {
 	}
 }
 
-var (
-	plainKey  = regexp.MustCompile(`^[A-Za-z0-9_-]{1,40}$`)
-	listIndex = regexp.MustCompile(`\[\d+\]`)
-)
-
-// printable hides a key that is no identifier: with a slip of indentation, a
-// line of a file's contents becomes a key.
-func printable(key string) string {
-	if plainKey.MatchString(key) {
-		return key
-	}
-	return fmt.Sprintf("<key of %d bytes>", len(key))
-}
+var listIndex = regexp.MustCompile(`\[\d+\]`)
 
 // generalise turns "storage.Files[2].mode" into "storage.files.mode".
 func generalise(path string) string {

@@ -33,7 +33,10 @@ func applyTo[T any, P Named[T]](objects *[]T, input *object, judge func(*T) vali
 		err = threeWay(P(stored), given, result)
 	}
 	if err != nil {
-		return validate.Report{Faults: []validate.Finding{{Cause: "cannot be laid over the cluster's: " + err.Error()}}}
+		// The libraries' errors may hold the whole patch.
+		return validate.Report{Faults: []validate.Finding{{
+			Cause: "cannot be laid over the cluster's; check that one's annotation " + corev1.LastAppliedConfigAnnotation,
+		}}}
 	}
 	// What a later input of the same name lacks is then removed, as by kubectl.
 	P(result).SetAnnotations(labels.Merge(P(result).GetAnnotations(), labels.Set{corev1.LastAppliedConfigAnnotation: string(given)}))

@@ -7,9 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	yamlv2 "go.yaml.in/yaml/v2"
@@ -73,7 +71,7 @@ func parseJSON(text []byte) ([]document, error) {
 		var raw json.RawMessage
 		err := decoder.Decode(&raw)
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return nil, &notJSONError{fmt.Errorf("line %d: is not valid JSON: %w", lineAt(text, int(syntax.Offset)), err)}
+			return nil, &notJSONError{jsonFault(text, syntax)}
 		} else if errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
@@ -88,7 +86,7 @@ func parseJSON(text []byte) ([]document, error) {
 		case err != nil:
 			return nil, fmt.Errorf("line %d: has a number that is out of range", line)
 		case len(repeats) > 0:
-			return nil, fmt.Errorf("line %d: %w", line, repeats[0])
+			return nil, fmt.Errorf("line %d: duplicate field %q", line, repeatedField(repeats[0]))
 		case depth(doc.value) > MaxDepth:
 			return nil, tooDeep(line)
 		}
@@ -108,7 +106,7 @@ func parseYAML(text []byte) ([]document, error) {
 		if err := nodes.Decode(&node); errors.Is(err, io.EOF) {
 			return documents, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("is not valid YAML: %s%s", strings.TrimPrefix(err.Error(), "yaml: "), likelyCause(text))
+			return nil, yamlFault(text, err)
 		}
 		if err := limits.add(&node); err != nil {
 			return nil, err
@@ -125,25 +123,6 @@ func parseYAML(text []byte) ([]document, error) {
 		doc.value = toJSON(doc.value)
 		documents = append(documents, doc)
 	}
-}
-
-// likelyCause finds the traces of editors and web pages, which a parser's errors do not name.
-func likelyCause(text []byte) string {
-	for _, slip := range []struct{ pattern, cause string }{
-		{"(?m)^```", "is a Markdown fence"},
-		{`(?m)^\t`, "is indented with a tab"},
-		{`(?m)^ *\x{a0}|:\x{a0}`, "has a no-break space"},
-		{`(?m)^ *//`, "is a comment that does not start with #"},
-	} {
-		if at := regexp.MustCompile(slip.pattern).FindIndex(text); at != nil {
-			return fmt.Sprintf("; line %d %s", lineAt(text, at[0]), slip.cause)
-		}
-	}
-	return ""
-}
-
-func lineAt(text []byte, offset int) int {
-	return 1 + bytes.Count(text[:min(offset, len(text))], []byte("\n"))
 }
 
 // checkKeys refuses a repeated key, of which a decoder would keep only the last.

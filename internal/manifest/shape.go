@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/machinist-dev/machinist/internal/ignition"
+	"github.com/machinist-dev/machinist/internal/message"
 )
 
 // findings collects what is wrong with one object.
@@ -144,14 +145,8 @@ func isBlank(value any) bool {
 	}
 }
 
-var plainKey = regexp.MustCompile(`^([a-z0-9.-]+/)?[A-Za-z0-9._-]{1,40}$`)
-
-// child hides a key that is no identifier: with a slip of indentation, a line of
-// a file's contents becomes a key.
 func child(path, key string) string {
-	if strings.IndexByte(key, '/') > 253 || !plainKey.MatchString(key) {
-		key = fmt.Sprintf("<key of %d bytes>", len(key))
-	}
+	key = message.Key(key)
 	if path == "" {
 		return key
 	}

@@ -14,6 +14,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/ignition"
+	"github.com/machinist-dev/machinist/internal/message"
 	"github.com/machinist-dev/machinist/internal/plan"
 )
 
@@ -102,14 +103,14 @@ func CheckMetadata(object metav1.Object) ignition.Faults {
 	const rule = "at most 63 letters, digits and -_. with a letter or digit at each end"
 	for _, key := range slices.Sorted(maps.Keys(object.GetLabels())) {
 		if len(validation.IsQualifiedName(key)) > 0 {
-			addf("metadata.labels", "the key %.80q must be an optional domain and /, then %s", key, rule)
+			addf("metadata.labels", "%s must be an optional domain and /, then %s", message.Key(key), rule)
 		} else if value := object.GetLabels()[key]; len(validation.IsValidLabelValue(value)) > 0 {
-			addf("metadata.labels."+key, "%.80q must be %s", value, rule)
+			addf("metadata.labels."+key, "must be %s", rule)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(object.GetAnnotations())) {
 		if len(validation.IsQualifiedName(strings.ToLower(key))) > 0 {
-			addf("metadata.annotations", "the key %.80q must be an optional domain and /, then %s", key, rule)
+			addf("metadata.annotations", "%s must be an optional domain and /, then %s", message.Key(key), rule)
 		}
 	}
 	if err := apivalidation.ValidateAnnotationsSize(object.GetAnnotations()); err != nil {

@@ -34,7 +34,7 @@ func Provision(spec mcfgv1.MachineConfigSpec) (_ types.Config, lost ignition.Fau
 	for _, argument := range arguments {
 		word := types.KernelArgument(cmdline.Quote(argument))
 		if slices.Contains(config.KernelArguments.ShouldExist, word) {
-			repeated = append(repeated, strconv.Quote(argument))
+			repeated = append(repeated, strconv.Quote(cmdline.Masked(argument)))
 		} else {
 			config.KernelArguments.ShouldExist = append(config.KernelArguments.ShouldExist, word)
 		}

@@ -30,6 +30,19 @@ func Clip(text string, limit int) string {
 	return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
 }
 
+// LastLines returns the last lines of text that fit in limit bytes, or the start of the
+// very last. A cut within a line could part a secret from the name by which it is masked.
+func LastLines(text string, limit int) string {
+	for len(text) > limit {
+		_, rest, found := strings.Cut(text, "\n")
+		if !found {
+			break
+		}
+		text = rest
+	}
+	return Clip(text, limit)
+}
+
 // Plain makes text from a host fit for one line of a terminal.
 func Plain(text string) string {
 	return strings.Map(func(r rune) rune {

@@ -34,3 +34,21 @@ var _ = DescribeTable("WithoutOutput", func(text, want string) {
 	Entry("drops one that was clipped in an escape", `run /a: exit status 1: "secr\`, "run /a: exit status 1"),
 	Entry("keeps other quotations", `run /a: exit status 1; check "b" lacks: "c"`, `run /a: exit status 1; check "b" lacks: "c"`),
 )
+
+var _ = DescribeTable("LastLines", func(text, want string) {
+	Expect(message.LastLines(text, 8)).To(Equal(want))
+},
+	Entry("keeps what fits", "123\n5678", "123\n5678"),
+	Entry("drops whole lines", "a=12345\nb\nc", "b\nc"),
+	Entry("keeps the start of a long last line", "a\nkey=12345", "key=1..."),
+)
+
+var _ = DescribeTable("MaskLogins", func(text, want string) {
+	Expect(message.MaskLogins(text)).To(Equal(want))
+},
+	Entry("masks a login", "cannot reach http://me:pw@proxy:3128 now", "cannot reach http://<masked>@proxy:3128 now"),
+	Entry("masks one that is not escaped", "http://me:p@/w@proxy", "http://<masked>@proxy"),
+	Entry("leaves an image's digest", "docker://r.example/os@sha256:00", "docker://r.example/os@sha256:00"),
+	Entry("masks a login before a digest", "docker://me:pw@r.example/os@sha256:00", "docker://<masked>@r.example/os@sha256:00"),
+	Entry("leaves other text", "http://proxy getty@tty1.service", "http://proxy getty@tty1.service"),
+)

@@ -148,7 +148,8 @@ var (
 func CheckExtensions(extensions []string) error {
 	for _, name := range extensions {
 		if len(name) > 255 || !packageName.MatchString(name) {
-			return RefuseConfig("spec.extensions", "%q is not a package name: that has letters, digits and _+.- and starts with none of +.-", name)
+			// It is not quoted, since it may be a URL with a token.
+			return RefuseConfig("spec.extensions", "must be a package name: that has letters, digits and _+.- and starts with none of +.-")
 		}
 		if ext := path.Ext(name); ext == ".rpm" || ext == ".deb" {
 			return RefuseConfig("spec.extensions", "%q names a file, not a package", name)

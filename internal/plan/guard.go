@@ -87,7 +87,7 @@ func (c Config) checkGuardArguments() error {
 
 func checkGuardArgument(argument string) error {
 	if strings.Contains(argument, guardPrefix) {
-		return RefuseConfig("spec.kernelArguments", "%q refers to %s%s", argument, GuardUnit, guardReason)
+		return RefuseConfig("spec.kernelArguments", "an argument refers to %s%s", GuardUnit, guardReason)
 	}
 	return nil
 }

@@ -18,6 +18,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/kubeletconfig"
+	"github.com/machinist-dev/machinist/internal/message"
 )
 
 const (
@@ -83,7 +84,8 @@ func (r *Report) decodeSetting(name string, value any, into *kubeletv1beta1.Kube
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		r.refusef(kubeletSettings+"."+name, "has a value of the wrong type: the kubelet wants %s", describeType(mismatch.Type))
 	} else if err != nil {
-		r.refusef(kubeletSettings+"."+name, "%v", err)
+		// The error would quote the value.
+		r.refusef(kubeletSettings+"."+name, "has a malformed duration, quantity or time; write these as 90s, 10Mi and 2006-01-02T15:04:05Z")
 	} else {
 		*into = *decoded
 	}
@@ -95,7 +97,7 @@ func (r *Report) decodeSetting(name string, value any, into *kubeletv1beta1.Kube
 		if like := kubeletconfig.FieldLike(path); like != "" {
 			mend = "write " + like
 		}
-		r.refusef(kubeletSettings+"."+path, "is not a setting of the kubelet; %s", mend)
+		r.refusef(kubeletSettings+"."+message.KeyPath(path), "is not a setting of the kubelet; %s", mend)
 	}
 }
 
@@ -175,7 +177,7 @@ func isCPUSet(text string) bool {
 
 func (r *Report) checkReserved(name string, reserved map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(reserved)) {
-		at := kubeletSettings + "." + name + "." + key
+		at := kubeletSettings + "." + name + "." + message.Key(key)
 		if !slices.Contains([]string{"cpu", "memory", "ephemeral-storage", "pid"}, key) {
 			r.refusef(at, "cannot be reserved; use cpu, memory, ephemeral-storage or pid")
 		} else {
@@ -190,7 +192,7 @@ func (r *Report) checkEviction(name string, thresholds map[string]string) {
 		"imagefs.available", "imagefs.inodesFree", "containerfs.available", "containerfs.inodesFree",
 	}
 	for _, signal := range slices.Sorted(maps.Keys(thresholds)) {
-		at := kubeletSettings + "." + name + "." + signal
+		at := kubeletSettings + "." + name + "." + message.Key(signal)
 		digits, isShare := strings.CutSuffix(thresholds[signal], "%")
 		switch share, err := strconv.ParseFloat(digits, 32); {
 		case !slices.Contains(signals, signal):

@@ -48,7 +48,7 @@ var _ = DescribeTable("A KubeletConfig", func(spec string, want ...string) {
 		"spec.kubeletConfig.podsPerCore: has a value of the wrong type: the kubelet wants a number",
 		"spec.kubeletConfig.authentication.anonymus: is not a setting",
 		"spec.kubeletConfig.systemReserved: has a value of the wrong type: the kubelet wants a string",
-		"spec.kubeletConfig.syncFrequency: time: invalid duration"),
+		"spec.kubeletConfig.syncFrequency: has a malformed duration"),
 	Entry("needs values that the kubelet starts with",
 		`kubeletConfig: {cpuManagerPolicy: Static, maxPods: -1, kubeReserved: {memory: 1GB, gpu: "1"}, reservedSystemCPUs: 0-99999999999, kind: Pod}`,
 		"spec.kubeletConfig.cpuManagerPolicy: must be one of none, static", "spec.kubeletConfig.maxPods: must be from 0",

@@ -220,7 +220,7 @@ var _ = Describe("A node with its own kernel", Label(vmLabel), Ordered, func() {
 		t := w.try(ctx, badArguments("rdinit=/missing"))
 		t.noJournal = true
 
-		Expect(t.awaitRollback(ctx)).To(And(reasonHas("spec.kernelArguments"), reasonHas("rdinit=/missing"), HaveField("Journal", BeEmpty())))
+		Expect(t.awaitRollback(ctx)).To(And(reasonHas("spec.kernelArguments"), reasonHas("rdinit=<masked>"), HaveField("Journal", BeEmpty())))
 		Expect(w.Console()).To(WithTransform(func(console string) int { return strings.Count(console, "Kernel panic") }, Equal(1)))
 		Expect(w.commandLine(ctx)).To(Equal(commandLine))
 		Expect(w.bootFiles(ctx)).To(BeComparableTo(bootFiles))

@@ -1,12 +1,14 @@
 package boot
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"strings"
 
 	"github.com/machinist-dev/machinist/internal/cmdline"
 	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/message"
 )
 
 // Arguments are words of a kernel's command line.
@@ -23,6 +25,12 @@ func Running(h *host.Host) (Arguments, error) {
 		args = append(args, cmdline.Unquote(word))
 	}
 	return args.ForKernel(), nil
+}
+
+// run runs a program that handles the given arguments of the kernel, and may quote them if it fails.
+func run(ctx context.Context, h *host.Host, handled Arguments, program string, args ...string) ([]byte, error) {
+	output, err := h.Run(ctx, program, args...)
+	return output, message.MaskError(err, handled.MaskIn)
 }
 
 // special finds a character that a shell, sed or GRUB might take for more than text.

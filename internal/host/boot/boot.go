@@ -56,7 +56,7 @@ func ifInstalled(h *host.Host, program string, backend Backend) (Backend, error)
 func (b Backend) Check(args Arguments) error {
 	for _, arg := range args {
 		if r, unfit := b.mangles(arg); unfit {
-			return fmt.Errorf("%s cannot pass on the %q in %q", b, string(r), arg)
+			return fmt.Errorf("%s cannot pass on the %q in %q", b, string(r), cmdline.Masked(arg))
 		}
 		if name := cmdline.Key(arg); b == RPMOSTree && name == "ostree" || b == Grubby && (name == "root" || name == "initrd") {
 			return fmt.Errorf("%s keeps %s= to itself", b, name)

@@ -44,7 +44,7 @@ func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", 
 // by way of a scratch file. Left to itself, update-grub may truncate the menu and
 // write it in place, and a power cut then leaves a host that cannot boot.
 func GenerateMenu(ctx context.Context, h *host.Host, scratch string) ([]byte, error) {
-	if _, err := h.Run(ctx, updateGRUB, "-o", scratch); err != nil {
+	if _, err := run(ctx, h, nil, updateGRUB, "-o", scratch); err != nil {
 		return nil, err
 	}
 	return h.ReadFile(scratch)

@@ -11,7 +11,7 @@ import (
 )
 
 func grubbyEntries(ctx context.Context, h *host.Host) ([]Arguments, error) {
-	output, err := h.Run(ctx, "grubby", "--info=ALL")
+	output, err := run(ctx, h, nil, "grubby", "--info=ALL")
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +43,7 @@ func grubbyReplace(ctx context.Context, h *host.Host, keys []string, args Argume
 		if len(args) > 0 {
 			command = append(command, "--args="+strings.Join(args, " "))
 		}
-		if _, err := h.Run(ctx, "grubby", command...); err != nil {
+		if _, err := run(ctx, h, args, "grubby", command...); err != nil {
 			return err
 		}
 	}

@@ -129,7 +129,7 @@ func GenerateTrialMenu(ctx context.Context, h *host.Host, args Arguments, scratc
 	if err != nil {
 		return nil, err
 	}
-	if _, err := h.Run(ctx, "env", TrialVariable(args), program, "-o", scratch); err != nil {
+	if _, err := run(ctx, h, args, "env", TrialVariable(args), program, "-o", scratch); err != nil {
 		return nil, err
 	}
 	return h.ReadFile(scratch)

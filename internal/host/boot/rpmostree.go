@@ -11,7 +11,7 @@ import (
 
 // deploymentArguments returns the arguments of the deployment that boots next.
 func deploymentArguments(ctx context.Context, h *host.Host) (Arguments, error) {
-	output, err := h.Run(ctx, "rpm-ostree", "kargs")
+	output, err := run(ctx, h, nil, "rpm-ostree", "kargs")
 	return cmdline.Fields(string(output)), err
 }
 
@@ -34,6 +34,6 @@ func deploymentReplace(ctx context.Context, h *host.Host, keys []string, args Ar
 	for _, arg := range args {
 		command = append(command, "--append="+arg)
 	}
-	_, err = h.Run(ctx, "rpm-ostree", command...)
+	_, err = run(ctx, h, slices.Concat(now, args), "rpm-ostree", command...)
 	return err
 }

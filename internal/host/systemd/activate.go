@@ -3,9 +3,11 @@ package systemd
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/message"
 	"github.com/machinist-dev/machinist/internal/plan"
 )
 
@@ -23,6 +25,7 @@ func (a *Activator) Run(ctx context.Context, action plan.Action) (err error) {
 		_, err = a.Host.Run(ctx, "systemctl", "daemon-reload")
 	case plan.Sysctl:
 		_, err = a.Host.Run(ctx, "systemd-sysctl", "--prefix=/"+action.Name)
+		err = message.MaskError(err, maskSysctls)
 	case plan.LoadModules:
 		err = a.service(ctx, plan.Action{Type: plan.Restart, Name: plan.ModulesUnit})
 	case plan.Reload, plan.TryRestart, plan.Restart:
@@ -57,6 +60,17 @@ func (a *Activator) service(ctx context.Context, action plan.Action) error {
 	}
 	a.done = append(a.done, canonical)
 	return nil
+}
+
+// These find a value, and a malformed line, in the quoted complaints of systemd-sysctl.
+var (
+	sysctlValue = regexp.MustCompile(`(Couldn't write ').*?(' to '|$)`)
+	sysctlLine  = regexp.MustCompile(`(Line is not an assignment)(?:[^\\"]|\\[^n])*`)
+)
+
+// maskSysctls is for parameters that are keys, such as net.ipv4.tcp_fastopen_key.
+func maskSysctls(text string) string {
+	return sysctlLine.ReplaceAllString(sysctlValue.ReplaceAllString(text, "${1}"+message.Mask+"${2}"), "${1}")
 }
 
 // verbFor returns what to ask of systemctl, if anything.

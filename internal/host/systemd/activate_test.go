@@ -37,3 +37,17 @@ var _ = DescribeTable("An action on a service", func(ctx context.Context, action
 	Entry("stops one whose unit has been removed", plan.Restart, "not-found", "active", "stop"),
 	Entry("leaves a masked one stopped", plan.Restart, "masked", "inactive", ""),
 )
+
+var _ = DescribeTable("A failure to set a sysctl quotes no value", func(ctx context.Context, complaint, want string) {
+	sim, err := simhost.New(GinkgoT().TempDir())
+	Expect(err).NotTo(HaveOccurred())
+	Expect(sim.Install("/usr/lib/systemd/systemd-sysctl", func(...string) ([]byte, error) {
+		return nil, fmt.Errorf("exit status 1: %q", complaint)
+	})).To(Succeed())
+	Expect((&systemd.Activator{Host: sim.Host()}).Run(ctx, plan.Action{Type: plan.Sysctl, Name: "a/key"})).
+		To(MatchError(And(ContainSubstring(want), Not(ContainSubstring("hunter2")))))
+},
+	Entry("that the kernel refuses", "Couldn't write 'hunter2' to 'a/key': Invalid argument", "'<masked>' to 'a/key': Invalid argument"),
+	Entry("that is cut short", "Couldn't write 'hunter2...", "Couldn't write '<masked>"),
+	Entry("in a malformed line", "a.conf:1: Line is not an assignment, ignoring: a.key \"hunter2\"\nnext", `a.conf:1: Line is not an assignment\nnext`),
+)

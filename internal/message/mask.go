@@ -1,0 +1,63 @@
+package message
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// Mask stands for text that may be a secret.
+const Mask = "<masked>"
+
+var (
+	plainKey    = regexp.MustCompile(`^([a-z0-9.-]{1,253}/)?[A-Za-z0-9._-]{1,40}$`)
+	listIndexes = regexp.MustCompile(`(\[\d+\])*$`)
+	urlRest     = regexp.MustCompile(`://\S*`)
+)
+
+// Key returns a key of an input for use in a message, or only its size if it is no
+// identifier: with a slip of indentation, a line of a file's contents becomes a key.
+func Key(key string) string {
+	if plainKey.MatchString(key) {
+		return key
+	}
+	return fmt.Sprintf("<key of %d bytes>", len(key))
+}
+
+// KeyPath is Key for each key of a decoder's path, such as "spec.files[0].mode".
+func KeyPath(path string) string {
+	steps := strings.Split(path, ".")
+	for i, step := range steps {
+		indexes := listIndexes.FindString(step)
+		steps[i] = Key(strings.TrimSuffix(step, indexes)) + indexes
+	}
+	return strings.Join(steps, ".")
+}
+
+// MaskLogins masks the user and password of each URL in another program's message.
+func MaskLogins(text string) string {
+	return urlRest.ReplaceAllStringFunc(text, func(rest string) string {
+		// A password with a raw @ or / is what makes a URL malformed, so a login runs to the last @ but a digest's.
+		name, _, _ := strings.Cut(rest, "@sha256:")
+		if end := strings.LastIndex(name, "@"); end >= 0 {
+			return "://" + Mask + rest[end:]
+		}
+		return rest
+	})
+}
+
+// MaskError returns an error whose text has been through mask. errors.Is and errors.As still find err.
+func MaskError(err error, mask func(string) string) error {
+	if err == nil {
+		return nil
+	}
+	return &maskedError{mask(err.Error()), err}
+}
+
+type maskedError struct {
+	text  string
+	cause error
+}
+
+func (e *maskedError) Error() string { return e.text }
+func (e *maskedError) Unwrap() error { return e.cause }
