@@ -3,9 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -41,10 +38,17 @@ func (in *inputs) checkUsage() error {
 	switch i := slices.Index(in.paths, stdin); {
 	case len(in.paths) == 0 || slices.Contains(in.paths, ""):
 		return errors.New("-f is required, with a file, a folder or -")
+	case slices.ContainsFunc(in.paths, isURL):
+		return errors.New("-f takes no URL; download the manifests first, or pipe them to -f -")
 	case i >= 0 && slices.Contains(in.paths[i+1:], stdin):
 		return errors.New("-f - may be given only once")
 	}
 	return nil
+}
+
+// isURL finds what kubectl would fetch. As a missing file it would be quoted, with any token in it.
+func isURL(path string) bool {
+	return strings.HasPrefix(path, "http://") || strings.HasPrefix(path, "https://")
 }
 
 // poolInputs are manifests, and the pool to render from them.
@@ -67,7 +71,8 @@ func (in *poolInputs) checkUsage() error {
 
 // render prints the warnings.
 func (in *poolInputs) render(cmd *cobra.Command) (*manifest.Set, manifest.Rendered, error) {
-	set, err := in.read(cmd)
+	set, warnings, err := in.read(cmd)
+	warn(cmd, warnings...)
 	if err != nil {
 		// What was not read may be a pool or a label, so any config's faults may matter.
 		return nil, manifest.Rendered{}, errors.Join(err, set.Validate().Err())
@@ -77,73 +82,12 @@ func (in *poolInputs) render(cmd *cobra.Command) (*manifest.Set, manifest.Render
 	return set, rendered, err
 }
 
-// read reports the faults of all inputs, not only of the first.
-func (in *inputs) read(cmd *cobra.Command) (*manifest.Set, error) {
-	var (
-		set  manifest.Set
-		errs []error
-	)
+// read reports the faults of all inputs, not only of the first. Its warnings are about what folders hold.
+func (in *inputs) read(cmd *cobra.Command) (_ *manifest.Set, warnings []string, _ error) {
+	reader := inputReader{inputs: *in}
+	var errs []error
 	for _, path := range in.paths {
-		before := set.Len()
-		var err error
-		if path == stdin {
-			path = "standard input"
-			err = readStream(&set, path, cmd.InOrStdin())
-		} else {
-			err = in.readPath(cmd, &set, path)
-		}
-		// A pipe whose writer has failed must not pass for configs that were deleted.
-		if err == nil && set.Len() == before {
-			err = fmt.Errorf("%s: holds no object", path)
-		}
-		errs = append(errs, err)
+		errs = append(errs, reader.readPath(path, cmd.InOrStdin()))
 	}
-	return &set, errors.Join(errs...)
-}
-
-// readPath reads a file, or the manifests directly in a folder, as kubectl does.
-func (in *inputs) readPath(cmd *cobra.Command, set *manifest.Set, path string) error {
-	if !isDir(path) {
-		return readFile(set, path)
-	}
-	entries, err := os.ReadDir(path)
-	errs := []error{err}
-	for _, entry := range entries {
-		switch name := filepath.Join(path, entry.Name()); {
-		case isDir(name) && strings.HasPrefix(entry.Name(), "."):
-		case entry.IsDir() && in.recursive:
-			errs = append(errs, in.readPath(cmd, set, name))
-		case isDir(name) && in.recursive:
-			warn(cmd, "skipped the link "+name+"; give it a -f of its own")
-		case isDir(name):
-			warn(cmd, "skipped the folder "+name+"; add -R, or give it a -f of its own")
-		case slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
-			errs = append(errs, readFile(set, name))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
-
-func readFile(set *manifest.Set, name string) error {
-	if info, err := os.Stat(name); err == nil && info.Size() > manifest.MaxSize {
-		return fmt.Errorf("%s: %w", name, manifest.ErrTooLarge)
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	return errors.Join(readStream(set, name, file), file.Close())
-}
-
-func readStream(set *manifest.Set, name string, stream io.Reader) error {
-	data, err := io.ReadAll(io.LimitReader(stream, manifest.MaxSize+1))
-	if err != nil {
-		return fmt.Errorf("reading %s: %w", name, err)
-	}
-	return set.Add(name, data)
+	return &reader.set, reader.warnings, errors.Join(errs...)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/machinist-dev/machinist/internal/configdiff"
 	"github.com/machinist-dev/machinist/internal/manifest"
 	"github.com/machinist-dev/machinist/internal/message"
 	"github.com/machinist-dev/machinist/internal/preview"
@@ -15,22 +16,25 @@ import (
 const failOnChange = "change"
 
 type planOptions struct {
-	in             inputs
-	from, deletes  []string
-	format, failOn string
-	showSecrets    bool
+	in                inputs
+	from, deletes     []string
+	format, failOn    string
+	diff, showSecrets bool
 }
 
 func planCommand() *cobra.Command {
 	var o planOptions
 	cmd := &cobra.Command{
-		Use:   "plan -f PATH... [--delete NAME] [--from PATH] [-o json]",
+		Use:   "plan -f PATH... [--delete NAME] [--from PATH] [--diff] [-o json]",
 		Short: "Show what applying manifests would do to nodes",
 		Long: `Lay manifests over the cluster as kubectl apply would, and show for each pool the new
 rendered config, what differs in it, what that costs each node, what would block a
 drain, and how long it would take. It changes nothing, and needs only read access.
 
-With --from, compare two complete sets of manifests instead, with no cluster.`,
+With --from, compare two complete sets of manifests instead, with no cluster.
+
+Contents, SSH keys and the values of kernel arguments are shown only on a terminal or
+with --diff, so that they stay out of logs.`,
 		Example: `  machinist plan -f configs/
   machinist plan --delete 50-hugepages --delete kubeletconfig/max-pods
   machinist plan --from main/configs/ -f configs/ --fail-on reboot`,
@@ -43,7 +47,8 @@ With --from, compare two complete sets of manifests instead, with no cluster.`,
 	flags.StringArrayVar(&o.from, "from", nil, "manifests to compare with, in place of a cluster; may be repeated")
 	flags.StringVarP(&o.format, "output", "o", "", "json, for programs")
 	flags.StringVar(&o.failOn, "fail-on", "", "exit with 1 if the plan has a reboot, a drain (or reboot), or any change: reboot|drain|change")
-	flags.BoolVar(&o.showSecrets, "show-secrets", false, "show contents that look secret")
+	flags.BoolVar(&o.diff, "diff", false, "show contents, SSH keys and the values of kernel arguments; the default on a terminal")
+	flags.BoolVar(&o.showSecrets, "show-secrets", false, "where contents are shown, also show password hashes and files that others may not read")
 	cluster := addConnection(cmd)
 	cmd.RunE = action(func(cmd *cobra.Command) error { return o.run(cmd, cluster) })
 	return cmd
@@ -61,6 +66,8 @@ func (o *planOptions) checkUsage(cmd *cobra.Command) error {
 		return errors.New("--delete needs NAME or KIND/NAME")
 	case slices.Contains(o.from, ""):
 		return errors.New("--from needs a file, a folder or -")
+	case slices.ContainsFunc(o.from, isURL):
+		return errors.New("--from takes no URL; download the manifests first")
 	case len(o.from) > 0 && len(o.deletes) > 0:
 		return errors.New("--delete is for a cluster; with --from, leave the object out of -f")
 	case slices.Contains(o.from, stdin) && slices.Contains(o.in.paths, stdin):
@@ -71,8 +78,25 @@ func (o *planOptions) checkUsage(cmd *cobra.Command) error {
 	return o.in.checkUsage()
 }
 
+// detail shows contents to a person, and to a log only on request.
+func (o *planOptions) detail(cmd *cobra.Command) configdiff.Detail {
+	shown := o.diff
+	if !cmd.Flags().Changed("diff") {
+		_, _, shown = (&outlet{Writer: cmd.OutOrStdout()}).measure()
+	}
+	switch {
+	case !shown:
+		return configdiff.Names
+	case o.showSecrets:
+		return configdiff.Secrets
+	default:
+		return configdiff.Contents
+	}
+}
+
 func (o *planOptions) run(cmd *cobra.Command, cluster connection) error {
-	set, err := o.in.read(cmd)
+	set, warnings, err := o.in.read(cmd)
+	warn(cmd, warnings...)
 	if err != nil {
 		return err
 	}
@@ -94,6 +118,7 @@ func (o *planOptions) run(cmd *cobra.Command, cluster connection) error {
 		return err
 	}
 	if o.format == formatJSON {
+		report.Warnings = slices.Insert(report.Warnings, 0, warnings...)
 		err = writeJSON(cmd.OutOrStdout(), report)
 	} else {
 		printer{cmd.OutOrStdout()}.plan(report)
@@ -103,17 +128,18 @@ func (o *planOptions) run(cmd *cobra.Command, cluster connection) error {
 
 // compare plans with no cluster. It also names the changed objects that the plan leaves out.
 func (o *planOptions) compare(cmd *cobra.Command, set *manifest.Set) (preview.Report, []string, error) {
-	old, err := (&inputs{paths: o.from, recursive: o.in.recursive}).read(cmd)
+	old, warnings, err := (&inputs{paths: o.from, recursive: o.in.recursive}).read(cmd)
 	if err != nil {
-		return preview.Report{}, nil, err
+		return preview.Report{Warnings: warnings}, nil, err
 	}
 	before, oldVerdict := old.Alone()
 	after, verdict := set.Alone()
+	warnings = append(warnings, verdict.Warnings...)
 	if err := errors.Join(oldVerdict.Err(), verdict.Err()); err != nil {
-		return preview.Report{Warnings: verdict.Warnings}, nil, err
+		return preview.Report{Warnings: warnings}, nil, err
 	}
-	report, err := preview.Change{Before: before, After: after, ShowSecrets: o.showSecrets}.Offline()
-	report.Warnings = append(report.Warnings, verdict.Warnings...)
+	report, err := preview.Change{Before: before, After: after, Detail: o.detail(cmd)}.Offline()
+	report.Warnings = append(report.Warnings, warnings...)
 	return report, manifest.Unplaced(before, after), err
 }
 

@@ -41,7 +41,7 @@ func (o *planOptions) overlay(cmd *cobra.Command, cluster connection, set *manif
 	if err := verdict.Err(); err != nil {
 		return preview.Report{Warnings: verdict.Warnings}, err
 	}
-	report, err := preview.Change{Before: live, After: after, ShowSecrets: o.showSecrets}.On(nodes)
+	report, err := preview.Change{Before: live, After: after, Detail: o.detail(cmd)}.On(nodes)
 	report.Warnings = append(report.Warnings, verdict.Warnings...)
 	if err != nil {
 		return report, err

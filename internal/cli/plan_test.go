@@ -104,17 +104,30 @@ var _ = Describe("machinist plan --from", func() {
 				"spec: {pullSecret: {name: pull}, proxy: {httpProxy: 'http://me:" + password + "@proxy'}}\n"
 		}
 		for _, format := range []string{"--output=", "-o=json"} {
-			out, err := run(exitOK, proxy("hunter1"), proxy("hunter2"), format)
+			out, err := run(exitOK, proxy("hunter1"), proxy("hunter2"), format, "--diff")
 			Expect(out + err).To(And(ContainSubstring("proxy.env"), ContainSubstring("names are not a cluster's"), Not(ContainSubstring("hunter"))))
-			out, _ = run(exitOK, proxy("hunter1"), proxy("hunter2"), format, "--show-secrets")
+			out, _ = run(exitOK, proxy("hunter1"), proxy("hunter2"), format, "--diff", "--show-secrets")
 			Expect(out).To(And(ContainSubstring("hunter1"), ContainSubstring("hunter2")))
 		}
 	})
 
+	DescribeTable("shows contents and the values of kernel arguments, off a terminal,", func(shown bool, flags ...string) {
+		to := strings.Replace(file("worker", "/etc/motd", "hunter1"), "spec: {", "spec: {kernelArguments: [key=hunter2], ", 1)
+		for _, format := range []string{"--output=", "-o=json"} {
+			out, err := run(exitOK, motd, to, append(flags, format)...)
+			Expect(out).To(And(ContainSubstring("+++ /etc/motd"), ContainSubstring("+key=")))
+			Expect([]bool{strings.Contains(out+err, "hunter1"), strings.Contains(out+err, "hunter2")}).To(HaveEach(shown))
+		}
+	},
+		Entry("not by default", false),
+		Entry("not for --show-secrets alone", false, "--show-secrets"),
+		Entry("for --diff", true, "--diff"),
+	)
+
 	It("keeps contents from steering the terminal", func() {
-		out, _ := run(exitOK, motd, file("worker", "/etc/motd", "%1B%5B2J%09a%0D%0A"))
+		out, _ := run(exitOK, motd, file("worker", "/etc/motd", "%1B%5B2J%09a%0D%0A"), "--diff")
 		Expect(out).To(ContainSubstring("-old\n+\\x1b[2J\ta\\r\n"))
-		out, _ = run(exitOK, motd, file("worker", "/etc/motd", "%C2%9B%E2%80%AE%7F"), "-o", "json")
+		out, _ = run(exitOK, motd, file("worker", "/etc/motd", "%C2%9B%E2%80%AE%7F"), "--diff", "-o", "json")
 		Expect(out).To(ContainSubstring(`+\u009b\u202e\u007f`))
 	})
 

@@ -22,14 +22,15 @@ change it.`,
 		Args:    noPaths,
 		PreRunE: func(*cobra.Command, []string) error { return in.checkUsage() },
 		RunE: action(func(cmd *cobra.Command) error {
-			set, err := in.read(cmd)
+			set, warnings, err := in.read(cmd)
 			verdict := set.Validate()
-			warn(cmd, verdict.Warnings...)
+			warnings = append(warnings, verdict.Warnings...)
+			warn(cmd, warnings...)
 			if err := errors.Join(err, verdict.Err()); err != nil {
 				return err
 			}
 			printer{cmd.OutOrStdout()}.linef("Checked %s: no faults, %s.",
-				count(set.Len()-len(set.Skipped), "object"), count(len(verdict.Warnings), "warning"))
+				count(set.Len()-len(set.Skipped), "object"), count(len(warnings), "warning"))
 			return nil
 		}),
 	}

@@ -1,5 +1,5 @@
-// Package configdiff shows how two rendered configs differ, decoded, and with what
-// looks secret masked.
+// Package configdiff shows how two rendered configs differ, decoded, and in as much
+// detail as the reader has asked for.
 package configdiff
 
 import (
@@ -38,7 +38,7 @@ type Entry struct {
 }
 
 // Of returns the differences, sorted by kind and name.
-func Of(from, to mcfgv1.MachineConfigSpec, showSecrets bool) ([]Entry, error) {
+func Of(from, to mcfgv1.MachineConfigSpec, detail Detail) ([]Entry, error) {
 	before, err := partsOf(from)
 	if err != nil {
 		return nil, err
@@ -64,30 +64,32 @@ func Of(from, to mcfgv1.MachineConfigSpec, showSecrets bool) ([]Entry, error) {
 		case was.text == now.text && was.attributes == now.attributes:
 			continue
 		}
-		entry.Unified, entry.Masked = hunks(was, now, showSecrets)
+		entry.Unified, entry.Masked = hunks(id, was, now, detail)
 		entry.Unified = "--- " + was.label(id) + "\n+++ " + now.label(id) + "\n" + entry.Unified
 		entries = append(entries, entry)
 	}
 	return entries, nil
 }
 
-// hunks hides both sides if either is secret: the other is most often much the same.
-func hunks(was, now part, showSecrets bool) (text string, masked bool) {
-	switch why := cmp.Or(now.secret, was.secret); {
+// hunks hides both sides if either is private: the other is most often much the same.
+func hunks(id partID, was, now part, detail Detail) (text string, masked bool) {
+	switch why := cmp.Or(now.private, was.private); {
 	case was.text == now.text:
 		return "", false
-	case why != "" && !showSecrets:
+	case why != "" && detail != Secrets:
 		return "@@ contents masked: " + why + " @@\n", true
 	case isBinary(was.text) || isBinary(now.text):
 		return "@@ contents masked: binary @@\n", true
+	case id.kind == kindPath && detail == Names:
+		return "@@ contents masked: --diff shows them @@\n", true
 	}
 	const emptyHeader = "--- \n+++ \n"
 	var out strings.Builder
 	// Lines are masked after they are compared, so that a changed secret shows as a change.
 	for line := range strings.Lines(strings.TrimPrefix(udiff.Unified("", "", was.text, now.text), emptyHeader)) {
 		shown := line
-		if !showSecrets {
-			shown = line[:1] + maskLine(line[1:])
+		if !strings.HasPrefix(line, "@@") {
+			shown = line[:1] + detail.maskLine(id, strings.TrimSuffix(line[1:], "\n")) + "\n"
 		}
 		masked = masked || shown != line
 		out.WriteString(shown)

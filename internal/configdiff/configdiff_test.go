@@ -25,9 +25,9 @@ func fileWithMode(path string, mode int, contents string) spec {
 
 func file(path, contents string) spec { return fileWithMode(path, 0o644, contents) }
 
-func only(from, to spec, showSecrets bool) configdiff.Entry {
+func only(from, to spec, detail configdiff.Detail) configdiff.Entry {
 	GinkgoHelper()
-	entries, err := configdiff.Of(from, to, showSecrets)
+	entries, err := configdiff.Of(from, to, detail)
 	Expect(err).NotTo(HaveOccurred())
 	Expect(entries).To(HaveLen(1))
 	return entries[0]
@@ -35,7 +35,7 @@ func only(from, to spec, showSecrets bool) configdiff.Entry {
 
 var _ = Describe("A diff", func() {
 	DescribeTable("is of what is decoded", func(from, to spec, change configdiff.Change, unified string) {
-		Expect(only(from, to, false)).To(And(HaveField("Change", change), HaveField("Unified", unified), HaveField("Masked", false)))
+		Expect(only(from, to, configdiff.Contents)).To(And(HaveField("Change", change), HaveField("Unified", unified), HaveField("Masked", false)))
 	},
 		Entry("for a file", file("/etc/a", "x y\n1\n"), file("/etc/a", "x y\n2\n"), configdiff.Modified,
 			"--- /etc/a (file, mode 0644)\n+++ /etc/a (file, mode 0644)\n@@ -1,2 +1,2 @@\n x y\n-1\n+2\n"),
@@ -55,89 +55,90 @@ var _ = Describe("A diff", func() {
 			"--- /dev/null\n+++ /etc/ssh/sshd_config (file, mode 0644)\n@@ -0,0 +1 @@\n+PasswordAuthentication no\n"),
 	)
 
-	in := func(path, before, after string) func(string) spec {
-		return func(secret string) spec { return file(path, before+secret+after) }
+	in := func(before, after string) func(string) spec {
+		return func(secret string) spec { return file("/etc/a", before+secret+after) }
 	}
-	DescribeTable("masks a secret that comes, changes or goes, unless asked", func(with func(secret string) spec) {
+	user := func(with func(string) types.PasswdUser) func(string) spec {
+		return func(s string) spec {
+			return fixture.Spec(func(c *types.Config) { c.Passwd.Users = []types.PasswdUser{with(s)} })
+		}
+	}
+	shows := func(from configdiff.Detail, with func(text string) spec) {
 		const one, two = "hunter2hunter2", "swordfishswordfish"
 		for _, pair := range [][2]spec{{{}, with(one)}, {with(one), with(two)}, {with(one), {}}} {
-			Expect(only(pair[0], pair[1], false)).To(And(
-				HaveField("Masked", true), HaveField("Unified", Not(MatchRegexp("hunter2|swordfish")))))
-			Expect(only(pair[0], pair[1], true)).To(And(HaveField("Masked", false), HaveField("Unified", ContainSubstring(one))))
+			for detail := range configdiff.Secrets + 1 {
+				want := And(HaveField("Masked", true), HaveField("Unified", Not(MatchRegexp("hunter2|swordfish"))))
+				if detail >= from {
+					want = And(HaveField("Masked", false), HaveField("Unified", ContainSubstring(one)))
+				}
+				Expect(only(pair[0], pair[1], detail)).To(want, "with detail %d", detail)
+			}
 		}
-	},
-		Entry("by mode", func(s string) spec { return fileWithMode("/etc/a", 0o640, s) }),
-		Entry("by path", in("/etc/app/tls.key", "", "")),
-		Entry("in the pull secret, whatever its mode", in("/var/lib/kubelet/config.json", "", "")),
-		Entry("in a private key", in("/etc/a", "-----BEGIN EC PRIVATE KEY-----\n", "\n")),
-		Entry("in a block of YAML", in("/etc/a", "password: |\r\n  ", "\n")),
-		Entry("in a kubelet's headers", func(s string) spec {
-			return fileWithMode("/etc/machinist/kubeletconfigs/1-a", 0o600, "staticPodURLHeader: {a: ["+s+"]}")
+	}
+	DescribeTable("shows only among contents", func(with func(string) spec) { shows(configdiff.Contents, with) },
+		Entry("a file", in("", "")),
+		Entry("a file, whatever it is called and looks like", func(s string) spec { return file("/etc/secret.key", "password: "+s) }),
+		Entry("a unit", func(s string) spec {
+			return fixture.Spec(func(c *types.Config) {
+				c.Systemd.Units = []types.Unit{{Name: "a.service", Contents: new("[Service]\nExecStart=a " + s)}}
+			})
 		}),
-		Entry("in a setting", in("/etc/a", `  "api_key" : "`, "\",\n")),
-		Entry("in a flag", in("/etc/a", "agent --join-token ", "\n")),
-		Entry("in a container's env", in("/etc/a", "- name: DB_PASSWORD\n  value: ", "\n")),
-		Entry("in a container's env, value first", in("/etc/a", "- value: ", "\n  name: DB_PASSWORD\n")),
-		Entry("in a container's env, as JSON", in("/etc/a", `{"name": "API_TOKEN", "value": "`, `"}`)),
-		Entry("in the item after a flag", in("/etc/a", "- --token\n- ", "\n")),
-		Entry("in the item after a flag, on one line", in("/etc/a", `["--token","`, `"]`)),
-		Entry("on the line after a flag", in("/etc/a", "agent --token \\\n  ", "\n")),
-		Entry("on the line after curl's -u", in("/etc/a", "curl -u \\\n  admin:", "\n")),
-		Entry("after a flag with one dash", in("/etc/a", "agent -token ", "\n")),
-		Entry("in curl's login", in("/etc/a", "curl -u admin:", " https://example.com\n")),
-		Entry("in curl's login, spelt out", in("/etc/a", "curl --user='admin:", "'\n")),
-		Entry("in the input of chpasswd", in("/etc/a", "echo 'root:", "' | chpasswd\n")),
-		Entry("in the input of passwd", in("/etc/a", "echo ", " | passwd --stdin root\n")),
-		Entry("in an activation key", in("/etc/a", "register --activationkey=", "\n")),
-		Entry("in kubeadm's certificate key", in("/etc/a", "kubeadm join --certificate-key ", "\n")),
-		Entry("in a variable for a key", in("/etc/a", "ENCRYPTION_KEY=", "\n")),
-		Entry("in a variable for a password", in("/etc/a", "DB_PWD=", "\n")),
-		Entry("in keepalived's settings", in("/etc/a", "  auth_pass ", "\n")),
-		Entry("in a netrc of another name", in("/etc/a", "machine x login y password ", "\n")),
-		Entry("in a proxy's URL", in("/etc/a", `Environment="HTTP_PROXY=http://me:p@/`, `@proxy:3128"`)),
-		Entry("in a proxy with no scheme", in("/etc/a", "proxy=me:", "@proxy\n")),
-		Entry("in a script's hash", in("/etc/a", "usermod -p '$6$salt$", "' me\n")),
-		Entry("in a kernel argument", func(s string) spec { return spec{KernelArguments: []string{"rd.iscsi.password=" + s}} }),
-		Entry("in a user's hash, of any form", func(s string) spec {
-			return fixture.Spec(func(c *types.Config) { c.Passwd.Users = []types.PasswdUser{{Name: "me", PasswordHash: &s}} })
+		Entry("a drop-in", func(s string) spec {
+			return fixture.Spec(func(c *types.Config) {
+				c.Systemd.Units = []types.Unit{{Name: "a.service", Dropins: []types.Dropin{{Name: "a.conf", Contents: new("[Service]\nEnvironment=A=" + s)}}}}
+			})
 		}),
-		Entry("in a group's hash", func(s string) spec {
+		Entry("a kernel argument's value", func(s string) spec { return spec{KernelArguments: []string{`a="b ` + s + `"`}} }),
+		Entry("a kernel argument with a colon for its =", func(s string) spec { return spec{KernelArguments: []string{"a:" + s}} }),
+		Entry("a kernel argument of Ignition's", func(s string) spec {
+			return fixture.Spec(func(c *types.Config) {
+				c.KernelArguments.ShouldExist = []types.KernelArgument{types.KernelArgument("a=" + s)}
+			})
+		}),
+		Entry("an SSH key", user(func(s string) types.PasswdUser {
+			return types.PasswdUser{Name: "me", SSHAuthorizedKeys: []types.SSHAuthorizedKey{types.SSHAuthorizedKey(s)}}
+		})),
+		Entry("the image of extensions", func(s string) spec { return spec{BaseOSExtensionsContainerImage: "me:" + s + "@r.example/a"} }),
+	)
+
+	DescribeTable("shows only among secrets", func(with func(string) spec) { shows(configdiff.Secrets, with) },
+		Entry("a file that others may not read", func(s string) spec { return fileWithMode("/etc/a", 0o640, s) }),
+		Entry("a kubelet's settings", func(s string) spec { return fileWithMode("/etc/machinist/kubeletconfigs/1-a", 0o600, "a: "+s) }),
+		Entry("a hash in a script", in("usermod -p '$6$salt$", "' me\n")),
+		Entry("a hash with escaped dollar signs", in(`usermod -p \$y\$j9T\$salt\$`, " me\n")),
+		Entry("GRUB's hash", in("password_pbkdf2 root grub.pbkdf2.sha512.10000.", "\n")),
+		Entry("a hash in a kernel argument", func(s string) spec { return spec{KernelArguments: []string{"a=$6$salt$" + s}} }),
+		Entry("a user's hash, of any form", user(func(s string) types.PasswdUser { return types.PasswdUser{Name: "me", PasswordHash: &s} })),
+		Entry("a group's hash", func(s string) spec {
 			return fixture.Spec(func(c *types.Config) { c.Passwd.Groups = []types.PasswdGroup{{Name: "us", PasswordHash: &s}} })
 		}),
 	)
 
-	DescribeTable("shows what only resembles a secret", func(line string) {
-		Expect(only(spec{}, file("/etc/a", line+"\n"), false).Masked).To(BeFalse())
-	},
-		Entry(nil, "- name: DB_PASSWORD\n  valueFrom: {}"),
-		Entry(nil, "- name: LEVEL\n  value: debug"),
-		Entry(nil, "podman run -u 1000:1000 image"),
-		Entry(nil, "journalctl -u kubelet"),
-		Entry(nil, "-w /etc/passwd -p wa"),
-		Entry(nil, "auth required pam_env.so"),
-		Entry(nil, "gpgkey=https://example.com/gpg"),
-	)
+	It("names the kernel arguments whose masked values change", func() {
+		Expect(only(spec{KernelArguments: []string{"a b=1 c=1"}}, spec{KernelArguments: []string{"a b=1 c=2"}}, configdiff.Names).Unified).
+			To(HaveSuffix("@@ -1,3 +1,3 @@\n a\n b=<masked>\n-c=<masked>\n+c=<masked>\n"))
+	})
 
-	It("masks both sides if one is secret", func() {
+	It("masks both sides if one is private", func() {
 		open, closed := file("/etc/a", "hunter2 a"), fileWithMode("/etc/a", 0o600, "hunter2 b")
-		Expect([]configdiff.Entry{only(open, closed, false), only(closed, open, false)}).
+		Expect([]configdiff.Entry{only(open, closed, configdiff.Contents), only(closed, open, configdiff.Contents)}).
 			To(HaveEach(HaveField("Unified", HaveSuffix(")\n@@ contents masked: mode 0600 @@\n"))))
 	})
 
-	It("masks the lines around a change too, and shows the change", func() {
-		Expect(only(file("/etc/a", "token=hunter2\n1\n"), file("/etc/a", "token=hunter2\n2\n"), false).Unified).
-			To(HaveSuffix(" token=<masked>\n-1\n+2\n"))
+	It("masks the lines around a change too", func() {
+		Expect(only(file("/etc/a", "$6$a$hunter2\n1\n"), file("/etc/a", "$6$a$hunter2\n2\n"), configdiff.Contents).Unified).
+			To(HaveSuffix(" <masked>\n-1\n+2\n"))
 	})
 
 	It("masks a file in a directory that is closed to others", func() {
 		dir := func(c *types.Config) {
 			c.Storage.Directories = []types.Directory{{Node: types.Node{Path: "/etc/app"}, DirectoryEmbedded1: types.DirectoryEmbedded1{Mode: new(0o700)}}}
 		}
-		Expect(only(fixture.Spec(dir), fixture.Spec(dir, fixture.File("/etc/app/sub/a", "hunter2")), false).Unified).
+		Expect(only(fixture.Spec(dir), fixture.Spec(dir, fixture.File("/etc/app/sub/a", "hunter2")), configdiff.Contents).Unified).
 			To(HaveSuffix(")\n@@ contents masked: its directory's mode @@\n"))
 	})
 
 	It("never shows binary contents", func() {
-		Expect(only(file("/etc/a", "\x00\xff"), file("/etc/a", "text"), true).Unified).To(HaveSuffix(")\n@@ contents masked: binary @@\n"))
+		Expect(only(file("/etc/a", "\x00\xff"), file("/etc/a", "text"), configdiff.Secrets).Unified).To(HaveSuffix(")\n@@ contents masked: binary @@\n"))
 	})
 })

@@ -26,14 +26,20 @@ const (
 	kindSetting = "setting"
 )
 
+// The settings that may hold a secret.
+const (
+	kernelArguments = "kernelArguments"
+	extensionsImage = "baseOSExtensionsContainerImage"
+)
+
 type partID struct{ kind, name string }
 
 // part is one thing that a config asks for, as text.
 type part struct {
 	exists           bool
 	attributes, text string
-	// secret says why none of the text may be shown, if that is so.
-	secret string
+	// private says why other users may not read the text on a host, if that is so.
+	private string
 }
 
 type parts map[partID]part
@@ -64,10 +70,10 @@ func partsOf(spec mcfgv1.MachineConfigSpec) (parts, error) {
 	for _, group := range config.Ignition.Passwd.Groups {
 		errs = append(errs, addFields(all, partID{kindGroup, group.Name}, group))
 	}
-	all.addSetting("kernelArguments", arguments...)
+	all.addSetting(kernelArguments, arguments...)
 	all.addSetting("extensions", sets.List(sets.New(spec.Extensions...))...)
 	all.addSetting("osImageURL", spec.OSImageURL)
-	all.addSetting("baseOSExtensionsContainerImage", spec.BaseOSExtensionsContainerImage)
+	all.addSetting(extensionsImage, spec.BaseOSExtensionsContainerImage)
 	if spec.KernelType != "default" {
 		all.addSetting("kernelType", spec.KernelType)
 	}
@@ -93,7 +99,7 @@ func (all parts) addPaths(entries []plan.Entry) {
 	for _, entry := range entries {
 		if entry.Kind != plan.Absent {
 			all[partID{kindPath, entry.Path}] = part{
-				exists: true, attributes: attributesOf(entry), text: string(entry.Contents), secret: whySecret(entry, closed),
+				exists: true, attributes: attributesOf(entry), text: string(entry.Contents), private: whyPrivate(entry, closed),
 			}
 		}
 	}

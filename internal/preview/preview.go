@@ -21,18 +21,18 @@ import (
 // Change is a cluster's objects before and after. The generated configs of After are up to date.
 type Change struct {
 	Before, After manifest.Objects
-	ShowSecrets   bool
+	Detail        configdiff.Detail
 }
 
 // previewer works a Change out.
 type previewer struct {
 	before, after side
 	policy        plan.Policy
-	showSecrets   bool
+	detail        configdiff.Detail
 }
 
 func (c Change) previewer() previewer {
-	return previewer{sideOf(c.Before), sideOf(c.After), plan.NewPolicy(c.After.Policy()), c.ShowSecrets}
+	return previewer{sideOf(c.Before), sideOf(c.After), plan.NewPolicy(c.After.Policy()), c.Detail}
 }
 
 // On returns all that the pools will do to these nodes, with what they have yet to
@@ -228,7 +228,7 @@ func (p previewer) diff(from, to config) ([]configdiff.Entry, error) {
 	if from.lost || to.lost || from.name == to.name {
 		return []configdiff.Entry{}, nil
 	}
-	return configdiff.Of(from.spec, to.spec, p.showSecrets)
+	return configdiff.Of(from.spec, to.spec, p.detail)
 }
 
 func (p previewer) addGroup(pool *Pool, from, to config, nodes []string) error {

@@ -47,7 +47,7 @@ var _ = Describe("A plan", func() {
 			secret("pull", "hunter3"),
 		} {
 			for _, format := range []string{"--output=", "-o=json"} {
-				_, out, err := machinist(manifests, format)
+				_, out, err := machinist(manifests, format, "--diff")
 				Expect(out + err).To(And(ContainSubstring("contents masked"), Not(ContainSubstring("hunter"))))
 			}
 			foresees(manifests)

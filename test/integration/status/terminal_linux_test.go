@@ -1,38 +1,16 @@
 package status_test
 
 import (
-	"fmt"
-	"io"
-	"os"
 	"regexp"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
-	"golang.org/x/sys/unix"
 
 	"github.com/machinist-dev/machinist/test/fixture"
+	"github.com/machinist-dev/machinist/test/terminal"
 )
-
-// terminal returns a pseudo-terminal, and all that is written to it.
-func terminal(columns, rows uint16) (*os.File, *gbytes.Buffer) {
-	GinkgoHelper()
-	control, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(control.Close)
-	fd := int(control.Fd())
-	Expect(unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0)).To(Succeed())
-	Expect(unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Col: columns, Row: rows})).To(Succeed())
-	number, err := unix.IoctlGetInt(fd, unix.TIOCGPTN)
-	Expect(err).NotTo(HaveOccurred())
-	tty, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|unix.O_NOCTTY, 0)
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(tty.Close)
-	shown := gbytes.NewBuffer()
-	go func() { _, _ = io.Copy(shown, control) }() // It ends with an error when the terminal is closed.
-	return tty, shown
-}
 
 var _ = Describe("status on a terminal", func() {
 	BeforeEach(func() {
@@ -43,14 +21,14 @@ var _ = Describe("status on a terminal", func() {
 	})
 
 	It("has color", func() {
-		tty, shown := terminal(80, 24)
+		tty, shown := terminal.Open(80, 24)
 		(&session{terminal: tty}).run("machinist", "status", "worker").exits(0)
 		Eventually(shown).Should(gbytes.Say("\x1b\\[1mworker\x1b\\[0m"))
 	})
 
 	It("redraws within the screen, with no color under NO_COLOR, and ends with all of the report", func() {
 		GinkgoT().Setenv("NO_COLOR", "1")
-		tty, shown := terminal(40, 12)
+		tty, shown := terminal.Open(40, 12)
 		s := (&session{terminal: tty}).run("machinist", "status", "worker", "--watch")
 		Eventually(shown).Should(gbytes.Say(`0/6 updated`))
 		cluster.Create(fixture.Node("w7", "worker"))
