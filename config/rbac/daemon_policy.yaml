@@ -27,7 +27,7 @@ spec:
       expression: >-
         ['state', 'reason', 'currentConfig', 'desiredDrain', 'post-config-action'].map(name, 'machineconfiguration.openshift.io/' + name) +
         ['phase', 'outcome', 'attempt', 'rollback', 'unconfirmed', 'reapplied', 'abandoned', 'drift', 'repairs', 'drained-repairs',
-        'trial', 'rebooting', 'rebooted', 'reboot-required', 'displaced'].map(name, 'machinist.dev/' + name)
+        'in-place', 'trial', 'rebooting', 'rebooted', 'reboot-required', 'displaced'].map(name, 'machinist.dev/' + name)
     - name: before
       expression: oldObject.metadata.?annotations.orValue({})
     - name: after

@@ -58,14 +58,6 @@ rules:
   verbs:
   - list
 - apiGroups:
-  - apiextensions.k8s.io
-  resourceNames:
-  - rolloutpolicies.machinist.dev
-  resources:
-  - customresourcedefinitions
-  verbs:
-  - get
-- apiGroups:
   - apps
   resources:
   - daemonsets

@@ -49,7 +49,8 @@ func Gate(cc *mcfgv1.ControllerConfig, configs []mcfgv1.MachineConfig) *Wait {
 
 func completed(cc *mcfgv1.ControllerConfig) *Wait {
 	if cc == nil {
-		return waitf("ControllerConfigMissing", "Waiting for ControllerConfig %s to be created.", mcfgv1.ControllerConfigName)
+		return waitf("ControllerConfigMissing", "Waiting for ControllerConfig %s to be created. The manager creates it only on a "+
+			"new installation; otherwise apply yours again, or one with an empty spec.", mcfgv1.ControllerConfigName)
 	}
 	current, conditions := cc.Status.ObservedGeneration == cc.Generation, cc.Status.Conditions
 	if current && conditions.IsTrue(mcfgv1.TemplateControllerFailing) {

@@ -62,7 +62,13 @@ func (l *ledger) admit() {
 	for _, n := range candidates {
 		a.admitUpdate(n)
 	}
+	for _, n := range l.idle {
+		a.admitRepair(n)
+	}
 	for a.admitRequest() {
+	}
+	for _, n := range l.idle {
+		a.admitHandover(n)
 	}
 	l.UpdateIsNext = l.UpdateIsNext && slices.ContainsFunc(candidates, func(n Node) bool { return !a.admitted[n.Name] })
 }
@@ -89,7 +95,7 @@ func (a *admission) admitUpdate(n Node) {
 	case a.needsWindow(n):
 		a.wait(mcfgv1.NoticeOutsideWindow, n)
 	case !n.Healthy():
-		if a.quorumSpares(n) && a.letIn(n) {
+		if !a.waitsForQuorum(n, false) && a.letIn(n) {
 			a.start(n) // It is counted already.
 		}
 	case !n.Ready():
@@ -106,7 +112,7 @@ func (a *admission) admitWithinBudget(n Node) {
 	if !a.UpdateIsNext {
 		a.admitRequest()
 	}
-	if a.hasRoom() && (a.UpdateIsNext || a.Barrier.UID == "") && a.letIn(n) {
+	if a.hasRoom() && (a.UpdateIsNext || a.Barrier.UID == "") && !a.waitsForQuorum(n, false) && a.letIn(n) {
 		a.inUse++
 		a.UpdateIsNext = false
 		a.start(n)
@@ -133,7 +139,7 @@ func (a *admission) admitOut() {
 			if r.HoldPool && r == a.requests[n.Name][0] && a.Barrier.UID == "" {
 				a.Barrier = r.RequestReference
 			}
-		case n.Ready() || !a.quorumSpares(n):
+		case n.Ready() || a.waitsForQuorum(n, false):
 		case a.pool.unconfigured(n) && !a.hasRoom():
 		case a.open(r, n) && a.pool.unconfigured(n):
 			a.inUse++
@@ -153,6 +159,7 @@ func (a *admission) admitRequest() bool {
 			return false
 		case !a.hasRoom():
 			a.Barrier = r.RequestReference
+		case a.waitsForQuorum(n, false):
 		case a.open(r, n):
 			a.inUse++
 			a.UpdateIsNext = true
@@ -169,8 +176,7 @@ func (a *admission) open(r Request, n Node) bool {
 		a.Barrier = cmp.Or(a.Barrier, r.RequestReference)
 		return false
 	}
-	h := a.take(n, mcfgv1.SlotMaintenanceOnly)
-	a.admitted[n.Name] = true
+	h := a.admitAs(n, mcfgv1.SlotMaintenanceOnly)
 	requests := a.servable(h)
 	if len(requests) == 0 {
 		requests = []Request{r} // It is to hold the pool, and the daemon's last word is that it is busy.
@@ -179,46 +185,25 @@ func (a *admission) open(r Request, n Node) bool {
 	return true
 }
 
-// quorumSpares reports whether work may start on a node that is out already. In
-// pool master such a node may still serve etcd.
-func (a *admission) quorumSpares(n Node) bool {
-	if !a.pool.Quorum {
-		return true
-	}
-	down := 0
-	for _, h := range a.holders {
-		// One that has been told to wait may be waiting for this very repair.
-		if waits := h.Ready() && h.MidUpdate() && !h.started() && h.aimed == nil && h.slot.Maintenance == nil; !waits {
-			down++
-		}
-	}
-	for _, other := range a.idle {
-		if n.Healthy() && !other.Healthy() && !a.admitted[other.Name] {
-			down++
-		}
-	}
-	return down < a.pool.Limit
+// admitAs gives a node a slot in which it may go out of service.
+func (a *admission) admitAs(n Node, purpose mcfgv1.SlotPurpose) *holder {
+	a.admitted[n.Name], a.working[n.Name] = true, true
+	return a.take(n, purpose)
 }
 
 func (a *admission) start(n Node) {
-	h := a.take(n, mcfgv1.SlotUpdate)
+	h := a.admitAs(n, mcfgv1.SlotUpdate)
 	h.retry, h.slot.NoDrain = n.Shuns(a.pool.Target), a.pool.Closed
-	a.admitted[n.Name] = true
 	a.send(h, a.pool.Target)
 }
 
-func (a *admission) wait(reason mcfgv1.NoticeReason, n Node) {
-	if a.Waiting == nil {
-		a.Waiting = map[mcfgv1.NoticeReason][]string{}
-	}
-	a.Waiting[reason] = append(a.Waiting[reason], n.Name)
-}
-
-// compare orders candidates: failed nodes first, as the target may be their cure,
-// and the manager's own node last. In between, those that can be drained now go
-// before the others; then zone by zone, oldest first.
+// compare orders candidates. A retry starts on the nodes that rolled back, and so risks
+// no other. Failed nodes are next, as the target may be their cure, and the manager's
+// own node is last. In between, those that can be drained now go before the others;
+// then zone by zone, oldest first.
 func (p Pool) compare(a, b Node) int {
 	return cmp.Or(
+		falseFirst(!a.Shuns(p.Target), !b.Shuns(p.Target)),
 		falseFirst(!a.Failed(), !b.Failed()),
 		falseFirst(a.Name == p.Last, b.Name == p.Last),
 		falseFirst(p.Outlooks[a.Name].Waiting, p.Outlooks[b.Name].Waiting),

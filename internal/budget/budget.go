@@ -48,12 +48,15 @@ const (
 type Node struct {
 	nodestate.Node
 	Standing Standing
+	// Next is the pool that an edit of a nodeSelector sends a member to.
+	Next string
 	// Domain is the node's value of the pool's topology key, if both exist.
 	Domain string
 }
 
 // Pool is what a decision is made from.
 type Pool struct {
+	Name string
 	// Target is the rendered config to reach, or empty if there is none to be had.
 	Target string
 	// TargetEmpty says that the target asks nothing of a host.
@@ -64,8 +67,13 @@ type Pool struct {
 	AllowRemoval bool
 	// Limit is how many nodes may be out at once.
 	Limit int
-	// Quorum says that the nodes run etcd, which an unhealthy one may still serve.
-	Quorum bool
+	// ControlPlane has all such nodes of the cluster, and EtcdNodes is status.etcdNodes.
+	ControlPlane []ControlPlaneNode
+	EtcdNodes    int
+	// Peers are the other pools, by name, read after this one.
+	Peers []Peer
+	// ChangeIDs is what the target changes. It is needed only until Proof.Change has it.
+	ChangeIDs []string
 	// Last is a node to admit after all others: the manager's own.
 	Last string
 	// Canaries is how many nodes have to confirm a new target before the others
@@ -103,6 +111,7 @@ type Decision struct {
 	Slots        []mcfgv1.Slot
 	Proof        mcfgv1.Proof
 	UpdateIsNext bool
+	EtcdNodes    int
 	// Orders has at most one for each node.
 	Orders []Order
 
@@ -112,6 +121,10 @@ type Decision struct {
 	Domain string
 	// Barrier is the request that waits to hold the pool, and lets nothing start.
 	Barrier mcfgv1.RequestReference
+	// ControlPlaneOut has the nodes that others wait for, to keep a quorum.
+	ControlPlaneOut []string
+	// TriesFirst is the pool whose canary this one waits for.
+	TriesFirst string
 }
 
 // Decide frees the slots of nodes that are back, judges the target by what
@@ -123,11 +136,13 @@ func Decide(pool Pool, now metav1.Time) Decision {
 	l.enlistHolders()
 	l.steerHolders()
 	l.admit()
+	l.postponeSharedQuorums()
+	l.recordChange()
 
 	for _, h := range l.holders {
 		l.Slots = append(l.Slots, h.slot)
 	}
-	l.Proof = l.pool.Proof
+	l.Proof, l.EtcdNodes = l.pool.Proof, l.countEtcdNodes()
 	return l.Decision
 }
 
@@ -146,7 +161,7 @@ func (d Decision) NeedsFreshView(slots []mcfgv1.Slot, proof mcfgv1.Proof) bool {
 
 // Behind reports whether a member has to be admitted to reach the target.
 func (p Pool) Behind(n Node) bool {
-	if n.Standing != Member || !n.Announced() || p.Target == "" {
+	if n.Standing != Member || !n.Announced() || p.Target == "" || n.Removing || n.Next != "" {
 		return false
 	}
 	if n.Desired != p.Target {
@@ -185,11 +200,22 @@ type ledger struct {
 	// choosy says that they are to be healthy nodes. An unhealthy one may never
 	// answer, so it is chosen only where it would hold the others up anyway.
 	choosy bool
+	// turn says whether the pool may choose a canary, and wantsCanary that only the turn kept it from that.
+	turn        turn
+	wantsCanary bool
+	// finished says that the target's rollout is over.
+	finished bool
+	// lostOnTrial has the slots of nodes that were deleted while unhealthy in their trial.
+	lostOnTrial []mcfgv1.Slot
+
+	quorums []quorum
+	// working has the holders that are out, or may go out, after this decision.
+	working map[string]bool
 }
 
 func newLedger(pool Pool, now metav1.Time) *ledger {
 	l := &ledger{pool: pool, now: now, nodes: make(map[string]*Node, len(pool.Nodes)), idle: make([]Node, 0, len(pool.Nodes))}
-	l.pool.Proof = *pool.Proof.DeepCopy()
+	l.pool.Proof, l.quorums, l.working = *pool.Proof.DeepCopy(), pool.quorums(), map[string]bool{}
 	for i := range pool.Nodes {
 		l.nodes[pool.Nodes[i].Name] = &pool.Nodes[i]
 	}
@@ -197,7 +223,12 @@ func newLedger(pool Pool, now metav1.Time) *ledger {
 	held := make(map[string]bool, len(pool.Slots))
 	for _, slot := range pool.Slots {
 		n, exists := l.find(slot.Node)
-		if h := (&holder{Node: n, slot: *slot.DeepCopy()}); exists && n.UID == slot.NodeUID && !h.finished() {
+		switch h := (&holder{Node: n, slot: *slot.DeepCopy()}); {
+		case !exists || n.UID != slot.NodeUID:
+			if slot.UnhealthyTrial != nil {
+				l.lostOnTrial = append(l.lostOnTrial, slot)
+			}
+		case !h.finished():
 			h.reclassify()
 			l.holders = append(l.holders, h)
 			held[n.Name] = true
@@ -220,6 +251,7 @@ func newLedger(pool Pool, now metav1.Time) *ledger {
 	}
 	for _, h := range l.holders {
 		l.reviewStay(h)
+		h.watchTrial()
 	}
 	return l
 }
@@ -248,9 +280,16 @@ func purposeFound(n Node) mcfgv1.SlotPurpose {
 func (n Node) changing() bool { return n.MidUpdate() && n.Desired != "" && n.Desired != n.Current }
 
 func (l *ledger) take(n Node, purpose mcfgv1.SlotPurpose) *holder {
-	h := &holder{Node: n, slot: mcfgv1.Slot{
+	h := &holder{Node: n, isNew: true, slot: mcfgv1.Slot{
 		Node: n.Name, NodeUID: n.UID, Purpose: purpose, Admission: n.LastSlot() + 1, Since: l.now,
 	}}
 	l.holders = append(l.holders, h)
 	return h
+}
+
+func (l *ledger) wait(reason mcfgv1.NoticeReason, n Node) {
+	if l.Waiting == nil {
+		l.Waiting = map[mcfgv1.NoticeReason][]string{}
+	}
+	l.Waiting[reason] = append(l.Waiting[reason], n.Name)
 }

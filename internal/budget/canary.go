@@ -16,39 +16,77 @@ func (n Node) Well() bool { return n.Healthy() && (!n.Failed() || n.Drift != "")
 
 // Trying reports whether the target is for canaries only.
 func (p Pool) Trying() bool {
-	return p.Canaries > 0 && p.Target != "" && !slices.Contains(p.Proof.Proved, p.Target) && p.Proof.HaltOf(p.Target) == nil
+	return p.Canaries > 0 && p.Target != "" && p.Proof.NeedsCanary(p.Target) && p.Proof.HaltOf(p.Target) == nil
 }
 
 // reviewProof brings up to date what the pool knows of its target. It runs
 // before any order is given, so none can follow a rollback that was in view.
 func (l *ledger) reviewProof() {
 	if l.pool.Target == "" {
+		l.noteDeletions()
 		return
 	}
 	proof := &l.pool.Proof
 	l.liftHalt()
+	inherited := l.dropInheritedHalt()
 	l.noteRollbacks()
+	l.noteDeletions()
 	if l.pool.Trying() && proof.Trying == l.pool.Target {
 		l.followCanaries()
 	} else {
 		proof.Canaries = nil
 	}
-	if !l.halted() && !slices.Contains(proof.Proved, l.pool.Target) && (l.soaked() || l.reached()) {
-		proof.Proved = remember(proof.Proved, l.pool.Target)
-	}
+	l.noteChange()
+	l.inheritHalt(inherited)
+	l.prove()
 	if !l.pool.Trying() || len(proof.Canaries) == 0 {
 		proof.Trying, proof.Canaries, proof.SoakingSince = "", nil, nil
 	}
-	l.vacancies = l.countVacancies()
+	l.vacancies, l.turn = l.countVacancies(), l.findTurn()
 	l.choosy = l.vacancies > 0 && l.healthyCandidate()
+}
+
+// prove records that the target needs no more canaries, and later that its rollout has
+// finished. From then on, going back to an earlier target is a change like any other.
+func (l *ledger) prove() {
+	proof, target := &l.pool.Proof, l.pool.Target
+	if l.halted() {
+		return
+	}
+	if proof.NeedsCanary(target) && (l.soaked() || l.reached()) {
+		// A target that is proved again keeps its place, by which rescues tells a revert.
+		if !slices.Contains(proof.Proved, target) {
+			proof.Proved = remember(proof.Proved, target)
+		}
+		proof.Superseded = without(proof.Superseded, []string{target})
+	}
+	if l.finished = !l.pool.Trying() && l.everyNodeInServiceDone(); l.finished {
+		proof.Superseded = without(proof.Proved, []string{target})
+	}
+}
+
+// everyNodeInServiceDone leaves out dead, cordoned and new nodes. Large pools always
+// have some, and their rollouts would never finish.
+func (l *ledger) everyNodeInServiceDone() bool {
+	arrived := false
+	for _, n := range l.pool.Nodes {
+		switch {
+		case n.Standing != Member || n.Current == "":
+		case n.Current == l.pool.Target:
+			arrived = true
+		case n.changing() || (n.Ready() && l.pool.Behind(n)):
+			return false
+		}
+	}
+	return arrived
 }
 
 // followCanaries records how far each canary is, and drops those that can prove
 // nothing, which makes room for others.
 func (l *ledger) followCanaries() {
-	held := make(map[string]bool, len(l.holders))
+	held, failing := map[string]bool{}, map[string]bool{}
 	for _, h := range l.holders {
-		held[h.Name] = h.updating()
+		held[h.Name], failing[h.Name] = h.updating(), h.slot.UnhealthyTrial != nil
 	}
 	var kept []mcfgv1.Canary
 	for _, c := range l.pool.Proof.Canaries {
@@ -58,11 +96,14 @@ func (l *ledger) followCanaries() {
 			// be given one canary after another.
 			if c.Stage != mcfgv1.CanaryChosen {
 				l.halt(mcfgv1.Halt{
-					ID: string(c.NodeUID), Node: c.Node, LastGood: c.LastGood,
+					Config: l.pool.Target, ID: string(c.NodeUID), Node: c.Node, LastGood: c.LastGood,
 					Reason: "the canary was deleted after it activated the config",
 				})
 			}
 			continue
+		}
+		if n.Removing && !failing[n.Name] && (n.Healthy() || c.Stage != mcfgv1.CanaryConfirmed) {
+			continue // It was marked before anything went wrong, so its deletion says nothing.
 		}
 		if c.Stage = stageOf(n, c.Stage, l.pool.Target, held[n.Name]); c.Stage != "" {
 			kept = append(kept, c)
@@ -142,8 +183,9 @@ func (l *ledger) healthyCandidate() bool {
 	for _, n := range l.pool.Nodes {
 		if !n.Healthy() || (n.Cordoned && !n.OwnCordon) {
 			lost++
-		} else if l.pool.Behind(n) && n.Current != l.pool.Target {
-			found = true
+		} else if !found && l.pool.Behind(n) && n.Current != l.pool.Target {
+			_, atRisk := l.quorumRisk(n, false)
+			found = !atRisk
 		}
 	}
 	return found && lost < l.pool.Limit
@@ -159,8 +201,13 @@ func (l *ledger) letIn(n Node) bool {
 		return false
 	case !l.pool.Trying() || n.Current == l.pool.Target:
 		return true
-	case l.vacancies > 0 && (n.Healthy() || !l.choosy):
+	case l.pool.rescues(n) && slices.Contains(l.pool.Proof.Proved, l.pool.Target):
+		return true // It is out already, and the config that it goes back to has worked.
+	case l.vacancies <= 0 || (!n.Healthy() && l.choosy):
+	case l.turn.mayStart:
 		l.enlist(n)
+	default:
+		l.wantsCanary = true
 	}
 	return l.isCanary(n)
 }
@@ -186,9 +233,12 @@ func (l *ledger) enlistHolders() {
 	if !l.pool.Trying() {
 		return
 	}
+	reverting := slices.Contains(l.pool.Proof.Proved, target)
 	for _, h := range l.holders {
+		// A node that is sent back for being unhealthy may never answer.
+		rescued := reverting && (h.slot.Unbudgeted || !h.Healthy())
 		if h.Standing == Member && h.Desired == target && h.Current != target && h.MidUpdate() &&
-			!h.Shuns(target) && !l.pool.adoptable(h.Node) {
+			!h.Shuns(target) && !l.pool.adoptable(h.Node) && !h.Removing && !rescued {
 			l.enlist(h.Node)
 		}
 	}

@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -21,7 +22,7 @@ func (l *ledger) needsWindow(n Node) bool {
 		return false
 	}
 	// No forecast knows of drift, so the daemon's own word overrules it.
-	knownToDrain := n.Deferred.Config == l.pool.Target || (n.Desired == l.pool.Target && n.Declined())
+	knownToDrain := n.Deferred.Config == l.pool.Target || (n.Desired == l.pool.Target && n.Declined() && !n.InPlace)
 	return knownToDrain || !l.pool.InPlace[n.Current]
 }
 
@@ -57,7 +58,7 @@ func (l *ledger) callBack(h *holder) bool {
 		return false
 	case l.timedOut(h):
 		deferral.Until = l.now.Add(min(max(l.pool.DrainTimeout, minRest), maxRest)).UTC().Truncate(time.Second)
-		deferral.Cause = message.Clip(h.DrainBlocked, maxReason)
+		deferral.Cause = message.Clip(cmp.Or(h.DrainBlocked, h.DrainWaiting), maxReason)
 	case !h.slot.NoDrain || !l.pool.Closed || !h.changing() || h.Begun() || h.Drain != nodestate.Drain(h.Desired):
 		return false
 	default:
@@ -70,7 +71,7 @@ func (l *ledger) callBack(h *holder) bool {
 
 // Deadlines returns the times at which a decision may change with no event to say so.
 func (p Pool) Deadlines() []time.Time {
-	var times []time.Time
+	times := p.changeDeadlines()
 	for _, n := range p.Nodes {
 		times = append(times, n.Deferred.Until, p.drainDeadline(n))
 	}

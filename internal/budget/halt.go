@@ -37,20 +37,57 @@ func (p Pool) forgiven(n Node) bool { return slices.Contains(p.Proof.Forgiven, n
 func (l *ledger) noteRollbacks() {
 	for _, n := range l.pool.Nodes {
 		if n.Shuns(l.pool.Target) && !n.Excluded && !l.pool.forgiven(n) {
-			l.halt(mcfgv1.Halt{ID: n.Rollback.ID, Node: n.Name, Reason: n.Rollback.Reason, LastGood: n.Current})
+			l.halt(mcfgv1.Halt{Config: l.pool.Target, ID: n.Rollback.ID, Node: n.Name, Reason: n.Rollback.Reason, LastGood: n.Current})
 			return
 		}
 	}
 }
 
-// halt stops the target, and voids what spoke for it. The record outlasts a
+// onTrial reports whether the node has changed its host for another config, and has yet to confirm it.
+func (n Node) onTrial() bool {
+	return n.Desired != n.Current && (n.Activating() || n.Begun()) && !n.Shuns(n.Desired)
+}
+
+// watchTrial records that a holder has turned unhealthy in its trial. Node repair
+// often deletes such a node before its guard can report a rollback.
+func (h *holder) watchTrial() {
+	switch trial := h.slot.UnhealthyTrial; {
+	case h.Healthy() || h.Excluded || (trial != nil && trial.Config == h.Current):
+		h.slot.UnhealthyTrial = nil
+	case trial == nil && h.Standing == Member && h.onTrial() && !h.Removing && !h.slot.Unbudgeted:
+		h.slot.UnhealthyTrial = &mcfgv1.Trial{Config: h.Desired, LastGood: h.Current}
+	}
+}
+
+// noteDeletions halts the configs whose nodes were deleted while unhealthy in their trial.
+func (l *ledger) noteDeletions() {
+	for _, slot := range l.lostOnTrial {
+		l.halt(mcfgv1.Halt{
+			Config: slot.UnhealthyTrial.Config, LastGood: slot.UnhealthyTrial.LastGood, ID: string(slot.NodeUID), Node: slot.Node,
+			Reason: "the node turned unhealthy in its trial, and was then deleted",
+		})
+	}
+}
+
+// dropInheritedHalt removes the halt that came from another pool, and returns it if it is the target's.
+func (l *ledger) dropInheritedHalt() (last *mcfgv1.Halt) {
+	proof := &l.pool.Proof
+	if h := proof.HaltOf(l.pool.Target); h != nil && h.Pool != "" {
+		last = h.DeepCopy()
+	}
+	proof.Halts = slices.DeleteFunc(proof.Halts, func(h mcfgv1.Halt) bool { return h.Pool != "" })
+	return last
+}
+
+// halt stops a config, and voids what spoke for it. The record outlasts a
 // revert, so that the same config cannot break a second node by coming back.
 func (l *ledger) halt(h mcfgv1.Halt) {
-	if l.halted() {
+	proof := &l.pool.Proof
+	if old := proof.HaltOf(h.Config); old != nil && old.Pool == "" {
 		return
 	}
-	proof := &l.pool.Proof
-	h.Config, h.Since, h.Reason = l.pool.Target, l.now, message.Clip(h.Reason, maxReason)
+	proof.Halts = slices.DeleteFunc(proof.Halts, func(old mcfgv1.Halt) bool { return old.Config == h.Config })
+	h.Since, h.Reason = l.now, message.Clip(h.Reason, maxReason)
 	proof.Halts = remember(proof.Halts, h)
 	proof.Proved = slices.DeleteFunc(proof.Proved, func(config string) bool { return config == h.Config })
 }

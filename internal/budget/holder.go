@@ -12,6 +12,8 @@ import (
 type holder struct {
 	Node
 	slot mcfgv1.Slot
+	// isNew says that the stored ledger lacks the slot.
+	isNew bool
 	// retry says that the node is to try again the target that it rolled back.
 	retry bool
 	// aimed is the config that this decision sends the node to, if it sends it anywhere.
@@ -29,7 +31,8 @@ func MayDrain(slots []mcfgv1.Slot, n nodestate.Node) bool {
 			return stay != nil && n.Maintenance == stayMark(stay) && (!stay.Unbudgeted || !n.Ready() || n.Begun())
 		default:
 			drains := slot.Purpose == mcfgv1.SlotUpdate || slot.Purpose == mcfgv1.SlotProvisioning
-			return drains && !slot.NoDrain && n.Admission >= slot.Admission
+			fits := !slot.Unbudgeted || !n.Ready() || n.OwnCordon || n.Begun()
+			return drains && fits && !slot.NoDrain && n.Admission >= slot.Admission
 		}
 	}
 	return false
@@ -60,6 +63,10 @@ func (h *holder) reclassify() {
 	// A reboot that was called off can leave the daemon wanting a drain to repair drift.
 	persists := h.Answered() && h.Phase == machinistv1.PhaseDraining && !h.RebootDue()
 	switch {
+	case h.slot.Purpose == mcfgv1.SlotHandover && h.Standing != Moved:
+		// The node has nowhere to go after all.
+		h.slot.Purpose = mcfgv1.SlotUpdate
+		h.renumber()
 	case !h.spent():
 	case h.slot.Purpose == mcfgv1.SlotMaintenanceOnly && (h.changing() || persists),
 		h.slot.Purpose == mcfgv1.SlotProvisioning && !h.Unconfigured:
@@ -102,6 +109,9 @@ func (h *holder) taken() bool {
 // work. So until a node is taken, it has to fit the budget anew in every pass,
 // after all the nodes that are out.
 func (l *ledger) steerHolders() {
+	for _, h := range l.holders {
+		l.working[h.Name] = h.taken()
+	}
 	var wishes []wish
 	for _, h := range l.holders {
 		w, wishful := l.steer(h)
@@ -121,21 +131,35 @@ func (l *ledger) steerHolders() {
 		if w.Ready() {
 			cost = 1
 		}
-		switch {
-		case l.inUse+cost > l.pool.Limit, w.requests == nil && l.stopped() && !w.underWay():
+		if l.inUse+cost > l.pool.Limit || (w.requests == nil && l.stopped() && !w.underWay()) || l.waitsForQuorum(w.Node, w.underWay()) {
 			denied += cost
 			l.deny(w.holder)
 			l.suspend(w)
-		case w.requests != nil:
-			l.inUse += cost
-			l.serve(w.holder, w.requests)
-		default:
-			l.inUse += cost
-			l.grant(w.holder, w.config)
-			l.windDown(w.holder)
+			continue
 		}
+		l.inUse += cost
+		l.fulfil(w)
 	}
 	l.inUse += denied
+	l.cancelHandovers()
+}
+
+// fulfil lets a holder go on that fits the budget.
+func (l *ledger) fulfil(w wish) {
+	l.working[w.Name] = true
+	if w.requests != nil {
+		l.serve(w.holder, w.requests)
+		return
+	}
+	if w.slot.Unbudgeted && w.Ready() {
+		w.slot.Unbudgeted = false
+		// A drain that has been refused looks again only when the Node changes.
+		if !w.Begun() && !w.Concluded() && w.Phase != machinistv1.PhaseUncordoning {
+			w.renumber()
+		}
+	}
+	l.grant(w.holder, w.config)
+	l.windDown(w.holder)
 }
 
 // wish is what a holder would do if the budget has room: serve requests, or else
@@ -155,10 +179,18 @@ func (l *ledger) stopped() bool { return l.pool.Paused || l.heldBy != nil }
 
 // steer gives a holder the orders that need no room in the budget, or returns its wish.
 func (l *ledger) steer(h *holder) (w wish, wishful bool) {
+	unused := !h.spent() && !h.MidUpdate() && !InMaintenance(h.Node.Node) && h.slot.Purpose != mcfgv1.SlotAdoption
 	switch requests := l.servable(h); {
+	case h.slot.Purpose == mcfgv1.SlotHandover:
+		return wish{}, false
+	case unused && !h.Ready() && !h.taken() && l.waitsForQuorum(h.Node, false):
+		l.withdraw(h)
+		l.windDown(h)
+		return wish{}, false
 	case len(requests) > 0 && h.Ready():
 		return wish{holder: h, requests: requests}, true
 	case len(requests) > 0:
+		l.working[h.Name] = true
 		l.serve(h, requests)
 		return wish{}, false
 	case h.slot.Purpose == mcfgv1.SlotMaintenanceOnly:
@@ -171,6 +203,7 @@ func (l *ledger) steer(h *holder) (w wish, wishful bool) {
 			return wish{holder: h, config: config}, true
 		}
 	}
+	l.working[h.Name] = h.slot.Purpose != mcfgv1.SlotAdoption
 	l.windDown(h)
 	return wish{}, false
 }
@@ -201,7 +234,7 @@ func (l *ledger) costsNothing(h *holder, config string) bool {
 	if h.MidUpdate() {
 		return h.taken() || (config == h.Current && config != h.Desired)
 	}
-	return h.taken() || l.pool.rescues(h.Node)
+	return h.taken() || l.pool.rescues(h.Node) || (!h.Healthy() && h.WantsRepair())
 }
 
 // aim returns the config that a holder should be heading for. If wanted is
@@ -215,7 +248,10 @@ func (l *ledger) aim(h *holder) (config string, wanted bool) {
 		// Yet to start, or finished but unwell. Someone else may have cordoned
 		// it meanwhile, for work of their own.
 		yielded := h.Cordoned && h.slot.Purpose == mcfgv1.SlotUpdate && !h.Emptied()
-		return target, !yielded && l.pool.Behind(h.Node) && l.mayStart(h)
+		if !yielded && l.pool.Behind(h.Node) && (h.Healthy() || h.spent() || !h.WantsRepair()) && l.mayStart(h) {
+			return target, true
+		}
+		return h.Current, !h.spent() && l.mayRepair(h.Node)
 	case target == "":
 		return h.Desired, true
 	case l.pool.Behind(h.Node) && l.mayStart(h):
@@ -275,6 +311,9 @@ func (h *holder) renumber() { h.slot.Admission = max(h.slot.Admission, h.LastSlo
 func (l *ledger) send(h *holder, config string) {
 	h.renumber()
 	h.aimed = &config
+	if h.slot.Purpose == mcfgv1.SlotUpdate && !h.Ready() && !h.OwnCordon && !h.Drained() && !h.Emptied() {
+		h.slot.Unbudgeted = true
+	}
 	order := l.orderFor(h.Name)
 	order.Withdraw, order.Admission, order.Config = false, max(order.Admission, h.slot.Admission), config
 	order.Adoption = h.slot.Purpose == mcfgv1.SlotAdoption

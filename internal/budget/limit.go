@@ -19,7 +19,8 @@ type Limit struct {
 	Asked int
 }
 
-// LimitOf works out the limit of a pool with that many members.
+// LimitOf works out the limit of a pool with that many members. Quorums can lower it
+// further for single nodes, in any pool.
 func LimitOf(pool *mcfgv1.MachineConfigPool, members int) (Limit, error) {
 	asked, err := scale(pool.Spec.MaxUnavailable, members)
 	if err != nil {
@@ -27,7 +28,7 @@ func LimitOf(pool *mcfgv1.MachineConfigPool, members int) (Limit, error) {
 	}
 	limit := Limit{Nodes: max(asked, 1), Asked: max(asked, 1)}
 	if pool.Name == mcfgv1.MasterPool {
-		limit.Nodes = min(limit.Nodes, max(1, (members-1)/2))
+		limit.Nodes = min(limit.Nodes, spareOf(members))
 	}
 	return limit, nil
 }

@@ -129,6 +129,8 @@ func (s Situation) waiting(slot *mcfgv1.Slot) Progress {
 	switch {
 	case slot != nil && slot.Maintenance != nil && slot.Maintenance.Serving.UID != "":
 		return pending("NodeInUse", "The node first serves NodeMaintenance %s.", Describe(slot.Maintenance.Serving))
+	case s.waitsForQuorum():
+		return pending("WaitingForBudget", "%s", s.Pool.Status.Notice(mcfgv1.NoticeQuorumAtRisk).Message)
 	case s.Ahead >= named:
 		return pending("WaitingForBudget", "Earlier requests wait for the budget of pool %s, and go first.", pool)
 	case s.HoldPool && len(holders) > 0:
@@ -137,6 +139,11 @@ func (s Situation) waiting(slot *mcfgv1.Slot) Progress {
 		return pending("WaitingForBudget", "The request waits for its turn at the budget of pool %s (maxUnavailable).%s See the pool's status.notices.",
 			pool, s.users(holders))
 	}
+}
+
+func (s Situation) waitsForQuorum() bool {
+	notice := s.Pool.Status.Notice(mcfgv1.NoticeQuorumAtRisk)
+	return notice != nil && slices.Contains(notice.Nodes, s.Node)
 }
 
 // heldBack says what keeps one of Machinist's own requests from even joining the line.

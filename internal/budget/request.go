@@ -98,7 +98,7 @@ func (l *ledger) mayBegin(r Request, n Node) bool {
 		return false
 	case r.Own():
 		// Like an update, it keeps off a node that is unwell or that someone else works on.
-		return !l.pool.Paused && !l.pool.Closed && !l.now.Time.Before(n.Deferred.Until) && n.Healthy() && (!n.Cordoned || n.OwnCordon)
+		return !l.pool.Paused && !l.pool.Closed && !l.now.Time.Before(n.Deferred.Until) && n.Healthy() && (!n.Cordoned || n.OwnCordon) && !n.Removing
 	default:
 		return true
 	}

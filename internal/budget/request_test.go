@@ -53,7 +53,6 @@ func staying(nodes ...budget.Node) budget.Pool {
 }
 
 func updateIsNext(p *budget.Pool) { p.UpdateIsNext = true }
-func quorum(p *budget.Pool)       { p.Quorum = true }
 
 // outline writes slots as node:purpose, and orders as the changes that they make.
 func outline(d budget.Decision) (slots, orders string) {

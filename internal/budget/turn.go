@@ -78,7 +78,8 @@ func (l *ledger) serve(h *holder, requests []Request) {
 		// The leave to drain comes with a write to the Node, which wakes the drain.
 		h.renumberStay()
 	}
-	h.slot.Maintenance.Unbudgeted = !h.Ready() && !h.taken()
+	// Someone else's cordon can be lifted even after the drain, and the node then needs room.
+	h.slot.Maintenance.Unbudgeted = !h.Ready() && !h.OwnCordon && (h.slot.Maintenance.Unbudgeted || !h.taken())
 	turn := l.turnOf(h, requests)
 	released := h.Hold != "" && !turn.Lent(h.Node.Node)
 	if released {

@@ -8,9 +8,9 @@ import (
 
 // unconfigured reports whether the node has had the unconfigured taint since it
 // registered, and so runs no workload. Tainting a node later buys no way past the
-// budget. Neither does it in pool master, where etcd runs whatever the taints.
+// budget. Neither does it in the control plane, where etcd runs whatever the taints.
 func (p Pool) unconfigured(n Node) bool {
-	return n.Newcomer() && !p.Quorum && !p.Outlooks[n.Name].Occupied
+	return n.Newcomer() && !p.InControlPlane(n.Name) && !p.Outlooks[n.Name].Occupied
 }
 
 // NewestProved returns the config for unconfigured nodes, or none if the pool has
@@ -49,7 +49,7 @@ func (l *ledger) configFor(n Node) string {
 // provision admits the unconfigured nodes. An unhealthy one could confirm no trial.
 func (a *admission) provision() {
 	for _, n := range a.idle {
-		if !a.pool.unconfigured(n) || !n.Announced() || !n.Ready() || a.pool.adoptable(n) || a.admitted[n.Name] ||
+		if !a.pool.unconfigured(n) || !n.Announced() || !n.Ready() || n.Removing || a.pool.adoptable(n) || a.admitted[n.Name] ||
 			a.requested(n) || len(a.holders) >= MaxSlots {
 			continue
 		}

@@ -39,6 +39,10 @@ func (u *update) routeTo(ctx context.Context, target apply.Target) (route, error
 	if err := u.read(ctx, operatorv1.MachineConfigurationName, disruption); err != nil {
 		return route{}, err
 	}
+	// Without its entries a change could cost a reboot. The way back has to stay open, though.
+	if disruption.UID == "" && (u.host.Trial == nil || target.Name != u.host.Current.Name) {
+		return route{}, fmt.Errorf("waiting for MachineConfiguration %s, which is missing", operatorv1.MachineConfigurationName)
+	}
 	rollout, err := u.rolloutPolicy(ctx, target)
 	if err != nil {
 		return route{}, err

@@ -90,6 +90,14 @@ func (r *report) rest(ctx context.Context, verdict drift.Verdict, phase machinis
 	return r.write(ctx, notes)
 }
 
+// awaitRepair asks for a slot, and says whether the repair has to wait for a window too.
+func (r *report) awaitRepair(ctx context.Context, verdict drift.Verdict, needsDrain bool) error {
+	if !needsDrain {
+		r.note(machinistv1.InPlaceAnnotation, "true")
+	}
+	return r.rest(ctx, verdict, machinistv1.PhaseAwaitingSlot)
+}
+
 // announce says which config the host has. If that is news on a node that has
 // been managed before (its disk was replaced, say), the way back to its desired
 // config is not covered by any admission, and has to wait for one.
@@ -184,13 +192,14 @@ func atRest(current string) annotations {
 		mcfgv1.PostConfigActionAnnotation: "",
 		machinistv1.PhaseAnnotation:       "",
 		machinistv1.DriftAnnotation:       "",
+		machinistv1.InPlaceAnnotation:     "",
 		machinistv1.UnconfirmedAnnotation: "",
 	}
 }
 
 func (r *report) atWork(phase machinistv1.Phase) annotations {
 	notes := r.inPhase(phase)
-	notes[machinistv1.DriftAnnotation] = ""
+	notes[machinistv1.DriftAnnotation], notes[machinistv1.InPlaceAnnotation] = "", ""
 	// A failed node stays failed while it retries the same order.
 	if !r.Failed() || !r.Answered() {
 		notes[mcfgv1.StateAnnotation] = string(mcfgv1.NodeWorking)
@@ -244,6 +253,7 @@ func (r *report) with(notes annotations) *corev1.Node {
 		return value == "" && slices.Contains([]string{
 			machinistv1.PhaseAnnotation, machinistv1.DriftAnnotation, machinistv1.UnconfirmedAnnotation, machinistv1.RollbackAnnotation,
 			machinistv1.RebootingAnnotation, machinistv1.RebootRequiredAnnotation, machinistv1.TrialAnnotation, machinistv1.DisplacedAnnotation,
+			machinistv1.InPlaceAnnotation,
 		}, key)
 	})
 	return next

@@ -7,11 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	logf "sigs.k8s.io/controller-runtime/pkg/log"
-
-	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/apply"
 	"github.com/machinist-dev/machinist/internal/drift"
 	"github.com/machinist-dev/machinist/internal/plan"
 )
@@ -49,8 +45,8 @@ func (u *update) rest(ctx context.Context) error {
 	return u.repair(ctx, verdict, found.Forced)
 }
 
-// repair puts the host right at once if that disturbs no workload, and asks for
-// a slot otherwise.
+// repair asks for a slot, also where no drain is needed: one program can edit a file
+// on every node at once, and its repair may restart the runtime.
 func (u *update) repair(ctx context.Context, verdict drift.Verdict, forced bool) error {
 	way, err := u.routeTo(ctx, u.host.Current)
 	if err != nil {
@@ -68,7 +64,7 @@ func (u *update) repair(ctx context.Context, verdict drift.Verdict, forced bool)
 		return failuref("preparing a repair: %w", err)
 	}
 	if forced || u.report.Declined() {
-		return u.report.rest(ctx, verdict, machinistv1.PhaseAwaitingSlot)
+		return u.report.awaitRepair(ctx, verdict, forced || changes.NeedsDrain())
 	}
 
 	limit := drift.LimitFor(changes.NeedsDrain())
@@ -79,38 +75,7 @@ func (u *update) repair(ctx context.Context, verdict drift.Verdict, forced bool)
 		return u.report.rest(ctx, unrepaired(verdict, why), "")
 	}
 	u.report.note(limit.Annotation, history)
-
-	// A pause is the manager's to enforce, so under one even this waits for a slot.
-	pool := &mcfgv1.MachineConfigPool{}
-	if err := u.read(ctx, poolOf(u.host.Current), pool); err != nil {
-		return err
-	}
-	if changes.NeedsDrain() || pool.Spec.Paused || pool.Status.Held() {
-		return u.report.rest(ctx, verdict, machinistv1.PhaseAwaitingSlot)
-	}
-	return u.repairInPlace(ctx, engine, changes, verdict)
-}
-
-func (u *update) repairInPlace(ctx context.Context, engine *apply.Engine, changes plan.Plan, verdict drift.Verdict) error {
-	// The repair is counted before it is made, and only if no order has come meanwhile.
-	if err := u.report.send(ctx, nil); err != nil {
-		return err
-	}
-	logf.FromContext(ctx).Info("Repairing drift", "drift", verdict.Reason)
-	err := engine.Apply(ctx, u.host.Current, changes)
-	if err == nil {
-		err = u.readHost(ctx)
-	}
-	if err == nil {
-		_, err = u.engine.Activate(ctx)
-	}
-	if err != nil {
-		return failuref("%s; repairing it: %w", verdict.Reason, err)
-	}
-	if err := u.commit(ctx); err != nil {
-		return err
-	}
-	return u.rest(ctx)
+	return u.report.awaitRepair(ctx, verdict, changes.NeedsDrain())
 }
 
 func unrepaired(v drift.Verdict, why string) drift.Verdict {

@@ -100,13 +100,14 @@ func goalOf(n nodestate.Node, host apply.Status) string {
 }
 
 // barred reports whether the host has rolled the desired config back. It takes both
-// a retry and a new order to lift that.
+// a retry and a new order to lift that. An order's number does not show that it is
+// new: after etcd is restored, the manager gives out the same numbers again.
 func barred(n nodestate.Node, host apply.Status) bool {
 	last := host.Rollback
 	if last == nil || last.Config != n.Desired {
 		return false
 	}
-	return n.Retry != last.ID || last.Attempt == n.Order() || (n.Phase == machinistv1.PhaseRolledBack && n.Answered())
+	return n.Retry != last.ID || (n.Phase == machinistv1.PhaseRolledBack && n.Answered())
 }
 
 func (u *update) advance(ctx context.Context) error {

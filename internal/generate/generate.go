@@ -52,6 +52,18 @@ func (s slot) baseName() string {
 	return "99-" + s.pool + "-generated-containerruntime"
 }
 
+// KindBehind returns the kind of object that a MachineConfig of this name is made from, if any.
+func KindBehind(name string) string {
+	switch {
+	case strings.Contains(name, "-generated-kubelet"):
+		return KindKubelet
+	case strings.Contains(name, "-generated-containerruntime"):
+		return KindRuntime
+	default:
+		return ""
+	}
+}
+
 // IsGenerated reports whether a MachineConfig was made from one of the two kinds.
 func IsGenerated(config metav1.Object) bool {
 	_, generated := slotOf(config)

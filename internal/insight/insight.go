@@ -27,6 +27,8 @@ type Facts struct {
 	// Pool is the node's pool, or nil. Rivals are the custom pools that contest it.
 	Pool   *mcfgv1.MachineConfigPool
 	Rivals []string
+	// Next is the pool that selects the node, if the node may not join it yet.
+	Next string
 }
 
 // Insight is a node's place in a rollout.
@@ -108,6 +110,8 @@ func (f Facts) phase() (mcfgv1.NodePhase, string) {
 	switch {
 	case f.Pool == nil && len(f.Rivals) > 0:
 		return "", "Left alone, because several pools select it: " + message.List(f.Rivals, ", ")
+	case f.Pool == nil && f.Next != "":
+		return "", "Left alone, because its pool has been deleted; see the notices of pool " + f.Next
 	case f.Pool == nil:
 		return "", "Left alone, because it is in no pool"
 	case f.Node.Excluded && f.atTarget():
@@ -187,7 +191,7 @@ func (f Facts) rest() (mcfgv1.NodePhase, string) {
 // atTarget holds for a drifted node too: it has reached the target, and is Degraded there.
 func (f Facts) atTarget() bool {
 	n := f.Node
-	return n.Current != "" && n.Current == f.target() && n.Desired == n.Current && !n.Awaiting() && n.State != mcfgv1.NodeWorking
+	return n.Current != "" && n.Current == f.target() && n.Desired == n.Current && !n.Awaiting() && n.State != mcfgv1.NodeWorking && f.Next == ""
 }
 
 // obstacle says what a pending node waits for, if that is more than its turn.
@@ -196,6 +200,10 @@ func (f Facts) obstacle() string {
 	switch {
 	case f.target() == "":
 		return "The pool has no target yet"
+	case n.Removing:
+		return "Is being removed from the cluster"
+	case f.Next != "":
+		return "Waits for its turn to move to pool " + f.Next
 	case n.Declined() && n.Phase == machinistv1.PhaseAwaitingConfigs:
 		return "The target lacks things that a pool which no longer exists put on the node"
 	case status.Proof.HaltOf(f.target()) != nil:

@@ -34,7 +34,7 @@ func (f Facts) Status(report *mcfgv1.MachineConfigNode, version string, now meta
 	}
 	if f.Pool != nil {
 		s.PoolResource.Name, s.ScopeType = f.Pool.Name, mcfgv1.ScopeWorkerPool
-		if f.Pool.Name == mcfgv1.MasterPool {
+		if f.Pool.Name == mcfgv1.MasterPool || f.Node.Roles.Any() {
 			s.ScopeType = mcfgv1.ScopeControlPlane
 		}
 	}

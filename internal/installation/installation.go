@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -69,48 +70,42 @@ func Kinds() map[string]schema.GroupVersionKind {
 	return kinds
 }
 
+// CRDs has the UID of each of Machinist's CRDs that is in service, by its kind. A CRD
+// with a new UID has been deleted, and its objects with it.
+type CRDs map[string]types.UID
+
 // +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=list
 
-// Dismantled says, if a CRD is being deleted or is gone, why nothing may be done.
+// ReadCRDs leaves out a CRD that is being deleted.
 //
 // Deleting a CRD deletes its objects, which must not read as their owners' wish. The CRD
-// is marked before the first of them goes, so whatever was read before an empty answer
-// from the API server is untouched by that.
-func Dismantled(ctx context.Context, live client.Reader) (why string, err error) {
-	var crds metav1.PartialObjectMetadataList
-	crds.SetGroupVersionKind(CRDKind())
-	if err := live.List(ctx, &crds, Labels()); err != nil {
-		return "", fmt.Errorf("listing Machinist's CRDs: %w", err)
+// is marked before the first of them goes, so whatever was read before an answer that
+// has the CRD is untouched by that, if the UID is still the same.
+func ReadCRDs(ctx context.Context, live client.Reader) (CRDs, error) {
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(CRDKind())
+	if err := live.List(ctx, &list, Labels()); err != nil {
+		return nil, fmt.Errorf("listing Machinist's CRDs: %w", err)
 	}
-	lacking := Kinds()
-	for _, crd := range crds.Items {
-		if crd.DeletionTimestamp.IsZero() {
-			delete(lacking, crd.Name)
+	crds, kinds := CRDs{}, Kinds()
+	for _, crd := range list.Items {
+		if kind, ours := kinds[crd.Name]; ours && crd.DeletionTimestamp.IsZero() {
+			crds[kind.Kind] = crd.UID
 		}
 	}
-	if len(lacking) == 0 {
-		return "", nil
-	}
-	return "Nothing is rendered or admitted while the CRD " + slices.Min(slices.Collect(maps.Keys(lacking))) +
-		" is being deleted, is missing or lacks the label app.kubernetes.io/name=machinist. Finish removing Machinist; " +
-		"or pause the pools, install it again and apply your objects of that kind, which have been deleted, before you resume.", nil
+	return crds, nil
 }
 
-// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,resourceNames=rolloutpolicies.machinist.dev,verbs=get
-
-// CheckPolicyCRD fails if the CRD of RolloutPolicy is being deleted or is gone. It is for
-// callers too frequent for Dismantled: the API server holds such a list for up to 100 ms.
-func CheckPolicyCRD(ctx context.Context, live client.Reader) error {
-	const name = "rolloutpolicies.machinist.dev"
-	crd := &metav1.PartialObjectMetadata{}
-	crd.SetGroupVersionKind(CRDKind())
-	switch err := live.Get(ctx, client.ObjectKey{Name: name}, crd); {
-	case apierrors.IsNotFound(err) || !crd.DeletionTimestamp.IsZero():
-		return fmt.Errorf("the CRD %s is being deleted or is missing, so the pods to wait for are not known", name)
-	case err != nil:
-		return fmt.Errorf("reading CRD %s: %w", name, err)
+// Dismantled says, if a CRD is being deleted or is gone, why nothing may be done.
+func (c CRDs) Dismantled() (why string) {
+	kinds := Kinds()
+	for _, name := range slices.Sorted(maps.Keys(kinds)) {
+		if _, found := c[kinds[name].Kind]; !found {
+			return "Nothing is rendered or admitted while the CRD " + name + " is being deleted, is missing or lacks the label " +
+				"app.kubernetes.io/name=machinist. Finish removing Machinist; or install it again, and apply your objects of that kind."
+		}
 	}
-	return nil
+	return ""
 }
 
 // ErrOpenShift means that the CRDs and the nodes' annotations are another operator's.

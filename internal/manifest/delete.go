@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/generate"
 )
 
@@ -54,8 +53,6 @@ func (s *Set) delete(o *Objects, live Objects, reference string) error {
 		return fmt.Errorf("it is among the inputs too, at %s", s.byName[id].origin)
 	case id.kind == kindConfig && isManagers(Find(live.Configs, id.name)):
 		return errors.New("the manager would make it again; delete or edit what it is made from")
-	case id.kind == kindPool && (id.name == mcfgv1.MasterPool || id.name == mcfgv1.WorkerPool):
-		return errors.New("the manager would make that pool again")
 	}
 	for _, l := range o.lists() {
 		if l.kind == id.kind {

@@ -6,12 +6,15 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/labelselector"
 	"github.com/machinist-dev/machinist/internal/marks"
 	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/nodestate"
 )
 
 // ErrSelectsAll is the fault of a nodeSelector that is present but empty.
@@ -31,51 +34,85 @@ func Selector(pool *mcfgv1.MachineConfigPool) (labels.Selector, error) {
 
 // Resolver assigns nodes to pools.
 type Resolver struct {
-	selectors map[string]labels.Selector
-	faulty    []string
+	pools map[string]*pool
+}
+
+// pool is a MachineConfigPool with its selector parsed.
+type pool struct {
+	*mcfgv1.MachineConfigPool
+	// selector is nil if it is faulty.
+	selector labels.Selector
 }
 
 // NewResolver takes all of a cluster's pools.
 func NewResolver(pools []mcfgv1.MachineConfigPool) Resolver {
-	r := Resolver{selectors: make(map[string]labels.Selector, len(pools))}
+	r := Resolver{pools: make(map[string]*pool, len(pools))}
 	for i := range pools {
-		if selector, err := Selector(&pools[i]); err == nil {
-			r.selectors[pools[i].Name] = selector
-		} else {
-			r.faulty = append(r.faulty, pools[i].Name)
-		}
+		// The pool's status reports the fault.
+		selector, _ := Selector(&pools[i])
+		r.pools[pools[i].Name] = &pool{&pools[i], selector}
 	}
 	return r
 }
 
 // Assignment is a node's place among the pools.
 type Assignment struct {
-	// Pool is the node's pool, or empty.
+	// Pool is the pool that manages the node now, or empty.
 	Pool string
 	// Rivals are the custom pools that select the node, if there are several.
 	// The node then has no pool: any choice could flip it between their configs.
 	Rivals []string
+	// Next is the pool that selects the node, if the node may not join it yet. Pool is
+	// then the one that it has yet to leave, or is empty if that one has been deleted.
+	Next string
 }
 
-// Assign places a node: in master before a custom pool, and in a custom pool
-// before worker.
+// Assign places a node. One whose labels have changed moves at once. An edit of a
+// selector, or the deletion of its pool, may be a slip, and moves no node by itself.
 func (r Resolver) Assign(node *corev1.Node) Assignment {
+	at := r.Select(node)
+	name := LastPool(node)
+	if name == "" || at.Pool == "" || at.Pool == name {
+		return at
+	}
+	switch last := r.pools[name]; {
+	case last == nil && !metav1.HasAnnotation(r.pools[at.Pool].ObjectMeta, machinistv1.AllowRemovalAnnotation):
+		return Assignment{Next: at.Pool}
+	case last != nil && (last.dropped(node) || r.pools[at.Pool].gained(node)) && !last.handsOver(node):
+		return Assignment{Pool: name, Next: at.Pool}
+	default:
+		return at
+	}
+}
+
+// LastPool returns the pool that last sent the node a config, if any has.
+func LastPool(node metav1.Object) string {
+	notes := node.GetAnnotations()
+	config := notes[mcfgv1.DesiredConfigAnnotation]
+	// Uninstalling leaves only the admission. A host with none may have its config from an image.
+	if config == "" && notes[machinistv1.AdmissionAnnotation] != "" {
+		config = notes[mcfgv1.CurrentConfigAnnotation]
+	}
+	name, _ := merge.PoolOf(config)
+	return name
+}
+
+// Select returns the place where a node ends up: in master before a custom pool,
+// and in a custom pool before worker.
+func (r Resolver) Select(node *corev1.Node) Assignment {
 	if node.Labels[corev1.LabelOSStable] == string(corev1.Windows) {
 		return Assignment{}
 	}
 	// A pool whose selector is faulty keeps the nodes that it has. Otherwise a
 	// typing mistake would hand them to worker, to be stripped and rebooted.
-	if len(r.faulty) > 0 {
-		if pool, _ := merge.PoolOf(node.Annotations[mcfgv1.DesiredConfigAnnotation]); slices.Contains(r.faulty, pool) {
-			return Assignment{Pool: pool}
-		}
+	if last := r.pools[LastPool(node)]; last != nil && last.selector == nil {
+		return Assignment{Pool: last.Name}
 	}
 	var master, worker bool
 	var custom []string
-	nodeLabels := labels.Set(marks.LabelsOfOthers(node))
-	for name, selector := range r.selectors {
+	for name, p := range r.pools {
 		switch {
-		case !selector.Matches(nodeLabels):
+		case p.selector == nil || !p.matches(p.selector, node):
 		case name == mcfgv1.MasterPool:
 			master = true
 		case name == mcfgv1.WorkerPool:
@@ -97,4 +134,12 @@ func (r Resolver) Assign(node *corev1.Node) Assignment {
 	default:
 		return Assignment{}
 	}
+}
+
+func (p *pool) matches(selector labels.Selector, node *corev1.Node) bool {
+	nodeLabels := labels.Set(marks.LabelsOfOthers(node))
+	if metav1.HasAnnotation(p.ObjectMeta, machinistv1.AllControlPlaneLabelsAnnotation) && nodestate.RolesOf(nodeLabels).Any() {
+		nodeLabels = labels.Merge(labels.Set{nodestate.ControlPlaneLabel: ""}, nodeLabels)
+	}
+	return selector.Matches(nodeLabels)
 }

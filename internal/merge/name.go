@@ -7,9 +7,9 @@ import (
 	"encoding/hex"
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -18,7 +18,10 @@ import (
 	"github.com/machinist-dev/machinist/internal/ignition"
 )
 
-var renderedName = regexp.MustCompile(`^rendered-(.+)-[0-9a-f]{32}$`)
+const (
+	renderedPrefix = "rendered-"
+	digestLength   = 32
+)
 
 // Name returns the name of a pool's rendered config with this spec.
 func Name(pool string, spec mcfgv1.MachineConfigSpec) (string, error) {
@@ -29,15 +32,17 @@ func Name(pool string, spec mcfgv1.MachineConfigSpec) (string, error) {
 	return nameOf(pool, digest), nil
 }
 
-func nameOf(pool, digest string) string { return "rendered-" + pool + "-" + digest }
+func nameOf(pool, digest string) string { return renderedPrefix + pool + "-" + digest }
 
 // PoolOf returns the pool in a rendered config's name, and false for any other name.
 func PoolOf(name string) (string, bool) {
-	match := renderedName.FindStringSubmatch(name)
-	if match == nil {
+	// This runs for every node in every pass, where a regular expression would be slow.
+	rest, isRendered := strings.CutPrefix(name, renderedPrefix)
+	end := len(rest) - digestLength - 1
+	if !isRendered || end < 1 || rest[end] != '-' || strings.Trim(rest[end+1:], "0123456789abcdef") != "" {
 		return "", false
 	}
-	return match[1], true
+	return rest[:end], true
 }
 
 // Digest returns 32 hex digits that stand for what a spec asks of a host.

@@ -26,6 +26,10 @@ type Node struct {
 	Zone    string
 
 	Excluded bool
+	// Roles is zero for a node that runs neither etcd nor the control plane.
+	Roles Roles
+	// Removing says that the Node is being deleted, or that an autoscaler is removing it.
+	Removing bool
 	// Unconfigured says that the node has the taint machinistv1.UnconfiguredTaint.
 	Unconfigured bool
 	// Cordoned is anyone's cordon, and OwnCordon our mark on it.
@@ -67,6 +71,8 @@ type Node struct {
 	Attempt string
 	Drift   machinistv1.DriftAction
 	Outcome machinistv1.Outcome
+	// InPlace says that the repair for which the daemon wants a slot needs no drain.
+	InPlace bool
 	// Restarting says that the daemon has set a reboot going, for any purpose.
 	Restarting bool
 	// Rebooting says that a requested reboot has been set going, and is not over.
@@ -110,6 +116,8 @@ func Of(node *corev1.Node) Node {
 		Created:      node.CreationTimestamp.UTC(),
 		Zone:         node.Labels[corev1.LabelTopologyZone],
 		Excluded:     excluded,
+		Roles:        RolesOf(node.Labels),
+		Removing:     node.DeletionTimestamp != nil || slices.ContainsFunc(node.Spec.Taints, isRemovalTaint),
 		Unconfigured: slices.ContainsFunc(node.Spec.Taints, IsUnconfiguredTaint),
 		Cordoned:     node.Spec.Unschedulable,
 		OwnCordon:    ownCordon,
@@ -132,6 +140,7 @@ func Of(node *corev1.Node) Node {
 		Attempt:      notes[machinistv1.AttemptAnnotation],
 		Drift:        machinistv1.DriftAction(notes[machinistv1.DriftAnnotation]),
 		Outcome:      machinistv1.Outcome(notes[machinistv1.OutcomeAnnotation]),
+		InPlace:      notes[machinistv1.InPlaceAnnotation] != "",
 		Restarting:   notes[mcfgv1.PostConfigActionAnnotation] == mcfgv1.PostConfigRebooting,
 		OnTrial:      notes[machinistv1.TrialAnnotation] != "",
 		Unconfirmed:  notes[machinistv1.UnconfirmedAnnotation],
@@ -152,6 +161,12 @@ func Of(node *corev1.Node) Node {
 // IsUnconfiguredTaint reports whether a taint keeps pods off a node until it is configured.
 func IsUnconfiguredTaint(t corev1.Taint) bool {
 	return t.Key == machinistv1.UnconfiguredTaint && t.Effect == corev1.TaintEffectNoSchedule
+}
+
+// isRemovalTaint leaves out cluster-autoscaler's DeletionCandidateOfClusterAutoscaler:
+// a node can have that one for weeks, and stay.
+func isRemovalTaint(t corev1.Taint) bool {
+	return t.Key == "ToBeDeletedByClusterAutoscaler" || t.Key == "karpenter.sh/disrupted" || t.Key == "karpenter.sh/disruption"
 }
 
 // deferral reads a garbled record as none, which only brings the next try forward.
@@ -255,6 +270,11 @@ func (n Node) Awaiting() bool {
 
 // Declined reports whether the daemon will not act until it has a new order.
 func (n Node) Declined() bool { return n.Awaiting() && n.Answered() }
+
+// WantsRepair reports whether the daemon has asked for a slot to put its present config right.
+func (n Node) WantsRepair() bool {
+	return n.Declined() && n.Phase == machinistv1.PhaseAwaitingSlot && n.Current == n.Desired
+}
 
 // Shuns reports whether the node has rolled a config back, and has not been told
 // to try it again.

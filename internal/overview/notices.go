@@ -19,8 +19,8 @@ const checkManager = "If this lasts, check the pods of Deployment machinist-mana
 // is about what it leaves out.
 func (n Notice) HoldsUp() bool {
 	return !slices.Contains([]mcfgv1.NoticeReason{
-		mcfgv1.NoticeCanary, mcfgv1.NoticeSoaking, mcfgv1.NoticeDrainWaiting, mcfgv1.NoticeExcluded, mcfgv1.NoticeMultiplePools,
-		mcfgv1.NoticeQuorum, mcfgv1.NoticeNoEffect, NotRendered, StatusBehind,
+		mcfgv1.NoticeCanary, mcfgv1.NoticeSharedChange, mcfgv1.NoticeSoaking, mcfgv1.NoticeDrainWaiting, mcfgv1.NoticeExcluded,
+		mcfgv1.NoticeMultiplePools, mcfgv1.NoticeQuorum, mcfgv1.NoticeNoEffect, NotRendered, StatusBehind,
 	}, n.Reason)
 }
 
@@ -99,16 +99,20 @@ func (v *view) configNotices() []Notice {
 	if len(v.render.ignored) > 0 {
 		add(InvalidConfig, metav1.Time{}, "Has no effect until it is fixed or deleted: %s", message.List(v.render.ignored, "; "))
 	}
-	refusal := v.refusal()
+	refusal, waiting := v.refusal(), v.stored.Status.Conditions.Get(mcfgv1.PoolRenderWaiting)
 	switch r := v.render; {
 	case r.fault != nil:
 		add(InvalidConfig, v.since(mcfgv1.PoolRenderDegraded), "Nothing is rendered until this is fixed or deleted: %s",
 			message.Clip(strings.ReplaceAll(r.fault.Error(), "\n", "; "), maxFault))
 	case v.baseFailing():
 		add(InvalidConfig, v.since(mcfgv1.PoolRenderWaiting), "%s", r.wait.Message)
+	case r.wait != nil && r.wait.Reason == "ControllerConfigMissing" && len(v.members) > 0:
+		add(mcfgv1.NoticeMissingObject, v.since(mcfgv1.PoolRenderWaiting), "%s", r.wait.Message)
 	case r.wait != nil:
 		add(NotRendered, v.since(mcfgv1.PoolRenderWaiting), "%s %s", r.wait.Message, checkManager)
 	case v.rendered():
+	case waiting != nil && waiting.Reason == mcfgv1.RenderAwaitsConfigs:
+		add(mcfgv1.NoticeAwaitingConfigs, waiting.LastTransitionTime, "%s", waiting.Message)
 	case refusal != nil:
 		add(InvalidConfig, refusal.LastTransitionTime, "The API server has refused the manager's last render: %s", refusal.Message)
 	default:

@@ -68,8 +68,7 @@ func NewReporter() *Reporter { return &Reporter{forecasts: forecast.NewMemo()} }
 
 // Report reports on one pool, or on all if only is empty.
 func (r *Reporter) Report(c *Cluster, only string, now time.Time) (Report, error) {
-	// The manager creates these two, so their absence is something to wait for.
-	pools := map[string]*mcfgv1.MachineConfigPool{mcfgv1.MasterPool: nil, mcfgv1.WorkerPool: nil}
+	pools, configured := c.expectedPools()
 	for i := range c.Pools {
 		pools[c.Pools[i].Name] = &c.Pools[i]
 	}
@@ -98,12 +97,36 @@ func (r *Reporter) Report(c *Cluster, only string, now time.Time) (Report, error
 		if v := views[name]; v != nil {
 			report.Pools = append(report.Pools, v.report(r.forecasts, now))
 		} else {
-			report.Pools = append(report.Pools, Pool{Name: name, State: Waiting, Notices: []Notice{{
-				Reason: PoolMissing, Message: "The manager has not created this pool yet. " + checkManager,
-			}}})
+			report.Pools = append(report.Pools, Pool{Name: name, State: Waiting, Notices: []Notice{missingPool(configured)}})
 		}
 	}
 	return report, nil
+}
+
+// expectedPools has the names of the pools whose absence is something to wait for:
+// those that nodes wait for, and on a new installation the two that the manager creates.
+func (c *Cluster) expectedPools() (pools map[string]*mcfgv1.MachineConfigPool, configured bool) {
+	pools = map[string]*mcfgv1.MachineConfigPool{}
+	resolver := membership.NewResolver(c.Pools)
+	for i := range c.Nodes {
+		n := nodestate.Of(&c.Nodes[i])
+		configured = configured || n.Current != "" || n.Desired != ""
+		if last := membership.LastPool(&c.Nodes[i]); last != "" && !n.Excluded && resolver.Assign(&c.Nodes[i]).Pool == "" {
+			pools[last] = nil
+		}
+	}
+	if !configured || len(c.Pools) == 0 {
+		pools[mcfgv1.MasterPool], pools[mcfgv1.WorkerPool] = nil, nil
+	}
+	return pools, configured
+}
+
+func missingPool(configured bool) Notice {
+	if !configured {
+		return Notice{Reason: PoolMissing, Message: "The manager has not created this pool yet. " + checkManager}
+	}
+	return Notice{Reason: PoolMissing, Message: "The pool does not exist, and its nodes are left as they are. Apply it again. " +
+		"The manager creates no default once nodes have been configured; config/samples/defaults.yaml has them."}
 }
 
 // placeNodes gives each view its nodes, and returns those to report.
@@ -114,7 +137,7 @@ func placeNodes(c *Cluster, views map[string]*view, only string) []Node {
 		if only != "" && at.Pool != only && !slices.Contains(at.Rivals, only) {
 			continue
 		}
-		facts, v := insight.Facts{Node: nodestate.Of(&c.Nodes[i]), Rivals: at.Rivals}, views[at.Pool]
+		facts, v := insight.Facts{Node: nodestate.Of(&c.Nodes[i]), Rivals: at.Rivals, Next: at.Next}, views[at.Pool]
 		if v != nil {
 			facts.Pool = v.ahead
 		}

@@ -45,7 +45,7 @@ func newView(c *Cluster, pool *mcfgv1.MachineConfigPool, r render) *view {
 func (v *view) target() string { return v.ahead.Spec.Configuration.Name }
 
 func (m member) doneAt(config string) bool {
-	return m.Node.Done() && m.Node.Current == config && !m.Node.Awaiting()
+	return m.Node.Done() && m.Node.Current == config && !m.Node.Awaiting() && m.Next == ""
 }
 
 func (v *view) add(m member) {

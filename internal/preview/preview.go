@@ -157,12 +157,12 @@ func (p previewer) assign(nodes []corev1.Node) (members map[string][]member, war
 	members = map[string][]member{}
 	var strays, contested []string
 	for i := range nodes {
-		switch node, at := &nodes[i], p.after.resolver.Assign(&nodes[i]); {
+		switch node, at := &nodes[i], p.after.resolver.Select(&nodes[i]); {
 		case at.Pool != "":
 			members[at.Pool] = append(members[at.Pool], memberOf(node))
 		case len(at.Rivals) > 0:
 			contested = append(contested, node.Name+" ("+message.List(at.Rivals, ", ")+")")
-		case p.before.resolver.Assign(node).Pool != "":
+		case p.before.resolver.Select(node).Pool != "":
 			strays = append(strays, node.Name)
 		}
 	}

@@ -14,7 +14,7 @@ func (c Change) Reboots(nodes []corev1.Node) map[string]int {
 	p, answers, counts := c.previewer(), map[way]bool{}, map[string]int{}
 	for i := range nodes {
 		m := memberOf(&nodes[i])
-		w := way{m.start(), p.before.resolver.Assign(&nodes[i]).Pool, p.after.resolver.Assign(&nodes[i]).Pool}
+		w := way{m.start(), p.before.resolver.Select(&nodes[i]).Pool, p.after.resolver.Select(&nodes[i]).Pool}
 		if !m.managed() || w.now == "" {
 			continue
 		}

@@ -11,7 +11,6 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/budget"
-	"github.com/machinist-dev/machinist/internal/configdiff"
 	"github.com/machinist-dev/machinist/internal/manifest"
 	"github.com/machinist-dev/machinist/internal/merge"
 	"github.com/machinist-dev/machinist/internal/message"
@@ -35,7 +34,7 @@ func (p previewer) schedule(pool *Pool, object *mcfgv1.MachineConfigPool, member
 		return
 	}
 	var rollout pace.Rollout
-	if !slices.Contains(object.Status.Proof.Proved, pool.To) {
+	if object.Status.Proof.NeedsCanary(pool.To) {
 		rollout.Canaries = int(ptr.Deref(policy.Canary, machinistv1.DefaultCanary))
 	}
 	// A new node takes no budget if the target asks nothing of it, or if it runs no workload.
@@ -59,9 +58,9 @@ func (p previewer) schedule(pool *Pool, object *mcfgv1.MachineConfigPool, member
 	pool.alongside(slices.Concat(jobsByDomain(pool.Groups, free, "")...), object.Status.Pace)
 }
 
-// unconfigured reports whether the node is taken to run no workload. In master, etcd runs whatever the taints.
+// unconfigured reports whether the node is taken to run no workload. In the control plane, etcd runs whatever the taints.
 func (m member) unconfigured(pool string) bool {
-	return m.Newcomer() && pool != mcfgv1.MasterPool
+	return m.Newcomer() && pool != mcfgv1.MasterPool && !m.Roles.Any()
 }
 
 // out reports whether a node is away for some other cause than its update.
@@ -136,9 +135,8 @@ func (p previewer) noteHolds(pool *Pool, object *mcfgv1.MachineConfigPool, polic
 		return
 	}
 	for _, group := range pool.Groups {
-		loses := slices.ContainsFunc(group.Diff, func(e configdiff.Entry) bool { return e.Change == configdiff.Removed })
-		if former, _ := merge.PoolOf(group.From); loses && manifest.Find(p.after.Pools, former) == nil {
-			pool.notef("Waiting for the annotation %s on this pool, because they would lose what the deleted pool %s gave them: %s",
+		if former, rendered := merge.PoolOf(group.From); rendered && manifest.Find(p.after.Pools, former) == nil {
+			pool.notef("Waiting for the annotation %s on this pool, because their own pool %s is deleted: %s",
 				machinistv1.AllowRemovalAnnotation, former, message.List(group.Nodes, ", "))
 		}
 	}

@@ -6,6 +6,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/merge"
@@ -66,4 +70,33 @@ func Changes(from, to string) []string {
 		}
 	}
 	return changes
+}
+
+// maxIDs bounds what a pool stores of one change.
+const maxIDs = 200
+
+// ChangeIDs identifies what changes from any of some records to another, in sorted order:
+// "+digest" for a MachineConfig that is added or edited, and "-digest" for one that is
+// removed. Names do not count, as each role has its own copy of a generated config.
+func ChangeIDs(from []string, to string) []string {
+	var after map[string]string
+	if json.Unmarshal([]byte(to), &after) != nil {
+		return nil
+	}
+	ids, kept := sets.New[string](), sets.New(slices.Collect(maps.Values(after))...)
+	for _, record := range from {
+		var before map[string]string
+		if json.Unmarshal([]byte(record), &before) != nil {
+			continue
+		}
+		for digest := range kept.Difference(sets.New(slices.Collect(maps.Values(before))...)) {
+			ids.Insert("+" + digest)
+		}
+		for name, digest := range before {
+			if _, edited := after[name]; !edited && !kept.Has(digest) {
+				ids.Insert("-" + digest)
+			}
+		}
+	}
+	return sets.List(ids)[:min(ids.Len(), maxIDs)]
 }

@@ -68,6 +68,8 @@ var _ = Describe("Two workers, from installation to removal", Ordered, func() {
 	bringConfigBack := func(ctx context.Context, after time.Duration) {
 		GinkgoHelper()
 		c.awaitPods(ctx)
+		// This fails if the manager has created any of them.
+		c.kubectl(ctx, "create", "--filename="+inRepository("config", "samples", "defaults.yaml"))
 		Eventually(ctx, c.pool).WithArguments(mcfgv1.WorkerPool).
 			Should(HaveField("Status.Notices", ContainElement(HaveField("Reason", mcfgv1.NoticeAwaitingConfigs))))
 		Consistently(ctx, c.onNodes, after, 5*time.Second).WithArguments("cat /etc/lasting").Should(HaveEach("yes"))

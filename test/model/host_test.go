@@ -23,7 +23,7 @@ type host struct {
 	// serving is the requested reboot that is under way.
 	serving string
 
-	cutOff, slowPod bool
+	cutOff, slowPod, drifted bool
 }
 
 type stage int
@@ -43,7 +43,7 @@ type notes = map[string]string
 func (w *world) runDaemon(node *corev1.Node) {
 	h, n := w.hosts[node.Name], nodestate.Of(node)
 	switch {
-	case h.cutOff:
+	case h.cutOff, n.Excluded:
 	case h.stage == applying:
 		h.stage = idle
 		if !h.owesReboot {
@@ -78,13 +78,23 @@ func (w *world) follow(h *host, n nodestate.Node) notes {
 		return news
 	}
 	switch {
+	case h.drifted && !n.MidUpdate() && !h.owesReboot && n.Hold == "":
+		news := atWork(n, machinistv1.PhaseAwaitingSlot)
+		news[mcfgv1.StateAnnotation], news[machinistv1.DriftAnnotation] = string(mcfgv1.NodeDegraded), string(machinistv1.DriftRepair)
+		news[machinistv1.InPlaceAnnotation] = "true"
+		return news
 	case !n.MidUpdate() && !h.owesReboot, n.Hold != "" && (reboot || !concluding):
 		return notes{}
 	case (reboot || (change && !w.gentle)) && !n.Drained():
 		return ask(machinistv1.PhaseDraining, nodestate.Drain(n.Desired))
 	case change:
-		h.stage, h.config, h.owesReboot = applying, goal, !w.gentle
 		w.applies(n.Name)
+		h.stage, h.config, h.owesReboot, h.drifted = applying, goal, !w.gentle, false
+		return atWork(n, machinistv1.PhaseApplying)
+	case h.drifted && n.Phase == machinistv1.PhaseAwaitingSlot && !reboot:
+		w.applies(n.Name)
+		w.seen[sawRepair]++
+		h.stage, h.drifted = applying, false
 		return atWork(n, machinistv1.PhaseApplying)
 	case reboot:
 		news := atWork(n, machinistv1.PhaseRebooting)
@@ -103,7 +113,10 @@ func (w *world) follow(h *host, n nodestate.Node) notes {
 }
 
 func atWork(n nodestate.Node, phase machinistv1.Phase) notes {
-	return notes{mcfgv1.StateAnnotation: string(mcfgv1.NodeWorking), machinistv1.PhaseAnnotation: string(phase), machinistv1.AttemptAnnotation: n.Order()}
+	return notes{
+		mcfgv1.StateAnnotation: string(mcfgv1.NodeWorking), machinistv1.PhaseAnnotation: string(phase), machinistv1.AttemptAnnotation: n.Order(),
+		machinistv1.DriftAnnotation: "", machinistv1.InPlaceAnnotation: "",
+	}
 }
 
 func (w *world) report(node *corev1.Node, news notes) {

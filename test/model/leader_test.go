@@ -119,10 +119,6 @@ func (l link) read(ctx context.Context, kind string, use func(snapshot) error) e
 }
 
 func (l link) Get(ctx context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
-	// No CRD is ever deleted here.
-	if into.GetObjectKind().GroupVersionKind() == installation.CRDKind() {
-		return nil
-	}
 	return l.read(ctx, kindOf(into), func(s snapshot) error {
 		if s[key.Name] == nil {
 			return apierrors.NewNotFound(schema.GroupResource{Resource: kindOf(into)}, key.Name)
@@ -135,7 +131,7 @@ func (l link) Get(ctx context.Context, key client.ObjectKey, into client.Object,
 func (l link) List(ctx context.Context, into client.ObjectList, opts ...client.ListOption) error {
 	if crds, ok := into.(*metav1.PartialObjectMetadataList); ok && crds.GroupVersionKind() == installation.CRDKind() {
 		for name := range installation.Kinds() {
-			crds.Items = append(crds.Items, metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: name}})
+			crds.Items = append(crds.Items, metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: name, UID: "crd"}})
 		}
 		return nil
 	}

@@ -24,6 +24,11 @@ const (
 	sawRebooted = "a Reboot is Completed"
 	sawPause    = "a pause is in force"
 	sawConflict = "a write is refused"
+	sawEtcd     = "an etcd node is taken"
+	sawHandover = "a node leaves its pool"
+	sawPruned   = "a pool is deleted"
+	sawRepair   = "drift is repaired"
+	sawShared   = "a shared change is tried"
 )
 
 // Marks that other people have put on some nodes.
@@ -40,16 +45,36 @@ type oracle struct {
 	records map[string]*record
 	// asked has every request that there has been, by UID.
 	asked map[string]*asking
-	// paused is since when a client could have relied on the pause.
-	paused int
+	// paused has, by pool, since when a client could have relied on the pause.
+	paused map[string]int
+	// lastTarget has when each config stopped being the one that was last rendered.
+	lastTarget map[string]int
+	// shared is zero once anything has happened that could excuse a second canary.
+	shared sharedChange
+	// prunedAt is when pool db was last deleted.
+	prunedAt int
+}
+
+func newOracle() oracle {
+	return oracle{
+		seen: map[string]int{}, records: map[string]*record{}, asked: map[string]*asking{}, paused: map[string]int{}, lastTarget: map[string]int{},
+	}
+}
+
+// sharedChange is one that all pools got at one step, and that no node has confirmed.
+type sharedChange struct {
+	change string
+	at     int
 }
 
 // record is what the oracle remembers of a node.
 type record struct {
-	joined, uncordoned    int
-	foreignCordon, marked bool
-	// admitted is when the pass began that gave it the slot that it holds.
-	admitted int
+	role
+	joined, uncordoned, removing int
+	foreignCordon, marked        bool
+	// admitted is when the pass began that gave it the slot that it holds, and admittedOut says that it was out then.
+	admitted    int
+	admittedOut bool
 	// outSince is since when it has been out, and lastLost when it last was by no act of Machinist's.
 	outSince, lastLost int
 	// lastAsked is when a person last had a request for it, or may still have had a slot for one.
@@ -74,12 +99,15 @@ func lends(r *machinistv1.NodeMaintenance) bool {
 
 // check runs after every step, and every call within one.
 func (w *world) check() {
-	pool := w.pool()
-	if updating := pool.Status.Conditions.Get(mcfgv1.PoolUpdating); !pool.Spec.Paused {
-		w.paused = 0
-	} else if w.paused == 0 && updating != nil && string(updating.Status) == string(metav1.ConditionFalse) {
-		w.paused = w.step
-		w.seen[sawPause]++
+	for _, name := range w.pools {
+		pool := w.pool(name)
+		updating := pool.Status.Conditions.Get(mcfgv1.PoolUpdating)
+		if !pool.Spec.Paused {
+			w.paused[name] = 0
+		} else if w.paused[name] == 0 && pool != w.deleted && updating != nil && string(updating.Status) == string(metav1.ConditionFalse) {
+			w.paused[name] = w.step
+			w.seen[sawPause]++
+		}
 	}
 	holder := w.checkRequests()
 
@@ -91,6 +119,9 @@ func (w *world) check() {
 			taken = append(taken, node.Name)
 		}
 		r.taken = ours
+		if changeOf(node.Annotations[mcfgv1.CurrentConfigAnnotation]) == w.shared.change {
+			w.shared = sharedChange{}
+		}
 		lost := r.foreignCordon || h.cutOff
 		if lost {
 			r.lastLost = w.step
@@ -112,35 +143,90 @@ func (w *world) check() {
 // checkTaking judges the moment at which Machinist takes a node out of service.
 func (w *world) checkTaking(name, holder string) {
 	w.seen[sawTaken]++
-	r := w.records[name]
+	r, pool := w.records[name], w.answerable(name)
 	switch {
 	case r.admitted == 0:
 		w.fail("promise 2: %s is taken with no slot", name)
-	case w.paused > 0 && r.lastAsked < w.paused:
+	case w.paused[pool] > 0 && r.lastAsked < w.paused[pool]:
 		w.fail("promise 3: %s is taken under a pause, and nobody has asked for it", name)
 	case holder != "" && holder != name:
 		w.fail("%s is taken while a request for %s holds the pool", name, holder)
 	}
-	if r.gratis = r.lastLost >= r.admitted; r.gratis {
+	// A node that was out when it was admitted needs no room only while it stays out.
+	if r.gratis = r.lastLost == w.step || (r.lastLost >= r.admitted && w.hosts[name].stage != idle) || r.lostSinceAdmitted(); r.gratis {
 		return
 	}
 	// No leader can reckon with a node that is lost after it has looked.
-	var out []string
+	var out, etcdOut []string
 	for _, node := range stored[*corev1.Node](w.api) {
-		if o := w.records[node.Name]; (o.taken && !o.gratis) || (o.outSince > 0 && o.outSince < r.admitted) {
+		o := w.records[node.Name]
+		if (!o.taken || o.gratis) && (o.outSince == 0 || o.outSince >= r.admitted) {
+			continue
+		}
+		if pool != "" && w.answerable(node.Name) == pool && (o.taken || !w.inTransit(node.Name)) {
 			out = append(out, node.Name)
+		}
+		if r.etcd && o.etcd {
+			etcdOut = append(etcdOut, node.Name)
 		}
 	}
 	if len(out) > w.limit {
 		w.fail("promise 2: taking %s has %v out, and maxUnavailable is %d", name, out, w.limit)
 	}
+	if w.seen[sawEtcd] += len(etcdOut); len(etcdOut) > 1 {
+		w.fail("promise 2: taking %s has %v of etcd's three nodes out", name, etcdOut)
+	}
+}
+
+// lostSinceAdmitted reports whether the node was in service when it got its slot, and has been out since.
+func (r *record) lostSinceAdmitted() bool { return r.lastLost >= r.admitted && !r.admittedOut }
+
+// answerable returns the pool whose pause and budget hold for a node. That is db for as long as
+// the node has db's config, whatever db selects. For one that has left, either pool may be.
+func (w *world) answerable(name string) string {
+	r := w.records[name]
+	if r.excluded || (r.pool == db && poolOf(w.api.now(nodeKind)[name].GetAnnotations()[mcfgv1.CurrentConfigAnnotation]) != db) {
+		return ""
+	}
+	return r.pool
+}
+
+// inTransit reports whether a node has been sent to a pool other than its own.
+func (w *world) inTransit(name string) bool {
+	return poolOf(w.api.now(nodeKind)[name].GetAnnotations()[mcfgv1.DesiredConfigAnnotation]) == worker && w.records[name].pool == db
 }
 
 // applies judges the moment at which a host begins to change.
 func (w *world) applies(name string) {
 	w.seen[sawApply]++
-	if w.paused > 0 {
+	if w.paused[w.answerable(name)] > 0 {
 		w.fail("promise 3: %s applies a config under a pause", name)
+	}
+}
+
+// checkOrder judges a write that sends a node to a config that it lacks.
+func (w *world) checkOrder(p *pass, old *corev1.Node, config string) {
+	r, from, pool := w.records[old.Name], old.Annotations[mcfgv1.DesiredConfigAnnotation], poolOf(config)
+	leaves := poolOf(from) == db && pool == worker
+	switch {
+	case config != configName(pool, w.rendered[pool]) && w.lastTarget[config] < p.began:
+		w.fail("%s is sent to %s, which is not what was last rendered", old.Name, config)
+	case r.removing > 0 && r.removing < p.began && from == old.Annotations[mcfgv1.CurrentConfigAnnotation]:
+		w.fail("%s is chosen while it is being removed", old.Name)
+	case leaves && w.deleted != nil && w.prunedAt < p.began:
+		w.fail("promise 1: %s loses the config of a pool that has only been deleted", old.Name)
+	case leaves:
+		w.seen[sawHandover]++
+	}
+	// After two minutes, a pool whose canary has not applied the change holds no other back.
+	if changeOf(config) != w.shared.change || *w.policy.Canary == 0 || w.step-w.shared.at >= 110 {
+		return
+	}
+	w.seen[sawShared]++
+	for _, other := range stored[*corev1.Node](w.api) {
+		if theirs := other.Annotations[mcfgv1.DesiredConfigAnnotation]; changeOf(theirs) == w.shared.change && poolOf(theirs) != pool {
+			w.fail("promise 6: %s and %s both try a change that no node has confirmed", old.Name, other.Name)
+		}
 	}
 }
 
@@ -190,6 +276,10 @@ func (w *world) managerWrote(p *pass, before, after client.Object) {
 	case *corev1.Node:
 		node, r := after.(*corev1.Node), w.records[old.Name]
 		w.logf("%s writes to %s%s, unschedulable=%t", by, old.Name, changed(old.Annotations, node.Annotations), node.Spec.Unschedulable)
+		if config := node.Annotations[mcfgv1.DesiredConfigAnnotation]; config != old.Annotations[mcfgv1.DesiredConfigAnnotation] &&
+			config != old.Annotations[mcfgv1.CurrentConfigAnnotation] {
+			w.checkOrder(p, old, config)
+		}
 		if r.foreignCordon && !node.Spec.Unschedulable {
 			w.fail("promise 7: someone else's cordon of %s is lifted", old.Name)
 		}
@@ -201,14 +291,21 @@ func (w *world) managerWrote(p *pass, before, after client.Object) {
 		if !equality.Semantic.DeepEqual(old.Status.Slots, pool.Status.Slots) {
 			w.logf("%s stores the slots %s", by, text(pool.Status.Slots))
 		}
+		if !equality.Semantic.DeepEqual(old.Status.Proof, pool.Status.Proof) {
+			w.logf("%s stores the proof %s", by, text(pool.Status.Proof))
+		}
+		var slots []mcfgv1.Slot
+		for _, pool := range stored[*mcfgv1.MachineConfigPool](w.api) {
+			slots = append(slots, pool.Status.Slots...)
+		}
 		if !equality.Semantic.DeepEqual(old.Spec, pool.Spec) {
 			w.fail("promise 7: the pool's spec is changed")
 		}
 		for _, node := range stored[*corev1.Node](w.api) {
-			if r := w.records[node.Name]; !slices.ContainsFunc(pool.Status.Slots, func(s mcfgv1.Slot) bool { return s.NodeUID == node.UID }) {
+			if r := w.records[node.Name]; !slices.ContainsFunc(slots, func(s mcfgv1.Slot) bool { return s.NodeUID == node.UID }) {
 				r.admitted = 0
 			} else if r.admitted == 0 {
-				r.admitted = p.began
+				r.admitted, r.admittedOut = p.began, r.outSince > 0 && r.outSince < p.began && r.lastLost == w.step
 			}
 		}
 	case *machinistv1.NodeMaintenance:
@@ -233,20 +330,28 @@ func (w *world) managerWrote(p *pass, before, after client.Object) {
 
 // unfinished says what is still to be done, if anything.
 func (w *world) unfinished() string {
-	pool := w.pool()
 	for _, request := range w.requests() {
 		return fmt.Sprintf("request %s is left: %s", request.Name, text(request.Status))
 	}
 	for _, node := range stored[*corev1.Node](w.api) {
 		h, r := w.hosts[node.Name], w.records[node.Name]
 		marked := node.Annotations[noScaleDown] != "" || len(node.Spec.Taints) > 0
+		if r.excluded {
+			continue
+		}
+		pool := w.pool(r.pool)
+		if r.pool == db && w.mistyped() {
+			pool = w.pool(worker)
+		}
 		if *h != (host{config: pool.Spec.Configuration.Name, boots: h.boots}) || node.Spec.Unschedulable ||
 			node.Annotations[machinistv1.HoldAnnotation] != "" || marked != r.marked {
 			return fmt.Sprintf("%s is not back: %+v, %s, %v", node.Name, *h, text(node.Spec), node.Annotations)
 		}
 	}
-	if len(pool.Status.Slots) > 0 || !pool.Status.Conditions.IsTrue(mcfgv1.PoolUpdated) {
-		return "the pool is not Updated"
+	for _, pool := range stored[*mcfgv1.MachineConfigPool](w.api) {
+		if len(pool.Status.Slots) > 0 || !pool.Status.Conditions.IsTrue(mcfgv1.PoolUpdated) {
+			return "pool " + pool.Name + " is not Updated"
+		}
 	}
 	return ""
 }

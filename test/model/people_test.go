@@ -15,10 +15,14 @@ import (
 // chooseActs picks what people and mishaps do in this run.
 func (w *world) chooseActs() []func() {
 	acts := []func(){w.retarget, w.release, w.release, w.heal}
-	for _, some := range [][]func(){
+	choices := [][]func(){
 		{w.ask, w.ask, w.ask}, {w.ask, w.withdraw}, {w.pause, w.pause}, {w.cordon, w.cordon, w.uncordon},
-		{w.cutOff, w.heal}, {w.replace}, {w.slowDown}, {w.raiseFlag},
-	} {
+		{w.cutOff, w.heal}, {w.replace}, {w.slowDown}, {w.raiseFlag}, {w.setTargetByHand}, {w.markForRemoval, w.replace}, {w.drift},
+	}
+	if len(w.pools) > 1 {
+		choices = append(choices, []func(){w.share}, []func(){w.mistype}, []func(){w.prune})
+	}
+	for _, some := range choices {
 		if w.fault(.5) {
 			acts = append(acts, some...)
 		}
@@ -28,14 +32,17 @@ func (w *world) chooseActs() []func() {
 
 // retarget is a change of config or, with so few to choose from, a revert.
 func (w *world) retarget() {
-	target := pick(w, configs...)
-	w.logf("the target becomes %s", target)
-	edit(w.api, w.pool(), func(p *mcfgv1.MachineConfigPool) { p.Spec.Configuration.Name = target; p.Generation++ })
+	pool, change := pick(w, w.pools...), w.random.IntN(3)
+	w.logf("%s gets change %d", pool, change)
+	w.render(pool, change)
+	w.shared = sharedChange{}
 }
 
-func (w *world) pause() {
-	w.logf("paused becomes %t", !w.pool().Spec.Paused)
-	edit(w.api, w.pool(), func(p *mcfgv1.MachineConfigPool) { p.Spec.Paused = !p.Spec.Paused; p.Generation++ })
+func (w *world) pause() { w.togglePause(pick(w, w.pools...)) }
+
+func (w *world) togglePause(pool string) {
+	w.logf("paused of %s becomes %t", pool, !w.pool(pool).Spec.Paused)
+	w.editPool(pool, func(p *mcfgv1.MachineConfigPool) { p.Spec.Paused = !p.Spec.Paused })
 }
 
 // ask uses few names, so that a request often has that of an earlier one.
@@ -43,10 +50,11 @@ func (w *world) ask() {
 	request := &machinistv1.NodeMaintenance{
 		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("r", w.random.IntN(5))},
 		Spec: machinistv1.NodeMaintenanceSpec{
-			NodeName: w.anyNode().Name, Action: pick(w, machinistv1.MaintenanceDrain, machinistv1.MaintenanceReboot), HoldPool: w.fault(.15),
+			NodeName: w.anyNode().Name, Action: pick(w, machinistv1.MaintenanceDrain, machinistv1.MaintenanceReboot),
+			HoldPool: len(w.pools) == 1 && w.fault(.15),
 		},
 	}
-	if w.api.create(request) == nil {
+	if !w.records[request.Spec.NodeName].excluded && w.api.create(request) == nil {
 		w.logf("someone asks, as %s (%s): %s", request.Name, request.UID, text(request.Spec))
 	}
 }
@@ -121,7 +129,8 @@ func (w *world) slowDown() {
 // sooner would pass for having survived its reboot, and be ignored.
 func (w *world) raiseFlag() {
 	name := w.anyNode().Name
-	if !slices.ContainsFunc(w.requests(), func(r *machinistv1.NodeMaintenance) bool { return r.Spec.NodeName == name && r.Spec.Requester != "" }) {
+	if !w.records[name].excluded &&
+		!slices.ContainsFunc(w.requests(), func(r *machinistv1.NodeMaintenance) bool { return r.Spec.NodeName == name && r.Spec.Requester != "" }) {
 		w.logf("%s needs a reboot", name)
 		w.hosts[name].needsReboot = true
 	}
@@ -134,11 +143,23 @@ func (w *world) replace() {
 	w.logf("%s is replaced by %s", node.Name, name)
 	must(w.api.delete(node, "", ""))
 	delete(w.hosts, node.Name)
-	w.join(name, "")
+	w.join(name, "", w.records[node.Name].role)
 }
 
-func (w *world) join(name, config string) {
-	node := fixture.Node(name, poolName)
+// role is what a node's labels say.
+type role struct {
+	pool           string
+	etcd, excluded bool
+}
+
+func (w *world) join(name, config string, role role) {
+	node := fixture.Node(name, worker, role.pool)
+	if role.etcd {
+		node.Labels[fixture.RoleLabel("etcd")] = "true"
+	}
+	if role.excluded {
+		node.Labels[machinistv1.ExcludeLabel] = ""
+	}
 	node.Labels[corev1.LabelTopologyZone] = pick(w, "east", "west")
 	node.Annotations = map[string]string{mcfgv1.StateAnnotation: string(mcfgv1.NodeDone)}
 	if config != "" {
@@ -150,20 +171,22 @@ func (w *world) join(name, config string) {
 	}
 	must(w.api.create(node))
 	w.hosts[name] = &host{config: config}
-	w.records[name] = &record{joined: w.step, marked: len(node.Spec.Taints) > 0}
+	w.records[name] = &record{role: role, joined: w.step, marked: len(node.Spec.Taints) > 0}
 }
 
 // cooperate is what people do once they have stopped making trouble.
 func (w *world) cooperate() {
 	w.release()
-	if w.pool().Spec.Paused {
-		w.pause()
-	}
-	// Deleting a canary halts its config.
-	if halt := w.pool().Status.Proof.HaltOf(w.pool().Spec.Configuration.Name); halt != nil {
-		edit(w.api, w.pool(), func(p *mcfgv1.MachineConfigPool) {
-			metav1.SetMetaDataAnnotation(&p.ObjectMeta, machinistv1.RetryAnnotation, halt.ID)
-		})
+	for _, name := range w.pools {
+		if w.pool(name).Spec.Paused {
+			w.togglePause(name)
+		}
+		// Deleting a node in its trial halts its config.
+		if halt := w.pool(name).Status.Proof.HaltOf(w.pool(name).Spec.Configuration.Name); halt != nil {
+			edit(w.api, w.pool(name), func(p *mcfgv1.MachineConfigPool) {
+				metav1.SetMetaDataAnnotation(&p.ObjectMeta, machinistv1.RetryAnnotation, halt.ID)
+			})
+		}
 	}
 	for _, node := range stored[*corev1.Node](w.api) {
 		w.mend(node)

@@ -42,7 +42,7 @@ func play(seed uint64) (w *world) {
 	return w
 }
 
-var _ = Describe("A pool under random faults", func() {
+var _ = Describe("A cluster under random faults", func() {
 	It("keeps its promises after every step, and finishes once the faults stop", func() {
 		var broken []string
 		seen := map[string]int{}
@@ -63,7 +63,7 @@ var _ = Describe("A pool under random faults", func() {
 		}
 		if *seeds >= 40 {
 			// A model in which nothing happens keeps every promise.
-			for _, event := range []string{sawTaken, sawApply, sawLent, sawRebooted, sawPause, sawConflict} {
+			for _, event := range []string{sawTaken, sawApply, sawLent, sawRebooted, sawPause, sawConflict, sawEtcd, sawHandover, sawPruned, sawRepair, sawShared} {
 				Expect(seen).To(HaveKey(event))
 			}
 		}

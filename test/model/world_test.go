@@ -13,11 +13,13 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
 const (
-	poolName = "worker"
+	// Pool worker selects every node, and in some runs pool db takes some of them.
+	worker, db = "worker", "db"
 
 	poolKind = "MachineConfigPool"
 	nodeKind = "Node"
@@ -27,9 +29,7 @@ const (
 	rounds = 300
 )
 
-var configs = []string{"rendered-worker-a", "rendered-worker-b", "rendered-worker-c"}
-
-// world is one run: a pool, its hosts, two leaders, and people who interfere.
+// world is one run: one or two pools, their hosts, two leaders, and people who interfere.
 type world struct {
 	oracle
 	random  *rand.Rand
@@ -38,9 +38,17 @@ type world struct {
 	stalled []*pass
 	hosts   map[string]*host
 
-	// limit is the pool's maxUnavailable, and gentle says that its configs need no drain.
+	pools []string
+	// deleted is pool db while it is gone.
+	deleted *mcfgv1.MachineConfigPool
+	// rendered has the change that each pool was last rendered with, and changes counts them.
+	rendered map[string]int
+	changes  int
+
+	// limit is each pool's maxUnavailable, and gentle says that the configs need no drain.
 	limit  int
 	gentle bool
+	policy machinistv1.RolloutPolicySpec
 	// odds and acts differ from run to run: some faults show only where others are absent.
 	odds struct{ stall, loss, lag, act float64 }
 	acts []func()
@@ -53,32 +61,33 @@ type world struct {
 
 func newWorld(seed uint64) *world {
 	w := &world{
-		oracle: oracle{seen: map[string]int{}, records: map[string]*record{}, asked: map[string]*asking{}},
+		oracle: newOracle(), rendered: map[string]int{}, changes: 3,
 		random: rand.New(rand.NewPCG(seed, 0)), api: &server{history: map[string][]snapshot{}}, hosts: map[string]*host{},
 	}
-	w.limit, w.gentle = pick(w, 1, 1, 2), pick(w, false, false, true)
+	w.limit, w.gentle, w.pools = pick(w, 1, 1, 2), pick(w, false, false, true), pick(w, []string{worker}, []string{worker, db})
 	w.odds.stall, w.odds.loss, w.odds.lag, w.odds.act = pick(w, .05, .2, .4), pick(w, 0, .02), pick(w, 0, .7, .97), pick(w, .03, .06, .12)
 	w.acts = w.chooseActs()
-
-	for _, name := range configs {
-		path := "/etc/needs-a-reboot"
-		if w.gentle {
-			path = "/etc/motd"
-		}
-		must(w.api.create(&mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: fixture.Spec(fixture.File(path, name))}))
-	}
-	pool := fixture.Pool(poolName)
-	pool.Spec.Configuration.Name, pool.Spec.MaxUnavailable = configs[0], new(intstr.FromInt(w.limit))
-	must(w.api.create(pool))
-	policy := machinistv1.RolloutPolicySpec{
+	w.policy = machinistv1.RolloutPolicySpec{
 		Canary: new(pick[int32](w, 0, 1)), RebootWhenRequired: true,
 		TopologyKey: pick(w, "", "", corev1.LabelTopologyZone), DrainTimeout: pick(w, nil, nil, &metav1.Duration{Duration: 2 * time.Minute}),
 	}
-	must(w.api.create(&machinistv1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: poolName}, Spec: policy}))
-	for i := range pick(w, 2, 3, 4) {
-		w.join(fmt.Sprint("n", i), configs[0])
+	must(w.api.create(&operatorv1.MachineConfiguration{ObjectMeta: metav1.ObjectMeta{Name: operatorv1.MachineConfigurationName}}))
+	for _, name := range w.pools {
+		pool := fixture.Pool(name)
+		pool.Spec.MaxUnavailable = new(intstr.FromInt(w.limit))
+		must(w.api.create(pool))
+		must(w.api.create(&machinistv1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: w.policy}))
+		w.render(name, 0)
 	}
-	w.logf("maxUnavailable %d, gentle %t, odds %+v, policy %s", w.limit, w.gentle, w.odds, text(policy))
+	etcd := pick(w, 0, 0, 2, 3)
+	for i := range max(pick(w, 2, 3, 4), 2*len(w.pools), etcd) {
+		pool := w.pools[i%len(w.pools)]
+		w.join(fmt.Sprint("n", i), configName(pool, 0), role{pool: pool, etcd: i < etcd})
+	}
+	if etcd == 2 {
+		w.join("excluded", configName(worker, 0), role{pool: worker, etcd: true, excluded: true})
+	}
+	w.logf("pools %v, maxUnavailable %d, gentle %t, etcd %d, odds %+v, policy %s", w.pools, w.limit, w.gentle, etcd, w.odds, text(w.policy))
 	w.leaders = []*leader{newLeader(w, "A"), newLeader(w, "B")}
 	w.catchUp(0)
 	return w
@@ -106,6 +115,7 @@ func (w *world) run() {
 	}
 	w.calm = true
 	w.resume()
+	w.undoAccidents()
 	w.logf("the faults stop")
 	for range rounds {
 		if w.broken != "" || w.unfinished() == "" {
@@ -113,7 +123,7 @@ func (w *world) run() {
 		}
 		w.round()
 	}
-	w.fail("with no more faults, %s. The pool's status: %s", w.unfinished(), text(w.pool().Status))
+	w.fail("with no more faults, %s. The pools: %s", w.unfinished(), text(stored[*mcfgv1.MachineConfigPool](w.api)))
 }
 
 // round gives everybody a turn, with one leader whose cache is fresh.
@@ -162,13 +172,25 @@ func (w *world) fault(odds float64) bool { return !w.calm && w.random.Float64() 
 
 func pick[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(choices))] }
 
-func (w *world) pool() *mcfgv1.MachineConfigPool {
-	return w.api.now(poolKind)[poolName].(*mcfgv1.MachineConfigPool)
+func (w *world) pool(name string) *mcfgv1.MachineConfigPool {
+	if pool, exists := w.api.now(poolKind)[name]; exists {
+		return pool.(*mcfgv1.MachineConfigPool)
+	}
+	return w.deleted
+}
+
+// editPool changes a pool's spec, also while it is only in Git.
+func (w *world) editPool(name string, change func(*mcfgv1.MachineConfigPool)) {
+	if w.pool(name) == w.deleted {
+		change(w.deleted)
+		return
+	}
+	edit(w.api, w.pool(name), func(p *mcfgv1.MachineConfigPool) { change(p); p.Generation++ })
 }
 
 // anyNode favours slot holders, which is where things happen.
 func (w *world) anyNode() *corev1.Node {
-	if slots := w.pool().Status.Slots; len(slots) > 0 && w.fault(.6) {
+	if slots := w.pool(pick(w, w.pools...)).Status.Slots; len(slots) > 0 && w.fault(.6) {
 		if node, exists := w.api.now(nodeKind)[pick(w, slots...).Node]; exists {
 			return node.(*corev1.Node)
 		}

@@ -66,7 +66,7 @@ const (
 	OSImageURLOverriddenAnnotation = GroupName + "/os-image-url-overridden"
 )
 
-// Names of the objects that the manager creates when they are missing.
+// Names of the objects that a new installation creates.
 const (
 	// MasterPool is the pool of control-plane nodes, and their role.
 	MasterPool = "master"

@@ -5,12 +5,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // MachineConfigPool is a set of nodes that share one configuration. It merges
 // the MachineConfigs that it selects, and takes its nodes to the result a few
-// at a time. The pools master and worker are created when they are missing.
+// at a time. A new installation creates the pools master and worker.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -54,7 +55,8 @@ type MachineConfigPoolSpec struct {
 	// nodeSelector selects the pool's nodes. A node belongs to one pool: master
 	// before a custom pool, and a custom pool before worker. A node that two
 	// custom pools select is left alone. An absent selector selects nothing,
-	// and an empty one is refused.
+	// and an empty one is refused. Nodes that an edit sends to another pool leave
+	// under this pool's pause and budget.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="has(self.matchLabels) && size(self.matchLabels) > 0 || has(self.matchExpressions) && size(self.matchExpressions) > 0",message="is empty, which would select every node; name a label"
 	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, has(e.values) && size(e.values) > 0 ? e.operator == 'In' || e.operator == 'NotIn' : e.operator == 'Exists' || e.operator == 'DoesNotExist')",fieldPath=".matchExpressions",message="each operator must be In or NotIn with values, or Exists or DoesNotExist with none"
@@ -67,14 +69,15 @@ type MachineConfigPoolSpec struct {
 
 	// maxUnavailable is how many nodes may be out at once, as a number or as a
 	// percentage of the pool, rounded down. The default, and the least, is 1.
-	// Nodes that are cordoned or not ready count, whatever the cause. The pool
-	// master is also limited to what etcd's quorum can spare.
+	// Nodes that are cordoned or not ready count, whatever the cause. Nodes
+	// that run etcd or the control plane are also limited to what the quorum can spare.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 2147483647 : self.matches('^([+]?0*(100|[0-9]{1,2})|-0+)%$')",message="must be a number of nodes, such as 2 (no quotes), or a percentage up to 100%"
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 
 	// configuration is the target: the rendered config that the nodes are to
-	// reach. The manager writes it; leave it out of manifests.
+	// reach. The manager writes it; leave it out of manifests. No node is sent to
+	// a config that is set here by hand.
 	// +optional
 	Configuration PoolConfiguration `json:"configuration,omitzero"`
 
@@ -171,6 +174,24 @@ type MachineConfigPoolStatus struct {
 	// +optional
 	Proof Proof `json:"proof,omitzero"`
 
+	// nodeSelectors are the present nodeSelector, and the earlier ones until all
+	// the nodes that an edit moves have changed pools.
+	// +optional
+	// +listType=atomic
+	NodeSelectors []metav1.LabelSelector `json:"nodeSelectors,omitempty"`
+
+	// etcdNodes is how many nodes run etcd, if this pool has one of them. It keeps
+	// its value when only two are left, because etcd may still count a deleted node.
+	// +optional
+	EtcdNodes int32 `json:"etcdNodes,omitempty"`
+
+	// dependencies are the kinds of object that hold this pool's nodes back. They
+	// tell an object that was lost with its CRD from one that its owner deleted.
+	// +optional
+	// +listType=map
+	// +listMapKey=kind
+	Dependencies []Dependency `json:"dependencies,omitempty"`
+
 	// pace is how long the last updates of single nodes took.
 	// +optional
 	Pace Pace `json:"pace,omitzero"`
@@ -199,6 +220,43 @@ type MachineConfigPoolStatus struct {
 	OSImageStream *NameReference `json:"osImageStream,omitempty"`
 }
 
+// Dependency is a kind of object that a pool has.
+type Dependency struct {
+	// kind is RolloutPolicy or NodeMaintenance.
+	// +required
+	Kind string `json:"kind"`
+
+	// crdUID is the UID that the kind's CRD had when the pool last saw the object.
+	// +required
+	CRDUID types.UID `json:"crdUID"`
+
+	// uid is the UID of the RolloutPolicy.
+	// +optional
+	UID types.UID `json:"uid,omitempty"`
+}
+
+// The kinds of Dependency.
+const (
+	DependsOnPolicy      = "RolloutPolicy"
+	DependsOnMaintenance = "NodeMaintenance"
+)
+
+// DependencyOn returns the dependency of a kind, or the zero value.
+func (s MachineConfigPoolStatus) DependencyOn(kind string) Dependency {
+	if i := slices.IndexFunc(s.Dependencies, func(d Dependency) bool { return d.Kind == kind }); i >= 0 {
+		return s.Dependencies[i]
+	}
+	return Dependency{}
+}
+
+// Notice returns the notice with that reason, or nil.
+func (s MachineConfigPoolStatus) Notice(reason NoticeReason) *Notice {
+	if i := slices.IndexFunc(s.Notices, func(n Notice) bool { return n.Reason == reason }); i >= 0 {
+		return &s.Notices[i]
+	}
+	return nil
+}
+
 // Held reports whether a NodeMaintenance keeps everything else in the pool from starting.
 func (s MachineConfigPoolStatus) Held() bool {
 	return slices.ContainsFunc(s.Slots, func(slot Slot) bool { return slot.Maintenance != nil && slot.Maintenance.HoldsPool.UID != "" })
@@ -215,12 +273,15 @@ const (
 	PoolNodeDegraded ConditionType = "NodeDegraded"
 	// PoolRenderDegraded is True when the pool's configs cannot be merged.
 	PoolRenderDegraded ConditionType = "RenderDegraded"
-	// PoolRenderWaiting is True while generated configs are not yet complete.
+	// PoolRenderWaiting is True while generated configs are not yet complete, or lost ones are not back.
 	PoolRenderWaiting ConditionType = "RenderWaiting"
 	// PoolDegraded is True when PoolNodeDegraded or PoolRenderDegraded is, the
 	// target is halted, or the pool's own spec is invalid.
 	PoolDegraded ConditionType = "Degraded"
 )
+
+// RenderAwaitsConfigs is the reason of PoolRenderWaiting while lost MachineConfigs are not back.
+const RenderAwaitsConfigs = "AwaitingConfigs"
 
 // CertExpiry is the lifetime of one certificate.
 type CertExpiry struct {

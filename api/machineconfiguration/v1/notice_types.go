@@ -34,12 +34,18 @@ const (
 	NoticeInvalidSpec NoticeReason = "InvalidSpec"
 	// NoticeUninstalling means that one of Machinist's CRDs is being deleted, or is gone.
 	NoticeUninstalling NoticeReason = "Uninstalling"
+	// NoticeMissingObject means that no node starts until an object is back.
+	NoticeMissingObject NoticeReason = "MissingObject"
+	// NoticeTargetIgnored means that spec.configuration was not set by the manager.
+	NoticeTargetIgnored NoticeReason = "TargetIgnored"
 	// NoticePaused means that nodes wait because the pool is paused.
 	NoticePaused NoticeReason = "Paused"
-	// NoticeHalted means that the target was rolled back on a node.
+	// NoticeHalted means that the target was rolled back on a node, or a change in it was in another pool.
 	NoticeHalted NoticeReason = "Halted"
 	// NoticeCanary means that nodes wait for canaries to confirm the target.
 	NoticeCanary NoticeReason = "Canary"
+	// NoticeSharedChange means that another pool tries the same change first.
+	NoticeSharedChange NoticeReason = "SharedChange"
 	// NoticeSoaking means that nodes wait for the soak to end.
 	NoticeSoaking NoticeReason = "Soaking"
 	// NoticeCanaryUnhealthy means that a confirmed canary has turned unhealthy.
@@ -66,6 +72,10 @@ const (
 	NoticeCordoned NoticeReason = "Cordoned"
 	// NoticeAwaitingConfigs means that nodes keep what a vanished pool gave them.
 	NoticeAwaitingConfigs NoticeReason = "AwaitingConfigs"
+	// NoticeLeaving means that an edit of nodeSelector sends nodes to another pool.
+	NoticeLeaving NoticeReason = "Leaving"
+	// NoticeRemoving means that nodes get no update because they are being removed from the cluster.
+	NoticeRemoving NoticeReason = "Removing"
 	// NoticeNoDaemon means that no daemon has announced itself on some nodes.
 	NoticeNoDaemon NoticeReason = "NoDaemon"
 	// NoticeMultiplePools means that another custom pool selects the same nodes.
@@ -74,6 +84,8 @@ const (
 	NoticeExcluded NoticeReason = "Excluded"
 	// NoticeQuorum means that etcd's quorum allows less than maxUnavailable.
 	NoticeQuorum NoticeReason = "Quorum"
+	// NoticeQuorumAtRisk means that nodes wait because other control-plane nodes are out.
+	NoticeQuorumAtRisk NoticeReason = "QuorumAtRisk"
 	// NoticeNoEffect means that the spec sets fields that only OpenShift acts on.
 	NoticeNoEffect NoticeReason = "NoEffect"
 )

@@ -10,10 +10,21 @@ import (
 // Proof is what a pool has learnt about its targets by trying them.
 type Proof struct {
 	// proved are the last ten targets that canaries have confirmed or that every
-	// node has reached, the newest first. Going back to one needs no canary.
+	// node has reached, the newest first.
 	// +optional
 	// +listType=atomic
 	Proved []string `json:"proved,omitempty"`
+
+	// superseded are the proved targets that a finished rollout has replaced. Going
+	// back to one needs canaries again. Going back to any other proved target does not.
+	// +optional
+	// +listType=atomic
+	Superseded []string `json:"superseded,omitempty"`
+
+	// change is what the target changes, and how far this pool is with it. Pools
+	// that share a change read this from each other.
+	// +optional
+	Change Change `json:"change,omitzero"`
 
 	// trying is the target that the canaries try.
 	// +optional
@@ -43,6 +54,11 @@ type Proof struct {
 	Forgiven []string `json:"forgiven,omitempty"`
 }
 
+// NeedsCanary reports whether a rendered config has to go to canaries first.
+func (p Proof) NeedsCanary(config string) bool {
+	return !slices.Contains(p.Proved, config) || slices.Contains(p.Superseded, config)
+}
+
 // HaltOf returns the halt of a rendered config, or nil if it has none.
 func (p Proof) HaltOf(config string) *Halt {
 	if i := slices.IndexFunc(p.Halts, func(h Halt) bool { return h.Config == config }); i >= 0 {
@@ -50,6 +66,56 @@ func (p Proof) HaltOf(config string) *Halt {
 	}
 	return nil
 }
+
+// Change is what a pool's target changes on its nodes.
+type Change struct {
+	// config is the target.
+	// +required
+	Config string `json:"config"`
+
+	// ids has an entry for each MachineConfig that is added, edited or removed: a
+	// digest of its spec. Pools that have an entry in common share a change.
+	// +optional
+	// +listType=atomic
+	IDs []string `json:"ids,omitempty"`
+
+	// stage is Pending, Waiting, Claimed, Started, Applied, Confirmed or Finished.
+	// +required
+	Stage ChangeStage `json:"stage"`
+
+	// since is when the pool got this target, and later when it admitted the first node.
+	// +required
+	Since metav1.Time `json:"since"`
+
+	// rank decides which pool tries a shared change first. The lowest does.
+	// +optional
+	Rank int32 `json:"rank,omitempty"`
+
+	// retried are the IDs of other pools' halts that a retry of this pool has set aside.
+	// +optional
+	// +listType=atomic
+	Retried []string `json:"retried,omitempty"`
+}
+
+// ChangeStage says how far a pool is with a change.
+type ChangeStage string
+
+const (
+	// ChangePending means that the pool cannot start a node now.
+	ChangePending ChangeStage = "Pending"
+	// ChangeWaiting means that it could, and lets another pool go first.
+	ChangeWaiting ChangeStage = "Waiting"
+	// ChangeClaimed means that it is about to start, unless another pool has claimed the change too.
+	ChangeClaimed ChangeStage = "Claimed"
+	// ChangeStarted means that a node has been admitted.
+	ChangeStarted ChangeStage = "Started"
+	// ChangeApplied means that a node has the change on trial.
+	ChangeApplied ChangeStage = "Applied"
+	// ChangeConfirmed means that a node has passed its trial.
+	ChangeConfirmed ChangeStage = "Confirmed"
+	// ChangeFinished means that every node in service has the change.
+	ChangeFinished ChangeStage = "Finished"
+)
 
 // Canary is a node that tries a target before the others.
 type Canary struct {
@@ -77,7 +143,8 @@ type CanaryStage string
 const (
 	// CanaryChosen means that the node has not been seen to change its host.
 	CanaryChosen CanaryStage = "Chosen"
-	// CanaryActivating means that it has, so that its deletion counts as a rollback.
+	// CanaryActivating means that it has, so that its deletion counts as a rollback,
+	// unless it was marked for removal first.
 	CanaryActivating CanaryStage = "Activating"
 	// CanaryConfirmed means that the node has been seen healthy at the target.
 	CanaryConfirmed CanaryStage = "Confirmed"
@@ -98,6 +165,10 @@ type Halt struct {
 	// +required
 	Node string `json:"node"`
 
+	// pool is that node's pool, if it is another one that shares a change with this one.
+	// +optional
+	Pool string `json:"pool,omitempty"`
+
 	// reason says why.
 	// +required
 	Reason string `json:"reason"`
@@ -110,6 +181,11 @@ type Halt struct {
 	// lastGood and config, if that is known.
 	// +optional
 	Changes string `json:"changes,omitempty"`
+
+	// changeIDs are the same changes, as in change.ids. They halt other pools.
+	// +optional
+	// +listType=atomic
+	ChangeIDs []string `json:"changeIDs,omitempty"`
 
 	// since is when the pool learnt of the rollback.
 	// +required

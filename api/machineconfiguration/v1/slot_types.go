@@ -16,8 +16,9 @@ type Slot struct {
 	NodeUID types.UID `json:"nodeUID"`
 
 	// purpose is Update; Maintenance, while the slot serves nothing but other
-	// people's NodeMaintenances; or, for new nodes and outside the budget, Adoption
-	// into an empty config or Provisioning under the taint machinist.dev/unconfigured.
+	// people's NodeMaintenances; Handover, while the node moves to another pool; or, for
+	// new nodes and outside the budget, Adoption into an empty config or Provisioning
+	// under the taint machinist.dev/unconfigured.
 	// +required
 	Purpose SlotPurpose `json:"purpose"`
 
@@ -35,9 +36,30 @@ type Slot struct {
 	// +optional
 	NoDrain bool `json:"noDrain,omitempty"`
 
+	// unbudgeted says that the node needed no room in the budget for its update, because
+	// it was out already. If it comes back before it is cordoned, it waits for room.
+	// +optional
+	Unbudgeted bool `json:"unbudgeted,omitempty"`
+
+	// unhealthyTrial is present while the node is unhealthy in its trial. If the Node
+	// is deleted meanwhile, that counts as a rollback.
+	// +optional
+	UnhealthyTrial *Trial `json:"unhealthyTrial,omitempty"`
+
 	// maintenance is present while NodeMaintenances keep the node drained.
 	// +optional
 	Maintenance *SlotMaintenance `json:"maintenance,omitempty"`
+}
+
+// Trial is a config that a node has applied and not yet confirmed.
+type Trial struct {
+	// config is the rendered config on trial.
+	// +required
+	Config string `json:"config"`
+
+	// lastGood is the config that the node had before.
+	// +optional
+	LastGood string `json:"lastGood,omitempty"`
 }
 
 // SlotMaintenance is a stay in which a node serves NodeMaintenances, one after
@@ -87,6 +109,9 @@ const (
 	SlotAdoption SlotPurpose = "Adoption"
 	// SlotProvisioning is held by a new node that is tainted until it has a config.
 	SlotProvisioning SlotPurpose = "Provisioning"
+	// SlotHandover is held by a node that an edit of nodeSelector sends to another
+	// pool. That pool may update the node while this one has the slot.
+	SlotHandover SlotPurpose = "Handover"
 	// SlotMaintenanceOnly is held by a node that is out for NodeMaintenances alone.
 	SlotMaintenanceOnly SlotPurpose = "Maintenance"
 )

@@ -4,9 +4,17 @@ package v1alpha1
 const (
 	// ExcludeLabel on a Node keeps Machinist away from it.
 	ExcludeLabel = GroupName + "/exclude"
-	// AllowRemovalAnnotation on a pool lets its nodes give up what a pool that
-	// no longer exists put on them.
+	// AllowRemovalAnnotation on a pool says that a lost pool or MachineConfig will not
+	// come back, so that nodes may give up what it put on them. The manager removes
+	// the annotation when the pool has finished its next rollout.
 	AllowRemovalAnnotation = GroupName + "/allow-removal"
+	// AllControlPlaneLabelsAnnotation on a pool has its nodeSelector treat every node that runs
+	// etcd or the control plane as if it had the label node-role.kubernetes.io/control-plane.
+	// A label selector cannot say "any of these labels".
+	AllControlPlaneLabelsAnnotation = GroupName + "/all-control-plane-labels"
+	// TwoEtcdNodesAnnotation on a pool says that etcd has been shrunk to two members on
+	// purpose. Without it, the manager takes neither out of service.
+	TwoEtcdNodesAnnotation = GroupName + "/two-etcd-nodes"
 	// IgnoreInTrialAnnotation on a static or DaemonSet pod lets a node confirm a
 	// change while that pod is not Ready.
 	IgnoreInTrialAnnotation = GroupName + "/ignore-in-trial"
@@ -122,6 +130,8 @@ const (
 	// DriftAnnotation is present while an idle node has drifted, and holds the
 	// DriftAction that is taken.
 	DriftAnnotation = GroupName + "/drift"
+	// InPlaceAnnotation is present, during PhaseAwaitingSlot, if the repair needs no drain.
+	InPlaceAnnotation = GroupName + "/in-place"
 	// RepairsAnnotation lists the times of recent repairs that needed no drain.
 	RepairsAnnotation = GroupName + "/repairs"
 	// DrainedRepairsAnnotation lists the times of recent repairs that needed one.
@@ -186,6 +196,9 @@ const (
 	// SourcesAnnotation has, as JSON, a digest of each MachineConfig that a
 	// rendered config was last made from.
 	SourcesAnnotation = GroupName + "/sources"
+	// CRDsAnnotation has, as JSON, the UIDs that the CRDs of a rendered config's
+	// sources had when it was last made.
+	CRDsAnnotation = GroupName + "/crds"
 	// RevisionAnnotation orders a pool's rendered configs by when each last
 	// became the target. The highest number is the latest.
 	RevisionAnnotation = GroupName + "/revision"

@@ -60,7 +60,7 @@ spec:
         description: |-
           MachineConfigPool is a set of nodes that share one configuration. It merges
           the MachineConfigs that it selects, and takes its nodes to the result a few
-          at a time. The pools master and worker are created when they are missing.
+          at a time. A new installation creates the pools master and worker.
         properties:
           apiVersion:
             description: |-
@@ -85,7 +85,8 @@ spec:
               configuration:
                 description: |-
                   configuration is the target: the rendered config that the nodes are to
-                  reach. The manager writes it; leave it out of manifests.
+                  reach. The manager writes it; leave it out of manifests. No node is sent to
+                  a config that is set here by hand.
                 properties:
                   apiVersion:
                     description: API version of the referent.
@@ -244,8 +245,8 @@ spec:
                 description: |-
                   maxUnavailable is how many nodes may be out at once, as a number or as a
                   percentage of the pool, rounded down. The default, and the least, is 1.
-                  Nodes that are cordoned or not ready count, whatever the cause. The pool
-                  master is also limited to what etcd's quorum can spare.
+                  Nodes that are cordoned or not ready count, whatever the cause. Nodes
+                  that run etcd or the control plane are also limited to what the quorum can spare.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a number of nodes, such as 2 (no quotes), or a
@@ -256,7 +257,8 @@ spec:
                   nodeSelector selects the pool's nodes. A node belongs to one pool: master
                   before a custom pool, and a custom pool before worker. A node that two
                   custom pools select is left alone. An absent selector selects nothing,
-                  and an empty one is refused.
+                  and an empty one is refused. Nodes that an edit sends to another pool leave
+                  under this pool's pause and budget.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -505,6 +507,37 @@ spec:
                   Unreconcilable.
                 format: int32
                 type: integer
+              dependencies:
+                description: |-
+                  dependencies are the kinds of object that hold this pool's nodes back. They
+                  tell an object that was lost with its CRD from one that its owner deleted.
+                items:
+                  description: Dependency is a kind of object that a pool has.
+                  properties:
+                    crdUID:
+                      description: crdUID is the UID that the kind's CRD had when
+                        the pool last saw the object.
+                      type: string
+                    kind:
+                      description: kind is RolloutPolicy or NodeMaintenance.
+                      type: string
+                    uid:
+                      description: uid is the UID of the RolloutPolicy.
+                      type: string
+                  required:
+                  - crdUID
+                  - kind
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - kind
+                x-kubernetes-list-type: map
+              etcdNodes:
+                description: |-
+                  etcdNodes is how many nodes run etcd, if this pool has one of them. It keeps
+                  its value when only two are left, because etcd may still count a deleted node.
+                format: int32
+                type: integer
               machineCount:
                 description: machineCount is the number of nodes in the pool, apart
                   from excluded ones.
@@ -516,6 +549,61 @@ spec:
                   absent while one is open.
                 format: date-time
                 type: string
+              nodeSelectors:
+                description: |-
+                  nodeSelectors are the present nodeSelector, and the earlier ones until all
+                  the nodes that an edit moves have changed pools.
+                items:
+                  description: |-
+                    A label selector is a label query over a set of resources. The result of matchLabels and
+                    matchExpressions are ANDed. An empty label selector matches all objects. A null
+                    label selector matches no objects.
+                  properties:
+                    matchExpressions:
+                      description: matchExpressions is a list of label selector requirements.
+                        The requirements are ANDed.
+                      items:
+                        description: |-
+                          A label selector requirement is a selector that contains values, a key, and an operator that
+                          relates the key and values.
+                        properties:
+                          key:
+                            description: key is the label key that the selector applies
+                              to.
+                            type: string
+                          operator:
+                            description: |-
+                              operator represents a key's relationship to a set of values.
+                              Valid operators are In, NotIn, Exists and DoesNotExist.
+                            type: string
+                          values:
+                            description: |-
+                              values is an array of string values. If the operator is In or NotIn,
+                              the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                              the values array must be empty. This array is replaced during a strategic
+                              merge patch.
+                            items:
+                              type: string
+                            type: array
+                            x-kubernetes-list-type: atomic
+                        required:
+                        - key
+                        - operator
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    matchLabels:
+                      additionalProperties:
+                        type: string
+                      description: |-
+                        matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                        map is equivalent to an element of matchExpressions, whose key field is "key", the
+                        operator is "In", and the values array contains only "value". The requirements are ANDed.
+                      type: object
+                  type: object
+                  x-kubernetes-map-type: atomic
+                type: array
+                x-kubernetes-list-type: atomic
               notices:
                 description: |-
                   notices name what holds the rollout up or is left out of it, and what to
@@ -680,6 +768,48 @@ spec:
                     x-kubernetes-list-map-keys:
                     - node
                     x-kubernetes-list-type: map
+                  change:
+                    description: |-
+                      change is what the target changes, and how far this pool is with it. Pools
+                      that share a change read this from each other.
+                    properties:
+                      config:
+                        description: config is the target.
+                        type: string
+                      ids:
+                        description: |-
+                          ids has an entry for each MachineConfig that is added, edited or removed: a
+                          digest of its spec. Pools that have an entry in common share a change.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      rank:
+                        description: rank decides which pool tries a shared change
+                          first. The lowest does.
+                        format: int32
+                        type: integer
+                      retried:
+                        description: retried are the IDs of other pools' halts that
+                          a retry of this pool has set aside.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      since:
+                        description: since is when the pool got this target, and later
+                          when it admitted the first node.
+                        format: date-time
+                        type: string
+                      stage:
+                        description: stage is Pending, Waiting, Claimed, Started,
+                          Applied, Confirmed or Finished.
+                        type: string
+                    required:
+                    - config
+                    - since
+                    - stage
+                    type: object
                   forgiven:
                     description: |-
                       forgiven are the IDs of rollbacks that a retry has set aside, until their
@@ -695,6 +825,13 @@ spec:
                     items:
                       description: Halt is the rollback that stopped a target.
                       properties:
+                        changeIDs:
+                          description: changeIDs are the same changes, as in change.ids.
+                            They halt other pools.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
                         changes:
                           description: |-
                             changes names the MachineConfigs that were added, removed or edited between
@@ -714,6 +851,10 @@ spec:
                           type: string
                         node:
                           description: node is the node that rolled back.
+                          type: string
+                        pool:
+                          description: pool is that node's pool, if it is another
+                            one that shares a change with this one.
                           type: string
                         reason:
                           description: reason says why.
@@ -736,7 +877,7 @@ spec:
                   proved:
                     description: |-
                       proved are the last ten targets that canaries have confirmed or that every
-                      node has reached, the newest first. Going back to one needs no canary.
+                      node has reached, the newest first.
                     items:
                       type: string
                     type: array
@@ -746,6 +887,14 @@ spec:
                       confirmed and healthy.
                     format: date-time
                     type: string
+                  superseded:
+                    description: |-
+                      superseded are the proved targets that a finished rollout has replaced. Going
+                      back to one needs canaries again. Going back to any other proved target does not.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
                   trying:
                     description: trying is the target that the canaries try.
                     type: string
@@ -838,14 +987,34 @@ spec:
                     purpose:
                       description: |-
                         purpose is Update; Maintenance, while the slot serves nothing but other
-                        people's NodeMaintenances; or, for new nodes and outside the budget, Adoption
-                        into an empty config or Provisioning under the taint machinist.dev/unconfigured.
+                        people's NodeMaintenances; Handover, while the node moves to another pool; or, for
+                        new nodes and outside the budget, Adoption into an empty config or Provisioning
+                        under the taint machinist.dev/unconfigured.
                       type: string
                     since:
                       description: since is when the node was admitted, or passed
                         from one piece of work to the next.
                       format: date-time
                       type: string
+                    unbudgeted:
+                      description: |-
+                        unbudgeted says that the node needed no room in the budget for its update, because
+                        it was out already. If it comes back before it is cordoned, it waits for room.
+                      type: boolean
+                    unhealthyTrial:
+                      description: |-
+                        unhealthyTrial is present while the node is unhealthy in its trial. If the Node
+                        is deleted meanwhile, that counts as a rollback.
+                      properties:
+                        config:
+                          description: config is the rendered config on trial.
+                          type: string
+                        lastGood:
+                          description: lastGood is the config that the node had before.
+                          type: string
+                      required:
+                      - config
+                      type: object
                   required:
                   - admission
                   - node

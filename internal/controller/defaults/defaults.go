@@ -1,14 +1,19 @@
-// Package defaults creates the objects that a cluster needs when they are
-// missing: the ControllerConfig, the MachineConfiguration, and the pools master
-// and worker. It never changes one that exists.
+// Package defaults creates the objects that a new installation needs: the
+// ControllerConfig, the MachineConfiguration, and the pools master and worker.
+//
+// It does so only while no host has been configured. After that, a missing object may be
+// on its way back, and an empty default in its place would strip hosts or end a pause.
 package defaults
 
 import (
 	"context"
 	"fmt"
+	"slices"
+	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,11 +24,18 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
-	"github.com/machinist-dev/machinist/internal/generate"
+	"github.com/machinist-dev/machinist/internal/installation"
+	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/nodecache"
+	"github.com/machinist-dev/machinist/internal/nodestate"
 	"github.com/machinist-dev/machinist/internal/requeue"
 )
 
-const controlPlaneLabel = "node-role.kubernetes.io/control-plane"
+const (
+	// daemonTimeout is how long the daemons of a new installation have to say what their hosts run.
+	daemonTimeout = time.Minute
+	daemonPoll    = time.Second
+)
 
 type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
 
@@ -41,50 +53,94 @@ func Setup(mgr ctrl.Manager) error {
 		Watches(&mcfgv1.ControllerConfig{}, onDelete).
 		Watches(&operatorv1.MachineConfiguration{}, onDelete).
 		WithOptions(requeue.API().Options(1)).
-		Complete(requeue.Quietly(&reconciler{client: mgr.GetClient()}))
+		Complete(requeue.Quietly(&reconciler{client: mgr.GetClient(), live: nodecache.Live(mgr)}))
 }
 
 type reconciler struct {
 	client client.Client
+	live   client.Reader
+	// waitingSince is when this manager began to wait for daemons.
+	waitingSince time.Time
 }
 
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools;controllerconfigs,verbs=get;list;watch;create
 // +kubebuilder:rbac:groups=operator.openshift.io,resources=machineconfigurations,verbs=get;list;watch;create
+// +kubebuilder:rbac:groups="",resources=nodes,verbs=list;watch
+// +kubebuilder:rbac:groups=apps,resources=daemonsets,verbs=list
 
 func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
-	for _, want := range objects() {
-		existing, _ := want.DeepCopyObject().(client.Object)
-		err := r.client.Get(ctx, client.ObjectKeyFromObject(want), existing)
-		if apierrors.IsNotFound(err) {
-			if err = r.client.Create(ctx, want); err == nil {
-				logf.FromContext(ctx).Info("Created a default object", "object", want.GetName())
-			}
+	missing, err := r.missing(ctx)
+	if err != nil || len(missing) == 0 {
+		return ctrl.Result{}, err
+	}
+	var nodes corev1.NodeList
+	if err := r.live.List(ctx, &nodes); err != nil {
+		return ctrl.Result{}, fmt.Errorf("listing nodes: %w", err)
+	}
+	if slices.ContainsFunc(nodes.Items, configured) {
+		for _, object := range missing {
+			logf.FromContext(ctx).Info("Not creating a default, because nodes have been configured before; apply the object", "object", object.GetName())
 		}
-		if err != nil {
-			return ctrl.Result{}, fmt.Errorf("creating %s: %w", want.GetName(), err)
+		return ctrl.Result{}, nil
+	}
+	if wait, err := r.awaitsDaemons(ctx, nodes.Items); err != nil {
+		return ctrl.Result{}, err
+	} else if wait {
+		return ctrl.Result{RequeueAfter: daemonPoll}, nil
+	}
+	for _, object := range missing {
+		if err := r.client.Create(ctx, object); client.IgnoreAlreadyExists(err) != nil {
+			return ctrl.Result{}, fmt.Errorf("creating %s: %w", object.GetName(), err)
+		} else if err == nil {
+			logf.FromContext(ctx).Info("Created a default object", "object", object.GetName())
 		}
 	}
 	return ctrl.Result{}, nil
 }
 
-func objects() []client.Object {
-	return []client.Object{
-		&mcfgv1.ControllerConfig{ObjectMeta: metav1.ObjectMeta{Name: mcfgv1.ControllerConfigName}},
-		&operatorv1.MachineConfiguration{ObjectMeta: metav1.ObjectMeta{Name: operatorv1.MachineConfigurationName}},
-		pool(mcfgv1.MasterPool, metav1.LabelSelectorOpExists),
-		// Stock clusters do not label their workers.
-		pool(mcfgv1.WorkerPool, metav1.LabelSelectorOpDoesNotExist),
+func (r *reconciler) missing(ctx context.Context) (missing []client.Object, err error) {
+	for _, want := range Objects() {
+		existing, _ := want.DeepCopyObject().(client.Object)
+		if err := r.client.Get(ctx, client.ObjectKeyFromObject(want), existing); apierrors.IsNotFound(err) {
+			missing = append(missing, want)
+		} else if err != nil {
+			return nil, fmt.Errorf("reading %s: %w", want.GetName(), err)
+		}
 	}
+	return missing, nil
 }
 
-func pool(name string, controlPlane metav1.LabelSelectorOperator) *mcfgv1.MachineConfigPool {
-	return &mcfgv1.MachineConfigPool{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: generate.BuiltInLabels(name)},
-		Spec: mcfgv1.MachineConfigPoolSpec{
-			MachineConfigSelector: &metav1.LabelSelector{MatchLabels: map[string]string{mcfgv1.RoleLabel: name}},
-			NodeSelector: &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
-				{Key: controlPlaneLabel, Operator: controlPlane},
-			}},
-		},
+// configured reports whether a pool has the node, or its host holds a config that is not empty.
+func configured(node corev1.Node) bool {
+	n := nodestate.Of(&node)
+	pool, _ := merge.PoolOf(n.Current)
+	// An empty spec always has a name.
+	empty, _ := merge.Name(pool, mcfgv1.MachineConfigSpec{})
+	return n.Desired != "" || (n.Current != "" && n.Current != empty)
+}
+
+// awaitsDaemons reports whether a host may yet turn out to be configured. After a
+// reinstall, or in a new cluster on old hosts, only its daemon knows.
+func (r *reconciler) awaitsDaemons(ctx context.Context, nodes []corev1.Node) (bool, error) {
+	var silent, managedBefore bool
+	for i := range nodes {
+		if n := nodestate.Of(&nodes[i]); !n.Announced() && !n.Excluded && n.Healthy() && nodes[i].Labels[corev1.LabelOSStable] != string(corev1.Windows) {
+			silent, managedBefore = true, managedBefore || n.Admission > 0
+		}
 	}
+	if !silent {
+		return false, nil
+	}
+	if r.waitingSince.IsZero() {
+		r.waitingSince = time.Now()
+		logf.FromContext(ctx).Info("Waiting for the daemons, if there are any, before creating the default objects")
+	}
+	if managedBefore {
+		return true, nil
+	}
+	var daemons appsv1.DaemonSetList
+	if err := r.live.List(ctx, &daemons, installation.DaemonLabels()); err != nil {
+		return false, fmt.Errorf("looking for the daemon's DaemonSet: %w", err)
+	}
+	return len(daemons.Items) > 0 && time.Since(r.waitingSince) < daemonTimeout, nil
 }

@@ -2,18 +2,17 @@ package drain
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/installation"
 	"github.com/machinist-dev/machinist/internal/nodecache"
 )
 
@@ -72,7 +71,7 @@ func (l *ledgers) fetch(ctx context.Context) (t terms, err error) {
 	t.policies = map[string]policy{}
 	for i := range t.pools {
 		if pool := &t.pools[i]; len(pool.Status.Slots) > 0 {
-			t.policies[pool.Name] = l.policy(ctx, pool.Name)
+			t.policies[pool.Name] = l.policy(ctx, pool)
 		}
 	}
 	t.alone, err = l.alone(ctx)
@@ -102,15 +101,14 @@ func (l *ledgers) pools(ctx context.Context) ([]mcfgv1.MachineConfigPool, error)
 	return cached, nil
 }
 
-func (l *ledgers) policy(ctx context.Context, pool string) policy {
+func (l *ledgers) policy(ctx context.Context, pool *mcfgv1.MachineConfigPool) policy {
 	stored := &machinistv1.RolloutPolicy{}
-	err := l.live.Get(ctx, client.ObjectKey{Name: pool}, stored)
-	if apierrors.IsNotFound(err) {
-		// A policy that went with its CRD has not been withdrawn by its owner.
-		err = installation.CheckPolicyCRD(ctx, l.live)
-	}
-	if err != nil {
+	switch err := l.live.Get(ctx, client.ObjectKey{Name: pool.Name}, stored); {
+	case client.IgnoreNotFound(err) != nil:
 		return policy{err: err}
+	case err != nil && pool.Status.DependencyOn(mcfgv1.DependsOnPolicy).Kind != "":
+		// The pool's status drops the policy once it counts as deleted on purpose.
+		return policy{err: errors.New("it is missing, so the pods to wait for are not known")}
 	}
 	return policyFrom(stored.Spec)
 }

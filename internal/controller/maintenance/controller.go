@@ -52,9 +52,9 @@ func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result
 	}
 	if len(orders) > 0 {
 		// A request that has vanished with its CRD has not given its node back.
-		if why, err := installation.Dismantled(ctx, r.live); err != nil {
+		if crds, err := installation.ReadCRDs(ctx, r.live); err != nil {
 			return ctrl.Result{}, err
-		} else if why != "" {
+		} else if crds.Dismantled() != "" {
 			return ctrl.Result{RequeueAfter: installation.Recheck}, nil
 		}
 	}

@@ -117,6 +117,8 @@ type course struct {
 
 func courseOf(pool *mcfgv1.MachineConfigPool) course {
 	c := course{generation: pool.Generation, chosen: pool.Status.ObservedGeneration == pool.Generation}
+	// A pool that has claimed a change admits its canary in the next pass.
+	c.chosen = c.chosen && pool.Status.Proof.Change.Stage != mcfgv1.ChangeClaimed
 	target := pool.Spec.Configuration.Name
 	if !pool.Spec.Paused && pool.DeletionTimestamp == nil && pool.Status.Proof.HaltOf(target) == nil {
 		c.target = target

@@ -149,7 +149,7 @@ func (s snapshot) reportNodes(out sink, pools map[string]*mcfgv1.MachineConfigPo
 		if pool != "" {
 			counts[[2]string{pool, string(insight.Of(insight.Facts{Node: n, Pool: pools[pool]}).Phase)}]++
 		}
-		if pool == mcfgv1.MasterPool && custom.Assign(node).Pool != "" {
+		if pool == mcfgv1.MasterPool && custom.Select(node).Pool != "" {
 			out.set(poolAlert, 1, pool, n.Name)
 		}
 		s.reportTrouble(out, n, pool)

@@ -125,7 +125,7 @@ func (r *reconciler) gather(ctx context.Context, node *corev1.Node) (insight.Fac
 		return insight.Facts{}, "", err
 	}
 	at := membership.NewResolver(pools).Assign(node)
-	facts := insight.Facts{Node: nodestate.Of(node), Rivals: at.Rivals}
+	facts := insight.Facts{Node: nodestate.Of(node), Rivals: at.Rivals, Next: at.Next}
 	for i := range pools {
 		if pools[i].Name == at.Pool {
 			facts.Pool = &pools[i]

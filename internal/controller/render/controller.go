@@ -21,9 +21,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/baseconfig"
 	"github.com/machinist-dev/machinist/internal/generate"
-	"github.com/machinist-dev/machinist/internal/installation"
 	"github.com/machinist-dev/machinist/internal/merge"
 	"github.com/machinist-dev/machinist/internal/provenance"
 )
@@ -47,6 +47,9 @@ type memory struct {
 	fault  error
 	// sources is the provenance of result.
 	sources string
+	// verified is the fingerprint of the inputs that were last checked with the API
+	// server, and crds the record of their CRDs at that time.
+	verified, crds string
 
 	// target is the pool's target as it was last seen intact.
 	target *mcfgv1.MachineConfig
@@ -119,26 +122,17 @@ func (p pass) run(ctx context.Context) (time.Duration, error) {
 		return 0, p.reportFault(ctx, "InvalidConfig", p.fault)
 	}
 
-	// A cache that lags may hold half of a change, or inputs older than those
-	// from which a previous leader made the present target.
-	if p.result.Name != p.pool.Spec.Configuration.Name {
-		current, err := p.liveFingerprint(ctx, selector)
-		if err != nil {
+	last := provenance.LastRendered(p.pool, configs.Items)
+	latest := last != nil && last.Name == p.result.Name
+	if p.verified != seen || !latest || p.result.Name != p.pool.Spec.Configuration.Name {
+		if wait, again, err := p.verify(ctx, selector, configs.Items); err != nil {
 			return 0, err
-		}
-		if current != seen {
-			return quietPeriod, p.reportWait(ctx, baseconfig.Wait{
-				Reason: "CacheBehind", Message: "Waiting for the manager to see the latest changes to MachineConfigs.",
-			})
-		}
-		if why, err := installation.Dismantled(ctx, p.live); err != nil {
-			return 0, err
-		} else if why != "" {
-			return installation.Recheck, p.reportWait(ctx, baseconfig.Wait{Reason: string(mcfgv1.NoticeUninstalling), Message: why})
+		} else if wait != nil {
+			return again, p.reportWait(ctx, *wait)
 		}
 	}
 	p.done()
-	return 0, p.publish(ctx, cc)
+	return 0, p.publish(ctx, cc, latest)
 }
 
 func selectorReason(err error) string {
@@ -189,8 +183,17 @@ func (p pass) liveConfigs(ctx context.Context) ([]metav1.PartialObjectMetadata, 
 }
 
 // publish stores the result, and only then points the pool at it.
-func (p pass) publish(ctx context.Context, cc *mcfgv1.ControllerConfig) error {
-	switch err := p.store(ctx, p.renderedObject(p.result, cc)); {
+func (p pass) publish(ctx context.Context, cc *mcfgv1.ControllerConfig, latest bool) error {
+	want := p.renderedObject(p.result, cc)
+	// On a revert, the new revision also defeats a pruning that is under way.
+	if !latest || want.Name != p.pool.Spec.Configuration.Name {
+		revision, err := p.nextRevision(ctx)
+		if err != nil {
+			return err
+		}
+		want.Annotations[v1alpha1.RevisionAnnotation] = revision
+	}
+	switch err := p.store(ctx, want); {
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
 		return p.reportFault(ctx, "Refused", err)
 	case apierrors.IsForbidden(err):

@@ -15,6 +15,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/provenance"
 )
 
 // historyLimit is how many of a pool's latest targets are kept, in use or not.
@@ -52,7 +53,7 @@ func historyOf(pool string, configs []mcfgv1.MachineConfig) []*mcfgv1.MachineCon
 		}
 	}
 	slices.SortFunc(history, func(a, b *mcfgv1.MachineConfig) int {
-		return cmp.Or(cmp.Compare(revision(b), revision(a)), b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(provenance.Revision(b), provenance.Revision(a)), b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 	return history
 }

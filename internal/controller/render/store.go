@@ -17,6 +17,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/provenance"
 	"github.com/machinist-dev/machinist/internal/version"
 )
 
@@ -25,6 +26,7 @@ func (p pass) renderedObject(result merge.Rendered, cc *mcfgv1.ControllerConfig)
 		mcfgv1.GeneratedByControllerVersionAnnotation: version.String(),
 		v1alpha1.RenderedForAnnotation:                string(p.pool.UID),
 		v1alpha1.SourcesAnnotation:                    p.sources,
+		v1alpha1.CRDsAnnotation:                       p.crds,
 		mcfgv1.ReleaseImageVersionAnnotation:          cc.Annotations[mcfgv1.ReleaseImageVersionAnnotation],
 	}
 	if result.Spec.OSImageURL != "" {
@@ -60,7 +62,7 @@ func (p pass) isIntact(config *mcfgv1.MachineConfig) bool {
 	return err == nil && name == config.Name
 }
 
-// store creates a rendered config or restores it, as the newest of the pool's history.
+// store creates a rendered config or restores it.
 func (p pass) store(ctx context.Context, want *mcfgv1.MachineConfig) error {
 	have := &mcfgv1.MachineConfig{}
 	err := p.live.Get(ctx, client.ObjectKey{Name: want.Name}, have)
@@ -77,12 +79,6 @@ func (p pass) store(ctx context.Context, want *mcfgv1.MachineConfig) error {
 	next.Annotations = map[string]string{}
 	maps.Copy(next.Annotations, have.Annotations)
 	maps.Copy(next.Annotations, want.Annotations)
-	// On a revert this write also defeats a pruning that is under way.
-	if want.Name != p.pool.Spec.Configuration.Name || revision(next) == 0 {
-		if next.Annotations[v1alpha1.RevisionAnnotation], err = p.nextRevision(ctx); err != nil {
-			return err
-		}
-	}
 
 	switch {
 	case missing:
@@ -108,19 +104,10 @@ func (p pass) nextRevision(ctx context.Context) (string, error) {
 	var latest int64
 	for i := range configs {
 		if owner, _ := merge.PoolOf(configs[i].Name); owner == p.pool.Name {
-			latest = max(latest, revision(&configs[i]))
+			latest = max(latest, provenance.Revision(&configs[i]))
 		}
 	}
 	return strconv.FormatInt(latest+1, 10), err
-}
-
-// revision is 0 for a rendered config that has none.
-func revision(config metav1.Object) int64 {
-	n, err := strconv.ParseInt(config.GetAnnotations()[v1alpha1.RevisionAnnotation], 10, 62)
-	if err != nil {
-		return 0
-	}
-	return n
 }
 
 // own makes the pool a config's controller, in place of any earlier pool.

@@ -4,6 +4,7 @@ package rollout
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/budget"
 	"github.com/machinist-dev/machinist/internal/forecast"
 	"github.com/machinist-dev/machinist/internal/installation"
@@ -65,7 +67,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err := r.deliver(ctx, p); err != nil {
 		return ctrl.Result{}, err
 	}
-	if err := r.reportPolicy(ctx, req.Name, true); err != nil {
+	if err := errors.Join(r.endRemoval(ctx, p), r.reportPolicy(ctx, req.Name, true)); err != nil {
 		return ctrl.Result{}, err
 	}
 	return ctrl.Result{RequeueAfter: p.recheck}, nil
@@ -81,21 +83,23 @@ type pass struct {
 }
 
 func (r *reconciler) decide(ctx context.Context, pool *mcfgv1.MachineConfigPool) (*pass, error) {
-	v, err := r.gather(ctx, r.client, pool)
+	v, err := r.gather(ctx, source{Reader: r.client, cached: true}, pool)
 	if err != nil {
 		return nil, err
 	}
+	v.holdForLost()
 	return conclude(ctx, r.client, v)
 }
 
 // decideAfresh decides on the API server's own word, and looks at the pods of the
 // nodes that it would admit.
 func (r *reconciler) decideAfresh(ctx context.Context, pool *mcfgv1.MachineConfigPool) (*pass, error) {
-	v, err := r.gather(ctx, r.live, pool)
+	v, err := r.gather(ctx, source{Reader: r.live}, pool)
 	if err == nil {
 		err = v.checkInstallation(ctx, r.live)
 	}
 	if err == nil {
+		v.holdForLost()
 		err = r.survey(ctx, v)
 	}
 	if err != nil {
@@ -106,12 +110,12 @@ func (r *reconciler) decideAfresh(ctx context.Context, pool *mcfgv1.MachineConfi
 
 func conclude(ctx context.Context, from client.Reader, v *view) (*pass, error) {
 	// A window or a request that has vanished with its CRD must free nothing either.
-	decision := budget.Decision{Slots: v.input.Slots, Proof: v.input.Proof, UpdateIsNext: v.input.UpdateIsNext}
+	decision := budget.Decision{Slots: v.input.Slots, Proof: v.input.Proof, UpdateIsNext: v.input.UpdateIsNext, EtcdNodes: v.input.EtcdNodes}
 	if v.dismantled == "" {
 		decision = budget.Decide(v.input, v.now)
 	}
 	v.input.Proof = decision.Proof
-	if halt := v.newHalt(); halt != nil {
+	if halt := v.newHalt(); halt != nil && halt.Pool == "" {
 		if err := findChanges(ctx, from, halt); err != nil {
 			return nil, err
 		}
@@ -121,7 +125,7 @@ func conclude(ctx context.Context, from client.Reader, v *view) (*pass, error) {
 
 // untilNext returns the time until the clock alone changes something, or zero if it never will.
 func untilNext(v *view, slots []mcfgv1.Slot) (wait time.Duration) {
-	times := append(v.input.Deadlines(), v.soakEnd(), v.windowChange)
+	times := append(v.input.Deadlines(), v.soakEnd(), v.windowChange, v.lost.graceEnd)
 	if v.dismantled != "" {
 		times = append(times, v.now.Add(installation.Recheck))
 	}
@@ -139,7 +143,9 @@ func untilNext(v *view, slots []mcfgv1.Slot) (wait time.Duration) {
 // needsFreshView reports whether the pass would do something that a stale cache
 // could make wrong, and so has to be made again from the API server's own word.
 func (p *pass) needsFreshView() bool {
-	return p.holderMissing || p.completes() || p.decision.NeedsFreshView(p.pool.Status.Slots, p.pool.Status.Proof)
+	before, after, same := p.pool.Status, p.status, equality.Semantic.DeepEqual
+	return p.holderMissing || len(p.lost.remedies) > 0 || p.completes() || p.decision.NeedsFreshView(before.Slots, before.Proof) ||
+		before.EtcdNodes != after.EtcdNodes || !same(before.NodeSelectors, after.NodeSelectors) || !same(before.Dependencies, after.Dependencies)
 }
 
 func (p *pass) completes() bool {
@@ -158,6 +164,22 @@ func (r *reconciler) store(ctx context.Context, p *pass) error {
 	}
 	r.announceStatus(p)
 	r.announceProof(p)
+	return nil
+}
+
+// +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools,verbs=patch
+
+// endRemoval takes the annotation allow-removal off a pool that has finished a rollout.
+// Left there, it would let the next accident through.
+func (r *reconciler) endRemoval(ctx context.Context, p *pass) error {
+	if !p.input.AllowRemoval || !p.completes() || !p.status.Conditions.IsTrue(mcfgv1.PoolUpdated) {
+		return nil
+	}
+	next := p.pool.DeepCopy()
+	delete(next.Annotations, machinistv1.AllowRemovalAnnotation)
+	if err := r.client.Patch(ctx, next, client.MergeFrom(p.pool)); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("removing the annotation %s: %w", machinistv1.AllowRemovalAnnotation, err)
+	}
 	return nil
 }
 

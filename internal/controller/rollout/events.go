@@ -3,7 +3,6 @@ package rollout
 import (
 	"cmp"
 	"errors"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -51,7 +50,7 @@ func (r *reconciler) announceProof(p *pass) {
 	if halt := p.newHalt(); halt != nil {
 		announce(halt.Config, corev1.EventTypeWarning, "Halted", explainHalt(p.pool.Name, halt))
 	}
-	if slices.Contains(after.Proved, before.Trying) {
+	if !after.NeedsCanary(before.Trying) {
 		var changed []string
 		for _, c := range before.Canaries {
 			if node := p.nodes[c.Node]; node != nil && nodestate.Of(node).Current == before.Trying &&

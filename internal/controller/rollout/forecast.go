@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"context"
-	"fmt"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -12,11 +11,9 @@ import (
 
 // forecast returns, of the configs that members run, those from which the target
 // needs no drain. A config that is gone or cannot be read is taken to need one.
-func (r *reconciler) forecast(ctx context.Context, from client.Reader, v *view, target *mcfgv1.MachineConfig) (map[string]bool, error) {
-	disruption := &operatorv1.MachineConfiguration{}
-	if err := from.Get(ctx, client.ObjectKey{Name: operatorv1.MachineConfigurationName}, disruption); client.IgnoreNotFound(err) != nil {
-		return nil, fmt.Errorf("reading the node disruption policy: %w", err)
-	}
+func (r *reconciler) forecast(
+	ctx context.Context, from client.Reader, v *view, target *mcfgv1.MachineConfig, disruption *operatorv1.MachineConfiguration,
+) (map[string]bool, error) {
 	read := func(name string) (*mcfgv1.MachineConfig, error) { return readConfig(ctx, from, name) }
 	inPlace := map[string]bool{}
 	for _, n := range v.members {

@@ -10,6 +10,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/budget"
+	"github.com/machinist-dev/machinist/internal/membership"
 	"github.com/machinist-dev/machinist/internal/message"
 	"github.com/machinist-dev/machinist/internal/nodestate"
 	"github.com/machinist-dev/machinist/internal/validate"
@@ -17,7 +18,8 @@ import (
 
 // notices names all that holds the pool up or is left out of it, each with its remedy.
 func notices(v *view, d budget.Decision) []mcfgv1.Notice {
-	list := slices.Concat(specNotices(v), proofNotices(v), policyNotices(v, d), requestNotices(d), slowNotice(v, d.Slots, v.now.Time), nodeNotices(v))
+	list := slices.Concat(specNotices(v), proofNotices(v, d), policyNotices(v, d), requestNotices(d), quorumNotice(v, d),
+		slowNotice(v, d.Slots, v.now.Time), nodeNotices(v), membershipNotices(v))
 	for i := range list {
 		list[i].Since = v.now
 		for _, old := range v.pool.Status.Notices {
@@ -47,6 +49,8 @@ func slowNotice(v *view, slots []mcfgv1.Slot, now time.Time) []mcfgv1.Notice {
 
 func activity(slot mcfgv1.Slot, n nodestate.Node) string {
 	switch {
+	case slot.Purpose == mcfgv1.SlotHandover && n.LastSlot() < slot.Admission:
+		return "waits for its next pool to start it"
 	case n.Maintenance != "" && !n.Emptied():
 		return "is drained for a NodeMaintenance"
 	case slot.NoDrain && n.Drain.IsDrain():
@@ -101,6 +105,14 @@ func specNotices(v *view) []mcfgv1.Notice {
 	if v.dismantled != "" {
 		add(mcfgv1.NoticeUninstalling, v.dismantled)
 	}
+	if len(v.lost.remedies) > 0 {
+		add(mcfgv1.NoticeMissingObject, "No node starts. "+strings.Join(v.lost.remedies, " "))
+	}
+	// A renderer that is not held up sets the field again at once.
+	if conditions := v.pool.Status.Conditions; v.targetIgnored && (conditions.IsTrue(mcfgv1.PoolRenderDegraded) || conditions.IsTrue(mcfgv1.PoolRenderWaiting)) {
+		add(mcfgv1.NoticeTargetIgnored, "No node is sent to "+v.pool.Spec.Configuration.Name+
+			": it is not the config that the manager last rendered for this pool, or it is gone. See the conditions RenderDegraded and RenderWaiting.")
+	}
 	if v.invalid != nil {
 		add(mcfgv1.NoticeInvalidSpec, "No node starts until this is mended: "+v.invalid.Error())
 	}
@@ -116,12 +128,9 @@ func specNotices(v *view) []mcfgv1.Notice {
 
 func nodeNotices(v *view) []mcfgv1.Notice {
 	var list []mcfgv1.Notice
-	add := func(reason mcfgv1.NoticeReason, nodes []string, format string, details []string) {
-		list = append(list, nodeNotice(reason, nodes, format, details)...)
-	}
 	name := func(n budget.Node) string { return n.Name }
 	about := func(reason mcfgv1.NoticeReason, is func(budget.Node) bool, detail func(budget.Node) string, format string) {
-		add(reason, v.describe(is, name), format, v.describe(is, detail))
+		list = append(list, nodeNotice(reason, v.describe(is, name), format, v.describe(is, detail))...)
 	}
 
 	about(mcfgv1.NoticePaused, func(n budget.Node) bool { return v.pool.Spec.Paused && v.input.Behind(n) }, name,
@@ -136,20 +145,53 @@ func nodeNotices(v *view) []mcfgv1.Notice {
 		"Still draining %s. Wait, or revert the change or delete the request to cancel the drain.")
 	about(mcfgv1.NoticeNotReady, func(n budget.Node) bool { return !n.Healthy() },
 		func(n budget.Node) string { return n.Name + " (" + n.Trouble + ")" },
-		"Not ready, and counted against maxUnavailable: %s. If a node does not come back, mend it, delete it or label it "+
-			machinistv1.ExcludeLabel+".")
+		"Not ready, and counted against maxUnavailable: %s. "+notReadyRemedy(v))
 	about(mcfgv1.NoticeCordoned, func(n budget.Node) bool { return n.Cordoned && !n.OwnCordon }, name,
 		"Cordoned by someone else, and counted against maxUnavailable: %s. No update starts there until they are uncordoned.")
-	about(mcfgv1.NoticeAwaitingConfigs,
-		func(n budget.Node) bool { return n.Declined() && n.Phase == machinistv1.PhaseAwaitingConfigs }, name,
-		"The target lacks things that a pool which no longer exists put on %s. Apply those MachineConfigs again, "+
-			"or annotate this pool with "+machinistv1.AllowRemovalAnnotation+"=true to have them removed.")
+	about(mcfgv1.NoticeRemoving, func(n budget.Node) bool { return n.Removing && n.Desired != v.pool.Spec.Configuration.Name }, name,
+		"Not updated, because they are being deleted or an autoscaler is removing them: %s. If one is to stay, cancel its removal.")
 	about(mcfgv1.NoticeNoDaemon, func(n budget.Node) bool { return !n.Announced() }, name,
 		"No daemon has announced itself on %s. Check the pods of DaemonSet machinist-daemon.")
-	add(mcfgv1.NoticeMultiplePools, v.contested,
-		"Left alone, because "+message.List(v.rivals, ", ")+" selects them too: %s. Change their labels, or a nodeSelector.", v.contested)
-	add(mcfgv1.NoticeExcluded, v.excluded, "Left alone until the label "+machinistv1.ExcludeLabel+" is removed: %s.", v.excluded)
 	return list
+}
+
+// notReadyRemedy never advises what would only hide a control-plane node, and not bring it back.
+func notReadyRemedy(v *view) string {
+	if slices.ContainsFunc(v.members, func(n budget.Node) bool { return !n.Healthy() && v.input.InControlPlane(n.Name) }) {
+		return "Repair a control-plane node that does not come back, or add a new one in its place."
+	}
+	return "If a node does not come back, mend it, delete it or label it " + machinistv1.ExcludeLabel + "."
+}
+
+func quorumNotice(v *view, d budget.Decision) []mcfgv1.Notice {
+	nodes, cause := d.Waiting[mcfgv1.NoticeQuorumAtRisk], "Other nodes that run etcd or the control plane are out: "+
+		message.List(d.ControlPlaneOut, ", ")+". They count in any pool, and also when excluded. Wait for them, or repair them."
+	if len(d.ControlPlaneOut) == 0 {
+		cause = fmt.Sprintf("Only two of etcd's %d nodes are left in the cluster, and it needs both. Add a third.", v.input.EtcdNodes)
+	}
+	return nodeNotice(mcfgv1.NoticeQuorumAtRisk, nodes, "Waiting, to keep the quorum: %s. "+cause, nodes)
+}
+
+// membershipNotices names the nodes that are not simply the pool's own.
+func membershipNotices(v *view) []mcfgv1.Notice {
+	name := func(n budget.Node) string { return n.Name }
+	leaves := func(n budget.Node) bool { return n.Next != "" }
+	awaiting := v.describe(func(n budget.Node) bool { return n.Declined() && n.Phase == machinistv1.PhaseAwaitingConfigs }, name)
+	details := slices.Clone(awaiting)
+	for _, node := range v.orphans {
+		awaiting, details = append(awaiting, node.Name), append(details, node.Name+" (pool "+membership.LastPool(node)+")")
+	}
+	return slices.Concat(
+		nodeNotice(mcfgv1.NoticeLeaving, v.describe(leaves, name), "An edit of this pool's nodeSelector, or of the other's, moves %s. "+
+			"They leave under this pool's pause and maxUnavailable. If that is a mistake, put the selector back.",
+			v.describe(leaves, func(n budget.Node) string { return n.Name + " (to pool " + n.Next + ")" })),
+		nodeNotice(mcfgv1.NoticeAwaitingConfigs, awaiting, "Left as they are, because the pool that configured them has been deleted: %s. "+
+			"Apply that pool and its MachineConfigs again, or annotate this pool with "+machinistv1.AllowRemovalAnnotation+
+			"=true to have them take its target.", details),
+		nodeNotice(mcfgv1.NoticeMultiplePools, v.contested,
+			"Left alone, because "+message.List(v.rivals, ", ")+" selects them too: %s. Change their labels, or a nodeSelector.", v.contested),
+		nodeNotice(mcfgv1.NoticeExcluded, v.excluded, "Left alone until the label "+machinistv1.ExcludeLabel+" is removed: %s.", v.excluded),
+	)
 }
 
 // nodeNotice returns a notice about nodes, or none if there are none.

@@ -1,14 +1,16 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/budget"
 	"github.com/machinist-dev/machinist/internal/message"
 	"github.com/machinist-dev/machinist/internal/provenance"
 )
@@ -30,33 +32,30 @@ func (v *view) newHalt() *mcfgv1.Halt {
 
 // findChanges adds to a halt which MachineConfigs it may be owed to.
 func findChanges(ctx context.Context, from client.Reader, halt *mcfgv1.Halt) error {
-	records := []string{provenance.None, provenance.None}
-	for i, name := range []string{halt.LastGood, halt.Config} {
-		if name == "" {
-			continue
-		}
-		config := &mcfgv1.MachineConfig{}
-		if err := from.Get(ctx, client.ObjectKey{Name: name}, config, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("reading MachineConfig %s: %w", name, err)
-		}
-		records[i] = config.Annotations[machinistv1.SourcesAnnotation]
-	}
-	halt.Changes = message.List(provenance.Changes(records[0], records[1]), ", ")
-	return nil
+	before, errBefore := readSources(ctx, from, halt.LastGood)
+	after, errAfter := readSources(ctx, from, halt.Config)
+	halt.Changes, halt.ChangeIDs = message.List(provenance.Changes(before, after), ", "), provenance.ChangeIDs([]string{before}, after)
+	return errors.Join(errBefore, errAfter)
 }
 
 // explainHalt puts the node's own words last, as an event cuts the text short.
 func explainHalt(pool string, halt *mcfgv1.Halt) string {
 	text := fmt.Sprintf("The rollout of %s is halted, because it was rolled back on node %s.", halt.Config, halt.Node)
+	if halt.Pool != "" {
+		text = fmt.Sprintf("The rollout of %s is halted, because a change in it was rolled back on node %s of pool %s.", halt.Config, halt.Node, halt.Pool)
+	}
 	if halt.Changes != "" {
 		text += " MachineConfigs that changed: " + halt.Changes + "."
 	}
-	return text + fmt.Sprintf(" Fix or delete the MachineConfig at fault, or run \"machinist retry %s\" to try it again. Cause: %s",
-		pool, halt.Reason)
+	text += fmt.Sprintf(" Fix or delete the MachineConfig at fault, or run \"machinist retry %s\" to try it again.", cmp.Or(halt.Pool, pool))
+	if halt.Pool != "" {
+		text += fmt.Sprintf(" To try it in this pool only, run \"machinist retry %s\".", pool)
+	}
+	return text + " Cause: " + halt.Reason
 }
 
 // proofNotices says why nodes are kept from the target: a halt, or its canaries.
-func proofNotices(v *view) []mcfgv1.Notice {
+func proofNotices(v *view, d budget.Decision) []mcfgv1.Notice {
 	if halt := v.halt(); halt != nil {
 		return []mcfgv1.Notice{{
 			Reason: mcfgv1.NoticeHalted, Message: explainHalt(v.pool.Name, halt), Nodes: []string{halt.Node}, NodeCount: 1,
@@ -64,6 +63,10 @@ func proofNotices(v *view) []mcfgv1.Notice {
 	}
 	if !v.input.Trying() {
 		return nil
+	}
+	if d.TriesFirst != "" {
+		return []mcfgv1.Notice{{Reason: mcfgv1.NoticeSharedChange, Message: "Pool " + d.TriesFirst + " tries the same change first. " +
+			"This pool starts its own canary once a node there has confirmed the change, or if none there gets to apply it."}}
 	}
 	stages := map[string]mcfgv1.CanaryStage{}
 	for _, c := range v.input.Proof.Canaries {

@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -49,6 +51,7 @@ func Setup(mgr ctrl.Manager, ownNode string) error {
 		// One pool's selector can take nodes from any other.
 		Watches(&mcfgv1.MachineConfigPool{}, handler.EnqueueRequestsFromMapFunc(r.allPools),
 			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&mcfgv1.MachineConfigPool{}, handler.Funcs{UpdateFunc: r.wakePeers}).
 		// A policy has its pool's name.
 		Watches(&machinistv1.RolloutPolicy{}, &handler.EnqueueRequestForObject{}).
 		Watches(&machinistv1.NodeMaintenance{}, requeue.Gather(r.poolsAskedBy, r.tempo.Delay),
@@ -70,6 +73,32 @@ func Setup(mgr ctrl.Manager, ownNode string) error {
 
 func itself(_ context.Context, pool client.Object) []ctrl.Request {
 	return []ctrl.Request{{NamespacedName: client.ObjectKeyFromObject(pool)}}
+}
+
+// wakePeers queues the pools that depend on what has changed in another's status.
+func (r *reconciler) wakePeers(ctx context.Context, e event.UpdateEvent, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) {
+	before, _ := e.ObjectOld.(*mcfgv1.MachineConfigPool)
+	after, _ := e.ObjectNew.(*mcfgv1.MachineConfigPool)
+	was, is, same := before.Status, after.Status, equality.Semantic.DeepEqual
+	all := !same(was.Proof.Halts, is.Proof.Halts) || !same(was.NodeSelectors, is.NodeSelectors) || !slices.Equal(handedOver(was), handedOver(is))
+	turn := was.Proof.Change.Stage != is.Proof.Change.Stage || was.Proof.Change.Config != is.Proof.Change.Config
+	for _, request := range r.poolsWhere(ctx, func(pool *mcfgv1.MachineConfigPool) bool {
+		stage := pool.Status.Proof.Change.Stage
+		return all || (turn && (stage == mcfgv1.ChangeWaiting || stage == mcfgv1.ChangeClaimed)) || pool.Status.Notice(mcfgv1.NoticeQuorumAtRisk) != nil
+	}) {
+		if request.Name != after.Name {
+			queue.AddAfter(request, r.tempo.Delay(request))
+		}
+	}
+}
+
+func handedOver(status mcfgv1.MachineConfigPoolStatus) (nodes []string) {
+	for _, slot := range status.Slots {
+		if slot.Purpose == mcfgv1.SlotHandover {
+			nodes = append(nodes, slot.Node)
+		}
+	}
+	return nodes
 }
 
 // nodeChanged drops heartbeats and other people's annotations.
@@ -108,10 +137,14 @@ func (r *reconciler) allPools(ctx context.Context, _ client.Object) []ctrl.Reque
 	return r.poolsWhere(ctx, func(*mcfgv1.MachineConfigPool) bool { return true })
 }
 
-// poolsOf returns the pools that may have a node or hold a slot for it.
+// poolsOf returns the pools that may have a node, hold a slot for it or share its quorum.
 func (r *reconciler) poolsOf(ctx context.Context, node client.Object) []ctrl.Request {
+	if nodestate.RolesOf(node.GetLabels()).Any() {
+		return r.allPools(ctx, node)
+	}
+	last := membership.LastPool(node)
 	return r.poolsWhere(ctx, func(pool *mcfgv1.MachineConfigPool) bool {
-		if selector, err := membership.Selector(pool); err != nil || selector.Matches(labels.Set(node.GetLabels())) {
+		if selector, err := membership.Selector(pool); err != nil || pool.Name == last || selector.Matches(labels.Set(node.GetLabels())) {
 			return true
 		}
 		return slices.ContainsFunc(pool.Status.Slots, func(s mcfgv1.Slot) bool { return s.Node == node.GetName() })

@@ -19,6 +19,7 @@ const maxQuoted = 600
 func nextStatus(v *view, d budget.Decision) mcfgv1.MachineConfigPoolStatus {
 	s, slots, now := v.pool.Status.DeepCopy(), d.Slots, v.now
 	s.Slots, s.Proof, s.UpdateIsNext = slots, v.input.Proof, d.UpdateIsNext
+	s.NodeSelectors, s.EtcdNodes, s.Dependencies = v.selectors, int32(d.EtcdNodes), v.lost.dependencies
 	s.Notices, s.NextWindow, s.Pace = notices(v, d), v.nextWindow(), nextPace(v, slots)
 	// Before its first render a pool has nothing to count against.
 	if v.pool.Spec.Configuration.Name != "" || len(slots) > 0 || s.Conditions.Get(mcfgv1.PoolUpdated) != nil {
@@ -36,7 +37,7 @@ func count(s *mcfgv1.MachineConfigPoolStatus, v *view) {
 	s.UnavailableMachineCount, s.DegradedMachineCount = 0, 0
 	for _, n := range v.members {
 		s.MachineCount++
-		if n.Done() && n.Desired == v.pool.Spec.Configuration.Name && !n.Awaiting() {
+		if n.Done() && n.Desired == v.pool.Spec.Configuration.Name && !n.Awaiting() && n.Next == "" {
 			s.UpdatedMachineCount++
 			if n.Ready() {
 				s.ReadyMachineCount++

@@ -16,10 +16,10 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/budget"
 	"github.com/machinist-dev/machinist/internal/installation"
 	"github.com/machinist-dev/machinist/internal/membership"
-	"github.com/machinist-dev/machinist/internal/merge"
 	"github.com/machinist-dev/machinist/internal/nodecache"
 	"github.com/machinist-dev/machinist/internal/nodestate"
 )
@@ -34,6 +34,15 @@ type view struct {
 	invalid error
 	// dismantled says why no order may be given, if a CRD is on its way out.
 	dismantled string
+	// crds is nil in a view from the cache.
+	crds installation.CRDs
+	// present is what the pool has of the objects that it depends on, and lost what it lacks.
+	present present
+	lost    lost
+	// targetIgnored says that spec.configuration names a config that the manager has not set.
+	targetIgnored bool
+	// selectors is the next status.nodeSelectors.
+	selectors []metav1.LabelSelector
 
 	now metav1.Time
 
@@ -47,6 +56,8 @@ type view struct {
 	members []budget.Node
 	// excluded and contested are the nodes that it selects and must leave alone.
 	excluded, contested []string
+	// orphans are the nodes that it selects, and whose own pool has been deleted.
+	orphans []*corev1.Node
 	// rivals are the other pools that select the contested nodes.
 	rivals []string
 	// nodes are the members, slot holders and canaries as read. They are not to be changed.
@@ -55,11 +66,17 @@ type view struct {
 	holderMissing bool
 }
 
+// source is the cache, or the API server.
+type source struct {
+	client.Reader
+	cached bool
+}
+
 // gather takes a pool that was read before the nodes. A ledger that is older than the nodes
 // is caught by its resourceVersion; a newer one could name a node that the list
 // lacks, and have its slot freed as if the node were deleted. The requests come last,
 // so that none that a ledger or a Node names can pass for deleted either.
-func (r *reconciler) gather(ctx context.Context, from client.Reader, pool *mcfgv1.MachineConfigPool) (*view, error) {
+func (r *reconciler) gather(ctx context.Context, from source, pool *mcfgv1.MachineConfigPool) (*view, error) {
 	pools, err := nodecache.Pools(ctx, from)
 	if err != nil {
 		return nil, err
@@ -80,64 +97,34 @@ func (r *reconciler) gather(ctx context.Context, from client.Reader, pool *mcfgv
 		return nil, fmt.Errorf("listing NodeMaintenances: %w", err)
 	}
 
+	disruption := &operatorv1.MachineConfiguration{}
+	if err := from.Get(ctx, client.ObjectKey{Name: operatorv1.MachineConfigurationName}, disruption); client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("reading the node disruption policy: %w", err)
+	}
+
 	r.tempo.Saw(len(nodes.Items))
-	v := newView(pool, membership.NewResolver(append(others, *pool)), nodes.Items)
+	v := newView(pool, others, nodes.Items)
 	v.now, v.input.Last = metav1.Now(), r.ownNode
+	v.present = present{policy: policy.UID, disruption: disruption.UID != ""}
 	v.setPolicy(policy.Spec)
 	for i := range requests.Items {
 		if request := &requests.Items[i]; v.nodes[request.Spec.NodeName] != nil {
 			v.input.Requests = append(v.input.Requests, budget.RequestOf(request))
 		}
 	}
-	return v, r.readConfigs(ctx, from, v)
+	return v, r.readConfigs(ctx, from, v, disruption)
 }
 
 // checkInstallation comes after all that a decision is made from has been read.
 func (v *view) checkInstallation(ctx context.Context, live client.Reader) (err error) {
-	v.dismantled, err = installation.Dismantled(ctx, live)
+	v.crds, err = installation.ReadCRDs(ctx, live)
+	v.dismantled = v.crds.Dismantled()
 	return err
 }
 
-// readConfigs adds what a decision needs to know of the target and of other configs.
-func (r *reconciler) readConfigs(ctx context.Context, from client.Reader, v *view) error {
-	target, err := readConfig(ctx, from, v.pool.Spec.Configuration.Name)
-	if target == nil && err == nil {
-		// The pool is ahead of the cache. A status that has seen the target and given no
-		// slot would have the nodes that are about to be admitted tainted as waiting.
-		target, err = readConfig(ctx, r.live, v.pool.Spec.Configuration.Name)
-	}
-	if target == nil {
-		return err
-	}
-	v.setTarget(target)
-	if slices.ContainsFunc(v.members, func(n budget.Node) bool { return n.Unconfigured }) {
-		name := v.input.NewestProved()
-		if proved, err := readConfig(ctx, from, name); err != nil {
-			return err
-		} else if proved == nil {
-			v.input.Lost = name
-		}
-	}
-	if v.input.Closed {
-		v.input.InPlace, err = r.forecast(ctx, from, v, target)
-	}
-	return err
-}
-
-// readConfig returns nil for a config that does not exist. What it returns is not to be changed.
-func readConfig(ctx context.Context, from client.Reader, name string) (*mcfgv1.MachineConfig, error) {
-	if name == "" {
-		return nil, nil
-	}
-	config := &mcfgv1.MachineConfig{}
-	if err := from.Get(ctx, client.ObjectKey{Name: name}, config, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, client.IgnoreNotFound(fmt.Errorf("reading MachineConfig %s: %w", name, err))
-	}
-	return config, nil
-}
-
-func newView(pool *mcfgv1.MachineConfigPool, resolver membership.Resolver, nodes []corev1.Node) *view {
-	v := &view{pool: pool, nodes: map[string]*corev1.Node{}}
+func newView(pool *mcfgv1.MachineConfigPool, others []mcfgv1.MachineConfigPool, nodes []corev1.Node) *view {
+	resolver := membership.NewResolver(append(slices.Clip(others), *pool))
+	v := &view{pool: pool, nodes: map[string]*corev1.Node{}, selectors: resolver.SelectorsToRecord(pool.Name, nodes)}
 	places, count := make([]membership.Assignment, len(nodes)), len(pool.Status.Slots)
 	for i := range nodes {
 		if places[i] = resolver.Assign(&nodes[i]); places[i].Pool == pool.Name {
@@ -154,6 +141,9 @@ func newView(pool *mcfgv1.MachineConfigPool, resolver membership.Resolver, nodes
 	for i := range nodes {
 		node := &nodes[i]
 		uid, holds := held[node.Name]
+		if places[i].Pool == "" && places[i].Next == pool.Name {
+			v.orphans = append(v.orphans, node)
+		}
 		if at := places[i]; !holds && !canaries.Has(node.Name) && at.Pool != pool.Name && at.Pool != "" {
 			continue
 		}
@@ -174,11 +164,15 @@ func newView(pool *mcfgv1.MachineConfigPool, resolver membership.Resolver, nodes
 	limit, limitErr := budget.LimitOf(pool, len(v.members))
 	v.limit, v.invalid = limit, errors.Join(selectorErr, limitErr)
 
+	v.input.Name, v.input.Limit = pool.Name, max(limit.Nodes, 1)
 	v.input.Slots, v.input.Proof = pool.Status.Slots, pool.Status.Proof
 	v.input.UpdateIsNext = pool.Status.UpdateIsNext
 	v.input.Settled = pool.Status.Configuration.Name
 	v.input.Retry = pool.Annotations[machinistv1.RetryAnnotation]
-	v.input.Limit, v.input.Quorum = max(limit.Nodes, 1), pool.Name == mcfgv1.MasterPool
+	v.input.Peers, v.input.ControlPlane = peersOf(others, places), controlPlaneOf(others, nodes, places)
+	if !metav1.HasAnnotation(pool.ObjectMeta, machinistv1.TwoEtcdNodesAnnotation) {
+		v.input.EtcdNodes = int(pool.Status.EtcdNodes)
+	}
 	v.input.Paused = pool.Spec.Paused || pool.DeletionTimestamp != nil || v.invalid != nil
 	v.input.AllowRemoval = metav1.HasAnnotation(pool.ObjectMeta, machinistv1.AllowRemovalAnnotation)
 	return v
@@ -193,7 +187,7 @@ func (v *view) place(n nodestate.Node, at membership.Assignment) budget.Node {
 			v.excluded = append(v.excluded, n.Name)
 		}
 	case at.Pool == v.pool.Name:
-		node.Standing = budget.Member
+		node.Standing, node.Next = budget.Member, at.Next
 		v.members = append(v.members, node)
 	case at.Pool == "":
 		node.Standing = budget.Stray
@@ -207,16 +201,6 @@ func (v *view) place(n nodestate.Node, at membership.Assignment) budget.Node {
 		}
 	}
 	return node
-}
-
-// setTarget is called only for a target that exists, so that no node is sent
-// after a config that it cannot fetch.
-func (v *view) setTarget(target *mcfgv1.MachineConfig) {
-	v.input.Target = target.Name
-	// Parsing is dear, and only a new node makes the answer matter.
-	if slices.ContainsFunc(v.members, func(n budget.Node) bool { return n.Announced() && n.Current == "" }) {
-		v.input.TargetEmpty = merge.IsEmpty(target.Spec)
-	}
 }
 
 func holders(pool *mcfgv1.MachineConfigPool) map[string]types.UID {

@@ -70,7 +70,7 @@ var _ = Describe("A new target", func() {
 		target := cluster.Change("worker", "one")
 		awaitRecovery(4)
 		Expect(observer.MostOut()).To(BeNumerically("<=", 2))
-		Expect(status().Proof).To(Equal(mcfgv1.Proof{Proved: []string{target, original}}))
+		Expect(status().Proof).To(And(HaveField("Proved", HaveExactElements(target, original)), HaveField("Trying", ""), HaveField("Canaries", BeEmpty())))
 	})
 
 	It("goes on when the soak ends, with no event to say so", func() {

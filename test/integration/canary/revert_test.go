@@ -32,15 +32,28 @@ var _ = Describe("A revert", func() {
 		Entry("while it is on trial", machinistv1.PhaseConfirming),
 	)
 
-	It("waits for no canary and no soak", func() {
+	It("of a finished rollout has a canary and a soak", func() {
 		cluster.Change("worker", "one")
 		cluster.AwaitUpdated("worker", 4)
 		cluster.SetCanaries("worker", 1, time.Hour)
-		stopAt(machinistv1.PhaseConfirming, all...)
+		observer = cluster.Observe()
 
 		cluster.Revert("worker", "one")
-		Eventually(holders).Should(HaveLen(3))
-		release(all...)
+		Eventually(status).Should(HaveNotice(mcfgv1.NoticeSoaking))
+		Expect(observer.Started()).To(HaveLen(1))
+		cluster.SetCanaries("worker", 1, 0)
+		Expect(awaitRecovery(4)).To(Equal(original))
+	})
+
+	It("of an unfinished rollout waits for neither", func() {
+		stopAt(machinistv1.PhaseDraining, "w3")
+		target := cluster.Change("worker", "one")
+		Eventually(cluster.State("w2")).Should(BeDoneAt(target))
+		Eventually(cluster.State("w4")).Should(BeDoneAt(target))
+		cluster.SetCanaries("worker", 1, time.Hour)
+
+		cluster.Revert("worker", "one")
+		release("w3")
 		Expect(awaitRecovery(4)).To(Equal(original))
 	})
 

@@ -15,6 +15,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/daemon"
 	"github.com/machinist-dev/machinist/internal/nodestate"
 	"github.com/machinist-dev/machinist/test/fixture"
@@ -43,6 +44,7 @@ func newRig() *rig {
 	host, err := simhost.New(GinkgoT().TempDir())
 	Expect(err).NotTo(HaveOccurred())
 	cluster.Create(fixture.Node(self),
+		&operatorv1.MachineConfiguration{ObjectMeta: metav1.ObjectMeta{Name: operatorv1.MachineConfigurationName}},
 		fixture.MachineConfig("empty", "none"),
 		fixture.MachineConfig("a", "none", fixture.File(greet, "a")),
 		fixture.MachineConfig("b", "none", fixture.File(greet, "b")))

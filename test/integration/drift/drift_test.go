@@ -158,7 +158,7 @@ var _ = Describe("A configured node", func() {
 		Expect(n.Reboots()).To(Equal(1))
 	})
 
-	It("repairs by path with no slot, and stops when the drift keeps coming back", func() {
+	It("repairs by path, each time in a slot and on trial, and stops when the drift keeps coming back", func() {
 		setPolicy("", machinistv1.DriftRule{Path: "/etc/chrony", Action: machinistv1.DriftRepair})
 		n.edit(dear)
 		for range 3 {
@@ -171,7 +171,8 @@ var _ = Describe("A configured node", func() {
 
 		Expect([]string{n.contents(cheap)(), n.contents(dear)()}).To(HaveEach(secret))
 		Expect(strings.Count(fmt.Sprint(n.Actions()), "restart -- chrony.service")).To(Equal(3))
-		Expect(state().Admission).To(BeEquivalentTo(1))
+		Expect(state().Admission).To(BeEquivalentTo(4))
+		Expect(observer.History()).To(HaveEach(HaveField("Cordoned", BeEmpty())))
 	})
 
 	It("waits for a slot to repair with a reboot, and does not loop when the edit comes back at boot", func() {

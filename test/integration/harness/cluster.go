@@ -22,6 +22,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/controller/defaults"
 	"github.com/machinist-dev/machinist/internal/manager"
 	"github.com/machinist-dev/machinist/internal/nodestate"
 	"github.com/machinist-dev/machinist/test/fixture"
@@ -106,6 +107,14 @@ func (c *Cluster) Create(objects ...client.Object) {
 	ginkgo.GinkgoHelper()
 	for _, object := range objects {
 		gomega.Expect(c.Client.Create(c.Ctx, object)).To(gomega.Succeed())
+	}
+}
+
+// CreateDefaults creates the default objects that are missing, as a user would after a reinstall.
+func (c *Cluster) CreateDefaults() {
+	ginkgo.GinkgoHelper()
+	for _, object := range defaults.Objects() {
+		gomega.Expect(client.IgnoreAlreadyExists(c.Client.Create(c.Ctx, object))).To(gomega.Succeed())
 	}
 }
 

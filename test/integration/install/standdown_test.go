@@ -113,7 +113,7 @@ var _ = Describe("While a CRD is being deleted", func() {
 		terminate("rolloutpolicies.machinist.dev")
 		Eventually(cluster.State("w1")).ShouldNot(HaveField("DrainBlocked", ContainSubstring("waitForPods")))
 		Expect(cluster.Pods()).To(ConsistOf("training"))
-		Expect(cluster.State("w1")().DrainBlocked).To(ContainSubstring("rolloutpolicies.machinist.dev is being deleted"))
+		Expect(cluster.State("w1")().DrainBlocked).To(ContainSubstring("RolloutPolicy worker: it is missing"))
 	})
 
 	It("no node is admitted, until it is installed again", func() {

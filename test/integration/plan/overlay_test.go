@@ -108,7 +108,7 @@ Changes in 1 pool. Action: reboot on 3 nodes.
 		cluster.Create(fixture.MachineConfig("worker", "worker"))
 		for deletion, saying := range map[string]string{
 			"absent": `no object named "absent"`, "worker": "say which", "pod/a": `the kind "pod"`,
-			"mcp/worker": "make that pool again", "00-worker": "make it again", "machineconfigs/worker": "among the inputs too",
+			"00-worker": "make it again", "machineconfigs/worker": "among the inputs too",
 		} {
 			status, out, err := machinist(config("worker", "worker", ""), "--delete", deletion)
 			Expect(status).To(Equal(1))

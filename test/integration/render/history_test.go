@@ -79,7 +79,7 @@ var _ = Describe("A pool's history", func() {
 		Expect(err).NotTo(HaveOccurred())
 
 		freeze.Thaw()
-		Eventually(renderedNames).ShouldNot(ContainElement(second))
+		Eventually(renderedNames).Should(HaveLen(10))
 		Expect(get(config(first))()).To(HaveField("UID", before.UID))
 	})
 

@@ -52,7 +52,7 @@ var _ = Describe("A new cluster", func() {
 		Expect(observer.MostOut()).To(Equal(1))
 	})
 
-	It("keeps edits to a default pool, and recreates one that is deleted", func() {
+	It("keeps edits to a default pool, and recreates one that is deleted before any node is configured", func() {
 		manager := cluster.StartManager()
 		cluster.AwaitUpdated("worker", 0)
 		cluster.SetMaxUnavailable("worker", "3")

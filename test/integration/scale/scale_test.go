@@ -150,7 +150,10 @@ var _ = Describe("A manager of many nodes", func() {
 		cluster.AwaitUpdated("failing", 1)
 		cluster.AwaitUpdated("slow", hanging)
 		cluster.SetMaxUnavailable("slow", "100%")
-		cluster.SetCanaries("slow", 0, 0)
+		// With canaries, the pools would wait for each other to try the change that they share.
+		for _, pool := range []string{"slow", "failing", "worker"} {
+			cluster.SetCanaries(pool, 0, 0)
+		}
 		cluster.SetMaxUnavailable("worker", "10")
 
 		// Unlike a real request, these outlast the time that a pass is given.

@@ -1,0 +1,160 @@
+package budget
+
+import (
+	"slices"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+)
+
+// ControlPlaneNode is a node that runs etcd or the control plane, in any pool or in none.
+// A node of pool master is taken to be one, whatever its labels.
+type ControlPlaneNode struct {
+	nodestate.Node
+	// Pool is the pool that may take the node out of service, or empty.
+	Pool string
+	// Slot is the node's slot in a pool other than the one that decides, or nil.
+	Slot *mcfgv1.Slot
+}
+
+// quorum is a set of nodes of which only a few may be out at once.
+type quorum struct {
+	nodes []ControlPlaneNode
+	spare int
+}
+
+func (q quorum) has(name string) bool {
+	return slices.ContainsFunc(q.nodes, func(n ControlPlaneNode) bool { return n.Name == name })
+}
+
+// spareOf is how many of that many nodes may be out. One of one or two has to be, or
+// they could never be updated.
+func spareOf(nodes int) int { return max(1, (nodes-1)/2) }
+
+func (p Pool) quorumWhere(in func(nodestate.Roles) bool) quorum {
+	q := quorum{nodes: slices.DeleteFunc(slices.Clone(p.ControlPlane), func(n ControlPlaneNode) bool { return !in(n.Roles) })}
+	q.spare = spareOf(len(q.nodes))
+	// However many nodes MicroK8s has, only three of them vote.
+	if slices.ContainsFunc(q.nodes, func(n ControlPlaneNode) bool { return n.Roles.MicroK8s }) {
+		q.spare = 1
+	}
+	return q
+}
+
+// quorums returns the nodes of etcd first. Where etcd has nodes of its own, counting
+// them together with the API servers would let two of three go.
+func (p Pool) quorums() []quorum {
+	all := []quorum{
+		p.quorumWhere(func(r nodestate.Roles) bool { return r.Etcd }),
+		p.quorumWhere(func(r nodestate.Roles) bool { return r.ControlPlane }),
+		p.quorumWhere(func(r nodestate.Roles) bool { return !r.Any() }),
+	}
+	all = slices.DeleteFunc(all, func(q quorum) bool { return len(q.nodes) == 0 })
+	if len(all) > 0 && p.EtcdNodeMissing(len(all[0].nodes)) {
+		all[0].spare = 0
+	}
+	return all
+}
+
+// EtcdNodeMissing reports whether etcd is down to two nodes, from more. Deleting a Node
+// need not remove its etcd member, and either way both that are left are needed.
+func (p Pool) EtcdNodeMissing(nodes int) bool { return nodes == 2 && p.EtcdNodes > 2 }
+
+// countEtcdNodes returns the pool's next EtcdNodes.
+func (l *ledger) countEtcdNodes() int {
+	switch {
+	case len(l.quorums) == 0 || !slices.ContainsFunc(l.quorums[0].nodes, func(n ControlPlaneNode) bool { return n.Pool == l.pool.Name }):
+		return 0
+	case l.quorums[0].spare == 0:
+		return l.pool.EtcdNodes
+	default:
+		return len(l.quorums[0].nodes)
+	}
+}
+
+// InControlPlane reports whether a node runs etcd or the control plane.
+func (p Pool) InControlPlane(name string) bool { return quorum{nodes: p.ControlPlane}.has(name) }
+
+// quorumRisk reports whether starting work on a node could lose a quorum, and names
+// the nodes that are out.
+func (l *ledger) quorumRisk(n Node, underWay bool) (out []string, atRisk bool) {
+	for _, q := range l.quorums {
+		if !q.has(n.Name) {
+			continue
+		}
+		out = nil
+		for _, other := range q.nodes {
+			if other.Name != n.Name && (l.isOut(other, n) || (!underWay && l.goesFirst(other, n))) {
+				out = append(out, other.Name)
+			}
+		}
+		spare := q.spare
+		if !n.Healthy() {
+			spare = max(spare, 1)
+		}
+		if !n.Ready() {
+			// The node needs no room in the budget, so nothing else holds it to the limit.
+			spare = min(spare, l.pool.Limit)
+		}
+		if len(out) >= spare {
+			return out, true
+		}
+	}
+	return nil, false
+}
+
+// isOut reports whether another node counts against work on n. An unhealthy node may
+// still serve etcd, so work on one waits for other work, but not for other failures:
+// it may be their cure.
+func (l *ledger) isOut(other ControlPlaneNode, n Node) bool {
+	switch {
+	case l.working[other.Name], other.Begun():
+		return true
+	case other.Slot != nil && (other.Admission >= other.Slot.Admission || InMaintenance(other.Node)):
+		return true
+	case n.Ready():
+		return !other.Ready() || other.Removing
+	default:
+		return n.Healthy() && !other.Healthy()
+	}
+}
+
+// goesFirst reports whether another pool may be about to start its node.
+func (l *ledger) goesFirst(other ControlPlaneNode, n Node) bool {
+	switch {
+	case other.Pool == l.pool.Name || other.Pool == "" || !other.MidUpdate():
+		// If both pools see the other's slot, both withdraw, and try again.
+		return other.Slot != nil
+	case other.Ready() && !n.Ready():
+		return false // It waits for this very node.
+	default:
+		// A node in mid-update keeps its slot while it waits, so the pools' names decide.
+		return !n.MidUpdate() || other.Pool < l.pool.Name
+	}
+}
+
+// waitsForQuorum reports whether a node has to wait, and records why.
+func (l *ledger) waitsForQuorum(n Node, underWay bool) bool {
+	out, atRisk := l.quorumRisk(n, underWay)
+	if atRisk && !slices.Contains(l.Waiting[mcfgv1.NoticeQuorumAtRisk], n.Name) {
+		l.wait(mcfgv1.NoticeQuorumAtRisk, n)
+		l.ControlPlaneOut = slices.Compact(slices.Sorted(slices.Values(append(l.ControlPlaneOut, out...))))
+	}
+	return atRisk
+}
+
+// postponeSharedQuorums takes back the first order of a node whose quorum has nodes in
+// another pool. No single write orders the two pools' slots. So each stores its slot,
+// and gives the order in a later pass, which has read the other's slots since.
+func (l *ledger) postponeSharedQuorums() {
+	for _, q := range l.quorums {
+		if !slices.ContainsFunc(q.nodes, func(n ControlPlaneNode) bool { return n.Pool != l.pool.Name && n.Pool != "" }) {
+			continue
+		}
+		for _, h := range l.holders {
+			if h.isNew && h.slot.Purpose != mcfgv1.SlotAdoption && q.has(h.Name) {
+				l.Orders = slices.DeleteFunc(l.Orders, func(o Order) bool { return o.Node == h.Name })
+			}
+		}
+	}
+}

@@ -1,0 +1,116 @@
+package rollout
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/budget"
+	"github.com/machinist-dev/machinist/internal/message"
+)
+
+// replaceGrace is how long a deleted RolloutPolicy stays in force. `kubectl replace --force`
+// deletes it first, and nodes must not start outside their windows in between.
+const replaceGrace = 10 * time.Second
+
+// present is what a pool has of the objects that hold its nodes back.
+type present struct {
+	// policy is the UID of its RolloutPolicy, or empty.
+	policy types.UID
+	// disruption says that the MachineConfiguration exists.
+	disruption bool
+}
+
+// lost is what a pool lacks of those objects, where that is nobody's wish.
+type lost struct {
+	// remedies has a sentence for each.
+	remedies []string
+	// graceEnd is when a deleted policy is taken as deleted on purpose, or zero.
+	graceEnd time.Time
+	// dependencies is the next status.dependencies.
+	dependencies []mcfgv1.Dependency
+}
+
+// holdForLost keeps the pool from starting anything while an object is lost.
+func (v *view) holdForLost() {
+	if v.dismantled != "" {
+		v.lost.dependencies = v.pool.Status.Dependencies
+		return
+	}
+	if !v.present.disruption {
+		v.lost.remedies = append(v.lost.remedies, "MachineConfiguration "+operatorv1.MachineConfigurationName+
+			" is missing, and without it a change could cost a needless reboot. Apply it again; its spec may be empty.")
+	}
+	v.holdForPolicy()
+	v.holdForRequests()
+	v.input.Paused = v.input.Paused || len(v.lost.remedies) > 0
+}
+
+// crdUID goes by the stored status in a view from the cache. Such a view is made
+// again from the API server if it finds anything lost, or a dependency new.
+func (v *view) crdUID(kind string) types.UID {
+	if v.crds == nil {
+		return v.pool.Status.DependencyOn(kind).CRDUID
+	}
+	return v.crds[kind]
+}
+
+func (v *view) holdForPolicy() {
+	const kind = mcfgv1.DependsOnPolicy
+	stored, name := v.pool.Status.DependencyOn(kind), kind+" "+v.pool.Name
+	since := v.now.Time
+	if notice := v.pool.Status.Notice(mcfgv1.NoticeMissingObject); notice != nil {
+		since = notice.Since.Time
+	}
+	switch {
+	case v.present.policy != "":
+		v.lost.dependencies = append(v.lost.dependencies, mcfgv1.Dependency{Kind: kind, CRDUID: v.crdUID(kind), UID: v.present.policy})
+		return
+	case stored.Kind == "":
+		return
+	case stored.CRDUID != v.crdUID(kind):
+		v.lost.remedies = append(v.lost.remedies, name+" was lost with its CRD. Apply it again; its spec may be empty.")
+	case v.now.Time.Before(since.Add(replaceGrace)):
+		v.lost.graceEnd = since.Add(replaceGrace)
+		v.lost.remedies = append(v.lost.remedies, name+" has been deleted. Unless it is back within "+replaceGrace.String()+", the pool goes on without it.")
+	default:
+		return
+	}
+	v.lost.dependencies = append(v.lost.dependencies, stored)
+	// Without the policy's canaries and soak, the target cannot be judged either.
+	v.input.Target = ""
+}
+
+// holdForRequests leaves a node with a NodeMaintenance that was lost with its CRD, since
+// someone may be working on the machine. A request of the same name takes it over.
+func (v *view) holdForRequests() {
+	const kind = mcfgv1.DependsOnMaintenance
+	stored := v.pool.Status.DependencyOn(kind)
+	replaced := stored.Kind != "" && stored.CRDUID != v.crdUID(kind)
+	var missing []string
+	for _, n := range v.members {
+		lent := slices.ContainsFunc(v.input.Requests, func(r budget.Request) bool { return r.Lent(n.Node) })
+		if n.Hold == "" || lent || !replaced {
+			continue
+		}
+		name, uid, _ := strings.Cut(n.Hold, "/")
+		missing = append(missing, name+" (node "+n.Name+")")
+		if !slices.ContainsFunc(v.input.Requests, func(r budget.Request) bool { return r.Name == name && r.Node == n.Name }) {
+			v.input.Requests = append(v.input.Requests, budget.Request{
+				RequestReference: mcfgv1.RequestReference{Name: name, UID: types.UID(uid)}, Node: n.Name,
+			})
+		}
+	}
+	switch {
+	case len(missing) > 0:
+		v.lost.dependencies = append(v.lost.dependencies, stored)
+		v.lost.remedies = append(v.lost.remedies, "NodeMaintenances were lost with their CRD, and their nodes stay drained: "+
+			message.List(missing, ", ")+". Apply them again, and delete them when the work is over.")
+	case slices.ContainsFunc(v.input.Requests, func(r budget.Request) bool { return !r.Reboot }):
+		v.lost.dependencies = append(v.lost.dependencies, mcfgv1.Dependency{Kind: kind, CRDUID: v.crdUID(kind)})
+	}
+}

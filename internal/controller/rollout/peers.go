@@ -1,0 +1,57 @@
+package rollout
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/budget"
+	"github.com/machinist-dev/machinist/internal/membership"
+	"github.com/machinist-dev/machinist/internal/nodestate"
+)
+
+// peersOf returns what a decision needs to know of the other pools.
+func peersOf(others []mcfgv1.MachineConfigPool, places []membership.Assignment) []budget.Peer {
+	populated := sets.New[string]()
+	for _, at := range places {
+		populated.Insert(at.Pool)
+	}
+	peers := make([]budget.Peer, len(others))
+	for i := range others {
+		pool := &others[i]
+		peers[i] = budget.Peer{
+			Name: pool.Name, Created: pool.CreationTimestamp.Time, Target: pool.Spec.Configuration.Name,
+			HasNodes: populated.Has(pool.Name), Proof: pool.Status.Proof,
+		}
+	}
+	slices.SortFunc(peers, func(a, b budget.Peer) int { return cmp.Compare(a.Name, b.Name) })
+	return peers
+}
+
+// controlPlaneOf returns the cluster's nodes that run etcd or the control plane. Places has one for each node.
+func controlPlaneOf(others []mcfgv1.MachineConfigPool, nodes []corev1.Node, places []membership.Assignment) []budget.ControlPlaneNode {
+	var found []budget.ControlPlaneNode
+	for i := range nodes {
+		if !nodestate.RolesOf(nodes[i].Labels).Any() && places[i].Pool != mcfgv1.MasterPool {
+			continue
+		}
+		n := budget.ControlPlaneNode{Node: nodestate.Of(&nodes[i])}
+		if !n.Excluded {
+			n.Pool = places[i].Pool
+		}
+		for j := range others {
+			for _, slot := range others[j].Status.Slots {
+				// The other two take no node out of service by themselves.
+				if slot.NodeUID == n.UID && slot.Purpose != mcfgv1.SlotAdoption && slot.Purpose != mcfgv1.SlotHandover {
+					n.Slot = &slot
+				}
+			}
+		}
+		found = append(found, n)
+	}
+	slices.SortFunc(found, func(a, b budget.ControlPlaneNode) int { return cmp.Compare(a.Name, b.Name) })
+	return found
+}

@@ -1,0 +1,130 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/budget"
+	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/provenance"
+)
+
+// readConfigs adds what a decision needs to know of the target and of other configs.
+func (r *reconciler) readConfigs(ctx context.Context, from source, v *view, disruption *operatorv1.MachineConfiguration) error {
+	target, err := readTarget(ctx, from, v.pool)
+	if target == nil && err == nil && from.cached {
+		// The pool is ahead of the cache. A status that has seen the target and given no
+		// slot would have the nodes that are about to be admitted tainted as waiting.
+		target, err = readTarget(ctx, source{Reader: r.live}, v.pool)
+	}
+	if target == nil {
+		v.targetIgnored = v.pool.Spec.Configuration.Name != ""
+		return err
+	}
+	v.input.Target = target.Name
+	// Parsing is dear, and only a new node makes the answer matter.
+	if slices.ContainsFunc(v.members, func(n budget.Node) bool { return n.Announced() && n.Current == "" }) {
+		v.input.TargetEmpty = merge.IsEmpty(target.Spec)
+	}
+	if slices.ContainsFunc(v.members, func(n budget.Node) bool { return n.Unconfigured }) {
+		name := v.input.NewestProved()
+		if proved, err := readConfig(ctx, from, name); err != nil {
+			return err
+		} else if proved == nil {
+			v.input.Lost = name
+		}
+	}
+	if v.input.Proof.Change.Config != target.Name {
+		if v.input.ChangeIDs, err = readChangeIDs(ctx, from, v, target); err != nil {
+			return err
+		}
+	}
+	if v.input.Closed {
+		v.input.InPlace, err = r.forecast(ctx, from, v, target, disruption)
+	}
+	return err
+}
+
+// readTarget returns nil unless spec.configuration names the config that the manager last
+// rendered for the pool. So no node is sent after one that is gone, or was set by hand.
+func readTarget(ctx context.Context, from source, pool *mcfgv1.MachineConfigPool) (*mcfgv1.MachineConfig, error) {
+	name := pool.Spec.Configuration.Name
+	if name == "" {
+		return nil, nil
+	}
+	if from.cached {
+		var configs mcfgv1.MachineConfigList
+		if err := from.List(ctx, &configs, client.UnsafeDisableDeepCopy); err != nil {
+			return nil, fmt.Errorf("listing MachineConfigs: %w", err)
+		}
+		if last := provenance.LastRendered(pool, configs.Items); last != nil && last.Name == name {
+			return last, nil
+		}
+		return nil, nil
+	}
+	// The API server is asked for metadata only, as each config can have a megabyte.
+	var configs metav1.PartialObjectMetadataList
+	configs.SetGroupVersionKind(mcfgv1.GroupVersion.WithKind("MachineConfigList"))
+	if err := from.List(ctx, &configs); err != nil {
+		return nil, fmt.Errorf("listing MachineConfigs: %w", err)
+	}
+	if last := provenance.LastRendered(pool, configs.Items); last == nil || last.Name != name {
+		return nil, nil
+	}
+	return readConfig(ctx, from, name)
+}
+
+// readChangeIDs returns what the target changes on the members that lack it. To a new node
+// all of it is new, which says something only if the pool has no other nodes.
+func readChangeIDs(ctx context.Context, from client.Reader, v *view, target *mcfgv1.MachineConfig) ([]string, error) {
+	running := sets.New[string]()
+	for _, n := range v.members {
+		if n.Announced() {
+			running.Insert(n.Current)
+		}
+	}
+	if running.Len() > 1 || v.input.TargetEmpty {
+		running.Delete("")
+	}
+	var records []string
+	for name := range running.Delete(target.Name) {
+		record, err := readSources(ctx, from, name)
+		if err != nil {
+			return nil, err
+		}
+		records = append(records, record)
+	}
+	return provenance.ChangeIDs(records, target.Annotations[machinistv1.SourcesAnnotation]), nil
+}
+
+// readSources returns the record of what a config was made from, which is empty if that is not known.
+func readSources(ctx context.Context, from client.Reader, name string) (string, error) {
+	if name == "" {
+		return provenance.None, nil
+	}
+	config, err := readConfig(ctx, from, name)
+	if config == nil {
+		return "", err
+	}
+	return config.Annotations[machinistv1.SourcesAnnotation], nil
+}
+
+// readConfig returns nil for a config that does not exist. What it returns is not to be changed.
+func readConfig(ctx context.Context, from client.Reader, name string) (*mcfgv1.MachineConfig, error) {
+	if name == "" {
+		return nil, nil
+	}
+	config := &mcfgv1.MachineConfig{}
+	if err := from.Get(ctx, client.ObjectKey{Name: name}, config, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, client.IgnoreNotFound(fmt.Errorf("reading MachineConfig %s: %w", name, err))
+	}
+	return config, nil
+}
