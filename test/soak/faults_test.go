@@ -112,7 +112,7 @@ func (w *world) upheavalMoves() []move {
 			m := pick(random, w.living()...)
 			m.powerOff()
 			node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: m.Name}}
-			return errors.Join(insist(ctx, func() error { return client.IgnoreNotFound(w.Delete(ctx, node)) }), w.join(ctx, random.IntN(2) == 0))
+			return errors.Join(insist(ctx, func() error { return client.IgnoreNotFound(w.Delete(ctx, node)) }), w.join(ctx, random.IntN(2) == 0, m.etcd))
 		}},
 		{"fault: node changed pools", func(ctx context.Context, random *rand.Rand) error {
 			return w.editNode(ctx, pick(random, w.living()...).Name, func(node *corev1.Node) bool {
@@ -131,11 +131,6 @@ func (w *world) upheavalMoves() []move {
 			}
 			name := node.Annotations[pick(random, mcfgv1.CurrentConfigAnnotation, mcfgv1.DesiredConfigAnnotation)]
 			return w.Delete(ctx, &mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: name}})
-		}},
-		{"fault: pool deleted", func(ctx context.Context, random *rand.Rand) error {
-			err := w.Delete(ctx, fixture.Pool(pick(random, poolNames()...)))
-			sleep(ctx, 3*time.Second)
-			return errors.Join(err, insist(ctx, func() error { return w.restorePools(ctx) }))
 		}},
 	}
 }

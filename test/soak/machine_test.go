@@ -33,6 +33,7 @@ type machine struct {
 	simnode.Node
 	line
 	uid      types.UID
+	etcd     bool
 	powerOff func()
 	gone     atomic.Bool
 	// fuse is how many more changes to the host the daemon lives to make, if it is above zero.
@@ -46,7 +47,7 @@ type machine struct {
 }
 
 // join adds a machine to the cluster.
-func (w *world) join(ctx context.Context, custom bool) error {
+func (w *world) join(ctx context.Context, custom, etcd bool) error {
 	w.mu.Lock()
 	name := fmt.Sprint("node-", len(w.machines))
 	w.mu.Unlock()
@@ -58,6 +59,9 @@ func (w *world) join(ctx context.Context, custom bool) error {
 	if custom {
 		node.Labels[observer.CustomLabel] = ""
 	}
+	if etcd {
+		node.Labels[observer.EtcdLabel] = "true"
+	}
 	if err := insist(ctx, func() error {
 		if err := client.IgnoreAlreadyExists(w.Create(ctx, node.DeepCopy())); err != nil {
 			return err
@@ -67,7 +71,7 @@ func (w *world) join(ctx context.Context, custom bool) error {
 		return err
 	}
 
-	log, m := w.log(name), &machine{uid: node.UID}
+	log, m := w.log(name), &machine{uid: node.UID, etcd: etcd}
 	m.Name, m.Host, m.Downtime, m.Kubelet = name, h, 300*time.Millisecond, w.Client
 	m.Config, m.Logger = m.connect(w).Config(w.plane.Config), logr.FromSlogHandler(slog.NewTextHandler(log, nil))
 	power, cut := context.WithCancel(ctx)

@@ -80,6 +80,7 @@ func (w *world) userMoves() []move {
 		{"node cordoned by an administrator", w.onNode(w.cordon)},
 		// Updates keep off a cordoned node, so by chance alone a drain would seldom end on one.
 		{"node cordoned by an administrator, then drained", w.onNode(w.cordon, w.request(machinistv1.MaintenanceDrain))},
+		{"", func(ctx context.Context, _ *rand.Rand) error { return w.followNotices(ctx) }},
 		// Lulls let some rollouts finish.
 		{"", func(ctx context.Context, random *rand.Rand) error {
 			sleep(ctx, time.Duration(random.IntN(15))*time.Second)
@@ -180,14 +181,4 @@ func (w *world) editNode(ctx context.Context, name string, edit func(*corev1.Nod
 
 func (w *world) patchPool(ctx context.Context, name, patch string) error {
 	return w.Patch(ctx, fixture.Pool(name), client.RawPatch(types.MergePatchType, []byte(patch)))
-}
-
-// restorePools makes the custom pool again, as the manager does worker, and has both go on.
-func (w *world) restorePools(ctx context.Context) error {
-	errs := []error{client.IgnoreAlreadyExists(w.Create(ctx, customPool()))}
-	for _, name := range poolNames() {
-		errs = append(errs, w.patchPool(ctx, name,
-			fmt.Sprintf(`{"metadata":{"annotations":{%q:"true"}},"spec":{"maxUnavailable":%d}}`, machinistv1.AllowRemovalAnnotation, maxUnavailable)))
-	}
-	return errors.Join(errs...)
 }

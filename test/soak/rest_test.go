@@ -25,7 +25,6 @@ func (w *world) heal() {
 		l.failing.Store(0)
 		l.losing.Store(0)
 	}
-	Eventually(func() error { return w.restorePools(w.ctx) }).Should(Succeed())
 }
 
 // awaitRest waits until every host has what its pool's MachineConfigs ask for, and nothing is left of the work.
@@ -33,6 +32,7 @@ func (w *world) awaitRest() {
 	errandsDone := make(chan struct{})
 	go func() { w.errands.Wait(); close(errandsDone) }()
 	Eventually(func(g Gomega) {
+		g.Expect(w.followNotices(w.ctx)).To(Succeed())
 		pools := map[string]*mcfgv1.MachineConfigPool{}
 		for _, name := range poolNames() {
 			pool := &mcfgv1.MachineConfigPool{}

@@ -68,6 +68,7 @@ var _ = Describe("Under continuous changes and faults", func() {
 				{ctx, 10 * time.Second, w.upheavalMoves()},
 				{ctx, 15 * time.Second, w.drainMoves()},
 				{ctx, time.Minute, w.controlPlaneMoves()},
+				{ctx, 12 * time.Second, w.accidentMoves()},
 				{early, 40 * time.Second, w.managerMoves()},
 			} {
 				players.Go(func() { w.play(p, rand.New(rand.NewPCG(number, uint64(i)))) })

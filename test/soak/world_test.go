@@ -14,6 +14,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,6 +27,8 @@ import (
 const (
 	poolSize       = 8
 	maxUnavailable = 2
+	// etcdNodes are spread over both pools.
+	etcdNodes = 3
 	// bystanders are in no pool. They make the list of Nodes long enough for the
 	// manager to rely on its cache, as it does in a large cluster.
 	bystanders = 30
@@ -73,19 +76,22 @@ func newWorld() *world {
 		node.Labels[corev1.LabelOSStable] = string(corev1.Windows)
 		Expect(w.Create(ctx, node)).To(Succeed())
 	}
-	Expect(w.Create(ctx, customPool())).To(Succeed())
+	for _, pool := range pools() {
+		Expect(w.Create(ctx, pool)).To(Succeed())
+	}
 	for i := range poolSize {
-		Expect(w.join(ctx, i%2 == 0)).To(Succeed())
+		Expect(w.join(ctx, i%2 == 0, i < etcdNodes)).To(Succeed())
 	}
 	w.replicas = []*replica{w.startReplica("a"), w.startReplica("b")}
-	w.heal()
 	return w
 }
 
-func customPool() *mcfgv1.MachineConfigPool {
-	pool := fixture.Pool(observer.CustomPool)
-	pool.Spec.MaxUnavailable = new(intstr.FromInt32(maxUnavailable))
-	return pool
+// pools has master select nothing, as the default one would take the etcd nodes.
+func pools() []*mcfgv1.MachineConfigPool {
+	custom, worker := fixture.Pool(observer.CustomPool), fixture.Pool(mcfgv1.WorkerPool)
+	worker.Spec.NodeSelector = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelOSStable: "linux"}}
+	custom.Spec.MaxUnavailable, worker.Spec.MaxUnavailable = new(intstr.FromInt32(maxUnavailable)), new(intstr.FromInt32(maxUnavailable))
+	return []*mcfgv1.MachineConfigPool{custom, worker, fixture.Pool(mcfgv1.MasterPool)}
 }
 
 // serve runs something until the world ends, and expects no error of it.

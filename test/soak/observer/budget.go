@@ -12,8 +12,8 @@ import (
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 )
 
-// The observer knows two pools: CustomPool has the Linux nodes with CustomLabel while
-// it exists, and worker the others. Their maxUnavailable is a number that never falls.
+// The observer knows two pools: CustomPool has the Linux nodes with CustomLabel, and
+// worker the others. Their maxUnavailable is a number that never falls.
 const (
 	CustomPool  = "blue"
 	CustomLabel = "node-role.kubernetes.io/" + CustomPool
@@ -54,6 +54,8 @@ type pool struct {
 	// inForce says that a client could have read the pause with Updating=False.
 	inForce bool
 	reached string
+	// allowedUntil is the last revision at which it allowed removals.
+	allowedUntil int64
 }
 
 // grant is a slot that a node was given.
@@ -76,6 +78,9 @@ func (j *judge) poolChanged(object *mcfgv1.MachineConfigPool, deleted bool) {
 			j.grants[slot.NodeUID] = append(j.grants[slot.NodeUID], grant{pool: object.UID, slot: slot, read: p.revision})
 		}
 	}
+	if metav1.HasAnnotation(p.ObjectMeta, machinistv1.AllowRemovalAnnotation) {
+		p.allowedUntil = j.revision
+	}
 	if !p.Spec.Paused {
 		p.pausedSince = j.revision
 	}
@@ -96,7 +101,11 @@ func (j *judge) poolChanged(object *mcfgv1.MachineConfigPool, deleted bool) {
 }
 
 func (j *judge) poolOf(n *node) *pool {
-	if _, labelled := n.Labels[CustomLabel]; labelled && j.pools[CustomPool] != nil {
+	if _, labelled := n.Labels[CustomLabel]; labelled {
+		// One that has not been sent to the custom pool may be either pool's, and is counted in neither.
+		if PoolOf(n.desired()) != CustomPool {
+			return nil
+		}
 		return j.pools[CustomPool]
 	}
 	if n.Labels[corev1.LabelOSStable] != "linux" {
@@ -127,7 +136,7 @@ func (j *judge) grantOf(n *node) (*pool, grant) {
 	admission, _ := strconv.ParseInt(n.Annotations[machinistv1.AdmissionAnnotation], 10, 64)
 	for _, g := range slices.Backward(j.grants[n.UID]) {
 		// A maintenance needs no order to the daemon, and so leaves the Node's number alone.
-		if g.slot.Admission != admission && n.Annotations[machinistv1.MaintenanceAnnotation] == "" {
+		if (g.slot.Admission != admission && n.Annotations[machinistv1.MaintenanceAnnotation] == "") || g.slot.Purpose == mcfgv1.SlotHandover {
 			continue
 		}
 		if p := j.poolOf(n); p != nil && p.UID == g.pool {
@@ -160,6 +169,7 @@ func (j *judge) checkBudget(n *node) {
 			out = append(out, other.Name)
 		}
 	}
+	j.checkQuorum(n, g)
 	limit := 1
 	if p.Spec.MaxUnavailable != nil {
 		limit = p.Spec.MaxUnavailable.IntValue()

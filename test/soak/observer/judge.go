@@ -26,6 +26,7 @@ type Verdict struct {
 // judge is the cluster at one revision.
 type judge struct {
 	Verdict
+	renders
 	revision int64
 	hosts    map[types.UID]Host
 	nodes    map[string]*node
@@ -47,6 +48,7 @@ type judge struct {
 func Judge(changes []Change, hosts []Host) Verdict {
 	j := &judge{
 		hosts: map[types.UID]Host{}, nodes: map[string]*node{}, pools: map[string]*pool{}, grants: map[types.UID][]grant{},
+		renders: renders{latest: map[string]*mcfgv1.MachineConfig{}, replacedAt: map[string]int64{}},
 		configs: map[string]Files{"": {}}, workloads: newWorkloads(),
 		requests: map[types.UID]bool{}, booted: map[types.UID]Files{}, disturbed: map[types.UID]bool{},
 	}
@@ -86,6 +88,7 @@ func (j *judge) apply(c Change) {
 	case *mcfgv1.MachineConfigPool:
 		j.poolChanged(object, c.Deleted)
 	case *mcfgv1.MachineConfig:
+		j.configChanged(object, c.Deleted)
 		files, err := FilesOf(object)
 		if j.configs[object.Name] = files; err != nil {
 			j.violatef("config %s cannot be read: %s", object.Name, err)
@@ -125,6 +128,7 @@ func (j *judge) nodeChanged(object *corev1.Node, deleted bool) {
 	sent := n.sent() && (!before.sent() || before.desired() != n.desired()) && before.order() != n.order()
 	if sent {
 		j.checkPause(n)
+		j.checkOrder(before, n)
 	}
 	// A new node that is given an empty config is not disturbed.
 	adopted := n.current() == "" && len(j.configs[n.desired()]) == 0
