@@ -230,7 +230,7 @@ type Dependency struct {
 	// +required
 	CRDUID types.UID `json:"crdUID"`
 
-	// uid is the UID of the RolloutPolicy.
+	// uid is the UID of the object, or of the oldest one.
 	// +optional
 	UID types.UID `json:"uid,omitempty"`
 }

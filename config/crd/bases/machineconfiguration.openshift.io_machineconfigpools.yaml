@@ -522,7 +522,8 @@ spec:
                       description: kind is RolloutPolicy or NodeMaintenance.
                       type: string
                     uid:
-                      description: uid is the UID of the RolloutPolicy.
+                      description: uid is the UID of the object, or of the oldest
+                        one.
                       type: string
                   required:
                   - crdUID

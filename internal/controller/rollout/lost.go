@@ -51,7 +51,7 @@ func (v *view) holdForLost() {
 }
 
 // crdUID goes by the stored status in a view from the cache. Such a view is made
-// again from the API server if it finds anything lost, or a dependency new.
+// again from the API server if it finds anything lost, or an object with a new UID.
 func (v *view) crdUID(kind string) types.UID {
 	if v.crds == nil {
 		return v.pool.Status.DependencyOn(kind).CRDUID
@@ -105,12 +105,14 @@ func (v *view) holdForRequests() {
 			})
 		}
 	}
+	drains := slices.DeleteFunc(slices.Clone(v.input.Requests), func(r budget.Request) bool { return r.Reboot })
 	switch {
 	case len(missing) > 0:
 		v.lost.dependencies = append(v.lost.dependencies, stored)
 		v.lost.remedies = append(v.lost.remedies, "NodeMaintenances were lost with their CRD, and their nodes stay drained: "+
 			message.List(missing, ", ")+". Apply them again, and delete them when the work is over.")
-	case slices.ContainsFunc(v.input.Requests, func(r budget.Request) bool { return !r.Reboot }):
-		v.lost.dependencies = append(v.lost.dependencies, mcfgv1.Dependency{Kind: kind, CRDUID: v.crdUID(kind)})
+	case len(drains) > 0:
+		oldest := slices.MinFunc(drains, budget.Request.Compare)
+		v.lost.dependencies = append(v.lost.dependencies, mcfgv1.Dependency{Kind: kind, CRDUID: v.crdUID(kind), UID: oldest.UID})
 	}
 }

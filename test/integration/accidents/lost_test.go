@@ -183,6 +183,7 @@ var _ = Describe("On configured nodes,", func() {
 		awaitStatus("worker", HaveNotice(mcfgv1.NoticeMissingObject, "firmware (node w1)"))
 		createWhenServed(drainRequest())
 		Eventually(cluster.State("w1")).Should(HaveField("Hold", And(Not(BeEmpty()), Not(Equal(lost)))))
+		awaitStatus("worker", Not(HaveNotice(mcfgv1.NoticeMissingObject)))
 		Expect(observer.Started()).To(BeEmpty())
 		Expect(cluster.State("w1")().Emptied()).To(BeTrue())
 
