@@ -3,6 +3,8 @@ package apply
 import (
 	"fmt"
 	"os"
+	"path"
+	"time"
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	. "github.com/onsi/ginkgo/v2"
@@ -137,6 +139,21 @@ var _ = Describe("What others have written", func() {
 		m.update(Target{})
 		Expect(m.read(conf)).To(Equal("the administrator's"))
 	})
+
+	DescribeTable("tells the two apart by their age, in the records of an earlier version", func(takenOver time.Duration, want string) {
+		const original = "the administrator's"
+		m.write(conf, original, 0o644)
+		m.update(ours)
+		m.write(conf+".dpkg-dist", "version 2", 0o644)
+		built, saved := time.Now().AddDate(-1, 0, 0), time.Now().Add(takenOver)
+		Expect(os.Chtimes(m.Path(conf+".dpkg-dist"), built, built)).To(Succeed())
+		Expect(os.Chtimes(m.Path(path.Join(plan.StateDir, originalsDir, plan.Digest([]byte(original)))), saved, saved)).To(Succeed())
+		m.update(Target{})
+		Expect(m.read(conf)).To(Equal(want))
+	},
+		Entry("taken over after that version came", time.Hour, "the administrator's"),
+		Entry("taken over before", -time.Hour, "version 2"),
+	)
 
 	It("does not give way to a version that any user could have put there", func() {
 		m.write("/tmp/app.conf", "original", 0o644)

@@ -29,6 +29,16 @@ func (d disk) ReadOriginal(digest string) ([]byte, error) {
 	return d.ReadFile(d.store.original(digest))
 }
 
+func (d disk) PredatesOriginal(name, digest string) (bool, error) {
+	saved, err := d.Inspect(d.store.original(digest))
+	if err != nil {
+		return false, err
+	}
+	// A package's files bear the time of its build, so their modification time says nothing.
+	changed, err := d.ChangeTime(name)
+	return changed.Before(saved.ModTime), err
+}
+
 func (p paths) plan(ctx context.Context, in planInput, out *plan.Plan) (step, error) {
 	tree, err := p.tree(ctx, in, out)
 	if err != nil {

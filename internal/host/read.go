@@ -97,6 +97,17 @@ func (h *Host) Size(name string) (size int64, err error) {
 	return size, err
 }
 
+// ChangeTime returns when a path was last written, renamed or given other attributes.
+func (h *Host) ChangeTime(name string) (time.Time, error) {
+	var stat unix.Stat_t
+	err := h.do(OpRead, name, func() error {
+		return h.inParent(name, func(dir int, base string) error {
+			return unix.Fstatat(dir, base, &stat, unix.AT_SYMLINK_NOFOLLOW)
+		})
+	})
+	return time.Unix(stat.Ctim.Unix()), err
+}
+
 func (h *Host) stat(dir int, base string) (plan.Node, error) {
 	var stat unix.Stat_t
 	if err := unix.Fstatat(dir, base, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {

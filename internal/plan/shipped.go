@@ -46,6 +46,24 @@ func (t *Tree) shippedBefore(name string) ([]string, error) {
 	return digests, err
 }
 
+// shippedSince is shipped without the versions that were there when the path was taken over.
+func (t *Tree) shippedSince(name string, had Managed) (map[string]Node, error) {
+	found, err := t.shipped(name)
+	for other, node := range found {
+		older := slices.Contains(had.Shipped, node.Digest)
+		if len(had.Shipped) == 0 && had.Original.Kind == File {
+			// Earlier versions did not record them.
+			if older, err = t.disk.PredatesOriginal(other, had.Original.Digest); err != nil {
+				return nil, err
+			}
+		}
+		if older {
+			delete(found, other)
+		}
+	}
+	return found, err
+}
+
 // latestOriginal returns what is to come back at a managed path: its original, or
 // the version that a package has shipped since it was taken over.
 func (t *Tree) latestOriginal(name string) (Node, error) {
@@ -53,8 +71,7 @@ func (t *Tree) latestOriginal(name string) (Node, error) {
 	if had.KeepsContents || had.Wanted.Kind == Directory || (had.Original.Kind != File && had.Original.Kind != Absent) {
 		return had.Original, nil
 	}
-	found, err := t.shipped(name)
-	maps.DeleteFunc(found, func(_ string, node Node) bool { return slices.Contains(had.Shipped, node.Digest) })
+	found, err := t.shippedSince(name, had)
 	if err != nil || len(found) == 0 {
 		return had.Original, err
 	}

@@ -24,6 +24,8 @@ type Disk interface {
 	ReadFile(name string) ([]byte, error)
 	// ReadOriginal returns the saved contents of a file that Machinist replaced.
 	ReadOriginal(digest string) ([]byte, error)
+	// PredatesOriginal reports whether a file has lain untouched since before those contents were saved.
+	PredatesOriginal(name, digest string) (bool, error)
 }
 
 // Tree is the host as it will be. It starts as the host would be without
