@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/machinist-dev/machinist/internal/cmdline"
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/host/boot"
 	"github.com/machinist-dev/machinist/internal/plan"
@@ -66,8 +65,8 @@ func (k kernelArguments) plan(ctx context.Context, in planInput, out *plan.Plan)
 
 func describeArguments(verb string, args boot.Arguments) []string {
 	var lines []string
-	for _, arg := range args {
-		lines = append(lines, fmt.Sprintf("%skernel argument %q", verb, cmdline.Masked(arg)))
+	for _, arg := range args.Masked() {
+		lines = append(lines, fmt.Sprintf("%skernel argument %q", verb, arg))
 	}
 	return lines
 }

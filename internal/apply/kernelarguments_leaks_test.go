@@ -55,6 +55,15 @@ var _ = Describe("The value of a kernel argument is masked", func() {
 		Entry("rpm-ostree", func(m machine) { kargsOSTree(m, "ro") }),
 	)
 
+	DescribeTable("where a slip has made words of it", func(entry, want string) {
+		m := newMachine()
+		m.Engine = m.With(Options{Offline: true})
+		Expect(m.planFor(kargsConfig("a", entry+" nosmt")).Deferred).To(ContainElement(`set the kernel arguments to "` + want + ` nosmt"`))
+	},
+		Entry("a space after the =", "key= secret", "key= <masked>"),
+		Entry("single quotes", "key='my long secret'", "key=<masked> <masked> <masked>"),
+	)
+
 	DescribeTable("in the complaint of", func(install kargsInstaller, program, query, answer string) {
 		m := newMachine()
 		install(m, "ro")

@@ -25,13 +25,39 @@ func Masked(arg string) string {
 	return arg
 }
 
-// String masks the values, so that a message cannot quote them by accident.
-func (a Arguments) String() string {
+// Masked masks each value, also where a slip has made words of it: after "key= ",
+// or between single quotes, which mean nothing to the kernel.
+func (a Arguments) Masked() []string {
 	masked := make([]string, len(a))
+	quoted := false
 	for i, arg := range a {
 		masked[i] = Masked(arg)
+		if quoted || (i > 0 && a[i-1] == Key(a[i-1])+"=" && arg == Key(arg)) {
+			masked[i] = message.Mask
+		}
+		quoted = quoted != (strings.Count(arg, "'")%2 == 1)
 	}
-	return strings.Join(masked, " ")
+	return masked
+}
+
+// String masks the values, so that a message cannot quote them by accident.
+func (a Arguments) String() string { return strings.Join(a.Masked(), " ") }
+
+// Strays returns the words of entries that may be the rest of a value which lacks its
+// double quotes: those with no = that follow a value, and those that Masked hides whole.
+func Strays(entries []string) Arguments {
+	var strays Arguments
+	for _, entry := range entries {
+		words, afterValue := Fields(entry), false
+		for i, masked := range words.Masked() {
+			bare := words[i] == Key(words[i])
+			if masked == message.Mask || (afterValue && bare) {
+				strays = append(strays, Unquote(words[i]))
+			}
+			afterValue = afterValue || !bare
+		}
+	}
+	return strays
 }
 
 // MaskIn masks values in the message of a program that was given these arguments. The

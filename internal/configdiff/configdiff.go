@@ -85,11 +85,12 @@ func hunks(id partID, was, now part, detail Detail) (text string, masked bool) {
 	}
 	const emptyHeader = "--- \n+++ \n"
 	var out strings.Builder
+	strays := slices.Concat(was.strays, now.strays)
 	// Lines are masked after they are compared, so that a changed secret shows as a change.
 	for line := range strings.Lines(strings.TrimPrefix(udiff.Unified("", "", was.text, now.text), emptyHeader)) {
 		shown := line
 		if !strings.HasPrefix(line, "@@") {
-			shown = line[:1] + detail.maskLine(id, strings.TrimSuffix(line[1:], "\n")) + "\n"
+			shown = line[:1] + detail.maskLine(id, strings.TrimSuffix(line[1:], "\n"), strays) + "\n"
 		}
 		masked = masked || shown != line
 		out.WriteString(shown)

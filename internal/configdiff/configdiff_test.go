@@ -89,6 +89,8 @@ var _ = Describe("A diff", func() {
 			})
 		}),
 		Entry("a kernel argument's value", func(s string) spec { return spec{KernelArguments: []string{`a="b ` + s + `"`}} }),
+		Entry("a value that lacks its quotes", func(s string) spec { return spec{KernelArguments: []string{"a=b " + s}} }),
+		Entry("a value in single quotes", func(s string) spec { return spec{KernelArguments: []string{"a='b " + s + "=c d'"}} }),
 		Entry("a kernel argument with a colon for its =", func(s string) spec { return spec{KernelArguments: []string{"a:" + s}} }),
 		Entry("a kernel argument of Ignition's", func(s string) spec {
 			return fixture.Spec(func(c *types.Config) {

@@ -46,7 +46,7 @@ func whyPrivate(entry plan.Entry, closed sets.Set[string]) string {
 }
 
 // maskLine returns what may be shown of one line of a part.
-func (d Detail) maskLine(id partID, line string) string {
+func (d Detail) maskLine(id partID, line string, strays []string) string {
 	field, _, _ := strings.Cut(line, ": ")
 	isAccount := id.kind == kindUser || id.kind == kindGroup
 	switch {
@@ -54,6 +54,8 @@ func (d Detail) maskLine(id partID, line string) string {
 		return line
 	case isAccount && field == "passwordHash", isAccount && field == "sshAuthorizedKeys" && d == Names:
 		return field + ": " + message.Mask
+	case d == Names && slices.Contains(strays, line):
+		return message.Mask
 	case id == partID{kindSetting, kernelArguments} && d == Names:
 		return cmdline.Masked(line)
 	case id == partID{kindSetting, extensionsImage} && d == Names:

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/cmdline"
 	"github.com/machinist-dev/machinist/internal/message"
 	"github.com/machinist-dev/machinist/internal/plan"
 )
@@ -40,6 +41,8 @@ type part struct {
 	attributes, text string
 	// private says why other users may not read the text on a host, if that is so.
 	private string
+	// strays are the lines that may be part of a kernel argument's value.
+	strays []string
 }
 
 type parts map[partID]part
@@ -70,7 +73,7 @@ func partsOf(spec mcfgv1.MachineConfigSpec) (parts, error) {
 	for _, group := range config.Ignition.Passwd.Groups {
 		errs = append(errs, addFields(all, partID{kindGroup, group.Name}, group))
 	}
-	all.addSetting(kernelArguments, arguments...)
+	all.addKernelArguments(config, arguments)
 	all.addSetting("extensions", sets.List(sets.New(spec.Extensions...))...)
 	all.addSetting("osImageURL", spec.OSImageURL)
 	all.addSetting(extensionsImage, spec.BaseOSExtensionsContainerImage)
@@ -87,6 +90,17 @@ func (all parts) addSetting(name string, lines ...string) {
 	if text := strings.Join(lines, "\n"); text != "" {
 		all[partID{kindSetting, name}] = part{exists: true, text: text + "\n"}
 	}
+}
+
+func (all parts) addKernelArguments(config plan.Config, arguments cmdline.Arguments) {
+	if len(arguments) == 0 {
+		return
+	}
+	entries := slices.Clone(config.Spec.KernelArguments)
+	for _, entry := range config.Ignition.KernelArguments.ShouldExist {
+		entries = append(entries, string(entry))
+	}
+	all[partID{kindSetting, kernelArguments}] = part{exists: true, text: strings.Join(arguments, "\n") + "\n", strays: cmdline.Strays(entries)}
 }
 
 func (all parts) addPaths(entries []plan.Entry) {
