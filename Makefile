@@ -214,11 +214,16 @@ not-openshift:
 		echo "This cluster runs OpenShift's Machine Config Operator, whose CRDs this would replace or delete. Nothing was changed." >&2; exit 1; fi
 
 # Another operator's CRDs conflict, so never force conflicts. kubectl goes on after
-# one, and the dry run keeps it from installing the rest.
+# one, and the dry run keeps it from installing the rest. It sees no conflict with what
+# an earlier `kubectl apply` has made, so the label has to tell whose those are.
 .PHONY: no-foreign-crds
 no-foreign-crds: not-openshift
 	@$(KUBECTL) apply --server-side --dry-run=server -k config/crd > /dev/null || \
 		{ echo "Nothing was changed. A CRD that conflicts is another operator's: do not force it." >&2; exit 1; }
+	@ours=$$($(KUBECTL) create --dry-run=client -k config/crd -o name) && \
+	others=$$($(KUBECTL) get crd -l 'app.kubernetes.io/name!=machinist' -o name) && \
+	if echo "$$others" | grep -Fx "$$ours" >&2; then \
+		echo "Nothing was changed. These CRDs lack the label app.kubernetes.io/name=machinist, and so are another operator's." >&2; exit 1; fi
 
 .PHONY: install
 install: no-foreign-crds ## Install the CRDs alone in the cluster of your kubeconfig.

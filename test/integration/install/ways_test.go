@@ -84,6 +84,25 @@ var _ = Describe("Each documented way to install", func() {
 		Expect(kubectl("get", "--output=yaml", "-f", theirs)).To(Equal(before))
 	})
 
+	DescribeTable("with make, also fails on such CRDs that kubectl has applied", func(flags ...string) {
+		theirs := manifest(foreignCRD)
+		kubectl(append([]string{"apply", "-f", theirs}, flags...)...)
+		DeferCleanup(func() { kubectl("delete", "--ignore-not-found", "-f", theirs) })
+		kubectl("wait", "--for=condition=Established", "--timeout=5m", "-f", theirs)
+		before := kubectl("get", "--output=yaml", "-f", theirs)
+
+		for _, target := range []string{"install", "deploy"} {
+			out, err := run("make", target, "KUBECTL="+kubectlPath(), "DIST="+GinkgoT().TempDir())
+			Expect(err).To(HaveOccurred(), target)
+			Expect(out).To(ContainSubstring("Nothing was changed"))
+			Expect(kubectl("get", "--output=yaml", "-f", theirs)).To(Equal(before))
+			Expect(crds()).To(HaveLen(1))
+		}
+	},
+		Entry("client-side"),
+		Entry("server-side", "--server-side"),
+	)
+
 	DescribeTable("upgrades what the first release installed", func(flags ...string) {
 		kubectl(append([]string{"apply", "-f", earlier()}, flags...)...)
 		for _, way := range documentedWays() {
