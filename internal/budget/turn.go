@@ -69,17 +69,23 @@ func (l *ledger) alone(h *holder) bool {
 	return len(l.holders) == 1 && !inUse && !l.busy(h)
 }
 
-// serve gives a holder to the request whose turn it is.
-func (l *ledger) serve(h *holder, requests []Request) {
+// openStay makes sure that the holder has a stay, and records whether that has room in the budget.
+func (h *holder) openStay() {
 	if h.slot.Maintenance == nil {
 		h.slot.Maintenance = &mcfgv1.SlotMaintenance{}
 	}
-	if h.slot.Maintenance.Unbudgeted && h.Ready() {
+	stay := h.slot.Maintenance
+	if stay.Unbudgeted && h.Ready() {
 		// The leave to drain comes with a write to the Node, which wakes the drain.
 		h.renumberStay()
 	}
 	// Someone else's cordon can be lifted even after the drain, and the node then needs room.
-	h.slot.Maintenance.Unbudgeted = !h.Ready() && !h.OwnCordon && (h.slot.Maintenance.Unbudgeted || !h.taken())
+	stay.Unbudgeted = !h.Ready() && !h.OwnCordon && (stay.Unbudgeted || !h.taken())
+}
+
+// serve gives a holder to the request whose turn it is.
+func (l *ledger) serve(h *holder, requests []Request) {
+	h.openStay()
 	turn := l.turnOf(h, requests)
 	released := h.Hold != "" && !turn.Lent(h.Node.Node)
 	if released {

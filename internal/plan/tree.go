@@ -227,13 +227,8 @@ func (t *Tree) put(e Entry) error {
 	record := t.record
 	if e.KeepContents {
 		record = t.recordInPlace
-		if satisfied, err := t.satisfiedBy(e, t.wanted[name].Wanted); err != nil || satisfied {
+		if skip, err := t.skipInPlace(e, name); err != nil || skip {
 			return err
-		}
-		if broken, err := t.leadsNowhere(e, name); err != nil {
-			return err
-		} else if broken {
-			return t.skipBrokenLink(e, name)
 		}
 	}
 	m, err := record(e, name)
@@ -256,6 +251,18 @@ func (t *Tree) put(e Entry) error {
 	m.Origin = Origin{Entry: e.Path, Unit: e.Unit}
 	t.wanted[name] = m
 	return t.putParents(name)
+}
+
+// skipInPlace reports whether an entry with no contents needs no record: another entry
+// already gives what it asks for, or there is no file to change.
+func (t *Tree) skipInPlace(e Entry, name string) (bool, error) {
+	if satisfied, err := t.satisfiedBy(e, t.wanted[name].Wanted); err != nil || satisfied {
+		return satisfied, err
+	}
+	if broken, err := t.leadsNowhere(e, name); err != nil || !broken {
+		return false, err
+	}
+	return true, t.skipBrokenLink(e, name)
 }
 
 // record returns the record of an entry that lands at name.
