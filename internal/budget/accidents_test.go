@@ -1,8 +1,12 @@
 package budget_test
 
 import (
+	"cmp"
+	"time"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
@@ -43,7 +47,9 @@ var _ = It("proves an earlier target again, and then needs a canary for the late
 	p.Nodes[1] = node("y", back)
 	step(&p)
 	p.Target = "b"
-	Expect(step(&p)).To(Equal("x>b"))
+	p.Nodes[1] = node("y", back, notReady)
+	Expect(step(&p)).To(Equal("x>b y>b"), "an unhealthy node, and one canary")
+	Expect(p.Proof.Canaries).To(ConsistOf(HaveField("Node", "x")))
 })
 
 var _ = DescribeTable("A node that is deleted in its trial", func(isCanary, halts bool, states ...[]trait) {
@@ -93,6 +99,7 @@ var _ = DescribeTable("Decide", expectOutline,
 	Entry("keeps the slot until the next pool has started the node", with(held(node("x", moved), node("y", leaving)), handover), "x:H", ""),
 	Entry("and until it has finished", with(held(node("x", moved, draining), node("y", leaving)), handover, paused), "x:H", ""),
 	Entry("takes a node back for a pause", with(held(node("x", moved)), handover, paused), "x:U", "x"),
+	Entry("and for someone else's cordon", with(held(node("x", moved, cordoned)), handover), "x:U", "x"),
 	Entry("turns one back when the selector is put right", with(held(node("x", draining)), handover, reverted), "x:U", "x>a"),
 )
 
@@ -104,6 +111,17 @@ var _ = It("hands leaving nodes over one after the other, and does not update th
 	Expect(step(&p)).To(BeEmpty())
 	Expect(p.Slots).To(ConsistOf(And(HaveField("Node", "y"), HaveField("Purpose", mcfgv1.SlotHandover))))
 })
+
+var _ = DescribeTable("A Handover slot that the next pool has not used", func(from string, after time.Duration, orders string) {
+	p := with(held(node("x", moved), node("y", func(n *budget.Node) { n.From, n.LastPool = from, cmp.Or(from, "m") })), handover)
+	p.Name, p.Slots[0].Since = "m", metav1.NewTime(noon.Add(-after))
+	Expect(step(&p)).To(Equal(orders))
+},
+	Entry("is kept for a moment", "", time.Second, ""),
+	Entry("then gives way to an update", "", time.Minute, "x"),
+	Entry("and to a node that an earlier pool hands over", "a", time.Minute, "x"),
+	Entry("but not a later one, which gives way itself", "z", time.Minute, ""),
+)
 
 var _ = It("leaves the drain of a node that it hands over to the next pool", func() {
 	x := node("x", moved, wantsDrain)
@@ -124,4 +142,14 @@ var _ = It("drains a node that was admitted while unhealthy only if it is still 
 	p.Nodes[0].Admission = 3
 	Expect(budget.MayDrain(p.Slots, p.Nodes[0].Node)).To(BeTrue())
 	Expect(budget.MayDrain(p.Slots, p.Nodes[1].Node)).To(BeFalse())
+})
+
+var _ = It("does not cordon such a node again without room, if it has recovered and someone uncordons it", func() {
+	x := node("x", draining, func(n *budget.Node) { n.Cordoned = false })
+	p := held(x, node("y", notReady))
+	p.Slots[0].Unbudgeted = true
+	Expect(budget.MayDrain(p.Slots, x.Node)).To(BeFalse())
+	Expect(step(&p)).To(BeEmpty())
+	p.Nodes[1] = node("y")
+	Expect(step(&p)).To(Equal("x>b"))
 })

@@ -112,6 +112,9 @@ func (a *admission) admitWithinBudget(n Node) {
 	if !a.UpdateIsNext {
 		a.admitRequest()
 	}
+	if !a.hasRoom() {
+		a.noteCrowded(n)
+	}
 	if a.hasRoom() && (a.UpdateIsNext || a.Barrier.UID == "") && !a.waitsForQuorum(n, false) && a.letIn(n) {
 		a.inUse++
 		a.UpdateIsNext = false
@@ -156,6 +159,7 @@ func (a *admission) admitRequest() bool {
 		case a.admitted[n.Name] || !n.Ready():
 		case r.Own() && n.Domain != a.domain:
 		case !a.hasRoom() && !r.HoldPool:
+			a.crowded = true
 			return false
 		case !a.hasRoom():
 			a.Barrier = r.RequestReference

@@ -50,6 +50,10 @@ type Node struct {
 	Standing Standing
 	// Next is the pool that an edit of a nodeSelector sends a member to.
 	Next string
+	// From is the pool that is handing a member over to this one.
+	From string
+	// LastPool is the pool that the Node's annotations name.
+	LastPool string
 	// Domain is the node's value of the pool's topology key, if both exist.
 	Domain string
 }
@@ -136,6 +140,8 @@ func Decide(pool Pool, now metav1.Time) Decision {
 	l.enlistHolders()
 	l.steerHolders()
 	l.admit()
+	l.yieldHandover()
+	l.recordJoins()
 	l.postponeSharedQuorums()
 	l.recordChange()
 
@@ -207,6 +213,9 @@ type ledger struct {
 	finished bool
 	// lostOnTrial has the slots of nodes that were deleted while unhealthy in their trial.
 	lostOnTrial []mcfgv1.Slot
+
+	// crowded says that work waits for room, which a Handover slot should give up.
+	crowded bool
 
 	quorums []quorum
 	// working has the holders that are out, or may go out, after this decision.

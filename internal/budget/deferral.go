@@ -72,6 +72,11 @@ func (l *ledger) callBack(h *holder) bool {
 // Deadlines returns the times at which a decision may change with no event to say so.
 func (p Pool) Deadlines() []time.Time {
 	times := p.changeDeadlines()
+	for _, slot := range p.Slots {
+		if slot.Purpose == mcfgv1.SlotHandover {
+			times = append(times, slot.Since.Add(handoverGrace))
+		}
+	}
 	for _, n := range p.Nodes {
 		times = append(times, n.Deferred.Until, p.drainDeadline(n))
 	}

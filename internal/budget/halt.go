@@ -112,6 +112,8 @@ func (p Pool) rescues(n Node) bool {
 		return n.Desired != p.Target // It has rolled back, and so has the pool.
 	case age >= 0 && slices.Index(p.Proof.Proved, p.Target) > age:
 		return true // The pool is going back.
+	case age >= 0 && slices.Contains(p.Proof.Superseded, p.Target) && !slices.Contains(p.Proof.Superseded, n.Current):
+		return true // It is going back on a revert.
 	case p.Settled != "":
 		return n.Current != p.Settled
 	default:

@@ -25,13 +25,15 @@ func MayDrain(slots []mcfgv1.Slot, n nodestate.Node) bool {
 	for _, slot := range slots {
 		switch {
 		case slot.Node != n.Name || slot.NodeUID != n.UID:
+		case slot.AwaitsQuorum:
+			return false
 		case n.Maintenance != "":
 			stay := slot.Maintenance
 			// The drain may see that a node is back before the ledger does.
 			return stay != nil && n.Maintenance == stayMark(stay) && (!stay.Unbudgeted || !n.Ready() || n.Begun())
 		default:
 			drains := slot.Purpose == mcfgv1.SlotUpdate || slot.Purpose == mcfgv1.SlotProvisioning
-			fits := !slot.Unbudgeted || !n.Ready() || n.OwnCordon || n.Begun()
+			fits := !slot.Unbudgeted || !n.Ready() || n.Begun()
 			return drains && fits && !slot.NoDrain && n.Admission >= slot.Admission
 		}
 	}
@@ -99,6 +101,10 @@ func (h *holder) cleared(config string) bool {
 // taken reports whether the node is out on our account, so that nothing more we
 // do to it costs the pool anything.
 func (h *holder) taken() bool {
+	// Someone may have uncordoned a node that never had room, and it then needs some.
+	if h.Ready() && h.slot.Unbudgeted && !h.Begun() {
+		return false
+	}
 	return h.OwnCordon || h.Drained() || h.Emptied() || (!h.Ready() && h.started() && h.slot.Purpose == mcfgv1.SlotUpdate)
 }
 
@@ -110,11 +116,12 @@ func (h *holder) taken() bool {
 // after all the nodes that are out.
 func (l *ledger) steerHolders() {
 	for _, h := range l.holders {
-		l.working[h.Name] = h.taken()
+		l.working[h.Name] = h.taken() && !h.slot.AwaitsQuorum
 	}
 	var wishes []wish
 	for _, h := range l.holders {
 		w, wishful := l.steer(h)
+		l.suspendForQuorum(h)
 		if wishful {
 			wishes = append(wishes, w)
 		}

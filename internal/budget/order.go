@@ -33,6 +33,8 @@ type Order struct {
 	Defer *nodestate.Deferral
 	// Untaint lets pods onto a node that has registered as unconfigured.
 	Untaint bool
+	// Join is the pool to record as the node's.
+	Join string
 }
 
 // Stay is what a Node carries for NodeMaintenances. The zero value is none of it.
@@ -58,6 +60,11 @@ func (o Order) Apply(node *corev1.Node) {
 		set(mcfgv1.DesiredConfigAnnotation, o.Config)
 	} else if o.Admission > nodestate.Of(node).LastSlot() {
 		set(machinistv1.WithdrawnAnnotation, number)
+	}
+	if o.Join != "" {
+		set(machinistv1.PoolAnnotation, o.Join)
+	} else if !o.Withdraw && o.Config != node.Annotations[mcfgv1.CurrentConfigAnnotation] {
+		delete(node.Annotations, machinistv1.PoolAnnotation)
 	}
 	if o.Retry != "" {
 		set(machinistv1.RetryAnnotation, o.Retry)

@@ -21,6 +21,8 @@ type ControlPlaneNode struct {
 type quorum struct {
 	nodes []ControlPlaneNode
 	spare int
+	// deleted is how many more members it may have, whose Nodes are gone.
+	deleted int
 }
 
 func (q quorum) has(name string) bool {
@@ -50,26 +52,23 @@ func (p Pool) quorums() []quorum {
 		p.quorumWhere(func(r nodestate.Roles) bool { return !r.Any() }),
 	}
 	all = slices.DeleteFunc(all, func(q quorum) bool { return len(q.nodes) == 0 })
-	if len(all) > 0 && p.EtcdNodeMissing(len(all[0].nodes)) {
-		all[0].spare = 0
+	// Deleting a Node need not remove its etcd member. A single node has no quorum left to keep.
+	if len(all) > 0 && len(all[0].nodes) > 1 && p.EtcdNodes > len(all[0].nodes) {
+		etcd := &all[0]
+		etcd.deleted = p.EtcdNodes - len(etcd.nodes)
+		etcd.spare = max(min(etcd.spare, spareOf(p.EtcdNodes)-etcd.deleted), 0)
 	}
 	return all
 }
 
-// EtcdNodeMissing reports whether etcd is down to two nodes, from more. Deleting a Node
-// need not remove its etcd member, and either way both that are left are needed.
-func (p Pool) EtcdNodeMissing(nodes int) bool { return nodes == 2 && p.EtcdNodes > 2 }
-
-// countEtcdNodes returns the pool's next EtcdNodes.
+// countEtcdNodes returns the pool's next EtcdNodes. It is odd, since an even number is
+// mostly that of a replacement, which adds a node before it removes one.
 func (l *ledger) countEtcdNodes() int {
-	switch {
-	case len(l.quorums) == 0 || !slices.ContainsFunc(l.quorums[0].nodes, func(n ControlPlaneNode) bool { return n.Pool == l.pool.Name }):
+	if len(l.quorums) == 0 || !slices.ContainsFunc(l.quorums[0].nodes, func(n ControlPlaneNode) bool { return n.Pool == l.pool.Name }) {
 		return 0
-	case l.quorums[0].spare == 0:
-		return l.pool.EtcdNodes
-	default:
-		return len(l.quorums[0].nodes)
 	}
+	count := len(l.quorums[0].nodes) + l.quorums[0].deleted
+	return count - 1 + count%2
 }
 
 // InControlPlane reports whether a node runs etcd or the control plane.
@@ -89,10 +88,10 @@ func (l *ledger) quorumRisk(n Node, underWay bool) (out []string, atRisk bool) {
 			}
 		}
 		spare := q.spare
-		if !n.Healthy() {
+		if n.Down() {
 			spare = max(spare, 1)
 		}
-		if !n.Ready() {
+		if !n.Ready() && !n.OwnCordon {
 			// The node needs no room in the budget, so nothing else holds it to the limit.
 			spare = min(spare, l.pool.Limit)
 		}
@@ -104,24 +103,30 @@ func (l *ledger) quorumRisk(n Node, underWay bool) (out []string, atRisk bool) {
 }
 
 // isOut reports whether another node counts against work on n. An unhealthy node may
-// still serve etcd, so work on one waits for other work, but not for other failures:
-// it may be their cure.
+// still serve etcd, so work on one waits for other work. It does not wait for nodes
+// that are no worse off: it may be the cure of them all.
 func (l *ledger) isOut(other ControlPlaneNode, n Node) bool {
 	switch {
 	case l.working[other.Name], other.Begun():
 		return true
+	case other.Slot != nil && other.Slot.AwaitsQuorum:
+		return n.Healthy()
 	case other.Slot != nil && (other.Admission >= other.Slot.Admission || InMaintenance(other.Node)):
 		return true
 	case n.Ready():
 		return !other.Ready() || other.Removing
+	case n.Healthy():
+		return !other.Healthy()
 	default:
-		return n.Healthy() && !other.Healthy()
+		return !n.Down() && other.Down()
 	}
 }
 
 // goesFirst reports whether another pool may be about to start its node.
 func (l *ledger) goesFirst(other ControlPlaneNode, n Node) bool {
 	switch {
+	case other.Slot != nil && other.Slot.AwaitsQuorum:
+		return false
 	case other.Pool == l.pool.Name || other.Pool == "" || !other.MidUpdate():
 		// If both pools see the other's slot, both withdraw, and try again.
 		return other.Slot != nil
@@ -141,6 +146,16 @@ func (l *ledger) waitsForQuorum(n Node, underWay bool) bool {
 		l.ControlPlaneOut = slices.Compact(slices.Sorted(slices.Values(append(l.ControlPlaneOut, out...))))
 	}
 	return atRisk
+}
+
+// suspendForQuorum keeps a drain from ending while the quorum is at risk. Until then the
+// node is only cordoned, and still serves.
+func (l *ledger) suspendForQuorum(h *holder) {
+	draining := (h.Drain.IsDrain() && !h.Drained()) || (h.Maintenance != "" && !h.Emptied())
+	h.slot.AwaitsQuorum = h.OwnCordon && !h.Down() && draining && !h.Begun() && l.waitsForQuorum(h.Node, true)
+	if h.slot.AwaitsQuorum {
+		l.working[h.Name] = false
+	}
 }
 
 // postponeSharedQuorums takes back the first order of a node whose quorum has nodes in

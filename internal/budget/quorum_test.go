@@ -36,6 +36,8 @@ func slotElsewhere(pool string, n budget.Node) func(*budget.Pool) {
 	}
 }
 
+func pressure(n *budget.Node) { n.Trouble, n.KubeletReady = "DiskPressure=True", true }
+
 func hadThree(p *budget.Pool) { p.EtcdNodes = 3 }
 
 var _ = DescribeTable("Decide, with a control plane,", expectOutline,
@@ -58,8 +60,14 @@ var _ = DescribeTable("Decide, with a control plane,", expectOutline,
 	Entry("counts one that is being removed", with(pool(node("x", etcd), node("y", etcd), node("z", etcd, removing)), quorum), "", ""),
 	Entry("counts it against a request too",
 		with(pool(node("x", etcd), node("y", etcd)), quorum, elsewhere("", node("z", etcd, notReady)), asks("r x reboot")), "", ""),
+	Entry("counts it against one that only has DiskPressure",
+		with(pool(node("x", etcd, pressure), node("y", etcd)), quorum, elsewhere("", node("z", etcd, notReady)), asks("r x reboot")), "", ""),
+	Entry("repairs one of several that have DiskPressure",
+		with(pool(node("x", etcd, pressure), node("y", etcd, pressure), node("z", etcd)), quorum, reverted, asks("r x reboot")), "x:M", "x>a[1 R]"),
 	Entry("goes on beside a healthy one", with(pool(node("x", etcd), node("y", etcd)), quorum, elsewhere("", node("z", etcd))), "x:U", "x>b"),
 	Entry("takes neither of two that are left of three", with(pool(node("x", etcd), node("y", etcd)), quorum, hadThree), "", ""),
+	Entry("nor any of three that are left of five", with(pool(node("x", etcd), node("y", etcd), node("z", etcd)), quorum,
+		func(p *budget.Pool) { p.EtcdNodes = 5 }), "", ""),
 	Entry("not even a cordoned one", with(pool(node("x", etcd, cordoned), node("y", etcd)), quorum, hadThree, asks("r x")), "", ""),
 	Entry("takes one of two that were never more", with(pool(node("x", etcd), node("y", etcd)), quorum), "x:U", "x>b"),
 
@@ -91,6 +99,20 @@ var _ = It("stops a drain that has not begun when a node of its quorum fails in 
 	Expect(d.ControlPlaneOut).To(ConsistOf("z"))
 })
 
+var _ = It("suspends a drain that has begun while another node of its quorum is down, and lets that one be repaired", func() {
+	x := node("x", etcd, draining)
+	decide := func(p budget.Pool, z budget.Node) budget.Pool {
+		p.Nodes, p.ControlPlane = []budget.Node{x, node("y", etcd), z}, nil
+		quorum(&p)
+		step(&p)
+		return p
+	}
+	p := decide(held(), node("z", etcd, notReady))
+	Expect(budget.MayDrain(p.Slots, x.Node)).To(BeFalse())
+	Expect(decide(with(p, asks("r z reboot")), node("z", etcd, notReady)).Slots).To(HaveLen(2))
+	Expect(budget.MayDrain(decide(p, node("z", etcd)).Slots, x.Node)).To(BeTrue())
+})
+
 var _ = DescribeTable("The count of etcd's nodes", func(before, nodes, after int) {
 	p := pool()
 	for i := range nodes {
@@ -100,7 +122,7 @@ var _ = DescribeTable("The count of etcd's nodes", func(before, nodes, after int
 	Expect(budget.Decide(with(p, quorum), noon).EtcdNodes).To(Equal(after))
 },
 	Entry("follows a cluster that grows", 1, 3, 3),
-	Entry("follows a replacement", 4, 3, 3),
-	Entry("stays when two are left", 3, 2, 3),
+	Entry("leaves out the extra node of a replacement", 3, 4, 3),
+	Entry("stays when nodes are deleted", 5, 3, 5),
 	Entry("follows down to one", 3, 1, 1),
 )

@@ -79,8 +79,8 @@ func (h *holder) openStay() {
 		// The leave to drain comes with a write to the Node, which wakes the drain.
 		h.renumberStay()
 	}
-	// Someone else's cordon can be lifted even after the drain, and the node then needs room.
-	stay.Unbudgeted = !h.Ready() && !h.OwnCordon && (stay.Unbudgeted || !h.taken())
+	// A cordon can be lifted even after the drain, and the node then needs room.
+	stay.Unbudgeted = !h.Ready() && (stay.Unbudgeted || !h.taken())
 }
 
 // serve gives a holder to the request whose turn it is.

@@ -85,7 +85,7 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 		template.Setup(mgr, opts.Namespace),
 		generator.Setup(mgr),
 		render.Setup(mgr),
-		rollout.Setup(mgr, opts.NodeName),
+		rollout.Setup(mgr, opts.Namespace, opts.NodeName),
 		maintenance.Setup(mgr),
 		drain.Setup(mgr, opts.Namespace),
 		marks.Setup(mgr),

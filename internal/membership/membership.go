@@ -65,6 +65,8 @@ type Assignment struct {
 	// Next is the pool that selects the node, if the node may not join it yet. Pool is
 	// then the one that it has yet to leave, or is empty if that one has been deleted.
 	Next string
+	// From is the pool that is handing the node over to Pool, if any.
+	From string
 }
 
 // Assign places a node. One whose labels have changed moves at once. An edit of a
@@ -78,16 +80,21 @@ func (r Resolver) Assign(node *corev1.Node) Assignment {
 	switch last := r.pools[name]; {
 	case last == nil && !metav1.HasAnnotation(r.pools[at.Pool].ObjectMeta, machinistv1.AllowRemovalAnnotation):
 		return Assignment{Next: at.Pool}
-	case last != nil && (last.dropped(node) || r.pools[at.Pool].gained(node)) && !last.handsOver(node):
+	case last != nil && last.handsOver(node):
+		return Assignment{Pool: at.Pool, From: name}
+	case last != nil && (last.dropped(node) || r.pools[at.Pool].gained(node)):
 		return Assignment{Pool: name, Next: at.Pool}
 	default:
 		return at
 	}
 }
 
-// LastPool returns the pool that last sent the node a config, if any has.
+// LastPool returns the pool that the node was last known to be in, if any.
 func LastPool(node metav1.Object) string {
 	notes := node.GetAnnotations()
+	if joined := notes[machinistv1.PoolAnnotation]; joined != "" {
+		return joined
+	}
 	config := notes[mcfgv1.DesiredConfigAnnotation]
 	// Uninstalling leaves only the admission. A host with none may have its config from an image.
 	if config == "" && notes[machinistv1.AdmissionAnnotation] != "" {

@@ -127,7 +127,7 @@ var _ = Describe("A node that pool db has configured", func() {
 			record()
 		}
 		db.Status.Slots = []mcfgv1.Slot{{Node: "n", Purpose: mcfgv1.SlotHandover}}
-		Expect(resolver().Assign(node)).To(Equal(membership.Assignment{Pool: "worker"}))
+		Expect(resolver().Assign(node)).To(Equal(membership.Assignment{Pool: "worker", From: "db"}))
 
 		By("forgetting the earlier selector once it has gone")
 		db.Status.Slots, node.Annotations[mcfgv1.DesiredConfigAnnotation] = nil, "rendered-worker-0123456789abcdef0123456789abcdef"

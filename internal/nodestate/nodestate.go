@@ -36,6 +36,8 @@ type Node struct {
 	Cordoned, OwnCordon bool
 	// Trouble is the first condition that makes the node unhealthy, or empty.
 	Trouble string
+	// KubeletReady says that the condition Ready is True, whatever the others are.
+	KubeletReady bool
 
 	// Written by the manager.
 	Desired              string
@@ -122,6 +124,9 @@ func Of(node *corev1.Node) Node {
 		Cordoned:     node.Spec.Unschedulable,
 		OwnCordon:    ownCordon,
 		Trouble:      trouble(node.Status.Conditions),
+		KubeletReady: slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+		}),
 		Desired:      notes[mcfgv1.DesiredConfigAnnotation],
 		Admission:    counter(notes[machinistv1.AdmissionAnnotation]),
 		Withdrawn:    counter(notes[machinistv1.WithdrawnAnnotation]),
@@ -232,6 +237,9 @@ func (n Node) Newcomer() bool { return n.Unconfigured && n.Admission == 0 }
 
 // Healthy reports whether the node's conditions are good, cordoned or not.
 func (n Node) Healthy() bool { return n.Trouble == "" }
+
+// Down reports whether the node is unhealthy with more than DiskPressure or its pod network.
+func (n Node) Down() bool { return !n.Healthy() && !n.KubeletReady }
 
 // Ready reports whether the node can take pods.
 func (n Node) Ready() bool { return n.Healthy() && !n.Cordoned }

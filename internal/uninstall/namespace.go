@@ -25,7 +25,7 @@ func (u Uninstaller) emptyNamespace(ctx context.Context) error {
 	}
 	u.Say("The namespace %s stays, with all in it that is not Machinist's", u.namespace)
 	if err := u.deleteAll(ctx, u.namespace,
-		&corev1.Service{}, &corev1.ServiceAccount{}, &corev1.ResourceQuota{}, &rbacv1.RoleBinding{}, &rbacv1.Role{},
+		&corev1.Service{}, &corev1.ServiceAccount{}, &corev1.ConfigMap{}, &corev1.ResourceQuota{}, &rbacv1.RoleBinding{}, &rbacv1.Role{},
 	); err != nil {
 		return err
 	}

@@ -62,7 +62,7 @@ func newLeader(w *world, name string) *leader {
 		must(err)
 		l.controllers = append(l.controllers, controller{l.added, name + "'s " + what, kind})
 	}
-	add("rollout", poolKind, rollout.Setup(l, ""))
+	add("rollout", poolKind, rollout.Setup(l, fixture.Namespace, ""))
 	add("drain", nodeKind, drain.Setup(l, fixture.Namespace))
 	add("maintenance", poolKind, maintenance.Setup(l)) // It has one key, whatever the name.
 	add("marks", nodeKind, marks.Setup(l))

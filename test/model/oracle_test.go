@@ -153,7 +153,7 @@ func (w *world) checkTaking(name, holder string) {
 		w.fail("%s is taken while a request for %s holds the pool", name, holder)
 	}
 	// A node that was out when it was admitted needs no room only while it stays out.
-	if r.gratis = r.lastLost == w.step || (r.lastLost >= r.admitted && w.hosts[name].stage != idle) || r.lostSinceAdmitted(); r.gratis {
+	if r.gratis = r.lastLost == w.step || (r.lastLost >= r.admitted && (w.hosts[name].stage != idle || !r.admittedOut)); r.gratis {
 		return
 	}
 	// No leader can reckon with a node that is lost after it has looked.
@@ -177,9 +177,6 @@ func (w *world) checkTaking(name, holder string) {
 		w.fail("promise 2: taking %s has %v of etcd's three nodes out", name, etcdOut)
 	}
 }
-
-// lostSinceAdmitted reports whether the node was in service when it got its slot, and has been out since.
-func (r *record) lostSinceAdmitted() bool { return r.lastLost >= r.admitted && !r.admittedOut }
 
 // answerable returns the pool whose pause and budget hold for a node. That is db for as long as
 // the node has db's config, whatever db selects. For one that has left, either pool may be.
@@ -219,7 +216,7 @@ func (w *world) checkOrder(p *pass, old *corev1.Node, config string) {
 		w.seen[sawHandover]++
 	}
 	// After two minutes, a pool whose canary has not applied the change holds no other back.
-	if changeOf(config) != w.shared.change || *w.policy.Canary == 0 || w.step-w.shared.at >= 110 {
+	if changeOf(config) != w.shared.change || *w.policy.Canary == 0 || w.calm || w.step-w.shared.at >= 110 {
 		return
 	}
 	w.seen[sawShared]++
@@ -308,6 +305,7 @@ func (w *world) managerWrote(p *pass, before, after client.Object) {
 				r.admitted, r.admittedOut = p.began, r.outSince > 0 && r.outSince < p.began && r.lastLost == w.step
 			}
 		}
+	case *corev1.ConfigMap:
 	case *machinistv1.NodeMaintenance:
 		switch request, _ := after.(*machinistv1.NodeMaintenance); {
 		case request == nil:

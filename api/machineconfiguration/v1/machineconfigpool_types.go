@@ -180,8 +180,8 @@ type MachineConfigPoolStatus struct {
 	// +listType=atomic
 	NodeSelectors []metav1.LabelSelector `json:"nodeSelectors,omitempty"`
 
-	// etcdNodes is how many nodes run etcd, if this pool has one of them. It keeps
-	// its value when only two are left, because etcd may still count a deleted node.
+	// etcdNodes is the largest odd number of nodes that have run etcd at once, if this pool
+	// has one of them. Any that have been deleted count as out, as etcd may still count them.
 	// +optional
 	EtcdNodes int32 `json:"etcdNodes,omitempty"`
 

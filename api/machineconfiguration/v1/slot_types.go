@@ -41,6 +41,11 @@ type Slot struct {
 	// +optional
 	Unbudgeted bool `json:"unbudgeted,omitempty"`
 
+	// awaitsQuorum says that the node's drain is suspended, because another control-plane
+	// node has failed since it began.
+	// +optional
+	AwaitsQuorum bool `json:"awaitsQuorum,omitempty"`
+
 	// unhealthyTrial is present while the node is unhealthy in its trial. If the Node
 	// is deleted meanwhile, that counts as a rollback.
 	// +optional

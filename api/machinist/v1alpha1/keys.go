@@ -12,13 +12,14 @@ const (
 	// etcd or the control plane as if it had the label node-role.kubernetes.io/control-plane.
 	// A label selector cannot say "any of these labels".
 	AllControlPlaneLabelsAnnotation = GroupName + "/all-control-plane-labels"
-	// TwoEtcdNodesAnnotation on a pool says that etcd has been shrunk to two members on
-	// purpose. Without it, the manager takes neither out of service.
-	TwoEtcdNodesAnnotation = GroupName + "/two-etcd-nodes"
 	// IgnoreInTrialAnnotation on a static or DaemonSet pod lets a node confirm a
 	// change while that pod is not Ready.
 	IgnoreInTrialAnnotation = GroupName + "/ignore-in-trial"
 )
+
+// EtcdNodesAnnotation on a pool is the number of members that etcd has been shrunk to on
+// purpose. Without it, a deleted etcd node counts as out until another joins.
+const EtcdNodesAnnotation = GroupName + "/etcd-nodes"
 
 // UnconfiguredTaint has a node that registers with it, and with the effect NoSchedule,
 // configured outside the budget. It is removed once the node is.
@@ -39,6 +40,9 @@ const (
 	// WithdrawnAnnotation is the number of the last slot that was taken back unused,
 	// or did not concern the daemon. Writing it keeps a former leader from using that slot.
 	WithdrawnAnnotation = GroupName + "/withdrawn"
+	// PoolAnnotation names the pool that a node has joined, until that pool first sends
+	// it a config. From then on the name of its desired config tells the pool.
+	PoolAnnotation = GroupName + "/pool"
 	// CordonedAnnotation marks a cordon as Machinist's. No other is ever lifted.
 	CordonedAnnotation = GroupName + "/cordoned"
 	// DrainStartedAnnotation is when the present drain began, in RFC 3339 form.

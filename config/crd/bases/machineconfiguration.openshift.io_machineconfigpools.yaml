@@ -535,8 +535,8 @@ spec:
                 x-kubernetes-list-type: map
               etcdNodes:
                 description: |-
-                  etcdNodes is how many nodes run etcd, if this pool has one of them. It keeps
-                  its value when only two are left, because etcd may still count a deleted node.
+                  etcdNodes is the largest odd number of nodes that have run etcd at once, if this pool
+                  has one of them. Any that have been deleted count as out, as etcd may still count them.
                 format: int32
                 type: integer
               machineCount:
@@ -919,6 +919,11 @@ spec:
                         annotation machinist.dev/admission reaches it when the node is told to start.
                       format: int64
                       type: integer
+                    awaitsQuorum:
+                      description: |-
+                        awaitsQuorum says that the node's drain is suspended, because another control-plane
+                        node has failed since it began.
+                      type: boolean
                     maintenance:
                       description: maintenance is present while NodeMaintenances keep
                         the node drained.

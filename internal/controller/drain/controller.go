@@ -90,6 +90,9 @@ func (r *reconciler) serve(ctx context.Context, node *corev1.Node) (ctrl.Result,
 		return r.drain(ctx, node, t)
 	case uncordonedByOthers(n):
 		return ctrl.Result{}, r.rejoin(ctx, node)
+	case taskOf(n) == drain && n.OwnCordon:
+		// A drain that is suspended for the quorum goes on with no change to the Node.
+		return ctrl.Result{RequeueAfter: blockedInterval}, nil
 	default:
 		// A slot that is granted later changes the Node, which brings us back.
 		return ctrl.Result{}, nil

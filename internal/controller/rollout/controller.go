@@ -35,6 +35,7 @@ type reconciler struct {
 	ownNode   string
 	forecasts forecast.Memo
 	tempo     requeue.Tempo
+	records   *records
 }
 
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools;machineconfigs,verbs=get;list;watch
@@ -64,10 +65,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err := r.store(ctx, p); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	if err := r.deliver(ctx, p); err != nil {
-		return ctrl.Result{}, err
-	}
-	if err := errors.Join(r.endRemoval(ctx, p), r.reportPolicy(ctx, req.Name, true)); err != nil {
+	if err := errors.Join(r.deliver(ctx, p), r.keepRecord(ctx, p), r.endRemoval(ctx, p), r.reportPolicy(ctx, req.Name, true)); err != nil {
 		return ctrl.Result{}, err
 	}
 	return ctrl.Result{RequeueAfter: p.recheck}, nil
@@ -115,7 +113,7 @@ func conclude(ctx context.Context, from client.Reader, v *view) (*pass, error) {
 		decision = budget.Decide(v.input, v.now)
 	}
 	v.input.Proof = decision.Proof
-	if halt := v.newHalt(); halt != nil && halt.Pool == "" {
+	if halt := v.halt(); halt != nil && halt.Pool == "" && len(halt.ChangeIDs) == 0 {
 		if err := findChanges(ctx, from, halt); err != nil {
 			return nil, err
 		}
@@ -144,8 +142,9 @@ func untilNext(v *view, slots []mcfgv1.Slot) (wait time.Duration) {
 // could make wrong, and so has to be made again from the API server's own word.
 func (p *pass) needsFreshView() bool {
 	before, after, same := p.pool.Status, p.status, equality.Semantic.DeepEqual
-	return p.holderMissing || len(p.lost.remedies) > 0 || p.completes() || p.decision.NeedsFreshView(before.Slots, before.Proof) ||
-		before.EtcdNodes != after.EtcdNodes || !same(before.NodeSelectors, after.NodeSelectors) || !same(before.Dependencies, after.Dependencies)
+	return p.holderMissing || len(p.lost.remedies) > 0 || p.record.UID != p.pool.UID || p.completes() ||
+		p.decision.NeedsFreshView(before.Slots, before.Proof) || before.EtcdNodes != after.EtcdNodes ||
+		!same(before.NodeSelectors, after.NodeSelectors) || !same(before.Dependencies, after.Dependencies)
 }
 
 func (p *pass) completes() bool {
@@ -165,6 +164,14 @@ func (r *reconciler) store(ctx context.Context, p *pass) error {
 	r.announceStatus(p)
 	r.announceProof(p)
 	return nil
+}
+
+// keepRecord leaves the record alone while the pool has no target of its own, or lacks something that it had.
+func (r *reconciler) keepRecord(ctx context.Context, p *pass) error {
+	if p.input.Target == "" || p.dismantled != "" {
+		return nil
+	}
+	return r.records.write(ctx, p.pool.Name, recordOf(p.pool, p.status))
 }
 
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools,verbs=patch
@@ -221,6 +228,8 @@ func (r *reconciler) write(ctx context.Context, node *corev1.Node, order budget.
 		log.Info("Changed a node's maintenance")
 	case order.Untaint:
 		log.Info("Removed the taint of a configured node")
+	case order.Join != "":
+		log.Info("Recorded that a node has joined the pool")
 	default:
 		log.Info("Withdrew an unused slot")
 	}

@@ -33,6 +33,8 @@ type lost struct {
 	graceEnd time.Time
 	// dependencies is the next status.dependencies.
 	dependencies []mcfgv1.Dependency
+	// awaited has the objects that an earlier pool of this name had, and that are not back.
+	awaited []string
 }
 
 // holdForLost keeps the pool from starting anything while an object is lost.
@@ -47,7 +49,40 @@ func (v *view) holdForLost() {
 	}
 	v.holdForPolicy()
 	v.holdForRequests()
-	v.input.Paused = v.input.Paused || len(v.lost.remedies) > 0
+	v.succeed()
+	v.input.Paused = v.input.Paused || len(v.lost.remedies) > 0 || len(v.lost.awaited) > 0
+}
+
+// succeed has a pool that was created again take over the earlier one's halts, and wait
+// for its objects. A name alone does not make it the same pool; its nodes do.
+func (v *view) succeed() {
+	earlier := v.record
+	if earlier.UID == v.pool.UID || !slices.ContainsFunc(v.input.Nodes, func(n budget.Node) bool { return n.LastPool == v.pool.Name }) {
+		return
+	}
+	v.input.EtcdNodes = max(v.input.EtcdNodes, etcdNodes(v.pool, earlier.EtcdNodes))
+	v.input.Proof = *v.input.Proof.DeepCopy()
+	for _, halt := range earlier.Halts {
+		if v.input.Proof.HaltOf(halt.Config) == nil {
+			v.input.Proof.Halts = append(v.input.Proof.Halts, halt)
+		}
+	}
+	if v.input.AllowRemoval {
+		return
+	}
+	if earlier.HasPolicy && v.present.policy == "" {
+		v.lost.awaited = append(v.lost.awaited, "RolloutPolicy "+v.pool.Name)
+	}
+	if sources := sourcesOf(v.pool); v.input.Target != "" && v.input.Target != earlier.Target {
+		for _, name := range earlier.Sources {
+			if !slices.Contains(sources, name) {
+				v.lost.awaited = append(v.lost.awaited, "MachineConfig "+name)
+			}
+		}
+	}
+	if len(v.lost.awaited) > 0 {
+		v.input.Target = ""
+	}
 }
 
 // crdUID goes by the stored status in a view from the cache. Such a view is made

@@ -19,7 +19,7 @@ import (
 // notices names all that holds the pool up or is left out of it, each with its remedy.
 func notices(v *view, d budget.Decision) []mcfgv1.Notice {
 	list := slices.Concat(specNotices(v), proofNotices(v, d), policyNotices(v, d), requestNotices(d), quorumNotice(v, d),
-		slowNotice(v, d.Slots, v.now.Time), nodeNotices(v), membershipNotices(v))
+		slowNotice(v, d.Slots, v.now.Time), nodeNotices(v), membershipNotices(v, d.Slots))
 	for i := range list {
 		list[i].Since = v.now
 		for _, old := range v.pool.Status.Notices {
@@ -51,6 +51,8 @@ func activity(slot mcfgv1.Slot, n nodestate.Node) string {
 	switch {
 	case slot.Purpose == mcfgv1.SlotHandover && n.LastSlot() < slot.Admission:
 		return "waits for its next pool to start it"
+	case slot.AwaitsQuorum:
+		return "waits for other control-plane nodes"
 	case n.Maintenance != "" && !n.Emptied():
 		return "is drained for a NodeMaintenance"
 	case slot.NoDrain && n.Drain.IsDrain():
@@ -167,31 +169,45 @@ func quorumNotice(v *view, d budget.Decision) []mcfgv1.Notice {
 	nodes, cause := d.Waiting[mcfgv1.NoticeQuorumAtRisk], "Other nodes that run etcd or the control plane are out: "+
 		message.List(d.ControlPlaneOut, ", ")+". They count in any pool, and also when excluded. Wait for them, or repair them."
 	if len(d.ControlPlaneOut) == 0 {
-		cause = fmt.Sprintf("Only two of etcd's %d nodes are left in the cluster, and it needs both. Add a third.", v.input.EtcdNodes)
+		cause = fmt.Sprintf("Some of etcd's %d nodes have been deleted, and it may need all that are left. Add nodes in their place.", v.input.EtcdNodes)
 	}
 	return nodeNotice(mcfgv1.NoticeQuorumAtRisk, nodes, "Waiting, to keep the quorum: %s. "+cause, nodes)
 }
 
 // membershipNotices names the nodes that are not simply the pool's own.
-func membershipNotices(v *view) []mcfgv1.Notice {
+func membershipNotices(v *view, slots []mcfgv1.Slot) []mcfgv1.Notice {
 	name := func(n budget.Node) string { return n.Name }
 	leaves := func(n budget.Node) bool { return n.Next != "" }
-	awaiting := v.describe(func(n budget.Node) bool { return n.Declined() && n.Phase == machinistv1.PhaseAwaitingConfigs }, name)
-	details := slices.Clone(awaiting)
-	for _, node := range v.orphans {
-		awaiting, details = append(awaiting, node.Name), append(details, node.Name+" (pool "+membership.LastPool(node)+")")
+	leaving, routes := v.describe(leaves, name), v.describe(leaves, func(n budget.Node) string { return n.Name + " (to pool " + n.Next + ")" })
+	for _, slot := range slots {
+		if slot.Purpose == mcfgv1.SlotHandover && !slices.Contains(leaving, slot.Node) {
+			leaving, routes = append(leaving, slot.Node), append(routes, slot.Node+" (handed over)")
+		}
 	}
 	return slices.Concat(
-		nodeNotice(mcfgv1.NoticeLeaving, v.describe(leaves, name), "An edit of this pool's nodeSelector, or of the other's, moves %s. "+
-			"They leave under this pool's pause and maxUnavailable. If that is a mistake, put the selector back.",
-			v.describe(leaves, func(n budget.Node) string { return n.Name + " (to pool " + n.Next + ")" })),
-		nodeNotice(mcfgv1.NoticeAwaitingConfigs, awaiting, "Left as they are, because the pool that configured them has been deleted: %s. "+
-			"Apply that pool and its MachineConfigs again, or annotate this pool with "+machinistv1.AllowRemovalAnnotation+
-			"=true to have them take its target.", details),
+		nodeNotice(mcfgv1.NoticeLeaving, leaving, "An edit of this pool's nodeSelector, or of the other's, moves %s. "+
+			"They leave under this pool's pause and maxUnavailable. If that is a mistake, put the selector back.", routes),
+		awaitingNotice(v),
 		nodeNotice(mcfgv1.NoticeMultiplePools, v.contested,
 			"Left alone, because "+message.List(v.rivals, ", ")+" selects them too: %s. Change their labels, or a nodeSelector.", v.contested),
 		nodeNotice(mcfgv1.NoticeExcluded, v.excluded, "Left alone until the label "+machinistv1.ExcludeLabel+" is removed: %s.", v.excluded),
 	)
+}
+
+// awaitingNotice names the nodes that wait for a deleted pool, or for the objects that it had.
+func awaitingNotice(v *view) []mcfgv1.Notice {
+	nodes := v.describe(func(n budget.Node) bool {
+		return len(v.lost.awaited) > 0 || (n.Declined() && n.Phase == machinistv1.PhaseAwaitingConfigs)
+	}, func(n budget.Node) string { return n.Name })
+	details, lacking := slices.Clone(nodes), "that pool and its MachineConfigs"
+	for _, node := range v.orphans {
+		nodes, details = append(nodes, node.Name), append(details, node.Name+" (pool "+membership.LastPool(node)+")")
+	}
+	if len(v.lost.awaited) > 0 {
+		lacking = message.List(v.lost.awaited, ", ")
+	}
+	return nodeNotice(mcfgv1.NoticeAwaitingConfigs, nodes, "Left as they are, because the pool that they were in has been deleted: %s. Apply "+
+		lacking+" again, or annotate this pool with "+machinistv1.AllowRemovalAnnotation+"=true to have them take its target.", details)
 }
 
 // nodeNotice returns a notice about nodes, or none if there are none.

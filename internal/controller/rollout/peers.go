@@ -3,11 +3,13 @@ package rollout
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/budget"
 	"github.com/machinist-dev/machinist/internal/membership"
 	"github.com/machinist-dev/machinist/internal/nodestate"
@@ -54,4 +56,12 @@ func controlPlaneOf(others []mcfgv1.MachineConfigPool, nodes []corev1.Node, plac
 	}
 	slices.SortFunc(found, func(a, b budget.ControlPlaneNode) int { return cmp.Compare(a.Name, b.Name) })
 	return found
+}
+
+// etcdNodes lowers a recorded count to what the pool's annotation says, if that is a number.
+func etcdNodes(pool *mcfgv1.MachineConfigPool, recorded int32) int {
+	if stated, err := strconv.Atoi(pool.Annotations[machinistv1.EtcdNodesAnnotation]); err == nil {
+		return min(int(recorded), stated)
+	}
+	return int(recorded)
 }

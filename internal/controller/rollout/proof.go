@@ -34,7 +34,8 @@ func (v *view) newHalt() *mcfgv1.Halt {
 func findChanges(ctx context.Context, from client.Reader, halt *mcfgv1.Halt) error {
 	before, errBefore := readSources(ctx, from, halt.LastGood)
 	after, errAfter := readSources(ctx, from, halt.Config)
-	halt.Changes, halt.ChangeIDs = message.List(provenance.Changes(before, after), ", "), provenance.ChangeIDs([]string{before}, after)
+	halt.Changes = cmp.Or(halt.Changes, message.List(provenance.Changes(before, after), ", "))
+	halt.ChangeIDs = provenance.ChangeIDs([]string{before}, after)
 	return errors.Join(errBefore, errAfter)
 }
 

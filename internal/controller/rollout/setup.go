@@ -31,14 +31,15 @@ import (
 // workers is how many pools are served at once.
 const workers = 4
 
-// Setup adds the controller to a manager that runs on ownNode, or on none.
-func Setup(mgr ctrl.Manager, ownNode string) error {
+// Setup adds the controller to a manager that runs in namespace, and on ownNode or on none.
+func Setup(mgr ctrl.Manager, namespace, ownNode string) error {
 	r := &reconciler{
 		client:    mgr.GetClient(),
 		live:      nodecache.Live(mgr),
 		recorder:  mgr.GetEventRecorder("machinist-rollout"),
 		ownNode:   ownNode,
 		forecasts: forecast.NewMemo(),
+		records:   &records{client: mgr.GetClient(), live: mgr.GetAPIReader(), namespace: namespace, seen: map[string]*corev1.ConfigMap{}},
 	}
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("rollout").

@@ -39,6 +39,8 @@ type view struct {
 	// present is what the pool has of the objects that it depends on, and lost what it lacks.
 	present present
 	lost    lost
+	// record is the pool's, or that of an earlier pool of its name, or empty.
+	record record
 	// targetIgnored says that spec.configuration names a config that the manager has not set.
 	targetIgnored bool
 	// selectors is the next status.nodeSelectors.
@@ -105,6 +107,9 @@ func (r *reconciler) gather(ctx context.Context, from source, pool *mcfgv1.Machi
 	r.tempo.Saw(len(nodes.Items))
 	v := newView(pool, others, nodes.Items)
 	v.now, v.input.Last = metav1.Now(), r.ownNode
+	if v.record, err = r.records.read(ctx, pool); err != nil {
+		return nil, err
+	}
 	v.present = present{policy: policy.UID, disruption: disruption.UID != ""}
 	v.setPolicy(policy.Spec)
 	for i := range requests.Items {
@@ -148,6 +153,7 @@ func newView(pool *mcfgv1.MachineConfigPool, others []mcfgv1.MachineConfigPool, 
 			continue
 		}
 		n := v.place(nodestate.Of(node), places[i])
+		n.LastPool = membership.LastPool(node)
 		if holds && uid == node.UID {
 			delete(held, node.Name)
 		}
@@ -170,9 +176,7 @@ func newView(pool *mcfgv1.MachineConfigPool, others []mcfgv1.MachineConfigPool, 
 	v.input.Settled = pool.Status.Configuration.Name
 	v.input.Retry = pool.Annotations[machinistv1.RetryAnnotation]
 	v.input.Peers, v.input.ControlPlane = peersOf(others, places), controlPlaneOf(others, nodes, places)
-	if !metav1.HasAnnotation(pool.ObjectMeta, machinistv1.TwoEtcdNodesAnnotation) {
-		v.input.EtcdNodes = int(pool.Status.EtcdNodes)
-	}
+	v.input.EtcdNodes = etcdNodes(pool, pool.Status.EtcdNodes)
 	v.input.Paused = pool.Spec.Paused || pool.DeletionTimestamp != nil || v.invalid != nil
 	v.input.AllowRemoval = metav1.HasAnnotation(pool.ObjectMeta, machinistv1.AllowRemovalAnnotation)
 	return v
@@ -187,7 +191,7 @@ func (v *view) place(n nodestate.Node, at membership.Assignment) budget.Node {
 			v.excluded = append(v.excluded, n.Name)
 		}
 	case at.Pool == v.pool.Name:
-		node.Standing, node.Next = budget.Member, at.Next
+		node.Standing, node.Next, node.From = budget.Member, at.Next, at.From
 		v.members = append(v.members, node)
 	case at.Pool == "":
 		node.Standing = budget.Stray

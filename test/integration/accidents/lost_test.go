@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,6 +18,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/installation"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
+	"github.com/machinist-dev/machinist/test/simnode"
 )
 
 func controllerConfig() *mcfgv1.ControllerConfig {
@@ -50,6 +52,13 @@ func replaceCRD(name string) {
 func createWhenServed(object client.Object) {
 	GinkgoHelper()
 	Eventually(func() error { return cluster.Client.Create(cluster.Ctx, object) }).Should(Succeed())
+}
+
+// recordOf returns what the manager keeps of a pool outside its CRD.
+func recordOf(pool string) (string, error) {
+	stored := &corev1.ConfigMap{}
+	err := cluster.Client.Get(cluster.Ctx, client.ObjectKey{Namespace: fixture.Namespace, Name: "machinist-pool-" + pool}, stored)
+	return stored.Data["record.json"], err
 }
 
 func drainRequest() *machinistv1.NodeMaintenance {
@@ -106,6 +115,37 @@ var _ = Describe("On configured nodes,", func() {
 		Eventually(cluster.Status("worker")).Should(HaveCondition(mcfgv1.PoolRenderWaiting, false))
 		Expect(cluster.AwaitUpdated("worker", 2)).To(Equal(good))
 		Expect(observer.Started()).To(BeEmpty())
+	})
+
+	It("a pool that comes back first waits for its MachineConfigs and its RolloutPolicy", func() {
+		cluster.Create(neverOpen())
+		cluster.Change("worker", "two")
+		awaitStatus("worker", HaveNotice(mcfgv1.NoticeOutsideWindow))
+		Eventually(recordOf).WithArguments("worker").Should(And(ContainSubstring("hasPolicy"), ContainSubstring(`"two"`)))
+		manager.Stop()
+		for _, object := range []client.Object{fixture.Pool("worker"), neverOpen(), config()} {
+			cluster.Delete(object)
+		}
+		manager = cluster.StartManager()
+		cluster.CreateDefaults()
+		awaitStatus("worker", HaveNotice(mcfgv1.NoticeAwaitingConfigs, "MachineConfig one", "RolloutPolicy worker"))
+		cluster.Create(config())
+		awaitStatus("worker", HaveNotice(mcfgv1.NoticeAwaitingConfigs, "Apply RolloutPolicy worker again"))
+		cluster.Create(neverOpen())
+		awaitStatus("worker", HaveNotice(mcfgv1.NoticeOutsideWindow))
+		Expect(observer.Started()).To(BeEmpty())
+	})
+
+	It("a halt that no node reports outlasts its pool", func() {
+		cluster.Annotate("w1", simnode.StopAt, string(machinistv1.PhaseConfirming))
+		cluster.Change("worker", "two")
+		awaitStatus("worker", HaveField("Proof.Canaries", ConsistOf(HaveField("Stage", mcfgv1.CanaryActivating))))
+		cluster.Delete(cluster.Node("w1"))
+		Eventually(recordOf).WithArguments("worker").Should(ContainSubstring("halts"))
+		cluster.Delete(fixture.Pool("worker"))
+		cluster.CreateDefaults()
+		awaitStatus("worker", HaveNotice(mcfgv1.NoticeHalted, "w1"))
+		Expect(observer.Started()).To(ConsistOf("w1"))
 	})
 
 	It("no node starts while the MachineConfiguration is missing", func() {

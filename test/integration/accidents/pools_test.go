@@ -54,6 +54,34 @@ var _ = Describe("The nodes of a paused custom pool", func() {
 	})
 })
 
+var _ = It("keeps nodes in a paused pool that has never updated them, while that is deleted and created again", func() {
+	cluster.AddNodes("w", 2, "frozen")
+	start(map[string]int{"worker": 2})
+	pool := fixture.Pool("frozen")
+	pool.Spec.Paused = true
+	cluster.Create(pool.DeepCopy())
+	for _, name := range []string{"w1", "w2"} {
+		Eventually(cluster.Node).WithArguments(name).Should(HaveField("Annotations", HaveKeyWithValue(machinistv1.PoolAnnotation, "frozen")))
+	}
+	cluster.Change("worker", "one")
+
+	cluster.Delete(pool)
+	awaitStatus("worker", HaveNotice(mcfgv1.NoticeAwaitingConfigs, "w1 (pool frozen)"))
+	Expect(observer.Started()).To(BeEmpty())
+	pool.Spec.Paused = false
+	cluster.Create(pool)
+	cluster.AwaitUpdated("frozen", 2)
+	Expect(cluster.Node("w1").Annotations).NotTo(HaveKey(machinistv1.PoolAnnotation))
+})
+
+var _ = It("lets two pools swap nodes, with room for one each", func() {
+	cluster.Create(fixture.Pool("db"), fixture.Node("old", "db"), fixture.Node("new", "next"))
+	start(map[string]int{"db": 1, "worker": 1})
+	cluster.EditPool("db", func(p *mcfgv1.MachineConfigPool) { p.Spec.NodeSelector = fixture.Pool("next").Spec.NodeSelector })
+	Eventually(cluster.State("old")).Should(BeDoneAt(target("worker")))
+	Eventually(cluster.State("new")).Should(BeDoneAt(target("db")))
+})
+
 var _ = Describe("A change that three pools share", func() {
 	pools := map[string]int{"a": 1, "b": 1, "master": 1}
 	// share adds the same file for both roles, which the nodes would roll back if they are broken.
@@ -139,7 +167,7 @@ var _ = Describe("Three etcd nodes", func() {
 		cluster.EditNode("m3", func(n *corev1.Node) { n.Labels[machinistv1.ExcludeLabel] = "" })
 		awaitStatus("master", HaveNotice(mcfgv1.NoticeQuorumAtRisk, "are out: m3"))
 		cluster.Delete(cluster.Node("m3"))
-		awaitStatus("master", HaveNotice(mcfgv1.NoticeQuorumAtRisk, "two of etcd's 3 nodes"))
+		awaitStatus("master", HaveNotice(mcfgv1.NoticeQuorumAtRisk, "etcd's 3 nodes have been deleted"))
 		Expect(observer.Started()).To(BeEmpty())
 
 		cluster.Create(fixture.Node("m4", "etcd"))

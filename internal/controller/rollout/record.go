@@ -1,0 +1,120 @@
+package rollout
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/installation"
+)
+
+// record is what must outlast a pool and its CRD. A pool that is created again has no
+// status, and may be back before the objects that it had.
+type record struct {
+	// UID is that of the pool which the record speaks of.
+	UID    types.UID `json:"uid"`
+	Target string    `json:"target,omitempty"`
+	// Sources are the MachineConfigs of Target.
+	Sources   []string      `json:"sources,omitempty"`
+	HasPolicy bool          `json:"hasPolicy,omitempty"`
+	Halts     []mcfgv1.Halt `json:"halts,omitempty"`
+	EtcdNodes int32         `json:"etcdNodes,omitempty"`
+}
+
+func recordOf(pool *mcfgv1.MachineConfigPool, status mcfgv1.MachineConfigPoolStatus) record {
+	return record{
+		UID: pool.UID, Target: pool.Spec.Configuration.Name, Sources: sourcesOf(pool), EtcdNodes: status.EtcdNodes,
+		HasPolicy: status.DependencyOn(mcfgv1.DependsOnPolicy).Kind != "",
+		Halts:     slices.DeleteFunc(slices.Clone(status.Proof.Halts), func(h mcfgv1.Halt) bool { return h.Pool != "" }),
+	}
+}
+
+func sourcesOf(pool *mcfgv1.MachineConfigPool) (names []string) {
+	for _, source := range pool.Spec.Configuration.Source {
+		names = append(names, source.Name)
+	}
+	return names
+}
+
+const recordKey = "record.json"
+
+// records keeps each pool's record in a ConfigMap of the manager's namespace.
+type records struct {
+	client    client.Client
+	live      client.Reader
+	namespace string
+
+	mu sync.Mutex
+	// seen has the ConfigMaps as last read or written. One that does not exist has no UID.
+	seen map[string]*corev1.ConfigMap
+}
+
+// +kubebuilder:rbac:groups="",namespace=machinist-system,resources=configmaps,verbs=get;create;patch
+
+// read asks the API server only until the record speaks of this very pool.
+func (r *records) read(ctx context.Context, pool *mcfgv1.MachineConfigPool) (record, error) {
+	if known := decodeRecord(r.remembered(pool.Name)); known.UID == pool.UID {
+		return known, nil
+	}
+	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: "machinist-pool-" + pool.Name}}
+	if err := r.live.Get(ctx, client.ObjectKeyFromObject(stored), stored); client.IgnoreNotFound(err) != nil {
+		return record{}, fmt.Errorf("reading ConfigMap %s: %w", stored.Name, err)
+	}
+	r.remember(pool.Name, stored)
+	return decodeRecord(stored), nil
+}
+
+// write follows a read in the same pass.
+func (r *records) write(ctx context.Context, pool string, next record) error {
+	text, err := json.Marshal(next)
+	stored := r.remembered(pool)
+	if err != nil || stored.Data[recordKey] == string(text) {
+		return err
+	}
+	wanted := stored.DeepCopy()
+	wanted.Labels, wanted.Data = installation.Labels(), map[string]string{recordKey: string(text)}
+	if stored.UID == "" {
+		// A manager that is run by hand may have no namespace, and then keeps the record in memory.
+		err = client.IgnoreNotFound(r.client.Create(ctx, wanted))
+	} else {
+		err = r.client.Patch(ctx, wanted, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
+	}
+	if err != nil {
+		r.remember(pool, &corev1.ConfigMap{})
+		return fmt.Errorf("writing ConfigMap %s: %w", wanted.Name, err)
+	}
+	r.remember(pool, wanted)
+	return nil
+}
+
+func (r *records) remembered(pool string) *corev1.ConfigMap {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if stored := r.seen[pool]; stored != nil {
+		return stored
+	}
+	return &corev1.ConfigMap{}
+}
+
+func (r *records) remember(pool string, stored *corev1.ConfigMap) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.seen[pool] = stored
+}
+
+// decodeRecord reads a garbled record as none, and the next write replaces it.
+func decodeRecord(stored *corev1.ConfigMap) record {
+	var found record
+	if json.Unmarshal([]byte(stored.Data[recordKey]), &found) != nil {
+		return record{}
+	}
+	return found
+}
