@@ -77,6 +77,8 @@ type record struct {
 	admittedOut bool
 	// outSince is since when it has been out, and lastLost when it last was by no act of Machinist's.
 	outSince, lastLost int
+	// lastHandedOver is when it last had a slot in which to change pools.
+	lastHandedOver int
 	// lastAsked is when a person last had a request for it, or may still have had a slot for one.
 	lastAsked int
 	// taken says that Machinist has it out, and gratis that it had been out anyway.
@@ -119,6 +121,9 @@ func (w *world) check() {
 			taken = append(taken, node.Name)
 		}
 		r.taken = ours
+		if slices.ContainsFunc(w.pool(r.pool).Status.Slots, func(s mcfgv1.Slot) bool { return s.NodeUID == node.UID && s.Purpose == mcfgv1.SlotHandover }) {
+			r.lastHandedOver = w.step
+		}
 		if changeOf(node.Annotations[mcfgv1.CurrentConfigAnnotation]) == w.shared.change {
 			w.shared = sharedChange{}
 		}
@@ -212,6 +217,8 @@ func (w *world) checkOrder(p *pass, old *corev1.Node, config string) {
 		w.fail("%s is chosen while it is being removed", old.Name)
 	case leaves && w.deleted != nil && w.prunedAt < p.began:
 		w.fail("promise 1: %s loses the config of a pool that has only been deleted", old.Name)
+	case leaves && r.lastHandedOver < p.began:
+		w.fail("promise 2: %s leaves its pool with no slot there", old.Name)
 	case leaves:
 		w.seen[sawHandover]++
 	}
