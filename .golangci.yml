@@ -47,69 +47,44 @@ linters:
     - wastedassign
 
   settings:
-    # Within internal/, a package imports only its own layer and those before it:
-    #
-    #   decide       everything not named below: no client, host or clock
-    #   outside      eviction, host, installation, nodecache
-    #   transaction  apply, guard
-    #   reconcile    controller, daemon, uninstall, webhook
-    #   wiring       manager, cli
-    #
-    # requeue and version are leaves that any layer may import.
+    # The folders of internal/ are the layers; docs/contributing.md has them.
     depguard:
       rules:
         api:
           files: ["${base-path}/api/**", "!$test"]
           list-mode: strict
           allow: [$gostd, k8s.io/api/, k8s.io/apimachinery/, github.com/machinist-dev/machinist/api/]
-        leaves:
-          files: ["**/internal/{requeue,version}/**", "!$test"]
+        pure:
+          files: ["${base-path}/internal/{config,protocol,rollout,kube/message,kube/labelselector}/**", "!$test"]
           deny:
-            - {pkg: github.com/machinist-dev/machinist/internal/, desc: a leaf imports no other internal package}
-        decide:
-          files:
-            - "${base-path}/internal/**"
-            - "!**/internal/{requeue,eviction,installation,nodecache,host,apply,guard,controller,daemon,uninstall,webhook,manager,cli}/**"
-            - "!$test"
+            - {pkg: k8s.io/client-go, desc: this layer has no client and no host}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: this layer has no client and no host}
+            - {pkg: github.com/machinist-dev/machinist/internal/host, desc: this layer has no client and no host}
+            - {pkg: github.com/machinist-dev/machinist/internal/update, desc: this layer has no client and no host}
+            - {pkg: github.com/machinist-dev/machinist/internal/kube/evict, desc: this layer has no client and no host}
+            - {pkg: github.com/machinist-dev/machinist/internal/kube/install, desc: this layer has no client and no host}
+            - {pkg: github.com/machinist-dev/machinist/internal/kube/nodecache, desc: this layer has no client and no host}
+            - {pkg: github.com/machinist-dev/machinist/internal/kube/requeue, desc: this layer has no client and no host}
+        config:
+          files: ["${base-path}/internal/{config,protocol}/**", "!$test"]
           deny:
-            - {pkg: k8s.io/client-go, desc: this layer decides without a client}
-            - {pkg: sigs.k8s.io/controller-runtime, desc: this layer decides without a client}
-            - {pkg: github.com/machinist-dev/machinist/internal/eviction, desc: it is in a later layer}
-            - {pkg: github.com/machinist-dev/machinist/internal/host, desc: it is in a later layer}
-            - {pkg: github.com/machinist-dev/machinist/internal/installation, desc: it is in a later layer}
-            - {pkg: github.com/machinist-dev/machinist/internal/nodecache, desc: it is in a later layer}
-        before-transaction:
-          files:
-            - "${base-path}/internal/**"
-            - "!**/internal/{apply,guard,controller,daemon,uninstall,webhook,manager,cli}/**"
-            - "!$test"
-          deny:
-            - {pkg: github.com/machinist-dev/machinist/internal/apply, desc: it is in a later layer}
-            - {pkg: github.com/machinist-dev/machinist/internal/guard, desc: it is in a later layer}
-        before-reconcile:
-          files:
-            - "${base-path}/internal/**"
-            - "!**/internal/{controller,daemon,uninstall,webhook,manager,cli}/**"
-            - "!$test"
-          deny:
-            - {pkg: github.com/machinist-dev/machinist/internal/controller, desc: it is in a later layer}
-            - {pkg: github.com/machinist-dev/machinist/internal/daemon, desc: it is in a later layer}
-            - {pkg: github.com/machinist-dev/machinist/internal/uninstall, desc: it is in a later layer}
-            - {pkg: github.com/machinist-dev/machinist/internal/webhook, desc: it is in a later layer}
-        before-wiring:
-          files: ["${base-path}/internal/**", "!**/internal/{manager,cli}/**", "!$test"]
-          deny:
-            - {pkg: github.com/machinist-dev/machinist/internal/manager, desc: it is in a later layer}
-            - {pkg: github.com/machinist-dev/machinist/internal/cli, desc: it is in a later layer}
+            - {pkg: github.com/machinist-dev/machinist/internal/rollout, desc: it is a later layer}
         on-the-host:
-          files: ["**/internal/{host,apply,guard}/**", "!$test"]
+          files: ["${base-path}/internal/{host,update}/**", "!$test"]
           deny:
             - {pkg: k8s.io/client-go, desc: a host must recover with no API server}
             - {pkg: sigs.k8s.io/controller-runtime, desc: a host must recover with no API server}
-        controllers:
-          files: ["**/internal/{controller,daemon,uninstall,webhook}/**", "!$test"]
+        below-update:
+          files: ["${base-path}/internal/{host,kube}/**", "!$test"]
           deny:
-            - {pkg: github.com/machinist-dev/machinist/internal/controller, desc: controllers do not import each other}
+            - {pkg: github.com/machinist-dev/machinist/internal/update, desc: it is a later layer}
+        reconcilers:
+          files: ["${base-path}/internal/**", "!${base-path}/internal/{manager,cli}/**", "!$test"]
+          deny:
+            - {pkg: github.com/machinist-dev/machinist/internal/controller, desc: only manager and cli import it}
+            - {pkg: github.com/machinist-dev/machinist/internal/daemon, desc: only manager and cli import it}
+            - {pkg: github.com/machinist-dev/machinist/internal/manager, desc: only manager and cli import it}
+            - {pkg: github.com/machinist-dev/machinist/internal/cli, desc: only manager and cli import it}
         commands:
           # `maintenance run` runs its user's command, on the user's machine.
           files: ["${base-path}/{api,cmd,internal}/**", "!**/internal/host/**", "!**/internal/cli/maintenance_run.go", "!$test"]

@@ -39,7 +39,7 @@ ETCD := bin/etcd-$(ETCD_VERSION)
 # compile. So every build gets the same ones; only the race detector needs cgo.
 export CGO_ENABLED := 0
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
-GO_BUILD = go build -ldflags '-s -w -X github.com/machinist-dev/machinist/internal/version.version=$(VERSION)'
+GO_BUILD = go build -ldflags '-s -w -X github.com/machinist-dev/machinist/internal/kube/version.version=$(VERSION)'
 
 SHELL := /usr/bin/env bash
 .SHELLFLAGS := -euo pipefail -c
@@ -70,7 +70,7 @@ demo: ## Watch rollouts and a rollback on three simulated nodes. KEEP=1 leaves t
 manifests: $(CONTROLLER_GEN) ## Generate the CRDs and the roles from their markers.
 	$(CONTROLLER_GEN) crd paths=./api/... output:crd:artifacts:config=config/crd/bases
 	$(CONTROLLER_GEN) rbac:roleName=machinist-manager paths=./internal/controller/... paths=./internal/manager/... \
-		paths=./internal/installation/... paths=./internal/webhook/...
+		paths=./internal/kube/install/...
 	$(CONTROLLER_GEN) rbac:roleName=machinist-daemon,fileName=daemon_role.yaml paths=./internal/daemon/...
 
 .PHONY: generate
@@ -90,7 +90,7 @@ fmt: ## Format the Go code.
 vet: ## Run go vet, on the end-to-end specs too, and see that the host code compiles for macOS.
 	go vet ./...
 	go vet -tags e2e ./test/e2e/...
-	GOOS=darwin go build ./internal/host/... ./internal/apply ./internal/guard
+	GOOS=darwin go build ./internal/host/... ./internal/update/...
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) $(ACTIONLINT) ## Run golangci-lint, and actionlint on the workflows.
@@ -206,7 +206,7 @@ build-installer: $(KUSTOMIZE) ## Write dist/install.yaml, which installs the ima
 
 ##@ Deployment
 
-# The CRDs have the names of that operator's. internal/installation makes the same check.
+# The CRDs have the names of that operator's. internal/kube/install makes the same check.
 .PHONY: not-openshift
 not-openshift:
 	@found=$$($(KUBECTL) get deployments -n openshift-machine-config-operator --ignore-not-found -o name \

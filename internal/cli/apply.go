@@ -13,9 +13,9 @@ import (
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
-	"github.com/machinist-dev/machinist/internal/apply"
-	"github.com/machinist-dev/machinist/internal/guard"
 	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/update"
+	"github.com/machinist-dev/machinist/internal/update/guard"
 )
 
 const rootHelp = `
@@ -55,7 +55,7 @@ whole config: what an earlier one set, and they do not, is undone.` + rootHelp,
 				return err
 			}
 			// With no pool on record, a cluster that adopts the host waits for these configs.
-			return l.apply(reportingErrors(cmd), apply.Target{Name: rendered.Name, Spec: rendered.Spec})
+			return l.apply(reportingErrors(cmd), update.Target{Name: rendered.Name, Spec: rendered.Spec})
 		}),
 	}
 	in.addFlags(cmd)
@@ -121,7 +121,7 @@ func (r *rootFlags) open(cmd *cobra.Command, policy operatorv1.NodeDisruptionPol
 	if running {
 		l.confirmTimeout = r.confirmTimeout
 	}
-	l.engine = apply.New(h).With(l.options())
+	l.engine = update.New(h).With(l.options())
 	return l, nil
 }
 

@@ -20,11 +20,11 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
-	"github.com/machinist-dev/machinist/internal/apply"
-	"github.com/machinist-dev/machinist/internal/guard"
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/merge"
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/update"
+	"github.com/machinist-dev/machinist/internal/update/guard"
 	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/simhost"
 )
@@ -80,7 +80,7 @@ var _ = Describe("Apply and revert on a root that is not running", func() {
 	}
 
 	It("fill a bare folder, commit at once, and leave it bare", func(ctx SpecContext) {
-		want, err := merge.Render("worker", []mcfgv1.MachineConfig{
+		want, err := render.Render("worker", []mcfgv1.MachineConfig{
 			*fixture.MachineConfig("a", "worker", fixture.File("/etc/motd", "secret"), fixture.File("/etc/app.conf", "secret")),
 		})
 		Expect(err).NotTo(HaveOccurred())
@@ -96,17 +96,17 @@ Applied.
 		Expect(os.ReadFile(root + "/etc/motd")).To(BeEquivalentTo("secret"))
 		h, err := host.Open(root)
 		Expect(err).NotTo(HaveOccurred())
-		Expect(apply.New(h).Status(ctx)).To(And(HaveField("Current.Name", want.Name), HaveField("Current.Pool", BeZero()), HaveField("Trial", BeNil())))
+		Expect(update.New(h).Status(ctx)).To(And(HaveField("Current.Name", want.Name), HaveField("Current.Pool", BeZero()), HaveField("Trial", BeNil())))
 
 		Expect(run(0, "", "revert")).To(ContainSubstring("remove file /etc/motd"))
 		Expect(os.ReadDir(root)).To(BeEmpty())
 	})
 
 	It("say where they have kept what somebody else wrote", func() {
-		const copied = apply.DisplacedDir + "/1-motd"
+		const copied = update.DisplacedDir + "/1-motd"
 		run(0, config, "apply", "-f", "-")
 		Expect(os.WriteFile(root+"/etc/motd", []byte("theirs"), 0o644)).To(Succeed())
-		Expect(run(0, "", "revert", "--dry-run")).To(ContainSubstring(apply.DisplacedDir + ":\n  /etc/motd\n"))
+		Expect(run(0, "", "revert", "--dry-run")).To(ContainSubstring(update.DisplacedDir + ":\n  /etc/motd\n"))
 		Expect(run(0, "", "revert")).To(And(ContainSubstring("/etc/motd as "+copied), ContainSubstring("stays, for the copies")))
 		Expect(os.ReadFile(root + copied)).To(BeEquivalentTo("theirs"))
 		Expect(run(0, config, "apply", "-f", "-")).NotTo(ContainSubstring(copied))
@@ -183,7 +183,7 @@ Applied.
 
 	It("refuse newer state", func() {
 		run(0, config, "apply", "-f", "-")
-		Expect(os.WriteFile(root+plan.StateDir+"/state.json", []byte(`{"version": 99}`), 0o600)).To(Succeed())
+		Expect(os.WriteFile(root+change.StateDir+"/state.json", []byte(`{"version": 99}`), 0o600)).To(Succeed())
 		before := survey(root, true)
 		for _, line := range []string{"apply -f -", "apply -f - --dry-run", "revert", "revert --dry-run"} {
 			Expect(run(1, config, strings.Fields(line)...)).To(ContainSubstring("newer version"))
@@ -203,10 +203,10 @@ var _ = Describe("Apply and revert on a running host", func() {
 		sim, err = simhost.New(GinkgoT().TempDir())
 		Expect(err).NotTo(HaveOccurred())
 		out = &strings.Builder{}
-		l = &local{host: sim.Host(), engine: apply.New(sim.Host()).With(apply.Options{Policy: plan.NewPolicy(operatorv1.NodeDisruptionPolicy{})}), out: printer{out}}
+		l = &local{host: sim.Host(), engine: update.New(sim.Host()).With(update.Options{Policy: change.NewPolicy(operatorv1.NodeDisruptionPolicy{})}), out: printer{out}}
 	})
-	setting := func(path string) apply.Target {
-		return apply.Target{Name: "config", Spec: fixture.Spec(fixture.File(path, "x"))}
+	setting := func(path string) update.Target {
+		return update.Target{Name: "config", Spec: fixture.Spec(fixture.File(path, "x"))}
 	}
 	expectCommitted := func(ctx context.Context) {
 		GinkgoHelper()
@@ -225,7 +225,7 @@ var _ = Describe("Apply and revert on a running host", func() {
 		expectCommitted(ctx)
 
 		Expect(l.revert(ctx)).To(Succeed())
-		Expect(sim.Path(plan.StateDir)).To(BeADirectory())
+		Expect(sim.Path(change.StateDir)).To(BeADirectory())
 		Expect(sim.Boot()).To(Succeed())
 		Expect(l.revert(ctx)).To(Succeed())
 		Expect(sim.Commands()).To(HaveLen(3))
@@ -240,7 +240,7 @@ var _ = Describe("Apply and revert on a running host", func() {
 		Expect(out.String()).To(ContainSubstring("within 1m0s, or it is undone"))
 		Expect(sim.Commands()).To(ContainElement("systemctl restart -- machinist-guard.service"))
 
-		Expect(l.engine.RollBack(ctx, apply.Failure{Reason: "too late"})).To(Succeed())
+		Expect(l.engine.RollBack(ctx, update.Failure{Reason: "too late"})).To(Succeed())
 		Expect(l.apply(ctx, setting("/etc/app.conf"))).To(Succeed())
 		Expect(out.String()).To(MatchRegexp("Trying again what was rolled back at .*: too late"))
 
@@ -256,7 +256,7 @@ var _ = Describe("Apply and revert on a running host", func() {
 		l.installer = guard.NewInstaller(sim.Host(), func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("")), nil })
 		l.out = printer{onLine(func(line string) {
 			if strings.HasPrefix(line, "Changed:") {
-				Expect(l.engine.RollBack(ctx, apply.Failure{Reason: "too late"})).To(Succeed())
+				Expect(l.engine.RollBack(ctx, update.Failure{Reason: "too late"})).To(Succeed())
 			}
 		})}
 		Expect(l.apply(ctx, setting(path))).To(MatchError(HaveSuffix("rolled back before it could be committed: too late")))
@@ -277,7 +277,7 @@ var _ = Describe("Apply and revert on a running host", func() {
 	DescribeTable("leave no state once the reboot has undone", func(ctx SpecContext, install func() error, spec mcfgv1.MachineConfigSpec) {
 		Expect(install()).To(Succeed())
 		before := survey(sim.Root(), false)
-		target := apply.Target{Name: "config", Spec: spec}
+		target := update.Target{Name: "config", Spec: spec}
 		Expect(l.apply(ctx, target)).To(Succeed())
 		Expect(sim.Boot()).To(Succeed())
 		Expect(l.apply(ctx, target)).To(Succeed())

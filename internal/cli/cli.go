@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/machinist-dev/machinist/internal/version"
+	"github.com/machinist-dev/machinist/internal/kube/version"
 )
 
 // Exit statuses.

@@ -9,9 +9,9 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machinist-dev/machinist/internal/installation"
-	"github.com/machinist-dev/machinist/internal/message"
-	"github.com/machinist-dev/machinist/internal/version"
+	"github.com/machinist-dev/machinist/internal/kube/install"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/kube/version"
 )
 
 // connection is how a command that a person runs reaches a cluster: by kubectl's flags.
@@ -37,7 +37,7 @@ func (c connection) client(cmd *cobra.Command) (client.WithWatch, error) {
 	// The API server paces its clients. The default of 5 a second would take minutes in a large cluster.
 	config.QPS = -1
 	config.WarningHandler = rest.NewWarningWriter(cmd.ErrOrStderr(), rest.WarningWriterOptions{Deduplicate: true})
-	return client.NewWithWatch(config, client.Options{Scheme: installation.Scheme(), FieldOwner: "machinist-" + cmd.Name()})
+	return client.NewWithWatch(config, client.Options{Scheme: install.Scheme(), FieldOwner: "machinist-" + cmd.Name()})
 }
 
 // notInstalled rewords the error of a cluster that lacks our kinds.

@@ -12,8 +12,8 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 
-	"github.com/machinist-dev/machinist/internal/guard"
 	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/update/guard"
 )
 
 // longestHold is how long the guard may hold up a boot. It is within the unit's

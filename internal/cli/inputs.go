@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/manifest"
+	"github.com/machinist-dev/machinist/internal/config/manifest"
 )
 
 const stdin = "-"

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/machinist-dev/machinist/internal/manifest"
+	"github.com/machinist-dev/machinist/internal/config/manifest"
 )
 
 // inputReader reads files and folders into one set.

@@ -9,16 +9,16 @@ import (
 	"time"
 
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
-	"github.com/machinist-dev/machinist/internal/apply"
-	"github.com/machinist-dev/machinist/internal/guard"
+	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/update"
+	"github.com/machinist-dev/machinist/internal/update/guard"
 )
 
 // local takes one root through an update, as the daemon does for a node.
 type local struct {
 	host      *host.Host
-	engine    *apply.Engine
+	engine    *update.Engine
 	installer *guard.Installer
 	policy    operatorv1.NodeDisruptionPolicy
 	// confirmTimeout is zero for no guard.
@@ -27,12 +27,12 @@ type local struct {
 	out             printer
 }
 
-func (l *local) options() apply.Options {
-	return apply.Options{Offline: l.offline, Policy: plan.NewPolicy(l.policy)}
+func (l *local) options() update.Options {
+	return update.Options{Offline: l.offline, Policy: change.NewPolicy(l.policy)}
 }
 
 // guarded returns the engine that is to make a change.
-func (l *local) guarded(ctx context.Context, p plan.Plan) (_ *apply.Engine, err error) {
+func (l *local) guarded(ctx context.Context, p change.Plan) (_ *update.Engine, err error) {
 	// A change with nothing to put into force is committed as soon as it is written.
 	if l.confirmTimeout == 0 || len(p.Actions) == 0 {
 		return l.engine, nil
@@ -57,7 +57,7 @@ func (l *local) forget(ctx context.Context) (keptFor []string, err error) {
 	return l.engine.Forget(ctx)
 }
 
-func (l *local) apply(ctx context.Context, target apply.Target) error {
+func (l *local) apply(ctx context.Context, target update.Target) error {
 	l.out.linef("Config: %s", target.Name)
 	if l.dryRun {
 		return l.preview(ctx, target)
@@ -87,39 +87,39 @@ func (l *local) revert(ctx context.Context) error {
 	case err != nil:
 		return err
 	case !had:
-		l.out.linef("Nothing to revert: there is no %s.", plan.StateDir)
+		l.out.linef("Nothing to revert: there is no %s.", change.StateDir)
 		if !l.dryRun {
 			// A revert that was killed may have left the parents of that directory.
 			_, err = l.engine.Forget(ctx)
 		}
 		return err
 	case l.dryRun:
-		return l.preview(ctx, apply.Target{})
+		return l.preview(ctx, update.Target{})
 	}
-	if committed, err := l.update(ctx, apply.Target{}); !committed {
+	if committed, err := l.update(ctx, update.Target{}); !committed {
 		return err
 	}
 	keptFor, err := l.forget(ctx)
 	if err != nil {
-		return fmt.Errorf("removing %s: %w", plan.StateDir, err)
+		return fmt.Errorf("removing %s: %w", change.StateDir, err)
 	}
 	if len(keptFor) > 0 {
-		l.out.linef("Reverted. %s stays, for %s.", plan.StateDir, strings.Join(keptFor, " and "))
+		l.out.linef("Reverted. %s stays, for %s.", change.StateDir, strings.Join(keptFor, " and "))
 	} else {
 		l.out.linef("Reverted, and removed Machinist's state.")
 	}
 	return nil
 }
 
-func (l *local) preview(ctx context.Context, target apply.Target) error {
+func (l *local) preview(ctx context.Context, target update.Target) error {
 	p, err := l.engine.Preview(ctx, target)
-	if errors.Is(err, apply.ErrInterrupted) {
+	if errors.Is(err, update.ErrInterrupted) {
 		return fmt.Errorf("%w, which a dry run cannot do; apply or revert with no --dry-run does it", err)
 	} else if err != nil {
 		return err
 	}
 	l.out.changes("Would change:", p)
-	l.out.list("Would keep a copy of what Machinist did not write, in "+apply.DisplacedDir+":", p.Displaced)
+	l.out.list("Would keep a copy of what Machinist did not write, in "+update.DisplacedDir+":", p.Displaced)
 	if l.offline {
 		l.out.list("Would still be needed:", remaining(p))
 	} else {
@@ -130,7 +130,7 @@ func (l *local) preview(ctx context.Context, target apply.Target) error {
 }
 
 // update goes as far as it can without a reboot. A later call does the rest.
-func (l *local) update(ctx context.Context, target apply.Target) (committed bool, err error) {
+func (l *local) update(ctx context.Context, target update.Target) (committed bool, err error) {
 	// Peek comes before the undo of an interrupted update, which may displace files too.
 	before, _, err := l.engine.Peek()
 	if err != nil {
@@ -149,7 +149,7 @@ func (l *local) update(ctx context.Context, target apply.Target) (committed bool
 	if !l.offline && status.Trial != nil && status.Trial.Target.Name == target.Name {
 		if err := l.engine.Commit(ctx); err == nil {
 			return true, nil
-		} else if !errors.Is(err, apply.ErrOwed) {
+		} else if !errors.Is(err, update.ErrOwed) {
 			return false, fmt.Errorf("the update stays open; run the command again once this is mended, or apply another config: %w", err)
 		}
 	}
@@ -173,7 +173,7 @@ func (l *local) update(ctx context.Context, target apply.Target) (committed bool
 }
 
 // tellCopies says where the copies are that have not been told of yet.
-func (l *local) tellCopies(told *apply.Copies) {
+func (l *local) tellCopies(told *update.Copies) {
 	status, _, err := l.engine.Peek()
 	if err != nil {
 		return // The update itself reports a state that cannot be read.
@@ -184,7 +184,7 @@ func (l *local) tellCopies(told *apply.Copies) {
 
 // checkKept fails if the guard has rolled the target back, which it may do between
 // any two steps. Those that follow are then the rollback's.
-func (l *local) checkKept(ctx context.Context, target apply.Target) error {
+func (l *local) checkKept(ctx context.Context, target update.Target) error {
 	status, err := l.engine.Status(ctx)
 	if err != nil {
 		return err
@@ -199,7 +199,7 @@ func (l *local) checkKept(ctx context.Context, target apply.Target) error {
 	return nil
 }
 
-func (l *local) write(ctx context.Context, target apply.Target, p plan.Plan) error {
+func (l *local) write(ctx context.Context, target update.Target, p change.Plan) error {
 	if err := l.engine.Download(ctx, target); err != nil {
 		return err
 	}
@@ -218,11 +218,11 @@ func (l *local) deadline() string {
 	return fmt.Sprintf(" within %v, or it is undone", l.confirmTimeout)
 }
 
-func (l *local) activate(ctx context.Context, p plan.Plan) (committed bool, err error) {
+func (l *local) activate(ctx context.Context, p change.Plan) (committed bool, err error) {
 	// This comes first, because a reboot may end the process at once.
 	l.out.list("Carrying out:", actions(p))
 	if p.NeedsReboot() {
-		l.out.linef("Asking for a reboot. The update stays open in %s: after the reboot, this command or the daemon has to commit it%s.", plan.StateDir, l.deadline())
+		l.out.linef("Asking for a reboot. The update stays open in %s: after the reboot, this command or the daemon has to commit it%s.", change.StateDir, l.deadline())
 	}
 	rebooting, err := l.engine.Activate(ctx)
 	if err == nil && !rebooting {
@@ -235,10 +235,10 @@ func (l *local) activate(ctx context.Context, p plan.Plan) (committed bool, err 
 }
 
 // actions leaves out the drain, which is a cluster's to do.
-func actions(p plan.Plan) []string {
+func actions(p change.Plan) []string {
 	var lines []string
 	for _, action := range p.Actions {
-		if action.Type != plan.Drain {
+		if action.Type != change.Drain {
 			lines = append(lines, action.String())
 		}
 	}
@@ -247,4 +247,4 @@ func actions(p plan.Plan) []string {
 }
 
 // remaining lists what an offline update leaves undone.
-func remaining(p plan.Plan) []string { return slices.Concat(p.Deferred, actions(p)) }
+func remaining(p change.Plan) []string { return slices.Concat(p.Deferred, actions(p)) }

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/message"
+	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
 func maintenanceCommand() *cobra.Command {

@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/message"
+	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
 // Annotations by which these commands tell each other about a request.

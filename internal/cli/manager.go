@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/machinist-dev/machinist/internal/installation"
+	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/internal/manager"
 )
 
@@ -39,7 +39,7 @@ func managerCommand() *cobra.Command {
 	}
 	svc.addFlags(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&opts.Namespace, "namespace", installation.Namespace, "namespace of the manager's pods and Lease")
+	flags.StringVar(&opts.Namespace, "namespace", install.Namespace, "namespace of the manager's pods and Lease")
 	flags.BoolVar(&opts.LeaderElect, "leader-elect", true, "work only while holding the Lease")
 	flags.StringVar(&opts.MetricsBindAddress, "metrics-bind-address", "0", "address to serve metrics on; 0 turns them off")
 	flags.BoolVar(&opts.MetricsSecure, "metrics-secure", true, "serve metrics over HTTPS, to authorised clients only")

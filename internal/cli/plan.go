@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/machinist-dev/machinist/internal/configdiff"
-	"github.com/machinist-dev/machinist/internal/manifest"
-	"github.com/machinist-dev/machinist/internal/message"
-	"github.com/machinist-dev/machinist/internal/preview"
+	"github.com/machinist-dev/machinist/internal/config/diff"
+	"github.com/machinist-dev/machinist/internal/config/manifest"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/rollout/preview"
 )
 
 const failOnChange = "change"
@@ -79,18 +79,18 @@ func (o *planOptions) checkUsage(cmd *cobra.Command) error {
 }
 
 // detail shows contents to a person, and to a log only on request.
-func (o *planOptions) detail(cmd *cobra.Command) configdiff.Detail {
+func (o *planOptions) detail(cmd *cobra.Command) diff.Detail {
 	shown := o.diff
 	if !cmd.Flags().Changed("diff") {
 		_, _, shown = (&outlet{Writer: cmd.OutOrStdout()}).measure()
 	}
 	switch {
 	case !shown:
-		return configdiff.Names
+		return diff.Names
 	case o.showSecrets:
-		return configdiff.Secrets
+		return diff.Secrets
 	default:
-		return configdiff.Contents
+		return diff.Contents
 	}
 }
 

@@ -15,10 +15,10 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
-	"github.com/machinist-dev/machinist/internal/eviction"
-	"github.com/machinist-dev/machinist/internal/installation"
-	"github.com/machinist-dev/machinist/internal/manifest"
-	"github.com/machinist-dev/machinist/internal/preview"
+	"github.com/machinist-dev/machinist/internal/config/manifest"
+	"github.com/machinist-dev/machinist/internal/kube/evict"
+	"github.com/machinist-dev/machinist/internal/kube/install"
+	"github.com/machinist-dev/machinist/internal/rollout/preview"
 )
 
 // overlay plans against a cluster.
@@ -34,7 +34,7 @@ func (o *planOptions) overlay(cmd *cobra.Command, cluster connection, set *manif
 	}
 	after, verdict := set.Over(live, o.deletes, func(ref corev1.ObjectReference) (*corev1.Secret, error) {
 		// For a user who may not look it up, the default namespace is the best guess.
-		namespace, _ := installation.FindNamespace(ctx, c)
+		namespace, _ := install.FindNamespace(ctx, c)
 		secret := &corev1.Secret{}
 		return secret, c.Get(ctx, client.ObjectKey{Namespace: cmp.Or(ref.Namespace, namespace), Name: ref.Name}, secret)
 	})
@@ -97,10 +97,10 @@ func addBlockers(ctx context.Context, c client.Reader, pools []preview.Pool, pol
 			}
 		}
 	}
-	var obstacles []eviction.Obstacle
+	var obstacles []evict.Obstacle
 	if evicts && len(waitFor) > 0 {
 		var err error
-		if obstacles, err = eviction.SurveyAll(ctx, c, waitFor); err != nil {
+		if obstacles, err = evict.SurveyAll(ctx, c, waitFor); err != nil {
 			return err
 		}
 	}
@@ -108,7 +108,7 @@ func addBlockers(ctx context.Context, c client.Reader, pools []preview.Pool, pol
 		pools[i].Blockers = []preview.Blocker{}
 	}
 	// The API server has sorted them by namespace and name.
-	slices.SortStableFunc(obstacles, func(a, b eviction.Obstacle) int { return cmp.Compare(a.Node, b.Node) })
+	slices.SortStableFunc(obstacles, func(a, b evict.Obstacle) int { return cmp.Compare(a.Node, b.Node) })
 	for _, o := range obstacles {
 		pool := poolOf[o.Node]
 		pool.Blockers = append(pool.Blockers, preview.Blocker{Node: o.Node, Namespace: o.Namespace, Pod: o.Pod, Budgets: append([]string{}, o.Budgets...)})

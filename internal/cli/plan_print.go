@@ -10,9 +10,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/machinist-dev/machinist/internal/configdiff"
-	"github.com/machinist-dev/machinist/internal/message"
-	"github.com/machinist-dev/machinist/internal/preview"
+	"github.com/machinist-dev/machinist/internal/config/diff"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/rollout/preview"
 )
 
 func (p printer) plan(report preview.Report) {
@@ -60,7 +60,7 @@ func (p printer) poolPlan(pool preview.Pool) {
 }
 
 // unified prints at the margin, where tools that colour a diff look for it.
-func (p printer) unified(entries []configdiff.Entry) {
+func (p printer) unified(entries []diff.Entry) {
 	for _, entry := range entries {
 		p.linef("")
 		for line := range strings.Lines(entry.Unified) {

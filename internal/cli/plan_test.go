@@ -11,8 +11,8 @@ import (
 	. "github.com/onsi/gomega"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/configdiff"
-	"github.com/machinist-dev/machinist/internal/preview"
+	"github.com/machinist-dev/machinist/internal/config/diff"
+	"github.com/machinist-dev/machinist/internal/rollout/preview"
 )
 
 var _ = Describe("machinist plan --from", func() {
@@ -52,13 +52,13 @@ var _ = Describe("machinist plan --from", func() {
 	)
 
 	It("takes what -f lacks as deleted, and a new role's nodes as worker's", func() {
-		entry := func(name string, change configdiff.Change) OmegaMatcher {
+		entry := func(name string, change diff.Change) OmegaMatcher {
 			return And(HaveField("Name", name), HaveField("Change", change))
 		}
 		Expect(report(motd, file("gpu", "/etc/a", "a")).Pools).To(HaveExactElements(
-			And(HaveField("Name", "gpu"), HaveField("Diff", ConsistOf(entry("/etc/a", configdiff.Added), entry("/etc/motd", configdiff.Removed)))),
+			And(HaveField("Name", "gpu"), HaveField("Diff", ConsistOf(entry("/etc/a", diff.Added), entry("/etc/motd", diff.Removed)))),
 			HaveField("Changed", false),
-			And(HaveField("Action", preview.None), HaveField("Diff", ConsistOf(entry("/etc/motd", configdiff.Removed)))),
+			And(HaveField("Action", preview.None), HaveField("Diff", ConsistOf(entry("/etc/motd", diff.Removed)))),
 		))
 	})
 
@@ -151,7 +151,7 @@ var _ = Describe("machinist plan --from", func() {
 			for field := range t.Fields() {
 				name := prefix + field.Tag.Get("json")
 				switch t := field.Type; {
-				case t == reflect.TypeFor[[]configdiff.Entry]():
+				case t == reflect.TypeFor[[]diff.Entry]():
 					check("", t.Elem())
 				case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Struct:
 					check(name+"[].", t.Elem())

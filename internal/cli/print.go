@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/machinist-dev/machinist/internal/plan"
-	"github.com/machinist-dev/machinist/internal/screen"
+	"github.com/machinist-dev/machinist/internal/cli/screen"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 // printer writes for a person. A report that cannot be written is no reason to
@@ -27,7 +27,7 @@ func (p printer) list(heading string, items []string) {
 	}
 }
 
-func (p printer) changes(heading string, changes plan.Plan) {
+func (p printer) changes(heading string, changes change.Plan) {
 	var lines []string
 	for _, change := range changes.Changes {
 		lines = append(lines, describe(change))
@@ -38,18 +38,18 @@ func (p printer) changes(heading string, changes plan.Plan) {
 	p.list(heading, lines)
 }
 
-func describe(c plan.Change) string {
-	if c.To.Kind == plan.Absent {
+func describe(c change.Change) string {
+	if c.To.Kind == change.Absent {
 		return fmt.Sprintf("remove %s %s", c.From.Kind, c.Path)
 	}
 	verb := "update"
-	if c.From.Kind == plan.Absent {
+	if c.From.Kind == change.Absent {
 		verb = "create"
 	}
 	if c.To.AttributesOnly() {
 		verb = "set the mode and owner of"
 	}
-	if c.To.Kind == plan.Symlink {
+	if c.To.Kind == change.Symlink {
 		return fmt.Sprintf("%s symlink %s -> %s", verb, c.Path, c.To.Target)
 	}
 	return fmt.Sprintf("%s %s %s (%04o, %d:%d)", verb, c.To.Kind, c.Path, c.To.Mode, c.To.UID, c.To.GID)

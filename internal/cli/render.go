@@ -16,7 +16,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/config/render"
 )
 
 const (
@@ -68,7 +68,7 @@ Either holds the contents of files, and so any secrets among them.`,
 }
 
 func printIgnition(cmd *cobra.Command, spec mcfgv1.MachineConfigSpec) error {
-	config, lost, err := merge.Provision(spec)
+	config, lost, err := render.Provision(spec)
 	if err != nil {
 		return err
 	}

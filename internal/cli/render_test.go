@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
@@ -91,8 +91,8 @@ var _ = Describe("With no cluster", func() {
 		out, _ = run(exitOK, "render", "-o", "json")
 		Expect(json.Unmarshal([]byte(out), &fromJSON)).To(Succeed())
 		Expect(fromYAML.Kind).To(Equal("MachineConfig"))
-		Expect(merge.Name("worker", fromYAML.Spec)).To(Equal(fromJSON.Name))
-		Expect(merge.Name("worker", fromJSON.Spec)).To(Equal(fromYAML.Name))
+		Expect(render.Name("worker", fromYAML.Spec)).To(Equal(fromJSON.Name))
+		Expect(render.Name("worker", fromJSON.Spec)).To(Equal(fromYAML.Name))
 	})
 
 	It("render -o ignition carries the kernel arguments, and says what it cannot carry", func() {

@@ -12,7 +12,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/message"
+	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
 func retryCommand() *cobra.Command {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 
-	"github.com/machinist-dev/machinist/internal/version"
+	"github.com/machinist-dev/machinist/internal/kube/version"
 )
 
 // service is what the two long-running commands share: a cluster and a log.

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machinist-dev/machinist/internal/message"
-	"github.com/machinist-dev/machinist/internal/overview"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
 // statusOptions are what the command line asks for.
@@ -60,7 +60,7 @@ and 1 if the rollout is halted, a config is invalid, or the timeout passes.`,
 			return err
 		}
 		o.pool = cmd.Flags().Arg(0)
-		s := &statusRun{statusOptions: o, client: c, reporter: overview.NewReporter(), display: newDisplay(cmd, o)}
+		s := &statusRun{statusOptions: o, client: c, reporter: status.NewReporter(), display: newDisplay(cmd, o)}
 		return s.run(cmd.Context())
 	})
 	return cmd
@@ -70,10 +70,10 @@ and 1 if the rollout is halted, a config is invalid, or the timeout passes.`,
 type statusRun struct {
 	statusOptions
 	client   client.WithWatch
-	reporter *overview.Reporter
+	reporter *status.Reporter
 	display  *display
 	// last is the newest report, and lost why it may be out of date.
-	last overview.Report
+	last status.Report
 	lost error
 }
 
@@ -119,8 +119,8 @@ func (s *statusRun) run(parent context.Context) error {
 }
 
 // read reports on the API server's own word.
-func (s *statusRun) read(ctx context.Context) (overview.Report, error) {
-	cluster, err := unlessDone(ctx, func() (*overview.Cluster, error) {
+func (s *statusRun) read(ctx context.Context) (status.Report, error) {
+	cluster, err := unlessDone(ctx, func() (*status.Cluster, error) {
 		cluster, err := readOverview(ctx, s.client)
 		// The output of --wait and --watch ends up in the logs of CI jobs, where journal lines do not belong.
 		if err == nil && !s.wait && !s.watch {
@@ -129,7 +129,7 @@ func (s *statusRun) read(ctx context.Context) (overview.Report, error) {
 		return cluster, err
 	})
 	if err != nil {
-		return overview.Report{}, err
+		return status.Report{}, err
 	}
 	return s.reporter.Report(cluster, s.pool, time.Now())
 }
@@ -169,7 +169,7 @@ func (s *statusRun) follow(ctx context.Context) error {
 			continue
 		}
 		switch report, err := s.read(ctx); {
-		case errors.Is(err, overview.ErrNoPool):
+		case errors.Is(err, status.ErrNoPool):
 			return err
 		case err != nil && ctx.Err() == nil:
 			s.lost = err
@@ -182,12 +182,12 @@ func (s *statusRun) follow(ctx context.Context) error {
 }
 
 // describePools says in a line why pools are not updated. The report has the rest.
-func describePools(pools []overview.Pool) string {
+func describePools(pools []status.Pool) string {
 	var parts []string
 	for _, pool := range pools {
 		part := fmt.Sprintf("pool %s is %s, with %d of %d nodes updated",
 			pool.Name, strings.ToLower(string(pool.State)), pool.Counts.Updated, pool.Counts.Total)
-		if pool.State == overview.Invalid || pool.State == overview.Rendering {
+		if pool.State == status.Invalid || pool.State == status.Rendering {
 			part = "pool " + pool.Name + " has a change that is not rendered"
 		}
 		var reasons []string

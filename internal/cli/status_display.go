@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/machinist-dev/machinist/internal/overview"
+	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
 // display shows reports. While they change, --watch redraws a terminal, and gives
@@ -14,23 +14,23 @@ import (
 type display struct {
 	out, log    *outlet
 	json, watch bool
-	calm        overview.Calm
+	calm        status.Calm
 	// shown is the last report that was written or logged.
-	shown  *overview.Report
+	shown  *status.Report
 	warned bool
 }
 
 func newDisplay(cmd *cobra.Command, o statusOptions) *display {
 	return &display{
 		out: &outlet{Writer: cmd.OutOrStdout()}, log: &outlet{Writer: cmd.ErrOrStderr()},
-		json: o.output == "json", watch: o.watch, calm: overview.Calm{},
+		json: o.output == "json", watch: o.watch, calm: status.Calm{},
 	}
 }
 
 func (d *display) redraws() bool { return d.watch && !d.json && d.out.movesCursor() }
 
 // update shows a report that more will follow. lost says why it may be out of date.
-func (d *display) update(report overview.Report, lost error) error {
+func (d *display) update(report status.Report, lost error) error {
 	now := time.Now()
 	report = d.calm.Filter(report, now)
 	if d.redraws() {
@@ -44,7 +44,7 @@ func (d *display) update(report overview.Report, lost error) error {
 		return d.append(report, now)
 	}
 	if d.shown == nil {
-		d.shown = &overview.Report{}
+		d.shown = &status.Report{}
 	}
 	_ = d.log.writeLines(d.log.style().Changes(*d.shown, report, now))
 	d.shown = &report
@@ -52,7 +52,7 @@ func (d *display) update(report overview.Report, lost error) error {
 }
 
 // finish shows the last report, in full.
-func (d *display) finish(report overview.Report, lost error) error {
+func (d *display) finish(report status.Report, lost error) error {
 	now := time.Now()
 	switch {
 	case d.redraws():
@@ -67,7 +67,7 @@ func (d *display) finish(report overview.Report, lost error) error {
 	return d.out.writeLines(d.out.style().Lines(report, now))
 }
 
-func (d *display) frame(report overview.Report, lost error, now time.Time) []string {
+func (d *display) frame(report status.Report, lost error, now time.Time) []string {
 	style := d.out.style()
 	if lost != nil {
 		return append(style.Note(outOfDate(lost)), style.Lines(report, now)...)
@@ -78,7 +78,7 @@ func (d *display) frame(report overview.Report, lost error, now time.Time) []str
 func outOfDate(lost error) string { return "Out of date, and trying again: " + lost.Error() }
 
 // append writes a report below the last, if more than the time has changed.
-func (d *display) append(report overview.Report, now time.Time) error {
+func (d *display) append(report status.Report, now time.Time) error {
 	if d.shown != nil && reflect.DeepEqual(d.shown.WithoutEstimates(), report.WithoutEstimates()) {
 		return nil
 	}

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machinist-dev/machinist/internal/overview"
+	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
 // mirror follows a cluster with one watch for each kind. It outlasts an outage of
@@ -68,8 +68,8 @@ func (m *mirror) wake() {
 
 // snapshot returns no cluster until each kind has been listed, and an error for as
 // long as any of them is not being followed.
-func (m *mirror) snapshot() (_ *overview.Cluster, lost error) {
-	cluster, synced := &overview.Cluster{}, true
+func (m *mirror) snapshot() (_ *status.Cluster, lost error) {
+	cluster, synced := &status.Cluster{}, true
 	for _, f := range m.feeds {
 		if failure := f.failure.Load(); failure != nil {
 			lost = *failure

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/machinist-dev/machinist/internal/screen"
+	"github.com/machinist-dev/machinist/internal/cli/screen"
 )
 
 // outlet is an output that may be a terminal.

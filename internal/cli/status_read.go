@@ -13,7 +13,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
-	"github.com/machinist-dev/machinist/internal/overview"
+	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
 // overviewKind is a kind that an overview is made from.
@@ -38,8 +38,8 @@ func overviewKinds() []overviewKind {
 	}
 }
 
-func readOverview(ctx context.Context, c client.Reader) (*overview.Cluster, error) {
-	cluster := &overview.Cluster{}
+func readOverview(ctx context.Context, c client.Reader) (*status.Cluster, error) {
+	cluster := &status.Cluster{}
 	for _, kind := range overviewKinds() {
 		err := c.List(ctx, kind.list)
 		if err == nil {
@@ -65,7 +65,7 @@ func readRollbacks(ctx context.Context, c client.Reader) (map[string]machinistv1
 	return rollbacks, nil
 }
 
-func addToOverview(c *overview.Cluster, object runtime.Object) {
+func addToOverview(c *status.Cluster, object runtime.Object) {
 	switch o := object.(type) {
 	case *mcfgv1.ControllerConfig:
 		if o.Name == mcfgv1.ControllerConfigName && o.DeletionTimestamp == nil {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/machinist-dev/machinist/internal/cli/uninstall"
 	"github.com/machinist-dev/machinist/internal/manager"
-	"github.com/machinist-dev/machinist/internal/uninstall"
 )
 
 func uninstallCommand() *cobra.Command {

@@ -1,5 +1,5 @@
 // Package daemon moves one node to the config that its Node names. It speaks
-// the annotation protocol with the manager, and leaves the host to package apply.
+// the annotation protocol with the manager, and leaves the host to package update.
 package daemon
 
 import (
@@ -30,11 +30,11 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
-	"github.com/machinist-dev/machinist/internal/apply"
-	"github.com/machinist-dev/machinist/internal/guard"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/nodestate"
-	"github.com/machinist-dev/machinist/internal/requeue"
+	"github.com/machinist-dev/machinist/internal/kube/requeue"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/update"
+	"github.com/machinist-dev/machinist/internal/update/guard"
 )
 
 // Options configure a daemon.
@@ -56,7 +56,7 @@ const requestTimeout = 10 * time.Second
 
 // Run looks after the node until ctx ends. It outlasts any outage of the API server.
 func Run(ctx context.Context, config *rest.Config, opts Options) error {
-	engine := apply.New(opts.Host)
+	engine := update.New(opts.Host)
 	r := &reconciler{
 		machine: opts.Host, anyState: engine, installer: guard.NewInstaller(opts.Host, opts.Program),
 		sentry: &sentry{engine: engine, host: opts.Host, node: opts.NodeName}, poll: cmp.Or(opts.Poll, time.Second),
@@ -157,7 +157,7 @@ type cues struct {
 }
 
 func cuesOf(node *corev1.Node) cues {
-	n := nodestate.Of(node)
+	n := protocol.Of(node)
 	c := cues{
 		uid: string(n.UID), order: n.Order(), current: n.Current, state: n.State, policy: node.Annotations[machinistv1.PolicyAnnotation],
 		hold: n.Hold, reboot: n.Reboot, excluded: n.Excluded, drained: n.Drained(), released: n.Released(),

@@ -13,10 +13,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/apply"
-	"github.com/machinist-dev/machinist/internal/guard"
-	"github.com/machinist-dev/machinist/internal/health"
+	"github.com/machinist-dev/machinist/internal/host/health"
 	"github.com/machinist-dev/machinist/internal/host/systemd"
+	"github.com/machinist-dev/machinist/internal/update"
+	"github.com/machinist-dev/machinist/internal/update/guard"
 )
 
 // commandTime is how long a health check's command may run.
@@ -38,11 +38,11 @@ type vigil struct {
 }
 
 // weigh judges the trial that is in force.
-func (u *update) weigh(ctx context.Context) (health.Verdict, error) {
+func (u *pass) weigh(ctx context.Context) (health.Verdict, error) {
 	trial := u.host.Trial
 	terms := trial.Terms
 	if terms == nil {
-		terms = &apply.Terms{Baseline: health.Baseline{BootID: u.host.BootID}}
+		terms = &update.Terms{Baseline: health.Baseline{BootID: u.host.BootID}}
 	}
 	now, err := u.kubeletEvidence(ctx)
 	if err != nil {
@@ -69,7 +69,7 @@ func (u *update) weigh(ctx context.Context) (health.Verdict, error) {
 	return u.runChecks(ctx)
 }
 
-func (u *update) kubeletEvidence(ctx context.Context) (health.Evidence, error) {
+func (u *pass) kubeletEvidence(ctx context.Context) (health.Evidence, error) {
 	lease := &coordinationv1.Lease{}
 	err := u.reader.Get(ctx, client.ObjectKey{Namespace: corev1.NamespaceNodeLease, Name: u.report.Name}, lease)
 	if client.IgnoreNotFound(err) != nil {
@@ -88,7 +88,7 @@ func (u *update) kubeletEvidence(ctx context.Context) (health.Evidence, error) {
 	return now, nil
 }
 
-func (u *update) retired(pods []health.Pod) []string {
+func (u *pass) retired(pods []health.Pod) []string {
 	var manifests []string
 	for _, pod := range pods {
 		if pod.Manifest == "" {
@@ -102,7 +102,7 @@ func (u *update) retired(pods []health.Pod) []string {
 }
 
 // runChecks reads the checks afresh, so that a mistaken one can be mended in mid-trial.
-func (u *update) runChecks(ctx context.Context) (health.Verdict, error) {
+func (u *pass) runChecks(ctx context.Context) (health.Verdict, error) {
 	policy, err := u.rolloutPolicy(ctx, u.host.Trial.Target)
 	if err != nil {
 		return health.Verdict{}, err
@@ -115,7 +115,7 @@ func (u *update) runChecks(ctx context.Context) (health.Verdict, error) {
 	return health.Verdict{}, nil
 }
 
-func (u *update) runCheck(ctx context.Context, check machinistv1.HealthCheck) error {
+func (u *pass) runCheck(ctx context.Context, check machinistv1.HealthCheck) error {
 	switch {
 	case check.NodeCondition != nil:
 		return health.CheckCondition(u.report.object, *check.NodeCondition)

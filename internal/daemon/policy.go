@@ -10,10 +10,9 @@ import (
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
-	"github.com/machinist-dev/machinist/internal/apply"
-	"github.com/machinist-dev/machinist/internal/drift"
-	"github.com/machinist-dev/machinist/internal/merge"
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/config/render"
+	"github.com/machinist-dev/machinist/internal/update"
 )
 
 // +kubebuilder:rbac:groups=operator.openshift.io,resources=machineconfigurations,resourceNames=cluster,verbs=get
@@ -33,7 +32,7 @@ func (p policies) confirmTimeout() time.Duration {
 }
 
 // routeTo returns the way to a target, not yet planned.
-func (u *update) routeTo(ctx context.Context, target apply.Target) (route, error) {
+func (u *pass) routeTo(ctx context.Context, target update.Target) (route, error) {
 	// The spec is read and not the status, which can lag behind it.
 	disruption := &operatorv1.MachineConfiguration{}
 	if err := u.read(ctx, operatorv1.MachineConfigurationName, disruption); err != nil {
@@ -47,8 +46,8 @@ func (u *update) routeTo(ctx context.Context, target apply.Target) (route, error
 	if err != nil {
 		return route{}, err
 	}
-	drifts := drift.Policy(rollout.Drift)
-	options := apply.Options{Policy: plan.NewPolicy(disruption.Spec.NodeDisruptionPolicy), Leaves: drifts.Ignores}
+	drifts := driftPolicy(rollout.Drift)
+	options := update.Options{Policy: change.NewPolicy(disruption.Spec.NodeDisruptionPolicy), Leaves: drifts.Ignores}
 	if target.Name == u.host.Current.Name && u.host.Trial == nil {
 		// Staying put, as after a revert, is no occasion to reboot for drift that is only reported.
 		options.Leaves = drifts.Spares
@@ -59,20 +58,20 @@ func (u *update) routeTo(ctx context.Context, target apply.Target) (route, error
 	}, nil
 }
 
-func (u *update) rolloutPolicy(ctx context.Context, config apply.Target) (machinistv1.RolloutPolicySpec, error) {
+func (u *pass) rolloutPolicy(ctx context.Context, config update.Target) (machinistv1.RolloutPolicySpec, error) {
 	policy := &machinistv1.RolloutPolicy{}
 	err := u.read(ctx, poolOf(config), policy)
 	return policy.Spec, err
 }
 
 // poolOf names a config's pool. A config that came with the host's image has no owner.
-func poolOf(config apply.Target) string {
-	named, _ := merge.PoolOf(config.Name)
+func poolOf(config update.Target) string {
+	named, _ := render.PoolOf(config.Name)
 	return cmp.Or(config.Pool.Name, named)
 }
 
 // read gets an object by name, and leaves it empty if there is none.
-func (u *update) read(ctx context.Context, name string, into client.Object) error {
+func (u *pass) read(ctx context.Context, name string, into client.Object) error {
 	if name == "" {
 		return nil
 	}

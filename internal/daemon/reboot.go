@@ -19,20 +19,20 @@ func (r *report) begunReboot() begunReboot {
 }
 
 // rebootWanted reports whether a reboot is asked for, and the host has not had it.
-func (u *update) rebootWanted() bool {
+func (u *pass) rebootWanted() bool {
 	begun := u.report.begunReboot()
 	return u.report.RebootDue() && (begun.request != u.report.Reboot || begun.bootID == u.host.BootID)
 }
 
 // goingDown reports whether a requested reboot has been set going in this boot. It
 // cannot be called off: the node might leave just as its slot was freed.
-func (u *update) goingDown() bool {
+func (u *pass) goingDown() bool {
 	begun := u.report.begunReboot()
 	return begun.request != "" && begun.bootID == u.host.BootID
 }
 
 // enterReboot reports a reboot, which also serves any request for one.
-func (u *update) enterReboot(ctx context.Context) error {
+func (u *pass) enterReboot(ctx context.Context) error {
 	if u.rebootWanted() {
 		u.report.note(machinistv1.RebootingAnnotation, u.host.BootID+"/"+u.report.Reboot)
 	}
@@ -41,7 +41,7 @@ func (u *update) enterReboot(ctx context.Context) error {
 
 // serveReboot carries out a requested reboot that no change has brought along, and
 // reports whether the node is past any that was requested.
-func (u *update) serveReboot(ctx context.Context) (over bool, err error) {
+func (u *pass) serveReboot(ctx context.Context) (over bool, err error) {
 	begun := u.report.begunReboot()
 	switch {
 	case u.goingDown():
@@ -65,7 +65,7 @@ func (u *update) serveReboot(ctx context.Context) (over bool, err error) {
 	}
 }
 
-func (u *update) reboot(ctx context.Context) error {
+func (u *pass) reboot(ctx context.Context) error {
 	// This write fails if the request, the cordon or a hold has changed since the Node was read.
 	if err := u.enterReboot(ctx); err != nil {
 		return err

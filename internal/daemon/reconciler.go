@@ -14,11 +14,11 @@ import (
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/apply"
-	"github.com/machinist-dev/machinist/internal/guard"
+	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/nodestate"
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/update"
+	"github.com/machinist-dev/machinist/internal/update/guard"
 )
 
 const (
@@ -36,7 +36,7 @@ type reconciler struct {
 	reader    client.Reader
 	writer    client.Writer
 	machine   *host.Host
-	anyState  *apply.Engine
+	anyState  *update.Engine
 	installer *guard.Installer
 	sentry    *sentry
 	poll      time.Duration
@@ -66,8 +66,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if req == patrol() {
 		return r.sentry.patrol(ctx)
 	}
-	u := &update{reconciler: r}
-	result, err := u.pass(ctx, req.NamespacedName)
+	u := &pass{reconciler: r}
+	result, err := u.run(ctx, req.NamespacedName)
 	if ctx.Err() != nil || !r.onTrial() {
 		if err == nil && u.reportFailed {
 			result.RequeueAfter = min(cmp.Or(result.RequeueAfter, reportRetry), reportRetry)
@@ -116,28 +116,28 @@ func (r *reconciler) tell(ctx context.Context, note guard.Note) {
 	}
 }
 
-// pass makes one pass, and reports its failure on the Node.
-func (u *update) pass(ctx context.Context, key client.ObjectKey) (ctrl.Result, error) {
+// run makes one pass, and reports its failure on the Node.
+func (u *pass) run(ctx context.Context, key client.ObjectKey) (ctrl.Result, error) {
 	// The watch only wakes the daemon. Passes are rare and act as root, so each
 	// starts from the Node as it is.
 	node := &corev1.Node{}
 	if err := u.reader.Get(ctx, key, node); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	if nodestate.Of(node).Excluded {
+	if protocol.Of(node).Excluded {
 		return ctrl.Result{}, nil
 	}
-	u.report = &report{writer: u.writer, object: node, Node: nodestate.Of(node)}
+	u.report = &report{writer: u.writer, object: node, Node: protocol.Of(node)}
 	err := u.advance(ctx)
 
-	var refused *plan.RefusedError
+	var refused *change.RefusedError
 	var failed *failure
 	switch {
 	case err == nil:
 		return ctrl.Result{RequeueAfter: u.recheck}, nil
-	case errors.Is(err, apply.ErrOvertaken):
+	case errors.Is(err, update.ErrOvertaken):
 		return ctrl.Result{RequeueAfter: u.poll}, nil // The guard has acted.
-	case errors.Is(err, apply.ErrPlanOutdated):
+	case errors.Is(err, update.ErrPlanOutdated):
 		return ctrl.Result{}, err // The next pass plans again, and drains if it must.
 	case ctx.Err() != nil:
 		return ctrl.Result{}, err // Being stopped, by a reboot for one, is no fault of the node's.

@@ -6,7 +6,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 // lateRefusal is one that showed only when packages had been installed. No plan
@@ -17,13 +17,13 @@ type lateRefusal struct {
 }
 
 func isRefusal(err error) bool {
-	_, refused := errors.AsType[*plan.RefusedError](err)
+	_, refused := errors.AsType[*change.RefusedError](err)
 	return refused
 }
 
 // turnDown reports that the desired config cannot be started. The cause may be
 // reported last, because a pass that is cut short before that finds it again.
-func (u *update) turnDown(ctx context.Context, cause error) error {
+func (u *pass) turnDown(ctx context.Context, cause error) error {
 	if asked, err := u.giveBack(ctx); !asked {
 		return err
 	}
@@ -42,7 +42,7 @@ func (r *report) abandoned() bool {
 func (r *report) refusing() bool { return r.abandoned() && r.State == mcfgv1.NodeUnreconcilable }
 
 // abandon is turnDown for a lateRefusal, which is reported first, and in one write.
-func (u *update) abandon(ctx context.Context) error {
+func (u *pass) abandon(ctx context.Context) error {
 	if late := u.unreported; late.order == u.report.Order() {
 		u.report.note(machinistv1.AbandonedAnnotation, late.order)
 		if err := u.report.fail(ctx, mcfgv1.NodeUnreconcilable, late.cause); err != nil {
@@ -58,7 +58,7 @@ func (u *update) abandon(ctx context.Context) error {
 
 // giveBack brings the node to rest, in case this order or an earlier one has got
 // some way. It reports whether nothing is left but to wait for the uncordon.
-func (u *update) giveBack(ctx context.Context) (asked bool, err error) {
+func (u *pass) giveBack(ctx context.Context) (asked bool, err error) {
 	if u.host.Trial != nil {
 		if committed, err := u.settle(ctx); !committed {
 			return false, err

@@ -14,10 +14,9 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/apply"
-	"github.com/machinist-dev/machinist/internal/drift"
-	"github.com/machinist-dev/machinist/internal/message"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/update"
 )
 
 const (
@@ -29,7 +28,7 @@ const (
 // report is the daemon's half of the protocol: the Node as last read or
 // written, and all the writes to it.
 type report struct {
-	nodestate.Node
+	protocol.Node
 	object *corev1.Node
 	writer client.Writer
 	// pending goes along with the next write.
@@ -51,12 +50,12 @@ func (r *report) note(key, value string) {
 
 // mirror keeps the Node true to the host's last rollback. While that bars the desired
 // config the node is Degraded, from the first moment, so that its pool halts.
-func (r *report) mirror(last *apply.Rollback, bars bool) error {
+func (r *report) mirror(last *update.Rollback, bars bool) error {
 	r.standing[machinistv1.RollbackAnnotation] = ""
 	if last == nil {
 		return nil
 	}
-	redacted := nodestate.Redacted(last.Rollback)
+	redacted := protocol.Redacted(last.Rollback)
 	text, err := json.Marshal(redacted)
 	r.standing[machinistv1.RollbackAnnotation] = string(text)
 	if bars {
@@ -68,13 +67,13 @@ func (r *report) mirror(last *apply.Rollback, bars bool) error {
 }
 
 // noteDisplaced says where the host's latest copies are, which the manager makes an event of.
-func (r *report) noteDisplaced(copies apply.Copies) {
+func (r *report) noteDisplaced(copies update.Copies) {
 	r.standing[machinistv1.DisplacedAnnotation] = message.Clip(strings.Join(copies.Latest().Lines(), ", "), maxDisplaced)
 }
 
 // rest reports an idle node, which is Degraded while it has drift that is not ignored.
-func (r *report) rest(ctx context.Context, verdict drift.Verdict, phase machinistv1.Phase) error {
-	if verdict == (drift.Verdict{}) && phase == "" && r.State == mcfgv1.NodeDone && r.Drift == "" && r.Phase == "" {
+func (r *report) rest(ctx context.Context, verdict driftVerdict, phase machinistv1.Phase) error {
+	if verdict == (driftVerdict{}) && phase == "" && r.State == mcfgv1.NodeDone && r.Drift == "" && r.Phase == "" {
 		return r.write(ctx, nil)
 	}
 	notes := atRest(r.Current)
@@ -91,7 +90,7 @@ func (r *report) rest(ctx context.Context, verdict drift.Verdict, phase machinis
 }
 
 // awaitRepair asks for a slot, and says whether the repair has to wait for a window too.
-func (r *report) awaitRepair(ctx context.Context, verdict drift.Verdict, needsDrain bool) error {
+func (r *report) awaitRepair(ctx context.Context, verdict driftVerdict, needsDrain bool) error {
 	if !needsDrain {
 		r.note(machinistv1.InPlaceAnnotation, "true")
 	}
@@ -135,13 +134,13 @@ func (r *report) awaitProof(ctx context.Context, lacking string) error {
 
 func (r *report) requestDrain(ctx context.Context) error {
 	notes := r.atWork(machinistv1.PhaseDraining)
-	notes[mcfgv1.DesiredDrainAnnotation] = string(nodestate.Drain(r.Desired))
+	notes[mcfgv1.DesiredDrainAnnotation] = string(protocol.Drain(r.Desired))
 	return r.write(ctx, notes)
 }
 
 func (r *report) requestUncordon(ctx context.Context, current string) error {
 	notes := r.atWork(machinistv1.PhaseUncordoning)
-	notes[mcfgv1.DesiredDrainAnnotation] = string(nodestate.Uncordon(current))
+	notes[mcfgv1.DesiredDrainAnnotation] = string(protocol.Uncordon(current))
 	return r.write(ctx, notes)
 }
 
@@ -236,7 +235,7 @@ func (r *report) send(ctx context.Context, notes annotations) error {
 	if err := r.writer.Patch(ctx, next, client.MergeFromWithOptions(r.object, client.MergeFromWithOptimisticLock{})); err != nil {
 		return fmt.Errorf("reporting on the Node: %w", err)
 	}
-	r.object, r.Node, r.pending = next, nodestate.Of(next), nil
+	r.object, r.Node, r.pending = next, protocol.Of(next), nil
 	return nil
 }
 

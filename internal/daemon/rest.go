@@ -8,13 +8,12 @@ import (
 	"time"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/drift"
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 // rest is the pass of a node that has no order to follow. It keeps the Node true
 // to the disk, and starts nothing that would need a slot.
-func (u *update) rest(ctx context.Context) error {
+func (u *pass) rest(ctx context.Context) error {
 	n := u.report.Node
 	// A node that has declined its order has nothing to repair towards.
 	if !n.Announced() || n.Current != u.host.Current.Name || (n.Declined() && n.Desired != n.Current) {
@@ -27,7 +26,7 @@ func (u *update) rest(ctx context.Context) error {
 	// The sentry wakes nobody for what it has seen by now.
 	u.noteRebootRequired(u.sentry.flagged)
 	if len(found.Drifts) == 0 && !found.Forced {
-		return u.report.rest(ctx, drift.Verdict{}, "")
+		return u.report.rest(ctx, driftVerdict{}, "")
 	}
 	if found.Forced && u.report.refusing() {
 		// The file outlasts a refusal, and no limit counts the drains that it asks for.
@@ -38,7 +37,7 @@ func (u *update) rest(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	verdict := drift.Policy(policy.Drift).Judge(found.Drifts)
+	verdict := driftPolicy(policy.Drift).Judge(found.Drifts)
 	if (verdict.Action != machinistv1.DriftRepair && !found.Forced) || n.Hold != "" {
 		return u.report.rest(ctx, verdict, "")
 	}
@@ -47,14 +46,14 @@ func (u *update) rest(ctx context.Context) error {
 
 // repair asks for a slot, also where no drain is needed: one program can edit a file
 // on every node at once, and its repair may restart the runtime.
-func (u *update) repair(ctx context.Context, verdict drift.Verdict, forced bool) error {
+func (u *pass) repair(ctx context.Context, verdict driftVerdict, forced bool) error {
 	way, err := u.routeTo(ctx, u.host.Current)
 	if err != nil {
 		return err
 	}
 	engine := way.engine
 	changes, err := engine.Plan(ctx, u.host.Current)
-	if refused, ok := errors.AsType[*plan.RefusedError](err); ok {
+	if refused, ok := errors.AsType[*change.RefusedError](err); ok {
 		u.recheck = refusalInterval
 		return u.report.rest(ctx, unrepaired(verdict, refused.Error()), "")
 	} else if err == nil {
@@ -67,7 +66,7 @@ func (u *update) repair(ctx context.Context, verdict drift.Verdict, forced bool)
 		return u.report.awaitRepair(ctx, verdict, forced || changes.NeedsDrain())
 	}
 
-	limit := drift.LimitFor(changes.NeedsDrain())
+	limit := repairLimitFor(changes.NeedsDrain())
 	history, notBefore := limit.Take(u.report.object.Annotations[limit.Annotation], time.Now())
 	if !notBefore.IsZero() {
 		u.recheck = time.Until(notBefore)
@@ -78,9 +77,9 @@ func (u *update) repair(ctx context.Context, verdict drift.Verdict, forced bool)
 	return u.report.awaitRepair(ctx, verdict, changes.NeedsDrain())
 }
 
-func unrepaired(v drift.Verdict, why string) drift.Verdict {
-	return drift.Verdict{
+func unrepaired(v driftVerdict, why string) driftVerdict {
+	return driftVerdict{
 		Action: machinistv1.DriftReport,
-		Reason: fmt.Sprintf("%s; not repaired: %s", cmp.Or(v.Reason, "the host has "+plan.ForceFile), why),
+		Reason: fmt.Sprintf("%s; not repaired: %s", cmp.Or(v.Reason, "the host has "+change.ForceFile), why),
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 // reportRetry is the wait after a RollbackReport could not be stored.
@@ -28,7 +28,7 @@ type reportedRollback struct {
 
 // reportRollback stores the host's last rollback, once. A failure is left to a later
 // pass, so that it holds up neither the rollback nor the halt of the pool.
-func (u *update) reportRollback(ctx context.Context) {
+func (u *pass) reportRollback(ctx context.Context) {
 	last := u.host.Rollback
 	if last == nil || u.reportFailed {
 		return
@@ -37,7 +37,7 @@ func (u *update) reportRollback(ctx context.Context) {
 	if u.reported == wanted {
 		return
 	}
-	report := nodestate.RollbackReport(u.report.object, last.Rollback)
+	report := protocol.RollbackReport(u.report.object, last.Rollback)
 	err := u.writer.Create(ctx, report)
 	if apierrors.IsAlreadyExists(err) {
 		if err = client.IgnoreNotFound(u.writer.Delete(ctx, report)); err == nil {

@@ -9,9 +9,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/machinist-dev/machinist/internal/apply"
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/host/systemd"
+	"github.com/machinist-dev/machinist/internal/update"
 )
 
 const (
@@ -27,13 +27,13 @@ const (
 // It runs as a request of its own in the daemon's one worker, and thus never
 // sees an update half made.
 type sentry struct {
-	engine *apply.Engine
+	engine *update.Engine
 	host   *host.Host
 	node   string
 
 	queue   workqueue.TypedRateLimitingInterface[ctrl.Request]
 	watcher *host.Watcher
-	last    apply.Findings
+	last    update.Findings
 	// flagged says that the host needed a reboot at the last look.
 	flagged bool
 }
@@ -65,7 +65,7 @@ func (s *sentry) patrol(ctx context.Context) (ctrl.Result, error) {
 	return ctrl.Result{RequeueAfter: patrolInterval}, nil
 }
 
-func (s *sentry) inspect(ctx context.Context) (apply.Findings, error) {
+func (s *sentry) inspect(ctx context.Context) (update.Findings, error) {
 	found, err := s.engine.Inspect(ctx, func(paths []string) {
 		if s.watcher == nil {
 			return

@@ -9,16 +9,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/machinist-dev/machinist/internal/apply"
-	"github.com/machinist-dev/machinist/internal/guard"
-	"github.com/machinist-dev/machinist/internal/health"
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/host/health"
+	"github.com/machinist-dev/machinist/internal/update"
+	"github.com/machinist-dev/machinist/internal/update/guard"
 )
 
 // +kubebuilder:rbac:groups="",resources=pods,verbs=list
 
 // guarded returns the route's engine with the terms of the trial that it is about to open.
-func (u *update) guarded(ctx context.Context, way route) (*apply.Engine, error) {
+func (u *pass) guarded(ctx context.Context, way route) (*update.Engine, error) {
 	terms, err := guard.NewTerms(ctx, u.machine, way.policies.confirmTimeout(), way.policies.disruption)
 	if err != nil {
 		return nil, failuref("%w", err)
@@ -45,7 +45,7 @@ func (u *update) guarded(ctx context.Context, way route) (*apply.Engine, error) 
 
 // unlessGoingBack drops an error about the guard on the way to the last good
 // config. That way has to be open whatever state the host is in.
-func (u *update) unlessGoingBack(ctx context.Context, way route, err error) error {
+func (u *pass) unlessGoingBack(ctx context.Context, way route, err error) error {
 	if err != nil && way.target.Name == u.host.Current.Name && ctx.Err() == nil {
 		logf.FromContext(ctx).Error(err, "Going to the last good config with no guard")
 		return nil
@@ -53,7 +53,7 @@ func (u *update) unlessGoingBack(ctx context.Context, way route, err error) erro
 	return err
 }
 
-func (u *update) pods(ctx context.Context) ([]corev1.Pod, error) {
+func (u *pass) pods(ctx context.Context) ([]corev1.Pod, error) {
 	var list corev1.PodList
 	if err := u.reader.List(ctx, &list, client.MatchingFields{"spec.nodeName": u.report.Name}); err != nil {
 		return nil, fmt.Errorf("listing the node's pods: %w", err)
@@ -63,14 +63,14 @@ func (u *update) pods(ctx context.Context) ([]corev1.Pod, error) {
 
 // manifestsAmong finds static pods by the contents of the files that are to change,
 // since distributions differ in where they keep them.
-func (u *update) manifestsAmong(changes []plan.Change) []health.Pod {
+func (u *pass) manifestsAmong(changes []change.Change) []health.Pod {
 	var manifests []health.Pod
-	for _, change := range changes {
-		if change.From.Kind != plan.File {
+	for _, c := range changes {
+		if c.From.Kind != change.File {
 			continue
 		}
-		if contents, err := u.machine.ReadFile(change.Path); err == nil && bytes.Contains(contents, []byte("Pod")) {
-			if pod, ok := health.StaticPod(change.Path, contents); ok {
+		if contents, err := u.machine.ReadFile(c.Path); err == nil && bytes.Contains(contents, []byte("Pod")) {
+			if pod, ok := health.StaticPod(c.Path, contents); ok {
 				manifests = append(manifests, pod)
 			}
 		}

@@ -9,24 +9,24 @@ import (
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/apply"
-	"github.com/machinist-dev/machinist/internal/guard"
-	"github.com/machinist-dev/machinist/internal/message"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/update"
+	"github.com/machinist-dev/machinist/internal/update/guard"
 )
 
 // rebootInterval is how long a reboot may take to begin before it is asked for again.
 const rebootInterval = 30 * time.Second
 
 // revocable reports whether the open trial would be rolled back if it failed.
-func (u *update) revocable() bool {
+func (u *pass) revocable() bool {
 	trial := u.host.Trial
 	return trial != nil && trial.Terms != nil && !trial.LastGood
 }
 
 // finish takes the open trial to its end, and gives the node back.
-func (u *update) finish(ctx context.Context) error {
+func (u *pass) finish(ctx context.Context) error {
 	committed, err := u.settle(ctx)
-	if errors.Is(err, apply.ErrUnverified) {
+	if errors.Is(err, update.ErrUnverified) {
 		return u.reapply(ctx, err)
 	} else if !committed {
 		return err
@@ -40,8 +40,8 @@ func (u *update) finish(ctx context.Context) error {
 
 // reapply makes up for a change that the boot has lost, as a staged deployment
 // is lost in a power cut. It does so once per order, or it could reboot for ever.
-func (u *update) reapply(ctx context.Context, cause error) error {
-	spent := errors.Is(cause, apply.ErrTrialBootSpent)
+func (u *pass) reapply(ctx context.Context, cause error) error {
+	spent := errors.Is(cause, update.ErrTrialBootSpent)
 	if !spent && u.report.object.Annotations[machinistv1.ReappliedAnnotation] != u.report.Order() {
 		if way, err := u.prepare(ctx); err != nil {
 			return errors.Join(cause, err)
@@ -60,7 +60,7 @@ func (u *update) reapply(ctx context.Context, cause error) error {
 }
 
 // settle activates, confirms and commits the open trial, or else its rollback.
-func (u *update) settle(ctx context.Context) (committed bool, err error) {
+func (u *pass) settle(ctx context.Context) (committed bool, err error) {
 	var failed string
 	if !u.host.Trial.Condemned {
 		var inForce bool
@@ -78,7 +78,7 @@ func (u *update) settle(ctx context.Context) (committed bool, err error) {
 }
 
 // activate puts the trial into force, or sets that going, or says why it has failed.
-func (u *update) activate(ctx context.Context) (inForce bool, failed string, err error) {
+func (u *pass) activate(ctx context.Context) (inForce bool, failed string, err error) {
 	trial := u.host.Trial
 	if !trial.Owing {
 		return true, "", nil
@@ -112,7 +112,7 @@ func (u *update) activate(ctx context.Context) (inForce bool, failed string, err
 }
 
 // confirm commits the trial if the evidence allows, or says why it has failed.
-func (u *update) confirm(ctx context.Context) (committed bool, failed string, err error) {
+func (u *pass) confirm(ctx context.Context) (committed bool, failed string, err error) {
 	if u.host.Trial.Terms != nil {
 		u.report.note(machinistv1.OutcomeAnnotation, string(machinistv1.OutcomeApplied))
 	}
@@ -150,7 +150,7 @@ func (u *update) confirm(ctx context.Context) (committed bool, failed string, er
 // mindSuperseded commits a trial that proves good while the drain for its successor
 // drags on. Otherwise the guard would take it for a bad one. A trial that is being
 // reverted is left open, so that the revert stays a return to the last good config.
-func (u *update) mindSuperseded(ctx context.Context, next route) error {
+func (u *pass) mindSuperseded(ctx context.Context, next route) error {
 	if !u.revocable() || u.host.Trial.Owing || next.target.Name == u.host.Current.Name {
 		return nil
 	}
@@ -164,14 +164,14 @@ func (u *update) mindSuperseded(ctx context.Context, next route) error {
 	return u.commit(ctx)
 }
 
-func (u *update) commit(ctx context.Context) error {
+func (u *pass) commit(ctx context.Context) error {
 	if err := u.engine.Commit(ctx); err != nil {
 		return failuref("committing the update: %w", err)
 	}
 	return u.readHost(ctx)
 }
 
-func (u *update) rollBack(ctx context.Context, cause apply.Failure) error {
+func (u *pass) rollBack(ctx context.Context, cause update.Failure) error {
 	logf.FromContext(ctx).Info("Rolling back", "config", u.host.Trial.Target.Name, "reason", message.WithoutOutput(cause.Reason))
 	err := u.engine.RollBack(ctx, cause)
 	if err := errors.Join(err, u.readHost(ctx)); err != nil {

@@ -11,24 +11,24 @@ import (
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/apply"
 	"github.com/machinist-dev/machinist/internal/host/systemd"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/update"
 )
 
-// update is one pass of the daemon. It holds no progress of its own: that is in
+// pass is one pass of the daemon. It holds no progress of its own: that is in
 // the host's record and on the Node, so a pass can start anywhere. It goes as
 // far as it can, and returns where it would have to wait:
 //
 //	plan -> [drain] -> apply -> activate -> confirm -> commit -> [uncordon] -> Done
 //
 // A rollback is a trial of the last good config, and goes the same way from activate.
-type update struct {
+type pass struct {
 	*reconciler
 	report *report
-	host   apply.Status
+	host   update.Status
 	// engine acts only while the host is as it was read, which the guard may end.
-	engine *apply.Engine
+	engine *update.Engine
 	// waiting says which proof the trial lacks.
 	waiting string
 	// recheck asks for another pass, where no event would bring one.
@@ -51,7 +51,7 @@ const (
 	conclude
 )
 
-func firstStep(n nodestate.Node, host apply.Status) step {
+func firstStep(n protocol.Node, host update.Status) step {
 	goal := goalOf(n, host)
 	switch {
 	case !n.Announced():
@@ -78,17 +78,17 @@ func firstStep(n nodestate.Node, host apply.Status) step {
 
 // staysPut reports whether a node that has its config must not plan again, as
 // that could start a repair which no slot was given for.
-func staysPut(n nodestate.Node) bool {
+func staysPut(n protocol.Node) bool {
 	// If something at boot edits a managed file, this would loop through reboots.
 	ending := n.Answered() &&
 		slices.Contains([]machinistv1.Phase{machinistv1.PhaseRebooting, machinistv1.PhaseConfirming, machinistv1.PhaseUncordoning}, n.Phase)
-	calledBack := n.Drain.IsDrain() && n.Drain != nodestate.Drain(n.Desired)
+	calledBack := n.Drain.IsDrain() && n.Drain != protocol.Drain(n.Desired)
 	return ending || calledBack || (n.RebootDue() && n.Current == n.Desired)
 }
 
 // goalOf returns the config to reach. Without a desired one that may be tried, that
 // is the last good one.
-func goalOf(n nodestate.Node, host apply.Status) string {
+func goalOf(n protocol.Node, host update.Status) string {
 	if barred(n, host) {
 		return host.Current.Name
 	}
@@ -102,7 +102,7 @@ func goalOf(n nodestate.Node, host apply.Status) string {
 // barred reports whether the host has rolled the desired config back. It takes both
 // a retry and a new order to lift that. An order's number does not show that it is
 // new: after etcd is restored, the manager gives out the same numbers again.
-func barred(n nodestate.Node, host apply.Status) bool {
+func barred(n protocol.Node, host update.Status) bool {
 	last := host.Rollback
 	if last == nil || last.Config != n.Desired {
 		return false
@@ -110,7 +110,7 @@ func barred(n nodestate.Node, host apply.Status) bool {
 	return n.Retry != last.ID || (n.Phase == machinistv1.PhaseRolledBack && n.Answered())
 }
 
-func (u *update) advance(ctx context.Context) error {
+func (u *pass) advance(ctx context.Context) error {
 	if err := u.recover(ctx); err != nil {
 		return failuref("recovering from an interrupted update: %w", err)
 	}
@@ -136,7 +136,7 @@ func (u *update) advance(ctx context.Context) error {
 	}
 }
 
-func (u *update) readHost(ctx context.Context) (err error) {
+func (u *pass) readHost(ctx context.Context) (err error) {
 	if u.host, err = u.anyState.Status(ctx); err != nil {
 		return failuref("reading the host's state: %w", err)
 	}
@@ -155,14 +155,14 @@ func (u *update) readHost(ctx context.Context) (err error) {
 	return u.report.mirror(u.host.Rollback, barred(u.report.Node, u.host))
 }
 
-func (u *update) noteRebootRequired(required bool) {
+func (u *pass) noteRebootRequired(required bool) {
 	u.report.standing[machinistv1.RebootRequiredAnnotation] = ""
 	if required {
 		u.report.standing[machinistv1.RebootRequiredAnnotation] = u.host.BootID
 	}
 }
 
-func (u *update) start(ctx context.Context) error {
+func (u *pass) start(ctx context.Context) error {
 	if u.report.abandoned() || u.unreported.order == u.report.Order() {
 		return u.abandon(ctx)
 	}
@@ -181,7 +181,7 @@ func (u *update) start(ctx context.Context) error {
 		return u.turnDown(ctx, failuref("downloading for %s: %w", way.target.Name, err))
 	}
 	undrained := way.changes.NeedsDrain() && !u.report.Drained()
-	if undrained && u.report.Drain == nodestate.Drain(u.report.Desired) && u.report.Phase == machinistv1.PhaseDraining {
+	if undrained && u.report.Drain == protocol.Drain(u.report.Desired) && u.report.Phase == machinistv1.PhaseDraining {
 		return errors.Join(u.report.requestDrain(ctx), u.mindSuperseded(ctx, way))
 	}
 	if err := u.unlessGoingBack(ctx, way, u.installer.Install(ctx)); err != nil {
@@ -194,7 +194,7 @@ func (u *update) start(ctx context.Context) error {
 }
 
 // change opens a trial on a node that is ready for it.
-func (u *update) change(ctx context.Context, way route) error {
+func (u *pass) change(ctx context.Context, way route) error {
 	if u.report.Hold != "" {
 		return nil
 	}
@@ -220,7 +220,7 @@ func (u *update) change(ctx context.Context, way route) error {
 }
 
 // adopt records a config that the host already matches.
-func (u *update) adopt(ctx context.Context, way route) error {
+func (u *pass) adopt(ctx context.Context, way route) error {
 	// Once the record is begun, no later pass can tell that nothing had to change,
 	// and the node would pass for a canary.
 	if err := u.report.write(ctx, annotations{machinistv1.OutcomeAnnotation: string(machinistv1.OutcomeMatched)}); err != nil {
@@ -238,7 +238,7 @@ func (u *update) adopt(ctx context.Context, way route) error {
 	return u.conclude(ctx)
 }
 
-func (u *update) conclude(ctx context.Context) error {
+func (u *pass) conclude(ctx context.Context) error {
 	if over, err := u.serveReboot(ctx); !over || err != nil {
 		return err
 	}

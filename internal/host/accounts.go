@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 // ErrNotTheirs is returned by GiveDirectory for a directory that may hold
@@ -22,7 +22,7 @@ var ErrNotTheirs = errors.New("it is private to another user, and has other file
 // Glimpse is a path at one instant: its attributes are those of the very file
 // that its contents came from, however often the name changes hands.
 type Glimpse struct {
-	plan.Node
+	change.Node
 	Contents []byte
 	// Linked says that a file has other names too.
 	Linked bool
@@ -36,13 +36,13 @@ func (h *Host) Peek(name string, limit int64) (Glimpse, error) {
 	var g Glimpse
 	err := h.do(OpRead, name, func() error {
 		return h.inParent(name, func(dir int, base string) (err error) {
-			if g.Node, err = h.stat(dir, base); err != nil || g.Kind != plan.File {
+			if g.Node, err = h.stat(dir, base); err != nil || g.Kind != change.File {
 				return err
 			}
 			file, err := openAt(dir, base, unix.O_RDONLY)
 			if errors.Is(err, unix.ELOOP) || errors.Is(err, unix.ENXIO) || errors.Is(err, unix.EWOULDBLOCK) {
 				// It has just become a link or a socket, or its owner holds a lease on it.
-				g.Node = plan.Node{Kind: plan.Special}
+				g.Node = change.Node{Kind: change.Special}
 				return nil
 			} else if err != nil {
 				return err
@@ -60,17 +60,17 @@ func (h *Host) Peek(name string, limit int64) (Glimpse, error) {
 func (h *Host) glimpse(file *os.File, limit int64) (g Glimpse, err error) {
 	var stat unix.Stat_t
 	if err := unix.Fstat(int(file.Fd()), &stat); err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
-		return Glimpse{Node: plan.Node{Kind: plan.Special}}, err
+		return Glimpse{Node: change.Node{Kind: change.Special}}, err
 	}
-	g.Linked, g.Node = stat.Nlink > 1, plan.Node{
-		Kind: plan.File, Mode: permissions(stat.Mode), ModTime: time.Unix(stat.Mtim.Unix()).UTC(),
+	g.Linked, g.Node = stat.Nlink > 1, change.Node{
+		Kind: change.File, Mode: permissions(stat.Mode), ModTime: time.Unix(stat.Mtim.Unix()).UTC(),
 		UID: h.swapRoot(int(stat.Uid), h.uid), GID: h.swapRoot(int(stat.Gid), h.gid),
 	}
 	data, err := io.ReadAll(io.LimitReader(file, limit+1))
 	if g.TooLarge = int64(len(data)) > limit; err != nil || g.TooLarge {
 		return g, err
 	}
-	g.Contents, g.Digest = data, plan.Digest(data)
+	g.Contents, g.Digest = data, change.Digest(data)
 	g.Xattrs, err = xattrsOf(int(file.Fd()))
 	return g, err
 }
@@ -103,7 +103,7 @@ func xattrsOf(fd int) (map[string][]byte, error) {
 // create is set. The owner of a home can rename anything in it, so the directory
 // that was opened is checked: one that is private to somebody else changes hands
 // only if it holds nothing but the file called except.
-func (h *Host) GiveDirectory(name string, node plan.Node, create bool, except string) error {
+func (h *Host) GiveDirectory(name string, node change.Node, create bool, except string) error {
 	if create {
 		if err := h.do(OpCreate, name, func() error {
 			return h.inParent(name, func(dir int, base string) error { return unix.Mkdirat(dir, base, 0o700) })
@@ -163,7 +163,7 @@ func (h *Host) LockAccounts(ctx context.Context) (unlock func(), err error) {
 	const patience = 15 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	name, err := plan.Resolve(h, "/etc/.pwd.lock")
+	name, err := change.Resolve(h, "/etc/.pwd.lock")
 	if err != nil {
 		return nil, err
 	}

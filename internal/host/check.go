@@ -5,40 +5,40 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 var errMountPoint = errors.New("it is a mount point")
 
 // CheckChange finds out, without writing, whether the host would let a change be
 // made and undone.
-func (h *Host) CheckChange(c plan.Change) error {
+func (h *Host) CheckChange(c change.Change) error {
 	if err := errors.Join(h.checkPrivilege(c.From), h.checkPrivilege(c.To)); err != nil {
 		return err
 	}
-	if c.From.Kind == plan.Directory && c.To.Kind == plan.Directory {
+	if c.From.Kind == change.Directory && c.To.Kind == change.Directory {
 		return h.checkDir(c.Path)
 	}
-	if c.From.Kind == plan.File && c.InPlace() {
+	if c.From.Kind == change.File && c.InPlace() {
 		return h.checkInPlace(c.Path)
 	}
 	dir, err := h.NearestDir(c.Path)
 	if err != nil {
 		return err
 	}
-	if err := h.checkDir(dir); err != nil || c.From.Kind == plan.Absent {
+	if err := h.checkDir(dir); err != nil || c.From.Kind == change.Absent {
 		return err
 	}
 	return h.do(OpCheck, c.Path, func() error { return h.inParent(c.Path, checkReplaceable) })
 }
 
-func (h *Host) checkPrivilege(node plan.Node) error {
+func (h *Host) checkPrivilege(node change.Node) error {
 	switch {
 	case h.uid == 0:
 		return nil
 	case node.UID != 0 || node.GID != 0:
 		return errors.New("only root can handle what belongs to another user or group")
-	case node.Kind == plan.File && node.Mode&0o400 == 0, node.Kind == plan.Directory && node.Mode&0o700 != 0o700:
+	case node.Kind == change.File && node.Mode&0o400 == 0, node.Kind == change.Directory && node.Mode&0o700 != 0o700:
 		return errors.New("only root can handle a mode that locks the owner out")
 	}
 	return nil

@@ -2,7 +2,7 @@
 //
 // Paths are absolute and mean what they would if the host's root were "/".
 // Apart from ReadFile, LookPath and MkdirAll, no method follows a symlink: a
-// caller resolves a path once, with plan.Resolve, and a link that appears in it
+// caller resolves a path once, with change.Resolve, and a link that appears in it
 // afterwards makes the operation fail instead of redirecting it.
 package host
 
@@ -16,7 +16,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 // Runner runs a host's own programs.
@@ -137,15 +137,15 @@ func (h *Host) LookPath(program string) (string, error) {
 	}
 	for dir := range strings.SplitSeq(dirs, ":") {
 		name := path.Join(dir, program)
-		resolved, err := plan.Resolve(h, name)
-		if _, blocked := errors.AsType[*plan.BlockedError](err); blocked {
+		resolved, err := change.Resolve(h, name)
+		if _, blocked := errors.AsType[*change.BlockedError](err); blocked {
 			continue
 		} else if err != nil {
 			return "", err
 		}
 		if node, err := h.Lstat(resolved); err != nil {
 			return "", err
-		} else if node.Kind == plan.File && node.Mode&0o111 != 0 {
+		} else if node.Kind == change.File && node.Mode&0o111 != 0 {
 			return name, nil
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 func TestHost(t *testing.T) {
@@ -78,14 +78,14 @@ var _ = Describe("Host", func() {
 		Expect(h.SELinux()).To(BeTrue())
 
 		commands.output = "system_u:object_r:etc_t:s0\n"
-		node, err := h.Label(ctx, "/etc/motd", plan.Node{Kind: plan.File})
+		node, err := h.Label(ctx, "/etc/motd", change.Node{Kind: change.File})
 		Expect(err).NotTo(HaveOccurred())
 		Expect(node.Xattrs).To(Equal(map[string][]byte{"security.selinux": []byte("system_u:object_r:etc_t:s0\x00")}))
 		Expect(h.Label(ctx, "/etc/motd", node)).To(Equal(node))
 		Expect(commands.lines).To(Equal([]string{"/usr/sbin/matchpathcon -N -n -m file /etc/motd"}))
 
 		commands.output = "<<none>>\n"
-		Expect(h.Label(ctx, "/tmp/x", plan.Node{Kind: plan.File})).To(Equal(plan.Node{Kind: plan.File}))
+		Expect(h.Label(ctx, "/tmp/x", change.Node{Kind: change.File})).To(Equal(change.Node{Kind: change.File}))
 	})
 
 	Context("with a process in namespaces of its own for an init", func() {
@@ -125,10 +125,10 @@ var _ = Describe("Host", func() {
 		It("sees that a read-only mount and a mount point cannot be changed", func() {
 			mounted, err := Open(standIn.root)
 			Expect(err).NotTo(HaveOccurred())
-			file := plan.Node{Kind: plan.File}
-			Expect(mounted.CheckChange(plan.Change{Path: "/run/marker", From: file})).To(Succeed())
-			Expect(mounted.CheckChange(plan.Change{Path: "/run/ro/a/b", To: file})).To(MatchError(syscall.EROFS))
-			Expect(mounted.CheckChange(plan.Change{Path: "/run/bound", From: file})).To(MatchError(ContainSubstring("mount point")))
+			file := change.Node{Kind: change.File}
+			Expect(mounted.CheckChange(change.Change{Path: "/run/marker", From: file})).To(Succeed())
+			Expect(mounted.CheckChange(change.Change{Path: "/run/ro/a/b", To: file})).To(MatchError(syscall.EROFS))
+			Expect(mounted.CheckChange(change.Change{Path: "/run/bound", From: file})).To(MatchError(ContainSubstring("mount point")))
 		})
 	})
 })

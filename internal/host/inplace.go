@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 // ErrHardLinked is returned for a file whose mode and owner are not safe to change:
@@ -16,7 +16,7 @@ var ErrHardLinked = errors.New("it is a hard link to another user's file, in a d
 const capabilityXattr = "security.capability"
 
 // SetFileAttributes gives an existing file the node's owner and mode, without reading it.
-func (h *Host) SetFileAttributes(name string, node plan.Node) error {
+func (h *Host) SetFileAttributes(name string, node change.Node) error {
 	file, now, err := h.openInPlace(name)
 	if err != nil {
 		return err
@@ -38,7 +38,7 @@ func (h *Host) SetFileAttributes(name string, node plan.Node) error {
 
 // chownFile puts back the capabilities that chown(2) clears, unless the file changes
 // hands: its other owner could slip in a program of their own.
-func (h *Host) chownFile(fd int, from, to plan.Node) error {
+func (h *Host) chownFile(fd int, from, to change.Node) error {
 	xattrs, err := xattrsOf(fd)
 	if err != nil {
 		return err
@@ -53,8 +53,8 @@ func (h *Host) chownFile(fd int, from, to plan.Node) error {
 }
 
 // openInPlace opens a regular file and checks what it has opened, since the name may change hands.
-func (h *Host) openInPlace(name string) (file *os.File, owner plan.Node, err error) {
-	open, err := plan.OpenToUsers(h, name)
+func (h *Host) openInPlace(name string) (file *os.File, owner change.Node, err error) {
+	open, err := change.OpenToUsers(h, name)
 	if err != nil {
 		return nil, owner, err
 	}
@@ -71,7 +71,7 @@ func (h *Host) openInPlace(name string) (file *os.File, owner plan.Node, err err
 			case open && stat.Nlink > 1 && (stat.Uid != parent.Uid || int(stat.Uid) == h.uid):
 				err = ErrHardLinked
 			default:
-				owner = plan.Node{UID: h.swapRoot(int(stat.Uid), h.uid), GID: h.swapRoot(int(stat.Gid), h.gid)}
+				owner = change.Node{UID: h.swapRoot(int(stat.Uid), h.uid), GID: h.swapRoot(int(stat.Gid), h.gid)}
 				return nil
 			}
 			return errors.Join(err, file.Close())

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 // inParent calls f with a descriptor of the directory that holds name, and the
@@ -70,8 +70,8 @@ func unlessMissing(err error) error {
 
 // Lstat describes a path without its digest, extended attributes and time. A
 // path that is missing, or lies beneath a file or a symlink, is absent.
-func (h *Host) Lstat(name string) (plan.Node, error) {
-	var node plan.Node
+func (h *Host) Lstat(name string) (change.Node, error) {
+	var node change.Node
 	err := h.do(OpRead, name, func() error {
 		return unlessMissing(h.inParent(name, func(dir int, base string) (err error) {
 			node, err = h.stat(dir, base)
@@ -108,27 +108,27 @@ func (h *Host) ChangeTime(name string) (time.Time, error) {
 	return time.Unix(stat.Ctim.Unix()), err
 }
 
-func (h *Host) stat(dir int, base string) (plan.Node, error) {
+func (h *Host) stat(dir int, base string) (change.Node, error) {
 	var stat unix.Stat_t
 	if err := unix.Fstatat(dir, base, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
-		return plan.Node{}, err
+		return change.Node{}, err
 	}
-	node := plan.Node{
-		Kind: plan.Special, Mode: permissions(stat.Mode),
+	node := change.Node{
+		Kind: change.Special, Mode: permissions(stat.Mode),
 		UID: h.swapRoot(int(stat.Uid), h.uid), GID: h.swapRoot(int(stat.Gid), h.gid),
 	}
 	switch stat.Mode & unix.S_IFMT {
 	case unix.S_IFREG:
-		node.Kind, node.ModTime = plan.File, time.Unix(stat.Mtim.Unix()).UTC()
+		node.Kind, node.ModTime = change.File, time.Unix(stat.Mtim.Unix()).UTC()
 	case unix.S_IFDIR:
-		node.Kind = plan.Directory
+		node.Kind = change.Directory
 	case unix.S_IFLNK:
 		target := make([]byte, unix.PathMax)
 		n, err := unix.Readlinkat(dir, base, target)
 		if err != nil {
-			return plan.Node{}, err
+			return change.Node{}, err
 		}
-		node.Kind, node.Mode, node.Target = plan.Symlink, 0, string(target[:n])
+		node.Kind, node.Mode, node.Target = change.Symlink, 0, string(target[:n])
 	}
 	return node, nil
 }
@@ -148,14 +148,14 @@ func (h *Host) swapRoot(id, own int) int {
 }
 
 // Inspect describes a path fully enough to put it back later.
-func (h *Host) Inspect(name string) (plan.Node, error) {
-	var node plan.Node
+func (h *Host) Inspect(name string) (change.Node, error) {
+	var node change.Node
 	err := h.do(OpRead, name, func() error {
 		return h.inParent(name, func(dir int, base string) (err error) {
-			if node, err = h.stat(dir, base); err != nil || node.Kind == plan.Special {
+			if node, err = h.stat(dir, base); err != nil || node.Kind == change.Special {
 				return err
 			}
-			if node.Xattrs, err = readXattrs(dir, base); err != nil || node.Kind != plan.File {
+			if node.Xattrs, err = readXattrs(dir, base); err != nil || node.Kind != change.File {
 				return err
 			}
 			file, err := openAt(dir, base, unix.O_RDONLY)
@@ -166,7 +166,7 @@ func (h *Host) Inspect(name string) (plan.Node, error) {
 			return errors.Join(err, file.Close())
 		})
 	})
-	if node.Kind == plan.Absent {
+	if node.Kind == change.Absent {
 		return node, unlessMissing(err)
 	}
 	return node, err
@@ -210,7 +210,7 @@ func (h *Host) OpenFile(name string) (io.ReadCloser, error) {
 
 // ReadFile returns the contents of a file, following symlinks inside the root.
 func (h *Host) ReadFile(name string) ([]byte, error) {
-	resolved, err := plan.Resolve(h, name)
+	resolved, err := change.Resolve(h, name)
 	if err != nil {
 		return nil, err
 	}

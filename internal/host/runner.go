@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/machinist-dev/machinist/internal/message"
+	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 // but lacks the program that Label needs.
 func (h *Host) SELinux() (bool, error) {
 	node, err := h.Lstat("/sys/fs/selinux/enforce")
-	if err != nil || node.Kind == plan.Absent {
+	if err != nil || node.Kind == change.Absent {
 		return false, err
 	}
 	_, err = h.LookPath(labelProgram)
@@ -39,8 +39,8 @@ func (h *Host) BootsWithSELinux() bool {
 
 // Label returns the node with the label that the SELinux policy gives its path.
 // An original keeps the label that it had.
-func (h *Host) Label(ctx context.Context, name string, node plan.Node) (plan.Node, error) {
-	class, ok := map[plan.Kind]string{plan.File: "file", plan.Directory: "dir", plan.Symlink: "lnk_file"}[node.Kind]
+func (h *Host) Label(ctx context.Context, name string, node change.Node) (change.Node, error) {
+	class, ok := map[change.Kind]string{change.File: "file", change.Directory: "dir", change.Symlink: "lnk_file"}[node.Kind]
 	if _, labelled := node.Xattrs[labelXattr]; labelled || !ok {
 		return node, nil
 	}
@@ -54,7 +54,7 @@ func (h *Host) Label(ctx context.Context, name string, node plan.Node) (plan.Nod
 }
 
 // WithLabel returns the node with an SELinux label, unless it has one.
-func WithLabel(node plan.Node, label string) plan.Node {
+func WithLabel(node change.Node, label string) change.Node {
 	xattrs := map[string][]byte{labelXattr: []byte(label + "\x00")}
 	maps.Copy(xattrs, node.Xattrs)
 	node.Xattrs = xattrs

@@ -12,7 +12,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 	"golang.org/x/sys/unix"
 
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 // Watcher tells when something may have happened to any of a set of paths.
@@ -69,7 +69,7 @@ func (w *Watcher) Watch(names []string) error {
 	matters, dirs := map[string]bool{}, map[string]bool{w.root: true}
 	for _, name := range names {
 		matters[filepath.Join(w.root, name)] = true
-		for parent := range plan.Parents(name) {
+		for parent := range change.Parents(name) {
 			dir := filepath.Join(w.root, parent)
 			matters[dir], dirs[dir] = true, true
 		}

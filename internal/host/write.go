@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 // ErrNotEmpty is returned by Remove for a directory that has entries.
@@ -20,20 +20,20 @@ const ErrNotEmpty = unix.ENOTEMPTY
 // Create makes a file, directory or symlink where nothing is. It is not atomic,
 // so it is for temporary names; Rename then puts the result in place. The
 // contents of a file must have the node's digest.
-func (h *Host) Create(name string, node plan.Node, contents io.Reader) error {
+func (h *Host) Create(name string, node change.Node, contents io.Reader) error {
 	switch node.Kind {
-	case plan.File:
+	case change.File:
 		return h.createFile(name, node, contents)
-	case plan.Directory:
+	case change.Directory:
 		return h.createDirectory(name, node)
-	case plan.Symlink:
+	case change.Symlink:
 		return h.createSymlink(name, node)
 	default:
 		return fmt.Errorf("create %s: cannot make a node of kind %q", name, node.Kind)
 	}
 }
 
-func (h *Host) createFile(name string, node plan.Node, contents io.Reader) (err error) {
+func (h *Host) createFile(name string, node change.Node, contents io.Reader) (err error) {
 	var file *os.File
 	if err := h.do(OpCreate, name, func() (err error) {
 		file, err = h.open(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
@@ -54,7 +54,7 @@ func (h *Host) createFile(name string, node plan.Node, contents io.Reader) (err 
 	return h.finish(name, file, node, true)
 }
 
-func (h *Host) createDirectory(name string, node plan.Node) error {
+func (h *Host) createDirectory(name string, node change.Node) error {
 	if err := h.do(OpCreate, name, func() error {
 		return h.inParent(name, func(dir int, base string) error { return unix.Mkdirat(dir, base, node.Mode|0o700) })
 	}); err != nil {
@@ -63,7 +63,7 @@ func (h *Host) createDirectory(name string, node plan.Node) error {
 	return h.finishDirectory(name, node, true)
 }
 
-func (h *Host) createSymlink(name string, node plan.Node) error {
+func (h *Host) createSymlink(name string, node change.Node) error {
 	if err := h.do(OpCreate, name, func() error {
 		return h.inParent(name, func(dir int, base string) error { return unix.Symlinkat(node.Target, dir, base) })
 	}); err != nil {
@@ -82,11 +82,11 @@ func (h *Host) createSymlink(name string, node plan.Node) error {
 }
 
 // SetAttributes gives an existing directory the node's owner and mode.
-func (h *Host) SetAttributes(name string, node plan.Node) error {
+func (h *Host) SetAttributes(name string, node change.Node) error {
 	return h.finishDirectory(name, node, false)
 }
 
-func (h *Host) finishDirectory(name string, node plan.Node, isNew bool) error {
+func (h *Host) finishDirectory(name string, node change.Node, isNew bool) error {
 	dir, err := h.open(name, unix.O_RDONLY|unix.O_DIRECTORY)
 	if err != nil {
 		return &fs.PathError{Op: string(OpAttributes), Path: name, Err: err}
@@ -96,7 +96,7 @@ func (h *Host) finishDirectory(name string, node plan.Node, isNew bool) error {
 
 // finish sets the attributes of an open file or directory and makes it durable.
 // The owner goes first, because chown clears capabilities and the setuid bit.
-func (h *Host) finish(name string, file *os.File, node plan.Node, isNew bool) error {
+func (h *Host) finish(name string, file *os.File, node change.Node, isNew bool) error {
 	fd := int(file.Fd())
 	if err := h.do(OpAttributes, name, func() error {
 		if err := unix.Fchown(fd, h.swapRoot(node.UID, h.uid), h.swapRoot(node.GID, h.gid)); err != nil {
@@ -182,17 +182,17 @@ func (h *Host) SyncFileSystem(name string) error {
 // MkdirAll makes a directory with the given mode, and its parents with 0755,
 // where they are missing. It returns the directory's resolved path.
 func (h *Host) MkdirAll(name string, mode uint32) (string, error) {
-	resolved, err := plan.Resolve(h, name+"/")
+	resolved, err := change.Resolve(h, name+"/")
 	if err != nil {
 		return "", err
 	}
-	for _, dir := range slices.Backward(slices.AppendSeq([]string{resolved}, plan.Parents(resolved))) {
+	for _, dir := range slices.Backward(slices.AppendSeq([]string{resolved}, change.Parents(resolved))) {
 		if node, err := h.Lstat(dir); err != nil {
 			return "", err
-		} else if node.Kind == plan.Directory {
+		} else if node.Kind == change.Directory {
 			continue
 		}
-		node := plan.Node{Kind: plan.Directory, Mode: 0o755}
+		node := change.Node{Kind: change.Directory, Mode: 0o755}
 		if dir == resolved {
 			node.Mode = mode
 		}
@@ -208,8 +208,8 @@ func (h *Host) MkdirAll(name string, mode uint32) (string, error) {
 
 // NearestDir returns the closest directory above name that exists.
 func (h *Host) NearestDir(name string) (string, error) {
-	for dir := range plan.Parents(name) {
-		if node, err := h.Lstat(dir); err != nil || node.Kind == plan.Directory {
+	for dir := range change.Parents(name) {
+		if node, err := h.Lstat(dir); err != nil || node.Kind == change.Directory {
 			return dir, err
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machinist-dev/machinist/internal/installation"
+	"github.com/machinist-dev/machinist/internal/kube/install"
 )
 
 // daemonPolicyWatch stops the manager, leader or not, once the daemon lacks its admission
@@ -57,16 +57,16 @@ func (w daemonPolicyWatch) Start(ctx context.Context) error {
 		case <-w.changed:
 		case <-retry:
 		}
-		if retry = nil; installation.CheckDaemonPolicy(ctx, w.mgr.GetCache()) == nil {
+		if retry = nil; install.CheckDaemonPolicy(ctx, w.mgr.GetCache()) == nil {
 			continue
 		}
 		// The three caches do not move in step, so the API server has the last word.
-		switch err := installation.CheckDaemonPolicy(ctx, w.mgr.GetAPIReader()); {
-		case errors.Is(err, installation.ErrDaemonUnconfined):
+		switch err := install.CheckDaemonPolicy(ctx, w.mgr.GetAPIReader()); {
+		case errors.Is(err, install.ErrDaemonUnconfined):
 			return err
 		case err != nil && ctx.Err() == nil:
 			w.mgr.GetLogger().Error(err, "Cannot check the daemon's admission policy; will try again")
 		}
-		retry = time.After(installation.Recheck)
+		retry = time.After(install.Recheck)
 	}
 }

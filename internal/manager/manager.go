@@ -20,19 +20,16 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/controller/defaults"
 	"github.com/machinist-dev/machinist/internal/controller/drain"
-	"github.com/machinist-dev/machinist/internal/controller/generator"
+	"github.com/machinist-dev/machinist/internal/controller/generate"
 	"github.com/machinist-dev/machinist/internal/controller/maintenance"
-	"github.com/machinist-dev/machinist/internal/controller/marks"
 	"github.com/machinist-dev/machinist/internal/controller/metrics"
+	"github.com/machinist-dev/machinist/internal/controller/nodemarks"
 	"github.com/machinist-dev/machinist/internal/controller/nodestatus"
-	"github.com/machinist-dev/machinist/internal/controller/policy"
-	"github.com/machinist-dev/machinist/internal/controller/rebootrequired"
 	"github.com/machinist-dev/machinist/internal/controller/render"
 	"github.com/machinist-dev/machinist/internal/controller/rollout"
-	"github.com/machinist-dev/machinist/internal/controller/template"
-	"github.com/machinist-dev/machinist/internal/installation"
-	"github.com/machinist-dev/machinist/internal/nodecache"
-	"github.com/machinist-dev/machinist/internal/webhook"
+	"github.com/machinist-dev/machinist/internal/kube/install"
+	"github.com/machinist-dev/machinist/internal/kube/nodecache"
+	"github.com/machinist-dev/machinist/internal/manager/webhook"
 )
 
 // Options configure a manager.
@@ -73,25 +70,26 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 	if err != nil {
 		return fmt.Errorf("creating the manager: %w", err)
 	}
-	if err := installation.CheckAlone(ctx, mgr.GetAPIReader()); err != nil {
+	if err := install.CheckAlone(ctx, mgr.GetAPIReader()); err != nil {
 		return err
 	}
-	if err := installation.CheckDaemonPolicy(ctx, mgr.GetAPIReader()); err != nil {
+	if err := install.CheckDaemonPolicy(ctx, mgr.GetAPIReader()); err != nil {
 		return err
 	}
 	if err := errors.Join(
 		watchDaemonPolicy(ctx, mgr),
 		defaults.Setup(mgr),
-		template.Setup(mgr, opts.Namespace),
-		generator.Setup(mgr),
+		generate.SetupBase(mgr, opts.Namespace),
+		generate.Setup(mgr),
 		render.Setup(mgr),
 		rollout.Setup(mgr, opts.Namespace, opts.NodeName),
 		maintenance.Setup(mgr),
 		drain.Setup(mgr, opts.Namespace),
-		marks.Setup(mgr),
+		nodemarks.Setup(mgr),
+		nodemarks.SetupPolicyStamp(mgr),
 		nodestatus.Setup(mgr),
-		policy.Setup(mgr),
-		rebootrequired.Setup(mgr),
+		defaults.SetupDisruptionStatus(mgr),
+		maintenance.SetupRebootRequired(mgr),
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("ping", healthz.Ping),
 	); err != nil {
@@ -120,7 +118,7 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 
 func (o Options) runtimeOptions(ctx context.Context, own prometheus.Gatherer) ctrl.Options {
 	return ctrl.Options{
-		Scheme:                 installation.Scheme(),
+		Scheme:                 install.Scheme(),
 		Logger:                 quietShutdown(ctx, o.Logger),
 		Metrics:                o.metricsOptions(own),
 		HealthProbeBindAddress: o.HealthProbeBindAddress,
@@ -130,7 +128,7 @@ func (o Options) runtimeOptions(ctx context.Context, own prometheus.Gatherer) ct
 			ByObject: map[client.Object]cache.ByObject{
 				&corev1.Node{}:              {Transform: nodecache.Transform},
 				&mcfgv1.MachineConfigNode{}: {Transform: nodecache.Transform},
-				&appsv1.DaemonSet{}:         {Label: labels.SelectorFromSet(labels.Set(installation.DaemonLabels()))},
+				&appsv1.DaemonSet{}:         {Label: labels.SelectorFromSet(labels.Set(install.DaemonLabels()))},
 				&corev1.Secret{}:            {Namespaces: map[string]cache.Config{o.Namespace: {}}},
 			},
 		},

@@ -21,7 +21,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/cli"
-	"github.com/machinist-dev/machinist/internal/ignition"
+	"github.com/machinist-dev/machinist/internal/config/ignition"
 )
 
 // folder lies beside the repository.

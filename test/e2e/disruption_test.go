@@ -12,7 +12,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
@@ -117,7 +117,7 @@ WantedBy=multi-user.target
 
 	It("is drained and rebooted for the force file", func(ctx SpecContext) {
 		o := c.observe(ctx)
-		run(ctx, "touch "+plan.ForceFile)
+		run(ctx, "touch "+change.ForceFile)
 		Eventually(ctx, o.observations).Should(And(HaveField("Reboots", ConsistOf("node")), HaveField("UnsafeReboots", BeEmpty())))
 		c.awaitPool(ctx, mcfgv1.WorkerPool, Equal(stock))
 		c.expectNothingForbidden()

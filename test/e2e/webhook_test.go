@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/webhook"
+	"github.com/machinist-dev/machinist/internal/manager/webhook"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 

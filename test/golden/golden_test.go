@@ -1,5 +1,5 @@
 // Package golden_test keeps rendered names as they are. If one changes, upgrading
-// Machinist updates every node of such a pool. Golden hosts are in internal/apply.
+// Machinist updates every node of such a pool. Golden hosts are in internal/update.
 package golden_test
 
 import (

@@ -10,7 +10,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 // host is the truth about a machine, whatever its Node says.
@@ -41,7 +41,7 @@ type notes = map[string]string
 // runDaemon takes a daemon one step further. The real one reads its Node from the
 // API server and writes under its resourceVersion, which makes each step atomic.
 func (w *world) runDaemon(node *corev1.Node) {
-	h, n := w.hosts[node.Name], nodestate.Of(node)
+	h, n := w.hosts[node.Name], protocol.Of(node)
 	switch {
 	case h.cutOff, n.Excluded:
 	case h.stage == applying:
@@ -68,11 +68,11 @@ func (w *world) runDaemon(node *corev1.Node) {
 }
 
 // follow is what a daemon does about its orders while its host is at rest.
-func (w *world) follow(h *host, n nodestate.Node) notes {
+func (w *world) follow(h *host, n protocol.Node) notes {
 	goal := cmp.Or(n.Desired, h.config)
 	change, reboot := goal != h.config, h.owesReboot || n.RebootDue()
 	concluding := !change && n.Answered() && slices.Contains([]machinistv1.Phase{machinistv1.PhaseConfirming, machinistv1.PhaseUncordoning}, n.Phase)
-	ask := func(phase machinistv1.Phase, request nodestate.Request) notes {
+	ask := func(phase machinistv1.Phase, request protocol.Request) notes {
 		news := atWork(n, phase)
 		news[mcfgv1.DesiredDrainAnnotation] = string(request)
 		return news
@@ -86,7 +86,7 @@ func (w *world) follow(h *host, n nodestate.Node) notes {
 	case !n.MidUpdate() && !h.owesReboot, n.Hold != "" && (reboot || !concluding):
 		return notes{}
 	case (reboot || (change && !w.gentle)) && !n.Drained():
-		return ask(machinistv1.PhaseDraining, nodestate.Drain(n.Desired))
+		return ask(machinistv1.PhaseDraining, protocol.Drain(n.Desired))
 	case change:
 		w.applies(n.Name)
 		h.stage, h.config, h.owesReboot, h.drifted = applying, goal, !w.gentle, false
@@ -104,7 +104,7 @@ func (w *world) follow(h *host, n nodestate.Node) notes {
 		}
 		return news
 	case !n.Released():
-		return ask(machinistv1.PhaseUncordoning, nodestate.Uncordon(h.config))
+		return ask(machinistv1.PhaseUncordoning, protocol.Uncordon(h.config))
 	default:
 		news := atWork(n, "")
 		news[mcfgv1.StateAnnotation], news[mcfgv1.CurrentConfigAnnotation] = string(mcfgv1.NodeDone), h.config
@@ -112,7 +112,7 @@ func (w *world) follow(h *host, n nodestate.Node) notes {
 	}
 }
 
-func atWork(n nodestate.Node, phase machinistv1.Phase) notes {
+func atWork(n protocol.Node, phase machinistv1.Phase) notes {
 	return notes{
 		mcfgv1.StateAnnotation: string(mcfgv1.NodeWorking), machinistv1.PhaseAnnotation: string(phase), machinistv1.AttemptAnnotation: n.Order(),
 		machinistv1.DriftAnnotation: "", machinistv1.InPlaceAnnotation: "",

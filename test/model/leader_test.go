@@ -28,10 +28,9 @@ import (
 
 	"github.com/machinist-dev/machinist/internal/controller/drain"
 	"github.com/machinist-dev/machinist/internal/controller/maintenance"
-	"github.com/machinist-dev/machinist/internal/controller/marks"
-	"github.com/machinist-dev/machinist/internal/controller/rebootrequired"
+	"github.com/machinist-dev/machinist/internal/controller/nodemarks"
 	"github.com/machinist-dev/machinist/internal/controller/rollout"
-	"github.com/machinist-dev/machinist/internal/installation"
+	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
@@ -65,8 +64,8 @@ func newLeader(w *world, name string) *leader {
 	add("rollout", poolKind, rollout.Setup(l, fixture.Namespace, ""))
 	add("drain", nodeKind, drain.Setup(l, fixture.Namespace))
 	add("maintenance", poolKind, maintenance.Setup(l)) // It has one key, whatever the name.
-	add("marks", nodeKind, marks.Setup(l))
-	add("reboot-required", nodeKind, rebootrequired.Setup(l))
+	add("marks", nodeKind, nodemarks.Setup(l))
+	add("reboot-required", nodeKind, maintenance.SetupRebootRequired(l))
 	return l
 }
 
@@ -129,8 +128,8 @@ func (l link) Get(ctx context.Context, key client.ObjectKey, into client.Object,
 }
 
 func (l link) List(ctx context.Context, into client.ObjectList, opts ...client.ListOption) error {
-	if crds, ok := into.(*metav1.PartialObjectMetadataList); ok && crds.GroupVersionKind() == installation.CRDKind() {
-		for name := range installation.Kinds() {
+	if crds, ok := into.(*metav1.PartialObjectMetadataList); ok && crds.GroupVersionKind() == install.CRDKind() {
+		for name := range install.Kinds() {
 			crds.Items = append(crds.Items, metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: name, UID: "crd"}})
 		}
 		return nil

@@ -35,7 +35,7 @@ type scenario struct {
 
 func scenarios() []scenario {
 	return []scenario{
-		{"render", render},
+		{"render", measureRender},
 		{"daemon", idleDaemon},
 		{"failover", failover},
 		{"10", rollout{nodes: 10, slots: 1, runs: 5}.measure},

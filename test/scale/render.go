@@ -7,12 +7,12 @@ import (
 	"time"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
-// render times the renderer on a megabyte, which is near all that etcd can store, in ever more configs.
-func render(context.Context, *lab) (rows []row, err error) {
+// measureRender times the renderer on a megabyte, which is near all that etcd can store, in ever more configs.
+func measureRender(context.Context, *lab) (rows []row, err error) {
 	const size, overhead = 1_000_000, 200
 	for _, count := range []int{200, 2000} {
 		configs := make([]mcfgv1.MachineConfig, count)
@@ -23,7 +23,7 @@ func render(context.Context, *lab) (rows []row, err error) {
 		var times []float64
 		for range 5 {
 			began := time.Now()
-			if _, err := merge.Render(mcfgv1.WorkerPool, configs); err != nil {
+			if _, err := render.Render(mcfgv1.WorkerPool, configs); err != nil {
 				return nil, err
 			}
 			times = append(times, time.Since(began).Seconds()*1000)

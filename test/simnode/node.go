@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machinist-dev/machinist/internal/daemon"
-	"github.com/machinist-dev/machinist/internal/guard"
+	"github.com/machinist-dev/machinist/internal/update/guard"
 	"github.com/machinist-dev/machinist/test/simhost"
 )
 

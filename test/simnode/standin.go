@@ -19,8 +19,8 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/merge"
-	"github.com/machinist-dev/machinist/internal/requeue"
+	"github.com/machinist-dev/machinist/internal/config/render"
+	"github.com/machinist-dev/machinist/internal/kube/requeue"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
@@ -166,5 +166,5 @@ func (s StandIn) matches(ctx context.Context, notes map[string]string) (bool, er
 	if err := s.client.Get(ctx, client.ObjectKey{Name: desired}, config); err != nil {
 		return false, err
 	}
-	return merge.IsEmpty(config.Spec), nil
+	return render.IsEmpty(config.Spec), nil
 }

@@ -9,7 +9,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 // Annotations with which a test steers a stand-in that has Trials set.
@@ -27,12 +27,12 @@ const RollbackReason = "the stand-in was told to roll this config back"
 
 // trial is a node that goes through the phases of an update with a reboot.
 type trial struct {
-	nodestate.Node
+	protocol.Node
 	notes map[string]string
 }
 
 func stepTrial(node *corev1.Node, matches bool) {
-	t := trial{nodestate.Of(node), node.Annotations}
+	t := trial{protocol.Of(node), node.Annotations}
 	matches = matches || t.notes[Match] == t.Desired
 	switch {
 	case !t.Announced():
@@ -50,7 +50,7 @@ func stepTrial(node *corev1.Node, matches bool) {
 		t.conclude()
 	case !t.Drained():
 		t.enter(machinistv1.PhaseDraining)
-		t.notes[mcfgv1.DesiredDrainAnnotation] = string(nodestate.Drain(t.Desired))
+		t.notes[mcfgv1.DesiredDrainAnnotation] = string(protocol.Drain(t.Desired))
 	default:
 		t.try(string(node.UID) + "-" + node.ResourceVersion)
 	}
@@ -82,7 +82,7 @@ func (t trial) reboot() {
 	switch {
 	case !t.Drained():
 		t.enter(machinistv1.PhaseDraining)
-		t.notes[mcfgv1.DesiredDrainAnnotation] = string(nodestate.Drain(t.Desired))
+		t.notes[mcfgv1.DesiredDrainAnnotation] = string(protocol.Drain(t.Desired))
 	case !t.Begun():
 		t.enter(machinistv1.PhaseRebooting)
 	case t.Phase == machinistv1.PhaseRebooting:
@@ -105,7 +105,7 @@ func (t trial) decline() {
 		t.degrade(machinistv1.PhaseConfirming)
 	case !t.Released():
 		t.degrade(machinistv1.PhaseUncordoning)
-		t.notes[mcfgv1.DesiredDrainAnnotation] = string(nodestate.Uncordon(t.Current))
+		t.notes[mcfgv1.DesiredDrainAnnotation] = string(protocol.Uncordon(t.Current))
 	default:
 		t.degrade(machinistv1.PhaseRolledBack)
 	}
@@ -114,7 +114,7 @@ func (t trial) decline() {
 func (t trial) conclude() {
 	if !t.Released() {
 		t.enter(machinistv1.PhaseUncordoning)
-		t.notes[mcfgv1.DesiredDrainAnnotation] = string(nodestate.Uncordon(t.Desired))
+		t.notes[mcfgv1.DesiredDrainAnnotation] = string(protocol.Uncordon(t.Desired))
 		return
 	}
 	t.enter("")

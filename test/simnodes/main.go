@@ -24,7 +24,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machinist-dev/machinist/internal/installation"
+	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/test/simhost"
 	"github.com/machinist-dev/machinist/test/simnode"
 )
@@ -74,7 +74,7 @@ func newNodes(kubeconfig, dir, downtime string, names []string) ([]*simnode.Node
 	config.QPS = -1
 	log := logr.FromSlogHandler(slog.NewTextHandler(os.Stderr, nil))
 	ctrl.SetLogger(log)
-	kubelet, err := client.New(config, client.Options{Scheme: installation.Scheme()})
+	kubelet, err := client.New(config, client.Options{Scheme: install.Scheme()})
 	if err != nil {
 		return nil, fmt.Errorf("making a client: %w", err)
 	}

@@ -1,7 +1,8 @@
 // Package defaults creates the objects that a new installation needs: the
-// ControllerConfig, the MachineConfiguration, and the pools master and worker.
+// ControllerConfig, the MachineConfiguration, and the pools master and worker. It
+// also writes the MachineConfiguration's status.
 //
-// It does so only while no host has been configured. After that, a missing object may be
+// It creates them only while no host has been configured. After that, a missing object may be
 // on its way back, and an empty default in its place would strip hosts or end a pause.
 package defaults
 
@@ -24,11 +25,11 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
-	"github.com/machinist-dev/machinist/internal/installation"
-	"github.com/machinist-dev/machinist/internal/merge"
-	"github.com/machinist-dev/machinist/internal/nodecache"
-	"github.com/machinist-dev/machinist/internal/nodestate"
-	"github.com/machinist-dev/machinist/internal/requeue"
+	"github.com/machinist-dev/machinist/internal/config/render"
+	"github.com/machinist-dev/machinist/internal/kube/install"
+	"github.com/machinist-dev/machinist/internal/kube/nodecache"
+	"github.com/machinist-dev/machinist/internal/kube/requeue"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 const (
@@ -112,10 +113,10 @@ func (r *reconciler) missing(ctx context.Context) (missing []client.Object, err 
 
 // configured reports whether a pool has the node, or its host holds a config that is not empty.
 func configured(node corev1.Node) bool {
-	n := nodestate.Of(&node)
-	pool, _ := merge.PoolOf(n.Current)
+	n := protocol.Of(&node)
+	pool, _ := render.PoolOf(n.Current)
 	// An empty spec always has a name.
-	empty, _ := merge.Name(pool, mcfgv1.MachineConfigSpec{})
+	empty, _ := render.Name(pool, mcfgv1.MachineConfigSpec{})
 	return n.Desired != "" || (n.Current != "" && n.Current != empty)
 }
 
@@ -124,7 +125,7 @@ func configured(node corev1.Node) bool {
 func (r *reconciler) awaitsDaemons(ctx context.Context, nodes []corev1.Node) (bool, error) {
 	var silent, managedBefore bool
 	for i := range nodes {
-		if n := nodestate.Of(&nodes[i]); !n.Announced() && !n.Excluded && n.Healthy() && nodes[i].Labels[corev1.LabelOSStable] != string(corev1.Windows) {
+		if n := protocol.Of(&nodes[i]); !n.Announced() && !n.Excluded && n.Healthy() && nodes[i].Labels[corev1.LabelOSStable] != string(corev1.Windows) {
 			silent, managedBefore = true, managedBefore || n.Admission > 0
 		}
 	}
@@ -139,7 +140,7 @@ func (r *reconciler) awaitsDaemons(ctx context.Context, nodes []corev1.Node) (bo
 		return true, nil
 	}
 	var daemons appsv1.DaemonSetList
-	if err := r.live.List(ctx, &daemons, installation.DaemonLabels()); err != nil {
+	if err := r.live.List(ctx, &daemons, install.DaemonLabels()); err != nil {
 		return false, fmt.Errorf("looking for the daemon's DaemonSet: %w", err)
 	}
 	return len(daemons.Items) > 0 && time.Since(r.waitingSince) < daemonTimeout, nil

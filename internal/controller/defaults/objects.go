@@ -7,20 +7,20 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
-	"github.com/machinist-dev/machinist/internal/generate"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/config/generate"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 // Objects returns the defaults. config/samples/defaults.yaml has the same, for users to apply.
 func Objects() []client.Object {
-	master := pool(mcfgv1.MasterPool, metav1.LabelSelectorOpExists, nodestate.ControlPlaneLabel)
+	master := pool(mcfgv1.MasterPool, metav1.LabelSelectorOpExists, protocol.ControlPlaneLabel)
 	master.Annotations = map[string]string{machinistv1.AllControlPlaneLabelsAnnotation: "true"}
 	return []client.Object{
 		&mcfgv1.ControllerConfig{ObjectMeta: metav1.ObjectMeta{Name: mcfgv1.ControllerConfigName}},
 		&operatorv1.MachineConfiguration{ObjectMeta: metav1.ObjectMeta{Name: operatorv1.MachineConfigurationName}},
 		master,
 		// Stock clusters do not label their workers.
-		pool(mcfgv1.WorkerPool, metav1.LabelSelectorOpDoesNotExist, nodestate.RoleLabels()...),
+		pool(mcfgv1.WorkerPool, metav1.LabelSelectorOpDoesNotExist, protocol.RoleLabels()...),
 	}
 }
 

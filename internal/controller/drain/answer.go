@@ -7,13 +7,12 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/marks"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 // answerDrain tells all who have asked that the node is empty.
 func answerDrain(node *corev1.Node) {
-	n := nodestate.Of(node)
+	n := protocol.Of(node)
 	if daemonAsks(n) {
 		answerDaemon(node)
 		node.Annotations[machinistv1.DrainedForAnnotation] = strconv.FormatInt(n.Admission, 10)
@@ -21,7 +20,7 @@ func answerDrain(node *corev1.Node) {
 	if n.Maintenance != "" {
 		node.Annotations[machinistv1.MaintenanceDrainedAnnotation] = n.Maintenance
 	}
-	marks.ForgetProgress(node)
+	protocol.ForgetProgress(node)
 }
 
 func answerDaemon(node *corev1.Node) {

@@ -17,20 +17,19 @@ import (
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/eviction"
-	"github.com/machinist-dev/machinist/internal/marks"
-	"github.com/machinist-dev/machinist/internal/membership"
-	"github.com/machinist-dev/machinist/internal/message"
-	"github.com/machinist-dev/machinist/internal/nodecache"
-	"github.com/machinist-dev/machinist/internal/nodestate"
-	"github.com/machinist-dev/machinist/internal/requeue"
+	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/kube/evict"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/kube/nodecache"
+	"github.com/machinist-dev/machinist/internal/kube/requeue"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 type reconciler struct {
 	client   client.Client
 	live     client.Reader
 	recorder events.EventRecorder
-	evictor  eviction.Evictor
+	evictor  evict.Evictor
 	ledgers  *ledgers
 	lanes    *requeue.Lanes
 }
@@ -50,10 +49,10 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	pools, err := nodecache.Pools(ctx, r.client)
-	if err != nil || (taskOf(nodestate.Of(node)) == none && !abandoned(pools, node)) {
+	if err != nil || (taskOf(protocol.Of(node)) == none && !abandoned(pools, node)) {
 		return ctrl.Result{}, err
 	}
-	result, err := r.lanes.Run(membership.NewResolver(pools).Assign(node).Pool, req, func() (ctrl.Result, error) {
+	result, err := r.lanes.Run(poolspec.NewResolver(pools).Assign(node).Pool, req, func() (ctrl.Result, error) {
 		return r.serve(ctx, node.DeepCopy())
 	})
 	return result, client.IgnoreNotFound(err)
@@ -61,7 +60,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 // serve takes a node from the cache.
 func (r *reconciler) serve(ctx context.Context, node *corev1.Node) (ctrl.Result, error) {
-	if n := nodestate.Of(node); taskOf(n) == drain && n.Cordoned {
+	if n := protocol.Of(node); taskOf(n) == drain && n.Cordoned {
 		// An eviction has no precondition on the Node and cannot be taken back, so it must not
 		// follow from a request that has since gone. In a first pass, the cordon proves that.
 		node = &corev1.Node{}
@@ -69,7 +68,7 @@ func (r *reconciler) serve(ctx context.Context, node *corev1.Node) (ctrl.Result,
 			return ctrl.Result{}, err
 		}
 	}
-	n := nodestate.Of(node)
+	n := protocol.Of(node)
 	switch task := taskOf(n); {
 	case task == answerUncordon:
 		return ctrl.Result{}, r.patch(ctx, node, func() { answerDaemon(node) })
@@ -103,14 +102,14 @@ func (r *reconciler) serve(ctx context.Context, node *corev1.Node) (ctrl.Result,
 func (r *reconciler) release(ctx context.Context, node *corev1.Node) error {
 	ours := metav1.HasAnnotation(node.ObjectMeta, machinistv1.CordonedAnnotation)
 	err := r.patch(ctx, node, func() {
-		marks.Uncordon(node)
-		if request := nodestate.Of(node).Drain; request != "" && !request.IsDrain() {
+		protocol.UncordonNode(node)
+		if request := protocol.Of(node).Drain; request != "" && !request.IsDrain() {
 			answerDaemon(node)
 		}
-		if nodestate.Of(node).Concluded() {
+		if protocol.Of(node).Concluded() {
 			// This spares the node a write of its own.
-			marks.Untaint(node)
-			marks.Unprotect(node)
+			protocol.Untaint(node)
+			protocol.Unprotect(node)
 		}
 	})
 	if err == nil && ours {
@@ -120,7 +119,7 @@ func (r *reconciler) release(ctx context.Context, node *corev1.Node) error {
 }
 
 func (r *reconciler) rejoin(ctx context.Context, node *corev1.Node) error {
-	return r.patch(ctx, node, func() { marks.RejoinLoadBalancers(node) })
+	return r.patch(ctx, node, func() { protocol.RejoinLoadBalancers(node) })
 }
 
 // patch stores what edit changes on node, if anything.

@@ -11,26 +11,25 @@ import (
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/eviction"
-	"github.com/machinist-dev/machinist/internal/marks"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/kube/evict"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 // drain makes one pass: the cordon, the delay, the pods, and then their volumes.
 func (r *reconciler) drain(ctx context.Context, node *corev1.Node, t terms) (ctrl.Result, error) {
-	n, now := nodestate.Of(node), time.Now()
+	n, now := protocol.Of(node), time.Now()
 	if n.Drained() || n.Emptied() {
 		return ctrl.Result{}, r.patch(ctx, node, func() { answerDrain(node) })
 	}
 	p := t.policyFor(n)
-	s := scheduleOf(node, p, now)
+	s := timingOf(node, p, now)
 	delay, delayed := s.delay(now)
 	err := r.patch(ctx, node, func() {
 		s.record(node)
-		marks.Cordon(node)
+		protocol.CordonNode(node)
 		// The only node keeps its pods, and no other could take their traffic.
 		if !t.alone {
-			marks.LeaveLoadBalancers(node)
+			protocol.LeaveLoadBalancers(node)
 		}
 		if delayed {
 			delay.record(node)
@@ -46,13 +45,13 @@ func (r *reconciler) drain(ctx context.Context, node *corev1.Node, t terms) (ctr
 		return ctrl.Result{RequeueAfter: delay.next}, nil
 	}
 	// The cache drops a Node's volumes, but this one was read live or has come back from the patch.
-	return r.empty(ctx, eviction.Drain{Node: node, EvictFrom: s.evictFrom, WaitFor: p.waitFor, OnlyWait: t.alone}, s, p.err)
+	return r.empty(ctx, evict.Drain{Node: node, EvictFrom: s.evictFrom, WaitFor: p.waitFor, OnlyWait: t.alone}, s, p.err)
 }
 
 // empty evicts, unless the policy has a fault, and answers the drain once nothing is left to wait for.
-func (r *reconciler) empty(ctx context.Context, d eviction.Drain, s schedule, fault error) (ctrl.Result, error) {
+func (r *reconciler) empty(ctx context.Context, d evict.Drain, s timing, fault error) (ctrl.Result, error) {
 	node, now, err := d.Node, time.Now(), fault
-	var pods eviction.Result
+	var pods evict.Result
 	if err == nil {
 		pods, err = r.evictor.Pass(ctx, d, now)
 	}

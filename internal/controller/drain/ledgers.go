@@ -13,7 +13,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/nodecache"
+	"github.com/machinist-dev/machinist/internal/kube/nodecache"
 )
 
 // terms are what every drain depends on. They are not to be changed.

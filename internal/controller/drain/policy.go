@@ -7,8 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/labelselector"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/kube/labelselector"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 // policy is what RolloutPolicies ask of a drain.
@@ -32,7 +32,7 @@ func policyFrom(spec machinistv1.RolloutPolicySpec) policy {
 }
 
 // policyFor honours the policy of each pool that has a slot for the node.
-func (t terms) policyFor(n nodestate.Node) policy {
+func (t terms) policyFor(n protocol.Node) policy {
 	var all policy
 	for i := range t.pools {
 		pool := &t.pools[i]

@@ -7,8 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/eviction"
-	"github.com/machinist-dev/machinist/internal/message"
+	"github.com/machinist-dev/machinist/internal/kube/evict"
+	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
 const (
@@ -36,7 +36,7 @@ type progress struct {
 }
 
 // delay returns the progress of a drain that may not evict yet.
-func (s schedule) delay(now time.Time) (p progress, delayed bool) {
+func (s timing) delay(now time.Time) (p progress, delayed bool) {
 	if !s.evictFrom.After(s.cordoned) || !now.Before(s.evictFrom) {
 		return progress{}, false
 	}
@@ -48,7 +48,7 @@ func (s schedule) delay(now time.Time) (p progress, delayed bool) {
 }
 
 // after returns the progress of a drain whose pass has left these pods and volumes.
-func (s schedule) after(pods eviction.Result, volumes []string, now time.Time) progress {
+func (s timing) after(pods evict.Result, volumes []string, now time.Time) progress {
 	p := progress{blocked: pods.Blocked, waiting: pods.Terminating, next: gentleInterval}
 	switch {
 	case len(pods.Terminating) > 0:
@@ -77,7 +77,7 @@ func (s schedule) after(pods eviction.Result, volumes []string, now time.Time) p
 
 // detachDeadline comes before drainTimeout. Otherwise a volume that never
 // detaches would have the node emptied and given back again and again.
-func (s schedule) detachDeadline(since time.Time) time.Time {
+func (s timing) detachDeadline(since time.Time) time.Time {
 	deadline := since.Add(detachTimeout)
 	if latest := s.timesOut.Add(-2 * gentleInterval); !s.timesOut.IsZero() && latest.Before(deadline) {
 		return latest

@@ -10,17 +10,17 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/eviction"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/kube/evict"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 var _ = Describe("A drain that began at noon", func() {
 	var node *corev1.Node
 	at := func(second int) time.Time { return time.Date(2026, 1, 1, 12, 0, second, 0, time.UTC) }
-	terminating, disk := eviction.Result{Terminating: []string{"pod a/b"}}, []string{"disk"}
+	terminating, disk := evict.Result{Terminating: []string{"pod a/b"}}, []string{"disk"}
 	// pass keeps nothing but the Node, like a manager that restarts each time. It returns whether the drain goes on.
-	pass := func(second int, p policy, pods eviction.Result, volumes []string) bool {
-		s := scheduleOf(node, p, at(second))
+	pass := func(second int, p policy, pods evict.Result, volumes []string) bool {
+		s := timingOf(node, p, at(second))
 		s.record(node)
 		node.Spec.Unschedulable = true
 		state, delayed := s.delay(at(second))
@@ -37,7 +37,7 @@ var _ = Describe("A drain that began at noon", func() {
 		pass(0, policy{}, terminating, nil)
 	})
 
-	DescribeTable("writes nothing for ten seconds, and then what it waits for", func(pods eviction.Result, volumes []string, want string) {
+	DescribeTable("writes nothing for ten seconds, and then what it waits for", func(pods evict.Result, volumes []string, want string) {
 		before := node.DeepCopy()
 		Expect(pass(9, policy{}, pods, volumes)).To(BeTrue())
 		Expect(node).To(Equal(before))
@@ -50,19 +50,19 @@ var _ = Describe("A drain that began at noon", func() {
 		Expect(node).To(Equal(before))
 	},
 		Entry("with a pod", terminating, nil, "pod a/b"),
-		Entry("with a volume", eviction.Result{}, disk, "volume disk to detach, until 2026-01-01T12:02:10Z at most"),
+		Entry("with a volume", evict.Result{}, disk, "volume disk to detach, until 2026-01-01T12:02:10Z at most"),
 	)
 
 	It("reports a blocked pod at once", func() {
-		Expect(pass(1, policy{}, eviction.Result{Blocked: []string{"pod a/c"}, Terminating: []string{"pod a/b"}}, nil)).To(BeTrue())
+		Expect(pass(1, policy{}, evict.Result{Blocked: []string{"pod a/c"}, Terminating: []string{"pod a/b"}}, nil)).To(BeTrue())
 		Expect(node.Annotations).To(HaveKeyWithValue(machinistv1.DrainBlockedAnnotation, "pod a/c"))
 	})
 
 	DescribeTable("waits for a volume, from when the last pod has gone,", func(p policy, until int) {
 		Expect(pass(600, p, terminating, nil)).To(BeTrue())
-		Expect(pass(700, p, eviction.Result{}, disk)).To(BeTrue())
-		Expect(pass(until-1, p, eviction.Result{}, disk)).To(BeTrue())
-		Expect(pass(until, p, eviction.Result{}, disk)).To(BeFalse())
+		Expect(pass(700, p, evict.Result{}, disk)).To(BeTrue())
+		Expect(pass(until-1, p, evict.Result{}, disk)).To(BeTrue())
+		Expect(pass(until, p, evict.Result{}, disk)).To(BeFalse())
 	},
 		Entry("for two minutes", policy{}, 820),
 		Entry("for two minutes under a long drainTimeout", policy{timeout: time.Hour}, 820),
@@ -71,8 +71,8 @@ var _ = Describe("A drain that began at noon", func() {
 
 	DescribeTable("bounds that wait if its recorded start", func(since string) {
 		node.Annotations[machinistv1.DrainDetachingAnnotation] = since
-		Expect(pass(20, policy{}, eviction.Result{}, disk)).To(BeTrue())
-		Expect(pass(140, policy{}, eviction.Result{}, disk)).To(BeFalse())
+		Expect(pass(20, policy{}, evict.Result{}, disk)).To(BeTrue())
+		Expect(pass(140, policy{}, evict.Result{}, disk)).To(BeFalse())
 	},
 		Entry("is garbled", "soon"),
 		Entry("lies ahead", "2030-01-01T00:00:00Z"),
@@ -80,26 +80,26 @@ var _ = Describe("A drain that began at noon", func() {
 
 	It("waits out the whole of drainDelay, and again after someone has uncordoned the node", func() {
 		p := policy{delay: time.Minute}
-		Expect(pass(60, p, eviction.Result{}, nil)).To(BeTrue())
+		Expect(pass(60, p, evict.Result{}, nil)).To(BeTrue())
 		Expect(waiting()).To(Equal("drainDelay to end at 2026-01-01T12:01:01Z"))
 		Expect(pass(61, p, terminating, nil)).To(BeTrue())
 		Expect(waiting()).To(BeEmpty())
 
 		node.Spec.Unschedulable = false
-		Expect(pass(100, p, eviction.Result{}, nil)).To(BeTrue())
-		Expect(pass(160, p, eviction.Result{}, nil)).To(BeTrue())
-		Expect(pass(161, p, eviction.Result{}, nil)).To(BeFalse())
-		Expect(nodestate.Of(node).DrainStarted).To(Equal(at(0)), "drainTimeout counts on")
+		Expect(pass(100, p, evict.Result{}, nil)).To(BeTrue())
+		Expect(pass(160, p, evict.Result{}, nil)).To(BeTrue())
+		Expect(pass(161, p, evict.Result{}, nil)).To(BeFalse())
+		Expect(protocol.Of(node).DrainStarted).To(Equal(at(0)), "drainTimeout counts on")
 	})
 })
 
-var _ = DescribeTable("The delay and the timeout", func(edit func(*terms, *nodestate.Node), delay, timeout time.Duration) {
+var _ = DescribeTable("The delay and the timeout", func(edit func(*terms, *protocol.Node), delay, timeout time.Duration) {
 	pool := func(name, node string) mcfgv1.MachineConfigPool {
 		return mcfgv1.MachineConfigPool{
 			ObjectMeta: metav1.ObjectMeta{Name: name}, Status: mcfgv1.MachineConfigPoolStatus{Slots: []mcfgv1.Slot{{Node: node}}},
 		}
 	}
-	n := nodestate.Node{Name: "n", Current: "a", Desired: "b"}
+	n := protocol.Node{Name: "n", Current: "a", Desired: "b"}
 	t := terms{pools: []mcfgv1.MachineConfigPool{pool("old", "n"), pool("new", "n"), pool("other", "m")}, policies: map[string]policy{
 		"old": {delay: time.Minute, timeout: time.Hour}, "new": {delay: time.Second}, "other": {delay: time.Hour, timeout: time.Second},
 	}}
@@ -107,9 +107,9 @@ var _ = DescribeTable("The delay and the timeout", func(edit func(*terms, *nodes
 	p := t.policyFor(n)
 	Expect([]time.Duration{p.delay, p.timeout}).To(HaveExactElements(delay, timeout))
 },
-	Entry("are those of each pool with a slot", func(*terms, *nodestate.Node) {}, time.Minute, time.Hour),
-	Entry("in a cluster of one node", func(t *terms, _ *nodestate.Node) { t.alone = true }, time.Duration(0), time.Hour),
-	Entry("for a rollback", func(_ *terms, n *nodestate.Node) { n.OnTrial = true }, time.Duration(0), time.Hour),
-	Entry("for someone's request", func(_ *terms, n *nodestate.Node) { n.Hold = "disk/1" }, time.Minute, time.Duration(0)),
-	Entry("for a repair", func(_ *terms, n *nodestate.Node) { n.Desired = "a" }, time.Minute, time.Duration(0)),
+	Entry("are those of each pool with a slot", func(*terms, *protocol.Node) {}, time.Minute, time.Hour),
+	Entry("in a cluster of one node", func(t *terms, _ *protocol.Node) { t.alone = true }, time.Duration(0), time.Hour),
+	Entry("for a rollback", func(_ *terms, n *protocol.Node) { n.OnTrial = true }, time.Duration(0), time.Hour),
+	Entry("for someone's request", func(_ *terms, n *protocol.Node) { n.Hold = "disk/1" }, time.Minute, time.Duration(0)),
+	Entry("for a repair", func(_ *terms, n *protocol.Node) { n.Desired = "a" }, time.Minute, time.Duration(0)),
 )

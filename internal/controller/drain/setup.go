@@ -17,11 +17,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/eviction"
-	"github.com/machinist-dev/machinist/internal/installation"
-	"github.com/machinist-dev/machinist/internal/marks"
-	"github.com/machinist-dev/machinist/internal/nodestate"
-	"github.com/machinist-dev/machinist/internal/requeue"
+	"github.com/machinist-dev/machinist/internal/kube/evict"
+	"github.com/machinist-dev/machinist/internal/kube/install"
+	"github.com/machinist-dev/machinist/internal/kube/requeue"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 // workers is how many nodes get a pass at once, and perPool how many of one pool. A
@@ -40,12 +39,12 @@ func Setup(mgr ctrl.Manager, namespace string) error {
 		recorder: mgr.GetEventRecorder("machinist-drain"),
 		ledgers:  newLedgers(mgr.GetClient(), mgr.GetAPIReader()),
 		lanes:    requeue.NewLanes(perPool),
-		evictor: eviction.Evictor{
+		evictor: evict.Evictor{
 			Client: clientset,
 			// A manager that evicted itself might find no node to come back on,
 			// and nobody would finish the drain.
 			SparedNamespace: namespace,
-			SparedLabels:    labels.SelectorFromSet(labels.Merge(labels.Set(installation.Labels()), labels.Set{"app.kubernetes.io/component": "manager"})),
+			SparedLabels:    labels.SelectorFromSet(labels.Merge(labels.Set(install.Labels()), labels.Set{"app.kubernetes.io/component": "manager"})),
 		},
 	}
 	return ctrl.NewControllerManagedBy(mgr).
@@ -64,7 +63,7 @@ func Setup(mgr ctrl.Manager, namespace string) error {
 func hasNewTask(e event.UpdateEvent) bool {
 	oldNode, _ := e.ObjectOld.(*corev1.Node)
 	newNode, _ := e.ObjectNew.(*corev1.Node)
-	before, after := nodestate.Of(oldNode), nodestate.Of(newNode)
+	before, after := protocol.Of(oldNode), protocol.Of(newNode)
 	// Our own reports must not set off the next pass ahead of its time.
 	before.Draining, before.DrainStarted = after.Draining, after.DrainStarted
 	before.OutOfLoadBalancers = before.OutOfLoadBalancers || after.OutOfLoadBalancers
@@ -72,7 +71,7 @@ func hasNewTask(e event.UpdateEvent) bool {
 	if after.OwnCordon && !before.OwnCordon {
 		before.Cordoned, before.OwnCordon = after.Cordoned, true
 	}
-	return (before != after || !maps.Equal(marks.LabelsOfOthers(oldNode), marks.LabelsOfOthers(newNode))) && concerns(after)
+	return (before != after || !maps.Equal(protocol.LabelsOfOthers(oldNode), protocol.LabelsOfOthers(newNode))) && concerns(after)
 }
 
 func (r *reconciler) markedNodes(ctx context.Context, _ client.Object) []ctrl.Request {
@@ -84,7 +83,7 @@ func (r *reconciler) markedNodes(ctx context.Context, _ client.Object) []ctrl.Re
 	}
 	var requests []ctrl.Request
 	for i := range nodes.Items {
-		if node := &nodes.Items[i]; marked(nodestate.Of(node)) {
+		if node := &nodes.Items[i]; marked(protocol.Of(node)) {
 			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(node)})
 		}
 	}

@@ -6,9 +6,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/budget"
-	"github.com/machinist-dev/machinist/internal/membership"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
 // task is what a node's annotations ask of this controller. Two parties can want
@@ -27,7 +27,7 @@ const (
 	rejoin
 )
 
-func taskOf(n nodestate.Node) task {
+func taskOf(n protocol.Node) task {
 	uncordonDue := n.Drain != "" && !n.Drain.IsDrain() && n.Drain != n.LastDrain
 	switch {
 	case n.Excluded && uncordonedByOthers(n):
@@ -48,40 +48,40 @@ func taskOf(n nodestate.Node) task {
 }
 
 // daemonAsks is false for a node that has been called back, and whose daemon has yet to notice.
-func daemonAsks(n nodestate.Node) bool {
-	return n.Drain.IsDrain() && (n.Desired != n.Current || n.Drain == nodestate.Drain(n.Desired))
+func daemonAsks(n protocol.Node) bool {
+	return n.Drain.IsDrain() && (n.Desired != n.Current || n.Drain == protocol.Drain(n.Desired))
 }
 
 // marked reports whether a drain has left anything on the node.
-func marked(n nodestate.Node) bool {
+func marked(n protocol.Node) bool {
 	return n.Marked() || n.MaintenanceDrained != "" || n.OutOfLoadBalancers
 }
 
 // uncordonedByOthers reports whether our label for load balancers has outlasted the cordon.
-func uncordonedByOthers(n nodestate.Node) bool { return n.OutOfLoadBalancers && !n.Cordoned }
+func uncordonedByOthers(n protocol.Node) bool { return n.OutOfLoadBalancers && !n.Cordoned }
 
 // mayDrain reports whether any pool's ledger lets the node be drained.
-func mayDrain(pools []mcfgv1.MachineConfigPool, n nodestate.Node) bool {
-	return slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool { return budget.MayDrain(pool.Status.Slots, n) })
+func mayDrain(pools []mcfgv1.MachineConfigPool, n protocol.Node) bool {
+	return slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool { return schedule.MayDrain(pool.Status.Slots, n) })
 }
 
 // abandonable is false for a node that is lent out, or whose host is being changed.
 // It keeps its drain until that is over.
-func abandonable(n nodestate.Node) bool {
+func abandonable(n protocol.Node) bool {
 	return !n.Excluded && marked(n) && n.Hold == "" && (!n.Drained() || n.Failed())
 }
 
 // abandoned reports whether a drain has lost its pool, so that nobody would ever end it.
 func abandoned(pools []mcfgv1.MachineConfigPool, node *corev1.Node) bool {
-	n := nodestate.Of(node)
+	n := protocol.Of(node)
 	// A pool gives a slot to each member that it finds in mid-update.
-	return abandonable(n) && membership.NewResolver(pools).Assign(node).Pool == "" &&
+	return abandonable(n) && poolspec.NewResolver(pools).Assign(node).Pool == "" &&
 		!slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool { return hasSlot(&pool, n) })
 }
 
-func hasSlot(pool *mcfgv1.MachineConfigPool, n nodestate.Node) bool {
+func hasSlot(pool *mcfgv1.MachineConfigPool, n protocol.Node) bool {
 	return slices.ContainsFunc(pool.Status.Slots, func(slot mcfgv1.Slot) bool { return slot.Node == n.Name && slot.NodeUID == n.UID })
 }
 
 // concerns reports whether there is, or may come to be, anything to do on the node.
-func concerns(n nodestate.Node) bool { return taskOf(n) != none || marked(n) }
+func concerns(n protocol.Node) bool { return taskOf(n) != none || marked(n) }

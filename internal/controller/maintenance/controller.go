@@ -17,9 +17,9 @@ import (
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/installation"
-	"github.com/machinist-dev/machinist/internal/message"
-	"github.com/machinist-dev/machinist/internal/requeue"
+	"github.com/machinist-dev/machinist/internal/kube/install"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/kube/requeue"
 )
 
 type reconciler struct {
@@ -52,10 +52,10 @@ func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result
 	}
 	if len(orders) > 0 {
 		// A request that has vanished with its CRD has not given its node back.
-		if crds, err := installation.ReadCRDs(ctx, r.live); err != nil {
+		if crds, err := install.ReadCRDs(ctx, r.live); err != nil {
 			return ctrl.Result{}, err
 		} else if crds.Dismantled() != "" {
-			return ctrl.Result{RequeueAfter: installation.Recheck}, nil
+			return ctrl.Result{RequeueAfter: install.Recheck}, nil
 		}
 	}
 

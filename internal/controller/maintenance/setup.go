@@ -14,10 +14,10 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/budget"
-	"github.com/machinist-dev/machinist/internal/nodecache"
-	"github.com/machinist-dev/machinist/internal/nodestate"
-	"github.com/machinist-dev/machinist/internal/requeue"
+	"github.com/machinist-dev/machinist/internal/kube/nodecache"
+	"github.com/machinist-dev/machinist/internal/kube/requeue"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
 // Setup adds the controller to a manager.
@@ -43,12 +43,12 @@ func everything() []ctrl.Request {
 func nodeChanged(e event.UpdateEvent) bool {
 	before, _ := e.ObjectOld.(*corev1.Node)
 	after, _ := e.ObjectNew.(*corev1.Node)
-	return nodestate.Of(before) != nodestate.Of(after) || !maps.Equal(before.Labels, after.Labels)
+	return protocol.Of(before) != protocol.Of(after) || !maps.Equal(before.Labels, after.Labels)
 }
 
 func (r *reconciler) ifNodeMatters(ctx context.Context, object client.Object) []ctrl.Request {
 	node, _ := object.(*corev1.Node)
-	return r.ifRequestsOr(ctx, budget.InMaintenance(nodestate.Of(node)))
+	return r.ifRequestsOr(ctx, schedule.InMaintenance(protocol.Of(node)))
 }
 
 func (r *reconciler) ifPoolMatters(ctx context.Context, object client.Object) []ctrl.Request {

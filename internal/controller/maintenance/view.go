@@ -12,20 +12,20 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/budget"
-	"github.com/machinist-dev/machinist/internal/membership"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
 // view is the cluster at one moment. Nothing in it is to be changed.
 type view struct {
 	pools    []mcfgv1.MachineConfigPool
-	resolver membership.Resolver
+	resolver poolspec.Resolver
 	nodes    map[string]*corev1.Node
 	// requests are in their order of service.
 	requests []machinistv1.NodeMaintenance
 	// latest are the requests as they were once the nodes had been read.
-	latest []budget.Request
+	latest []schedule.Request
 }
 
 // gather reads the requests twice: first, so that no status is replaced by one from an
@@ -41,14 +41,16 @@ func gather(ctx context.Context, from client.Reader) (*view, error) {
 			return nil, fmt.Errorf("reading the %T: %w", list, err)
 		}
 	}
-	v := &view{pools: pools.Items, resolver: membership.NewResolver(pools.Items), nodes: map[string]*corev1.Node{}, requests: requests.Items}
+	v := &view{pools: pools.Items, resolver: poolspec.NewResolver(pools.Items), nodes: map[string]*corev1.Node{}, requests: requests.Items}
 	for i := range nodes.Items {
 		v.nodes[nodes.Items[i].Name] = &nodes.Items[i]
 	}
 	for i := range latest.Items {
-		v.latest = append(v.latest, budget.RequestOf(&latest.Items[i]))
+		v.latest = append(v.latest, schedule.RequestOf(&latest.Items[i]))
 	}
-	slices.SortFunc(v.requests, func(a, b machinistv1.NodeMaintenance) int { return budget.RequestOf(&a).Compare(budget.RequestOf(&b)) })
+	slices.SortFunc(v.requests, func(a, b machinistv1.NodeMaintenance) int {
+		return schedule.RequestOf(&a).Compare(schedule.RequestOf(&b))
+	})
 	return v, nil
 }
 
@@ -66,10 +68,10 @@ func (v *view) poolOf(node *corev1.Node) (pool *mcfgv1.MachineConfigPool, stray 
 }
 
 // orders returns the writes that free the nodes which no ledger will.
-func (v *view) orders() []budget.Order {
-	var orders []budget.Order
+func (v *view) orders() []schedule.Order {
+	var orders []schedule.Order
 	for _, node := range v.nodes {
-		if order, needed := budget.Abandoned(nodestate.Of(node), v.latest); needed {
+		if order, needed := schedule.Abandoned(protocol.Of(node), v.latest); needed {
 			if pool, _ := v.poolOf(node); pool == nil {
 				orders = append(orders, order)
 			}
@@ -80,7 +82,7 @@ func (v *view) orders() []budget.Order {
 
 // report is a request with its next status.
 type report struct {
-	budget.Progress
+	schedule.Progress
 	request *machinistv1.NodeMaintenance
 	status  machinistv1.NodeMaintenanceStatus
 }
@@ -90,20 +92,20 @@ func (v *view) reports() []report {
 	waiting := map[string]int{}
 	for i := range v.requests {
 		request := &v.requests[i]
-		s := budget.Situation{Request: budget.RequestOf(request)}
+		s := schedule.Situation{Request: schedule.RequestOf(request)}
 		status := *request.Status.DeepCopy()
 		if status.Phase == machinistv1.MaintenanceCompleted {
 			continue
 		} else if s.Over {
 			// Somebody's finalizer keeps the request, and does not keep the node.
-			released := budget.Progress{Phase: machinistv1.MaintenancePending, Reason: "Released", Message: "The request is deleted, and holds nothing."}
+			released := schedule.Progress{Phase: machinistv1.MaintenancePending, Reason: "Released", Message: "The request is deleted, and holds nothing."}
 			setProgress(&status, released, request)
 			reports = append(reports, report{Progress: released, request: request, status: status})
 			continue
 		}
 		status.Ticket, status.Pool = s.Ticket, ""
 		if node := v.nodes[s.Node]; node != nil {
-			s.State = new(nodestate.Of(node))
+			s.State = new(protocol.Of(node))
 			if s.Pool, s.Stray = v.poolOf(node); s.Pool != nil {
 				status.Pool, s.Ahead = s.Pool.Name, waiting[s.Pool.Name]
 			}
@@ -121,7 +123,7 @@ func (v *view) reports() []report {
 	return reports
 }
 
-func setProgress(status *machinistv1.NodeMaintenanceStatus, p budget.Progress, request *machinistv1.NodeMaintenance) {
+func setProgress(status *machinistv1.NodeMaintenanceStatus, p schedule.Progress, request *machinistv1.NodeMaintenance) {
 	set := func(kind string, holds bool) {
 		condition := metav1.Condition{
 			Type: kind, Status: metav1.ConditionFalse, Reason: p.Reason, Message: p.Message, ObservedGeneration: request.Generation,

@@ -11,9 +11,9 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/insight"
-	"github.com/machinist-dev/machinist/internal/membership"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
 const (
@@ -128,8 +128,8 @@ func reportPool(out sink, pool *mcfgv1.MachineConfigPool) {
 }
 
 func (s snapshot) reportNodes(out sink, pools map[string]*mcfgv1.MachineConfigPool) {
-	resolver := membership.NewResolver(s.pools)
-	custom := membership.NewResolver(slices.DeleteFunc(slices.Clone(s.pools), func(p mcfgv1.MachineConfigPool) bool {
+	resolver := poolspec.NewResolver(s.pools)
+	custom := poolspec.NewResolver(slices.DeleteFunc(slices.Clone(s.pools), func(p mcfgv1.MachineConfigPool) bool {
 		return p.Name == mcfgv1.MasterPool || p.Name == mcfgv1.WorkerPool
 	}))
 	// A node that has changed pools has its slot in the old one.
@@ -142,12 +142,12 @@ func (s snapshot) reportNodes(out sink, pools map[string]*mcfgv1.MachineConfigPo
 	counts := zeros(s.pools, nodePhases)
 	for i := range s.nodes {
 		node := &s.nodes[i]
-		n, pool := nodestate.Of(node), resolver.Assign(node).Pool
+		n, pool := protocol.Of(node), resolver.Assign(node).Pool
 		if n.Excluded {
 			continue
 		}
 		if pool != "" {
-			counts[[2]string{pool, string(insight.Of(insight.Facts{Node: n, Pool: pools[pool]}).Phase)}]++
+			counts[[2]string{pool, string(status.Of(status.Facts{Node: n, Pool: pools[pool]}).Phase)}]++
 		}
 		if pool == mcfgv1.MasterPool && custom.Select(node).Pool != "" {
 			out.set(poolAlert, 1, pool, n.Name)
@@ -160,7 +160,7 @@ func (s snapshot) reportNodes(out sink, pools map[string]*mcfgv1.MachineConfigPo
 	out.setAll(poolNodes, counts)
 }
 
-func (s snapshot) reportTrouble(out sink, n nodestate.Node, pool string) {
+func (s snapshot) reportTrouble(out sink, n protocol.Node, pool string) {
 	out.setTime(configDrift, s.onsets[n.UID].drift, pool, n.Name)
 	// The state is checked again, because the onset may lag and a label must not be free text.
 	if n.Failed() {
@@ -178,7 +178,7 @@ func (s snapshot) reportTrouble(out sink, n nodestate.Node, pool string) {
 }
 
 // absentSince returns since when Machinist has waited for a node to come back, or zero.
-func (s snapshot) absentSince(node *corev1.Node, n nodestate.Node, admitted time.Time) time.Time {
+func (s snapshot) absentSince(node *corev1.Node, n protocol.Node, admitted time.Time) time.Time {
 	since := s.onsets[n.UID].reboot
 	// Whoever has asked for a node may switch it off.
 	lent := n.Maintenance != "" && !n.Begun()

@@ -13,8 +13,8 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/membership"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 // history collects what only a sequence of events can tell. No event costs it
@@ -119,7 +119,7 @@ func (h *history) nodeChanged(before, after *corev1.Node) {
 		delete(h.onsets, before.UID)
 		return
 	}
-	is, last := nodestate.Of(after), h.onsets[after.UID]
+	is, last := protocol.Of(after), h.onsets[after.UID]
 	if next := last.next(is, before == nil, h.clock.Now()); next == (onsets{}) {
 		delete(h.onsets, after.UID)
 	} else {
@@ -129,7 +129,7 @@ func (h *history) nodeChanged(before, after *corev1.Node) {
 		return
 	}
 
-	was := nodestate.Of(before)
+	was := protocol.Of(before)
 	drained := !was.DrainStarted.IsZero() && !is.Draining && (is.Drained() || is.Emptied())
 	// A daemon that could not set the reboot going fails with no phase.
 	rebooted := rebooting(was) && !rebooting(is) && !last.inherited && (is.Phase != "" || !is.Failed())
@@ -157,7 +157,7 @@ func (h *history) poolOf(node *corev1.Node) *poolHistory {
 	for _, p := range h.pools {
 		pools = append(pools, *p.pool)
 	}
-	return h.pools[membership.NewResolver(pools).Assign(node).Pool]
+	return h.pools[poolspec.NewResolver(pools).Assign(node).Pool]
 }
 
 // observe allows for a start that a former leader took from a faster clock.
@@ -165,7 +165,7 @@ func (h *history) observe(histogram prometheus.Histogram, start time.Time) {
 	histogram.Observe(max(h.clock.Since(start), 0).Seconds())
 }
 
-func (o onsets) next(n nodestate.Node, firstSight bool, now time.Time) onsets {
+func (o onsets) next(n protocol.Node, firstSight bool, now time.Time) onsets {
 	since := func(onset time.Time, holds bool) time.Time {
 		switch {
 		case !holds:
@@ -184,7 +184,7 @@ func (o onsets) next(n nodestate.Node, firstSight bool, now time.Time) onsets {
 	}
 }
 
-func rebooting(n nodestate.Node) bool {
+func rebooting(n protocol.Node) bool {
 	return n.Phase == machinistv1.PhaseRebooting || (n.Phase == "" && n.Restarting)
 }
 

@@ -1,4 +1,4 @@
-// Package nodestatus keeps a MachineConfigNode for each Node. Package insight
+// Package nodestatus keeps a MachineConfigNode for each Node. Package status
 // says what goes into it; this one reads and writes.
 package nodestatus
 
@@ -18,12 +18,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/insight"
-	"github.com/machinist-dev/machinist/internal/membership"
-	"github.com/machinist-dev/machinist/internal/message"
-	"github.com/machinist-dev/machinist/internal/nodecache"
-	"github.com/machinist-dev/machinist/internal/nodestate"
-	"github.com/machinist-dev/machinist/internal/requeue"
+	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/kube/nodecache"
+	"github.com/machinist-dev/machinist/internal/kube/requeue"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
 // maxFailures ends a pass over all nodes, so that an API server in trouble is not
@@ -119,13 +119,13 @@ func (r *reconciler) report(ctx context.Context, name string) error {
 }
 
 // gather also returns the version of the node's current config.
-func (r *reconciler) gather(ctx context.Context, node *corev1.Node) (insight.Facts, string, error) {
+func (r *reconciler) gather(ctx context.Context, node *corev1.Node) (status.Facts, string, error) {
 	pools, err := nodecache.Pools(ctx, r.client)
 	if err != nil {
-		return insight.Facts{}, "", err
+		return status.Facts{}, "", err
 	}
-	at := membership.NewResolver(pools).Assign(node)
-	facts := insight.Facts{Node: nodestate.Of(node), Rivals: at.Rivals, Next: at.Next}
+	at := poolspec.NewResolver(pools).Assign(node)
+	facts := status.Facts{Node: protocol.Of(node), Rivals: at.Rivals, Next: at.Next}
 	for i := range pools {
 		if pools[i].Name == at.Pool {
 			facts.Pool = &pools[i]
@@ -133,12 +133,12 @@ func (r *reconciler) gather(ctx context.Context, node *corev1.Node) (insight.Fac
 	}
 	current := &mcfgv1.MachineConfig{}
 	if err := r.client.Get(ctx, client.ObjectKey{Name: facts.Node.Current}, current, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
-		return insight.Facts{}, "", fmt.Errorf("reading MachineConfig %s: %w", facts.Node.Current, err)
+		return status.Facts{}, "", fmt.Errorf("reading MachineConfig %s: %w", facts.Node.Current, err)
 	}
 	return facts, versionOf(current), nil
 }
 
-func (r *reconciler) storeSpec(ctx context.Context, report *mcfgv1.MachineConfigNode, facts insight.Facts) error {
+func (r *reconciler) storeSpec(ctx context.Context, report *mcfgv1.MachineConfigNode, facts status.Facts) error {
 	spec := facts.Spec(report.Spec)
 	owners := []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: facts.Node.Name, UID: facts.Node.UID}}
 	if spec == report.Spec && equality.Semantic.DeepEqual(owners, report.OwnerReferences) {
@@ -154,7 +154,7 @@ func (r *reconciler) storeSpec(ctx context.Context, report *mcfgv1.MachineConfig
 	return r.client.Update(ctx, report)
 }
 
-func (r *reconciler) storeStatus(ctx context.Context, report *mcfgv1.MachineConfigNode, node *corev1.Node, facts insight.Facts, version string) error {
+func (r *reconciler) storeStatus(ctx context.Context, report *mcfgv1.MachineConfigNode, node *corev1.Node, facts status.Facts, version string) error {
 	before := report.Status
 	report.Status = facts.Status(report, version, metav1.Now())
 	if equality.Semantic.DeepEqual(before, report.Status) {

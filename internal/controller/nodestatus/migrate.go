@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 // +kubebuilder:rbac:groups=machinist.dev,resources=rollbackreports,verbs=get;create;update
@@ -19,7 +19,7 @@ import (
 // RollbackReport, and returns the Node without them. It is not left to the daemon, which
 // may never run again on a node that has rolled back.
 func (r *reconciler) migrateRollback(ctx context.Context, node *corev1.Node) (*corev1.Node, error) {
-	redacted, report := nodestate.SplitRollback(node)
+	redacted, report := protocol.SplitRollback(node)
 	if report == nil {
 		return node, nil
 	}

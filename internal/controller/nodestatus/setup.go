@@ -18,9 +18,9 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/insight"
-	"github.com/machinist-dev/machinist/internal/nodestate"
-	"github.com/machinist-dev/machinist/internal/requeue"
+	"github.com/machinist-dev/machinist/internal/kube/requeue"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
 // workers leaves one for single nodes while the other makes a pass over all. More would
@@ -64,8 +64,8 @@ func enqueue(requestFor func(client.Object) request) handler.TypedEventHandler[c
 func (r *reconciler) nodeChanged(e event.UpdateEvent) bool {
 	oldNode, _ := e.ObjectOld.(*corev1.Node)
 	newNode, _ := e.ObjectNew.(*corev1.Node)
-	before, after := nodestate.Of(oldNode), nodestate.Of(newNode)
-	if insight.Moved(before, after) {
+	before, after := protocol.Of(oldNode), protocol.Of(newNode)
+	if status.Moved(before, after) {
 		r.holds.renew(after.Name, time.Now())
 	}
 	r.tellDisplaced(oldNode, newNode)

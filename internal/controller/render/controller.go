@@ -22,10 +22,8 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/baseconfig"
-	"github.com/machinist-dev/machinist/internal/generate"
-	"github.com/machinist-dev/machinist/internal/merge"
-	"github.com/machinist-dev/machinist/internal/provenance"
+	"github.com/machinist-dev/machinist/internal/config/generate"
+	"github.com/machinist-dev/machinist/internal/config/render"
 )
 
 type renderer struct {
@@ -43,7 +41,7 @@ type memory struct {
 
 	// merged is the fingerprint of the inputs that gave result or fault.
 	merged string
-	result merge.Rendered
+	result render.Rendered
 	fault  error
 	// sources is the provenance of result.
 	sources string
@@ -86,7 +84,7 @@ func (r *renderer) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 
 // run returns when to look again if no event comes, or zero.
 func (p pass) run(ctx context.Context) (time.Duration, error) {
-	selector, err := merge.Selector(p.pool)
+	selector, err := render.Selector(p.pool)
 	if err != nil {
 		return 0, p.reportFault(ctx, selectorReason(err), err)
 	}
@@ -102,7 +100,7 @@ func (p pass) run(ctx context.Context) (time.Duration, error) {
 	inputs, seen := selectInputs(p.pool, selector, configs.Items)
 	p.observe(seen, time.Now())
 
-	if wait := baseconfig.Gate(cc, configs.Items); wait != nil {
+	if wait := generate.BaseGate(cc, configs.Items); wait != nil {
 		return 0, p.reportWait(ctx, *wait)
 	}
 	if wait := p.remaining(time.Now()); wait > 0 {
@@ -114,15 +112,15 @@ func (p pass) run(ctx context.Context) (time.Duration, error) {
 		return 0, p.reportWait(ctx, *wait)
 	}
 	if p.merged != seen {
-		p.result, p.fault = merge.Render(p.pool.Name, inputs)
-		p.merged, p.sources = seen, provenance.Record(inputs, p.result.Spec)
+		p.result, p.fault = render.Render(p.pool.Name, inputs)
+		p.merged, p.sources = seen, render.RecordSources(inputs, p.result.Spec)
 	}
 	if p.fault != nil {
 		p.done()
 		return 0, p.reportFault(ctx, "InvalidConfig", p.fault)
 	}
 
-	last := provenance.LastRendered(p.pool, configs.Items)
+	last := render.LastRendered(p.pool, configs.Items)
 	latest := last != nil && last.Name == p.result.Name
 	if p.verified != seen || !latest || p.result.Name != p.pool.Spec.Configuration.Name {
 		if wait, again, err := p.verify(ctx, selector, configs.Items); err != nil {
@@ -136,7 +134,7 @@ func (p pass) run(ctx context.Context) (time.Duration, error) {
 }
 
 func selectorReason(err error) string {
-	if errors.Is(err, merge.ErrSelectingAll) {
+	if errors.Is(err, render.ErrSelectingAll) {
 		return "SelectingAll"
 	}
 	return "InvalidSelector"

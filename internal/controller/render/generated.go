@@ -9,8 +9,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/baseconfig"
-	"github.com/machinist-dev/machinist/internal/generate"
+	"github.com/machinist-dev/machinist/internal/config/generate"
+	"github.com/machinist-dev/machinist/internal/config/validate"
 )
 
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=kubeletconfigs;containerruntimeconfigs,verbs=get;list;watch
@@ -18,7 +18,7 @@ import (
 // gateGenerated says what to wait for, if configs lag behind a KubeletConfig or a
 // ContainerRuntimeConfig. Those are read from the API server, and after the
 // configs: whatever was applied before one of the configs is then seen too.
-func (p pass) gateGenerated(ctx context.Context, selector labels.Selector, configs []mcfgv1.MachineConfig) (*baseconfig.Wait, error) {
+func (p pass) gateGenerated(ctx context.Context, selector labels.Selector, configs []mcfgv1.MachineConfig) (*generate.Wait, error) {
 	var (
 		kubelets mcfgv1.KubeletConfigList
 		runtimes mcfgv1.ContainerRuntimeConfigList
@@ -27,7 +27,7 @@ func (p pass) gateGenerated(ctx context.Context, selector labels.Selector, confi
 	if err := errors.Join(p.live.List(ctx, &kubelets), p.live.List(ctx, &runtimes)); err != nil {
 		return nil, err
 	}
-	sources := generate.Sources(kubelets.Items, runtimes.Items)
+	sources := validate.Sources(kubelets.Items, runtimes.Items)
 	if len(sources) > 0 {
 		if err := p.live.List(ctx, &pools); err != nil {
 			return nil, err

@@ -14,8 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/merge"
-	"github.com/machinist-dev/machinist/internal/provenance"
+	"github.com/machinist-dev/machinist/internal/config/render"
 )
 
 // historyLimit is how many of a pool's latest targets are kept, in use or not.
@@ -48,12 +47,12 @@ func (h *historian) Reconcile(ctx context.Context, req reconcile.Request) (recon
 func historyOf(pool string, configs []mcfgv1.MachineConfig) []*mcfgv1.MachineConfig {
 	var history []*mcfgv1.MachineConfig
 	for i := range configs {
-		if owner, _ := merge.PoolOf(configs[i].Name); owner == pool {
+		if owner, _ := render.PoolOf(configs[i].Name); owner == pool {
 			history = append(history, &configs[i])
 		}
 	}
 	slices.SortFunc(history, func(a, b *mcfgv1.MachineConfig) int {
-		return cmp.Or(cmp.Compare(provenance.Revision(b), provenance.Revision(a)), b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(render.Revision(b), render.Revision(a)), b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 	return history
 }

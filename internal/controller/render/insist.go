@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/config/render"
 )
 
 // maxTries keeps one busy pool from holding up the others.
@@ -43,7 +43,7 @@ func (p pass) catchUp(ctx context.Context, first bool) (valid bool, err error) {
 	}
 	check := first || now.Generation != p.pool.Generation
 	*p.pool = *now
-	selector, unusable := merge.Selector(p.pool)
+	selector, unusable := render.Selector(p.pool)
 	if !check || unusable != nil {
 		return true, nil //nolint:nilerr // No input matters to a pass that reports the selector.
 	}

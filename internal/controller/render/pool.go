@@ -14,8 +14,8 @@ import (
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/baseconfig"
-	"github.com/machinist-dev/machinist/internal/message"
+	"github.com/machinist-dev/machinist/internal/config/generate"
+	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
 // maxMessage keeps thousands of faults from filling the pool.
@@ -51,7 +51,7 @@ func (p pass) patchTarget(ctx context.Context, target mcfgv1.PoolConfiguration) 
 }
 
 // reportWait leaves a fault standing: nothing has shown that it is mended.
-func (p pass) reportWait(ctx context.Context, wait baseconfig.Wait) error {
+func (p pass) reportWait(ctx context.Context, wait generate.Wait) error {
 	return p.setConditions(ctx, func(conditions *mcfgv1.Conditions, now metav1.Time) {
 		if conditions.Get(mcfgv1.PoolRenderDegraded) == nil {
 			conditions.Set(mcfgv1.PoolRenderDegraded, false, "", "", now)

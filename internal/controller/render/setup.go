@@ -18,11 +18,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/baseconfig"
-	"github.com/machinist-dev/machinist/internal/generate"
-	"github.com/machinist-dev/machinist/internal/merge"
-	"github.com/machinist-dev/machinist/internal/nodecache"
-	"github.com/machinist-dev/machinist/internal/requeue"
+	"github.com/machinist-dev/machinist/internal/config/generate"
+	"github.com/machinist-dev/machinist/internal/config/render"
+	"github.com/machinist-dev/machinist/internal/kube/nodecache"
+	"github.com/machinist-dev/machinist/internal/kube/requeue"
 )
 
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=controllerconfigs,verbs=get;list;watch
@@ -101,14 +100,14 @@ func (r *renderer) poolsConcerned(ctx context.Context, obj client.Object) []reco
 		return nil
 	}
 	_, isConfig := obj.(*mcfgv1.MachineConfig)
-	gates := !isConfig || baseconfig.IsBase(obj.GetName())
+	gates := !isConfig || generate.IsBase(obj.GetName())
 	// By name, since the cached pool may not show its newest target yet.
-	owner, _ := merge.PoolOf(obj.GetName())
+	owner, _ := render.PoolOf(obj.GetName())
 
 	var requests []reconcile.Request
 	for i := range pools.Items {
 		pool := &pools.Items[i]
-		selector, err := merge.Selector(pool)
+		selector, err := render.Selector(pool)
 		if gates || owner == pool.Name || err == nil && generate.IsInput(pool.Name, selector, obj) {
 			requests = append(requests, requestFor(pool.Name))
 		}
@@ -127,7 +126,7 @@ func owningPools(_ context.Context, obj client.Object) []reconcile.Request {
 		requests = append(requests, requestFor(obj.GetName()))
 	}
 	for name := range names {
-		if pool, ok := merge.PoolOf(name); ok {
+		if pool, ok := render.PoolOf(name); ok {
 			requests = append(requests, requestFor(pool))
 		}
 	}

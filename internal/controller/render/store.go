@@ -16,12 +16,11 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/merge"
-	"github.com/machinist-dev/machinist/internal/provenance"
-	"github.com/machinist-dev/machinist/internal/version"
+	"github.com/machinist-dev/machinist/internal/config/render"
+	"github.com/machinist-dev/machinist/internal/kube/version"
 )
 
-func (p pass) renderedObject(result merge.Rendered, cc *mcfgv1.ControllerConfig) *mcfgv1.MachineConfig {
+func (p pass) renderedObject(result render.Rendered, cc *mcfgv1.ControllerConfig) *mcfgv1.MachineConfig {
 	annotations := map[string]string{
 		mcfgv1.GeneratedByControllerVersionAnnotation: version.String(),
 		v1alpha1.RenderedForAnnotation:                string(p.pool.UID),
@@ -58,7 +57,7 @@ func (p pass) guardTarget(ctx context.Context) error {
 
 // isIntact reports whether a rendered config holds what its name stands for.
 func (p pass) isIntact(config *mcfgv1.MachineConfig) bool {
-	name, err := merge.Name(p.pool.Name, config.Spec)
+	name, err := render.Name(p.pool.Name, config.Spec)
 	return err == nil && name == config.Name
 }
 
@@ -103,8 +102,8 @@ func (p pass) nextRevision(ctx context.Context) (string, error) {
 	configs, err := p.liveConfigs(ctx)
 	var latest int64
 	for i := range configs {
-		if owner, _ := merge.PoolOf(configs[i].Name); owner == p.pool.Name {
-			latest = max(latest, provenance.Revision(&configs[i]))
+		if owner, _ := render.PoolOf(configs[i].Name); owner == p.pool.Name {
+			latest = max(latest, render.Revision(&configs[i]))
 		}
 	}
 	return strconv.FormatInt(latest+1, 10), err

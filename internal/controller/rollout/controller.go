@@ -1,5 +1,5 @@
 // Package rollout takes each pool's nodes to its target, within its budget.
-// Package budget makes the decisions; this one reads, stores and reports.
+// Package schedule makes the decisions; this one reads, stores and reports.
 package rollout
 
 import (
@@ -18,10 +18,10 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/budget"
-	"github.com/machinist-dev/machinist/internal/forecast"
-	"github.com/machinist-dev/machinist/internal/installation"
-	"github.com/machinist-dev/machinist/internal/requeue"
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/kube/install"
+	"github.com/machinist-dev/machinist/internal/kube/requeue"
+	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
 // concurrentOrders bounds the Node patches that one pool has in flight.
@@ -33,7 +33,7 @@ type reconciler struct {
 	recorder events.EventRecorder
 	// ownNode is the node that this manager runs on, if any.
 	ownNode   string
-	forecasts forecast.Memo
+	forecasts change.ForecastMemo
 	tempo     requeue.Tempo
 	records   *records
 }
@@ -74,7 +74,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 // pass is a view of a pool and what follows from it.
 type pass struct {
 	*view
-	decision budget.Decision
+	decision schedule.Decision
 	status   mcfgv1.MachineConfigPoolStatus
 	// recheck is when the status will be out of date with no event to say so.
 	recheck time.Duration
@@ -108,9 +108,9 @@ func (r *reconciler) decideAfresh(ctx context.Context, pool *mcfgv1.MachineConfi
 
 func conclude(ctx context.Context, from client.Reader, v *view) (*pass, error) {
 	// A window or a request that has vanished with its CRD must free nothing either.
-	decision := budget.Decision{Slots: v.input.Slots, Proof: v.input.Proof, UpdateIsNext: v.input.UpdateIsNext, EtcdNodes: v.input.EtcdNodes}
+	decision := schedule.Decision{Slots: v.input.Slots, Proof: v.input.Proof, UpdateIsNext: v.input.UpdateIsNext, EtcdNodes: v.input.EtcdNodes}
 	if v.dismantled == "" {
-		decision = budget.Decide(v.input, v.now)
+		decision = schedule.Decide(v.input, v.now)
 	}
 	v.input.Proof = decision.Proof
 	if halt := v.halt(); halt != nil && halt.Pool == "" && len(halt.ChangeIDs) == 0 {
@@ -125,10 +125,10 @@ func conclude(ctx context.Context, from client.Reader, v *view) (*pass, error) {
 func untilNext(v *view, slots []mcfgv1.Slot) (wait time.Duration) {
 	times := append(v.input.Deadlines(), v.soakEnd(), v.windowChange, v.lost.graceEnd)
 	if v.dismantled != "" {
-		times = append(times, v.now.Add(installation.Recheck))
+		times = append(times, v.now.Add(install.Recheck))
 	}
 	for _, slot := range slots {
-		times = append(times, slot.Since.Add(slowAfter), slot.Since.Add(budget.Patience))
+		times = append(times, slot.Since.Add(slowAfter), slot.Since.Add(schedule.Patience))
 	}
 	for _, at := range times {
 		if left := at.Sub(v.now.Time); left > 0 && (wait == 0 || left < wait) {
@@ -194,12 +194,12 @@ func (r *reconciler) endRemoval(ctx context.Context, p *pass) error {
 // unused, and the next pass gives it again or withdraws it.
 func (r *reconciler) deliver(ctx context.Context, p *pass) error {
 	written := make([]bool, len(p.decision.Orders))
-	err := requeue.Each(p.decision.Orders, concurrentOrders, func(i int, order budget.Order) error {
+	err := requeue.Each(p.decision.Orders, concurrentOrders, func(i int, order schedule.Order) error {
 		err := r.write(ctx, p.nodes[order.Node], order)
 		written[i] = err == nil
 		return err
 	})
-	var delivered []budget.Order
+	var delivered []schedule.Order
 	for i, order := range p.decision.Orders {
 		if written[i] {
 			delivered = append(delivered, order)
@@ -209,7 +209,7 @@ func (r *reconciler) deliver(ctx context.Context, p *pass) error {
 	return err
 }
 
-func (r *reconciler) write(ctx context.Context, node *corev1.Node, order budget.Order) error {
+func (r *reconciler) write(ctx context.Context, node *corev1.Node, order schedule.Order) error {
 	next := node.DeepCopy()
 	order.Apply(next)
 	// Under the resourceVersion, an order from a leader that froze is void as

@@ -9,10 +9,10 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/budget"
-	"github.com/machinist-dev/machinist/internal/membership"
-	"github.com/machinist-dev/machinist/internal/message"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
 // announceStatus emits an event for each change of status that is worth one.
@@ -28,7 +28,7 @@ func (r *reconciler) announceStatus(p *pass) {
 	}
 	if was := before.Get(mcfgv1.PoolDegraded); p.invalid != nil && (was == nil || was.Reason != string(mcfgv1.NoticeInvalidSpec)) {
 		reason := string(mcfgv1.NoticeInvalidSpec)
-		if errors.Is(p.invalid, membership.ErrSelectsAll) {
+		if errors.Is(p.invalid, poolspec.ErrSelectsAll) {
 			reason = "SelectingAll"
 		}
 		r.recorder.Eventf(p.pool, nil, corev1.EventTypeWarning, reason, "Rollout", "%s", message.Note(p.invalid.Error()))
@@ -53,8 +53,8 @@ func (r *reconciler) announceProof(p *pass) {
 	if !after.NeedsCanary(before.Trying) {
 		var changed []string
 		for _, c := range before.Canaries {
-			if node := p.nodes[c.Node]; node != nil && nodestate.Of(node).Current == before.Trying &&
-				nodestate.Of(node).Outcome != machinistv1.OutcomeMatched {
+			if node := p.nodes[c.Node]; node != nil && protocol.Of(node).Current == before.Trying &&
+				protocol.Of(node).Outcome != machinistv1.OutcomeMatched {
 				changed = append(changed, c.Node)
 			}
 		}
@@ -65,7 +65,7 @@ func (r *reconciler) announceProof(p *pass) {
 }
 
 // announceOrders emits one event for each batch of nodes sent to a config.
-func (r *reconciler) announceOrders(p *pass, delivered []budget.Order) {
+func (r *reconciler) announceOrders(p *pass, delivered []schedule.Order) {
 	batches := map[string][]string{}
 	for _, order := range delivered {
 		if !order.Withdraw {

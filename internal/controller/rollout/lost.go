@@ -9,8 +9,8 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
-	"github.com/machinist-dev/machinist/internal/budget"
-	"github.com/machinist-dev/machinist/internal/message"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
 // replaceGrace is how long a deleted RolloutPolicy stays in force. `kubectl replace --force`
@@ -57,7 +57,7 @@ func (v *view) holdForLost() {
 // for its objects. A name alone does not make it the same pool; its nodes do.
 func (v *view) succeed() {
 	earlier := v.record
-	if earlier.UID == v.pool.UID || !slices.ContainsFunc(v.input.Nodes, func(n budget.Node) bool { return n.LastPool == v.pool.Name }) {
+	if earlier.UID == v.pool.UID || !slices.ContainsFunc(v.input.Nodes, func(n schedule.Node) bool { return n.LastPool == v.pool.Name }) {
 		return
 	}
 	v.input.EtcdNodes = max(v.input.EtcdNodes, etcdNodes(v.pool, earlier.EtcdNodes))
@@ -128,26 +128,26 @@ func (v *view) holdForRequests() {
 	replaced := stored.Kind != "" && stored.CRDUID != v.crdUID(kind)
 	var missing []string
 	for _, n := range v.members {
-		lent := slices.ContainsFunc(v.input.Requests, func(r budget.Request) bool { return r.Lent(n.Node) })
+		lent := slices.ContainsFunc(v.input.Requests, func(r schedule.Request) bool { return r.Lent(n.Node) })
 		if n.Hold == "" || lent || !replaced {
 			continue
 		}
 		name, uid, _ := strings.Cut(n.Hold, "/")
 		missing = append(missing, name+" (node "+n.Name+")")
-		if !slices.ContainsFunc(v.input.Requests, func(r budget.Request) bool { return r.Name == name && r.Node == n.Name }) {
-			v.input.Requests = append(v.input.Requests, budget.Request{
+		if !slices.ContainsFunc(v.input.Requests, func(r schedule.Request) bool { return r.Name == name && r.Node == n.Name }) {
+			v.input.Requests = append(v.input.Requests, schedule.Request{
 				RequestReference: mcfgv1.RequestReference{Name: name, UID: types.UID(uid)}, Node: n.Name,
 			})
 		}
 	}
-	drains := slices.DeleteFunc(slices.Clone(v.input.Requests), func(r budget.Request) bool { return r.Reboot })
+	drains := slices.DeleteFunc(slices.Clone(v.input.Requests), func(r schedule.Request) bool { return r.Reboot })
 	switch {
 	case len(missing) > 0:
 		v.lost.dependencies = append(v.lost.dependencies, stored)
 		v.lost.remedies = append(v.lost.remedies, "NodeMaintenances were lost with their CRD, and their nodes stay drained: "+
 			message.List(missing, ", ")+". Apply them again, and delete them when the work is over.")
 	case len(drains) > 0:
-		oldest := slices.MinFunc(drains, budget.Request.Compare)
+		oldest := slices.MinFunc(drains, schedule.Request.Compare)
 		v.lost.dependencies = append(v.lost.dependencies, mcfgv1.Dependency{Kind: kind, CRDUID: v.crdUID(kind), UID: oldest.UID})
 	}
 }

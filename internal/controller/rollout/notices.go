@@ -9,15 +9,15 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/budget"
-	"github.com/machinist-dev/machinist/internal/membership"
-	"github.com/machinist-dev/machinist/internal/message"
-	"github.com/machinist-dev/machinist/internal/nodestate"
-	"github.com/machinist-dev/machinist/internal/validate"
+	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/config/validate"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
 // notices names all that holds the pool up or is left out of it, each with its remedy.
-func notices(v *view, d budget.Decision) []mcfgv1.Notice {
+func notices(v *view, d schedule.Decision) []mcfgv1.Notice {
 	list := slices.Concat(specNotices(v), proofNotices(v, d), policyNotices(v, d), requestNotices(d), quorumNotice(v, d),
 		slowNotice(v, d.Slots, v.now.Time), nodeNotices(v), membershipNotices(v, d.Slots))
 	for i := range list {
@@ -38,16 +38,16 @@ func slowNotice(v *view, slots []mcfgv1.Slot, now time.Time) []mcfgv1.Notice {
 	var names, details []string
 	for _, slot := range slots {
 		// A node that is lent out is its requester's for as long as that takes.
-		if now.Sub(slot.Since.Time) >= slowAfter && nodestate.Of(v.nodes[slot.Node]).Hold == "" {
+		if now.Sub(slot.Since.Time) >= slowAfter && protocol.Of(v.nodes[slot.Node]).Hold == "" {
 			names = append(names, slot.Node)
-			details = append(details, slot.Node+" ("+activity(slot, nodestate.Of(v.nodes[slot.Node]))+")")
+			details = append(details, slot.Node+" ("+activity(slot, protocol.Of(v.nodes[slot.Node]))+")")
 		}
 	}
 	return nodeNotice(mcfgv1.NoticeSlow, names,
 		"Still holding a slot: %s. If a node makes no headway, look at it and at the log of its machinist-daemon pod.", details)
 }
 
-func activity(slot mcfgv1.Slot, n nodestate.Node) string {
+func activity(slot mcfgv1.Slot, n protocol.Node) string {
 	switch {
 	case slot.Purpose == mcfgv1.SlotHandover && n.LastSlot() < slot.Admission:
 		return "waits for its next pool to start it"
@@ -73,25 +73,25 @@ func activity(slot mcfgv1.Slot, n nodestate.Node) string {
 }
 
 // requestNotices says what NodeMaintenances take from the pool.
-func requestNotices(d budget.Decision) []mcfgv1.Notice {
+func requestNotices(d schedule.Decision) []mcfgv1.Notice {
 	var list []mcfgv1.Notice
 	var nodes, details []string
 	for _, slot := range d.Slots {
 		stay := slot.Maintenance
 		if stay != nil && stay.Serving.UID != "" {
-			nodes, details = append(nodes, slot.Node), append(details, slot.Node+" for "+budget.Describe(stay.Serving))
+			nodes, details = append(nodes, slot.Node), append(details, slot.Node+" for "+schedule.Describe(stay.Serving))
 		}
 		if stay != nil && stay.HoldsPool.UID != "" {
 			list = []mcfgv1.Notice{{
 				Reason: mcfgv1.NoticePoolHeld, Nodes: []string{slot.Node}, NodeCount: 1,
-				Message: "Nothing else starts while NodeMaintenance " + budget.Describe(stay.HoldsPool) + " holds the pool. Deleting it ends that.",
+				Message: "Nothing else starts while NodeMaintenance " + schedule.Describe(stay.HoldsPool) + " holds the pool. Deleting it ends that.",
 			}}
 		}
 	}
 	if list == nil && d.Barrier.UID != "" {
 		list = []mcfgv1.Notice{{
 			Reason: mcfgv1.NoticePoolHeld,
-			Message: "NodeMaintenance " + budget.Describe(d.Barrier) + " is next and will hold the pool, so nothing new starts " +
+			Message: "NodeMaintenance " + schedule.Describe(d.Barrier) + " is next and will hold the pool, so nothing new starts " +
 				"while it waits for the work in flight. Deleting it ends that.",
 		}}
 	}
@@ -130,42 +130,42 @@ func specNotices(v *view) []mcfgv1.Notice {
 
 func nodeNotices(v *view) []mcfgv1.Notice {
 	var list []mcfgv1.Notice
-	name := func(n budget.Node) string { return n.Name }
-	about := func(reason mcfgv1.NoticeReason, is func(budget.Node) bool, detail func(budget.Node) string, format string) {
+	name := func(n schedule.Node) string { return n.Name }
+	about := func(reason mcfgv1.NoticeReason, is func(schedule.Node) bool, detail func(schedule.Node) string, format string) {
 		list = append(list, nodeNotice(reason, v.describe(is, name), format, v.describe(is, detail))...)
 	}
 
-	about(mcfgv1.NoticePaused, func(n budget.Node) bool { return v.pool.Spec.Paused && v.input.Behind(n) }, name,
+	about(mcfgv1.NoticePaused, func(n schedule.Node) bool { return v.pool.Spec.Paused && v.input.Behind(n) }, name,
 		"The pool is paused, which holds an update back from %s. Set spec.paused to false to go on.")
-	about(mcfgv1.NoticeDrainBlocked, func(n budget.Node) bool { return n.DrainBlocked != "" },
-		func(n budget.Node) string { return n.Name + " (" + message.Clip(n.DrainBlocked, maxQuoted) + ")" },
+	about(mcfgv1.NoticeDrainBlocked, func(n schedule.Node) bool { return n.DrainBlocked != "" },
+		func(n schedule.Node) string { return n.Name + " (" + message.Clip(n.DrainBlocked, maxQuoted) + ")" },
 		"Cannot drain %s. Scale the workload up, relax its PodDisruptionBudget or delete the pod; or revert the change to cancel the drain.")
-	about(mcfgv1.NoticeDrainWaiting, func(n budget.Node) bool { return n.DrainWaiting != "" },
-		func(n budget.Node) string {
+	about(mcfgv1.NoticeDrainWaiting, func(n schedule.Node) bool { return n.DrainWaiting != "" },
+		func(n schedule.Node) string {
 			return n.Name + " (waits for " + message.Clip(n.DrainWaiting, maxQuoted) + ")"
 		},
 		"Still draining %s. Wait, or revert the change or delete the request to cancel the drain.")
-	about(mcfgv1.NoticeNotReady, func(n budget.Node) bool { return !n.Healthy() },
-		func(n budget.Node) string { return n.Name + " (" + n.Trouble + ")" },
+	about(mcfgv1.NoticeNotReady, func(n schedule.Node) bool { return !n.Healthy() },
+		func(n schedule.Node) string { return n.Name + " (" + n.Trouble + ")" },
 		"Not ready, and counted against maxUnavailable: %s. "+notReadyRemedy(v))
-	about(mcfgv1.NoticeCordoned, func(n budget.Node) bool { return n.Cordoned && !n.OwnCordon }, name,
+	about(mcfgv1.NoticeCordoned, func(n schedule.Node) bool { return n.Cordoned && !n.OwnCordon }, name,
 		"Cordoned by someone else, and counted against maxUnavailable: %s. No update starts there until they are uncordoned.")
-	about(mcfgv1.NoticeRemoving, func(n budget.Node) bool { return n.Removing && n.Desired != v.pool.Spec.Configuration.Name }, name,
+	about(mcfgv1.NoticeRemoving, func(n schedule.Node) bool { return n.Removing && n.Desired != v.pool.Spec.Configuration.Name }, name,
 		"Not updated, because they are being deleted or an autoscaler is removing them: %s. If one is to stay, cancel its removal.")
-	about(mcfgv1.NoticeNoDaemon, func(n budget.Node) bool { return !n.Announced() }, name,
+	about(mcfgv1.NoticeNoDaemon, func(n schedule.Node) bool { return !n.Announced() }, name,
 		"No daemon has announced itself on %s. Check the pods of DaemonSet machinist-daemon.")
 	return list
 }
 
 // notReadyRemedy never advises what would only hide a control-plane node, and not bring it back.
 func notReadyRemedy(v *view) string {
-	if slices.ContainsFunc(v.members, func(n budget.Node) bool { return !n.Healthy() && v.input.InControlPlane(n.Name) }) {
+	if slices.ContainsFunc(v.members, func(n schedule.Node) bool { return !n.Healthy() && v.input.InControlPlane(n.Name) }) {
 		return "Repair a control-plane node that does not come back, or add a new one in its place."
 	}
 	return "If a node does not come back, mend it, delete it or label it " + machinistv1.ExcludeLabel + "."
 }
 
-func quorumNotice(v *view, d budget.Decision) []mcfgv1.Notice {
+func quorumNotice(v *view, d schedule.Decision) []mcfgv1.Notice {
 	nodes, cause := d.Waiting[mcfgv1.NoticeQuorumAtRisk], "Other nodes that run etcd or the control plane are out: "+
 		message.List(d.ControlPlaneOut, ", ")+". They count in any pool, and also when excluded. Wait for them, or repair them."
 	if len(d.ControlPlaneOut) == 0 {
@@ -176,9 +176,9 @@ func quorumNotice(v *view, d budget.Decision) []mcfgv1.Notice {
 
 // membershipNotices names the nodes that are not simply the pool's own.
 func membershipNotices(v *view, slots []mcfgv1.Slot) []mcfgv1.Notice {
-	name := func(n budget.Node) string { return n.Name }
-	leaves := func(n budget.Node) bool { return n.Next != "" }
-	leaving, routes := v.describe(leaves, name), v.describe(leaves, func(n budget.Node) string { return n.Name + " (to pool " + n.Next + ")" })
+	name := func(n schedule.Node) string { return n.Name }
+	leaves := func(n schedule.Node) bool { return n.Next != "" }
+	leaving, routes := v.describe(leaves, name), v.describe(leaves, func(n schedule.Node) string { return n.Name + " (to pool " + n.Next + ")" })
 	for _, slot := range slots {
 		if slot.Purpose == mcfgv1.SlotHandover && !slices.Contains(leaving, slot.Node) {
 			leaving, routes = append(leaving, slot.Node), append(routes, slot.Node+" (handed over)")
@@ -196,12 +196,12 @@ func membershipNotices(v *view, slots []mcfgv1.Slot) []mcfgv1.Notice {
 
 // awaitingNotice names the nodes that wait for a deleted pool, or for the objects that it had.
 func awaitingNotice(v *view) []mcfgv1.Notice {
-	nodes := v.describe(func(n budget.Node) bool {
+	nodes := v.describe(func(n schedule.Node) bool {
 		return len(v.lost.awaited) > 0 || (n.Declined() && n.Phase == machinistv1.PhaseAwaitingConfigs)
-	}, func(n budget.Node) string { return n.Name })
+	}, func(n schedule.Node) string { return n.Name })
 	details, lacking := slices.Clone(nodes), "that pool and its MachineConfigs"
 	for _, node := range v.orphans {
-		nodes, details = append(nodes, node.Name), append(details, node.Name+" (pool "+membership.LastPool(node)+")")
+		nodes, details = append(nodes, node.Name), append(details, node.Name+" (pool "+poolspec.LastPool(node)+")")
 	}
 	if len(v.lost.awaited) > 0 {
 		lacking = message.List(v.lost.awaited, ", ")
@@ -225,7 +225,7 @@ func nodeNotice(reason mcfgv1.NoticeReason, nodes []string, format string, detai
 }
 
 // describe returns a text for each member that is as asked.
-func (v *view) describe(is func(budget.Node) bool, text func(budget.Node) string) []string {
+func (v *view) describe(is func(schedule.Node) bool, text func(schedule.Node) string) []string {
 	var texts []string
 	for _, n := range v.members {
 		if is(n) {

@@ -5,8 +5,8 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/nodestate"
-	"github.com/machinist-dev/machinist/internal/pace"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
 // nextPace times the updates whose slots are freed. It rides on the write that
@@ -23,9 +23,9 @@ func nextPace(v *view, slots []mcfgv1.Slot) mcfgv1.Pace {
 			continue
 		}
 		// Only a node that went all the way says how long the next will take.
-		n := nodestate.Of(node)
+		n := protocol.Of(node)
 		if n.Admission >= slot.Admission && n.Done() && n.Current == v.input.Target && n.Outcome != machinistv1.OutcomeMatched {
-			p = pace.Record(p, n.DrainedFor >= slot.Admission, v.now.Sub(slot.Since.Time))
+			p = status.RecordPace(p, n.DrainedFor >= slot.Admission, v.now.Sub(slot.Since.Time))
 		}
 	}
 	return p

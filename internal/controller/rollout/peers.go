@@ -10,37 +10,37 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/budget"
-	"github.com/machinist-dev/machinist/internal/membership"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
 // peersOf returns what a decision needs to know of the other pools.
-func peersOf(others []mcfgv1.MachineConfigPool, places []membership.Assignment) []budget.Peer {
+func peersOf(others []mcfgv1.MachineConfigPool, places []poolspec.Assignment) []schedule.Peer {
 	populated := sets.New[string]()
 	for _, at := range places {
 		populated.Insert(at.Pool)
 	}
-	peers := make([]budget.Peer, len(others))
+	peers := make([]schedule.Peer, len(others))
 	for i := range others {
 		pool := &others[i]
-		peers[i] = budget.Peer{
+		peers[i] = schedule.Peer{
 			Name: pool.Name, Created: pool.CreationTimestamp.Time, Target: pool.Spec.Configuration.Name,
 			HasNodes: populated.Has(pool.Name), Proof: pool.Status.Proof,
 		}
 	}
-	slices.SortFunc(peers, func(a, b budget.Peer) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(peers, func(a, b schedule.Peer) int { return cmp.Compare(a.Name, b.Name) })
 	return peers
 }
 
 // controlPlaneOf returns the cluster's nodes that run etcd or the control plane. Places has one for each node.
-func controlPlaneOf(others []mcfgv1.MachineConfigPool, nodes []corev1.Node, places []membership.Assignment) []budget.ControlPlaneNode {
-	var found []budget.ControlPlaneNode
+func controlPlaneOf(others []mcfgv1.MachineConfigPool, nodes []corev1.Node, places []poolspec.Assignment) []schedule.ControlPlaneNode {
+	var found []schedule.ControlPlaneNode
 	for i := range nodes {
-		if !nodestate.RolesOf(nodes[i].Labels).Any() && places[i].Pool != mcfgv1.MasterPool {
+		if !protocol.RolesOf(nodes[i].Labels).Any() && places[i].Pool != mcfgv1.MasterPool {
 			continue
 		}
-		n := budget.ControlPlaneNode{Node: nodestate.Of(&nodes[i])}
+		n := schedule.ControlPlaneNode{Node: protocol.Of(&nodes[i])}
 		if !n.Excluded {
 			n.Pool = places[i].Pool
 		}
@@ -54,7 +54,7 @@ func controlPlaneOf(others []mcfgv1.MachineConfigPool, nodes []corev1.Node, plac
 		}
 		found = append(found, n)
 	}
-	slices.SortFunc(found, func(a, b budget.ControlPlaneNode) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(found, func(a, b schedule.ControlPlaneNode) int { return cmp.Compare(a.Name, b.Name) })
 	return found
 }
 

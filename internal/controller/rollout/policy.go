@@ -12,10 +12,10 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/budget"
-	"github.com/machinist-dev/machinist/internal/message"
-	"github.com/machinist-dev/machinist/internal/nodestate"
-	"github.com/machinist-dev/machinist/internal/window"
+	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
 func (v *view) setPolicy(policy machinistv1.RolloutPolicySpec) {
@@ -26,7 +26,7 @@ func (v *view) setPolicy(policy machinistv1.RolloutPolicySpec) {
 	for i, n := range v.input.Nodes {
 		v.input.Nodes[i].Domain = v.nodes[n.Name].Labels[policy.TopologyKey]
 	}
-	open, next, err := window.At(policy.Windows, v.now.Time)
+	open, next, err := poolspec.WindowsAt(policy.Windows, v.now.Time)
 	// Windows that cannot be read never open.
 	v.input.Closed, v.windowChange, v.badWindows = !open || err != nil, next, err
 }
@@ -39,7 +39,7 @@ func (v *view) nextWindow() *metav1.Time {
 }
 
 // policyNotices says which nodes the pool's RolloutPolicy holds back.
-func policyNotices(v *view, d budget.Decision) []mcfgv1.Notice {
+func policyNotices(v *view, d schedule.Decision) []mcfgv1.Notice {
 	var list []mcfgv1.Notice
 	add := func(reason mcfgv1.NoticeReason, nodes, details []string, before, after string) {
 		for _, notice := range nodeNotice(reason, nodes, "%s", details) {
@@ -59,16 +59,16 @@ func policyNotices(v *view, d budget.Decision) []mcfgv1.Notice {
 	add(mcfgv1.NoticeTopology, nodes, nodes, fmt.Sprintf("Waiting until the nodes with %s=%q are finished: ", v.policy.TopologyKey, d.Domain),
 		"The order follows spec.topologyKey")
 
-	timedOut := func(n budget.Node) bool {
+	timedOut := func(n schedule.Node) bool {
 		return !n.Deferred.Until.IsZero() && n.Deferred.Config == v.input.Target && (v.input.Behind(n) || v.now.Time.Before(n.Deferred.Until))
 	}
-	add(mcfgv1.NoticeDrainTimedOut, v.describe(timedOut, func(n budget.Node) string { return n.Name }),
-		v.describe(timedOut, func(n budget.Node) string { return explainTimeout(n.Name, n.Deferred) }),
+	add(mcfgv1.NoticeDrainTimedOut, v.describe(timedOut, func(n schedule.Node) string { return n.Name }),
+		v.describe(timedOut, func(n schedule.Node) string { return explainTimeout(n.Name, n.Deferred) }),
 		"Gave up draining ", "Scale the workload up or relax its PodDisruptionBudget, or raise spec.drainTimeout")
 	return list
 }
 
-func explainTimeout(node string, d nodestate.Deferral) string {
+func explainTimeout(node string, d protocol.Deferral) string {
 	text := node + " (it is tried again from " + d.Until.Format(time.RFC3339)
 	if d.Cause != "" {
 		text += "; " + message.Clip(d.Cause, maxQuoted)

@@ -10,9 +10,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/budget"
-	"github.com/machinist-dev/machinist/internal/message"
-	"github.com/machinist-dev/machinist/internal/provenance"
+	"github.com/machinist-dev/machinist/internal/config/render"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
 // halt returns what stops the pool's target, or nil.
@@ -34,8 +34,8 @@ func (v *view) newHalt() *mcfgv1.Halt {
 func findChanges(ctx context.Context, from client.Reader, halt *mcfgv1.Halt) error {
 	before, errBefore := readSources(ctx, from, halt.LastGood)
 	after, errAfter := readSources(ctx, from, halt.Config)
-	halt.Changes = cmp.Or(halt.Changes, message.List(provenance.Changes(before, after), ", "))
-	halt.ChangeIDs = provenance.ChangeIDs([]string{before}, after)
+	halt.Changes = cmp.Or(halt.Changes, message.List(render.ChangedSources(before, after), ", "))
+	halt.ChangeIDs = render.ChangeIDs([]string{before}, after)
 	return errors.Join(errBefore, errAfter)
 }
 
@@ -56,7 +56,7 @@ func explainHalt(pool string, halt *mcfgv1.Halt) string {
 }
 
 // proofNotices says why nodes are kept from the target: a halt, or its canaries.
-func proofNotices(v *view, d budget.Decision) []mcfgv1.Notice {
+func proofNotices(v *view, d schedule.Decision) []mcfgv1.Notice {
 	if halt := v.halt(); halt != nil {
 		return []mcfgv1.Notice{{
 			Reason: mcfgv1.NoticeHalted, Message: explainHalt(v.pool.Name, halt), Nodes: []string{halt.Node}, NodeCount: 1,

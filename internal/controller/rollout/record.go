@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/installation"
+	"github.com/machinist-dev/machinist/internal/kube/install"
 )
 
 // record is what must outlast a pool and its CRD. A pool that is created again has no
@@ -80,7 +80,7 @@ func (r *records) write(ctx context.Context, pool string, next record) error {
 		return err
 	}
 	wanted := stored.DeepCopy()
-	wanted.Labels, wanted.Data = installation.Labels(), map[string]string{recordKey: string(text)}
+	wanted.Labels, wanted.Data = install.Labels(), map[string]string{recordKey: string(text)}
 	if stored.UID == "" {
 		// A manager that is run by hand may have no namespace, and then keeps the record in memory.
 		err = client.IgnoreNotFound(r.client.Create(ctx, wanted))

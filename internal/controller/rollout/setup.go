@@ -20,12 +20,12 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
-	"github.com/machinist-dev/machinist/internal/budget"
-	"github.com/machinist-dev/machinist/internal/forecast"
-	"github.com/machinist-dev/machinist/internal/membership"
-	"github.com/machinist-dev/machinist/internal/nodecache"
-	"github.com/machinist-dev/machinist/internal/nodestate"
-	"github.com/machinist-dev/machinist/internal/requeue"
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/kube/nodecache"
+	"github.com/machinist-dev/machinist/internal/kube/requeue"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
 // workers is how many pools are served at once.
@@ -38,7 +38,7 @@ func Setup(mgr ctrl.Manager, namespace, ownNode string) error {
 		live:      nodecache.Live(mgr),
 		recorder:  mgr.GetEventRecorder("machinist-rollout"),
 		ownNode:   ownNode,
-		forecasts: forecast.NewMemo(),
+		forecasts: change.NewForecastMemo(),
 		records:   &records{client: mgr.GetClient(), live: mgr.GetAPIReader(), namespace: namespace, seen: map[string]*corev1.ConfigMap{}},
 	}
 	return ctrl.NewControllerManagedBy(mgr).
@@ -106,21 +106,21 @@ func handedOver(status mcfgv1.MachineConfigPoolStatus) (nodes []string) {
 func nodeChanged(e event.UpdateEvent) bool {
 	before, _ := e.ObjectOld.(*corev1.Node)
 	after, _ := e.ObjectNew.(*corev1.Node)
-	return nodestate.Of(before) != nodestate.Of(after) || !maps.Equal(before.Labels, after.Labels)
+	return protocol.Of(before) != protocol.Of(after) || !maps.Equal(before.Labels, after.Labels)
 }
 
 // nodeFailed reports whether a node has gone out of service, and not by our cordon.
 func nodeFailed(e event.UpdateEvent) bool {
 	before, _ := e.ObjectOld.(*corev1.Node)
 	after, _ := e.ObjectNew.(*corev1.Node)
-	n := nodestate.Of(after)
-	return !n.Ready() && !n.OwnCordon && nodestate.Of(before).Ready()
+	n := protocol.Of(after)
+	return !n.Ready() && !n.OwnCordon && protocol.Of(before).Ready()
 }
 
 func requestChanged(e event.UpdateEvent) bool {
 	before, _ := e.ObjectOld.(*machinistv1.NodeMaintenance)
 	after, _ := e.ObjectNew.(*machinistv1.NodeMaintenance)
-	return budget.RequestOf(before) != budget.RequestOf(after)
+	return schedule.RequestOf(before) != schedule.RequestOf(after)
 }
 
 // poolsAskedBy returns the pools of a request's node. One that the cache lacks
@@ -140,12 +140,12 @@ func (r *reconciler) allPools(ctx context.Context, _ client.Object) []ctrl.Reque
 
 // poolsOf returns the pools that may have a node, hold a slot for it or share its quorum.
 func (r *reconciler) poolsOf(ctx context.Context, node client.Object) []ctrl.Request {
-	if nodestate.RolesOf(node.GetLabels()).Any() {
+	if protocol.RolesOf(node.GetLabels()).Any() {
 		return r.allPools(ctx, node)
 	}
-	last := membership.LastPool(node)
+	last := poolspec.LastPool(node)
 	return r.poolsWhere(ctx, func(pool *mcfgv1.MachineConfigPool) bool {
-		if selector, err := membership.Selector(pool); err != nil || pool.Name == last || selector.Matches(labels.Set(node.GetLabels())) {
+		if selector, err := poolspec.Selector(pool); err != nil || pool.Name == last || selector.Matches(labels.Set(node.GetLabels())) {
 			return true
 		}
 		return slices.ContainsFunc(pool.Status.Slots, func(s mcfgv1.Slot) bool { return s.Node == node.GetName() })

@@ -8,15 +8,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/budget"
-	"github.com/machinist-dev/machinist/internal/message"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
 // maxQuoted bounds each node's share of a message in the pool's status.
 const maxQuoted = 600
 
 // nextStatus derives the pool's status. The renderer's conditions pass through.
-func nextStatus(v *view, d budget.Decision) mcfgv1.MachineConfigPoolStatus {
+func nextStatus(v *view, d schedule.Decision) mcfgv1.MachineConfigPoolStatus {
 	s, slots, now := v.pool.Status.DeepCopy(), d.Slots, v.now
 	s.Slots, s.Proof, s.UpdateIsNext = slots, v.input.Proof, d.UpdateIsNext
 	s.NodeSelectors, s.EtcdNodes, s.Dependencies = v.selectors, int32(d.EtcdNodes), v.lost.dependencies
@@ -107,7 +107,7 @@ func seeNotices(s *mcfgv1.MachineConfigPoolStatus) string {
 }
 
 func setNodeDegraded(s *mcfgv1.MachineConfigPoolStatus, v *view, now metav1.Time) {
-	failures := v.describe(budget.Node.Failed, func(n budget.Node) string {
+	failures := v.describe(schedule.Node.Failed, func(n schedule.Node) string {
 		return fmt.Sprintf("node %s is %s: %s", n.Name, n.State, message.Clip(n.Reason, maxQuoted))
 	})
 	if len(failures) == 0 {

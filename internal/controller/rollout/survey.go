@@ -12,10 +12,10 @@ import (
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/budget"
-	"github.com/machinist-dev/machinist/internal/eviction"
-	"github.com/machinist-dev/machinist/internal/nodestate"
-	"github.com/machinist-dev/machinist/internal/requeue"
+	"github.com/machinist-dev/machinist/internal/kube/evict"
+	"github.com/machinist-dev/machinist/internal/kube/requeue"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
 // maxPassedOver bounds the search for nodes that can be drained now. No pods are
@@ -29,23 +29,23 @@ func (r *reconciler) survey(ctx context.Context, v *view) error {
 	if err != nil {
 		waitFor = labels.Nothing() // The drain reports it.
 	}
-	v.input.Outlooks = map[string]budget.Outlook{}
-	var budgets eviction.Budgets
+	v.input.Outlooks = map[string]schedule.Outlook{}
+	var budgets evict.Budgets
 	for passedOver := 0; ; {
-		names := v.input.Unsurveyed(budget.Decide(v.input, v.now))
+		names := v.input.Unsurveyed(schedule.Decide(v.input, v.now))
 		if passedOver >= maxPassedOver {
 			// Only the order may be left to chance, never a way past the budget.
-			names = slices.DeleteFunc(names, func(name string) bool { return !nodestate.Of(v.nodes[name]).Unconfigured })
+			names = slices.DeleteFunc(names, func(name string) bool { return !protocol.Of(v.nodes[name]).Unconfigured })
 		}
 		if len(names) == 0 {
 			return nil
 		}
 		if budgets == nil {
-			if budgets, err = eviction.ReadBudgets(ctx, r.live); tolerate(ctx, err) != nil {
+			if budgets, err = evict.ReadBudgets(ctx, r.live); tolerate(ctx, err) != nil {
 				return err
 			}
 		}
-		outlooks := make([]budget.Outlook, len(names))
+		outlooks := make([]schedule.Outlook, len(names))
 		if err := requeue.Each(names, concurrentOrders, func(i int, name string) (err error) {
 			outlooks[i], err = r.outlook(ctx, v.nodes[name], budgets, waitFor)
 			return err
@@ -53,7 +53,7 @@ func (r *reconciler) survey(ctx context.Context, v *view) error {
 			return err
 		}
 		for i, name := range names {
-			if v.input.Outlooks[name] = outlooks[i]; outlooks[i] != (budget.Outlook{}) {
+			if v.input.Outlooks[name] = outlooks[i]; outlooks[i] != (schedule.Outlook{}) {
 				passedOver++
 			}
 		}
@@ -63,13 +63,13 @@ func (r *reconciler) survey(ctx context.Context, v *view) error {
 // +kubebuilder:rbac:groups="",resources=pods,verbs=list
 // +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=list
 
-func (r *reconciler) outlook(ctx context.Context, node *corev1.Node, budgets eviction.Budgets, waitFor labels.Selector) (budget.Outlook, error) {
+func (r *reconciler) outlook(ctx context.Context, node *corev1.Node, budgets evict.Budgets, waitFor labels.Selector) (schedule.Outlook, error) {
 	found, err := budgets.Survey(ctx, r.live, node.Name, waitFor)
 	if tolerate(ctx, err) != nil {
-		return budget.Outlook{}, err
+		return schedule.Outlook{}, err
 	}
-	outlook := budget.Outlook{Waiting: len(found.Waiting) > 0, Blocked: len(found.Blocked) > 0}
-	if !nodestate.Of(node).Unconfigured {
+	outlook := schedule.Outlook{Waiting: len(found.Waiting) > 0, Blocked: len(found.Blocked) > 0}
+	if !protocol.Of(node).Unconfigured {
 		return outlook, nil
 	}
 	var pods corev1.PodList

@@ -12,9 +12,8 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
-	"github.com/machinist-dev/machinist/internal/budget"
-	"github.com/machinist-dev/machinist/internal/merge"
-	"github.com/machinist-dev/machinist/internal/provenance"
+	"github.com/machinist-dev/machinist/internal/config/render"
+	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
 // readConfigs adds what a decision needs to know of the target and of other configs.
@@ -31,10 +30,10 @@ func (r *reconciler) readConfigs(ctx context.Context, from source, v *view, disr
 	}
 	v.input.Target = target.Name
 	// Parsing is dear, and only a new node makes the answer matter.
-	if slices.ContainsFunc(v.members, func(n budget.Node) bool { return n.Announced() && n.Current == "" }) {
-		v.input.TargetEmpty = merge.IsEmpty(target.Spec)
+	if slices.ContainsFunc(v.members, func(n schedule.Node) bool { return n.Announced() && n.Current == "" }) {
+		v.input.TargetEmpty = render.IsEmpty(target.Spec)
 	}
-	if slices.ContainsFunc(v.members, func(n budget.Node) bool { return n.Unconfigured }) {
+	if slices.ContainsFunc(v.members, func(n schedule.Node) bool { return n.Unconfigured }) {
 		name := v.input.NewestProved()
 		if proved, err := readConfig(ctx, from, name); err != nil {
 			return err
@@ -65,7 +64,7 @@ func readTarget(ctx context.Context, from source, pool *mcfgv1.MachineConfigPool
 		if err := from.List(ctx, &configs, client.UnsafeDisableDeepCopy); err != nil {
 			return nil, fmt.Errorf("listing MachineConfigs: %w", err)
 		}
-		if last := provenance.LastRendered(pool, configs.Items); last != nil && last.Name == name {
+		if last := render.LastRendered(pool, configs.Items); last != nil && last.Name == name {
 			return last, nil
 		}
 		return nil, nil
@@ -76,7 +75,7 @@ func readTarget(ctx context.Context, from source, pool *mcfgv1.MachineConfigPool
 	if err := from.List(ctx, &configs); err != nil {
 		return nil, fmt.Errorf("listing MachineConfigs: %w", err)
 	}
-	if last := provenance.LastRendered(pool, configs.Items); last == nil || last.Name != name {
+	if last := render.LastRendered(pool, configs.Items); last == nil || last.Name != name {
 		return nil, nil
 	}
 	return readConfig(ctx, from, name)
@@ -102,13 +101,13 @@ func readChangeIDs(ctx context.Context, from client.Reader, v *view, target *mcf
 		}
 		records = append(records, record)
 	}
-	return provenance.ChangeIDs(records, target.Annotations[machinistv1.SourcesAnnotation]), nil
+	return render.ChangeIDs(records, target.Annotations[machinistv1.SourcesAnnotation]), nil
 }
 
 // readSources returns the record of what a config was made from, which is empty if that is not known.
 func readSources(ctx context.Context, from client.Reader, name string) (string, error) {
 	if name == "" {
-		return provenance.None, nil
+		return render.NoSources, nil
 	}
 	config, err := readConfig(ctx, from, name)
 	if config == nil {

@@ -17,25 +17,25 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
-	"github.com/machinist-dev/machinist/internal/budget"
-	"github.com/machinist-dev/machinist/internal/installation"
-	"github.com/machinist-dev/machinist/internal/membership"
-	"github.com/machinist-dev/machinist/internal/nodecache"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/kube/install"
+	"github.com/machinist-dev/machinist/internal/kube/nodecache"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
 // view is a pool and its nodes at one moment.
 type view struct {
 	pool *mcfgv1.MachineConfigPool
 	// input has the pool's Proof as stored, and after the decision the next one.
-	input budget.Pool
-	limit budget.Limit
+	input schedule.Pool
+	limit poolspec.Limit
 	// invalid is what is wrong with the pool's spec.
 	invalid error
 	// dismantled says why no order may be given, if a CRD is on its way out.
 	dismantled string
 	// crds is nil in a view from the cache.
-	crds installation.CRDs
+	crds install.CRDs
 	// present is what the pool has of the objects that it depends on, and lost what it lacks.
 	present present
 	lost    lost
@@ -55,7 +55,7 @@ type view struct {
 	badWindows   error
 
 	// members are the nodes that the pool manages.
-	members []budget.Node
+	members []schedule.Node
 	// excluded and contested are the nodes that it selects and must leave alone.
 	excluded, contested []string
 	// orphans are the nodes that it selects, and whose own pool has been deleted.
@@ -114,7 +114,7 @@ func (r *reconciler) gather(ctx context.Context, from source, pool *mcfgv1.Machi
 	v.setPolicy(policy.Spec)
 	for i := range requests.Items {
 		if request := &requests.Items[i]; v.nodes[request.Spec.NodeName] != nil {
-			v.input.Requests = append(v.input.Requests, budget.RequestOf(request))
+			v.input.Requests = append(v.input.Requests, schedule.RequestOf(request))
 		}
 	}
 	return v, r.readConfigs(ctx, from, v, disruption)
@@ -122,21 +122,21 @@ func (r *reconciler) gather(ctx context.Context, from source, pool *mcfgv1.Machi
 
 // checkInstallation comes after all that a decision is made from has been read.
 func (v *view) checkInstallation(ctx context.Context, live client.Reader) (err error) {
-	v.crds, err = installation.ReadCRDs(ctx, live)
+	v.crds, err = install.ReadCRDs(ctx, live)
 	v.dismantled = v.crds.Dismantled()
 	return err
 }
 
 func newView(pool *mcfgv1.MachineConfigPool, others []mcfgv1.MachineConfigPool, nodes []corev1.Node) *view {
-	resolver := membership.NewResolver(append(slices.Clip(others), *pool))
+	resolver := poolspec.NewResolver(append(slices.Clip(others), *pool))
 	v := &view{pool: pool, nodes: map[string]*corev1.Node{}, selectors: resolver.SelectorsToRecord(pool.Name, nodes)}
-	places, count := make([]membership.Assignment, len(nodes)), len(pool.Status.Slots)
+	places, count := make([]poolspec.Assignment, len(nodes)), len(pool.Status.Slots)
 	for i := range nodes {
 		if places[i] = resolver.Assign(&nodes[i]); places[i].Pool == pool.Name {
 			count++
 		}
 	}
-	v.members, v.input.Nodes = make([]budget.Node, 0, count), make([]budget.Node, 0, count)
+	v.members, v.input.Nodes = make([]schedule.Node, 0, count), make([]schedule.Node, 0, count)
 	held := holders(pool)
 	// A canary that has left the pool must not pass for deleted.
 	canaries := sets.New[string]()
@@ -152,22 +152,22 @@ func newView(pool *mcfgv1.MachineConfigPool, others []mcfgv1.MachineConfigPool, 
 		if at := places[i]; !holds && !canaries.Has(node.Name) && at.Pool != pool.Name && at.Pool != "" {
 			continue
 		}
-		n := v.place(nodestate.Of(node), places[i])
-		n.LastPool = membership.LastPool(node)
+		n := v.place(protocol.Of(node), places[i])
+		n.LastPool = poolspec.LastPool(node)
 		if holds && uid == node.UID {
 			delete(held, node.Name)
 		}
-		if holds || canaries.Has(n.Name) || n.Standing == budget.Member {
+		if holds || canaries.Has(n.Name) || n.Standing == schedule.Member {
 			v.input.Nodes = append(v.input.Nodes, n)
 			v.nodes[node.Name] = node
 		}
 	}
 	v.holderMissing = len(held) > 0
 	// A cache lists in no fixed order, and status must not change with it.
-	slices.SortFunc(v.input.Nodes, func(a, b budget.Node) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(v.input.Nodes, func(a, b schedule.Node) int { return strings.Compare(a.Name, b.Name) })
 
-	_, selectorErr := membership.Selector(pool)
-	limit, limitErr := budget.LimitOf(pool, len(v.members))
+	_, selectorErr := poolspec.Selector(pool)
+	limit, limitErr := poolspec.LimitOf(pool, len(v.members))
 	v.limit, v.invalid = limit, errors.Join(selectorErr, limitErr)
 
 	v.input.Name, v.input.Limit = pool.Name, max(limit.Nodes, 1)
@@ -183,18 +183,18 @@ func newView(pool *mcfgv1.MachineConfigPool, others []mcfgv1.MachineConfigPool, 
 }
 
 // place files a node under members, excluded or contested, if it is any of them.
-func (v *view) place(n nodestate.Node, at membership.Assignment) budget.Node {
-	node := budget.Node{Node: n, Standing: budget.Moved}
+func (v *view) place(n protocol.Node, at poolspec.Assignment) schedule.Node {
+	node := schedule.Node{Node: n, Standing: schedule.Moved}
 	switch {
 	case n.Excluded:
 		if at.Pool == v.pool.Name {
 			v.excluded = append(v.excluded, n.Name)
 		}
 	case at.Pool == v.pool.Name:
-		node.Standing, node.Next, node.From = budget.Member, at.Next, at.From
+		node.Standing, node.Next, node.From = schedule.Member, at.Next, at.From
 		v.members = append(v.members, node)
 	case at.Pool == "":
-		node.Standing = budget.Stray
+		node.Standing = schedule.Stray
 		if slices.Contains(at.Rivals, v.pool.Name) {
 			v.contested = append(v.contested, n.Name)
 			for _, rival := range at.Rivals {

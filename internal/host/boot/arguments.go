@@ -6,13 +6,13 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/machinist-dev/machinist/internal/cmdline"
+	"github.com/machinist-dev/machinist/internal/config/kernelargs"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/message"
+	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
 // Arguments are words of a kernel's command line.
-type Arguments = cmdline.Arguments
+type Arguments = kernelargs.Arguments
 
 // Running returns the arguments that the running kernel was given.
 func Running(h *host.Host) (Arguments, error) {
@@ -21,8 +21,8 @@ func Running(h *host.Host) (Arguments, error) {
 		return nil, err
 	}
 	var args Arguments
-	for _, word := range cmdline.Fields(string(line)) {
-		args = append(args, cmdline.Unquote(word))
+	for _, word := range kernelargs.Fields(string(line)) {
+		args = append(args, kernelargs.Unquote(word))
 	}
 	return args.ForKernel(), nil
 }

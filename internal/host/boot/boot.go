@@ -9,9 +9,9 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/machinist-dev/machinist/internal/cmdline"
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/config/kernelargs"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/plan"
 )
 
 // Backend is the means by which a host's kernel arguments are set. The values are
@@ -32,7 +32,7 @@ func Detect(h *host.Host) (Backend, error) {
 	if err != nil {
 		return None, err
 	}
-	if booted.Kind != plan.Absent {
+	if booted.Kind != change.Absent {
 		// Whatever else edits the boot entries there loses to the next deployment.
 		return ifInstalled(h, "rpm-ostree", RPMOSTree)
 	}
@@ -56,9 +56,9 @@ func ifInstalled(h *host.Host, program string, backend Backend) (Backend, error)
 func (b Backend) Check(args Arguments) error {
 	for _, arg := range args {
 		if r, unfit := b.mangles(arg); unfit {
-			return fmt.Errorf("%s cannot pass on the %q in %q", b, string(r), cmdline.Masked(arg))
+			return fmt.Errorf("%s cannot pass on the %q in %q", b, string(r), kernelargs.Masked(arg))
 		}
-		if name := cmdline.Key(arg); b == RPMOSTree && name == "ostree" || b == Grubby && (name == "root" || name == "initrd") {
+		if name := kernelargs.Key(arg); b == RPMOSTree && name == "ostree" || b == Grubby && (name == "root" || name == "initrd") {
 			return fmt.Errorf("%s keeps %s= to itself", b, name)
 		}
 	}

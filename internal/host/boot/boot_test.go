@@ -11,7 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 	"pgregory.net/rapid"
 
-	"github.com/machinist-dev/machinist/internal/cmdline"
+	"github.com/machinist-dev/machinist/internal/config/kernelargs"
 	"github.com/machinist-dev/machinist/internal/host/boot"
 	"github.com/machinist-dev/machinist/test/simhost"
 )
@@ -29,12 +29,12 @@ func newHost() *simhost.Host {
 
 var _ = Describe("Parse", func() {
 	It("splits at white space outside double quotes, and keeps order and repeats", func() {
-		Expect(cmdline.Parse([]string{" b\ta\n", "", `c="x  y" "d=1 2" e=""`, "b"})).
+		Expect(kernelargs.Parse([]string{" b\ta\n", "", `c="x  y" "d=1 2" e=""`, "b"})).
 			To(Equal(boot.Arguments{"b", "a", "c=x  y", "d=1 2", "e=", "b"}))
 	})
 
 	DescribeTable("refuses", func(entry, reason string) {
-		Expect(cmdline.Parse([]string{entry})).Error().To(MatchError(ContainSubstring(reason)))
+		Expect(kernelargs.Parse([]string{entry})).Error().To(MatchError(ContainSubstring(reason)))
 	},
 		Entry("an open quote", `a="b c`, "double quotes"),
 		Entry("a lone quote", `"`, "double quotes"),

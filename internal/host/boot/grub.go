@@ -16,7 +16,7 @@ const (
 	updateGRUB = "update-grub"
 )
 
-// DropIn returns the contents of plan.GRUBDropIn for arguments that GRUB.Check accepts.
+// DropIn returns the contents of change.GRUBDropIn for arguments that GRUB.Check accepts.
 //
 // The shell reads that file and pastes the variable into a GRUB script, so there
 // is a layer of quotes for each. This variable, unlike GRUB_CMDLINE_LINUX, comes

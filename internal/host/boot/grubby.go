@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/machinist-dev/machinist/internal/cmdline"
+	"github.com/machinist-dev/machinist/internal/config/kernelargs"
 	"github.com/machinist-dev/machinist/internal/host"
 )
 
@@ -18,7 +18,7 @@ func grubbyEntries(ctx context.Context, h *host.Host) ([]Arguments, error) {
 	var entries []Arguments
 	for line := range strings.Lines(string(output)) {
 		if value, found := strings.CutPrefix(strings.TrimSpace(line), `args="`); found {
-			entries = append(entries, cmdline.Fields(strings.TrimSuffix(value, `"`)))
+			entries = append(entries, kernelargs.Fields(strings.TrimSuffix(value, `"`)))
 		}
 	}
 	if len(entries) == 0 {

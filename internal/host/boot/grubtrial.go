@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/plan"
 )
 
 // A trial boot goes through a whole second menu, so that GRUB picks an entry by
@@ -39,7 +39,7 @@ fi
 // changes nothing in a boot that gets that far.
 const rebootOnPanic = "panic=10"
 
-// WithHook returns a menu that leads to plan.GRUBTrialMenu while the mark is Armed.
+// WithHook returns a menu that leads to change.GRUBTrialMenu while the mark is Armed.
 func WithHook(menu []byte) []byte { return append([]byte(hook), WithoutHook(menu)...) }
 
 // WithoutHook is the reverse of WithHook.
@@ -48,7 +48,7 @@ func WithoutHook(menu []byte) []byte { return bytes.TrimPrefix(menu, []byte(hook
 // HasHook reports whether a menu is one of WithHook's.
 func HasHook(menu []byte) bool { return bytes.HasPrefix(menu, []byte(hook)) }
 
-// Mark is what plan.GRUBTrialMark says of the trial boot.
+// Mark is what change.GRUBTrialMark says of the trial boot.
 type Mark string
 
 // The marks. It is GRUB that turns Armed into Spent.
@@ -69,7 +69,7 @@ func (m Mark) Block() []byte {
 
 // ReadMark returns the host's mark.
 func ReadMark(h *host.Host) (Mark, error) {
-	block, err := h.ReadFile(plan.GRUBTrialMark)
+	block, err := h.ReadFile(change.GRUBTrialMark)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Unmarked, err
 	}

@@ -5,14 +5,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/machinist-dev/machinist/internal/cmdline"
+	"github.com/machinist-dev/machinist/internal/config/kernelargs"
 	"github.com/machinist-dev/machinist/internal/host"
 )
 
 // deploymentArguments returns the arguments of the deployment that boots next.
 func deploymentArguments(ctx context.Context, h *host.Host) (Arguments, error) {
 	output, err := run(ctx, h, nil, "rpm-ostree", "kargs")
-	return cmdline.Fields(string(output)), err
+	return kernelargs.Fields(string(output)), err
 }
 
 // deploymentReplace stages a deployment on top of any that is pending. It does

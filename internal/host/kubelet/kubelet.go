@@ -12,10 +12,10 @@ import (
 
 	"github.com/go-logr/logr"
 
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/config/kubelet"
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/host/systemd"
-	"github.com/machinist-dev/machinist/internal/kubeletconfig"
-	"github.com/machinist-dev/machinist/internal/plan"
 )
 
 const (
@@ -23,41 +23,41 @@ const (
 	defaultRootDir = "/var/lib/kubelet"
 )
 
-// kubelet is how a tree starts its kubelet.
-type kubelet struct {
+// installed is how a tree starts its kubelet.
+type installed struct {
 	systemd.Command
-	flags kubeletconfig.Flags
+	flags kubelet.Flags
 	// files are the configuration file and the drop-ins, in the order in which they are read.
 	files []settingsFile
 }
 
 type settingsFile struct {
 	path     string
-	settings kubeletconfig.Settings
+	settings kubelet.Settings
 }
 
 // find refuses a tree whose kubelet is not started in a way that it can follow.
-func find(tree *plan.Tree) (kubelet, error) {
+func find(tree *change.Tree) (installed, error) {
 	k, err := read(tree)
-	if blocked, ok := errors.AsType[*plan.BlockedError](err); ok {
-		err = plan.RefuseHost(subject, "the kubelet's configuration cannot be read: %v", blocked)
+	if blocked, ok := errors.AsType[*change.BlockedError](err); ok {
+		err = change.RefuseHost(subject, "the kubelet's configuration cannot be read: %v", blocked)
 	}
 	return k, err
 }
 
-func read(tree *plan.Tree) (kubelet, error) {
-	if has, err := systemd.Has(tree, plan.KubeletUnit); err != nil || !has {
-		return kubelet{}, cmp.Or(err, refuseMissing(tree))
+func read(tree *change.Tree) (installed, error) {
+	if has, err := systemd.Has(tree, change.KubeletUnit); err != nil || !has {
+		return installed{}, cmp.Or(err, refuseMissing(tree))
 	}
-	command, err := systemd.CommandOf(tree, plan.KubeletUnit)
+	command, err := systemd.CommandOf(tree, change.KubeletUnit)
 	if err != nil {
-		return kubelet{}, err
+		return installed{}, err
 	}
 	if len(command.Words) == 0 || path.Base(command.Words[0]) != "kubelet" {
-		return kubelet{}, plan.RefuseHost(subject,
-			"%s does not run a program named kubelet directly, so its arguments cannot be told; use a MachineConfig for its configuration file", plan.KubeletUnit)
+		return installed{}, change.RefuseHost(subject,
+			"%s does not run a program named kubelet directly, so its arguments cannot be told; use a MachineConfig for its configuration file", change.KubeletUnit)
 	}
-	k := kubelet{Command: command, flags: kubeletconfig.ParseFlags(command.Words[1:])}
+	k := installed{Command: command, flags: kubelet.ParseFlags(command.Words[1:])}
 	if file := k.path("config"); file != "" {
 		err = k.addFile(tree, file)
 	}
@@ -67,17 +67,17 @@ func read(tree *plan.Tree) (kubelet, error) {
 	return k, err
 }
 
-func refuseMissing(tree *plan.Tree) error {
+func refuseMissing(tree *change.Tree) error {
 	for _, unit := range []string{"k3s", "k3s-agent", "rke2-server", "rke2-agent", "k0sworker"} {
 		if has, _ := systemd.Has(tree, unit+".service"); has {
-			return plan.RefuseHost(subject, "this host's kubelet is run by %s.service, which has its own configuration; use a MachineConfig for that", unit)
+			return change.RefuseHost(subject, "this host's kubelet is run by %s.service, which has its own configuration; use a MachineConfig for that", unit)
 		}
 	}
-	return plan.RefuseHost(subject, "the host has no %s", plan.KubeletUnit)
+	return change.RefuseHost(subject, "the host has no %s", change.KubeletUnit)
 }
 
 // path returns the value of a flag as an absolute path, or "" if it is not given.
-func (k *kubelet) path(flag string) string {
+func (k *installed) path(flag string) string {
 	switch name := k.flags[flag]; {
 	case name == "":
 		return ""
@@ -89,23 +89,23 @@ func (k *kubelet) path(flag string) string {
 }
 
 // addFile allows for a missing file: kubeadm writes its own only when the node joins.
-func (k *kubelet) addFile(tree *plan.Tree, name string) error {
+func (k *installed) addFile(tree *change.Tree, name string) error {
 	data, err := tree.ReadFile(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	settings, err := kubeletconfig.Parse(data)
+	settings, err := kubelet.Parse(data)
 	if err != nil {
-		return plan.RefuseHost(subject, "%q %v", name, err)
+		return change.RefuseHost(subject, "%q %v", name, err)
 	}
 	k.files = append(k.files, settingsFile{name, settings})
 	return nil
 }
 
 // addDropIns walks a directory as the kubelet does.
-func (k *kubelet) addDropIns(tree *plan.Tree, dir string) error {
+func (k *installed) addDropIns(tree *change.Tree, dir string) error {
 	names, err := tree.ReadDir(dir)
 	if err != nil {
 		return err
@@ -113,7 +113,7 @@ func (k *kubelet) addDropIns(tree *plan.Tree, dir string) error {
 	for _, name := range names {
 		name = path.Join(dir, name)
 		_, node, err := tree.Locate(name)
-		if node.Kind == plan.Directory {
+		if node.Kind == change.Directory {
 			err = k.addDropIns(tree, name)
 		} else if err == nil && path.Ext(name) == ".conf" {
 			err = k.addFile(tree, name)
@@ -126,17 +126,17 @@ func (k *kubelet) addDropIns(tree *plan.Tree, dir string) error {
 }
 
 // settings returns all that the kubelet starts with, but for its defaults.
-func (k *kubelet) settings() kubeletconfig.Settings {
-	var merged kubeletconfig.Settings
+func (k *installed) settings() kubelet.Settings {
+	var merged kubelet.Settings
 	for _, file := range k.files {
-		merged = kubeletconfig.Merge(merged, file.settings)
+		merged = kubelet.Merge(merged, file.settings)
 	}
 	return k.flags.Over(merged)
 }
 
 // UsesCRIO reports whether the tree's pods run under CRI-O. A host may have it
 // installed beside the runtime that its kubelet talks to.
-func UsesCRIO(tree *plan.Tree) (bool, error) {
+func UsesCRIO(tree *change.Tree) (bool, error) {
 	k, err := find(tree)
 	if err := unlessRefused(err); err != nil {
 		return false, err
@@ -148,7 +148,7 @@ func UsesCRIO(tree *plan.Tree) (bool, error) {
 }
 
 func unlessRefused(err error) error {
-	if _, refused := errors.AsType[*plan.RefusedError](err); refused {
+	if _, refused := errors.AsType[*change.RefusedError](err); refused {
 		return nil
 	}
 	return err
@@ -157,14 +157,14 @@ func unlessRefused(err error) error {
 // Stop keeps the kubelet from writing its checkpoints again. A failure is only
 // logged: the reboot that follows may be all that can mend this host.
 func Stop(ctx context.Context, h *host.Host) {
-	if _, err := h.Run(ctx, "systemctl", "stop", "--", plan.KubeletUnit); err != nil {
+	if _, err := h.Run(ctx, "systemctl", "stop", "--", change.KubeletUnit); err != nil {
 		logr.FromContextOrDiscard(ctx).Error(err, "Cannot stop the kubelet ahead of the reboot")
 	}
 }
 
 // RemoveCheckpoints removes what the CPU and memory managers keep in rootDir.
 func RemoveCheckpoints(h *host.Host, rootDir string) error {
-	dir, err := plan.Resolve(h, rootDir)
+	dir, err := change.Resolve(h, rootDir)
 	if err != nil {
 		return err
 	}

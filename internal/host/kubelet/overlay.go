@@ -11,9 +11,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/config/kubelet"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/kubeletconfig"
-	"github.com/machinist-dev/machinist/internal/plan"
 )
 
 const (
@@ -22,11 +22,11 @@ const (
 	// ownConfigDir is the --config-dir of a kubelet that had none. A customary
 	// one could hold files that nobody meant to be read.
 	ownConfigDir = "/etc/machinist/kubelet.conf.d"
-	unitDropIn   = "/etc/systemd/system/" + plan.KubeletUnit + ".d/" + dropInName
+	unitDropIn   = "/etc/systemd/system/" + change.KubeletUnit + ".d/" + dropInName
 )
 
 // Put adds what has the tree's kubelet read the settings.
-func Put(tree *plan.Tree, wanted kubeletconfig.Settings) error {
+func Put(tree *change.Tree, wanted kubelet.Settings) error {
 	k, err := find(tree)
 	if err != nil {
 		return err
@@ -36,38 +36,38 @@ func Put(tree *plan.Tree, wanted kubeletconfig.Settings) error {
 		return err
 	}
 	dir := k.path("config-dir")
-	entries := []plan.Entry{{Path: path.Join(cmp.Or(dir, ownConfigDir), dropInName), Kind: plan.File, Mode: new(0o600), Contents: contents}}
+	entries := []change.Entry{{Path: path.Join(cmp.Or(dir, ownConfigDir), dropInName), Kind: change.File, Mode: new(0o600), Contents: contents}}
 	if dir == "" {
 		// No variable is free to carry the flag. The line is repeated unexpanded, so
 		// that whatever kubeadm or an administrator puts in theirs still counts.
 		line := strings.TrimRight(k.Line, "\\\n\t ")
-		entries = append(entries, plan.Entry{Path: unitDropIn, Unit: plan.KubeletUnit, Kind: plan.File, Contents: fmt.Appendf(nil,
+		entries = append(entries, change.Entry{Path: unitDropIn, Unit: change.KubeletUnit, Kind: change.File, Contents: fmt.Appendf(nil,
 			"# Written by Machinist while a KubeletConfig applies to this node.\n[Service]\nExecStart=\nExecStart=%s \\\n  --config-dir=%s\n", line, ownConfigDir)})
 	}
 	return tree.Put(entries...)
 }
 
 // Check refuses a tree in which, after Put, a setting would not take effect.
-func Check(ctx context.Context, h *host.Host, tree *plan.Tree, wanted kubeletconfig.Settings, offline bool) error {
+func Check(ctx context.Context, h *host.Host, tree *change.Tree, wanted kubelet.Settings, offline bool) error {
 	k, err := find(tree)
 	if err != nil {
 		return err
 	}
 	ours := slices.IndexFunc(k.files, func(f settingsFile) bool { return path.Base(f.path) == dropInName })
 	if ours < 0 {
-		return plan.RefuseHost(subject, "a drop-in of %s that sorts after %s replaces ExecStart=; rename it, or give it a --config-dir", plan.KubeletUnit, dropInName)
+		return change.RefuseHost(subject, "a drop-in of %s that sorts after %s replaces ExecStart=; rename it, or give it a --config-dir", change.KubeletUnit, dropInName)
 	}
 	for _, later := range k.files[ours+1:] {
 		if name := wanted.Overridden(later.settings); name != "" {
-			return plan.RefuseHost(subject, "%s would have no effect, because %q is read later and sets it too; rename that file", name, later.path)
+			return change.RefuseHost(subject, "%s would have no effect, because %q is read later and sets it too; rename that file", name, later.path)
 		}
 	}
 	if flag, name := k.flags.Override(wanted); flag != "" {
-		return plan.RefuseHost(subject, "%s would have no effect, because the kubelet is started with --%s; take the flag out of %s or its environment files",
-			name, flag, plan.KubeletUnit)
+		return change.RefuseHost(subject, "%s would have no effect, because the kubelet is started with --%s; take the flag out of %s or its environment files",
+			name, flag, change.KubeletUnit)
 	}
 	if lack := k.settings().Lacks(); lack != "" {
-		return plan.RefuseHost(subject, "the kubelet would not start: %s", lack)
+		return change.RefuseHost(subject, "the kubelet would not start: %s", lack)
 	}
 	if offline {
 		return nil
@@ -75,21 +75,21 @@ func Check(ctx context.Context, h *host.Host, tree *plan.Tree, wanted kubeletcon
 	return checkVersion(ctx, h, k.Words[0], wanted)
 }
 
-func checkVersion(ctx context.Context, h *host.Host, program string, wanted kubeletconfig.Settings) error {
+func checkVersion(ctx context.Context, h *host.Host, program string, wanted kubelet.Settings) error {
 	out, err := h.Run(ctx, program, "--version")
 	if err != nil {
-		return cmp.Or(ctx.Err(), plan.RefuseHost(subject, "the kubelet does not tell its version: %v", err))
+		return cmp.Or(ctx.Err(), change.RefuseHost(subject, "the kubelet does not tell its version: %v", err))
 	}
 	have, err := version.ParseGeneric(strings.TrimPrefix(strings.TrimSpace(string(out)), "Kubernetes "))
 	if err != nil {
-		return plan.RefuseHost(subject, "%s --version does not print a version of Kubernetes", program)
+		return change.RefuseHost(subject, "%s --version does not print a version of Kubernetes", program)
 	}
-	if have.LessThan(version.MajorMinor(1, kubeletconfig.DropInsSince)) {
-		return plan.RefuseHost(subject, "the kubelet is version %s, and reads drop-ins only from 1.%d on", have, kubeletconfig.DropInsSince)
+	if have.LessThan(version.MajorMinor(1, kubelet.DropInsSince)) {
+		return change.RefuseHost(subject, "the kubelet is version %s, and reads drop-ins only from 1.%d on", have, kubelet.DropInsSince)
 	}
 	for _, name := range wanted.Names() {
-		if since := kubeletconfig.Since(name); have.LessThan(version.MajorMinor(1, since)) {
-			return plan.RefuseHost(subject, "the kubelet is version %s, and knows %s only from 1.%d on", have, name, since)
+		if since := kubelet.Since(name); have.LessThan(version.MajorMinor(1, since)) {
+			return change.RefuseHost(subject, "the kubelet is version %s, and knows %s only from 1.%d on", have, name, since)
 		}
 	}
 	return nil
@@ -97,34 +97,34 @@ func checkVersion(ctx context.Context, h *host.Host, program string, wanted kube
 
 // Owns reports whether a change is to the settings of KubeletConfigs, or to what
 // Put made of them. Cost accounts for those.
-func Owns(change plan.Change) bool {
-	return isDropIn(change) || path.Dir(change.Entry) == plan.KubeletConfigDir
+func Owns(c change.Change) bool {
+	return isDropIn(c) || path.Dir(c.Entry) == change.KubeletConfigDir
 }
 
-func isDropIn(change plan.Change) bool { return path.Base(change.Entry) == dropInName }
+func isDropIn(change change.Change) bool { return path.Base(change.Entry) == dropInName }
 
 // Cost returns the actions that put the changes that Owns picks into force. It
 // goes by the files alone, so that the way back costs what it must with no cluster.
-func Cost(policy plan.Policy, changes []plan.Change, before, after *plan.Tree) (plan.Actions, error) {
+func Cost(policy change.Policy, changes []change.Change, before, after *change.Tree) (change.Actions, error) {
 	// KubeletConfigs may come and go, and their sum stay the same.
 	if !slices.ContainsFunc(changes, isDropIn) {
 		return nil, nil
 	}
-	actions, err := policy.Cost([]plan.Change{{Origin: plan.Origin{Entry: plan.KubeletConfigDir}}}, before, after)
+	actions, err := policy.Cost([]change.Change{{Origin: change.Origin{Entry: change.KubeletConfigDir}}}, before, after)
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(changes, func(c plan.Change) bool { return c.Entry == unitDropIn }) {
-		actions = actions.With(plan.Action{Type: plan.DaemonReload})
+	if slices.ContainsFunc(changes, func(c change.Change) bool { return c.Entry == unitDropIn }) {
+		actions = actions.With(change.Action{Type: change.DaemonReload})
 	}
 	was, errBefore := find(before)
 	now, errAfter := find(after)
 	if err := errors.Join(unlessRefused(errBefore), unlessRefused(errAfter)); err != nil {
 		return nil, err
 	}
-	disruption := kubeletconfig.Disrupts(was.settings(), now.settings())
+	disruption := kubelet.Disrupts(was.settings(), now.settings())
 	if errBefore != nil || errAfter != nil {
-		disruption = kubeletconfig.NewCheckpoints
+		disruption = kubelet.NewCheckpoints
 	}
 	rootDir := cmp.Or(now.path("root-dir"), defaultRootDir)
 	// A kubelet that starts admits its pods anew, and kills those that it has no room for.
@@ -132,14 +132,14 @@ func Cost(policy plan.Policy, changes []plan.Change, before, after *plan.Tree) (
 		if pods, err := before.ReadDir(path.Join(rootDir, "pods")); err != nil {
 			return nil, err
 		} else if int64(len(pods)) > most {
-			actions = actions.With(plan.Action{Type: plan.Drain})
+			actions = actions.With(change.Action{Type: change.Drain})
 		}
 	}
-	if disruption >= kubeletconfig.NewPods {
-		actions = actions.With(plan.Action{Type: plan.Reboot})
+	if disruption >= kubelet.NewPods {
+		actions = actions.With(change.Action{Type: change.Reboot})
 	}
-	if disruption >= kubeletconfig.NewCheckpoints {
-		actions = actions.With(plan.Action{Type: plan.ResetKubelet, Name: rootDir})
+	if disruption >= kubelet.NewCheckpoints {
+		actions = actions.With(change.Action{Type: change.ResetKubelet, Name: rootDir})
 	}
 	return actions, nil
 }

@@ -6,8 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/plan"
 )
 
 type bootc struct {
@@ -60,7 +60,7 @@ func (b bootc) status(ctx context.Context) (bootcStatus, error) {
 	}
 	switch booted := document.Status.Booted; {
 	case booted != nil && booted.Incompatible:
-		return bootcStatus{}, plan.RefuseHost(Field, "the booted deployment has local changes that bootc cannot carry over")
+		return bootcStatus{}, change.RefuseHost(Field, "the booted deployment has local changes that bootc cannot carry over")
 	case booted == nil || booted.ref().Name == "":
 		return bootcStatus{}, errNoImage()
 	}
@@ -84,7 +84,7 @@ func (b bootc) Status(ctx context.Context) (Status, error) {
 func (b bootc) CheckPull(ctx context.Context) error {
 	help, err := b.host.Run(ctx, "bootc", "switch", "--help")
 	if err == nil && !bytes.Contains(help, []byte("--download-only")) {
-		return plan.RefuseHost(Field, "this host's bootc has no `switch --download-only`, "+
+		return change.RefuseHost(Field, "this host's bootc has no `switch --download-only`, "+
 			"so it cannot pull an image without booting it next; upgrade bootc or add rpm-ostree")
 	}
 	return err

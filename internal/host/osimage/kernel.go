@@ -5,8 +5,8 @@ import (
 	"io/fs"
 	"regexp"
 
+	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/plan"
 )
 
 // Requirement is something that a config asks of the kernel, and that Machinist
@@ -39,7 +39,7 @@ func Requirements(fips bool, kernelType string) ([]Requirement, error) {
 		kernel.lack = "does not run a kernel with 64k pages, and Machinist does not replace kernels"
 		kernel.file, kernel.evidence = "/proc/1/smaps", regexp.MustCompile(`(?m)^KernelPageSize:\s+64 kB$`)
 	default:
-		return nil, plan.RefuseConfig(kernel.field, "%q is not one of default, realtime and 64k-pages", kernelType)
+		return nil, change.RefuseConfig(kernel.field, "%q is not one of default, realtime and 64k-pages", kernelType)
 	}
 	return append(all, kernel), nil
 }
@@ -51,7 +51,7 @@ func (r Requirement) Check(h *host.Host) error {
 		return err
 	}
 	if !r.evidence.Match(data) {
-		return plan.RefuseHost(r.field, "by %s, this host %s", r.file, r.lack)
+		return change.RefuseHost(r.field, "by %s, this host %s", r.file, r.lack)
 	}
 	return nil
 }

@@ -7,8 +7,8 @@ import (
 	"errors"
 	"io/fs"
 
+	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/plan"
 )
 
 // Field is the subject of this package's refusals.
@@ -57,11 +57,11 @@ func Detect(h *host.Host) (Backend, error) {
 }
 
 func errNoImage() error {
-	return plan.RefuseHost(Field, "this host does not boot from an image that bootc or rpm-ostree manages")
+	return change.RefuseHost(Field, "this host does not boot from an image that bootc or rpm-ostree manages")
 }
 
 // IsOSTree reports whether the host has booted an OSTree deployment.
 func IsOSTree(h *host.Host) (bool, error) {
 	node, err := h.Lstat("/run/ostree-booted")
-	return node.Kind != plan.Absent, err
+	return node.Kind != change.Absent, err
 }

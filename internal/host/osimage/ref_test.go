@@ -7,7 +7,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 func TestOSImage(t *testing.T) {
@@ -32,13 +32,13 @@ var _ = DescribeTable("A new image is verified as the booted one is", func(boote
 var _ = Describe("osImageURL", func() {
 	It("is an image's name", func() {
 		for _, url := range []string{"os", "localhost:5000/a/b_c:V1.2", "example.com/os:1@sha256:" + strings.Repeat("a", 64)} {
-			Expect(plan.CheckImageURL(url)).To(Succeed())
+			Expect(change.CheckImageURL(url)).To(Succeed())
 		}
 	})
 
 	It("is nothing else", func() {
 		for _, url := range []string{"--apply", "os --apply", "os\n", "/srv/os", "oci:/srv/os", "docker://os", "me:secret@example.com/os"} {
-			Expect(plan.CheckImageURL(url)).To(MatchError(And(HavePrefix(Field), Not(ContainSubstring("secret")))), url)
+			Expect(change.CheckImageURL(url)).To(MatchError(And(HavePrefix(Field), Not(ContainSubstring("secret")))), url)
 		}
 	})
 })

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 var debianName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]+$`)
@@ -47,7 +47,7 @@ func (a apt) Packages(extensions []string) ([]string, error) {
 			}
 			names = append(names, "linux-headers-"+strings.TrimSpace(string(release)))
 		case "sandboxed-containers":
-			return nil, plan.RefuseHost(Field, "%q stands for Kata Containers, which Debian and Ubuntu do not package", extension)
+			return nil, change.RefuseHost(Field, "%q stands for Kata Containers, which Debian and Ubuntu do not package", extension)
 		case "two-node-ha":
 			names = append(names, "fence-agents", "pacemaker", "pcs")
 		default:
@@ -56,7 +56,7 @@ func (a apt) Packages(extensions []string) ([]string, error) {
 	}
 	for _, name := range names {
 		if !debianName.MatchString(name) {
-			return nil, plan.RefuseHost(Field, "this host uses apt, where %q is not a valid package name", name)
+			return nil, change.RefuseHost(Field, "this host uses apt, where %q is not a valid package name", name)
 		}
 	}
 	slices.Sort(names)

@@ -14,9 +14,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/host/osimage"
-	"github.com/machinist-dev/machinist/internal/plan"
 )
 
 // Field is the subject of this package's refusals.
@@ -55,7 +55,7 @@ func Detect(h *host.Host) (Manager, error) {
 		if _, err := h.LookPath("rpm-ostree"); !errors.Is(err, fs.ErrNotExist) {
 			return layers{osimage.RPMOSTree{Host: h}}, err
 		}
-		return nil, plan.RefuseHost(Field, "this host boots from an image and has no rpm-ostree; put the packages in the image")
+		return nil, change.RefuseHost(Field, "this host boots from an image and has no rpm-ostree; put the packages in the image")
 	}
 	// Either family can install the other's tools, but then has no database for them.
 	if _, err := h.LookPath("apt-get"); err == nil {
@@ -70,7 +70,7 @@ func Detect(h *host.Host) (Manager, error) {
 	if _, err := h.LookPath("dnf"); !errors.Is(err, fs.ErrNotExist) {
 		return dnf{host: h}, err
 	}
-	return nil, plan.RefuseHost(Field, "this host has none of apt, dnf and rpm-ostree")
+	return nil, change.RefuseHost(Field, "this host has none of apt, dnf and rpm-ostree")
 }
 
 // transaction is what a resolver's dry run says that it would do.

@@ -8,7 +8,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/test/simhost"
 )
 
@@ -30,14 +30,14 @@ func hostPrinting(outputs map[string]string) *simhost.Host {
 
 var _ = Describe("An extension", func() {
 	It("may be any package name", func() {
-		Expect(plan.CheckExtensions([]string{"g++", "libstdc++6", "python3.11", "389-ds-base", "NetworkManager", "mod_ssl"})).To(Succeed())
+		Expect(change.CheckExtensions([]string{"g++", "libstdc++6", "python3.11", "389-ds-base", "NetworkManager", "mod_ssl"})).To(Succeed())
 	})
 
 	It("may not be an option, pattern, version or path", func() {
 		for _, name := range []string{
 			"", "-y", "a b", "a\n", "a*", "^a", "?installed", "~i", "a=1", "a/stable", "a:i386", "./a", "a.rpm", "a.deb", "@core", "$(a)",
 		} {
-			Expect(plan.CheckExtensions([]string{name})).To(MatchError(HavePrefix(Field)), name)
+			Expect(change.CheckExtensions([]string{name})).To(MatchError(HavePrefix(Field)), name)
 		}
 	})
 

@@ -6,29 +6,29 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/message"
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
 // Activator carries out the actions of one update.
 type Activator struct {
 	Host *host.Host
 	// done is by a unit's own name, so that an alias does not get it acted on twice.
-	done []plan.Action
+	done []change.Action
 }
 
 // Run carries out an action that is a matter for systemd.
-func (a *Activator) Run(ctx context.Context, action plan.Action) (err error) {
+func (a *Activator) Run(ctx context.Context, action change.Action) (err error) {
 	switch action.Type {
-	case plan.DaemonReload:
+	case change.DaemonReload:
 		_, err = a.Host.Run(ctx, "systemctl", "daemon-reload")
-	case plan.Sysctl:
+	case change.Sysctl:
 		_, err = a.Host.Run(ctx, "systemd-sysctl", "--prefix=/"+action.Name)
 		err = message.MaskError(err, maskSysctls)
-	case plan.LoadModules:
-		err = a.service(ctx, plan.Action{Type: plan.Restart, Name: plan.ModulesUnit})
-	case plan.Reload, plan.TryRestart, plan.Restart:
+	case change.LoadModules:
+		err = a.service(ctx, change.Action{Type: change.Restart, Name: change.ModulesUnit})
+	case change.Reload, change.TryRestart, change.Restart:
 		err = a.service(ctx, action)
 	default:
 		err = fmt.Errorf("%s is no action of systemd's", action.Type)
@@ -36,7 +36,7 @@ func (a *Activator) Run(ctx context.Context, action plan.Action) (err error) {
 	return err
 }
 
-func (a *Activator) service(ctx context.Context, action plan.Action) error {
+func (a *Activator) service(ctx context.Context, action change.Action) error {
 	if err := a.Host.Live(); err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func (a *Activator) service(ctx context.Context, action plan.Action) error {
 		return err
 	}
 	verb := verbFor(action.Type, unit.Load, unit.Active)
-	canonical := plan.Action{Type: action.Type, Name: unit.Name}
+	canonical := change.Action{Type: action.Type, Name: unit.Name}
 	if verb == "" || slices.Contains(a.done, canonical) {
 		return nil
 	}
@@ -74,19 +74,19 @@ func maskSysctls(text string) string {
 }
 
 // verbFor returns what to ask of systemctl, if anything.
-func verbFor(action plan.ActionType, load, active string) string {
+func verbFor(action change.ActionType, load, active string) string {
 	gone := load == "not-found" || load == "masked"
 	switch {
-	case gone && action == plan.Restart && active != "inactive" && active != "failed":
+	case gone && action == change.Restart && active != "inactive" && active != "failed":
 		return "stop"
 	case gone:
 		return ""
-	case action == plan.Restart, active == "failed":
+	case action == change.Restart, active == "failed":
 		// The change may be the revert of what made the service fail.
 		return "restart"
 	case active == "inactive":
 		return "" // It reads its configuration when it starts.
-	case action == plan.Reload:
+	case action == change.Reload:
 		return "reload-or-restart"
 	default:
 		return "restart"

@@ -9,12 +9,12 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host/systemd"
-	"github.com/machinist-dev/machinist/internal/plan"
 	"github.com/machinist-dev/machinist/test/simhost"
 )
 
-var _ = DescribeTable("An action on a service", func(ctx context.Context, action plan.ActionType, load, active, want string) {
+var _ = DescribeTable("An action on a service", func(ctx context.Context, action change.ActionType, load, active, want string) {
 	sim, err := simhost.New(GinkgoT().TempDir())
 	Expect(err).NotTo(HaveOccurred())
 	var verbs []string
@@ -24,18 +24,18 @@ var _ = DescribeTable("An action on a service", func(ctx context.Context, action
 		return fmt.Appendf(nil, "Id=-a.service\nLoadState=%s\nActiveState=%s\n", load, active), nil
 	})).To(Succeed())
 
-	Expect((&systemd.Activator{Host: sim.Host()}).Run(ctx, plan.Action{Type: action, Name: "-a.service"})).To(Succeed())
+	Expect((&systemd.Activator{Host: sim.Host()}).Run(ctx, change.Action{Type: action, Name: "-a.service"})).To(Succeed())
 	Expect(strings.Join(slices.Delete(verbs, 0, 1), " ")).To(Equal(want))
 },
-	Entry("reloads one that runs", plan.Reload, "loaded", "active", "reload-or-restart"),
-	Entry("does not start one in order to reload it", plan.Reload, "loaded", "inactive", ""),
-	Entry("does not start one that the host has turned off, by default", plan.TryRestart, "loaded", "inactive", ""),
-	Entry("starts one if the cluster's policy says Restart", plan.Restart, "loaded", "inactive", "restart"),
-	Entry("revives one that has failed", plan.Reload, "loaded", "failed", "reset-failed restart"),
-	Entry("lifts the start limit of one that crashes in a loop", plan.Restart, "loaded", "activating", "reset-failed restart"),
-	Entry("is no error if the host lacks it", plan.TryRestart, "not-found", "inactive", ""),
-	Entry("stops one whose unit has been removed", plan.Restart, "not-found", "active", "stop"),
-	Entry("leaves a masked one stopped", plan.Restart, "masked", "inactive", ""),
+	Entry("reloads one that runs", change.Reload, "loaded", "active", "reload-or-restart"),
+	Entry("does not start one in order to reload it", change.Reload, "loaded", "inactive", ""),
+	Entry("does not start one that the host has turned off, by default", change.TryRestart, "loaded", "inactive", ""),
+	Entry("starts one if the cluster's policy says Restart", change.Restart, "loaded", "inactive", "restart"),
+	Entry("revives one that has failed", change.Reload, "loaded", "failed", "reset-failed restart"),
+	Entry("lifts the start limit of one that crashes in a loop", change.Restart, "loaded", "activating", "reset-failed restart"),
+	Entry("is no error if the host lacks it", change.TryRestart, "not-found", "inactive", ""),
+	Entry("stops one whose unit has been removed", change.Restart, "not-found", "active", "stop"),
+	Entry("leaves a masked one stopped", change.Restart, "masked", "inactive", ""),
 )
 
 var _ = DescribeTable("A failure to set a sysctl quotes no value", func(ctx context.Context, complaint, want string) {
@@ -44,7 +44,7 @@ var _ = DescribeTable("A failure to set a sysctl quotes no value", func(ctx cont
 	Expect(sim.Install("/usr/lib/systemd/systemd-sysctl", func(...string) ([]byte, error) {
 		return nil, fmt.Errorf("exit status 1: %q", complaint)
 	})).To(Succeed())
-	Expect((&systemd.Activator{Host: sim.Host()}).Run(ctx, plan.Action{Type: plan.Sysctl, Name: "a/key"})).
+	Expect((&systemd.Activator{Host: sim.Host()}).Run(ctx, change.Action{Type: change.Sysctl, Name: "a/key"})).
 		To(MatchError(And(ContainSubstring(want), Not(ContainSubstring("hunter2")))))
 },
 	Entry("that the kernel refuses", "Couldn't write 'hunter2' to 'a/key': Invalid argument", "'<masked>' to 'a/key': Invalid argument"),

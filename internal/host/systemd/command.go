@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 // Command is how a service is started.
@@ -23,14 +23,14 @@ type Command struct {
 }
 
 // Has reports whether the tree has a unit, and does not mask it.
-func Has(tree *plan.Tree, name string) (bool, error) {
+func Has(tree *change.Tree, name string) (bool, error) {
 	file, err := load(tree, unitName(name))
 	return file.path != "" && !file.masked, err
 }
 
 // CommandOf works out how a service will be started once the tree is the host's.
 // It has no words unless the service has exactly one command.
-func CommandOf(tree *plan.Tree, name string) (Command, error) {
+func CommandOf(tree *change.Tree, name string) (Command, error) {
 	file, err := load(tree, unitName(name))
 	if err != nil || len(file.service["ExecStart"]) != 1 {
 		return Command{}, err
@@ -60,7 +60,7 @@ func CommandOf(tree *plan.Tree, name string) (Command, error) {
 }
 
 // environment follows systemd.exec(5): files win over Environment=, wherever they are named.
-func (f unitFile) environment(tree *plan.Tree) (map[string]string, error) {
+func (f unitFile) environment(tree *change.Tree) (map[string]string, error) {
 	environment := map[string]string{}
 	for _, line := range f.service["Environment"] {
 		for _, assignment := range split(line) {

@@ -4,7 +4,7 @@ import (
 	"path"
 	"slices"
 
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 // dependency is a key of [Install], and the suffix of the directories that its links go in.
@@ -16,10 +16,10 @@ func dependencies() []dependency {
 
 // installer collects the links that enabling makes and disabling removes.
 type installer struct {
-	tree *plan.Tree
+	tree *change.Tree
 	// explicit holds the units that the config enables or disables by name.
 	explicit map[unitName]bool
-	links    map[string]plan.Entry
+	links    map[string]change.Entry
 }
 
 // visit calls act for a unit, and for those that its Also= leads to. What the
@@ -58,28 +58,28 @@ func (in installer) enable(owner unitName, file unitFile) error {
 		in.tree.Defer("enable " + string(file.name) + ", once the host has it")
 		return nil
 	case file.path == "":
-		return plan.RefuseHost(owner.subject(), "it cannot be enabled: it has no contents, and the host has no such unit")
+		return change.RefuseHost(owner.subject(), "it cannot be enabled: it has no contents, and the host has no such unit")
 	case file.masked:
-		return plan.RefuseHost(owner.subject(), "it cannot be enabled while %s masks it", file.path)
+		return change.RefuseHost(owner.subject(), "it cannot be enabled while %s masks it", file.path)
 	}
 	links, err := file.links()
 	if err != nil {
 		return err
 	}
 	for _, link := range links {
-		entry := plan.Entry{Path: path.Join(adminDir, link), Unit: string(owner), Kind: plan.Symlink, Target: file.path}
+		entry := change.Entry{Path: path.Join(adminDir, link), Unit: string(owner), Kind: change.Symlink, Target: file.path}
 		_, existing, err := in.tree.Locate(entry.Path)
 		if err != nil {
 			return err
 		}
 		if planned, ok := in.links[entry.Path]; ok {
-			existing = plan.Node{Kind: planned.Kind, Target: planned.Target}
+			existing = change.Node{Kind: planned.Kind, Target: planned.Target}
 		}
-		if existing.Kind == plan.Symlink && path.Base(existing.Target) == path.Base(file.path) {
+		if existing.Kind == change.Symlink && path.Base(existing.Target) == path.Base(file.path) {
 			// A link that does the job stays, be it by way of /lib or /usr/lib.
 			entry.Target = existing.Target
-		} else if existing.Kind != plan.Absent && path.Dir(link) == "." {
-			return plan.RefuseHost(owner.subject(), "its alias %s is already another unit's name", link)
+		} else if existing.Kind != change.Absent && path.Dir(link) == "." {
+			return change.RefuseHost(owner.subject(), "its alias %s is already another unit's name", link)
 		}
 		in.links[entry.Path] = entry
 	}
@@ -98,7 +98,7 @@ func (f unitFile) links() ([]string, error) {
 			alias = alias.withInstance(f.name.instance())
 		}
 		if alias.suffix() != f.name.suffix() {
-			return nil, plan.RefuseHost(f.name.subject(), "its alias %s is a unit of another type", alias)
+			return nil, change.RefuseHost(f.name.subject(), "its alias %s is a unit of another type", alias)
 		}
 		if alias != f.name {
 			links = append(links, string(alias))
@@ -106,7 +106,7 @@ func (f unitFile) links() ([]string, error) {
 	}
 	name := f.defaultName()
 	if !name.valid() {
-		return nil, plan.RefuseHost(f.name.subject(), "its DefaultInstance= does not make a valid unit name")
+		return nil, change.RefuseHost(f.name.subject(), "its DefaultInstance= does not make a valid unit name")
 	}
 	for _, dep := range dependencies() {
 		dependents, err := f.names(dep.key)
@@ -115,7 +115,7 @@ func (f unitFile) links() ([]string, error) {
 		}
 		for _, dependent := range dependents {
 			if name.isTemplate() && dependent.isPlain() {
-				return nil, plan.RefuseHost(f.name.subject(),
+				return nil, change.RefuseHost(f.name.subject(),
 					"a template with no DefaultInstance= cannot be enabled; enable an instance of it")
 			}
 			links = append(links, path.Join(string(dependent)+dep.suffix, string(name)))
@@ -157,8 +157,8 @@ func (in installer) disable(owner unitName, file unitFile) error {
 		if target.isTemplate() {
 			target = target.withInstance(name.instance())
 		}
-		if node.Kind == plan.Symlink && node.Target != devNull && (file.is(name) || file.is(target)) {
-			in.links[location] = plan.Entry{Path: location, Unit: string(owner)}
+		if node.Kind == change.Symlink && node.Target != devNull && (file.is(name) || file.is(target)) {
+			in.links[location] = change.Entry{Path: location, Unit: string(owner)}
 		}
 	}
 	return nil

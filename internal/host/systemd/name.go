@@ -5,7 +5,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/machinist-dev/machinist/internal/ignition"
+	"github.com/machinist-dev/machinist/internal/config/ignition"
 )
 
 // unitName is a plain name (a.service), a template (a@.service) or an instance (a@b.service).

@@ -10,8 +10,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/plan"
 )
 
 // CanReboot returns the reason why the host cannot be rebooted, if there is one.
@@ -49,7 +49,7 @@ func RebootFlags() []string { return []string{"/run/reboot-required", "/run/rebo
 // RebootRequired reports whether the host has one of the RebootFlags.
 func RebootRequired(h *host.Host) (bool, error) {
 	for _, flag := range RebootFlags() {
-		if node, err := h.Lstat(flag); err != nil || node.Kind == plan.File {
+		if node, err := h.Lstat(flag); err != nil || node.Kind == change.File {
 			return err == nil, err
 		}
 	}

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/machinist-dev/machinist/internal/health"
 	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/host/health"
 )
 
 const (

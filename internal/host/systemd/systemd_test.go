@@ -13,8 +13,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/machinist-dev/machinist/internal/apply"
-	"github.com/machinist-dev/machinist/internal/ignition"
+	"github.com/machinist-dev/machinist/internal/config/ignition"
+	"github.com/machinist-dev/machinist/internal/update"
 	"github.com/machinist-dev/machinist/test/simhost"
 )
 
@@ -69,7 +69,7 @@ func setEnabled(ctx context.Context, sim *simhost.Host, unit string, enabled boo
 	config.Systemd.Units = []types.Unit{{Name: unit, Enabled: &enabled}}
 	raw, err := json.Marshal(config)
 	Expect(err).NotTo(HaveOccurred())
-	target, engine := apply.Target{Name: "a"}, apply.New(sim.Host())
+	target, engine := update.Target{Name: "a"}, update.New(sim.Host())
 	target.Spec.Config.Raw = raw
 	p, err := engine.Plan(ctx, target)
 	Expect(err).NotTo(HaveOccurred())

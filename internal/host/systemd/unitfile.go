@@ -12,7 +12,7 @@ import (
 
 	"github.com/coreos/go-systemd/v22/unit"
 
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 const (
@@ -40,7 +40,7 @@ type unitFile struct {
 }
 
 // load finds a unit, or else its template, and reads it with its drop-ins.
-func load(tree *plan.Tree, name unitName) (unitFile, error) {
+func load(tree *change.Tree, name unitName) (unitFile, error) {
 	for _, candidate := range slices.Compact([]unitName{name, name.template()}) {
 		for _, dir := range searchDirs() {
 			file, err := loadFrom(tree, name, path.Join(dir, string(candidate)))
@@ -52,8 +52,8 @@ func load(tree *plan.Tree, name unitName) (unitFile, error) {
 	return unitFile{name: name}, nil
 }
 
-func loadFrom(tree *plan.Tree, name unitName, location string) (unitFile, error) {
-	resolved, err := plan.Resolve(tree, location)
+func loadFrom(tree *change.Tree, name unitName, location string) (unitFile, error) {
+	resolved, err := change.Resolve(tree, location)
 	if err != nil {
 		return unitFile{}, err
 	}
@@ -80,7 +80,7 @@ func loadFrom(tree *plan.Tree, name unitName, location string) (unitFile, error)
 	return file, file.readDropins(tree)
 }
 
-func (f unitFile) readDropins(tree *plan.Tree) error {
+func (f unitFile) readDropins(tree *change.Tree) error {
 	dropins := map[string]string{}
 	for _, owner := range slices.Compact([]unitName{f.name, f.name.template()}) {
 		for _, dir := range searchDirs() {
@@ -115,7 +115,7 @@ func (f unitFile) read(location string, data []byte) error {
 	options, err := unit.DeserializeOptions(bytes.NewReader(data))
 	if err != nil {
 		// The parser's message quotes the file, which may hold secrets.
-		return plan.RefuseHost(f.name.subject(), "%q is not a valid unit file", location)
+		return change.RefuseHost(f.name.subject(), "%q is not a valid unit file", location)
 	}
 	for _, option := range options {
 		if option.Section == "Service" {
@@ -143,7 +143,7 @@ func (f unitFile) names(key string) ([]unitName, error) {
 	for _, value := range f.install[key] {
 		name := f.defaultName().expand(value)
 		if !name.valid() {
-			return nil, plan.RefuseHost(f.name.subject(),
+			return nil, change.RefuseHost(f.name.subject(),
 				"%s= in its [Install] section has an invalid unit name, or a specifier other than %%n, %%N, %%p, %%i and %%j", key)
 		}
 		names = append(names, name)

@@ -8,14 +8,14 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/machinist-dev/machinist/internal/ignition"
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/config/ignition"
 )
 
 // PutUnits lays units over a tree: their files, drop-ins and masks, and then the
 // links that enable them. A unit with no contents is one that the tree already has.
-func PutUnits(tree *plan.Tree, units []types.Unit) error {
-	in := installer{tree: tree, explicit: map[unitName]bool{}, links: map[string]plan.Entry{}}
+func PutUnits(tree *change.Tree, units []types.Unit) error {
+	in := installer{tree: tree, explicit: map[unitName]bool{}, links: map[string]change.Entry{}}
 	for _, u := range units {
 		if err := blame(u, putFiles(tree, u)); err != nil {
 			return err
@@ -45,20 +45,20 @@ func PutUnits(tree *plan.Tree, units []types.Unit) error {
 
 // blame turns a path that cannot be followed into the refusal of a unit.
 func blame(u types.Unit, err error) error {
-	if blocked, ok := errors.AsType[*plan.BlockedError](err); ok {
-		return plan.RefuseHost(unitName(u.Name).subject(), "%v", blocked)
+	if blocked, ok := errors.AsType[*change.BlockedError](err); ok {
+		return change.RefuseHost(unitName(u.Name).subject(), "%v", blocked)
 	}
 	return err
 }
 
-func putFiles(tree *plan.Tree, u types.Unit) error {
+func putFiles(tree *change.Tree, u types.Unit) error {
 	name := unitName(u.Name)
 	if !name.valid() {
-		return plan.RefuseConfig(name.subject(), "not a valid unit name")
+		return change.RefuseConfig(name.subject(), "not a valid unit name")
 	}
-	var entries []plan.Entry
-	switch main := plan.UnitEntry(u); {
-	case main.Kind != plan.Absent:
+	var entries []change.Entry
+	switch main := change.UnitEntry(u); {
+	case main.Kind != change.Absent:
 		entries = append(entries, main)
 	case u.Mask != nil:
 		if file, err := loadFrom(tree, name, main.Path); err != nil {
@@ -69,9 +69,9 @@ func putFiles(tree *plan.Tree, u types.Unit) error {
 	}
 	for _, dropin := range u.Dropins {
 		if !ignition.IsDropinName(dropin.Name) {
-			return plan.RefuseConfig(name.subject(), "drop-in %q must be a file name that ends in .conf", dropin.Name)
+			return change.RefuseConfig(name.subject(), "drop-in %q must be a file name that ends in .conf", dropin.Name)
 		}
-		entries = append(entries, plan.DropinEntry(u, dropin))
+		entries = append(entries, change.DropinEntry(u, dropin))
 	}
 	return tree.Put(entries...)
 }

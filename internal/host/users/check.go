@@ -5,7 +5,7 @@ import (
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 func userField(name, field string) string {
@@ -19,13 +19,13 @@ func groupField(name, field string) string {
 // check refuses what is wrong on any host. It quotes no value but names.
 func check(config types.Passwd) error {
 	for _, g := range config.Groups {
-		if faults := plan.CheckGroup(g); len(faults) > 0 {
-			return plan.RefuseConfig(groupField(g.Name, faults[0].Path), "%s", faults[0].Cause)
+		if faults := change.CheckGroup(g); len(faults) > 0 {
+			return change.RefuseConfig(groupField(g.Name, faults[0].Path), "%s", faults[0].Cause)
 		}
 	}
 	for _, u := range config.Users {
-		if faults := plan.CheckUser(u); len(faults) > 0 {
-			return plan.RefuseConfig(userField(u.Name, faults[0].Path), "%s", faults[0].Cause)
+		if faults := change.CheckUser(u); len(faults) > 0 {
+			return change.RefuseConfig(userField(u.Name, faults[0].Path), "%s", faults[0].Cause)
 		}
 	}
 	return nil

@@ -9,7 +9,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 // createUser adds a user as useradd would with no options but those that cannot
@@ -100,7 +100,7 @@ func (p *planner) newPrimaryGroup(ctx context.Context, u types.PasswdUser, uid i
 		return e.field(idField), nil
 	case from != nowhere:
 		// A user called sudo or docker must not get that group's powers by accident.
-		return "", plan.RefuseHost(subject, "the host already has a group %q; name it here if the user is to be in it", u.Name)
+		return "", change.RefuseHost(subject, "the host already has a group %q; name it here if the user is to be in it", u.Name)
 	}
 	gid, err := p.allocate(ctx, subject, groupDB, ptr.Deref(u.System, false), uid)
 	if err != nil {
@@ -113,9 +113,9 @@ func (p *planner) newPrimaryGroup(ctx context.Context, u types.PasswdUser, uid i
 	return strconv.Itoa(gid), nil
 }
 
-func (p *planner) homeDirectory(a account) plan.Node {
+func (p *planner) homeDirectory(a account) change.Node {
 	mode := p.defaults.number("HOME_MODE", 0o777&^p.defaults.number("UMASK", 0o022))
-	return a.owns(plan.Node{Kind: plan.Directory, Mode: uint32(mode & 0o7777)})
+	return a.owns(change.Node{Kind: change.Directory, Mode: uint32(mode & 0o7777)})
 }
 
 // createHome makes a new user's home from the skeleton. One that exists is left as it is.
@@ -124,7 +124,7 @@ func (p *planner) createHome(a account) error {
 	if err != nil {
 		return err
 	}
-	if now, err := p.draft.get(home); err != nil || now.Kind != plan.Absent {
+	if now, err := p.draft.get(home); err != nil || now.Kind != change.Absent {
 		return err
 	}
 	if err := p.CheckHome(a.home); err != nil {
@@ -151,14 +151,14 @@ func (p *planner) copyTree(from, to string, a account) error {
 		if err != nil {
 			return err
 		}
-		if g.TooLarge || g.Kind == plan.Special {
-			return plan.RefuseHost(pathSubject(source), "it cannot be copied to a new home: it is too large, or not a file")
+		if g.TooLarge || g.Kind == change.Special {
+			return change.RefuseHost(pathSubject(source), "it cannot be copied to a new home: it is too large, or not a file")
 		}
 		if _, err := p.draft.get(target); err != nil {
 			return err
 		}
-		p.draft.put(target, a.owns(plan.Node{Kind: g.Kind, Mode: g.Mode, Target: g.Target}), g.Contents)
-		if g.Kind == plan.Directory {
+		p.draft.put(target, a.owns(change.Node{Kind: g.Kind, Mode: g.Mode, Target: g.Target}), g.Contents)
+		if g.Kind == change.Directory {
 			if err := p.copyTree(source, target, a); err != nil {
 				return err
 			}

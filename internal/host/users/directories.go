@@ -7,18 +7,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
-func plainDirectory() plan.Node { return plan.Node{Kind: plan.Directory, Mode: 0o755} }
+func plainDirectory() change.Node { return change.Node{Kind: change.Directory, Mode: 0o755} }
 
 // withParents returns a path and the directories above it, nearest first.
-func withParents(name string) []string { return slices.AppendSeq([]string{name}, plan.Parents(name)) }
+func withParents(name string) []string { return slices.AppendSeq([]string{name}, change.Parents(name)) }
 
 // makeDirectories adds a directory and its parents where they are missing, and returns those.
-func (p *planner) makeDirectories(name string, node plan.Node) (made []string, err error) {
+func (p *planner) makeDirectories(name string, node change.Node) (made []string, err error) {
 	for _, dir := range withParents(name) {
-		if now, err := p.draft.get(dir); err != nil || now.Kind != plan.Absent {
+		if now, err := p.draft.get(dir); err != nil || now.Kind != change.Absent {
 			return made, err
 		}
 		p.draft.put(dir, node, nil)
@@ -28,12 +28,12 @@ func (p *planner) makeDirectories(name string, node plan.Node) (made []string, e
 }
 
 // borrowDirectories is makeDirectories for those that go again once nothing needs them.
-func (p *planner) borrowDirectories(name string, node plan.Node) error {
+func (p *planner) borrowDirectories(name string, node change.Node) error {
 	p.keepDirectories(name)
 	made, err := p.makeDirectories(name, node)
 	for _, dir := range made {
 		if _, known := p.out.Record.Originals[dir]; !known {
-			p.out.Record.Originals[dir] = plan.Node{}
+			p.out.Record.Originals[dir] = change.Node{}
 		}
 	}
 	return err
@@ -45,8 +45,8 @@ func (p *planner) keepDirectories(name string) {
 	for _, dir := range withParents(name) {
 		if original, ok := p.Record.Originals[dir]; ok {
 			p.out.Record.Originals[dir] = original
-		} else if m, ok := p.Paths[dir]; ok && m.Original.Kind == plan.Absent {
-			p.out.Record.Originals[dir] = plan.Node{}
+		} else if m, ok := p.Paths[dir]; ok && m.Original.Kind == change.Absent {
+			p.out.Record.Originals[dir] = change.Node{}
 		}
 	}
 }
@@ -67,16 +67,16 @@ func (p *planner) releaseDirectories() error {
 		}
 		_, managed := p.Paths[dir]
 		switch original := p.Record.Originals[dir]; {
-		case now.Kind != plan.Directory:
-		case listed || managed || (original.Kind == plan.Absent && p.holdsManagedPaths(dir)):
+		case now.Kind != change.Directory:
+		case listed || managed || (original.Kind == change.Absent && p.holdsManagedPaths(dir)):
 			p.out.Bequeathed[dir] = original
-		case original.Kind == plan.Directory:
+		case original.Kind == change.Directory:
 			p.draft.put(dir, original, nil)
 		default:
 			if empty, err := p.draft.isEmpty(dir); err != nil {
 				return err
 			} else if empty {
-				p.draft.put(dir, plan.Node{}, nil)
+				p.draft.put(dir, change.Node{}, nil)
 			}
 		}
 	}
@@ -97,8 +97,8 @@ func (p *planner) leadsTo(name, resolved string) (bool, error) {
 	if name = path.Clean(name); name == resolved || path.Base(name) != path.Base(resolved) {
 		return name == resolved, nil
 	}
-	dir, err := plan.Resolve(p.draft.host, path.Dir(name)+"/")
-	if _, blocked := errors.AsType[*plan.BlockedError](err); blocked {
+	dir, err := change.Resolve(p.draft.host, path.Dir(name)+"/")
+	if _, blocked := errors.AsType[*change.BlockedError](err); blocked {
 		return false, nil
 	}
 	return dir == path.Dir(resolved), err
@@ -112,7 +112,7 @@ func (p *planner) listsDirectory(resolved string) (bool, error) {
 	}
 	// One that stands in for a file is the paths' to the last, because they have that file.
 	m := p.Paths[resolved]
-	return m.Original.Kind != plan.Absent && m.Original.Kind != plan.Directory, nil
+	return m.Original.Kind != change.Absent && m.Original.Kind != change.Directory, nil
 }
 
 // checkUnshared refuses to manage lines of a file that storage manages whole:
@@ -130,11 +130,11 @@ func (p *planner) checkUnshared(names ...string) error {
 			if same, err := p.leadsTo(other, name); err != nil {
 				return err
 			} else if same {
-				return plan.RefuseConfig(pathSubject(other), plan.SharedWithAccounts)
+				return change.RefuseConfig(pathSubject(other), change.SharedWithAccounts)
 			}
 		}
-		if m, managed := p.Paths[name]; managed && m.Wanted.Kind != plan.Directory {
-			return plan.RefuseHost(pathSubject(m.Entry),
+		if m, managed := p.Paths[name]; managed && m.Wanted.Kind != change.Directory {
+			return change.RefuseHost(pathSubject(m.Entry),
 				"the present config has it under storage; remove it from there in an update of its own before spec.config.passwd takes over")
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/plan"
 )
 
 const (
@@ -48,9 +48,9 @@ func (d *draft) get(name string) (host.Glimpse, error) {
 }
 
 // put edits a path that get has been asked for.
-func (d *draft) put(name string, node plan.Node, contents []byte) {
-	if node.Kind == plan.File {
-		if digest := plan.Digest(contents); digest != node.Digest {
+func (d *draft) put(name string, node change.Node, contents []byte) {
+	if node.Kind == change.File {
+		if digest := change.Digest(contents); digest != node.Digest {
 			node.Digest, node.ModTime = digest, time.Time{}
 		}
 	}
@@ -60,7 +60,7 @@ func (d *draft) put(name string, node plan.Node, contents []byte) {
 // isEmpty reports whether a directory will have nothing in it.
 func (d *draft) isEmpty(dir string) (bool, error) {
 	for name, g := range d.after {
-		if path.Dir(name) == dir && g.Kind != plan.Absent {
+		if path.Dir(name) == dir && g.Kind != change.Absent {
 			return false, nil
 		}
 	}
@@ -84,16 +84,16 @@ func (d *draft) system(name string) (resolved string, contents []byte, err error
 		return "", nil, err
 	}
 	g, err := d.get(resolved)
-	if err == nil && (g.TooLarge || (g.Kind != plan.File && g.Kind != plan.Absent)) {
-		err = plan.RefuseHost(pathSubject(name), "it is not a regular file of at most %d MiB", maxFile>>20)
+	if err == nil && (g.TooLarge || (g.Kind != change.File && g.Kind != change.Absent)) {
+		err = change.RefuseHost(pathSubject(name), "it is not a regular file of at most %d MiB", maxFile>>20)
 	}
 	return resolved, g.Contents, err
 }
 
 func (d *draft) resolve(name string) (string, error) {
-	resolved, err := plan.Resolve(d.host, name)
-	if blocked, ok := errors.AsType[*plan.BlockedError](err); ok {
-		return "", plan.RefuseHost(pathSubject(path.Clean(name)), "%v", blocked)
+	resolved, err := change.Resolve(d.host, name)
+	if blocked, ok := errors.AsType[*change.BlockedError](err); ok {
+		return "", change.RefuseHost(pathSubject(path.Clean(name)), "%v", blocked)
 	}
 	return resolved, err
 }

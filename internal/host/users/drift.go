@@ -6,8 +6,8 @@ import (
 	"path"
 	"slices"
 
+	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/plan"
 )
 
 // databasesInUse returns the databases that the record expects something of.
@@ -27,7 +27,7 @@ func Watched(h *host.Host, r Record) []string {
 	var names []string
 	for _, database := range r.databasesInUse() {
 		// Inspect reports a database that cannot be reached.
-		if name, err := plan.Resolve(h, etc(database)); err == nil {
+		if name, err := change.Resolve(h, etc(database)); err == nil {
 			names = append(names, name)
 		}
 	}
@@ -38,8 +38,8 @@ func Watched(h *host.Host, r Record) []string {
 }
 
 // Inspect returns where the host has left a record. What others have added is no drift.
-func Inspect(h *host.Host, r Record) ([]plan.Drift, error) {
-	var drifts []plan.Drift
+func Inspect(h *host.Host, r Record) ([]change.Drift, error) {
+	var drifts []change.Drift
 	d := newDraft(h)
 	for _, database := range r.databasesInUse() {
 		_, data, err := d.system(etc(database))
@@ -47,7 +47,7 @@ func Inspect(h *host.Host, r Record) ([]plan.Drift, error) {
 			return nil, err
 		}
 		for _, problem := range r.problemsIn(database, parseTable(data)) {
-			drifts = append(drifts, plan.Drift{Path: etc(database), Problem: problem})
+			drifts = append(drifts, change.Drift{Path: etc(database), Problem: problem})
 		}
 	}
 	for name, k := range r.KeyFiles {
@@ -56,7 +56,7 @@ func Inspect(h *host.Host, r Record) ([]plan.Drift, error) {
 			return nil, err
 		}
 		if problem := k.problem(dir, file); problem != "" {
-			drifts = append(drifts, plan.Drift{Path: name, Problem: problem})
+			drifts = append(drifts, change.Drift{Path: name, Problem: problem})
 		}
 	}
 	return drifts, nil
@@ -87,7 +87,7 @@ func (r Record) problemsIn(database string, t *table) (problems []string) {
 }
 
 func (k KeyFile) problem(dir, file host.Glimpse) string {
-	if obstacle := k.obstacle(dir, file); obstacle != "" || len(k.Keys) == 0 && file.Kind == plan.Absent {
+	if obstacle := k.obstacle(dir, file); obstacle != "" || len(k.Keys) == 0 && file.Kind == change.Absent {
 		return obstacle
 	}
 	lines := parseKeys(file.Contents)
@@ -109,7 +109,7 @@ func (k KeyFile) problem(dir, file host.Glimpse) string {
 }
 
 // mismatch leaves the group aside: with these modes it grants nothing.
-func mismatch(now plan.Node, uid int, mode uint32) string {
+func mismatch(now change.Node, uid int, mode uint32) string {
 	wanted := now
 	if wanted.UID, wanted.Mode = uid, mode; now.Matches(wanted) {
 		return ""

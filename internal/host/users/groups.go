@@ -7,7 +7,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 const notOursToDelete = "the host has this account, and Machinist deletes none that it did not create"
@@ -20,7 +20,7 @@ func (p *planner) wantGroup(ctx context.Context, g types.PasswdGroup) error {
 	at := Place{Database: groupDB, Name: g.Name}
 	if !ptr.Deref(g.ShouldExist, true) {
 		if _, ours := p.had[at]; from != nowhere && (!ours || p.shipped[groupDB].get(g.Name) != nil) {
-			return plan.RefuseHost(groupField(g.Name, "shouldExist"), notOursToDelete)
+			return change.RefuseHost(groupField(g.Name, "shouldExist"), notOursToDelete)
 		}
 		return nil
 	}
@@ -31,11 +31,11 @@ func (p *planner) wantGroup(ctx context.Context, g types.PasswdGroup) error {
 			return err
 		}
 	case g.Gid != nil && e.field(idField) != strconv.Itoa(*g.Gid):
-		return plan.RefuseHost(groupField(g.Name, "gid"), "the group has the ID %s, which its files would keep", e.field(idField))
+		return change.RefuseHost(groupField(g.Name, "gid"), "the group has the ID %s, which its files would keep", e.field(idField))
 	}
 	if hash := ptr.Deref(g.PasswordHash, ""); hash != "" {
 		if from == remote {
-			return plan.RefuseHost(groupField(g.Name, "passwordHash"), "the group comes from a directory service")
+			return change.RefuseHost(groupField(g.Name, "passwordHash"), "the group comes from a directory service")
 		}
 		p.claimPassword(groupDB, gshadowDB, entry{g.Name, "!", "", e.field(membersField)}, hash)
 	}
@@ -55,7 +55,7 @@ func (p *planner) keepGroup(name string) bool {
 func (p *planner) hasGroupShadows() bool {
 	name := p.files[gshadowDB]
 	_, made := p.Record.Originals[name]
-	return !made && p.draft.before[name].Kind == plan.File
+	return !made && p.draft.before[name].Kind == change.File
 }
 
 func (p *planner) createGroup(ctx context.Context, g types.PasswdGroup) (err error) {
@@ -91,7 +91,7 @@ func (p *planner) needGroup(ctx context.Context, subject, group string) (entry, 
 	case from != nowhere:
 		p.keepGroup(e[0])
 	case !p.PackagesAhead:
-		return nil, nowhere, plan.RefuseHost(subject, "the host has no group %q; list it under passwd.groups", group)
+		return nil, nowhere, change.RefuseHost(subject, "the host has no group %q; list it under passwd.groups", group)
 	}
 	return e, from, nil
 }
@@ -112,7 +112,7 @@ func (p *planner) wantMemberships(ctx context.Context, u types.PasswdUser) error
 			p.say("add user %s to group %s", u.Name, group)
 			continue
 		case from == remote:
-			return plan.RefuseHost(subject, "group %q comes from a directory service", group)
+			return change.RefuseHost(subject, "group %q comes from a directory service", group)
 		case from == shipped:
 			// /usr is read-only on such a host, and a copy in /etc takes precedence.
 			p.claimGroup(e)

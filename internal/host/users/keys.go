@@ -12,8 +12,8 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/plan"
 )
 
 const (
@@ -64,11 +64,11 @@ func (l keyLines) without(key string) keyLines {
 func (k KeyFile) obstacle(dir, file host.Glimpse) string {
 	const worldReadable = 0o004
 	switch {
-	case dir.Kind != plan.Absent && dir.Kind != plan.Directory:
+	case dir.Kind != change.Absent && dir.Kind != change.Directory:
 		return fmt.Sprintf("%s is %s, not a directory", keyDirName, describe(dir.Kind))
-	case file.Kind == plan.Absent:
+	case file.Kind == change.Absent:
 		return ""
-	case file.Kind != plan.File:
+	case file.Kind != change.File:
 		return fmt.Sprintf("it is %s, not a regular file", describe(file.Kind))
 	case file.TooLarge:
 		return fmt.Sprintf("it is larger than %d MiB", maxKeyFile>>20)
@@ -82,8 +82,8 @@ func (k KeyFile) obstacle(dir, file host.Glimpse) string {
 	return ""
 }
 
-func describe(kind plan.Kind) string {
-	if kind == plan.Special {
+func describe(kind change.Kind) string {
+	if kind == change.Special {
 		return "a device, pipe or socket"
 	}
 	return "a " + string(kind)
@@ -140,7 +140,7 @@ func (p *planner) wantKeys(a account, u types.PasswdUser) error {
 	unchanged := len(missingFrom(k.Keys, keys)) == 0
 	switch {
 	case obstacle != "" && !unchanged:
-		return plan.RefuseHost(subject, "no key can be added to %q: %s", name, obstacle)
+		return change.RefuseHost(subject, "no key can be added to %q: %s", name, obstacle)
 	case obstacle != "":
 		// That is drift, and no user may hold up the host's updates with it.
 		k.Keys = keys
@@ -157,7 +157,7 @@ func (p *planner) obstacleTo(name string, k KeyFile) (string, error) {
 		return obstacle, err
 	}
 	parent := path.Dir(name)
-	if p.draft.before[parent].Kind != plan.Directory || k.DirectoryListed || p.Paths[parent].Entry != "" {
+	if p.draft.before[parent].Kind != change.Directory || k.DirectoryListed || p.Paths[parent].Entry != "" {
 		return "", nil
 	}
 	if err := p.draft.host.CheckGive(parent, k.UID, keyFileName); !errors.Is(err, host.ErrNotTheirs) {
@@ -171,7 +171,7 @@ func (p *planner) obstacleTo(name string, k KeyFile) (string, error) {
 func (p *planner) locateKeys(a account, u types.PasswdUser) (string, error) {
 	subject := userField(u.Name, "sshAuthorizedKeys")
 	if !path.IsAbs(a.home) {
-		return "", plan.RefuseHost(subject, "the user has no home")
+		return "", change.RefuseHost(subject, "the user has no home")
 	}
 	home, err := p.draft.resolve(a.home + "/")
 	if err != nil {
@@ -186,11 +186,11 @@ func (p *planner) locateKeys(a account, u types.PasswdUser) (string, error) {
 	case err != nil:
 		return "", err
 	case taken:
-		return "", plan.RefuseHost(subject, "user %q has the same home, and keys too", other.User)
+		return "", change.RefuseHost(subject, "user %q has the same home, and keys too", other.User)
 	case now.UID != 0 && now.UID != a.uid:
-		return "", plan.RefuseHost(subject, "the home %q belongs to another user", a.home)
-	case now.Kind == plan.Absent && ptr.Deref(u.NoCreateHome, false):
-		return "", plan.RefuseHost(subject, "the home %q does not exist, and noCreateHome is set", a.home)
+		return "", change.RefuseHost(subject, "the home %q belongs to another user", a.home)
+	case now.Kind == change.Absent && ptr.Deref(u.NoCreateHome, false):
+		return "", change.RefuseHost(subject, "the home %q does not exist, and noCreateHome is set", a.home)
 	}
 	return name, p.checkUnshared(name, path.Dir(name), home)
 }
@@ -222,7 +222,7 @@ func (p *planner) editKeys(name string, a account, k KeyFile, keys []string) err
 	}
 	if edited || file.UID != a.uid || file.Mode != keyFileMode {
 		node := a.owns(file.Node)
-		node.Kind, node.Mode = plan.File, keyFileMode
+		node.Kind, node.Mode = change.File, keyFileMode
 		p.draft.put(name, node, data)
 		if !edited {
 			p.say("set the owner and mode of %q", name)
@@ -232,7 +232,7 @@ func (p *planner) editKeys(name string, a account, k KeyFile, keys []string) err
 }
 
 func (p *planner) wantKeyDirectory(dir string, a account, k KeyFile) error {
-	node := a.owns(plan.Node{Kind: plan.Directory, Mode: keyDirMode})
+	node := a.owns(change.Node{Kind: change.Directory, Mode: keyDirMode})
 	if err := p.borrowDirectories(path.Dir(dir), p.homeDirectory(a)); err != nil {
 		return err
 	}
@@ -295,7 +295,7 @@ func (p *planner) releaseKeyFiles() error {
 			// The keys may well be in there. They are drift until they can be taken out.
 			k.Keys = nil
 			p.keepKeyFile(name, k)
-		case file.Kind == plan.File && k.obstacle(dir, file) == "":
+		case file.Kind == change.File && k.obstacle(dir, file) == "":
 			p.restoreKeyFile(name, file, k)
 		}
 	}
@@ -305,18 +305,18 @@ func (p *planner) releaseKeyFiles() error {
 func (p *planner) restoreKeyFile(name string, file host.Glimpse, k KeyFile) {
 	data, node := p.revoke(parseKeys(file.Contents), &k, nil).bytes(), file.Node
 	// The original may have lacked the final newline that our first key needed.
-	if bare := bytes.TrimSuffix(data, []byte("\n")); plan.Digest(bare) == k.Original.Digest {
+	if bare := bytes.TrimSuffix(data, []byte("\n")); change.Digest(bare) == k.Original.Digest {
 		data = bare
 	}
 	switch {
-	case k.Original.Kind == plan.File:
+	case k.Original.Kind == change.File:
 		node = k.Original
-		if node.Xattrs = file.Xattrs; plan.Digest(data) != node.Digest {
+		if node.Xattrs = file.Xattrs; change.Digest(data) != node.Digest {
 			// The user has had a hand in the contents, which must not become a setuid program.
 			node.Mode &= 0o777
 		}
 	case len(data) == 0:
-		node = plan.Node{}
+		node = change.Node{}
 	}
 	p.draft.put(name, node, data)
 }

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 // source is where a host has an account from.
@@ -68,7 +68,7 @@ func (p *planner) isFree(ctx context.Context, database string, id int) (bool, er
 func (p *planner) checkUnused(ctx context.Context, subject, database string, id int) error {
 	other, from, err := p.lookup(ctx, database, strconv.Itoa(id))
 	if from != nowhere {
-		return plan.RefuseHost(subject, "%d belongs to %q", id, other[0])
+		return change.RefuseHost(subject, "%d belongs to %q", id, other[0])
 	}
 	return err
 }
@@ -102,7 +102,7 @@ func (p *planner) allocate(ctx context.Context, subject, database string, system
 			return id, err
 		}
 	}
-	return 0, plan.RefuseHost(subject, "no %s from %d to %d is free", kind, low, high)
+	return 0, change.RefuseHost(subject, "no %s from %d to %d is free", kind, low, high)
 }
 
 // defaults are the settings of login.defs(5) and /etc/default/useradd.

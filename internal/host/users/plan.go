@@ -13,8 +13,8 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	"k8s.io/utils/ptr"
 
+	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/plan"
 )
 
 // Request is what Plan works from.
@@ -22,7 +22,7 @@ type Request struct {
 	Config types.Config
 	Record Record
 	// Paths are the files, directories and links that are managed at present.
-	Paths map[string]plan.Managed
+	Paths map[string]change.Managed
 	// CheckHome refuses a directory that no config may write to.
 	CheckHome func(dir string) error
 	// Leaves picks the files whose drift is not to be put right. It may be nil.
@@ -46,7 +46,7 @@ type Update struct {
 	Created []string
 	// Bequeathed holds, for directories that are shared with managed paths, what
 	// those are to leave behind when they no longer need them.
-	Bequeathed map[string]plan.Node
+	Bequeathed map[string]change.Node
 
 	draft   *draft
 	log     Log
@@ -104,8 +104,8 @@ func newPlanner(h *host.Host, req Request) *planner {
 		had: map[Place]Claim{}, claims: map[Place]Claim{},
 	}
 	p.out = &Update{
-		draft: p.draft, Bequeathed: map[string]plan.Node{},
-		Record: Record{Users: map[string]User{}, KeyFiles: map[string]KeyFile{}, Originals: map[string]plan.Node{}},
+		draft: p.draft, Bequeathed: map[string]change.Node{},
+		Record: Record{Users: map[string]User{}, KeyFiles: map[string]KeyFile{}, Originals: map[string]change.Node{}},
 	}
 	for _, claim := range req.Record.Claims {
 		p.had[claim.Place] = claim
@@ -172,11 +172,11 @@ func (p *planner) saveTables() error {
 		_, made := p.Record.Originals[name]
 		switch {
 		case made && len(data) == 0:
-			p.draft.put(name, plan.Node{}, nil)
+			p.draft.put(name, change.Node{}, nil)
 			continue
 		case bytes.Equal(data, now.Contents):
-		case now.Kind == plan.Absent:
-			node := plan.Node{Kind: plan.File, Mode: 0o644}
+		case now.Kind == change.Absent:
+			node := change.Node{Kind: change.File, Mode: 0o644}
 			if database == shadowDB || database == gshadowDB {
 				node.Mode = 0o600
 			}
@@ -186,7 +186,7 @@ func (p *planner) saveTables() error {
 			p.draft.put(name, now.Node, data)
 		}
 		if made {
-			p.out.Record.Originals[name] = plan.Node{}
+			p.out.Record.Originals[name] = change.Node{}
 			if err := p.borrowDirectories(path.Dir(name), plainDirectory()); err != nil {
 				return err
 			}
@@ -203,8 +203,8 @@ func (p *planner) finish() (err error) {
 	})
 	p.out.log = newLog(p.draft, p.files)
 	for _, c := range p.out.log.Changes {
-		if err := p.draft.host.CheckChange(plan.Change{Path: c.Path, From: c.From, To: c.To}); err != nil {
-			return plan.RefuseHost(pathSubject(c.Path), "it cannot be changed: %v", err)
+		if err := p.draft.host.CheckChange(change.Change{Path: c.Path, From: c.From, To: c.To}); err != nil {
+			return change.RefuseHost(pathSubject(c.Path), "it cannot be changed: %v", err)
 		}
 		if len(p.out.Settings) == 0 {
 			p.say("tidy up %q", c.Path)
@@ -212,7 +212,7 @@ func (p *planner) finish() (err error) {
 	}
 	if len(p.out.log.Changes) > 0 && !p.Offline {
 		if p.out.selinux, err = p.draft.host.SELinux(); err != nil {
-			return plan.RefuseHost("SELinux", "files cannot be labelled: %v", err)
+			return change.RefuseHost("SELinux", "files cannot be labelled: %v", err)
 		}
 	}
 	return nil

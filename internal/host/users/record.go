@@ -9,7 +9,7 @@ package users
 import (
 	"fmt"
 
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 // Record is what a host remembers about the accounts of its config. It is host state.
@@ -22,7 +22,7 @@ type Record struct {
 	// Originals holds, by resolved path, what was there before Machinist made or
 	// changed a directory, or made a database. A new user's home is not among
 	// them, because it stays.
-	Originals map[string]plan.Node `json:"originals,omitempty"`
+	Originals map[string]change.Node `json:"originals,omitempty"`
 }
 
 // Empty reports whether the record holds nothing.
@@ -87,6 +87,6 @@ type KeyFile struct {
 	// Added are the lines that Machinist wrote. Only those are ever removed.
 	Added []string `json:"added,omitempty"`
 	// DirectoryListed says that storage.directories decides the mode and owner of .ssh.
-	DirectoryListed bool      `json:"directoryListed,omitempty"`
-	Original        plan.Node `json:"original,omitzero"`
+	DirectoryListed bool        `json:"directoryListed,omitempty"`
+	Original        change.Node `json:"original,omitzero"`
 }

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/plan"
 )
 
 // Undo takes a host back from any point of the Apply that a log belongs to, or of
@@ -56,7 +56,7 @@ func (w writer) started() (bool, error) {
 // makes durable what an earlier undo may have died in the middle of.
 func (w writer) inDirectory(name string) (bool, error) {
 	parent, err := w.host.Lstat(path.Dir(name))
-	if err != nil || parent.Kind != plan.Directory {
+	if err != nil || parent.Kind != change.Directory {
 		return false, err
 	}
 	return true, w.host.SyncDir(path.Dir(name))
@@ -79,7 +79,7 @@ func (w writer) undoFile(i int) error {
 		return err
 	}
 	spare, err := peek(w.host, w.spare(i))
-	if err != nil || spare.Kind == plan.Absent {
+	if err != nil || spare.Kind == change.Absent {
 		return err
 	}
 	if err := w.host.Remove(w.temp(c.Path)); err != nil {
@@ -88,13 +88,13 @@ func (w writer) undoFile(i int) error {
 	now, err := peek(w.host, c.Path)
 	switch {
 	case err != nil || now.Matches(c.From):
-	case now.Matches(c.To) && c.From.Kind == plan.Absent:
+	case now.Matches(c.To) && c.From.Kind == change.Absent:
 		err = w.host.Remove(c.Path)
 	case now.Matches(c.To) && spare.Matches(c.From):
 		if err = w.host.Rename(w.spare(i), c.Path); errors.Is(err, unix.EXDEV) {
 			err = w.replace(c.Path, now.Node, spare.Node, spare.Contents)
 		}
-	case now.Kind == plan.File && !now.TooLarge:
+	case now.Kind == change.File && !now.TooLarge:
 		err = w.undoLines(c, now)
 	}
 	if err != nil {
@@ -112,7 +112,7 @@ func (w writer) undoLines(c Change, now host.Glimpse) error {
 		data = c.revertKeys(parseKeys(now.Contents))
 	}
 	// The file keeps its owner and mode, so nobody gets to read what they could not.
-	node := plan.Node{Kind: plan.File, Mode: now.Mode, UID: now.UID, GID: now.GID, Xattrs: now.Xattrs, Digest: plan.Digest(data)}
+	node := change.Node{Kind: change.File, Mode: now.Mode, UID: now.UID, GID: now.GID, Xattrs: now.Xattrs, Digest: change.Digest(data)}
 	if node.Digest == now.Digest || (c.Database == "" && now.Linked && now.UID != c.To.UID) {
 		return nil
 	}

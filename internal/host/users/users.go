@@ -13,7 +13,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 const (
@@ -34,12 +34,12 @@ func accountOf(name string, e entry) (account, error) {
 	uid, hasUID := e.number(idField)
 	gid, hasGID := e.number(gidField)
 	if !hasUID || !hasGID || !utf8.ValidString(e.field(homeField)) {
-		return account{}, plan.RefuseHost(userField(name, "name"), "the host's entry for this user is damaged")
+		return account{}, change.RefuseHost(userField(name, "name"), "the host's entry for this user is damaged")
 	}
 	return account{name: name, home: path.Clean(e.field(homeField)), uid: uid, gid: gid}, nil
 }
 
-func (a account) owns(node plan.Node) plan.Node {
+func (a account) owns(node change.Node) change.Node {
 	node.UID, node.GID = a.uid, a.gid
 	return node
 }
@@ -62,7 +62,7 @@ func (p *planner) wantUser(ctx context.Context, u types.PasswdUser) error {
 	}
 	if !ptr.Deref(u.ShouldExist, true) {
 		if from != nowhere && !p.isOurs(u.Name) {
-			return plan.RefuseHost(userField(u.Name, "shouldExist"), notOursToDelete)
+			return change.RefuseHost(userField(u.Name, "shouldExist"), notOursToDelete)
 		}
 		return nil
 	}
@@ -71,14 +71,14 @@ func (p *planner) wantUser(ctx context.Context, u types.PasswdUser) error {
 		return err
 	}
 	had, known := p.Record.Users[u.Name]
-	record := User{Digest: plan.Digest(spec), Created: p.isOurs(u.Name)}
+	record := User{Digest: change.Digest(spec), Created: p.isOurs(u.Name)}
 	switch {
 	case from == nowhere && had.Digest == record.Digest && p.leaves(etc(passwdDB)):
 		p.leaveUser(u.Name)
 		return nil
 	case from == nowhere && known && !had.Local:
 		// The service may only be down, and a local user would hide the real one.
-		return plan.RefuseHost(userField(u.Name, "name"), "the user came from outside /etc/passwd, and the host no longer finds it")
+		return change.RefuseHost(userField(u.Name, "name"), "the user came from outside /etc/passwd, and the host no longer finds it")
 	case from == nowhere:
 		if e, err = p.createUser(ctx, u); err != nil || e == nil {
 			return err
@@ -122,9 +122,9 @@ func (p *planner) wantFields(ctx context.Context, u types.PasswdUser, e entry, f
 	case err != nil:
 		return a, err
 	case ptr.Deref(u.UID, a.uid) != a.uid:
-		return a, plan.RefuseHost(userField(u.Name, "uid"), "the user has the ID %d, which its files would keep", a.uid)
+		return a, change.RefuseHost(userField(u.Name, "uid"), "the user has the ID %d, which its files would keep", a.uid)
 	case path.Clean(ptr.Deref(u.HomeDir, a.home)) != a.home:
-		return a, plan.RefuseHost(userField(u.Name, "homeDir"), "the user's home is %q, and Machinist does not move it", a.home)
+		return a, change.RefuseHost(userField(u.Name, "homeDir"), "the user's home is %q, and Machinist does not move it", a.home)
 	}
 	var gid *string
 	if u.PrimaryGroup != nil {
@@ -146,12 +146,12 @@ func (p *planner) wantFields(ctx context.Context, u types.PasswdUser, e entry, f
 		case from == local:
 			p.claimField(Place{Database: passwdDB, Name: u.Name, Field: f.field}, *f.value)
 		case e.field(f.field) != *f.value:
-			return a, plan.RefuseHost(userField(u.Name, f.name), "it cannot be changed, because the user is not in /etc/passwd")
+			return a, change.RefuseHost(userField(u.Name, f.name), "it cannot be changed, because the user is not in /etc/passwd")
 		}
 	}
 	if hash := ptr.Deref(u.PasswordHash, ""); hash != "" {
 		if from == remote || (from == shipped && e.field(passwordField) != "x") {
-			return a, plan.RefuseHost(userField(u.Name, "passwordHash"), "the user's password does not come from /etc/shadow")
+			return a, change.RefuseHost(userField(u.Name, "passwordHash"), "the user's password does not come from /etc/shadow")
 		}
 		p.claimPassword(passwdDB, shadowDB, blankShadow(u.Name), hash)
 	}

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/plan"
 )
 
 // Log is what Undo needs to take back an Update. It is host state.
@@ -25,15 +25,15 @@ type Log struct {
 type Change struct {
 	Path string `json:"path"`
 	// Database is set if the path is one.
-	Database string    `json:"database,omitempty"`
-	From     plan.Node `json:"from,omitzero"`
-	To       plan.Node `json:"to,omitzero"`
+	Database string      `json:"database,omitempty"`
+	From     change.Node `json:"from,omitzero"`
+	To       change.Node `json:"to,omitzero"`
 	// Removed and Added are the lines that differ, in a database or an authorized_keys.
 	Removed [][]byte `json:"removed,omitempty"`
 	Added   [][]byte `json:"added,omitempty"`
 }
 
-func (c Change) isFile() bool { return c.From.Kind == plan.File || c.To.Kind == plan.File }
+func (c Change) isFile() bool { return c.From.Kind == change.File || c.To.Kind == change.File }
 
 // newLog puts a draft's changes in order. A home is complete before its user
 // exists, and a directory is removed after what was in it.
@@ -46,13 +46,13 @@ func newLog(d *draft, files map[string]string) Log {
 		}
 	}
 	for _, name := range changed {
-		if c := d.change(name, ""); c.From.Kind == plan.Directory && c.To.Kind == plan.Absent {
+		if c := d.change(name, ""); c.From.Kind == change.Directory && c.To.Kind == change.Absent {
 			last = slices.Insert(last, 0, c)
 		} else {
 			first = append(first, c)
 		}
 	}
-	return Log{Temp: plan.TempPrefix + rand.Text(), Changes: slices.Concat(first, tables, last)}
+	return Log{Temp: change.TempPrefix + rand.Text(), Changes: slices.Concat(first, tables, last)}
 }
 
 func (d *draft) change(name, database string) Change {
@@ -117,7 +117,7 @@ func (u *Update) Apply(ctx context.Context, spares string) error {
 	defer unlock()
 	for i, c := range w.Changes {
 		from, to := u.draft.before[c.Path], u.draft.after[c.Path]
-		if u.selinux && c.From.Kind == plan.Absent {
+		if u.selinux && c.From.Kind == change.Absent {
 			if to.Node, err = w.host.Label(ctx, c.Path, to.Node); err != nil {
 				return err
 			}
@@ -140,8 +140,8 @@ func (w writer) editFile(i int, from, to host.Glimpse) error {
 		return err
 	}
 	spare := from.Node
-	if spare.Kind == plan.Absent {
-		spare = plan.Node{Kind: plan.File, Mode: 0o600, Digest: plan.Digest(nil)}
+	if spare.Kind == change.Absent {
+		spare = change.Node{Kind: change.File, Mode: 0o600, Digest: change.Digest(nil)}
 	}
 	if err := w.host.Create(w.spare(i), spare, bytes.NewReader(from.Contents)); err != nil {
 		return err
@@ -154,8 +154,8 @@ func (w writer) editFile(i int, from, to host.Glimpse) error {
 
 // replace swaps a file for another, or for none, if it still is what was read.
 // Nobody locks authorized_keys, so the check comes at the last moment.
-func (w writer) replace(name string, from, to plan.Node, contents []byte) error {
-	if to.Kind == plan.File {
+func (w writer) replace(name string, from, to change.Node, contents []byte) error {
+	if to.Kind == change.File {
 		if err := w.host.Create(w.temp(name), to, bytes.NewReader(contents)); err != nil {
 			return err
 		}
@@ -163,13 +163,13 @@ func (w writer) replace(name string, from, to plan.Node, contents []byte) error 
 	if err := w.checkUnchanged(name, from); err != nil {
 		return err
 	}
-	if to.Kind == plan.File {
+	if to.Kind == change.File {
 		return w.host.Rename(w.temp(name), name)
 	}
 	return w.host.Remove(name)
 }
 
-func (w writer) checkUnchanged(name string, read plan.Node) error {
+func (w writer) checkUnchanged(name string, read change.Node) error {
 	now, err := peek(w.host, name)
 	if err == nil && !now.Matches(read) {
 		return fmt.Errorf("%s was changed by somebody else during the update", name)
@@ -178,15 +178,15 @@ func (w writer) checkUnchanged(name string, read plan.Node) error {
 }
 
 // put makes, changes or removes a directory or a symlink.
-func (w writer) put(name string, from, to plan.Node) (err error) {
+func (w writer) put(name string, from, to change.Node) (err error) {
 	switch to.Kind {
-	case plan.Absent:
+	case change.Absent:
 		if err := w.host.Remove(name); !errors.Is(err, host.ErrNotEmpty) {
 			return err
 		}
 		return nil
-	case plan.Directory:
-		err = w.host.GiveDirectory(name, to, from.Kind == plan.Absent, keyFileName)
+	case change.Directory:
+		err = w.host.GiveDirectory(name, to, from.Kind == change.Absent, keyFileName)
 	default:
 		err = w.host.Create(name, to, nil)
 	}

@@ -10,8 +10,8 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/controller/defaults"
-	"github.com/machinist-dev/machinist/internal/merge"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
 )
@@ -37,7 +37,7 @@ var _ = Describe("The defaults", func() {
 			cluster.Create(node)
 			manager = cluster.StartManager()
 			Eventually(manager.Lines).Should(ContainElement(ContainSubstring("Waiting for the daemons")))
-			current, err := merge.Name("worker", spec)
+			current, err := render.Name("worker", spec)
 			Expect(err).NotTo(HaveOccurred())
 			cluster.Annotate("w1", mcfgv1.CurrentConfigAnnotation, current)
 			cluster.Annotate("w1", mcfgv1.StateAnnotation, string(mcfgv1.NodeDone))

@@ -15,7 +15,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
-	"github.com/machinist-dev/machinist/internal/installation"
+	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
 	"github.com/machinist-dev/machinist/test/simnode"
@@ -39,7 +39,7 @@ func awaitNoDefault(object client.Object) {
 func replaceCRD(name string) {
 	GinkgoHelper()
 	crd := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	crd.SetGroupVersionKind(installation.CRDKind())
+	crd.SetGroupVersionKind(install.CRDKind())
 	cluster.Delete(crd)
 	Eventually(func() error { return cluster.Client.Get(cluster.Ctx, client.ObjectKey{Name: name}, crd) }).Should(Satisfy(apierrors.IsNotFound))
 	root, err := fixture.RepositoryRoot()

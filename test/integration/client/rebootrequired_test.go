@@ -12,7 +12,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/controller/rebootrequired"
+	"github.com/machinist-dev/machinist/internal/controller/maintenance"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
@@ -33,7 +33,7 @@ var _ = Describe("A host's flag that it needs a reboot", func() {
 		cluster.Create(fixture.Pool("worker"), policy, fixture.Node("w1", "worker"))
 		mgr, err := ctrl.NewManager(link.Config(cluster.Config), ctrl.Options{Scheme: fixture.Scheme(), Metrics: metricsserver.Options{BindAddress: "0"}})
 		Expect(err).NotTo(HaveOccurred())
-		Expect(rebootrequired.Setup(mgr)).To(Succeed())
+		Expect(maintenance.SetupRebootRequired(mgr)).To(Succeed())
 		cluster.Go(func(ctx context.Context) error { return mgr.Start(ctx) })
 		raise("boot-1")
 	})

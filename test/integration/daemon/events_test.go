@@ -14,9 +14,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/apply"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/update"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
 	"github.com/machinist-dev/machinist/test/simhost"
@@ -45,7 +45,7 @@ var _ = Describe("The daemon's events", func() {
 	})
 
 	It("begin only after the host is put right, which needs no API server", func(ctx context.Context) {
-		engine, target := apply.New(r.host.Host()), apply.Target{Name: "a", Spec: fixture.Spec(fixture.File(greet, "a"))}
+		engine, target := update.New(r.host.Host()), update.Target{Name: "a", Spec: fixture.Spec(fixture.File(greet, "a"))}
 		changes, err := engine.Plan(ctx, target)
 		Expect(err).NotTo(HaveOccurred())
 		r.host.SetHook(func(host.Op) error {
@@ -94,7 +94,7 @@ var _ = Describe("The daemon's events", func() {
 		})
 		r.start()
 		order("a")
-		answer(nodestate.Drain("a"))
+		answer(protocol.Drain("a"))
 		Eventually(reached).Should(BeClosed())
 
 		seen := len(r.Requests())
@@ -105,7 +105,7 @@ var _ = Describe("The daemon's events", func() {
 
 		r.reboot()
 		r.heartbeat()
-		answer(nodestate.Uncordon("b"))
+		answer(protocol.Uncordon("b"))
 		Eventually(state).Should(BeDoneAt("b"))
 		Expect(r.greeting()).To(Equal("b"))
 		Expect(r.host.Reboots()).To(Equal(1))
@@ -147,7 +147,7 @@ var _ = Describe("The daemon's events", func() {
 				return nil
 			})
 			order("a")
-			answer(nodestate.Drain("a"))
+			answer(protocol.Drain("a"))
 			Eventually(state).Should(And(HaveField("State", mcfgv1.NodeDegraded), HaveField("Reason", ContainSubstring("fault number 1"))))
 		})
 
@@ -162,13 +162,13 @@ var _ = Describe("The daemon's events", func() {
 			order("b")
 			r.reboot()
 			r.heartbeat()
-			answer(nodestate.Uncordon("b"))
+			answer(protocol.Uncordon("b"))
 			Eventually(state).Should(And(BeDoneAt("b"), HaveField("Reason", "")))
 		})
 
 		It("bring recovery when the config is reverted, with no reboot", func() {
 			order("empty")
-			answer(nodestate.Uncordon("empty"))
+			answer(protocol.Uncordon("empty"))
 			Eventually(state).Should(BeDoneAt("empty"))
 			Expect(r.greeting()).To(BeEmpty())
 			Expect(r.host.Actions()).To(BeEmpty())

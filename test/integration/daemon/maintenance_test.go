@@ -12,7 +12,7 @@ import (
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/host/systemd"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
 )
@@ -39,14 +39,14 @@ var _ = Describe("A node under maintenance", func() {
 
 	DescribeTable("reboots once, drained, and says so only when it is Ready again", func(config, reached string, end mcfgv1.NodeState) {
 		orderReboot(config)
-		Eventually(state).Should(HaveField("Drain", nodestate.Drain(config)))
+		Eventually(state).Should(HaveField("Drain", protocol.Drain(config)))
 		Expect(r.host.Actions()).To(BeEmpty())
-		answer(nodestate.Drain(config))
+		answer(protocol.Drain(config))
 		r.reboot()
 		Consistently(state).Should(And(HaveField("Rebooted", ""), HaveField("Drained()", true)))
 
 		r.heartbeat()
-		answer(nodestate.Uncordon(reached))
+		answer(protocol.Uncordon(reached))
 		Eventually(state).Should(And(HaveField("State", end), HaveField("Current", reached), HaveField("Rebooted", "r1")))
 		Expect(r.host.RebootRequested()).NotTo(Receive())
 	},
@@ -68,38 +68,38 @@ var _ = Describe("A node under maintenance", func() {
 		Eventually(state).Should(HaveField("Phase", machinistv1.PhaseAwaitingSlot))
 
 		orderReboot(rendered)
-		answer(nodestate.Drain(rendered))
+		answer(protocol.Drain(rendered))
 		r.reboot()
 		Expect(r.greeting()).To(Equal("edited"))
 	})
 
 	It("does not reboot if the request goes during the drain", func() {
 		orderReboot("empty")
-		Eventually(state).Should(HaveField("Drain", nodestate.Drain("empty")))
+		Eventually(state).Should(HaveField("Drain", protocol.Drain("empty")))
 		unset(machinistv1.RebootAnnotation)
-		answer(nodestate.Uncordon("empty"))
+		answer(protocol.Uncordon("empty"))
 		Eventually(state).Should(BeDoneAt("empty"))
 		Expect(r.host.Actions()).To(BeEmpty())
 	})
 
 	It("is not given back as it goes down, although the request has gone", func() {
 		orderReboot("empty")
-		answer(nodestate.Drain("empty"))
+		answer(protocol.Drain("empty"))
 		Eventually(r.host.Actions).ShouldNot(BeEmpty())
 		unset(machinistv1.RebootAnnotation)
 		order("empty")
 		Consistently(state).Should(And(HaveField("Drained()", true), HaveField("Phase", machinistv1.PhaseRebooting)))
 		r.reboot()
 		r.heartbeat()
-		answer(nodestate.Uncordon("empty"))
+		answer(protocol.Uncordon("empty"))
 		Eventually(state).Should(BeDoneAt("empty"))
 	})
 
 	It("is neither changed nor rebooted while it is lent out", func() {
 		orderReboot("a")
-		Eventually(state).Should(HaveField("Drain", nodestate.Drain("a")))
+		Eventually(state).Should(HaveField("Drain", protocol.Drain("a")))
 		cluster.Annotate(self, machinistv1.HoldAnnotation, "firmware")
-		answer(nodestate.Drain("a"))
+		answer(protocol.Drain("a"))
 		Consistently(r.greeting).Should(BeEmpty())
 		Expect(r.host.Actions()).To(BeEmpty())
 

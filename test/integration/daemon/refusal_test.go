@@ -15,9 +15,9 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/nodestate"
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
 	"github.com/machinist-dev/machinist/test/simhost"
@@ -61,8 +61,8 @@ var _ = Describe("A config whose package turns out to lack a unit", func() {
 
 	It("is refused, and neither a restart nor a revert installs anything again", func() {
 		order("typo")
-		answer(nodestate.Drain("typo"))
-		answer(nodestate.Uncordon("empty"))
+		answer(protocol.Drain("typo"))
+		answer(protocol.Uncordon("empty"))
 		expectRefusedOnce()
 
 		r.stop()
@@ -77,8 +77,8 @@ var _ = Describe("A config whose package turns out to lack a unit", func() {
 	It("is tried again under a new order", func() {
 		for attempt := 1; attempt <= 2; attempt++ {
 			order("typo")
-			answer(nodestate.Drain("typo"))
-			answer(nodestate.Uncordon("empty"))
+			answer(protocol.Drain("typo"))
+			answer(protocol.Uncordon("empty"))
 			Eventually(state).Should(And(HaveField("State", mcfgv1.NodeUnreconcilable), HaveField("Answered()", true)))
 			Expect(installs()).To(Equal(attempt))
 		}
@@ -88,13 +88,13 @@ var _ = Describe("A config whose package turns out to lack a unit", func() {
 		r.Intercept(func(_ fixture.Request, send func() (*http.Response, error)) (*http.Response, error) {
 			defer GinkgoRecover()
 			resp, err := send()
-			if n := state(); n.Drain == nodestate.Uncordon("empty") && !n.Released() {
+			if n := state(); n.Drain == protocol.Uncordon("empty") && !n.Released() {
 				answer(n.Drain)
 			}
 			return resp, err
 		})
 		order("typo")
-		answer(nodestate.Drain("typo"))
+		answer(protocol.Drain("typo"))
 		expectRefusedOnce()
 	})
 
@@ -109,8 +109,8 @@ var _ = Describe("A config whose package turns out to lack a unit", func() {
 			return nil
 		})
 		order("typo")
-		answer(nodestate.Drain("typo"))
-		answer(nodestate.Uncordon("empty"))
+		answer(protocol.Drain("typo"))
+		answer(protocol.Uncordon("empty"))
 		expectRefusedOnce()
 	})
 
@@ -124,22 +124,22 @@ var _ = Describe("A config whose package turns out to lack a unit", func() {
 			return send()
 		})
 		order("typo")
-		answer(nodestate.Drain("typo"))
+		answer(protocol.Drain("typo"))
 		Eventually(dead.Load).Should(BeTrue())
 		r.stop()
 		r.Intercept(nil)
 
 		r.start()
-		answer(nodestate.Uncordon("empty"))
+		answer(protocol.Uncordon("empty"))
 		expectRefusedOnce()
 	})
 
 	It("is refused once if a requested reboot comes along", func() {
 		order("typo", func(n *corev1.Node) { n.Annotations[machinistv1.RebootAnnotation] = "r1" })
-		answer(nodestate.Drain("typo"))
+		answer(protocol.Drain("typo"))
 		r.reboot()
 		r.heartbeat()
-		answer(nodestate.Uncordon("empty"))
+		answer(protocol.Uncordon("empty"))
 		expectRefusedOnce()
 		Expect(state().Rebooted).To(Equal("r1"))
 		Expect(r.host.RebootRequested()).NotTo(Receive())
@@ -148,17 +148,17 @@ var _ = Describe("A config whose package turns out to lack a unit", func() {
 	It("stays the node's reason through a passing fault", func() {
 		r.host.FailCommand("systemctl reboot", errors.New("no connection to the bus"))
 		order("typo", func(n *corev1.Node) { n.Annotations[machinistv1.RebootAnnotation] = "r1" })
-		answer(nodestate.Drain("typo"))
+		answer(protocol.Drain("typo"))
 		Eventually(r.host.Actions).Should(ContainElement("systemctl reboot"))
 		r.host.Heal()
 		r.reboot()
 		r.heartbeat()
-		answer(nodestate.Uncordon("empty"))
+		answer(protocol.Uncordon("empty"))
 		expectRefusedOnce()
 	})
 
 	It("is not forced over and over on a host that has lost the unit", func() {
-		unit, force := r.host.Path("/usr/lib/systemd/system/missing.service"), r.host.Path(plan.ForceFile)
+		unit, force := r.host.Path("/usr/lib/systemd/system/missing.service"), r.host.Path(change.ForceFile)
 		Expect(os.MkdirAll(filepath.Dir(unit), 0o755)).To(Succeed())
 		Expect(os.WriteFile(unit, []byte("[Install]\nWantedBy=multi-user.target\n"), 0o644)).To(Succeed())
 		order("typo")
@@ -171,8 +171,8 @@ var _ = Describe("A config whose package turns out to lack a unit", func() {
 
 		Eventually(state).Should(HaveField("Phase", machinistv1.PhaseAwaitingSlot))
 		order("typo")
-		answer(nodestate.Drain("typo"))
-		answer(nodestate.Uncordon("typo"))
+		answer(protocol.Drain("typo"))
+		answer(protocol.Uncordon("typo"))
 		r.stop()
 		r.startAndLook()
 		AwaitSilence(&r.Link)

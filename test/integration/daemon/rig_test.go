@@ -17,7 +17,7 @@ import (
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/daemon"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/integration/harness"
 	"github.com/machinist-dev/machinist/test/simhost"
@@ -87,10 +87,10 @@ func (r *rig) reboot() {
 // complete takes the update that is under way through drain and reboot to Done.
 func (r *rig) complete(config string) {
 	GinkgoHelper()
-	answer(nodestate.Drain(config))
+	answer(protocol.Drain(config))
 	r.reboot()
 	r.heartbeat()
-	answer(nodestate.Uncordon(config))
+	answer(protocol.Uncordon(config))
 	Eventually(state).Should(harness.BeDoneAt(config))
 }
 
@@ -115,7 +115,7 @@ func order(config string, more ...func(*corev1.Node)) {
 	GinkgoHelper()
 	cluster.EditNode(self, func(n *corev1.Node) {
 		metav1.SetMetaDataAnnotation(&n.ObjectMeta, mcfgv1.DesiredConfigAnnotation, config)
-		n.Annotations[machinistv1.AdmissionAnnotation] = strconv.FormatInt(nodestate.Of(n).Admission+1, 10)
+		n.Annotations[machinistv1.AdmissionAnnotation] = strconv.FormatInt(protocol.Of(n).Admission+1, 10)
 		for _, edit := range more {
 			edit(n)
 		}
@@ -123,7 +123,7 @@ func order(config string, more ...func(*corev1.Node)) {
 }
 
 // answer waits for a request, and carries it out.
-func answer(request nodestate.Request) {
+func answer(request protocol.Request) {
 	GinkgoHelper()
 	Eventually(state).Should(HaveField("Drain", request))
 	cluster.EditNode(self, func(n *corev1.Node) {

@@ -15,11 +15,11 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
-	"github.com/machinist-dev/machinist/internal/apply"
-	"github.com/machinist-dev/machinist/internal/guard"
+	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/nodestate"
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/update"
+	"github.com/machinist-dev/machinist/internal/update/guard"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
 	"github.com/machinist-dev/machinist/test/simhost"
@@ -39,19 +39,19 @@ var _ = Describe("An update", func() {
 
 	It("drains before it writes, and is done only once the node is Ready in the new boot", func() {
 		order("a")
-		Eventually(state).Should(And(HaveField("State", mcfgv1.NodeWorking), HaveField("Drain", nodestate.Drain("a"))))
+		Eventually(state).Should(And(HaveField("State", mcfgv1.NodeWorking), HaveField("Drain", protocol.Drain("a"))))
 		Consistently(r.greeting).Should(BeEmpty())
-		answer(nodestate.Drain("a"))
+		answer(protocol.Drain("a"))
 		Eventually(func() map[string]string { return cluster.Node(self).Annotations }).
 			Should(HaveKeyWithValue(mcfgv1.PostConfigActionAnnotation, "Rebooting"))
 		r.reboot()
 
 		// The Node has read Ready all along, but for the boot before.
 		Eventually(state).Should(HaveField("Phase", machinistv1.PhaseConfirming))
-		Consistently(state).Should(HaveField("Drain", nodestate.Drain("a")))
+		Consistently(state).Should(HaveField("Drain", protocol.Drain("a")))
 		r.heartbeat()
-		Eventually(state).Should(And(HaveField("Drain", nodestate.Uncordon("a")), HaveField("Current", "empty")))
-		answer(nodestate.Uncordon("a"))
+		Eventually(state).Should(And(HaveField("Drain", protocol.Uncordon("a")), HaveField("Current", "empty")))
+		answer(protocol.Uncordon("a"))
 		Eventually(state).Should(BeDoneAt("a"))
 		Expect(cluster.Node(self).Annotations).To(And(
 			HaveKeyWithValue(machinistv1.OutcomeAnnotation, "Applied"), HaveKeyWithValue(mcfgv1.PostConfigActionAnnotation, "")))
@@ -69,18 +69,18 @@ var _ = Describe("An update", func() {
 		cluster.Create(fixture.MachineConfig("also-empty", "none"))
 		cluster.Annotate(self, machinistv1.OutcomeAnnotation, "Applied")
 		order("a")
-		Eventually(state).Should(HaveField("Drain", nodestate.Drain("a")))
+		Eventually(state).Should(HaveField("Drain", protocol.Drain("a")))
 		AwaitSilence(&r.Link)
 		meddle := sync.OnceFunc(func() { cluster.Annotate(self, "example.com/meddled", "") })
 		r.Intercept(func(req fixture.Request, send func() (*http.Response, error)) (*http.Response, error) {
 			defer GinkgoRecover()
-			if status, _, err := apply.New(r.host.Host()).Peek(); req.Verb == "patch" && err == nil && status.Current.Name == "also-empty" {
+			if status, _, err := update.New(r.host.Host()).Peek(); req.Verb == "patch" && err == nil && status.Current.Name == "also-empty" {
 				meddle()
 			}
 			return send()
 		})
 		order("also-empty")
-		answer(nodestate.Uncordon("also-empty"))
+		answer(protocol.Uncordon("also-empty"))
 		Eventually(state).Should(BeDoneAt("also-empty"))
 		Expect(cluster.Node(self).Annotations).To(And(HaveKey("example.com/meddled"), HaveKeyWithValue(machinistv1.OutcomeAnnotation, "Matched")))
 	})
@@ -96,7 +96,7 @@ var _ = Describe("An update", func() {
 			return nil
 		})
 		order("a")
-		answer(nodestate.Drain("a"))
+		answer(protocol.Drain("a"))
 		Eventually(state).Should(HaveField("Cordoned", false))
 		Expect(r.greeting()).To(Equal("a"))
 		Consistently(r.host.Actions).Should(BeEmpty())
@@ -107,7 +107,7 @@ var _ = Describe("An update", func() {
 	It("does not skip its reboot when only the daemon restarts", func() {
 		r.host.FailCommand("systemctl reboot", errors.New("no connection to the bus"))
 		order("a")
-		answer(nodestate.Drain("a"))
+		answer(protocol.Drain("a"))
 		Eventually(r.host.Actions).ShouldNot(BeEmpty())
 		r.stop()
 		r.host.Heal()
@@ -119,7 +119,7 @@ var _ = Describe("An update", func() {
 
 	It("goes through with a reboot that it has asked for when it is reverted, and then undoes itself", func() {
 		order("a")
-		answer(nodestate.Drain("a"))
+		answer(protocol.Drain("a"))
 		Eventually(r.host.Actions).ShouldNot(BeEmpty())
 		order("empty")
 		Consistently(state).Should(HaveField("Drained()", true))
@@ -128,18 +128,18 @@ var _ = Describe("An update", func() {
 		// The way back waits for no proof that the unwanted config works.
 		r.reboot()
 		r.heartbeat()
-		answer(nodestate.Uncordon("empty"))
+		answer(protocol.Uncordon("empty"))
 		Eventually(state).Should(BeDoneAt("empty"))
 		Expect(r.greeting()).To(BeEmpty())
 	})
 
 	It("does not loop through reboots when something at boot edits a managed file", func() {
 		order("a")
-		answer(nodestate.Drain("a"))
+		answer(protocol.Drain("a"))
 		r.reboot()
 		Expect(os.WriteFile(r.host.Path(greet), []byte("edited"), 0o644)).To(Succeed())
 		r.heartbeat()
-		answer(nodestate.Uncordon("a"))
+		answer(protocol.Uncordon("a"))
 		Eventually(state).Should(HaveField("Current", "a"))
 		Consistently(r.host.RebootRequested()).ShouldNot(Receive())
 	})
@@ -154,7 +154,7 @@ var _ = Describe("An update", func() {
 		r.host.FailCommand("systemctl reboot", errors.New("the power is failing"))
 		r.start()
 		order("quiet")
-		answer(nodestate.Drain("quiet"))
+		answer(protocol.Drain("quiet"))
 
 		asked := func() int { return strings.Count(fmt.Sprint(r.host.Actions()), "systemctl reboot") }
 		for cut, seen := 1, 0; cut <= cuts; cut++ {
@@ -171,7 +171,7 @@ var _ = Describe("An update", func() {
 		if cuts == 1 {
 			r.reboot()
 			r.heartbeat()
-			answer(nodestate.Uncordon("quiet"))
+			answer(protocol.Uncordon("quiet"))
 		}
 		Eventually(state).Should(ending)
 		Consistently(r.host.RebootRequested(), "3s").ShouldNot(Receive())
@@ -185,9 +185,9 @@ var _ = Describe("An update", func() {
 		r.complete("a")
 		cluster.Delete(fixture.MachineConfig("a", ""))
 		order("b")
-		Eventually(state).Should(HaveField("Drain", nodestate.Drain("b")))
+		Eventually(state).Should(HaveField("Drain", protocol.Drain("b")))
 		order("a")
-		answer(nodestate.Uncordon("a"))
+		answer(protocol.Uncordon("a"))
 		Eventually(state).Should(BeDoneAt("a"))
 
 		order("empty")
@@ -248,9 +248,9 @@ var _ = It("commits what `machinist apply` has left open, on a node that has had
 	r := newRig()
 	terms, err := guard.NewTerms(ctx, r.host.Host(), time.Hour, operatorv1.NodeDisruptionPolicy{})
 	Expect(err).NotTo(HaveOccurred())
-	engine := apply.New(r.host.Host()).With(apply.Options{Terms: terms})
-	target := apply.Target{Name: "a", Spec: fixture.Spec(fixture.File(greet, "a"))}
-	Expect(engine.Apply(ctx, target, plan.Plan{Actions: plan.Actions{{Type: plan.Reboot}}})).To(Succeed())
+	engine := update.New(r.host.Host()).With(update.Options{Terms: terms})
+	target := update.Target{Name: "a", Spec: fixture.Spec(fixture.File(greet, "a"))}
+	Expect(engine.Apply(ctx, target, change.Plan{Actions: change.Actions{{Type: change.Reboot}}})).To(Succeed())
 	Expect(r.host.Boot()).To(Succeed())
 	r.heartbeat()
 	r.start()

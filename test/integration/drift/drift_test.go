@@ -17,7 +17,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
 	"github.com/machinist-dev/machinist/test/simhost"
@@ -211,11 +211,11 @@ var _ = Describe("A configured node", func() {
 	It("is drained, put right and rebooted for the force file", func() {
 		n.edit(dear)
 		Eventually(state).Should(haveDrifted(dear))
-		Expect(os.WriteFile(n.Path(plan.ForceFile), nil, 0o644)).To(Succeed())
+		Expect(os.WriteFile(n.Path(change.ForceFile), nil, 0o644)).To(Succeed())
 
 		Eventually(state).Should(BeDoneAt(target))
 		Expect(n.contents(dear)()).To(Equal(managed))
-		Expect(n.Path(plan.ForceFile)).NotTo(BeAnExistingFile())
+		Expect(n.Path(change.ForceFile)).NotTo(BeAnExistingFile())
 		Expect(observer.History()).To(ContainElement(HaveField("Cordoned", ConsistOf("w1"))))
 		Consistently(n.Reboots).Should(Equal(2))
 	})

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/machinist-dev/machinist/internal/manifest"
+	"github.com/machinist-dev/machinist/internal/config/manifest"
 )
 
 var _ = It("accepts the corpus's objects of both kinds, but for the malformed ones", func() {

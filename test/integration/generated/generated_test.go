@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/manifest"
+	"github.com/machinist-dev/machinist/internal/config/manifest"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
 	"github.com/machinist-dev/machinist/test/simhost"

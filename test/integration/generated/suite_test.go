@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
 )
@@ -46,7 +46,7 @@ func renders() (count int) {
 	var configs mcfgv1.MachineConfigList
 	Expect(cluster.Client.List(cluster.Ctx, &configs)).To(Succeed())
 	for _, config := range configs.Items {
-		if pool, _ := merge.PoolOf(config.Name); pool == mcfgv1.WorkerPool {
+		if pool, _ := render.PoolOf(config.Name); pool == mcfgv1.WorkerPool {
 			count++
 		}
 	}

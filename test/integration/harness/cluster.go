@@ -24,7 +24,7 @@ import (
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/controller/defaults"
 	"github.com/machinist-dev/machinist/internal/manager"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/simnode"
 )
@@ -141,8 +141,8 @@ func (c *Cluster) Node(name string) *corev1.Node {
 }
 
 // State returns a reader of a node's protocol state, to poll or to call.
-func (c *Cluster) State(name string) func() nodestate.Node {
-	return func() nodestate.Node { return nodestate.Of(c.Node(name)) }
+func (c *Cluster) State(name string) func() protocol.Node {
+	return func() protocol.Node { return protocol.Of(c.Node(name)) }
 }
 
 // Pool returns a pool as it is now, or an empty one if there is none.

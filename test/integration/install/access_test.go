@@ -20,8 +20,8 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/installation"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/kube/install"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
@@ -93,7 +93,7 @@ var _ = Describe("A daemon's token", func() {
 	var daemon client.Client
 
 	BeforeEach(func() {
-		install()
+		installMachinist()
 		cluster.AddNodes("w", 2)
 		cluster.Annotate("w1", "example.com/theirs", "old")
 		daemon = daemonOn("w1")
@@ -128,7 +128,7 @@ var _ = Describe("A daemon's token", func() {
 
 	It("writes its own node's RollbackReport only, and reads none", func() {
 		report := func(node string) *machinistv1.RollbackReport {
-			return nodestate.RollbackReport(cluster.Node(node), machinistv1.Rollback{ID: "1", Config: "bad", Journal: []string{"secret"}})
+			return protocol.RollbackReport(cluster.Node(node), machinistv1.Rollback{ID: "1", Config: "bad", Journal: []string{"secret"}})
 		}
 		notOwn := refused("only the RollbackReport of the node that its token is bound to")
 		Eventually(func() error { return daemon.Create(cluster.Ctx, report("w2"), client.DryRunAll) }).Should(notOwn)
@@ -163,7 +163,7 @@ var _ = Describe("A daemon's token", func() {
 })
 
 var _ = Describe("The installation", Ordered, func() {
-	BeforeAll(func() { Expect(install()).NotTo(ContainSubstring("Warning")) })
+	BeforeAll(func() { Expect(installMachinist()).NotTo(ContainSubstring("Warning")) })
 
 	may := func(user, request string) bool {
 		_, err := run(kubectlPath(), append([]string{"auth", "can-i", "--as", user}, strings.Fields(request)...)...)
@@ -188,7 +188,7 @@ var _ = Describe("The installation", Ordered, func() {
 
 	It("adds to none of the default roles", func() {
 		var roles rbacv1.ClusterRoleList
-		Expect(cluster.Client.List(cluster.Ctx, &roles, installation.Labels())).To(Succeed())
+		Expect(cluster.Client.List(cluster.Ctx, &roles, install.Labels())).To(Succeed())
 		Expect(roles.Items).To(HaveEach(HaveField("Labels", HaveLen(1))))
 	})
 

@@ -16,14 +16,14 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/manager"
-	"github.com/machinist-dev/machinist/internal/webhook"
+	"github.com/machinist-dev/machinist/internal/manager/webhook"
 	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/simhost"
 	"github.com/machinist-dev/machinist/test/simnode"
 )
 
 var _ = DescribeTable("An installation in another namespace confines the daemon, works, and can be removed", func(namespace string, source func(string) []string) {
-	DeferCleanup(func() { install() })
+	DeferCleanup(func() { installMachinist() })
 	kubectl(append([]string{"apply", "--server-side"}, source(namespace)...)...)
 	cluster.Create(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "theirs"}})
 	cluster.Create(fixture.Node("w1"), fixture.Node("other", "control-plane"))

@@ -7,19 +7,19 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/machinist-dev/machinist/internal/installation"
+	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/internal/manager"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
 var _ = Describe("The manager, with its own role,", func() {
 	unconfined := func(words string) OmegaMatcher {
-		return Receive(And(MatchError(installation.ErrDaemonUnconfined), refused(words)))
+		return Receive(And(MatchError(install.ErrDaemonUnconfined), refused(words)))
 	}
 	// start returns the channel on which the manager's end arrives.
 	start := func() <-chan error {
 		token, ended := tokenOf(fixture.Namespace, "machinist-manager", ""), make(chan error, 1)
-		Eventually(installation.CheckAlone).WithArguments(cluster.Ctx, clientFor(token)).Should(Succeed())
+		Eventually(install.CheckAlone).WithArguments(cluster.Ctx, clientFor(token)).Should(Succeed())
 		cluster.Go(func(ctx context.Context) error {
 			ended <- manager.Run(ctx, token, manager.Options{Namespace: fixture.Namespace, Logger: GinkgoLogr})
 			return nil
@@ -27,14 +27,14 @@ var _ = Describe("The manager, with its own role,", func() {
 		return ended
 	}
 
-	BeforeEach(func() { install() })
+	BeforeEach(func() { installMachinist() })
 
 	DescribeTable("does not start", func(command, words string) {
 		kubectl(strings.Fields(command)...)
 		DeferCleanup(func() {
 			// What was edited would conflict.
 			kubectl("delete", "-n", fixture.Namespace, "daemonsets,validatingadmissionpolicybindings", "--all")
-			install()
+			installMachinist()
 		})
 		Eventually(start()).Should(unconfined(words))
 		Expect(cluster.Pool("worker").UID).To(BeEmpty())

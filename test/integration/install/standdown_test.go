@@ -12,7 +12,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/installation"
+	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/internal/manager"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
@@ -26,7 +26,7 @@ func crds() []apiextensionsv1.CustomResourceDefinition {
 }
 
 var _ = Describe("Beside OpenShift's operator", func() {
-	BeforeEach(func() { install(); addOpenShift() })
+	BeforeEach(func() { installMachinist(); addOpenShift() })
 
 	It("the manager, with its own role, refuses to run", func() {
 		config := rest.CopyConfig(cluster.Config)
@@ -35,18 +35,18 @@ var _ = Describe("Beside OpenShift's operator", func() {
 		ctx, cancel := context.WithTimeout(cluster.Ctx, time.Minute)
 		defer cancel()
 		Eventually(manager.Run).WithArguments(ctx, config, manager.Options{Namespace: fixture.Namespace, Logger: GinkgoLogr}).
-			Should(MatchError(installation.ErrOpenShift))
+			Should(MatchError(install.ErrOpenShift))
 		Expect(cluster.Pool("worker").UID).To(BeEmpty())
 	})
 
 	It("make touches no CRD", func() {
 		kubectl("delete", "crd", "machineconfignodes.machineconfiguration.openshift.io")
-		DeferCleanup(func() { install() })
+		DeferCleanup(func() { installMachinist() })
 		for _, target := range []string{"deploy", "install", "uninstall"} {
 			out, err := run("make", target, "KUBECTL="+kubectlPath())
 			Expect(err).To(HaveOccurred())
 			Expect(out).To(ContainSubstring("runs OpenShift's Machine Config Operator"))
-			Expect(crds()).To(HaveLen(len(installation.Kinds()) - 1))
+			Expect(crds()).To(HaveLen(len(install.Kinds()) - 1))
 		}
 	})
 })
@@ -64,7 +64,7 @@ var _ = Describe("While a CRD is being deleted", func() {
 				finished = true
 				kubectl("patch", "crd", name, "--type=merge", `--patch={"metadata":{"finalizers":null}}`)
 				kubectl("wait", "--for=delete", "--timeout=5m", "crd", name)
-				install()
+				installMachinist()
 			}
 		}
 		DeferCleanup(finish)

@@ -55,8 +55,8 @@ func kubectl(args ...string) string {
 	return out
 }
 
-// install returns what kubectl printed.
-func install() string {
+// installMachinist returns what kubectl printed.
+func installMachinist() string {
 	GinkgoHelper()
 	// The webhook has no server here, and would only slow each write down.
 	defer kubectl("delete", "validatingwebhookconfiguration", "machinist")

@@ -19,7 +19,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/cli"
-	"github.com/machinist-dev/machinist/internal/installation"
+	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/internal/manager"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
@@ -37,7 +37,7 @@ func uninstall(flags ...string) (int, string) {
 // A Pod stands for it meanwhile, as that is what an uninstall waits for.
 func asPod(workload string, service func(context.Context) error) {
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: fixture.Namespace, GenerateName: "machinist-", Labels: installation.Labels()},
+		ObjectMeta: metav1.ObjectMeta{Namespace: fixture.Namespace, GenerateName: "machinist-", Labels: install.Labels()},
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "c", Image: "machinist"}}},
 	}
 	cluster.Create(pod)
@@ -83,8 +83,8 @@ var _ = Describe("machinist uninstall", func() {
 	var hosts map[string]*simhost.Host
 
 	BeforeEach(func() {
-		install()
-		DeferCleanup(func() { install() })
+		installMachinist()
+		DeferCleanup(func() { installMachinist() })
 		cluster.Go(finishNamespace)
 		cluster.AddNodes("w", 3)
 		hosts = map[string]*simhost.Host{}
@@ -224,7 +224,7 @@ var _ = Describe("machinist uninstall", func() {
 		cluster.EditNode("stuck3", func(node *corev1.Node) { node.Labels[machinistv1.ExcludeLabel] = "" })
 		for _, node := range []string{"stuck1", "stuck2", "stuck3"} {
 			cluster.RunPod(node, "daemon-"+node, func(pod *corev1.Pod) {
-				pod.Namespace, pod.Labels, pod.Spec.TerminationGracePeriodSeconds = fixture.Namespace, installation.Labels(), nil
+				pod.Namespace, pod.Labels, pod.Spec.TerminationGracePeriodSeconds = fixture.Namespace, install.Labels(), nil
 			})
 		}
 
@@ -238,7 +238,7 @@ var _ = Describe("machinist uninstall", func() {
 		status, out := uninstall("--yes")
 		Expect(status).To(BeZero(), out)
 		Expect(installed()).NotTo(Or(ContainSubstring("deployment"), ContainSubstring("clusterrole")))
-		Expect(crds()).To(HaveLen(len(installation.Kinds())))
+		Expect(crds()).To(HaveLen(len(install.Kinds())))
 		Expect(cluster.State("w1")().Done()).To(BeTrue())
 	})
 })

@@ -53,7 +53,7 @@ func removeInstallation() {
 var _ = Describe("Each documented way to install", func() {
 	BeforeEach(func() {
 		removeInstallation()
-		DeferCleanup(func() { removeInstallation(); install() })
+		DeferCleanup(func() { removeInstallation(); installMachinist() })
 	})
 
 	It("fails on OpenShift's CRDs, and leaves them unchanged, as does the removal of what it made", func() {

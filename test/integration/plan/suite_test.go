@@ -17,7 +17,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/cli"
-	"github.com/machinist-dev/machinist/internal/preview"
+	"github.com/machinist-dev/machinist/internal/rollout/preview"
 	"github.com/machinist-dev/machinist/test/integration/harness"
 )
 

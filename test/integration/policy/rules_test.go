@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/validate"
+	"github.com/machinist-dev/machinist/internal/config/validate"
 )
 
 var _ = Describe("The CRD's rules and the validator", func() {

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/machinist-dev/machinist/internal/eviction"
+	"github.com/machinist-dev/machinist/internal/kube/evict"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
@@ -31,12 +31,12 @@ var _ = Describe("A survey", func() {
 			cluster.ProtectPods("db", edit)
 		}
 
-		all, err := eviction.ReadBudgets(cluster.Ctx, cluster.Client)
+		all, err := evict.ReadBudgets(cluster.Ctx, cluster.Client)
 		Expect(err).NotTo(HaveOccurred())
 		outlook, err := all.Survey(cluster.Ctx, cluster.Client, "w1", nil)
 		Expect(err).NotTo(HaveOccurred())
-		drain := eviction.Drain{Node: fixture.Node("w1"), EvictFrom: time.Now()}
-		result, err := eviction.Evictor{Client: kubernetes.NewForConfigOrDie(cluster.Config)}.Pass(cluster.Ctx, drain, time.Now())
+		drain := evict.Drain{Node: fixture.Node("w1"), EvictFrom: time.Now()}
+		result, err := evict.Evictor{Client: kubernetes.NewForConfigOrDie(cluster.Config)}.Pass(cluster.Ctx, drain, time.Now())
 		Expect(err).NotTo(HaveOccurred())
 		if blocked {
 			naming := ConsistOf(And(ContainSubstring("default/db"), ContainSubstring("db-budget")))
@@ -70,7 +70,7 @@ var _ = Describe("A survey", func() {
 		cluster.RunPod("w1", "agent", func(p *corev1.Pod) {
 			p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "agent", UID: "1", Controller: new(true)}}
 		})
-		Expect(eviction.Budgets{}.Survey(cluster.Ctx, cluster.Client, "w1", labels.Everything())).
+		Expect(evict.Budgets{}.Survey(cluster.Ctx, cluster.Client, "w1", labels.Everything())).
 			To(HaveField("Waiting", ConsistOf(ContainSubstring("default/training"))))
 	})
 })

@@ -18,7 +18,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/cli"
-	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/integration/harness"
 )
@@ -122,7 +122,7 @@ var _ = Describe("The render controller", func() {
 	})
 
 	It("stores a config at the size limit, and explains one beyond it", func() {
-		_, _, first := bootstrap(noSettings(), motd(strings.Repeat("x", merge.MaxSize-500)))
+		_, _, first := bootstrap(noSettings(), motd(strings.Repeat("x", render.MaxSize-500)))
 		cluster.Create(fixture.MachineConfig("60-more", "worker", fixture.File("/etc/more", strings.Repeat("x", 500))))
 		Eventually(cluster.Status("worker")).Should(harness.HaveCondition(mcfgv1.PoolRenderDegraded, true, `largest inputs: "50-motd"`))
 		Expect(target()).To(Equal(first))

@@ -20,9 +20,9 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/config/ignition"
+	"github.com/machinist-dev/machinist/internal/controller/generate"
 	"github.com/machinist-dev/machinist/internal/controller/render"
-	"github.com/machinist-dev/machinist/internal/controller/template"
-	"github.com/machinist-dev/machinist/internal/ignition"
 	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/integration/harness"
 )
@@ -63,7 +63,7 @@ func start(setup func(ctrl.Manager) error) *harness.Manager {
 
 func startTemplate() *harness.Manager {
 	GinkgoHelper()
-	return start(func(mgr ctrl.Manager) error { return template.Setup(mgr, fixture.Namespace) })
+	return start(func(mgr ctrl.Manager) error { return generate.SetupBase(mgr, fixture.Namespace) })
 }
 
 func startRender() *harness.Manager {

@@ -16,7 +16,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/nodecache"
+	"github.com/machinist-dev/machinist/internal/kube/nodecache"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
 	"github.com/machinist-dev/machinist/test/simnode"

@@ -11,7 +11,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/nodestate"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/integration/harness"
 )
@@ -62,7 +62,7 @@ var _ = Describe("A rollback that an earlier release stored on the Node", func()
 		m.Intercept(nil)
 		awaitMigration()
 		Expect(cluster.State("w1")()).To(And(
-			HaveField("Rollback", nodestate.Rollback{ID: "R1", Config: "rendered-worker-bad", Reason: reason}),
+			HaveField("Rollback", protocol.Rollback{ID: "R1", Config: "rendered-worker-bad", Reason: reason}),
 			HaveField("Reason", "rolled back rendered-worker-bad: "+reason),
 		))
 		whole := And(
@@ -86,7 +86,7 @@ var _ = Describe("A rollback that an earlier release stored on the Node", func()
 	})
 
 	DescribeTable("meets another RollbackReport", func(offset time.Duration, kept string) {
-		cluster.Create(nodestate.RollbackReport(cluster.Node("w1"), machinistv1.Rollback{ID: "other", Config: "c", Time: metav1.NewTime(when.Add(offset))}))
+		cluster.Create(protocol.RollbackReport(cluster.Node("w1"), machinistv1.Rollback{ID: "other", Config: "c", Time: metav1.NewTime(when.Add(offset))}))
 		cluster.StartManager()
 		awaitMigration()
 		Expect(report()).To(HaveField("Rollback.ID", kept))

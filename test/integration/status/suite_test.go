@@ -23,7 +23,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/machinist-dev/machinist/internal/cli"
-	"github.com/machinist-dev/machinist/internal/overview"
+	rolloutstatus "github.com/machinist-dev/machinist/internal/rollout/status"
 	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/integration/harness"
 	"github.com/machinist-dev/machinist/test/simnode"
@@ -153,7 +153,7 @@ func (s *session) awaitWatches() {
 	Eventually(s.count).WithArguments("watch").Should(BeNumerically(">=", kinds))
 }
 
-func parse(text string) (report overview.Report) {
+func parse(text string) (report rolloutstatus.Report) {
 	GinkgoHelper()
 	Expect(json.Unmarshal([]byte(text), &report)).To(Succeed())
 	return report

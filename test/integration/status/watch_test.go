@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/overview"
+	rolloutstatus "github.com/machinist-dev/machinist/internal/rollout/status"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
@@ -34,7 +34,7 @@ var _ = Describe("status --watch", func() {
 		Expect(s.count("list")).To(Equal(lists))
 
 		s.ctrlC()
-		var last overview.Report
+		var last rolloutstatus.Report
 		for line := range strings.Lines(s.exits(0)) {
 			last = parse(line)
 		}

@@ -17,11 +17,11 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/apply"
+	"github.com/machinist-dev/machinist/internal/config/change"
 	machine "github.com/machinist-dev/machinist/internal/host"
-	"github.com/machinist-dev/machinist/internal/message"
-	"github.com/machinist-dev/machinist/internal/nodestate"
-	"github.com/machinist-dev/machinist/internal/plan"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/update"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
 	"github.com/machinist-dev/machinist/test/simhost"
@@ -63,9 +63,9 @@ var _ = Describe("A node on trial", func() {
 		cluster.Go(func(ctx context.Context) error { return node.Run(ctx) })
 		cluster.StartManager()
 		good = cluster.AwaitUpdated("worker", 1)
-		Expect(host.Path(plan.GuardUnitFile)).NotTo(BeAnExistingFile(), "installing changes nothing")
+		Expect(host.Path(change.GuardUnitFile)).NotTo(BeAnExistingFile(), "installing changes nothing")
 	}
-	change := func(parts ...fixture.Part) { cluster.Create(fixture.MachineConfig("change", "worker", parts...)) }
+	addConfig := func(parts ...fixture.Part) { cluster.Create(fixture.MachineConfig("change", "worker", parts...)) }
 	closedGate := machinistv1.HealthCheck{Name: "gate", NodeCondition: &machinistv1.NodeConditionCheck{Type: gate}}
 	openGate := func() {
 		object := cluster.Node("w1")
@@ -104,7 +104,7 @@ var _ = Describe("A node on trial", func() {
 
 	It("undoes a unit that fails at once, reports its journal, and tries no more", func() {
 		start()
-		change(fixture.Unit("agent.service", failing))
+		addConfig(fixture.Unit("agent.service", failing))
 		Expect(awaitRollback("agent.service has failed").Journal).To(ConsistOf(ContainSubstring("agent.service: Failed")))
 
 		By("being admitted again, as a manager that has lost its ledger would do")
@@ -127,9 +127,9 @@ var _ = Describe("A node on trial", func() {
 		Expect(err).NotTo(HaveOccurred())
 		DeferCleanup(versions.Stop)
 
-		change(fixture.File(cheap, "new"))
+		addConfig(fixture.File(cheap, "new"))
 		const failure = `health check "probe" fails: run /usr/bin/probe: exit status 3`
-		Eventually(func() ([]byte, error) { return os.ReadFile(host.Path(plan.RunDir + "/daemon.json")) }).Should(ContainSubstring("hunter2"))
+		Eventually(func() ([]byte, error) { return os.ReadFile(host.Path(change.RunDir + "/daemon.json")) }).Should(ContainSubstring("hunter2"))
 		Eventually(func() string { node.Skip(timeout); return state().Rollback.ID }).ShouldNot(BeEmpty())
 		Expect(awaitRollback(failure)).To(And(HaveField("Reason", ContainSubstring("hunter2")), HaveField("Journal", ConsistOf("password=hunter2"))))
 
@@ -149,14 +149,14 @@ var _ = Describe("A node on trial", func() {
 
 	It("finishes a rollback whose RollbackReport cannot be stored, and later replaces the one before", func() {
 		start()
-		cluster.Create(nodestate.RollbackReport(cluster.Node("w1"), machinistv1.Rollback{ID: "earlier", Config: "other"}))
+		cluster.Create(protocol.RollbackReport(cluster.Node("w1"), machinistv1.Rollback{ID: "earlier", Config: "other"}))
 		link.Intercept(func(r fixture.Request, send func() (*http.Response, error)) (*http.Response, error) {
 			if r.Resource == "rollbackreports" {
 				return fixture.Refuse(http.StatusForbidden)
 			}
 			return send()
 		})
-		change(fixture.Unit("agent.service", failing))
+		addConfig(fixture.Unit("agent.service", failing))
 		Eventually(state).Should(HaveField("Phase", machinistv1.PhaseRolledBack))
 		Eventually(cluster.Holders("worker")).Should(BeEmpty())
 		Expect(stored().ID).To(Equal("earlier"))
@@ -172,7 +172,7 @@ var _ = Describe("A node on trial", func() {
 			}
 			return nil, nil
 		})).To(Succeed())
-		change(fixture.File("/usr/local/share/ca-certificates/a.crt", "garbage"))
+		addConfig(fixture.File("/usr/local/share/ca-certificates/a.crt", "garbage"))
 		awaitRollback("cannot refresh the trust store")
 		Expect(state().Drain).To(BeEmpty())
 		revert()
@@ -181,7 +181,7 @@ var _ = Describe("A node on trial", func() {
 
 	It("is brought back by the guard when the kubelet, and so the daemon, does not start", func() {
 		start()
-		change(fixture.File("/etc/systemd/system/kubelet.service.d/a.conf", failing))
+		addConfig(fixture.File("/etc/systemd/system/kubelet.service.d/a.conf", failing))
 		runOut()
 		awaitRollback("not confirmed within 1h0m0s: kubelet.service has failed")
 		revert()
@@ -189,7 +189,7 @@ var _ = Describe("A node on trial", func() {
 
 	DescribeTable("names the health check that it waits for", func(check machinistv1.HealthCheck, complaint string) {
 		start(machinistv1.HealthCheck{Unit: "sshd.service"}, machinistv1.HealthCheck{Command: []string{"/bin/true"}}, check)
-		change(fixture.File(cheap, "new"))
+		addConfig(fixture.File(cheap, "new"))
 		Eventually(state).Should(And(HaveField("Phase", machinistv1.PhaseConfirming), HaveField("Unconfirmed", ContainSubstring(complaint))))
 		revert()
 		Expect(state().Rollback).To(BeZero())
@@ -235,18 +235,18 @@ var _ = Describe("A node on trial", func() {
 		start(closedGate)
 		cluster.Create(fixture.Node("spare"))
 		unblock := blockDrain()
-		change(fixture.File("/etc/sysctl.d/a.conf", "vm.swappiness=1"))
+		addConfig(fixture.File("/etc/sysctl.d/a.conf", "vm.swappiness=1"))
 		Eventually(state).Should(HaveField("Unconfirmed", ContainSubstring(gateIsClosed)))
 		// The time goes by between two looks of the guard that have a note between them,
 		// so that the daemon does not seem silent.
 		skip := sync.OnceFunc(func() {
-			notes := func() ([]byte, error) { return os.ReadFile(host.Path(plan.RunDir + "/daemon.json")) }
+			notes := func() ([]byte, error) { return os.ReadFile(host.Path(change.RunDir + "/daemon.json")) }
 			last, _ := notes()
 			Eventually(notes).ShouldNot(Equal(last))
 			node.Skip(timeout)
 		})
 		host.SetHook(func(op machine.Op) error {
-			if op.Kind == machine.OpRename && op.Path == plan.GuardDir+"/clock.json" {
+			if op.Kind == machine.OpRename && op.Path == change.GuardDir+"/clock.json" {
 				defer GinkgoRecover()
 				skip()
 			}
@@ -264,12 +264,12 @@ var _ = Describe("A node on trial", func() {
 		start(closedGate)
 		cluster.Create(fixture.Node("spare"))
 		unblock := blockDrain()
-		change(fixture.File(cheap, "new"))
+		addConfig(fixture.File(cheap, "new"))
 		Eventually(state).Should(HaveField("Unconfirmed", ContainSubstring(gateIsClosed)))
 		next := cluster.Change("worker", "next")
 		Eventually(state).Should(HaveField("Draining", true))
 		openGate()
-		Eventually(apply.New(host.Host()).Status).WithArguments(cluster.Ctx).Should(HaveField("Trial", BeNil()))
+		Eventually(update.New(host.Host()).Status).WithArguments(cluster.Ctx).Should(HaveField("Trial", BeNil()))
 		unblock()
 		// The kubelet's first report after the reboot has closed the gate again.
 		Eventually(state).Should(HaveField("Unconfirmed", ContainSubstring(gateIsClosed)))
@@ -279,7 +279,7 @@ var _ = Describe("A node on trial", func() {
 
 	It("lets a unit be deleted although a check names it", func() {
 		start(machinistv1.HealthCheck{Unit: "agent.service"})
-		change(fixture.Unit("agent.service", "[Install]\nWantedBy=multi-user.target\n"))
+		addConfig(fixture.Unit("agent.service", "[Install]\nWantedBy=multi-user.target\n"))
 		Eventually(state).Should(HaveField("Current", Not(Equal(good))))
 		revert()
 	})
@@ -290,7 +290,7 @@ var _ = Describe("A node on trial", func() {
 
 	It("outlasts a short outage of the API server", func() {
 		start(closedGate)
-		change(fixture.File(cheap, "new"))
+		addConfig(fixture.File(cheap, "new"))
 		Eventually(state).Should(HaveField("Unconfirmed", ContainSubstring(gateIsClosed)))
 		link.Intercept(refuseAll)
 		openGate()
@@ -310,7 +310,7 @@ var _ = Describe("A node on trial", func() {
 			}
 			return nil
 		})
-		change(fixture.File(dear, "new"))
+		addConfig(fixture.File(dear, "new"))
 		runOut()
 		first := awaitRollback("the API server could not be reached")
 

@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machinist-dev/machinist/internal/webhook"
+	"github.com/machinist-dev/machinist/internal/manager/webhook"
 	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/integration/harness"
 )

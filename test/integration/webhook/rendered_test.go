@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/merge"
+	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/integration/harness"
 )
@@ -27,7 +27,7 @@ var _ = Describe("A rendered config", func() {
 	restored := func(text string) *mcfgv1.MachineConfig {
 		GinkgoHelper()
 		spec := fixture.Spec(fixture.File("/etc/motd", text))
-		name, err := merge.Name("worker", spec)
+		name, err := render.Name("worker", spec)
 		Expect(err).NotTo(HaveOccurred())
 		return &mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec}
 	}

@@ -24,7 +24,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/webhook"
+	"github.com/machinist-dev/machinist/internal/manager/webhook"
 	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/integration/harness"
 	"github.com/machinist-dev/machinist/test/process"

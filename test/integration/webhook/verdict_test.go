@@ -19,9 +19,9 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/config/render"
+	"github.com/machinist-dev/machinist/internal/config/validate"
 	"github.com/machinist-dev/machinist/internal/manager"
-	"github.com/machinist-dev/machinist/internal/merge"
-	"github.com/machinist-dev/machinist/internal/validate"
 	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/integration/harness"
 )
@@ -147,7 +147,7 @@ spec:
 	It("refuses what would overfill a pool, but not on the word of a stale cache", func() {
 		m := serve(asManager())
 		half := func(name string) *mcfgv1.MachineConfig {
-			return fixture.MachineConfig(name, "worker", fixture.File("/etc/"+name, strings.Repeat("x", merge.MaxSize*6/10)))
+			return fixture.MachineConfig(name, "worker", fixture.File("/etc/"+name, strings.Repeat("x", render.MaxSize*6/10)))
 		}
 		cluster.Create(half("first"))
 		Eventually(func() error { return cluster.Client.Create(cluster.Ctx, half("second"), client.DryRunAll) }).Should(beDenied(`"first"`))

@@ -1,0 +1,153 @@
+package screen
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/rollout/status"
+)
+
+const barColumns = 24
+
+// Lines lays a report out. Times are given in the location of now.
+func (s Style) Lines(r status.Report, now time.Time) []string {
+	p := &page{Style: s}
+	for i, pool := range r.Pools {
+		if i > 0 {
+			p.write(0)
+		}
+		p.pool(pool, now)
+	}
+	if len(r.Nodes) > 0 {
+		p.write(0)
+		p.nodes(r.Nodes, len(r.Pools) > 1)
+	}
+	return p.lines
+}
+
+func (p *page) pool(pool status.Pool, now time.Time) {
+	head := []span{{pool.Name, bold}, {"  ", plain}, {string(pool.State), stateColor(pool.State)}}
+	if pool.Paused && pool.State != status.Paused {
+		head = append(head, span{" (paused)", yellow})
+	}
+	p.write(2, append(head, span{"  " + pool.Target, faint})...)
+
+	line := []span{{"  ", plain}}
+	if pool.Counts.Total > 0 {
+		line = append(append(line, p.bar(pool.Counts)...), span{"  ", plain})
+	}
+	if tally := counts(pool.Counts); pool.Counts.Total == 0 || p.fits(barColumns+4+columns(tally)) {
+		p.write(2, append(line, span{tally, plain})...)
+	} else {
+		p.write(2, line...)
+		p.write(2, span{"  " + tally, plain})
+	}
+	if pool.Estimate != nil {
+		p.write(2, span{"  " + estimate(pool), plain})
+	}
+	for _, n := range pool.Notices {
+		p.write(4, span{"  ", plain}, span{string(n.Reason), noticeColor(n)}, span{since(n.Since.Time, now) + ": " + n.Message, plain})
+	}
+}
+
+// bar gives each kind of node a column at least, so that one failure in a
+// thousand shows, and the bar is full only when all are updated.
+func (p *page) bar(c status.Counts) []span {
+	room := barColumns
+	if !p.fits(room + 2) {
+		room = max(p.Width-2, 4)
+	}
+	marks := []string{"#", ">", "!", "."}
+	if p.Unicode {
+		marks = []string{"█", "▒", "!", "░"}
+	}
+	shares, used := []int{c.Updated, c.Updating, c.Degraded, c.Pending}, 0
+	for i, nodes := range shares {
+		shares[i] = max(nodes*room/c.Total, min(nodes, 1))
+		used += shares[i]
+	}
+	shares[slices.Index(shares, slices.Max(shares))] += room - used
+	var spans []span
+	for i, color := range []color{green, cyan, red, faint} {
+		spans = append(spans, span{strings.Repeat(marks[i], max(shares[i], 0)), color})
+	}
+	return spans
+}
+
+func counts(c status.Counts) string {
+	text := fmt.Sprintf("%d/%d updated", c.Updated, c.Total)
+	if c.Total == 0 {
+		text = "no nodes"
+	}
+	add := func(n int, format string) {
+		if n > 0 {
+			text += fmt.Sprintf(format, n)
+		}
+	}
+	add(c.Updating, ", %d updating")
+	add(c.Degraded, ", %d degraded")
+	add(c.Pending, ", %d pending")
+	add(c.Unavailable, "; %d unavailable")
+	add(c.Excluded, "; %d excluded")
+	return text
+}
+
+func estimate(pool status.Pool) string {
+	left := time.Duration(max(pool.Estimate.Seconds, 1)) * time.Second
+	if left > 2*time.Minute {
+		left = left.Round(time.Minute)
+	}
+	text := "About " + duration.HumanDuration(left)
+	switch {
+	case pool.State != status.Updating || pool.Paused:
+		text += " of work left, once nothing holds it up"
+	case pool.Estimate.Seconds == 0:
+		text = "Due to finish"
+	default:
+		text += " left"
+	}
+	if pool.Estimate.Assumed {
+		return text + " (assumed: this pool has timed no such update yet)."
+	}
+	return text + "."
+}
+
+func since(then, now time.Time) string {
+	if then.IsZero() {
+		return ""
+	}
+	then, layout := then.In(now.Location()), time.TimeOnly
+	if then.Format(time.DateOnly) != now.Format(time.DateOnly) {
+		layout = time.DateTime
+	}
+	return fmt.Sprintf(" since %s (%s)", then.Format(layout), duration.HumanDuration(max(now.Sub(then), 0)))
+}
+
+func stateColor(s status.State) color {
+	switch s {
+	case status.Updated:
+		return green
+	case status.Updating, status.Rendering:
+		return cyan
+	case status.Paused, status.Waiting:
+		return yellow
+	default:
+		return red
+	}
+}
+
+func noticeColor(n status.Notice) color {
+	switch {
+	case slices.Contains([]mcfgv1.NoticeReason{mcfgv1.NoticeHalted, mcfgv1.NoticeInvalidSpec, status.InvalidConfig, status.NodeDegraded}, n.Reason):
+		return red
+	case n.HoldsUp():
+		return yellow
+	default:
+		return bold
+	}
+}

@@ -1,0 +1,159 @@
+package uninstall
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/kube/requeue"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/rollout/schedule"
+)
+
+const (
+	// hold names no request, so a manager that comes back takes it off.
+	hold = "machinist-uninstall/none"
+
+	concurrentPatches = 16
+)
+
+// stopNodes waits until no host is being changed or is lent out, and none can start.
+func (u Uninstaller) stopNodes(ctx context.Context) error {
+	err := u.await(ctx, func(ctx context.Context) ([]string, error) {
+		nodes, err := u.nodes(ctx)
+		if err != nil {
+			return nil, err
+		}
+		var requests machinistv1.NodeMaintenanceList
+		if err := u.Client.List(ctx, &requests); client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
+			return nil, fmt.Errorf("listing NodeMaintenances: %w", err)
+		}
+		for i := range nodes {
+			// Only a manager drains, and the guard would in the end reboot with no drain.
+			if n := protocol.Of(&nodes[i]); n.OnTrial && n.Drain.IsDrain() && !n.Drained() && !n.Excluded {
+				return nil, fmt.Errorf("%w for %s (on trial, and in need of a drain)", errTimeout, n.Name)
+			}
+		}
+		var busy []string
+		nodes = slices.DeleteFunc(nodes, func(node corev1.Node) bool {
+			why := busyWith(protocol.Of(&node), requests.Items)
+			if why != "" {
+				busy = append(busy, node.Name+" ("+why+")")
+			}
+			return why != ""
+		})
+		changed, err := u.edit(ctx, nodes, stop)
+		return append(busy, changed...), err
+	})
+	if errors.Is(err, errTimeout) {
+		return fmt.Errorf("%w\nNothing has been removed, and the manager carries on. Run this again later; "+
+			"or, for a node that will not come back, delete its Node or label it %s", err, machinistv1.ExcludeLabel)
+	}
+	return err
+}
+
+// busyWith says why a node can be neither stopped nor given back yet.
+func busyWith(n protocol.Node, requests []machinistv1.NodeMaintenance) string {
+	lent := slices.IndexFunc(requests, func(r machinistv1.NodeMaintenance) bool {
+		// Until it is told that the node is empty, a requester has not begun.
+		told := meta.IsStatusConditionTrue(r.Status.Conditions, machinistv1.MaintenanceConditionReady)
+		return schedule.RequestOf(&r).Lent(n) && (told || n.Emptied()) && r.DeletionTimestamp.IsZero()
+	})
+	switch {
+	case n.Excluded:
+		return ""
+	case lent >= 0:
+		return "lent to NodeMaintenance " + requests[lent].Name
+	case n.OnTrial:
+		return "on trial"
+	case n.Begun():
+		return "being changed"
+	default:
+		return ""
+	}
+}
+
+// stop keeps a daemon from beginning what it was told to do, and cancels the node's drain. The
+// daemon's first step is a write under the Node's resourceVersion, and so only one of the two wins.
+func stop(node *corev1.Node) {
+	if n := protocol.Of(node); n.MidUpdate() || n.Hold != "" {
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, machinistv1.HoldAnnotation, hold)
+	}
+	protocol.UncordonNode(node)
+}
+
+// clearNodes is for when no daemon is left.
+func (u Uninstaller) clearNodes(ctx context.Context) error {
+	u.Say("Taking Machinist's marks off the nodes")
+	var nodes []corev1.Node
+	err := u.await(ctx, func(ctx context.Context) (_ []string, err error) {
+		if nodes, err = u.nodes(ctx); err != nil {
+			return nil, err
+		}
+		return u.edit(ctx, nodes, forget)
+	})
+	for i := range nodes {
+		if n := protocol.Of(&nodes[i]); n.Excluded && n.OwnCordon {
+			u.Say("Node %s is excluded, and so stays cordoned", n.Name)
+		}
+		if n := protocol.Of(&nodes[i]); n.Excluded && n.OutOfLoadBalancers {
+			u.Say("Node %s is excluded, and so keeps the label %s; remove it when you uncordon the node", n.Name, corev1.LabelNodeExcludeBalancers)
+		}
+	}
+	return err
+}
+
+func forget(node *corev1.Node) {
+	protocol.UncordonNode(node)
+	protocol.Untaint(node)
+	protocol.Unprotect(node)
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, protocol.IsUnconfiguredTaint)
+	protocol := []string{
+		mcfgv1.DesiredConfigAnnotation, mcfgv1.CurrentConfigAnnotation, mcfgv1.StateAnnotation, mcfgv1.ReasonAnnotation,
+		mcfgv1.DesiredDrainAnnotation, mcfgv1.LastAppliedDrainAnnotation, mcfgv1.PostConfigActionAnnotation,
+	}
+	maps.DeleteFunc(node.Annotations, func(key, _ string) bool {
+		// A host remembers orders by their number, so a later installation has to count on.
+		ours := strings.HasPrefix(key, machinistv1.GroupName+"/") && key != machinistv1.AdmissionAnnotation
+		return ours || slices.Contains(protocol, key)
+	})
+}
+
+func (u Uninstaller) nodes(ctx context.Context) ([]corev1.Node, error) {
+	var nodes corev1.NodeList
+	if err := u.Client.List(ctx, &nodes); err != nil {
+		return nil, fmt.Errorf("listing nodes: %w", err)
+	}
+	return nodes.Items, nil
+}
+
+// edit spares excluded nodes, and names those that have changed since they were read.
+func (u Uninstaller) edit(ctx context.Context, nodes []corev1.Node, change func(*corev1.Node)) ([]string, error) {
+	raced := make([]string, len(nodes))
+	err := requeue.Each(nodes, concurrentPatches, func(i int, node corev1.Node) error {
+		next := node.DeepCopy()
+		if change(next); protocol.Of(&node).Excluded || equality.Semantic.DeepEqual(&node, next) {
+			return nil
+		}
+		err := u.Client.Patch(ctx, next, client.MergeFromWithOptions(&node, client.MergeFromWithOptimisticLock{}))
+		if apierrors.IsConflict(err) {
+			raced[i] = node.Name + " (changing)"
+		} else if client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("patching node %s: %w", node.Name, err)
+		}
+		return nil
+	})
+	return slices.DeleteFunc(raced, func(name string) bool { return name == "" }), err
+}

@@ -1,0 +1,129 @@
+package uninstall
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machinist-dev/machinist/internal/kube/install"
+	"github.com/machinist-dev/machinist/internal/protocol"
+)
+
+func (u Uninstaller) removeWorkloads(ctx context.Context) error {
+	u.Say("Removing the manager and the daemons")
+	if err := u.deleteAll(ctx, u.namespace, &admissionv1.ValidatingWebhookConfiguration{}, &appsv1.Deployment{}, &appsv1.DaemonSet{}); err != nil {
+		return err
+	}
+	return u.await(ctx, func(ctx context.Context) (left []string, err error) {
+		var pods corev1.PodList
+		if err := u.Client.List(ctx, &pods, client.InNamespace(u.namespace), install.Labels()); err != nil || len(pods.Items) == 0 {
+			return nil, err
+		}
+		nodes, err := u.nodes(ctx)
+		if err != nil {
+			return nil, err
+		}
+		givenUp := map[string]bool{}
+		for _, node := range nodes {
+			givenUp[node.Name] = protocol.Of(&node).Excluded || slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+				return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
+			})
+		}
+		for _, pod := range pods.Items {
+			left = append(left, "pod "+pod.Name)
+			// Its kubelet may never say that this one has stopped, and it would keep the namespace for ever.
+			if givenUp[pod.Spec.NodeName] {
+				if err := u.Client.Delete(ctx, &pod, client.GracePeriodSeconds(0)); client.IgnoreNotFound(err) != nil {
+					return nil, fmt.Errorf("deleting pod %s: %w", pod.Name, err)
+				}
+			}
+		}
+		return left, nil
+	})
+}
+
+func (u Uninstaller) removeAccess(ctx context.Context) error {
+	// This comes first, since a second run finds the namespace by a ClusterRoleBinding.
+	if err := u.emptyNamespace(ctx); err != nil {
+		return err
+	}
+	u.Say("Removing the roles and the admission policy")
+	// An earlier release made a Role in the namespace of the nodes' Leases.
+	return u.deleteAll(ctx, corev1.NamespaceNodeLease,
+		&rbacv1.ClusterRoleBinding{}, &rbacv1.RoleBinding{}, &rbacv1.ClusterRole{}, &rbacv1.Role{},
+		&admissionv1.ValidatingAdmissionPolicyBinding{}, &admissionv1.ValidatingAdmissionPolicy{},
+	)
+}
+
+// deleteAll deletes Machinist's objects of some kinds: those of the cluster, or of that namespace.
+func (u Uninstaller) deleteAll(ctx context.Context, namespace string, kinds ...client.Object) error {
+	for _, kind := range kinds {
+		if err := u.Client.DeleteAllOf(ctx, kind, client.InNamespace(namespace), install.Labels()); err != nil {
+			return fmt.Errorf("deleting Machinist's objects of type %T: %w", kind, err)
+		}
+	}
+	return nil
+}
+
+func (u Uninstaller) removeCRDs(ctx context.Context) error {
+	u.Say("Removing the CRDs")
+	kinds, ours := install.Kinds(), labels.SelectorFromSet(labels.Set(install.Labels()))
+	// If this is cut short and Machinist comes back, no pool may be left that has lost only its configs.
+	names := slices.Sorted(maps.Keys(kinds))
+	pools := slices.IndexFunc(names, func(name string) bool { return kinds[name].Kind == "MachineConfigPool" })
+	names[0], names[pools] = names[pools], names[0]
+	return u.await(ctx, func(ctx context.Context) (left []string, err error) {
+		for _, name := range names {
+			crd := &metav1.PartialObjectMetadata{}
+			crd.SetGroupVersionKind(install.CRDKind())
+			err := u.Client.Get(ctx, client.ObjectKey{Name: name}, crd)
+			// A CRD without the label is another operator's, on which an install has failed.
+			if apierrors.IsNotFound(err) || (err == nil && !ours.Matches(labels.Set(crd.Labels))) {
+				continue
+			}
+			if err == nil {
+				err = u.Client.Delete(ctx, crd)
+			}
+			if err == nil {
+				err = u.dropFinalizers(ctx, kinds[name])
+			}
+			if client.IgnoreNotFound(err) != nil {
+				return nil, fmt.Errorf("deleting CRD %s: %w", name, err)
+			}
+			left = append(left, name)
+		}
+		return left, nil
+	})
+}
+
+// dropFinalizers takes other people's off, as Machinist sets none. Their owners
+// cannot watch a kind that is being deleted for long.
+func (u Uninstaller) dropFinalizers(ctx context.Context, kind schema.GroupVersionKind) error {
+	var objects metav1.PartialObjectMetadataList
+	objects.SetGroupVersionKind(kind)
+	if err := u.Client.List(ctx, &objects); err != nil && !meta.IsNoMatchError(err) {
+		return client.IgnoreNotFound(err)
+	}
+	for i := range objects.Items {
+		if object := &objects.Items[i]; len(object.Finalizers) > 0 {
+			object.SetGroupVersionKind(kind)
+			if err := u.Client.Patch(ctx, object, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`))); client.IgnoreNotFound(err) != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

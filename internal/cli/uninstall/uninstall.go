@@ -1,0 +1,86 @@
+// Package uninstall takes Machinist out of a cluster, and leaves the hosts as they are.
+//
+// It relies on no manager, since a broken one is a likely reason to run it. Until all
+// nodes are at rest it deletes nothing, so a run that gives up or is killed only
+// delays the rollouts. Every step can be repeated.
+package uninstall
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machinist-dev/machinist/internal/kube/install"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+)
+
+const poll = 500 * time.Millisecond
+
+// Uninstaller removes Machinist.
+type Uninstaller struct {
+	// Client has no cache.
+	Client client.Client
+	// Lease names the managers' Lease, and Handover is how long one may work on after losing it.
+	Lease    string
+	Handover time.Duration
+	// Timeout bounds each wait.
+	Timeout time.Duration
+	// Say reports progress.
+	Say func(format string, args ...any)
+
+	// namespace is where Run has found Machinist.
+	namespace string
+}
+
+// Run returns once Machinist is gone.
+func (u Uninstaller) Run(ctx context.Context) (err error) {
+	if u.namespace, err = install.FindNamespace(ctx, u.Client); err != nil {
+		return err
+	}
+	if err := install.CheckAlone(ctx, u.Client); errors.Is(err, install.ErrOpenShift) {
+		u.Say("OpenShift's Machine Config Operator runs here. The CRDs and the nodes are left to it.")
+		return inOrder(ctx, u.removeWorkloads, u.removeAccess, u.awaitNamespace)
+	} else if err != nil {
+		return err
+	}
+	return inOrder(ctx,
+		func(ctx context.Context) error { return u.whileLeading(ctx, u.stopNodes, u.removeWorkloads) },
+		// With no roles, a daemon on a node that cannot be reached is harmless when it comes back.
+		u.removeAccess, u.clearNodes, u.removeCRDs, u.awaitNamespace)
+}
+
+type step = func(context.Context) error
+
+func inOrder(ctx context.Context, steps ...step) error {
+	for _, do := range steps {
+		if err := do(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// errTimeout comes with the names of what was still waited for.
+var errTimeout = errors.New("gave up waiting")
+
+// await looks until nothing is left, and says what it waits for whenever that changes.
+func (u Uninstaller) await(ctx context.Context, look func(context.Context) (left []string, err error)) error {
+	deadline, said := time.Now().Add(u.Timeout), ""
+	return wait.PollUntilContextCancel(ctx, poll, true, func(ctx context.Context) (bool, error) {
+		left, err := look(ctx)
+		switch names := message.List(left, ", "); {
+		case err != nil || len(left) == 0:
+			return err == nil, err
+		case time.Now().After(deadline):
+			return false, fmt.Errorf("%w for %s", errTimeout, names)
+		case names != said:
+			said = names
+			u.Say("Waiting for %s", names)
+		}
+		return false, nil
+	})
+}

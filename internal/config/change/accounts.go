@@ -1,0 +1,97 @@
+package change
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/machinist-dev/machinist/internal/config/ignition"
+)
+
+// accountName cannot be taken for an option, a number, a path or a line of NIS.
+var accountName = regexp.MustCompile(`^[0-9]*[a-zA-Z_][a-zA-Z0-9_.@-]*\$?$`)
+
+// SharedWithAccounts refuses a file in storage of which accounts manage lines.
+const SharedWithAccounts = "spec.config.passwd manages it too; use one or the other"
+
+func isAccountDatabase(name string) bool {
+	return slices.Contains([]string{"/etc/passwd", "/etc/group", "/etc/shadow", "/etc/gshadow"}, name)
+}
+
+// CheckUser finds what is wrong with a user on any host. It quotes no text.
+func CheckUser(u types.PasswdUser) ignition.Faults {
+	var found refusals
+	found.add("name", checkAccountName(u.Name))
+	found.add("uid", checkID(u.UID))
+	found.add("passwordHash", checkColumn(u.PasswordHash))
+	found.add("gecos", checkColumn(u.Gecos))
+	found.add("homeDir", checkPathColumn(u.HomeDir))
+	found.add("shell", checkPathColumn(u.Shell))
+	found.add("primaryGroup", checkGroupReference(ptr.Deref(u.PrimaryGroup, "")))
+	for i, group := range u.Groups {
+		found.add(element("groups", i), checkGroupReference(string(group)))
+	}
+	for i, key := range u.SSHAuthorizedKeys {
+		if strings.ContainsFunc(strings.TrimSpace(string(key)), func(r rune) bool { return r != '\t' && unicode.IsControl(r) }) {
+			found.add(element("sshAuthorizedKeys", i), errors.New("must be one line with no control character; list each key by itself"))
+		}
+	}
+	return ignition.Faults(found)
+}
+
+// CheckGroup finds what is wrong with a group on any host. It quotes no text.
+func CheckGroup(g types.PasswdGroup) ignition.Faults {
+	var found refusals
+	found.add("name", checkAccountName(g.Name))
+	found.add("gid", checkID(g.Gid))
+	found.add("passwordHash", checkColumn(g.PasswordHash))
+	return ignition.Faults(found)
+}
+
+func checkAccountName(name string) error {
+	// That is the room for a name in utmp(5).
+	const nameMax = 32
+	if len(name) > nameMax || !accountName.MatchString(name) {
+		return fmt.Errorf("must be at most %d letters, digits and _.@- that start with a letter or _, after any digits", nameMax)
+	}
+	return nil
+}
+
+// checkGroupReference takes a group's name or its number. An empty one is unset.
+func checkGroupReference(group string) error {
+	if _, err := strconv.ParseUint(group, 10, 32); err == nil || group == "" {
+		return nil
+	}
+	return checkAccountName(group)
+}
+
+func checkID(id *int) error {
+	if n := int64(ptr.Deref(id, 0)); n < 0 || n >= math.MaxUint32 {
+		return fmt.Errorf("%d is not a valid ID for a user or group", n)
+	}
+	return nil
+}
+
+// checkColumn takes text that can stand between the colons of passwd(5).
+func checkColumn(text *string) error {
+	if strings.ContainsFunc(ptr.Deref(text, ""), func(r rune) bool { return r == ':' || unicode.IsControl(r) }) {
+		return errors.New("must not hold a colon, a line break or another control character")
+	}
+	return nil
+}
+
+func checkPathColumn(name *string) error {
+	if name != nil && !path.IsAbs(*name) {
+		return errors.New("must be an absolute path")
+	}
+	return checkColumn(name)
+}

@@ -1,0 +1,53 @@
+package change
+
+const (
+	// KubeletUnit runs the kubelet.
+	KubeletUnit = "kubelet.service"
+	// KubeletConfigDir holds the settings of each KubeletConfig. The kubelet does not
+	// read them: a host makes one drop-in of them, wherever its kubelet looks for those.
+	KubeletConfigDir = "/etc/machinist/kubeletconfigs"
+)
+
+func trustAnchors() []string {
+	return []string{"/usr/local/share/ca-certificates", "/etc/pki/ca-trust/source/anchors"}
+}
+
+// TrustCost puts changed trust anchors into force. A container runtime reads the
+// trust store only once; containers outlive its restart.
+func TrustCost() Actions {
+	return Actions{{Type: RefreshTrust}, {Type: TryRestart, Name: "containerd.service"}, {Type: TryRestart, Name: "crio.service"}}
+}
+
+// builtInRules are the costs of everyday changes on stock hosts. Where the
+// Debian and Red Hat families name a service differently, both names are given.
+func builtInRules() map[string]rule {
+	rules := map[string]rule{}
+	add := func(r rule, paths ...string) {
+		for _, name := range paths {
+			rules[name] = r
+		}
+	}
+	each := func(t ActionType, units ...string) (r rule) {
+		for _, unit := range units {
+			r.actions = r.actions.With(Action{Type: t, Name: unit + ".service"})
+		}
+		return r
+	}
+	also := func(t ActionType, r rule) rule { return rule{actions: r.actions.With(Action{Type: t})} }
+
+	// These are read afresh at each use.
+	add(rule{},
+		"/etc/motd", "/etc/motd.d", "/etc/update-motd.d", "/etc/sudoers.d", "/var/lib/kubelet/config.json",
+		"/etc/containerd/certs.d", "/etc/containers/certs.d", "/etc/docker/certs.d")
+	add(rule{actions: TrustCost()}, trustAnchors()...)
+	add(rule{special: sysctlCost}, "/etc/sysctl.d")
+	add(rule{special: modulesCost}, "/etc/modules-load.d")
+	add(each(Reload, "ssh", "sshd"), "/etc/ssh/sshd_config", "/etc/ssh/sshd_config.d")
+	add(each(TryRestart, "chrony", "chronyd"), "/etc/chrony", "/etc/chrony.conf", "/etc/chrony.d")
+	add(each(TryRestart, "systemd-journald"), "/etc/systemd/journald.conf", "/etc/systemd/journald.conf.d")
+	add(each(TryRestart, "kubelet"), "/etc/kubernetes/credential-providers", KubeletConfigDir)
+	add(each(Reload, "crio"), "/etc/containers/policy.json", "/etc/containers/registries.d", "/etc/crio/policies")
+	// A running pod's image name may come to mean another image.
+	add(also(Drain, each(Reload, "crio")), "/etc/containers/registries.conf", "/etc/containers/registries.conf.d")
+	return rules
+}

@@ -1,0 +1,168 @@
+package change
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/config/ignition"
+	"github.com/machinist-dev/machinist/internal/config/kernelargs"
+)
+
+// A host stops at its first refusal, and names the path or unit. This file puts
+// a config to the same rules with no host at hand, for all refusals and their fields.
+
+type refusals ignition.Faults
+
+func (r *refusals) add(field string, err error) {
+	if refused, ok := errors.AsType[*RefusedError](err); ok {
+		*r = append(*r, ignition.Fault{Path: field, Cause: refused.Reason})
+	} else if err != nil {
+		*r = append(*r, ignition.Fault{Path: field, Cause: err.Error()})
+	}
+}
+
+func (r *refusals) addArgument(field, entry string) {
+	if _, err := kernelargs.Parse([]string{entry}); err != nil {
+		r.add(field, err)
+	} else {
+		r.add(field, checkGuardArgument(entry))
+	}
+}
+
+func element(list string, i int) string { return fmt.Sprintf("%s[%d]", list, i) }
+
+// CheckFields finds what every host would refuse in a spec, outside its Ignition document.
+func CheckFields(spec mcfgv1.MachineConfigSpec) ignition.Faults {
+	var found refusals
+	for i, entry := range spec.KernelArguments {
+		found.addArgument(element("spec.kernelArguments", i), entry)
+	}
+	if len(found) == 0 {
+		_, err := kernelargs.Parse(spec.KernelArguments)
+		found.add("spec.kernelArguments", err)
+	}
+	for i, name := range spec.Extensions {
+		if strings.TrimSpace(name) != "" {
+			found.add(element("spec.extensions", i), CheckExtensions([]string{name}))
+		}
+	}
+	if spec.OSImageURL != "" {
+		found.add("spec.osImageURL", CheckImageURL(spec.OSImageURL))
+	}
+	return ignition.Faults(found)
+}
+
+// CheckIgnition finds what every host would refuse in an Ignition document. It is an ignition.Check.
+func CheckIgnition(config types.Config) ignition.Faults {
+	var found refusals
+	hasAccounts := slices.ContainsFunc(config.Passwd.Users, func(u types.PasswdUser) bool { return u.Name != "" }) ||
+		slices.ContainsFunc(config.Passwd.Groups, func(g types.PasswdGroup) bool { return g.Name != "" })
+	stored := map[string]Entry{}
+	for field, entry := range Entries(config) {
+		other, taken := stored[entry.Path]
+		if entry.Unit == "" {
+			stored[entry.Path], field = entry, field+".path"
+		} else if taken && entry.Kind != File && (other.Kind != entry.Kind || other.Target != entry.Target) {
+			// The library sees this clash only for a unit or drop-in with contents.
+			found.add(field, fmt.Errorf("masks or removes %q, which storage also sets; keep one of the two", entry.Path))
+		}
+		found.add(field, entry.check())
+		if hasAccounts && entry.Kind != Directory && isAccountDatabase(entry.Path) {
+			found.add(field, errors.New(SharedWithAccounts))
+		}
+	}
+	ignition.EachNode(config, func(kind string, i int, n types.Node) {
+		found.add(element("storage."+kind, i)+".user.id", checkID(n.User.ID))
+		found.add(element("storage."+kind, i)+".group.id", checkID(n.Group.ID))
+	})
+	for i, link := range config.Storage.Links {
+		found.add(element("storage.links", i)+".hard", checkSoft(link))
+	}
+	for i, user := range config.Passwd.Users {
+		found = append(found, CheckUser(user).Below(element("passwd.users", i))...)
+	}
+	for i, group := range config.Passwd.Groups {
+		found = append(found, CheckGroup(group).Below(element("passwd.groups", i))...)
+	}
+	for i, entry := range config.KernelArguments.ShouldExist {
+		found.addArgument(element("kernelArguments.shouldExist", i), string(entry))
+	}
+	found.add("kernelArguments.shouldNotExist", checkNoRemovals(config))
+	return ignition.Faults(found)
+}
+
+// Entries yields what a document asks for at each path, with the field that asks.
+// Of the files in storage, only those that systemd reads as units have their contents.
+func Entries(config types.Config) iter.Seq2[string, Entry] {
+	return func(yield func(string, Entry) bool) {
+		more := true
+		give := func(field string, entry Entry) { more = more && yield(field, entry) }
+		for i, file := range config.Storage.Files {
+			entry := newEntry(File, file.Node)
+			if _, isUnit := inUnitDir(entry.Path); isUnit {
+				// Contents that cannot be read are a fault that ignition.Parse reports.
+				entry.Contents, _ = ignition.Contents(file.Contents)
+			}
+			give(element("storage.files", i), entry)
+		}
+		for i, dir := range config.Storage.Directories {
+			give(element("storage.directories", i), newEntry(Directory, dir.Node))
+		}
+		for i, link := range config.Storage.Links {
+			give(element("storage.links", i), linkEntry(link))
+		}
+		for i, unit := range config.Systemd.Units {
+			field := element("systemd.units", i)
+			if !ignition.IsUnitName(unit.Name) {
+				continue
+			}
+			if entry := UnitEntry(unit); entry.Kind != Absent {
+				give(field, entry)
+			}
+			for j, dropin := range unit.Dropins {
+				if ignition.IsDropinName(dropin.Name) {
+					give(element(field+".dropins", j), DropinEntry(unit, dropin))
+				}
+			}
+		}
+	}
+}
+
+var (
+	// packageName admits the names of both families, and no option, glob or path.
+	packageName = regexp.MustCompile(`^\w[\w+.-]*$`)
+	// imageName is [HOST[:PORT]/]PATH[:TAG][@DIGEST], as the OCI distribution specification has it.
+	imageName = regexp.MustCompile(`^([a-zA-Z0-9][a-zA-Z0-9.-]*(:[0-9]+)?/)?` +
+		`[a-z0-9][a-z0-9._-]*(/[a-z0-9][a-z0-9._-]*)*(:\w[\w.-]{0,127})?(@[a-z0-9]+:[a-f0-9]{32,})?$`)
+)
+
+// CheckExtensions refuses an extension that is a package's name on no host.
+func CheckExtensions(extensions []string) error {
+	for _, name := range extensions {
+		if len(name) > 255 || !packageName.MatchString(name) {
+			// It is not quoted, since it may be a URL with a token.
+			return RefuseConfig("spec.extensions", "must be a package name: that has letters, digits and _+.- and starts with none of +.-")
+		}
+		if ext := path.Ext(name); ext == ".rpm" || ext == ".deb" {
+			return RefuseConfig("spec.extensions", "%q names a file, not a package", name)
+		}
+	}
+	return nil
+}
+
+// CheckImageURL refuses anything but the name of an image in a registry. It does
+// not quote the value, which might hold a password.
+func CheckImageURL(url string) error {
+	if !imageName.MatchString(url) {
+		return RefuseConfig("spec.osImageURL", "must be an image name such as example.com/os:1 or example.com/os@sha256:DIGEST")
+	}
+	return nil
+}

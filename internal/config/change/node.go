@@ -1,0 +1,109 @@
+package change
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"time"
+)
+
+// Kind is the type of a Node. The values are host state.
+type Kind string
+
+// The kinds of Node. Special stands for devices, pipes and sockets, which
+// Machinist never creates, replaces or removes.
+const (
+	Absent    Kind = ""
+	File      Kind = "file"
+	Directory Kind = "directory"
+	Symlink   Kind = "symlink"
+	Special   Kind = "special"
+)
+
+// Node describes what is at a path. The zero Node means that nothing is.
+type Node struct {
+	Kind Kind `json:"kind,omitempty"`
+	// Mode holds the bits of chmod(2). It is zero for a symlink.
+	Mode uint32 `json:"mode,omitempty"`
+	UID  int    `json:"uid,omitempty"`
+	GID  int    `json:"gid,omitempty"`
+	// Digest is the SHA-256 of a file's contents, in hexadecimal. It is empty
+	// where the contents do not matter.
+	Digest string `json:"sha256,omitempty"`
+	// Target is where a symlink points.
+	Target string `json:"target,omitempty"`
+	// Xattrs and ModTime are kept so that an original comes back with them. A
+	// config cannot set them.
+	Xattrs  map[string][]byte `json:"xattrs,omitempty"`
+	ModTime time.Time         `json:"modTime,omitzero"`
+}
+
+// Matches reports whether two nodes agree in all that a config can describe.
+func (n Node) Matches(other Node) bool {
+	return n.Kind == other.Kind && n.Mode == other.Mode && n.UID == other.UID && n.GID == other.GID &&
+		n.Digest == other.Digest && n.Target == other.Target
+}
+
+// Mismatch says how n differs from what is wanted.
+func (n Node) Mismatch(wanted Node) string {
+	switch {
+	case n.Kind == Absent:
+		return "missing"
+	case wanted.Kind == Absent:
+		return "should not exist"
+	case n.Kind != wanted.Kind:
+		return fmt.Sprintf("is a %s, not a %s", n.Kind, wanted.Kind)
+	case n.Digest != wanted.Digest || n.Target != wanted.Target:
+		return "content mismatch"
+	case n.Mode != wanted.Mode:
+		return fmt.Sprintf("mode mismatch: %04o, not %04o", n.Mode, wanted.Mode)
+	default:
+		return fmt.Sprintf("owner mismatch: %d:%d, not %d:%d", n.UID, n.GID, wanted.UID, wanted.GID)
+	}
+}
+
+// Restores reports whether n is as good as the original. Directories are changed
+// in place, so their extended attributes are never ours to put back.
+func (n Node) Restores(original Node) bool {
+	return n.Matches(original) && (n.Kind == Directory || maps.EqualFunc(n.Xattrs, original.Xattrs, bytes.Equal))
+}
+
+// Digest returns the Node.Digest of a file with the given contents.
+func Digest(contents []byte) string {
+	sum := sha256.Sum256(contents)
+	return hex.EncodeToString(sum[:])
+}
+
+// Origin ties a path to the part of a config that it comes from. It is zero for
+// a directory that exists only to hold other entries.
+type Origin struct {
+	// Entry is the path as the config has it, before symlinks are resolved.
+	Entry string `json:"entry,omitempty"`
+	// Unit is set for a unit's file, drop-ins, mask and enablement links.
+	Unit string `json:"unit,omitempty"`
+}
+
+// Managed is the record of one path that Machinist is in charge of.
+type Managed struct {
+	Origin
+	// Wanted is what the config puts there.
+	Wanted Node `json:"wanted"`
+	// KeepsContents says that the config gives a file no contents: its bytes are
+	// the host's own. Earlier versions recorded digests all the same.
+	KeepsContents bool `json:"keepsContents,omitempty"`
+	// Original is what was there before Machinist.
+	Original Node `json:"original"`
+	// Shipped has the digests of the package's versions, such as NAME.dpkg-dist, that
+	// lay beside the original. Any other is newer than the original.
+	Shipped []string `json:"shipped,omitempty"`
+}
+
+// Change is one path that differs from what it should be.
+type Change struct {
+	Origin
+	// Path has no symlink among its parents.
+	Path     string
+	From, To Node
+}

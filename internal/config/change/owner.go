@@ -1,0 +1,64 @@
+package change
+
+import (
+	"errors"
+	"io/fs"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/utils/ptr"
+)
+
+// unknownOwner stands in for the ID of an account that has yet to be created.
+const unknownOwner = math.MaxInt32
+
+// setOwner gives node the user and group that the entry names, if it names any.
+func (t *Tree) setOwner(node *Node, e Entry) (err error) {
+	if node.UID, err = t.account(e, "passwd", e.User.ID, e.User.Name, node.UID); err != nil {
+		return err
+	}
+	node.GID, err = t.account(e, "group", e.Group.ID, e.Group.Name, node.GID)
+	return err
+}
+
+// account returns the number of a user or group. An ID beats a name.
+func (t *Tree) account(e Entry, database string, id *int, name *string, fallback int) (int, error) {
+	if err := checkID(id); err != nil {
+		return 0, RefuseConfig(e.subject(), "%v", err)
+	}
+	switch {
+	case id != nil:
+		return *id, nil
+	case ptr.Deref(name, "") == "":
+		return fallback, nil
+	case *name == "root":
+		return 0, nil
+	}
+	// Image-based hosts keep their system accounts in /usr/lib.
+	for _, dir := range []string{"/etc/", "/usr/lib/"} {
+		data, err := t.ReadFile(dir + database)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return 0, err
+		}
+		if number, found := findAccount(string(data), *name); found {
+			return number, nil
+		}
+	}
+	if t.Ahead.Packages || slices.Contains(t.Ahead.Accounts, *name) {
+		return unknownOwner, nil
+	}
+	return 0, RefuseHost(e.subject(), "its owner %q is not in the host's /etc/%s", *name, database)
+}
+
+// findAccount looks a name up in the format that passwd(5) and group(5) share.
+func findAccount(database, name string) (int, bool) {
+	for line := range strings.Lines(database) {
+		if fields := strings.Split(line, ":"); len(fields) > 3 && fields[0] == name {
+			number, err := strconv.Atoi(fields[2])
+			return number, err == nil && number >= 0
+		}
+	}
+	return 0, false
+}

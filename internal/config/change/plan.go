@@ -1,0 +1,114 @@
+// Package change decides what a config means for one host: which paths change,
+// what that costs in disruption, and what the host cannot do. It sees the host
+// only through the read-only Disk that it is given, and can forecast the cost without one.
+package change
+
+import (
+	"fmt"
+	"path"
+)
+
+// Plan is what it takes to bring a host to a target.
+type Plan struct {
+	// Changes are the paths that differ from the target, parents first.
+	Changes []Change
+	// Settings are the changes to anything else: "install package lvm2". They
+	// hold no secret.
+	Settings []string
+	// Deferred are the changes that cannot be made to a host which is not running.
+	Deferred []string
+	// Displaced are the paths at which the changes replace or remove what Machinist
+	// did not write. A copy of each is kept.
+	Displaced []string
+	// Released names the managed entries that the target gives up.
+	Released []string
+	// Actions put the changes into force. They include what an earlier update
+	// still owes.
+	Actions Actions
+}
+
+// Empty reports whether there is nothing to change and nothing owed.
+func (p Plan) Empty() bool { return len(p.Changes) == 0 && len(p.Settings) == 0 && len(p.Actions) == 0 }
+
+// NeedsDrain reports whether the node must be drained before anything is written.
+func (p Plan) NeedsDrain() bool { return p.Actions.NeedsDrain() }
+
+// NeedsReboot reports whether the plan ends in a reboot.
+func (p Plan) NeedsReboot() bool { return p.Actions.Has(Reboot) }
+
+// Removals names the managed entries that the target gives up, even those whose
+// bytes would stay the same.
+func (p Plan) Removals() []string { return p.Released }
+
+// Units names what the plan changes, enables, reloads or restarts among systemd's
+// units. A file in a unit directory may add a name that is no unit's.
+func (p Plan) Units() []string {
+	var names []string
+	for _, change := range p.Changes {
+		switch unit := change.unit(); path.Ext(unit) {
+		case "":
+		case ".wants", ".requires", ".upholds":
+			names = append(names, path.Base(change.Entry))
+		default:
+			names = append(names, unit)
+		}
+	}
+	for _, action := range p.Actions {
+		switch {
+		case action.Type == LoadModules:
+			names = append(names, ModulesUnit)
+		case action.Type == ResetKubelet:
+			names = append(names, KubeletUnit)
+		case action.Name != "" && action.Type != Sysctl:
+			names = append(names, action.Name)
+		}
+	}
+	return names
+}
+
+// Drift is a managed path that is no longer as it was left.
+type Drift struct {
+	Path string
+	// Problem says how, such as "content mismatch". It never quotes contents.
+	Problem string
+}
+
+// Ahead is what an update will have brought to the host before it writes paths.
+// A Tree takes on trust what could come of it.
+type Ahead struct {
+	// Accounts are users and groups that will be created.
+	Accounts []string
+	// Packages will be installed, with whatever units and accounts they hold.
+	Packages bool
+	// Files will be created or changed, which the config's paths may meet.
+	Files bool
+	// Originals replace the recorded originals of directories that accounts also use.
+	Originals map[string]Node
+}
+
+// Any reports whether paths have to be planned again when their turn comes.
+func (a Ahead) Any() bool { return len(a.Accounts) > 0 || a.Packages || a.Files }
+
+// RefusedError says that a config cannot be applied to this host. Nothing has
+// been changed when it is returned.
+type RefusedError struct {
+	// Subject is the field, path or unit that is refused.
+	Subject string
+	// Reason says why. It never quotes the contents of a file.
+	Reason string
+	// Permanent is true when the config alone is the cause, and false when
+	// mending the host could clear the refusal.
+	Permanent bool
+}
+
+func (e *RefusedError) Error() string { return e.Subject + ": " + e.Reason }
+
+// RefuseConfig returns the refusal of something that no host could apply.
+func RefuseConfig(subject, format string, args ...any) error {
+	return &RefusedError{Subject: subject, Reason: fmt.Sprintf(format, args...), Permanent: true}
+}
+
+// RefuseHost returns the refusal of something that this host cannot apply as it is now.
+func RefuseHost(subject, format string, args ...any) error {
+	return &RefusedError{Subject: subject, Reason: fmt.Sprintf(format, args...)}
+}

@@ -1,0 +1,179 @@
+package change
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+)
+
+// Policy says what changes cost. Under the zero Policy, every change costs a reboot.
+type Policy struct {
+	files  map[string]rule
+	units  map[string]rule
+	passwd *rule
+}
+
+// rule is the cost of one kind of change.
+type rule struct {
+	actions Actions
+	// special works out more actions from what the host reads before and after.
+	special func(before, after Files) (Actions, error)
+}
+
+// Files is a host's files at one moment. Both methods follow symlinks.
+type Files interface {
+	ReadDir(name string) ([]string, error)
+	ReadFile(name string) ([]byte, error)
+}
+
+// NewPolicy returns the built-in policy with a cluster's own entries laid over it.
+func NewPolicy(own operatorv1.NodeDisruptionPolicy) Policy {
+	p := Policy{files: builtInRules(), units: map[string]rule{}, passwd: &rule{}}
+	for _, file := range own.Files {
+		p.files[path.Clean(file.Path)] = ruleOf(file.Actions)
+	}
+	for _, unit := range own.Units {
+		p.units[string(unit.Name)] = ruleOf(unit.Actions)
+	}
+	if len(own.SSHKey.Actions) > 0 {
+		p.passwd = new(ruleOf(own.SSHKey.Actions))
+	}
+	return p
+}
+
+func ruleOf(actions operatorv1.Actions) rule {
+	var r rule
+	for _, a := range actions {
+		switch {
+		case a.Type == operatorv1.ActionNone:
+		case a.Type == operatorv1.ActionDrain:
+			r.actions = r.actions.With(Action{Type: Drain})
+		case a.Type == operatorv1.ActionDaemonReload:
+			r.actions = r.actions.With(Action{Type: DaemonReload})
+		case a.Type == operatorv1.ActionReload && a.Reload != nil:
+			r.actions = r.actions.With(Action{Type: Reload, Name: string(a.Reload.ServiceName)})
+		case a.Type == operatorv1.ActionRestart && a.Restart != nil:
+			r.actions = r.actions.With(Action{Type: Restart, Name: string(a.Restart.ServiceName)})
+		default:
+			// That is also the safe reading of an action from a later version.
+			r.actions = r.actions.With(Action{Type: Reboot})
+		}
+	}
+	return r
+}
+
+// Passwd returns the cost of a change to users, groups, keys or passwords.
+func (p Policy) Passwd() Actions {
+	if p.passwd == nil {
+		return Actions{{Type: Reboot}}
+	}
+	return p.passwd.actions
+}
+
+// Cost returns the actions that put changes into force, which take a host's
+// files from before to after.
+func (p Policy) Cost(changes []Change, before, after Files) (Actions, error) {
+	var actions Actions
+	specials := map[string]rule{}
+	for _, change := range changes {
+		if change.Entry == "" {
+			continue // A directory that only holds other entries costs what they do.
+		}
+		name, r := p.ruleFor(change)
+		actions = actions.With(r.actions...)
+		if r.special != nil {
+			specials[name] = r
+		}
+		// These two hold under any policy: without them the change would not be
+		// in force, whatever else were done.
+		if change.isUnder(trustAnchors()...) {
+			actions = actions.With(Action{Type: RefreshTrust})
+		}
+		if change.Unit != "" || change.isUnder(unitDirs()...) {
+			actions = actions.With(Action{Type: DaemonReload})
+		}
+	}
+	for _, r := range specials {
+		more, err := r.special(before, after)
+		if err != nil {
+			return nil, err
+		}
+		actions = actions.With(more...)
+	}
+	return actions, nil
+}
+
+// ruleFor returns the rule for a change, and the unit or path that it is filed under.
+func (p Policy) ruleFor(change Change) (string, rule) {
+	if r, ok := p.units[change.unit()]; ok {
+		return change.unit(), r
+	}
+	for name := change.Entry; ; name = path.Dir(name) {
+		if r, ok := p.files[name]; ok {
+			return name, r
+		}
+		if name == path.Dir(name) {
+			return "", rule{actions: Actions{{Type: Reboot}}}
+		}
+	}
+}
+
+// isUnder goes by both names of a change: on ostree hosts, /usr/local is a link into /var.
+func (c Change) isUnder(dirs ...string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return within(c.Path, dir) || within(c.Entry, dir) })
+}
+
+// unit names the unit that a change belongs to, also if a config gives the
+// unit's file or drop-in under storage.files.
+func (c Change) unit() string {
+	if first, ok := inUnitDir(c.Entry); ok && c.Unit == "" {
+		return strings.TrimSuffix(first, ".d")
+	}
+	return c.Unit
+}
+
+func unitDirs() []string {
+	return []string{
+		"/etc/systemd/system", "/run/systemd/system", "/usr/local/lib/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system",
+	}
+}
+
+// InForce describes the policy in the API's terms.
+func (p Policy) InForce() operatorv1.ClusterPolicies {
+	var out operatorv1.ClusterPolicies
+	for _, name := range slices.Sorted(maps.Keys(p.files)) {
+		out.Files = append(out.Files, operatorv1.FilePolicyStatus{Path: name, Actions: p.files[name].describe()})
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.units)) {
+		out.Units = append(out.Units, operatorv1.UnitPolicy{Name: operatorv1.UnitName(name), Actions: p.units[name].describe()})
+	}
+	out.SSHKey.Actions = rule{actions: p.Passwd()}.describe()
+	return out
+}
+
+func (r rule) describe() operatorv1.Actions {
+	var out operatorv1.Actions
+	if r.special != nil {
+		out = append(out, operatorv1.Action{Type: operatorv1.ActionSpecial})
+	}
+	for _, a := range r.actions {
+		service := &operatorv1.Service{ServiceName: operatorv1.UnitName(a.Name)}
+		switch a.Type {
+		case Reload:
+			out = append(out, operatorv1.Action{Type: operatorv1.ActionReload, Reload: service})
+		case Restart, TryRestart:
+			out = append(out, operatorv1.Action{Type: operatorv1.ActionRestart, Restart: service})
+		case Drain, DaemonReload, Reboot:
+			out = append(out, operatorv1.Action{Type: operatorv1.ActionType(a.Type)})
+		default:
+			out = append(out, operatorv1.Action{Type: operatorv1.ActionSpecial})
+		}
+	}
+	if len(out) == 0 {
+		return operatorv1.Actions{{Type: operatorv1.ActionNone}}
+	}
+	return out
+}

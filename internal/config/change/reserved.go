@@ -1,0 +1,77 @@
+package change
+
+import (
+	"errors"
+	"strings"
+)
+
+const (
+	// StateDir holds everything that Machinist remembers about a host.
+	StateDir = "/var/lib/machinist"
+	// RunDir holds what Machinist need not remember beyond a boot.
+	RunDir = "/run/machinist"
+	// ForceFile makes the host put everything right and reboot, by its presence.
+	ForceFile = "/run/machine-config-daemon-force"
+	// GRUBDropIn holds a config's kernel arguments. It is read after the host's own.
+	GRUBDropIn = "/etc/default/grub.d/zz-machinist.cfg"
+	// GRUBTrialMenu is the menu of the one boot that tries new kernel arguments.
+	GRUBTrialMenu = "/boot/grub/machinist-trial.cfg"
+	// GRUBTrialMark is where GRUB notes that it has used GRUBTrialMenu.
+	GRUBTrialMark = "/boot/grub/machinist-trial.env"
+	// TempPrefix starts the name of whatever Machinist has not yet moved into place.
+	TempPrefix = ".machinist-"
+
+	ours    = "belongs to Machinist"
+	kernels = "belongs to the kernel"
+)
+
+// reservation is a path that no config may write to or beneath.
+type reservation struct{ path, why string }
+
+func reservations() []reservation {
+	all := []reservation{
+		{"/proc", kernels},
+		{"/sys", kernels},
+		{"/dev", kernels},
+		{StateDir, ours},
+		{RunDir, ours},
+		{ForceFile, "forces an update, so a config that wrote it would never finish"},
+		{GRUBDropIn, "is written by Machinist from spec.kernelArguments"},
+		{GRUBTrialMenu, ours},
+		{GRUBTrialMark, ours},
+	}
+	for _, name := range GuardUnitPaths() {
+		all = append(all, reservation{name, ours})
+	}
+	return all
+}
+
+// resolveReservations finds where the reserved paths really are on a host.
+func resolveReservations(view View) ([]reservation, error) {
+	all := reservations()
+	for i, r := range all {
+		resolved, err := Resolve(view, r.path)
+		if _, blocked := errors.AsType[*BlockedError](err); blocked {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		all[i].path = resolved
+	}
+	return all, nil
+}
+
+// trespass says why a node of the given kind may not be put at name, if it may not.
+func trespass(reserved []reservation, name string, kind Kind) (reason string, found bool) {
+	for _, r := range reserved {
+		if within(name, r.path) || (kind != Directory && within(r.path, name)) {
+			return r.path + " " + r.why, true
+		}
+	}
+	for _, prefix := range []string{TempPrefix, guardPrefix} {
+		if strings.Contains(name, "/"+prefix) {
+			return "a name that starts with " + prefix + " " + ours, true
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,116 @@
+// Package diff shows how two rendered configs differ, decoded, and in as much
+// detail as the reader has asked for.
+package diff
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+)
+
+// Change says what becomes of a part.
+type Change string
+
+// The kinds of Change.
+const (
+	Added    Change = "added"
+	Removed  Change = "removed"
+	Modified Change = "modified"
+)
+
+// Entry is the difference in one part of a config. Its JSON form is part of `machinist plan`'s.
+type Entry struct {
+	// Kind is path, unit, user, group or setting.
+	Kind   string `json:"kind"`
+	Name   string `json:"name"`
+	Change Change `json:"change"`
+	// Masked says that Unified leaves something out.
+	Masked bool `json:"masked"`
+	// Unified is a unified diff, whose header has modes and owners.
+	Unified string `json:"unified"`
+}
+
+// Of returns the differences, sorted by kind and name.
+func Of(from, to mcfgv1.MachineConfigSpec, detail Detail) ([]Entry, error) {
+	before, err := partsOf(from)
+	if err != nil {
+		return nil, err
+	}
+	after, err := partsOf(to)
+	if err != nil {
+		return nil, err
+	}
+	all := maps.Clone(before)
+	maps.Copy(all, after)
+
+	entries := []Entry{}
+	for _, id := range slices.SortedFunc(maps.Keys(all), func(a, b partID) int {
+		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name))
+	}) {
+		was, now := before[id], after[id]
+		entry := Entry{Kind: id.kind, Name: id.name, Change: Modified}
+		switch {
+		case !was.exists:
+			entry.Change = Added
+		case !now.exists:
+			entry.Change = Removed
+		case was.text == now.text && was.attributes == now.attributes:
+			continue
+		}
+		entry.Unified, entry.Masked = hunks(id, was, now, detail)
+		entry.Unified = "--- " + was.label(id) + "\n+++ " + now.label(id) + "\n" + entry.Unified
+		entries = append(entries, entry)
+	}
+	return entries, nil
+}
+
+// hunks hides both sides if either is private: the other is most often much the same.
+func hunks(id partID, was, now part, detail Detail) (text string, masked bool) {
+	switch why := cmp.Or(now.private, was.private); {
+	case was.text == now.text:
+		return "", false
+	case why != "" && detail != Secrets:
+		return "@@ contents masked: " + why + " @@\n", true
+	case isBinary(was.text) || isBinary(now.text):
+		return "@@ contents masked: binary @@\n", true
+	case id.kind == kindPath && detail == Names:
+		return "@@ contents masked: --diff shows them @@\n", true
+	}
+	const emptyHeader = "--- \n+++ \n"
+	var out strings.Builder
+	strays := slices.Concat(was.strays, now.strays)
+	// Lines are masked after they are compared, so that a changed secret shows as a change.
+	for line := range strings.Lines(strings.TrimPrefix(udiff.Unified("", "", was.text, now.text), emptyHeader)) {
+		shown := line
+		if !strings.HasPrefix(line, "@@") {
+			shown = line[:1] + detail.maskLine(id, strings.TrimSuffix(line[1:], "\n"), strays) + "\n"
+		}
+		masked = masked || shown != line
+		out.WriteString(shown)
+	}
+	return out.String(), masked
+}
+
+func isBinary(text string) bool { return !utf8.ValidString(text) || strings.ContainsRune(text, 0) }
+
+// label is one line, whatever a path holds.
+func (p part) label(id partID) string {
+	if !p.exists {
+		return "/dev/null"
+	}
+	label := id.name
+	if id.kind != kindPath && id.kind != kindSetting {
+		label = id.kind + " " + label
+	}
+	if p.attributes != "" {
+		label += " (" + p.attributes + ")"
+	}
+	return message.Plain(label)
+}

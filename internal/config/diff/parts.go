@@ -1,0 +1,171 @@
+package diff
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/config/kernelargs"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+)
+
+const (
+	kindPath    = "path"
+	kindUnit    = "unit"
+	kindUser    = "user"
+	kindGroup   = "group"
+	kindSetting = "setting"
+)
+
+// The settings that may hold a secret.
+const (
+	kernelArguments = "kernelArguments"
+	extensionsImage = "baseOSExtensionsContainerImage"
+)
+
+type partID struct{ kind, name string }
+
+// part is one thing that a config asks for, as text.
+type part struct {
+	exists           bool
+	attributes, text string
+	// private says why other users may not read the text on a host, if that is so.
+	private string
+	// strays are the lines that may be part of a kernel argument's value.
+	strays []string
+}
+
+type parts map[partID]part
+
+func partsOf(spec mcfgv1.MachineConfigSpec) (parts, error) {
+	config, err := change.Parse(spec)
+	if err != nil {
+		return nil, err
+	}
+	entries, errEntries := config.StorageEntries()
+	arguments, errArguments := config.KernelArguments()
+	errs := []error{errEntries, errArguments}
+
+	all := parts{}
+	for _, unit := range config.Ignition.Systemd.Units {
+		entries = append(entries, change.UnitEntry(unit))
+		for _, dropin := range unit.Dropins {
+			entries = append(entries, change.DropinEntry(unit, dropin))
+		}
+		if unit.Enabled != nil || unit.Mask != nil {
+			errs = append(errs, addFields(all, partID{kindUnit, unit.Name}, types.Unit{Enabled: unit.Enabled, Mask: unit.Mask}))
+		}
+	}
+	all.addPaths(entries)
+	for _, user := range config.Ignition.Passwd.Users {
+		errs = append(errs, addFields(all, partID{kindUser, user.Name}, user))
+	}
+	for _, group := range config.Ignition.Passwd.Groups {
+		errs = append(errs, addFields(all, partID{kindGroup, group.Name}, group))
+	}
+	all.addKernelArguments(config, arguments)
+	all.addSetting("extensions", sets.List(sets.New(spec.Extensions...))...)
+	all.addSetting("osImageURL", spec.OSImageURL)
+	all.addSetting(extensionsImage, spec.BaseOSExtensionsContainerImage)
+	if spec.KernelType != "default" {
+		all.addSetting("kernelType", spec.KernelType)
+	}
+	if spec.FIPS {
+		all.addSetting("fips", "true")
+	}
+	return all, errors.Join(errs...)
+}
+
+func (all parts) addSetting(name string, lines ...string) {
+	if text := strings.Join(lines, "\n"); text != "" {
+		all[partID{kindSetting, name}] = part{exists: true, text: text + "\n"}
+	}
+}
+
+func (all parts) addKernelArguments(config change.Config, arguments kernelargs.Arguments) {
+	if len(arguments) == 0 {
+		return
+	}
+	entries := slices.Clone(config.Spec.KernelArguments)
+	for _, entry := range config.Ignition.KernelArguments.ShouldExist {
+		entries = append(entries, string(entry))
+	}
+	all[partID{kindSetting, kernelArguments}] = part{exists: true, text: strings.Join(arguments, "\n") + "\n", strays: kernelargs.Strays(entries)}
+}
+
+func (all parts) addPaths(entries []change.Entry) {
+	closed := sets.New[string]()
+	for _, entry := range entries {
+		if entry.Kind == change.Directory && ptr.Deref(entry.Mode, 0o755)&0o001 == 0 {
+			closed.Insert(entry.Path)
+		}
+	}
+	for _, entry := range entries {
+		if entry.Kind != change.Absent {
+			all[partID{kindPath, entry.Path}] = part{
+				exists: true, attributes: attributesOf(entry), text: string(entry.Contents), private: whyPrivate(entry, closed),
+			}
+		}
+	}
+}
+
+func attributesOf(entry change.Entry) string {
+	words := []string{string(entry.Kind)}
+	if entry.Kind == change.Symlink {
+		words[0] += " to " + entry.Target
+	}
+	if entry.Mode != nil {
+		words = append(words, fmt.Sprintf("mode %04o", *entry.Mode))
+	}
+	owner := func(what string, name *string, id *int) {
+		if id != nil {
+			words = append(words, what+" "+strconv.Itoa(*id))
+		} else if ptr.Deref(name, "") != "" {
+			words = append(words, what+" "+*name)
+		}
+	}
+	owner("user", entry.User.Name, entry.User.ID)
+	owner("group", entry.Group.Name, entry.Group.ID)
+	if entry.KeepContents {
+		words = append(words, "the host's contents")
+	}
+	return strings.Join(words, ", ")
+}
+
+// addFields gives each field, and each item of a list, one line that starts with
+// the field's name. That name is what gets a password hash masked.
+func addFields[T types.Unit | types.PasswdUser | types.PasswdGroup](all parts, id partID, value T) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(data, &fields); err != nil {
+		return err
+	}
+	delete(fields, "name")
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		var items []json.RawMessage
+		if json.Unmarshal(fields[name], &items) != nil {
+			items = []json.RawMessage{fields[name]}
+		}
+		for _, item := range items {
+			shown := string(item)
+			_ = json.Unmarshal(item, &shown) // A number or a boolean stays as it is.
+			text.WriteString(name + ": " + message.Plain(shown) + "\n")
+		}
+	}
+	all[id] = part{exists: true, text: text.String()}
+	return nil
+}

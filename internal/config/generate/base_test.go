@@ -1,0 +1,187 @@
+package generate_test
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/json"
+	"encoding/pem"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/config/generate"
+	"github.com/machinist-dev/machinist/internal/config/ignition"
+	"github.com/machinist-dev/machinist/internal/config/render"
+)
+
+type spec = mcfgv1.ControllerConfigSpec
+
+type hostFile struct {
+	Mode int
+	Text string
+}
+
+func authority(name string) string {
+	GinkgoHelper()
+	public, private, err := ed25519.GenerateKey(rand.Reader)
+	Expect(err).NotTo(HaveOccurred())
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: time.Date(2040, 1, 1, 0, 0, 0, 0, time.UTC)}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	Expect(err).NotTo(HaveOccurred())
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
+}
+
+func pullSecret(text string) *corev1.Secret {
+	return &corev1.Secret{Type: corev1.SecretTypeDockerConfigJson, Data: map[string][]byte{corev1.DockerConfigJsonKey: []byte(text)}}
+}
+
+func baseConfigs(cc *mcfgv1.ControllerConfig, secret *corev1.Secret) []mcfgv1.MachineConfig {
+	GinkgoHelper()
+	configs, err := generate.BaseConfigs(cc, secret)
+	Expect(err).NotTo(HaveOccurred())
+	return configs
+}
+
+func filesOf(s spec, secret *corev1.Secret) map[string]hostFile {
+	GinkgoHelper()
+	configs := baseConfigs(&mcfgv1.ControllerConfig{Spec: s}, secret)
+	Expect(configs[0].Spec).To(Equal(configs[1].Spec))
+	parsed, err := ignition.Parse(configs[0].Spec.Config.Raw)
+	Expect(err).NotTo(HaveOccurred())
+	files := map[string]hostFile{}
+	for _, f := range parsed.Storage.Files {
+		data, err := ignition.Contents(f.Contents)
+		Expect(err).NotTo(HaveOccurred())
+		files[f.Path] = hostFile{*f.Mode, string(data)}
+	}
+	return files
+}
+
+var _ = Describe("Generate", func() {
+	It("asks nothing of a host for empty settings or OpenShift's", func() {
+		for _, s := range []spec{{}, {Proxy: &mcfgv1.Proxy{}, AdditionalTrustBundle: []byte("\n")}, {BaseOSContainerImage: "os", OSImageURL: "os"}} {
+			configs := baseConfigs(&mcfgv1.ControllerConfig{Spec: s}, nil)
+			Expect(configs).To(HaveExactElements(HaveField("Name", "00-master"), HaveField("Name", "00-worker")))
+			Expect(configs).To(HaveEach(HaveField("Spec", Satisfy(render.IsEmpty))))
+		}
+	})
+
+	It("hands the proxy to the services as text that only root can read", func() {
+		files := filesOf(spec{Proxy: &mcfgv1.Proxy{HTTPSProxy: "http://u:%40$x\"`\\@example.com", NoProxy: ".example.com, 10.0.0.0/8\n"}}, nil)
+		quoted := `="http://u:%40\$x\"\` + "`" + `\\@example.com"` + "\n"
+		Expect(files).To(HaveKeyWithValue("/etc/machinist/proxy.env", hostFile{0o600, "HTTPS_PROXY" + quoted + "https_proxy" + quoted +
+			"NO_PROXY=\".example.com, 10.0.0.0/8\"\nno_proxy=\".example.com, 10.0.0.0/8\"\n"}))
+		for _, service := range []string{"kubelet", "containerd", "crio"} {
+			Expect(files).To(HaveKeyWithValue("/etc/systemd/system/"+service+".service.d/10-machinist-proxy.conf",
+				hostFile{0o644, "[Service]\nEnvironmentFile=-/etc/machinist/proxy.env\n"}))
+		}
+	})
+
+	It("writes the trust bundle for both families, whatever its order", func() {
+		a, b := authority("a"), authority("b")
+		files := filesOf(spec{AdditionalTrustBundle: []byte("# ours\n" + a + b + a)}, nil)
+		Expect(files).To(Equal(filesOf(spec{AdditionalTrustBundle: []byte(b + a)}, nil)))
+
+		const bundle = "/etc/pki/ca-trust/source/anchors/machinist-ca-bundle.crt"
+		Expect(files[bundle].Text).To(BeElementOf(a+b, b+a))
+		delete(files, bundle)
+		Expect(files).To(ConsistOf(hostFile{0o644, a}, hostFile{0o644, b}))
+		for path := range files {
+			Expect(path).To(MatchRegexp(`^/usr/local/share/ca-certificates/machinist-[0-9a-f]{16}\.crt$`))
+		}
+	})
+
+	It("gives each runtime all the authorities of a registry", func() {
+		a, b := authority("a"), authority("b")
+		s := spec{
+			ImageRegistryBundleData:     []mcfgv1.ImageRegistryBundle{{File: "example.com..5000", Data: []byte(a)}},
+			ImageRegistryBundleUserData: []mcfgv1.ImageRegistryBundle{{File: "example.com..5000", Data: []byte(b)}},
+		}
+		files := filesOf(s, nil)
+		for _, runtime := range []string{"containerd", "containers", "docker"} {
+			Expect(files["/etc/"+runtime+"/certs.d/example.com:5000/machinist-ca.crt"].Text).To(BeElementOf(a+b, b+a))
+		}
+		Expect(generate.Certificates(s)).To(HaveExactElements(
+			And(HaveField("Subject", "CN=a"), HaveField("Signer", "CN=a"), HaveField("BundleFile", "example.com..5000"), HaveField("NotAfter.Year()", 2040)),
+			HaveField("Subject", "CN=b")))
+	})
+
+	It("installs the pull secret for root alone", func() {
+		Expect(filesOf(spec{}, pullSecret(`{"auths":{}}`))).To(Equal(map[string]hostFile{"/var/lib/kubelet/config.json": {0o600, `{"auths":{}}`}}))
+	})
+
+	DescribeTable("refuses, without quoting secrets",
+		func(s spec, secret *corev1.Secret, want string) {
+			Expect(generate.BaseConfigs(&mcfgv1.ControllerConfig{Spec: s}, secret)).Error().
+				To(MatchError(And(HavePrefix(want), Not(ContainSubstring("SECRET")))))
+		},
+		Entry("a second line in a proxy", spec{Proxy: &mcfgv1.Proxy{HTTPProxy: "http://SECRET\nA=b"}}, nil, "spec.proxy.httpProxy: must be one line"),
+		Entry("a value that no program could start with", spec{Proxy: &mcfgv1.Proxy{NoProxy: strings.Repeat("a,", 70_000)}}, nil, "spec.proxy.noProxy: is longer"),
+		Entry("text that is not PEM", spec{AdditionalTrustBundle: []byte("SECRET")}, nil, "spec.additionalTrustBundle: holds no PEM"),
+		Entry("a private key", spec{AdditionalTrustBundle: pem.EncodeToMemory(&pem.Block{Type: "SECRET KEY"})}, nil, "spec.additionalTrustBundle: PEM block 1"),
+		Entry("a cut-off certificate", spec{AdditionalTrustBundle: []byte("-----BEGIN CERTIFICATE-----\nSECRET")}, nil, "spec.additionalTrustBundle: has a damaged"),
+		Entry("a path as a registry", spec{ImageRegistryBundleData: []mcfgv1.ImageRegistryBundle{{File: "a/b"}}}, nil, "spec.imageRegistryBundleData[0].file"),
+		Entry("a pull secret that is not JSON", spec{}, pullSecret("SECRET"), "spec.pullSecret"),
+		Entry("a Secret of another type", spec{}, &corev1.Secret{Data: pullSecret("{}").Data}, "spec.pullSecret"),
+		Entry("more than etcd takes", spec{}, pullSecret(`"`+strings.Repeat("x", render.MaxSize)+`"`), "spec: the certificates and pull secret"),
+	)
+
+	It("either acts on a field of the spec or reports that it does not", func() {
+		acted := []string{"proxy", "additionalTrustBundle", "imageRegistryBundleData", "imageRegistryBundleUserData", "pullSecret"}
+		for field := range reflect.TypeFor[spec]().Fields() {
+			name := ignition.JSONName(field)
+			if slices.Contains(acted, name) {
+				continue
+			}
+			value := `"eA=="`
+			if kind := field.Type.Kind(); kind == reflect.Map || kind == reflect.Pointer {
+				value = `{"a":"b"}`
+			}
+			var s spec
+			Expect(json.Unmarshal([]byte(`{"`+name+`":`+value+`}`), &s)).To(Succeed())
+			Expect(generate.WithoutEffect(s)).To(Equal([]string{"spec." + name}))
+		}
+	})
+})
+
+var _ = Describe("Gate", func() {
+	var (
+		cc      *mcfgv1.ControllerConfig
+		configs []mcfgv1.MachineConfig
+	)
+	set := func(t mcfgv1.ConditionType, holds bool) { cc.Status.Conditions.Set(t, holds, "", "", metav1.Time{}) }
+
+	BeforeEach(func() {
+		cc = &mcfgv1.ControllerConfig{ObjectMeta: metav1.ObjectMeta{UID: "first", Generation: 1}, Status: mcfgv1.ControllerConfigStatus{ObservedGeneration: 1}}
+		set(mcfgv1.TemplateControllerCompleted, true)
+		configs = baseConfigs(cc, nil)
+	})
+
+	DescribeTable("closes",
+		func(change func(), reason string) {
+			Expect(generate.BaseGate(cc, configs)).To(BeNil())
+			change()
+			Expect(generate.BaseGate(cc, configs)).To(HaveField("Reason", reason))
+		},
+		Entry("with no ControllerConfig", func() { cc = nil }, "ControllerConfigMissing"),
+		Entry("on an unseen generation", func() { cc.Generation++ }, "ControllerConfigPending"),
+		Entry("until it is completed", func() { set(mcfgv1.TemplateControllerCompleted, false) }, "ControllerConfigPending"),
+		Entry("while it is running", func() { set(mcfgv1.TemplateControllerRunning, true) }, "ControllerConfigPending"),
+		Entry("while it is failing", func() { set(mcfgv1.TemplateControllerFailing, true) }, "ControllerConfigFailing"),
+		Entry("on configs of an earlier generation", func() { cc.Generation, cc.Status.ObservedGeneration = 2, 2 }, "BaseConfigOutdated"),
+		Entry("on configs of an earlier object", func() { cc.UID = "second" }, "BaseConfigOutdated"),
+		Entry("on configs of different pull secrets", func() { configs[0] = baseConfigs(cc, pullSecret("{}"))[0] }, "BaseConfigOutdated"),
+		Entry("on a missing config", func() { configs = configs[:1] }, "BaseConfigMissing"),
+		Entry("on an edited spec", func() { configs[1].Spec.FIPS = true }, "BaseConfigEdited"),
+		Entry("on an edited role", func() { configs[1].Labels = nil }, "BaseConfigEdited"),
+	)
+})

@@ -1,0 +1,203 @@
+// Package generate derives MachineConfigs from the ControllerConfig, KubeletConfigs and
+// ContainerRuntimeConfigs, for the manager and the command line alike, and decides
+// when a pool's are fit to be rendered.
+package generate
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/config/ignition"
+	"github.com/machinist-dev/machinist/internal/config/render"
+)
+
+// Outcome is what becomes of one source.
+type Outcome struct {
+	Source
+	// Configs has one for each pool that the source selects. Those of an invalid
+	// source are the ones that it has already: its last valid form.
+	Configs []mcfgv1.MachineConfig
+}
+
+// Result is the generated configs that there should be.
+type Result struct {
+	Outcomes []Outcome
+	// Obsolete are those that there are, and should not be.
+	Obsolete []mcfgv1.MachineConfig
+}
+
+// slot is the place of a generated config, whatever its name.
+type slot struct{ source, pool string }
+
+// slotOf goes by the name too, so that a copy which somebody has renamed is theirs.
+func slotOf(config metav1.Object) (slot, bool) {
+	s := slot{config.GetAnnotations()[v1alpha1.SourceAnnotation], config.GetAnnotations()[v1alpha1.ForPoolAnnotation]}
+	return s, s.source != "" && strings.HasPrefix(config.GetName(), s.baseName())
+}
+
+func (s slot) baseName() string {
+	if strings.HasPrefix(s.source, KindKubelet+"/") {
+		return "99-" + s.pool + "-generated-kubelet"
+	}
+	return "99-" + s.pool + "-generated-containerruntime"
+}
+
+// KindBehind returns the kind of object that a MachineConfig of this name is made from, if any.
+func KindBehind(name string) string {
+	switch {
+	case strings.Contains(name, "-generated-kubelet"):
+		return KindKubelet
+	case strings.Contains(name, "-generated-containerruntime"):
+		return KindRuntime
+	default:
+		return ""
+	}
+}
+
+// IsGenerated reports whether a MachineConfig was made from one of the two kinds.
+func IsGenerated(config metav1.Object) bool {
+	_, generated := slotOf(config)
+	return generated
+}
+
+// IsInput is render.IsInput, except that a config which was generated for a pool
+// is its input even if the pool does not select its own role.
+func IsInput(pool string, selector labels.Selector, config metav1.Object) bool {
+	s, generated := slotOf(config)
+	return (generated && s.pool == pool) || render.IsInput(selector, config)
+}
+
+// Plan takes all of a cluster's pools and MachineConfigs. The latter decide the
+// names of the generated ones, but not what a pool renders from those.
+func Plan(sources []Source, pools []mcfgv1.MachineConfigPool, configs []mcfgv1.MachineConfig) (Result, error) {
+	var result Result
+	names, existing := sets.New[string](), map[slot]mcfgv1.MachineConfig{}
+	for _, config := range configs {
+		names.Insert(config.Name)
+		s, generated := slotOf(&config)
+		if twin, taken := existing[s]; taken && generated {
+			// Two leaders have each made one. Any rule will do that both follow.
+			if config.Name > twin.Name {
+				config, twin = twin, config
+			}
+			result.Obsolete = append(result.Obsolete, twin)
+		}
+		if generated {
+			existing[s] = config
+		}
+	}
+	known := poolLabels(pools)
+	for _, source := range sources {
+		outcome := Outcome{Source: source}
+		for _, pool := range slices.Sorted(maps.Keys(known)) {
+			s := slot{source.String(), pool}
+			config, exists := existing[s]
+			switch valid := source.Invalid == nil; {
+			case valid && source.selects(known[pool]):
+				name := config.Name
+				if !exists {
+					name = freeName(s.baseName(), names)
+				}
+				var err error
+				if config, err = source.config(name, s, source.key(known)); err != nil {
+					return Result{}, fmt.Errorf("%s: %w", source, err)
+				}
+			case valid, !exists, !strings.HasPrefix(config.Annotations[v1alpha1.GeneratedFromAnnotation], string(source.Object.GetUID())+"/"):
+				continue
+			}
+			outcome.Configs = append(outcome.Configs, config)
+			delete(existing, s)
+		}
+		result.Outcomes = append(result.Outcomes, outcome)
+	}
+	result.Obsolete = slices.AppendSeq(result.Obsolete, maps.Values(existing))
+	return result, nil
+}
+
+// Configs returns the configs of all outcomes.
+func (r Result) Configs() []mcfgv1.MachineConfig {
+	var configs []mcfgv1.MachineConfig
+	for _, outcome := range r.Outcomes {
+		configs = append(configs, outcome.Configs...)
+	}
+	return configs
+}
+
+func freeName(base string, taken sets.Set[string]) string {
+	name := base
+	for n := 1; taken.Has(name); n++ {
+		name = fmt.Sprintf("%s-%d", base, n)
+	}
+	taken.Insert(name)
+	return name
+}
+
+// BuiltInLabels returns the labels with which the pool master or worker is created.
+func BuiltInLabels(pool string) map[string]string {
+	set := map[string]string{mcfgv1.BuiltInPoolLabel: "", mcfgv1.PoolNameLabelPrefix + pool: ""}
+	if pool == mcfgv1.MasterPool {
+		set[mcfgv1.RequiredForUpgradeLabel] = ""
+	}
+	return set
+}
+
+// poolLabels returns what selectors see of each pool. Master and worker are always
+// there: a pool that inherits from one must not lose anything while it is recreated.
+func poolLabels(pools []mcfgv1.MachineConfigPool) map[string]labels.Set {
+	known := map[string]labels.Set{mcfgv1.MasterPool: BuiltInLabels(mcfgv1.MasterPool), mcfgv1.WorkerPool: BuiltInLabels(mcfgv1.WorkerPool)}
+	for i := range pools {
+		if pool := &pools[i]; render.CheckPoolName(pool.Name) == nil {
+			known[pool.Name] = labels.Merge(labels.Set{mcfgv1.PoolNameLabelPrefix + pool.Name: ""}, pool.Labels)
+		}
+	}
+	return known
+}
+
+func (s Source) selects(pool labels.Set) bool {
+	selector, err := metav1.LabelSelectorAsSelector(s.pools)
+	return err == nil && selector.Matches(pool)
+}
+
+// key orders sources as MachineConfigs are: those for worker first, so that the
+// more particular ones win, and then by name.
+func (s Source) key(pools map[string]labels.Set) string {
+	if s.selects(pools[mcfgv1.WorkerPool]) {
+		return "1-" + s.Object.GetName()
+	}
+	return "2-" + s.Object.GetName()
+}
+
+func (s Source) config(name string, at slot, key string) (config mcfgv1.MachineConfig, err error) {
+	document := ignition.Empty()
+	if document.Storage.Files, err = s.files(key); err != nil {
+		return config, err
+	}
+	config.ObjectMeta = metav1.ObjectMeta{
+		Name: name,
+		Annotations: map[string]string{
+			v1alpha1.SourceAnnotation:        at.source,
+			v1alpha1.ForPoolAnnotation:       at.pool,
+			v1alpha1.MergeAsAnnotation:       at.baseName() + "-" + key,
+			v1alpha1.GeneratedFromAnnotation: fmt.Sprintf("%s/%d", s.Object.GetUID(), s.Object.GetGeneration()),
+		},
+		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(s.Object, mcfgv1.GroupVersion.WithKind(s.Kind))},
+	}
+	if len(validation.IsValidLabelValue(at.pool)) == 0 {
+		config.Labels = map[string]string{mcfgv1.RoleLabel: at.pool}
+	} else {
+		// No pool is rendered from a config that has no label at all.
+		config.Labels = map[string]string{v1alpha1.ForPoolAnnotation: ""}
+	}
+	config.Spec.Config.Raw, err = json.Marshal(document)
+	return config, err
+}

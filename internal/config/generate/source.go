@@ -1,0 +1,102 @@
+package generate
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/config/generate/crio"
+	"github.com/machinist-dev/machinist/internal/config/ignition"
+	"github.com/machinist-dev/machinist/internal/config/kubelet"
+)
+
+// The kinds that MachineConfigs are generated from.
+const (
+	KindKubelet = "KubeletConfig"
+	KindRuntime = "ContainerRuntimeConfig"
+)
+
+// Object is a KubeletConfig or a ContainerRuntimeConfig.
+type Object interface {
+	metav1.Object
+	runtime.Object
+}
+
+// Source is what the two kinds have in common.
+type Source struct {
+	Object Object
+	Kind   string
+	// Status points into Object.
+	Status *mcfgv1.SourceStatus
+	// Invalid and Warnings are set by validate.Sources.
+	Invalid  error
+	Warnings []string
+
+	pools *metav1.LabelSelector
+	// files returns the files of a valid source. Its key orders it among the others.
+	files func(key string) ([]types.File, error)
+}
+
+func (s Source) String() string { return s.Kind + "/" + s.Object.GetName() }
+
+// HasSelector reports whether the source says anything about pools.
+func (s Source) HasSelector() bool { return s.pools != nil }
+
+// UncheckedSources is for validate.Sources. It sorts objects by kind and name. One that is on its way out is gone.
+func UncheckedSources(kubelets []mcfgv1.KubeletConfig, runtimes []mcfgv1.ContainerRuntimeConfig) []Source {
+	var sources []Source
+	for i := range kubelets {
+		k := &kubelets[i]
+		sources = append(sources, Source{
+			Object: k, Kind: KindKubelet, Status: &k.Status, pools: k.Spec.MachineConfigPoolSelector,
+			files: func(key string) ([]types.File, error) { return kubeletFiles(k.Spec, key) },
+		})
+	}
+	for i := range runtimes {
+		r := &runtimes[i]
+		sources = append(sources, Source{
+			Object: r, Kind: KindRuntime, Status: &r.Status, pools: r.Spec.MachineConfigPoolSelector,
+			files: func(string) ([]types.File, error) { return runtimeFiles(r.Spec), nil },
+		})
+	}
+	slices.SortFunc(sources, func(a, b Source) int { return cmp.Compare(a.String(), b.String()) })
+	return slices.DeleteFunc(sources, func(s Source) bool { return s.Object.GetDeletionTimestamp() != nil })
+}
+
+// kubeletFiles gives each source a file of its own, since files do not combine in a merge.
+func kubeletFiles(spec mcfgv1.KubeletConfigSpec, key string) ([]types.File, error) {
+	settings, err := kubelet.Of(spec)
+	if err != nil || len(settings) == 0 {
+		return nil, err
+	}
+	data, err := settings.DropIn()
+	// An object's name may be longer than a file's.
+	if limit := 200; len(key) > limit {
+		key = fmt.Sprintf("%s-%.8x", key[:limit], sha256.Sum256([]byte(key)))
+	}
+	// No suffix follows the name: it would sort "a" after "a-b".
+	return []types.File{file(change.KubeletConfigDir+"/"+key, 0o600, data)}, err
+}
+
+func runtimeFiles(spec mcfgv1.ContainerRuntimeConfigSpec) []types.File {
+	var files []types.File
+	for path, contents := range crio.Files(*spec.ContainerRuntimeConfig) {
+		files = append(files, file(path, 0o644, []byte(contents)))
+	}
+	slices.SortFunc(files, func(a, b types.File) int { return cmp.Compare(a.Path, b.Path) })
+	return files
+}
+
+func file(path string, mode int, data []byte) types.File {
+	return types.File{
+		Node:          types.Node{Path: path},
+		FileEmbedded1: types.FileEmbedded1{Mode: &mode, Contents: ignition.Inline(data)},
+	}
+}

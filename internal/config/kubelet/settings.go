@@ -1,0 +1,107 @@
+// Package kubelet knows the kubelet's settings: how a KubeletConfig spells
+// them, how they combine, and which of them a running node cannot take.
+package kubelet
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	kubeletv1beta1 "k8s.io/kubelet/config/v1beta1"
+	kjson "sigs.k8s.io/json"
+	"sigs.k8s.io/yaml"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+)
+
+// Kind is that of the kubelet's configuration file.
+const Kind = "KubeletConfiguration"
+
+// APIVersion is that of the kubelet's configuration file.
+const APIVersion = kubeletv1beta1.GroupName + "/v1beta1"
+
+// Settings are part of a KubeletConfiguration, as a JSON object. The kubelet's
+// own type cannot hold a part: it does not tell false and 0 from unset.
+type Settings map[string]any
+
+// Parse reads settings from YAML or JSON. Nulls count as unset: in a drop-in, one
+// would take the node's own value away.
+func Parse(data []byte) (Settings, error) {
+	var settings Settings
+	data, err := yaml.YAMLToJSON(data)
+	if err != nil || kjson.UnmarshalCaseSensitivePreserveInts(data, &settings) != nil {
+		// The parsers' messages quote the input.
+		return nil, errors.New("is not an object of the kubelet's settings")
+	}
+	return Merge(settings), nil
+}
+
+// Of returns all that a KubeletConfig sets.
+func Of(spec mcfgv1.KubeletConfigSpec) (Settings, error) {
+	own := Settings{}
+	if spec.KubeletConfig != nil {
+		var err error
+		if own, err = Parse(spec.KubeletConfig.Raw); err != nil {
+			return nil, err
+		}
+	}
+	maps.DeleteFunc(own, func(name string, _ any) bool {
+		return name == "apiVersion" || name == "kind" || Reserved(name) != ""
+	})
+	var verbosity Settings
+	if spec.LogLevel != nil {
+		verbosity = Settings{"logging": map[string]any{"verbosity": int64(*spec.LogLevel)}}
+	}
+	return Merge(tlsSettings(spec.TLSSecurityProfile), own, verbosity), nil
+}
+
+// Reserved says why a KubeletConfig may not have a setting, if it may not.
+func Reserved(name string) (why string) {
+	switch name {
+	case "cgroupDriver":
+		return "it has to agree with the container runtime's"
+	case "clusterDNS", "clusterDomain":
+		return "it has to agree with the cluster's DNS service"
+	case "staticPodPath":
+		return "the control plane runs from there"
+	}
+	return ""
+}
+
+// Merge lays settings over each other as the kubelet does with its drop-ins:
+// objects combine key by key, and for anything else the last value wins.
+func Merge(layers ...Settings) Settings {
+	merged := Settings{}
+	for _, layer := range layers {
+		for name, value := range layer {
+			if object, ok := value.(map[string]any); ok {
+				below, _ := merged[name].(map[string]any)
+				merged[name] = map[string]any(Merge(below, object))
+			} else if value != nil {
+				merged[name] = value
+			}
+		}
+	}
+	return merged
+}
+
+// Get returns the value at a path such as "logging.verbosity", or nil.
+func (s Settings) Get(path string) any {
+	var value any = map[string]any(s)
+	for name := range strings.SplitSeq(path, ".") {
+		object, _ := value.(map[string]any)
+		value = object[name]
+	}
+	return value
+}
+
+// Names returns the names of the settings, sorted.
+func (s Settings) Names() []string { return slices.Sorted(maps.Keys(s)) }
+
+// DropIn returns the settings as a file for the kubelet's --config-dir.
+func (s Settings) DropIn() ([]byte, error) {
+	data, err := json.MarshalIndent(Merge(s, Settings{"apiVersion": APIVersion, "kind": Kind}), "", "  ")
+	return append(data, '\n'), err
+}

@@ -1,0 +1,30 @@
+package manifest_test
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/config/manifest"
+	"github.com/machinist-dev/machinist/test/fixture"
+)
+
+var _ = DescribeTable("After a server-side apply, a pool's nodeSelector", func(owned, spec, want string) {
+	stored := fixture.Pool("gpu")
+	stored.Spec.NodeSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"a": "1"}}
+	stored.ManagedFields = []metav1.ManagedFieldsEntry{{Operation: metav1.ManagedFieldsOperationApply, FieldsV1: metav1.NewFieldsV1(owned)}}
+
+	after, verdict := read(head+"kind: MachineConfigPool\nmetadata: {name: gpu}\n"+spec).
+		Over(manifest.Objects{Pools: []mcfgv1.MachineConfigPool{*stored}}, nil, nil)
+	Expect(verdict.Err()).NotTo(HaveOccurred())
+	Expect(metav1.FormatLabelSelector(after.Pools[0].Spec.NodeSelector)).To(Equal(want))
+	Expect(after.Pools[0].Spec.MachineConfigSelector).To(Equal(stored.Spec.MachineConfigSelector))
+},
+	Entry("is replaced whole", `{"f:spec":{"f:nodeSelector":{}}}`, "spec: {nodeSelector: {matchLabels: {b: '2'}}}", "b=2"),
+	Entry("is replaced by one of another form", `{"f:spec":{"f:nodeSelector":{}}}`,
+		"spec: {nodeSelector: {matchExpressions: [{key: b, operator: Exists}]}}", "b"),
+	Entry("stays if it is given again", `{"f:spec":{"f:nodeSelector":{}}}`, "spec: {nodeSelector: {matchLabels: {a: '1'}}}", "a=1"),
+	Entry("stays if an empty spec was applied", `{"f:spec":{}}`, "spec: {paused: true}", "a=1"),
+	Entry("stays if no spec was applied", `{"f:metadata":{"f:labels":{"f:x":{}}}}`, "", "a=1"),
+)

@@ -1,0 +1,54 @@
+package poolspec
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+)
+
+// Limit is how many of a pool's nodes may be out at once.
+type Limit struct {
+	// Nodes is the limit in force.
+	Nodes int
+	// Asked is what maxUnavailable comes to. It exceeds Nodes where etcd's
+	// quorum cannot spare that many.
+	Asked int
+}
+
+// LimitOf works out the limit of a pool with that many members. Quorums can lower it
+// further for single nodes, in any pool.
+func LimitOf(pool *mcfgv1.MachineConfigPool, members int) (Limit, error) {
+	asked, err := scale(pool.Spec.MaxUnavailable, members)
+	if err != nil {
+		return Limit{}, err
+	}
+	limit := Limit{Nodes: max(asked, 1), Asked: max(asked, 1)}
+	if pool.Name == mcfgv1.MasterPool {
+		limit.Nodes = min(limit.Nodes, QuorumSpare(members))
+	}
+	return limit, nil
+}
+
+// QuorumSpare is how many of that many control-plane nodes may be out. One of one or two
+// has to be, or they could never be updated.
+func QuorumSpare(nodes int) int { return max(1, (nodes-1)/2) }
+
+// scale is stricter than intstr's own scaling, which takes "-5%" and "500%".
+func scale(value *intstr.IntOrString, members int) (int, error) {
+	if value == nil {
+		return 1, nil
+	}
+	if value.Type == intstr.Int && value.IntVal >= 0 {
+		return int(value.IntVal), nil
+	}
+	digits, isPercent := strings.CutSuffix(value.StrVal, "%")
+	if percent, err := strconv.Atoi(digits); isPercent && err == nil && percent >= 0 && percent <= 100 {
+		return members * percent / 100, nil
+	}
+	return 0, fmt.Errorf("spec.maxUnavailable: %q is neither a number of nodes, such as 2 (no quotes), nor a percentage up to 100%%",
+		value.String())
+}

@@ -1,0 +1,162 @@
+package render
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/config/ignition"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+)
+
+const defaultKernel = "default"
+
+// Fault is one thing that is wrong with one MachineConfig. Its path starts at
+// the object's root.
+type Fault struct {
+	Config string
+	ignition.Fault
+}
+
+func (f Fault) String() string {
+	if f.Config == "" {
+		return f.Fault.String()
+	}
+	return fmt.Sprintf("MachineConfig %q: %s", f.Config, f.Fault)
+}
+
+// Faults is the error that lists all that is wrong with a pool's inputs, one
+// fault to a line.
+type Faults []Fault
+
+func (fs Faults) Error() string {
+	lines := make([]string, len(fs))
+	for i, f := range fs {
+		lines[i] = f.String()
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Input is a MachineConfig that has been through Check.
+type Input struct {
+	*mcfgv1.MachineConfig
+	// Paths are those that it sets on a host, each with the field that sets it.
+	Paths map[string]string
+
+	parsed *types.Config
+}
+
+// Check finds all that is wrong with a config, whatever it is merged with and
+// whichever host it is given to.
+func Check(config *mcfgv1.MachineConfig, more ...ignition.Check) (Input, ignition.Faults) {
+	in := Input{MachineConfig: config, Paths: map[string]string{}}
+	faults := CheckMetadata(config)
+	if size := sizeOf(config); size > MaxObjectSize {
+		return in, append(faults, ignition.Fault{Path: "spec", Cause: fmt.Sprintf(
+			"is %d bytes, and the limit for an object is %d; compress large files with gzip, or ship them in a package or image", size, MaxObjectSize)})
+	}
+	if !slices.Contains([]string{"", defaultKernel, "realtime", "64k-pages"}, config.Spec.KernelType) {
+		faults = append(faults, ignition.Fault{Path: "spec.kernelType", Cause: "must be default, realtime or 64k-pages"})
+	}
+	faults = append(faults, change.CheckFields(config.Spec)...)
+
+	notePaths := func(written types.Config) ignition.Faults {
+		for field, entry := range change.Entries(written) {
+			in.Paths[entry.Path] = "spec.config." + field
+		}
+		return nil
+	}
+	parsed, err := ignition.Parse(config.Spec.Config.Raw, append([]ignition.Check{change.CheckIgnition, notePaths}, more...)...)
+	found, _ := errors.AsType[ignition.Faults](err)
+	in.parsed = &parsed
+	return in, append(faults, found.Below("spec.config")...)
+}
+
+func sizeOf(config *mcfgv1.MachineConfig) int {
+	size := len(config.Spec.Config.Raw)
+	for _, text := range slices.Concat(config.Spec.KernelArguments, config.Spec.Extensions) {
+		size += len(text) + len(`"",`)
+	}
+	return size
+}
+
+// CheckMetadata finds what an API server would refuse in any object's metadata.
+func CheckMetadata(object metav1.Object) ignition.Faults {
+	var faults ignition.Faults
+	addf := func(path, format string, args ...any) {
+		faults = append(faults, ignition.Fault{Path: path, Cause: fmt.Sprintf(format, args...)})
+	}
+	if name := object.GetName(); name == "" {
+		addf("metadata.name", "is missing")
+	} else if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		addf("metadata.name", "must be 1 to 253 lower-case letters, digits, dashes and dots, with a letter or digit at each end")
+	}
+	const rule = "at most 63 letters, digits and -_. with a letter or digit at each end"
+	for _, key := range slices.Sorted(maps.Keys(object.GetLabels())) {
+		if len(validation.IsQualifiedName(key)) > 0 {
+			addf("metadata.labels", "%s must be an optional domain and /, then %s", message.Key(key), rule)
+		} else if value := object.GetLabels()[key]; len(validation.IsValidLabelValue(value)) > 0 {
+			addf("metadata.labels."+key, "must be %s", rule)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(object.GetAnnotations())) {
+		if len(validation.IsQualifiedName(strings.ToLower(key))) > 0 {
+			addf("metadata.annotations", "%s must be an optional domain and /, then %s", message.Key(key), rule)
+		}
+	}
+	if err := apivalidation.ValidateAnnotationsSize(object.GetAnnotations()); err != nil {
+		addf("metadata.annotations", "%v", err)
+	}
+	return faults
+}
+
+// CheckPoolName refuses a name that leaves no room for the rest of a rendered config's.
+func CheckPoolName(pool string) error {
+	const rest = len("rendered--") + 32
+	if over := len(pool) + rest - validation.DNS1123SubdomainMaxLength; over > 0 {
+		return fmt.Errorf("metadata.name: is %d characters too long to be part of a rendered config's name", over)
+	}
+	return nil
+}
+
+// blame traces the faults of a merged config, which come from combining sound
+// inputs, to the last input that has the entry concerned.
+func blame(found ignition.Faults, merged types.Config, inputs []Input) error {
+	// A file in storage and a unit may clash at one path.
+	type claim struct {
+		path string
+		unit bool
+	}
+	claimants, claims := map[claim]Input{}, map[string]claim{}
+	for _, in := range inputs {
+		for path, field := range in.Paths {
+			claimants[claim{path, strings.HasPrefix(field, "spec.config.systemd.")}] = in
+		}
+	}
+	for field, entry := range change.Entries(merged) {
+		claims[field] = claim{entry.Path, entry.Unit != ""}
+	}
+	var faults Faults
+	for _, f := range found {
+		end := strings.LastIndex(f.Path, "]") + 1
+		c := claims[f.Path[:end]]
+		from, ok := claimants[c]
+		if !ok {
+			return fmt.Errorf("the merged config is invalid: %w", found.Below("spec.config"))
+		}
+		faults = append(faults, Fault{from.Name, ignition.Fault{
+			Path:  from.Paths[c.path] + f.Path[end:],
+			Cause: f.Cause + ", once merged with the pool's other configs",
+		}})
+	}
+	return faults
+}

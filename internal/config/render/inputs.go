@@ -1,0 +1,54 @@
+package render
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/kube/labelselector"
+)
+
+// ErrSelectingAll is the fault of a pool whose machineConfigSelector is empty.
+var ErrSelectingAll = errors.New("spec.machineConfigSelector: is empty, which would select every MachineConfig; select a role")
+
+// Selector returns the selector of a pool's inputs.
+func Selector(pool *mcfgv1.MachineConfigPool) (labels.Selector, error) {
+	if pool.Spec.MachineConfigSelector == nil {
+		return nil, errors.New("spec.machineConfigSelector: is missing, so nothing is selected; select a role")
+	}
+	selector, err := labelselector.Parse("spec.machineConfigSelector", pool.Spec.MachineConfigSelector)
+	if err != nil {
+		return nil, err
+	}
+	if selector.Empty() {
+		return nil, ErrSelectingAll
+	}
+	return selector, nil
+}
+
+// IsInput reports whether a pool with this selector merges the config. A
+// rendered config is never an input, though a selector with NotIn matches it.
+func IsInput(selector labels.Selector, config metav1.Object) bool {
+	_, rendered := PoolOf(config.GetName())
+	return !rendered && selector.Matches(labels.Set(config.GetLabels()))
+}
+
+// InOrder puts the configs of role worker first, so that a custom pool's own
+// configs win over those that it inherits, and otherwise sorts by name.
+func InOrder(inputs []Input) []Input {
+	rank := func(c Input) int {
+		if c.Labels[mcfgv1.RoleLabel] == mcfgv1.WorkerPool {
+			return 0
+		}
+		return 1
+	}
+	name := func(c Input) string { return cmp.Or(c.Annotations[v1alpha1.MergeAsAnnotation], c.Name) }
+	return slices.SortedStableFunc(slices.Values(inputs), func(a, b Input) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(name(a), name(b)), cmp.Compare(a.Name, b.Name))
+	})
+}

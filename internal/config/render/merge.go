@@ -1,0 +1,183 @@
+// Package render turns the MachineConfigs that a pool selects into one rendered
+// config, and names it after its content. It is the only renderer.
+package render
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+	"k8s.io/utils/ptr"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/config/ignition"
+)
+
+const (
+	// MaxObjectSize is etcd's default limit on a request.
+	MaxObjectSize = 1536 << 10
+	// MaxSize bounds a rendered spec as JSON. It leaves room for the object's metadata.
+	MaxSize = MaxObjectSize - 8<<10
+)
+
+// Rendered is the result of a merge.
+type Rendered struct {
+	Name string
+	Spec mcfgv1.MachineConfigSpec
+	// Sources names the inputs in merge order. Later ones win.
+	Sources []string
+}
+
+// Render checks and merges a pool's inputs, given in any order. When inputs are
+// at fault, the error is of type Faults.
+func Render(pool string, configs []mcfgv1.MachineConfig) (Rendered, error) {
+	var (
+		inputs []Input
+		faults Faults
+	)
+	for i := range configs {
+		in, found := Check(&configs[i])
+		inputs = append(inputs, in)
+		for _, f := range found {
+			faults = append(faults, Fault{in.Name, f})
+		}
+	}
+	if len(faults) > 0 {
+		slices.SortStableFunc(faults, func(a, b Fault) int { return cmp.Compare(a.Config, b.Config) })
+		return Rendered{}, append(faults, unlabelled(InOrder(inputs))...)
+	}
+	return Merge(pool, inputs)
+}
+
+// Merge is Render for inputs in which Check has found no fault.
+func Merge(pool string, inputs []Input) (Rendered, error) {
+	if len(inputs) == 0 {
+		return Rendered{}, errors.New("spec.machineConfigSelector: selects no MachineConfig; a custom pool normally selects the role worker as well as its own")
+	}
+	if err := CheckPoolName(pool); err != nil {
+		return Rendered{}, err
+	}
+	inputs = InOrder(inputs)
+	if faults := unlabelled(inputs); len(faults) > 0 {
+		return Rendered{}, faults
+	}
+	merged, result := mergeIgnition(inputs), Rendered{Spec: mergeFields(inputs)}
+	for _, in := range inputs {
+		result.Sources = append(result.Sources, in.Name)
+	}
+	var err error
+	if result.Spec.Config.Raw, err = json.Marshal(merged); err != nil {
+		return Rendered{}, err
+	}
+	if err := checkSize(result.Spec, inputs); err != nil {
+		return Rendered{}, err
+	}
+	parsed, err := ignition.Parse(result.Spec.Config.Raw, change.CheckIgnition)
+	if found, ok := errors.AsType[ignition.Faults](err); ok {
+		return Rendered{}, blame(found, merged, inputs)
+	}
+	if _, err := (change.Config{Spec: result.Spec, Ignition: parsed}).KernelArguments(); err != nil {
+		return Rendered{}, fmt.Errorf("the merged config is invalid: %w", err)
+	}
+	digest, err := digestOf(result.Spec, parsed)
+	result.Name = nameOf(pool, digest)
+	return result, err
+}
+
+// unlabelled refuses the configs that a selector has matched by what they lack.
+func unlabelled(inputs []Input) Faults {
+	var faults Faults
+	for _, in := range inputs {
+		if len(in.Labels) == 0 {
+			faults = append(faults, Fault{in.Name, ignition.Fault{
+				Path: "metadata.labels", Cause: "is empty; set " + mcfgv1.RoleLabel + " to say which pools the config is for",
+			}})
+		}
+	}
+	return faults
+}
+
+func mergeIgnition(inputs []Input) types.Config {
+	configs := make([]types.Config, len(inputs))
+	for i, in := range inputs {
+		configs[i] = *in.parsed
+	}
+	merged := ignition.Merge(configs...)
+	for i := range merged.Storage.Files {
+		// Ignition forbids overwrite on a file without a source.
+		if f := &merged.Storage.Files[i]; f.Overwrite == nil && f.Contents.Source != nil {
+			f.Overwrite = new(true)
+		}
+	}
+	// An empty value has now done its work of cancelling an earlier one.
+	for i := range merged.Systemd.Units {
+		if u := &merged.Systemd.Units[i]; ptr.Deref(u.Contents, "") == "" {
+			u.Contents = nil
+		}
+	}
+	for i := range merged.Passwd.Users {
+		if u := &merged.Passwd.Users[i]; ptr.Deref(u.PasswordHash, "") == "" {
+			u.PasswordHash = nil
+		}
+	}
+	return merged
+}
+
+func mergeFields(inputs []Input) mcfgv1.MachineConfigSpec {
+	spec := mcfgv1.MachineConfigSpec{KernelType: defaultKernel}
+	for _, in := range inputs {
+		spec.KernelArguments = appendFilled(spec.KernelArguments, in.Spec.KernelArguments)
+		spec.Extensions = appendFilled(spec.Extensions, in.Spec.Extensions)
+		spec.FIPS = spec.FIPS || in.Spec.FIPS
+		if in.Spec.KernelType != defaultKernel {
+			spec.KernelType = cmp.Or(in.Spec.KernelType, spec.KernelType)
+		}
+		// In a dump of an OpenShift cluster, generated configs name that cluster's OS.
+		if _, generated := in.Annotations[mcfgv1.GeneratedByControllerVersionAnnotation]; !generated {
+			spec.OSImageURL = cmp.Or(in.Spec.OSImageURL, spec.OSImageURL)
+			spec.BaseOSExtensionsContainerImage = cmp.Or(in.Spec.BaseOSExtensionsContainerImage, spec.BaseOSExtensionsContainerImage)
+		}
+	}
+	return spec
+}
+
+func appendFilled(list, more []string) []string {
+	for _, s := range more {
+		if strings.TrimSpace(s) != "" {
+			list = append(list, s)
+		}
+	}
+	return list
+}
+
+func checkSize(spec mcfgv1.MachineConfigSpec, inputs []Input) error {
+	raw, err := json.Marshal(spec)
+	if err != nil || len(raw) <= MaxSize {
+		return err
+	}
+	size := func(in Input) int { return sizeOf(in.MachineConfig) }
+	bySize := slices.SortedStableFunc(slices.Values(inputs), func(a, b Input) int { return cmp.Compare(size(b), size(a)) })
+	var largest []string
+	for _, in := range bySize[:min(3, len(bySize))] {
+		largest = append(largest, fmt.Sprintf("%q (%d bytes)", in.Name, size(in)))
+	}
+	return fmt.Errorf("the rendered config would be %d bytes, and the limit is %d; compress large files with gzip or move them out of the largest inputs: %s",
+		len(raw), MaxSize, strings.Join(largest, ", "))
+}
+
+// IsEmpty reports whether a spec asks nothing of a host. One that cannot be
+// parsed is not empty.
+func IsEmpty(spec mcfgv1.MachineConfigSpec) bool {
+	spec.BaseOSExtensionsContainerImage = ""
+	config, err := ignition.Parse(spec.Config.Raw)
+	if err != nil {
+		return false
+	}
+	form, err := canonical(spec, config)
+	return err == nil && len(form) == 0
+}

@@ -1,0 +1,72 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/coreos/ignition/v2/config/v3_5/types"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/config/ignition"
+	"github.com/machinist-dev/machinist/internal/config/kernelargs"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+)
+
+// Provision returns the config with which Ignition gives a new machine what a
+// rendered spec gives a running one, and what of the spec it cannot carry.
+func Provision(spec mcfgv1.MachineConfigSpec) (_ types.Config, lost ignition.Faults, _ error) {
+	parsed, err := change.Parse(spec)
+	if err != nil {
+		return types.Config{}, nil, err
+	}
+	arguments, err := parsed.KernelArguments()
+	if err != nil {
+		return types.Config{}, nil, err
+	}
+	config := parsed.Ignition
+	replaceAsHostsDo(&config.Storage)
+
+	var repeated []string
+	config.KernelArguments.ShouldExist = nil
+	for _, argument := range arguments {
+		word := types.KernelArgument(kernelargs.Quote(argument))
+		if slices.Contains(config.KernelArguments.ShouldExist, word) {
+			repeated = append(repeated, strconv.Quote(kernelargs.Masked(argument)))
+		} else {
+			config.KernelArguments.ShouldExist = append(config.KernelArguments.ShouldExist, word)
+		}
+	}
+
+	lose := func(set bool, path, cause string) {
+		if set {
+			lost = append(lost, ignition.Fault{Path: path, Cause: cause})
+		}
+	}
+	const later = "; the daemon or machinist apply does that once the machine runs"
+	lose(len(repeated) > 0, "spec.kernelArguments", "Ignition takes an argument only once, so it cannot repeat "+message.List(repeated, ", ")+later)
+	lose(len(spec.Extensions) > 0, "spec.extensions", "Ignition cannot install "+strings.Join(spec.Extensions, ", ")+later)
+	lose(spec.OSImageURL != "", "spec.osImageURL", "Ignition cannot change the OS image"+later)
+	lose(spec.FIPS, "spec.fips", "Ignition cannot turn FIPS mode on; install the OS in that mode")
+	lose(spec.KernelType != "" && spec.KernelType != defaultKernel, "spec.kernelType",
+		fmt.Sprintf("Ignition cannot change the kernel; install an OS with a %s kernel", spec.KernelType))
+	return config, lost, nil
+}
+
+// replaceAsHostsDo bridges two meanings of overwrite. Without it, Ignition fails
+// the boot where the image has a file. With it, Ignition empties a directory.
+func replaceAsHostsDo(storage *types.Storage) {
+	for i := range storage.Files {
+		if f := &storage.Files[i]; f.Contents.Source != nil {
+			f.Overwrite = new(true)
+		}
+	}
+	for i := range storage.Links {
+		storage.Links[i].Overwrite = new(true)
+	}
+	for i := range storage.Directories {
+		storage.Directories[i].Overwrite = nil
+	}
+}

@@ -1,0 +1,102 @@
+package render
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+)
+
+// A rendered config records what it was made from, so that two of them can be compared
+// after their MachineConfigs have changed or gone.
+
+const (
+	// A record may always be this large: MaxSize leaves room for it.
+	spareSize = 4 << 10
+	// maxSize is well within the API server's limit on an object's annotations.
+	maxSize = 128 << 10
+)
+
+// NoSources is the record of a host that has no config.
+const NoSources = "{}"
+
+// RecordSources returns a JSON object with a digest of each input, by name. It is empty
+// if it would not fit beside the rendered spec: a rollout must not fail for that.
+func RecordSources(inputs []mcfgv1.MachineConfig, rendered mcfgv1.MachineConfigSpec) string {
+	digests := make(map[string]string, len(inputs))
+	for i := range inputs {
+		spec, err := json.Marshal(inputs[i].Spec)
+		if err != nil {
+			return ""
+		}
+		sum := sha256.Sum256(spec)
+		digests[inputs[i].Name] = hex.EncodeToString(sum[:6])
+	}
+	record, err := json.Marshal(digests)
+	if err != nil || len(record) > maxSize {
+		return ""
+	}
+	if len(record) > spareSize {
+		if spec, err := json.Marshal(rendered); err != nil || len(spec)+len(record) > MaxSize {
+			return ""
+		}
+	}
+	return string(record)
+}
+
+// ChangedSources names the MachineConfigs that differ between two records, each with
+// what happened to it, in no order. It names none if either cannot be read.
+func ChangedSources(from, to string) []string {
+	var before, after map[string]string
+	if json.Unmarshal([]byte(from), &before) != nil || json.Unmarshal([]byte(to), &after) != nil {
+		return nil
+	}
+	var changes []string
+	for name, digest := range after {
+		if old, existed := before[name]; !existed {
+			changes = append(changes, name+" (added)")
+		} else if old != digest {
+			changes = append(changes, name+" (edited)")
+		}
+	}
+	for name := range before {
+		if _, remains := after[name]; !remains {
+			changes = append(changes, name+" (removed)")
+		}
+	}
+	return changes
+}
+
+// maxIDs bounds what a pool stores of one change.
+const maxIDs = 200
+
+// ChangeIDs identifies what changes from any of some records to another, in sorted order:
+// "+digest" for a MachineConfig that is added or edited, and "-digest" for one that is
+// removed. Names do not count, as each role has its own copy of a generated config.
+func ChangeIDs(from []string, to string) []string {
+	var after map[string]string
+	if json.Unmarshal([]byte(to), &after) != nil {
+		return nil
+	}
+	ids, kept := sets.New[string](), sets.New(slices.Collect(maps.Values(after))...)
+	for _, record := range from {
+		var before map[string]string
+		if json.Unmarshal([]byte(record), &before) != nil {
+			continue
+		}
+		for digest := range kept.Difference(sets.New(slices.Collect(maps.Values(before))...)) {
+			ids.Insert("+" + digest)
+		}
+		for name, digest := range before {
+			if _, edited := after[name]; !edited && !kept.Has(digest) {
+				ids.Insert("-" + digest)
+			}
+		}
+	}
+	return sets.List(ids)[:min(ids.Len(), maxIDs)]
+}

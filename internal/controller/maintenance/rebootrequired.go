@@ -1,0 +1,182 @@
+package maintenance
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/tools/events"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	logf "sigs.k8s.io/controller-runtime/pkg/log"
+
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/kube/nodecache"
+	"github.com/machinist-dev/machinist/internal/protocol"
+)
+
+// A distribution's "reboot required" flag becomes a NodeMaintenance, where the pool's RolloutPolicy asks for that.
+
+type rebootReconciler struct {
+	client   client.Client
+	live     client.Reader
+	recorder events.EventRecorder
+}
+
+// +kubebuilder:rbac:groups=machinist.dev,resources=nodemaintenances,verbs=get;list;watch;create;delete
+// +kubebuilder:rbac:groups=machinist.dev,resources=rolloutpolicies,verbs=get;list;watch
+// +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools,verbs=get;list;watch
+// +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+
+func (r *rebootReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	v, err := gatherReboot(ctx, r.client, req.Name)
+	if err == nil && v.next() != nothing {
+		// A cache can show the flag of the last boot beside the absence of its request.
+		v, err = gatherReboot(ctx, r.live, req.Name)
+	}
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	switch v.next() {
+	case ask:
+		err = r.ask(ctx, req.Name)
+	case remove:
+		err = r.client.Delete(ctx, v.request, client.Preconditions{UID: &v.request.UID, ResourceVersion: &v.request.ResourceVersion})
+	case distrust:
+		err = r.distrust(ctx, v)
+	case trust:
+		err = r.patch(ctx, v.node, func() { delete(v.node.Annotations, machinistv1.RebootRequiredIgnoredAnnotation) })
+	case nothing:
+	}
+	return ctrl.Result{}, client.IgnoreNotFound(err)
+}
+
+// rebootView is a node's flag, and what has been done about it.
+type rebootView struct {
+	// node and request are nil if there is none.
+	node    *corev1.Node
+	request *machinistv1.NodeMaintenance
+	// flagged says that the host wants a reboot, and ignored that one has not helped.
+	flagged, ignored bool
+	// enabled says that the policy of a flagged node's pool asks for reboots.
+	enabled bool
+}
+
+type step int
+
+const (
+	nothing step = iota
+	ask
+	remove
+	// distrust records that the flag has survived a reboot, and trust that it has gone since.
+	distrust
+	trust
+)
+
+func (v rebootView) next() step {
+	wanted := v.flagged && v.enabled && !v.ignored
+	switch {
+	case v.ignored && !v.flagged:
+		return trust
+	case v.request == nil && wanted:
+		return ask
+	case v.request == nil, v.request.Spec.Requester != machinistv1.RebootRequiredRequester, v.request.DeletionTimestamp != nil:
+		return nothing
+	}
+	switch phase := v.request.Status.Phase; {
+	case phase == machinistv1.MaintenanceCompleted && v.flagged && !v.ignored:
+		return distrust
+	case phase == machinistv1.MaintenanceCompleted, v.node == nil, !wanted && phase != machinistv1.MaintenanceRebooting:
+		return remove
+	default:
+		return nothing
+	}
+}
+
+// gatherReboot reads the request before the Node. The Node then has the flag of the
+// boot that completed the request, and any mark that was set before its removal.
+func gatherReboot(ctx context.Context, from client.Reader, name string) (rebootView, error) {
+	v := rebootView{node: &corev1.Node{}, request: &machinistv1.NodeMaintenance{}}
+	if err := from.Get(ctx, client.ObjectKey{Name: requestName(name)}, v.request); apierrors.IsNotFound(err) {
+		v.request = nil
+	} else if err != nil {
+		return rebootView{}, fmt.Errorf("reading the request: %w", err)
+	}
+	if err := from.Get(ctx, client.ObjectKey{Name: name}, v.node); apierrors.IsNotFound(err) {
+		return rebootView{request: v.request}, nil
+	} else if err != nil {
+		return rebootView{}, fmt.Errorf("reading the node: %w", err)
+	}
+	n := protocol.Of(v.node)
+	v.flagged, v.ignored = n.RebootRequired != "", metav1.HasAnnotation(v.node.ObjectMeta, machinistv1.RebootRequiredIgnoredAnnotation)
+	if !v.flagged || n.Excluded {
+		return v, nil
+	}
+
+	pools, err := nodecache.Pools(ctx, from)
+	if err != nil {
+		return rebootView{}, err
+	}
+	policy := &machinistv1.RolloutPolicy{}
+	if pool := poolspec.NewResolver(pools).Assign(v.node).Pool; pool != "" {
+		if err := from.Get(ctx, client.ObjectKey{Name: pool}, policy); client.IgnoreNotFound(err) != nil {
+			return rebootView{}, fmt.Errorf("reading RolloutPolicy %s: %w", pool, err)
+		}
+	}
+	v.enabled = policy.Spec.RebootWhenRequired
+	return v, nil
+}
+
+// requestName is the same for every leader, so that a node has at most one request.
+func requestName(node string) string {
+	name := "reboot-required-" + node
+	if len(name) <= validation.DNS1123SubdomainMaxLength {
+		return name
+	}
+	sum := sha256.Sum256([]byte(node))
+	return fmt.Sprintf("%s-%x", strings.TrimRight(name[:200], ".-"), sum[:8])
+}
+
+func (r *rebootReconciler) ask(ctx context.Context, node string) error {
+	err := r.client.Create(ctx, &machinistv1.NodeMaintenance{
+		ObjectMeta: metav1.ObjectMeta{Name: requestName(node)},
+		Spec: machinistv1.NodeMaintenanceSpec{
+			NodeName: node, Action: machinistv1.MaintenanceReboot,
+			Requester: machinistv1.RebootRequiredRequester, Reason: "The host says that it needs a reboot",
+		},
+	})
+	if err != nil {
+		return fmt.Errorf("creating the request: %w", err)
+	}
+	logf.FromContext(ctx).Info("Asked for the reboot that a host needs")
+	return nil
+}
+
+func (r *rebootReconciler) distrust(ctx context.Context, v rebootView) error {
+	notes := v.node.Annotations
+	err := r.patch(ctx, v.node, func() {
+		notes[machinistv1.RebootRequiredIgnoredAnnotation] = notes[machinistv1.RebootRequiredAnnotation]
+	})
+	if err == nil {
+		r.recorder.Eventf(v.node, nil, corev1.EventTypeWarning, "RebootStillRequired", "Reboot",
+			"The host still says that it needs a reboot, just after one. It gets no other until its flag has gone, "+
+				"or the Node's annotation %s is removed", machinistv1.RebootRequiredIgnoredAnnotation)
+	}
+	return err
+}
+
+func (r *rebootReconciler) patch(ctx context.Context, node *corev1.Node, edit func()) error {
+	before := node.DeepCopy()
+	edit()
+	if err := r.client.Patch(ctx, node, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+		return fmt.Errorf("patching the node: %w", err)
+	}
+	return nil
+}

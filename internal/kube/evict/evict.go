@@ -1,0 +1,187 @@
+// Package evict empties a node in short passes. It keeps nothing between
+// them, so a drain survives a change of leader and never blocks a worker.
+package evict
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/kube/requeue"
+)
+
+const (
+	// passTimeout bounds the time that one node can take from the others.
+	passTimeout = 10 * time.Second
+	// concurrency bounds the evictions in flight for one node.
+	concurrency = 4
+)
+
+// Evictor evicts pods through the Eviction API, which honours PodDisruptionBudgets.
+type Evictor struct {
+	Client kubernetes.Interface
+	// SparedNamespace and SparedLabels pick out pods that are never evicted.
+	SparedNamespace string
+	SparedLabels    labels.Selector
+}
+
+// Result is what a pass leaves on the node. Each text names a pod.
+type Result struct {
+	// Blocked says, for each pod that will not leave by itself, why not.
+	Blocked []string
+	// Terminating are the pods that are shutting down.
+	Terminating []string
+	// Left says, for each pod that the drain has given up on, why.
+	Left []string
+	// Staying are the pods that go on using their volumes after the drain.
+	Staying []*corev1.Pod
+}
+
+// Empty reports whether no pod is left to wait for.
+func (r Result) Empty() bool { return len(r.Blocked)+len(r.Terminating) == 0 }
+
+// Pass asks each pod on a node to leave, and returns without waiting for any.
+func (e Evictor) Pass(ctx context.Context, d Drain, now time.Time) (Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+
+	list, err := e.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector("spec.nodeName", d.Node.Name).String(),
+	})
+	if err != nil {
+		return Result{}, fmt.Errorf("listing the pods to evict: %w", err)
+	}
+	result, pods := e.classify(d, list.Items, now)
+
+	obstacles := make([]string, len(pods))
+	// A server in trouble is not sent the other evictions as well.
+	var failed atomic.Bool
+	var group errgroup.Group
+	group.SetLimit(concurrency)
+	for i, pod := range pods {
+		group.Go(func() (err error) {
+			if !failed.Load() {
+				obstacles[i], err = e.evict(ctx, pod)
+				failed.CompareAndSwap(false, err != nil)
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return Result{}, err
+	}
+	for i, obstacle := range obstacles {
+		if obstacle == "" {
+			result.Terminating = append(result.Terminating, nameOf(pods[i])+" to terminate")
+		} else {
+			result.Blocked = append(result.Blocked, obstacle)
+		}
+	}
+	return result, nil
+}
+
+// classify returns the pods to evict, and the result for all others.
+func (e Evictor) classify(d Drain, pods []corev1.Pod, now time.Time) (r Result, toEvict []*corev1.Pod) {
+	for i := range pods {
+		pod, how := &pods[i], ignore
+		if !e.spared(pod) {
+			how = d.treat(pod, now)
+		}
+		switch how {
+		case evict:
+			toEvict = append(toEvict, pod)
+		case awaitCompletion:
+			r.Blocked = append(r.Blocked, awaited(pod))
+		case awaitTermination:
+			if isOverdue(pod, now) {
+				r.Blocked = append(r.Blocked, terminating(pod, now))
+			} else {
+				r.Terminating = append(r.Terminating, terminating(pod, now))
+			}
+		case leaveReturned:
+			r.Left = append(r.Left, nameOf(pod)+" came in spite of the cordon, and would only be replaced")
+			r.Staying = append(r.Staying, pod)
+		case leaveStuck:
+			r.Left = append(r.Left, nameOf(pod)+" is past its grace period, and the node is not Ready to remove it")
+			r.Staying = append(r.Staying, pod)
+		case ignore:
+			if !finished(pod) {
+				r.Staying = append(r.Staying, pod)
+			}
+		}
+	}
+	return r, toEvict
+}
+
+func (e Evictor) spared(pod *corev1.Pod) bool {
+	return pod.Namespace == e.SparedNamespace && e.SparedLabels.Matches(labels.Set(pod.Labels))
+}
+
+// evict returns what keeps the pod from leaving, if anything. A refusal is an
+// answer to report, not an error to retry at once.
+func (e Evictor) evict(ctx context.Context, pod *corev1.Pod) (obstacle string, err error) {
+	name := nameOf(pod)
+	eviction := &policyv1.Eviction{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		// By UID, so that a successor of the same name on another node is safe.
+		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
+	}
+	// A budget's refusal can carry Retry-After, which the client would sit out.
+	err = e.Client.PolicyV1().RESTClient().Post().AbsPath("/api/v1").
+		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
+		MaxRetries(0).Body(eviction).Do(ctx).Error()
+
+	var refusal apierrors.APIStatus
+	switch {
+	case err == nil, apierrors.IsNotFound(err), apierrors.IsConflict(err):
+		return "", nil
+	case requeue.Throttled(err) && !apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause):
+		return "", fmt.Errorf("evicting %s: %w", name, err) // The server is overloaded, and says for how long.
+	case errors.As(err, &refusal):
+		return name + ": " + explain(refusal.Status()) + e.rivalBudgets(ctx, pod, refusal.Status()), nil
+	default:
+		return "", fmt.Errorf("evicting %s: %w", name, err)
+	}
+}
+
+// rivalBudgets names a pod's budgets if it has several. The Eviction API refuses
+// such a pod with an internal error, which names none.
+func (e Evictor) rivalBudgets(ctx context.Context, pod *corev1.Pod, status metav1.Status) string {
+	if status.Code != http.StatusInternalServerError {
+		return ""
+	}
+	budgets, err := e.Client.PolicyV1().PodDisruptionBudgets(pod.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return ""
+	}
+	if names := holders(pod, budgets.Items); len(names) > 1 {
+		return " (" + message.List(names, ", ") + ")"
+	}
+	return ""
+}
+
+// explain prefers a refusal's causes, which name the PodDisruptionBudget.
+func explain(status metav1.Status) string {
+	if status.Details == nil || len(status.Details.Causes) == 0 {
+		return status.Message
+	}
+	causes := make([]string, len(status.Details.Causes))
+	for i, cause := range status.Details.Causes {
+		causes[i] = cause.Message
+	}
+	return strings.Join(causes, "; ")
+}

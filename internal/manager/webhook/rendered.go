@@ -1,0 +1,103 @@
+package webhook
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/config/render"
+	"github.com/machinist-dev/machinist/internal/config/validate"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+)
+
+// +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigs;machineconfigpools,verbs=list;watch
+// +kubebuilder:rbac:groups="",resources=nodes,verbs=list
+
+// reviewRendered lets anyone create a rendered config, as a restore must, and put
+// back the spec that its name stands for.
+func reviewRendered(pool string, before, after *mcfgv1.MachineConfig) validate.Report {
+	if before != nil && equality.Semantic.DeepEqual(before.Spec, after.Spec) {
+		return validate.Report{}
+	}
+	if name, err := render.Name(pool, after.Spec); err == nil && name == after.Name {
+		return validate.Report{}
+	}
+	if before == nil {
+		return validate.Report{Warnings: []validate.Finding{{
+			Path: "metadata.name", Cause: "is that of a rendered config, so no pool merges it",
+		}}}
+	}
+	return validate.Report{Faults: []validate.Finding{{
+		Path:  "spec",
+		Cause: fmt.Sprintf("cannot be changed in a rendered config; change the MachineConfigs that pool %s selects", pool),
+	}}}
+}
+
+// reviewDeletion reads from the API server: a cache could still show the pool
+// whose deletion has brought the garbage collector here.
+func (r *reviewer) reviewDeletion(ctx context.Context, config *mcfgv1.MachineConfig) validate.Report {
+	if _, rendered := render.PoolOf(config.Name); !rendered || !config.DeletionTimestamp.IsZero() {
+		return validate.Report{}
+	}
+	// No node can use one that cannot be read.
+	if _, err := render.Digest(config.Spec); err != nil {
+		return validate.Report{}
+	}
+	var pools mcfgv1.MachineConfigPoolList
+	if err := r.live.List(ctx, &pools); err != nil {
+		return unchecked(fmt.Errorf("listing pools: %w", err))
+	}
+	if !hasLivingPool(config, pools.Items) {
+		return validate.Report{}
+	}
+	users := poolsUsing(config.Name, pools.Items)
+	if len(users) == 0 {
+		var nodes metav1.PartialObjectMetadataList
+		nodes.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("NodeList"))
+		if err := r.live.List(ctx, &nodes); err != nil {
+			return unchecked(fmt.Errorf("listing nodes: %w", err))
+		}
+		users = nodesUsing(config.Name, nodes.Items)
+	}
+	if len(users) == 0 {
+		return validate.Report{}
+	}
+	return validate.Report{Faults: []validate.Finding{{Cause: fmt.Sprintf(
+		"%s is in use by %s; to undo it, delete the MachineConfigs that it was made from, and it will be pruned in time",
+		config.Name, message.List(users, ", "))}}}
+}
+
+// hasLivingPool goes by the owner's UID where there is one, because master and
+// worker are made anew before the garbage collector gets to what they owned.
+func hasLivingPool(config *mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPool) bool {
+	name, _ := render.PoolOf(config.Name)
+	owner := metav1.GetControllerOf(config)
+	for _, pool := range pools {
+		if pool.Name == name {
+			return pool.DeletionTimestamp.IsZero() && (owner == nil || owner.UID == pool.UID)
+		}
+	}
+	return false
+}
+
+func poolsUsing(config string, pools []mcfgv1.MachineConfigPool) (users []string) {
+	for _, pool := range pools {
+		if pool.Spec.Configuration.Name == config || pool.Status.Configuration.Name == config {
+			users = append(users, "pool "+pool.Name)
+		}
+	}
+	return users
+}
+
+func nodesUsing(config string, nodes []metav1.PartialObjectMetadata) (users []string) {
+	for _, node := range nodes {
+		if node.Annotations[mcfgv1.CurrentConfigAnnotation] == config || node.Annotations[mcfgv1.DesiredConfigAnnotation] == config {
+			users = append(users, "node "+node.Name)
+		}
+	}
+	return users
+}

@@ -1,0 +1,167 @@
+package preview_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/config/manifest"
+	"github.com/machinist-dev/machinist/internal/config/render"
+	"github.com/machinist-dev/machinist/internal/rollout/preview"
+	"github.com/machinist-dev/machinist/test/fixture"
+)
+
+func TestPreview(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Preview")
+}
+
+var _ = Describe("A preview", func() {
+	var (
+		live   manifest.Objects
+		nodes  []corev1.Node
+		pool   *mcfgv1.MachineConfigPool
+		policy *machinistv1.RolloutPolicySpec
+	)
+	// render plays the manager, and returns the pool's new target.
+	render := func(inputs ...mcfgv1.MachineConfig) string {
+		rendered, err := render.Render("worker", inputs)
+		Expect(err).NotTo(HaveOccurred())
+		live.Configs = manifest.With(live.Configs, &mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: rendered.Name}, Spec: rendered.Spec})
+		for _, input := range inputs {
+			live.Configs = manifest.With(live.Configs, &input)
+		}
+		pool.Spec.Configuration.Name = rendered.Name
+		return rendered.Name
+	}
+	config := func(name, path string) *mcfgv1.MachineConfig {
+		return fixture.MachineConfig(name, "worker", fixture.File(path, "a=1\n"))
+	}
+	first, costly, cheap := config("first", "/etc/first"), config("costly", "/etc/costly"), config("cheap", "/etc/motd")
+	setAt := func(node *corev1.Node, name string) {
+		node.Annotations = map[string]string{
+			mcfgv1.StateAnnotation: string(mcfgv1.NodeDone), mcfgv1.CurrentConfigAnnotation: name, mcfgv1.DesiredConfigAnnotation: name,
+		}
+	}
+	taint := func(node *corev1.Node) {
+		setAt(node, "")
+		node.Spec.Taints = []corev1.Taint{{Key: machinistv1.UnconfiguredTaint, Effect: corev1.TaintEffectNoSchedule}}
+	}
+	adding := func(configs ...*mcfgv1.MachineConfig) preview.Change {
+		change := preview.Change{Before: live, After: live}
+		for _, c := range configs {
+			change.After.Configs = manifest.With(change.After.Configs, c)
+		}
+		return change
+	}
+	planOf := func(configs ...*mcfgv1.MachineConfig) preview.Pool {
+		GinkgoHelper()
+		report, err := adding(configs...).On(nodes)
+		Expect(err).NotTo(HaveOccurred())
+		return report.Pools[0]
+	}
+
+	BeforeEach(func() {
+		live = manifest.Objects{
+			Pools:           []mcfgv1.MachineConfigPool{*fixture.Pool("worker")},
+			RolloutPolicies: []machinistv1.RolloutPolicy{{ObjectMeta: metav1.ObjectMeta{Name: "worker"}}},
+		}
+		pool, policy = &live.Pools[0], &live.RolloutPolicies[0].Spec
+		pool.Spec.MaxUnavailable = new(intstr.FromInt32(3))
+		target := render(*first)
+		nodes = make([]corev1.Node, 6)
+		for i := range nodes {
+			nodes[i] = *fixture.Node(fmt.Sprint("w", i), "worker")
+			nodes[i].Labels["rack"] = fmt.Sprint(i / 2)
+			setAt(&nodes[i], target)
+		}
+	})
+
+	DescribeTable("names the action, and only the change that forces it", func(path string, action preview.Action) {
+		Expect(planOf(cheap, config("new", path)).Groups).To(ConsistOf(And(HaveField("Action", action), HaveField("ForcedBy", []string{path}))))
+	},
+		Entry(nil, "/etc/sysctl.d/a.conf", preview.Reload),
+		Entry(nil, "/etc/chrony.conf", preview.Restart),
+		Entry(nil, "/etc/containers/registries.conf", preview.Drain),
+		Entry(nil, "/etc/other", preview.Reboot),
+	)
+
+	DescribeTable("has waves and an estimate", func(prepare func(), waves []int, minutes int, measured bool) {
+		prepare()
+		Expect(planOf(costly)).To(And(
+			HaveField("Waves", waves), HaveField("Estimate", &preview.Estimate{Seconds: int64(minutes) * 60, Measured: measured})))
+	},
+		Entry("with a canary first", func() {}, []int{1, 3, 2}, 15, false),
+		Entry("from measurements", func() { pool.Status.Pace.DrainedSeconds = []int32{60} }, []int{1, 3, 2}, 3, true),
+		Entry("with a soak", func() { policy.Canary, policy.Soak = new(int32(2)), &metav1.Duration{Duration: time.Hour} }, []int{2, 3, 1}, 75, false),
+		Entry("with no canary for a proved config", func() { pool.Status.Proof.Proved = []string{planOf(costly).To} }, []int{3, 3}, 10, false),
+		Entry("rack by rack", func() { policy.TopologyKey = "rack" }, []int{1, 1, 2, 2}, 20, false),
+		Entry("in the budget that a cordon leaves", func() { nodes[0].Spec.Unschedulable = true }, []int{1, 2, 2}, 15, false),
+		Entry("in the whole budget while a new node is not ready", func() {
+			policy.Canary = new(int32(0))
+			for i := range 2 {
+				taint(&nodes[i])
+				nodes[i].Status.Conditions[0].Status = corev1.ConditionFalse
+			}
+		}, []int{3, 1}, 10, false),
+		Entry("with a new node on top of the budget", func() { policy.Canary = new(int32(0)); taint(&nodes[0]) }, []int{4, 2}, 10, false),
+	)
+
+	It("adopts all nodes into an empty target at once", func() {
+		live.Configs = nil
+		render(*fixture.MachineConfig("empty", "worker"))
+		for i := range nodes {
+			setAt(&nodes[i], "")
+		}
+		Expect(planOf()).To(And(HaveField("Waves", []int{6}), HaveField("Estimate", &preview.Estimate{Seconds: 30})))
+		Expect(planOf(cheap).Waves).To(Equal([]int{1, 3, 2}))
+	})
+
+	It("notes what would hold the rollout up, and who is left out", func() {
+		pool.Spec.Paused, policy.Windows = true, make([]machinistv1.Window, 1)
+		pool.Status.Proof.Halts = []mcfgv1.Halt{{Config: planOf(costly).To, Node: "w5"}}
+		nodes[0].Labels[machinistv1.ExcludeLabel], nodes[1].Annotations = "", nil
+		Expect(planOf(costly)).To(And(
+			HaveField("Groups", ConsistOf(HaveField("Nodes", []string{"w2", "w3", "w4", "w5"}))),
+			HaveField("Notes", ConsistOf(
+				HaveSuffix("exclude: w0"), HaveSuffix("itself: w1"), ContainSubstring("paused"), ContainSubstring("retry worker"), ContainSubstring("windows"))),
+		))
+	})
+
+	It("takes a reboot for a node whose config is gone", func() {
+		setAt(&nodes[0], "rendered-worker-gone")
+		Expect(planOf().Groups).To(ConsistOf(And(HaveField("Nodes", []string{"w0"}), HaveField("Action", preview.Reboot))))
+	})
+
+	It("fails over a pool that cannot be rendered only if the change bears on it", func() {
+		live.Configs = manifest.With(live.Configs, config("broken", "relative"))
+		Expect(planOf()).To(And(HaveField("Changed", false), HaveField("Notes", ConsistOf(ContainSubstring(`"broken"`)))))
+		_, err := adding(cheap).On(nodes)
+		Expect(err).To(MatchError(ContainSubstring("pool worker cannot be rendered")))
+	})
+
+	When("one node has taken an earlier change", func() {
+		BeforeEach(func() { setAt(&nodes[0], render(*first, *costly)) })
+
+		It("groups nodes by where they start", func() {
+			Expect(planOf(cheap)).To(And(HaveField("Diff", HaveLen(1)), HaveField("Groups", ConsistOf(
+				And(HaveField("Nodes", []string{"w0"}), HaveField("Action", preview.None), HaveField("Diff", BeEmpty())),
+				And(HaveField("Nodes", HaveLen(5)), HaveField("Action", preview.Reboot), HaveField("Diff", HaveLen(2))),
+			))))
+		})
+
+		It("counts only the reboots that this change brings", func() {
+			Expect(adding(cheap).Reboots(nodes)).To(BeEmpty())
+			Expect(adding(config("more", "/etc/more")).Reboots(nodes)).To(Equal(map[string]int{"worker": 6}))
+			Expect(adding(fixture.MachineConfig("costly", "worker")).Reboots(nodes)).To(Equal(map[string]int{"worker": 1}))
+		})
+	})
+})

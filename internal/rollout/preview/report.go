@@ -1,0 +1,110 @@
+// Package preview says what a change to a cluster's objects will do to its nodes.
+package preview
+
+import (
+	"slices"
+
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/config/diff"
+)
+
+// Version changes only if a field of a Report goes or changes its meaning.
+const Version = 1
+
+// Report is the output of `machinist plan`. docs/plan.md describes its JSON form, which is a promise.
+type Report struct {
+	Version int `json:"version"`
+	// Changed and Action sum up the pools'.
+	Changed  bool     `json:"changed"`
+	Action   Action   `json:"action"`
+	Pools    []Pool   `json:"pools"`
+	Warnings []string `json:"warnings"`
+}
+
+// Pool is what will happen in one pool.
+type Pool struct {
+	Name string `json:"name"`
+	// From is the pool's present target, or for a new pool that of worker.
+	From string `json:"from"`
+	To   string `json:"to"`
+	// Changed says that the pool gets another target, or that a node has yet to reach it.
+	Changed bool         `json:"changed"`
+	Action  Action       `json:"action"`
+	Diff    []diff.Entry `json:"diff"`
+	Groups  []Group      `json:"groups"`
+	// Blockers is nil if pods were not looked at.
+	Blockers []Blocker `json:"blockers"`
+	Waves    []int     `json:"waves"`
+	// Estimate is nil if no node would start.
+	Estimate *Estimate `json:"estimate"`
+	Notes    []string  `json:"notes"`
+}
+
+// Group is the nodes of a pool that start from the same config.
+type Group struct {
+	// From is empty for nodes that have had no config.
+	From   string   `json:"from"`
+	Nodes  []string `json:"nodes"`
+	Action Action   `json:"action"`
+	Steps  []string `json:"steps"`
+	// ForcedBy names the changes that cost that action.
+	ForcedBy []string `json:"forcedBy"`
+	// Diff is empty if the nodes start from where the pool's does.
+	Diff []diff.Entry `json:"diff"`
+}
+
+// Blocker is a pod that would hold a drain up now.
+type Blocker struct {
+	Node      string `json:"node"`
+	Namespace string `json:"namespace"`
+	Pod       string `json:"pod"`
+	// Budgets are the PodDisruptionBudgets that hold it. With none, it matches waitForPods.
+	Budgets []string `json:"budgets"`
+}
+
+// Estimate is how long a rollout takes if nothing holds it up.
+type Estimate struct {
+	Seconds int64 `json:"seconds"`
+	// Measured is false if any of it rests on assumed durations.
+	Measured bool `json:"measured"`
+}
+
+// Action is the most that a change asks of a node.
+type Action string
+
+// The kinds of Action, from the mildest.
+const (
+	None    Action = "none"
+	Reload  Action = "reload"
+	Restart Action = "restart"
+	Drain   Action = "drain"
+	Reboot  Action = "reboot"
+)
+
+// AtLeast reports whether an action disrupts as much as another, or more.
+func (a Action) AtLeast(other Action) bool {
+	order := []Action{None, Reload, Restart, Drain, Reboot}
+	return slices.Index(order, a) >= slices.Index(order, other)
+}
+
+func worse(a, b Action) Action {
+	if a.AtLeast(b) {
+		return a
+	}
+	return b
+}
+
+func actionOf(actions change.Actions) Action {
+	switch {
+	case actions.Has(change.Reboot):
+		return Reboot
+	case actions.Has(change.Drain):
+		return Drain
+	case actions.Has(change.Restart), actions.Has(change.TryRestart):
+		return Restart
+	case len(actions) > 0:
+		return Reload
+	default:
+		return None
+	}
+}

@@ -1,0 +1,86 @@
+package schedule_test
+
+import (
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/rollout/schedule"
+)
+
+func rack(name string) trait   { return func(n *schedule.Node) { n.Domain = name } }
+func tainted(n *schedule.Node) { n.Unconfigured = true }
+func fresh(n *schedule.Node)   { unadopted(n); tainted(n) }
+func wantsDrain(n *schedule.Node) {
+	sent(n)
+	n.State, n.Drain = mcfgv1.NodeWorking, "drain-b"
+}
+func slowDrain(n *schedule.Node) { n.Draining, n.DrainStarted = true, noon.Add(-time.Hour) }
+func deferred(until time.Time) trait {
+	return func(n *schedule.Node) { n.Deferred = protocol.Deferral{Config: "b", Until: until} }
+}
+
+func closed(p *schedule.Pool)    { p.Closed = true }
+func inPlace(p *schedule.Pool)   { p.InPlace = map[string]bool{"a": true} }
+func noDrain(p *schedule.Pool)   { p.Slots[0].NoDrain = true }
+func impatient(p *schedule.Pool) { p.DrainTimeout = time.Minute }
+func onX(p *schedule.Pool)       { p.Last = "x" }
+func provedA(p *schedule.Pool)   { p.Canaries, p.Proof.Proved = 1, []string{"a"} }
+func outlook(name string, o schedule.Outlook) func(*schedule.Pool) {
+	return func(p *schedule.Pool) { p.Outlooks = map[string]schedule.Outlook{name: o} }
+}
+
+var _ = DescribeTable("Decide, with a policy,", expectOutline,
+	Entry("keeps to one rack", with(pool(node("x", rack("1")), node("y", rack("2")), node("z", rack("1"))), func(p *schedule.Pool) { p.Limit = 3 }),
+		"x:U z:U", "x>b z>b"),
+	Entry("waits for its last node", with(held(node("x", rack("2"), draining), node("y", rack("1"))), roomForTwo), "x:U", ""),
+	Entry("finishes the rack that it has begun", pool(node("x", rack("1")), node("y", rack("2"), finished), node("z", rack("2"))), "z:U", "z>b"),
+	Entry("does not wait for a dead node", with(pool(node("x", rack("1"), notReady), node("y", rack("2"))), roomForTwo), "y:U", "y>b"),
+	Entry("leaves the manager's rack for last", with(pool(node("x", rack("1")), node("y", rack("1")), node("z", rack("2"))), onX), "z:U", "z>b"),
+
+	Entry("starts no drain outside the windows", with(pool(node("x")), closed, asks("r x own")), "", ""),
+	Entry("withdraws a slot that a window's end has overtaken", with(held(node("x")), closed), "x:U", "x"),
+	Entry("lets work in flight finish", with(held(node("x", draining)), closed), "x:U", ""),
+	Entry("adopts and serves requests at any hour", with(pool(node("x", unadopted), node("y")), emptyTarget, closed, asks("r y reboot")),
+		"x:A y:U", "x>b y>b[1 R]"),
+	Entry("leaves a config that a request has left behind", with(staying(node("x", lent)), closed), "x:M", "x[]"),
+	Entry("starts what needs no drain", with(pool(node("x")), closed, inPlace), "x:U-nodrain", "x>b"),
+	Entry("calls it back if the daemon wants one", with(held(node("x", wantsDrain)), closed, inPlace, noDrain), "x:U-nodrain", "x>a-deferred"),
+	Entry("then believes the daemon", with(pool(node("x", deferred(time.Time{}))), closed, inPlace), "", ""),
+	Entry("allows that drain once a window is open", with(held(node("x", wantsDrain)), noDrain), "x:U", "x>b"),
+
+	Entry("passes over pods that must finish", with(pool(node("x"), node("y")), outlook("x", schedule.Outlook{Waiting: true})), "y:U", "y>b"),
+	Entry("passes over a blocked drain", with(pool(node("x"), node("y")), outlook("x", schedule.Outlook{Blocked: true})), "y:U", "y>b"),
+	Entry("still tries that before the manager's node", with(pool(node("x"), node("y")), onX, outlook("y", schedule.Outlook{Blocked: true})), "y:U", "y>b"),
+
+	Entry("calls a slow drain back", with(held(node("x", draining, slowDrain), node("y")), impatient), "x:U", "x>a-deferred"),
+	Entry("and its own reboot", with(staying(node("x", dueForR, slowDrain)), reverted, impatient, asks("r x own"),
+		func(p *schedule.Pool) { p.Slots[0].Purpose = mcfgv1.SlotUpdate }), "x:U", "x>a[1]-deferred"),
+	Entry("but not a request's", with(staying(node("x", dueForR, slowDrain)), reverted, impatient, asks("r x reboot")), "x:M", ""),
+	Entry("lets the node rest", pool(node("x", deferred(noon.Add(time.Second)))), "", ""),
+	Entry("tries it again, after the others", with(pool(node("x", deferred(noon.Time)), node("y")), roomForTwo), "y:U x:U", "y>b x>b"),
+
+	Entry("gives a tainted new node the proved config, outside the budget and the windows",
+		with(pool(node("x", notReady), node("y", fresh), node("z", fresh)), provedA, closed), "y:P z:P", "y>a z>a"),
+	Entry("counts no such node", pool(node("x", fresh, notReady), node("y")), "y:U", "y>b"),
+	Entry("makes a canary of one if nothing is proved", with(pool(node("x", fresh), node("y", fresh)), canaries(1)), "x:P", "x>b"),
+	Entry("holds it back under a pause", with(pool(node("x", fresh)), provedA, paused), "", ""),
+	Entry("untaints it afterwards", with(pool(node("x", tainted, func(n *schedule.Node) { n.Admission = 1 })), provedA, paused), "", "x-untaint"),
+	Entry("exempts no node that was tainted later", pool(node("x", cordoned), node("y", tainted, func(n *schedule.Node) { n.Admission = 1 })), "", ""),
+	Entry("nor one that has workloads", with(pool(node("x", cordoned), node("y", fresh)), outlook("y", schedule.Outlook{Occupied: true})), "", ""),
+	Entry("nor one that may run etcd", with(pool(node("x", cordoned), node("y", fresh)), quorum), "", ""),
+)
+
+var _ = It("gives no leave to drain to a node that was admitted outside the windows", func() {
+	x := node("x", wantsDrain)
+	Expect(schedule.MayDrain(held(x).Slots, x.Node)).To(BeTrue())
+	Expect(schedule.MayDrain(with(held(x), noDrain).Slots, x.Node)).To(BeFalse())
+})
+
+var _ = It("gives new nodes no proved config that was reverted", func() {
+	p := schedule.Pool{Target: "c", Canaries: 1, Proof: mcfgv1.Proof{Proved: []string{"b", "a"}}, Nodes: []schedule.Node{node("x")}}
+	Expect(p.NewestProved()).To(Equal("a"))
+})

@@ -1,0 +1,90 @@
+package schedule
+
+import (
+	"slices"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+)
+
+// unconfigured reports whether the node has had the unconfigured taint since it
+// registered, and so runs no workload. Tainting a node later buys no way past the
+// budget. Neither does it in the control plane, where etcd runs whatever the taints.
+func (p Pool) unconfigured(n Node) bool {
+	return n.Newcomer() && !p.InControlPlane(n.Name) && !p.Outlooks[n.Name].Occupied
+}
+
+// NewestProved returns the config for unconfigured nodes, or none if the pool has
+// proved none. It passes over those that no node runs any more, as they were reverted.
+func (p Pool) NewestProved() string {
+	if p.Target != "" && p.Proof.HaltOf(p.Target) == nil && !p.Trying() {
+		return p.Target
+	}
+	proved := slices.DeleteFunc(slices.Clone(p.Proof.Proved), func(config string) bool { return config == p.Lost })
+	for _, config := range proved {
+		if slices.ContainsFunc(p.Nodes, func(n Node) bool { return n.Standing == Member && n.Current == config }) {
+			return config
+		}
+	}
+	if len(proved) == 0 {
+		return ""
+	}
+	return proved[0]
+}
+
+// configFor returns where an unconfigured node may be sent now, if anywhere. In a
+// pool that has proved nothing, it has to be a canary.
+func (l *ledger) configFor(n Node) string {
+	if l.stopped() || l.pool.Target == "" || n.Standing != Member {
+		return ""
+	}
+	if l.proved == nil {
+		l.proved = new(l.pool.NewestProved())
+	}
+	if *l.proved == "" && l.letIn(n) {
+		return l.pool.Target
+	}
+	return *l.proved
+}
+
+// provision admits the unconfigured nodes. An unhealthy one could confirm no trial.
+func (a *admission) provision() {
+	for _, n := range a.idle {
+		if !a.pool.unconfigured(n) || !n.Announced() || !n.Ready() || n.Removing || a.pool.adoptable(n) || a.admitted[n.Name] ||
+			a.requested(n) || len(a.holders) >= MaxSlots {
+			continue
+		}
+		if config := a.configFor(n); config != "" {
+			a.admitted[n.Name] = true
+			a.send(a.take(n, mcfgv1.SlotProvisioning), config)
+		}
+	}
+}
+
+// steerProvisioning lets a node finish with a config that is still good, and turns
+// it away from any other.
+func (l *ledger) steerProvisioning(h *holder) {
+	good := slices.Contains(l.pool.Proof.Proved, h.Desired) || (h.Desired == l.pool.Target && !l.halted())
+	if h.Standing == Moved || (h.started() && (!h.MidUpdate() || h.Begun() || l.pool.Target == "" || (good && !h.Failed()))) {
+		l.withdraw(h)
+		return
+	}
+	switch config := l.configFor(h.Node); {
+	case config != "" && (!h.started() || config != h.Desired):
+		l.send(h, config)
+	case h.changing() && !good:
+		l.send(h, h.Current)
+	default:
+		l.withdraw(h)
+	}
+}
+
+// untaint lets pods onto the nodes that have reached a good config.
+func (a *admission) untaint() {
+	for _, n := range a.idle {
+		good := n.Current == a.pool.Target || (n.Admission > 0 && slices.Contains(a.pool.Proof.Proved, n.Current))
+		if n.Unconfigured && n.Done() && n.Healthy() && good {
+			a.orderFor(n.Name).Untaint = true
+			a.admitted[n.Name] = a.pool.unconfigured(n)
+		}
+	}
+}

@@ -1,0 +1,130 @@
+package status
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+)
+
+// A report is for `machinist status`. It takes a pool's status for a claim that may be out of
+// date: nodes are judged by their Nodes, and the target by rendering the pool's configs again.
+
+// Report is the output of `machinist status -o json`. Its fields are a promise:
+// docs/status.md lists them, and they are only ever added to.
+type Report struct {
+	// Pools are sorted by name.
+	Pools []Pool `json:"pools"`
+	// Nodes have the most pressing first.
+	Nodes []Node `json:"nodes"`
+}
+
+// Pool is one pool's rollout.
+type Pool struct {
+	Name   string `json:"name"`
+	State  State  `json:"state"`
+	Paused bool   `json:"paused"`
+	// Target is what the nodes are counted against. It is ahead of the pool's
+	// spec.configuration while the manager has yet to render a change.
+	Target   string    `json:"target"`
+	Counts   Counts    `json:"counts"`
+	Estimate *Estimate `json:"estimate,omitempty"`
+	Notices  []Notice  `json:"notices"`
+}
+
+// State sums a pool up. Where several apply, it is the first of these.
+type State string
+
+const (
+	// Invalid means that the pool, or one of its configs, has to be mended.
+	Invalid State = "Invalid"
+	// Rendering means that a change has not become the pool's target yet.
+	Rendering State = "Rendering"
+	// Halted means that the target was rolled back, and neither fixed nor retried.
+	Halted State = "Halted"
+	// Updated means that every member is ready and runs the configs as they are now.
+	Updated State = "Updated"
+	// Degraded means that a node has failed.
+	Degraded State = "Degraded"
+	// Paused means that no node is under way, and none will start.
+	Paused State = "Paused"
+	// Waiting means that no node makes headway, for a reason that a notice gives.
+	Waiting State = "Waiting"
+	// Updating means that the rollout takes its course.
+	Updating State = "Updating"
+)
+
+// Counts count a pool's members. Updated, Updating, Pending and Degraded add up to Total.
+type Counts struct {
+	Total    int `json:"total"`
+	Updated  int `json:"updated"`
+	Updating int `json:"updating"`
+	Pending  int `json:"pending"`
+	Degraded int `json:"degraded"`
+	// Unavailable are those of them that are out for another cause than their update.
+	Unavailable int `json:"unavailable"`
+	// Excluded are not members, and so not in Total.
+	Excluded int `json:"excluded"`
+}
+
+// Estimate is how long the work that is left takes if nothing holds it up.
+type Estimate struct {
+	Seconds int64 `json:"seconds"`
+	// Assumed says that the pool has not yet timed an update of a kind that it needs.
+	Assumed bool `json:"assumed"`
+}
+
+// Notice is something that holds a rollout up or is left out of it, with the next step.
+type Notice struct {
+	Reason  mcfgv1.NoticeReason `json:"reason"`
+	Message string              `json:"message"`
+	Since   metav1.Time         `json:"since,omitzero"`
+}
+
+// Reasons that a report has besides those of a pool's status.notices.
+const (
+	PoolMissing   mcfgv1.NoticeReason = "PoolMissing"
+	InvalidConfig mcfgv1.NoticeReason = "InvalidConfig"
+	NotRendered   mcfgv1.NoticeReason = "NotRendered"
+	RetryPending  mcfgv1.NoticeReason = "RetryPending"
+	NodeDegraded  mcfgv1.NoticeReason = "NodeDegraded"
+	StatusBehind  mcfgv1.NoticeReason = "StatusBehind"
+)
+
+// Node is one node's place in a rollout.
+type Node struct {
+	Name string `json:"name"`
+	// Pool and Phase are empty for a node in no pool.
+	Pool          string            `json:"pool"`
+	Phase         mcfgv1.NodePhase  `json:"phase"`
+	Assessment    mcfgv1.Assessment `json:"assessment"`
+	CurrentConfig string            `json:"currentConfig"`
+	DesiredConfig string            `json:"desiredConfig"`
+	Message       string            `json:"message"`
+	// Rollback is from the node's RollbackReport, until the node commits another config.
+	Rollback *machinistv1.Rollback `json:"rollback,omitempty"`
+}
+
+// Unfinished returns the pools that are not Updated.
+func (r Report) Unfinished() []Pool {
+	return slices.DeleteFunc(slices.Clone(r.Pools), func(p Pool) bool { return p.State == Updated })
+}
+
+// Stopped returns the pools that will not finish unless somebody changes something.
+func (r Report) Stopped() []Pool {
+	return slices.DeleteFunc(slices.Clone(r.Pools), func(p Pool) bool { return p.State != Halted && p.State != Invalid })
+}
+
+// Over reports whether there is nothing more to wait for.
+func (r Report) Over() bool { return len(r.Unfinished()) == 0 || len(r.Stopped()) > 0 }
+
+// WithoutEstimates returns the part of a report that the clock alone does not change.
+func (r Report) WithoutEstimates() Report {
+	r.Pools = slices.Clone(r.Pools)
+	for i := range r.Pools {
+		r.Pools[i].Estimate = nil
+	}
+	return r
+}

@@ -1,0 +1,62 @@
+package update
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/host/kubelet"
+	"github.com/machinist-dev/machinist/internal/host/systemd"
+)
+
+// Activate carries out what the trial still owes, and reports whether the host
+// is now going down. It can be repeated: an action is struck off only once it is
+// done, and a reboot stays owed until the boot ID changes, whatever became of
+// the command that asked for it.
+func (e *Engine) Activate(ctx context.Context) (rebooting bool, err error) {
+	err = e.locked(ctx, func(s *session) error {
+		services := &systemd.Activator{Host: e.host}
+		for owed := s.owed(); len(owed) > 0; owed = owed[1:] {
+			var err error
+			switch owed[0].Type {
+			case change.Reboot:
+				err := systemd.Reboot(ctx, e.host)
+				rebooting = err == nil
+				return err
+			case change.Drain:
+			case change.RefreshTrust:
+				err = e.host.RefreshTrust(ctx)
+			case change.ResetKubelet:
+				kubelet.Stop(ctx, e.host)
+				err = kubelet.RemoveCheckpoints(e.host, owed[0].Name)
+			default:
+				err = services.Run(ctx, owed[0])
+			}
+			if err != nil {
+				return errors.Join(fmt.Errorf("cannot %s: %w", owed[0], err), s.escalate(ctx, owed))
+			}
+			s.state.Trial.Owed, s.state.Trial.BootID = owed[1:], s.bootID
+			if err := s.store.save(s.state); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return rebooting, err
+}
+
+// escalate makes a reboot of an action that has failed on the way back to the
+// last good config, or under the force file. A service that is broken for
+// reasons of its own would otherwise hold the node for ever.
+func (s *session) escalate(ctx context.Context, owed change.Actions) error {
+	forced, err := s.isForced()
+	if err != nil || errors.Is(ctx.Err(), context.Canceled) || owed[0].Type == change.RefreshTrust || (!forced && !s.state.Trial.Returning) {
+		return err
+	}
+	s.state.Trial = s.owing(change.Action{Type: change.Reboot})
+	if err := s.store.save(s.state); err != nil || !forced {
+		return err
+	}
+	return s.host.Remove(change.ForceFile)
+}

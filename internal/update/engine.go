@@ -1,0 +1,173 @@
+// Package update changes a host from one config to another as a transaction on
+// its disk. It needs nothing from a cluster.
+//
+//	         Apply                Activate                  Commit
+//	current ───────► trial, owing ────────► trial, in force ──────► current
+//
+// RollBack replaces a trial by one of the current config, which goes the same way.
+// A crash inside Apply is undone from a journal. Every other step is one atomic
+// write of the state, and can be repeated.
+package update
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/host"
+)
+
+// ErrPlanOutdated is returned by Apply when the host has come to need more
+// disruption than the caller has prepared for. Plan again.
+var ErrPlanOutdated = errors.New("the host now needs more disruption than was planned")
+
+// Pool identifies the pool that a config came from. The zero Pool means none.
+type Pool struct {
+	Name string `json:"name,omitempty"`
+	UID  string `json:"uid,omitempty"`
+}
+
+// Target is a whole config for a host. The zero Target means no config.
+type Target struct {
+	Name string                   `json:"name,omitempty"`
+	Pool Pool                     `json:"pool,omitzero"`
+	Spec mcfgv1.MachineConfigSpec `json:"spec,omitzero"`
+}
+
+// Status is what a host knows about itself.
+type Status struct {
+	// Current is the last config that was committed. It is zero on a new host.
+	Current Target
+	// Trial is the config that is applied but not committed, if there is one.
+	Trial *Trial
+	// Rollback is the last one, until the host commits another config.
+	Rollback *Rollback
+	// BootID identifies the present boot.
+	BootID string
+	// Serial counts the host's updates.
+	Serial uint64
+	// Displaced are the copies that the host keeps of what others had written.
+	Displaced Copies
+}
+
+// Engine applies configs to one host. Each method holds the host's lock, so any
+// number of engines, in any number of processes, may share a host; and each
+// starts by undoing a change that was interrupted.
+type Engine struct {
+	host    *host.Host
+	parts   []part
+	options Options
+	// expected is the serial that the host must still have, if any.
+	expected *uint64
+}
+
+// Options say how to plan and apply.
+type Options struct {
+	// Policy says what changes cost.
+	Policy change.Policy
+	// Leaves picks the managed paths whose drift is not to be put right, as long
+	// as the target wants nothing new of them. It may be nil.
+	Leaves func(path string) bool
+	// Offline is for a root that is not running. No command is run, Apply commits
+	// at once, and the plan's actions are left to the caller.
+	Offline bool
+	// Reboot adds one to the plan, whatever the changes cost.
+	Reboot bool
+	// Terms, if set, put the trial that Apply opens under the guard.
+	Terms *Terms
+	// StartGuard goes with Terms. Apply calls it once its intent is on the disk,
+	// before it changes anything.
+	StartGuard func(context.Context) error
+	// Patience, unless zero, is how long to wait for the lock before ErrBusy.
+	Patience time.Duration
+}
+
+// New returns the engine of a host.
+func New(h *host.Host) *Engine {
+	return &Engine{host: h, parts: partsOf(h)}
+}
+
+// With returns an engine for the same host that works with the given options.
+func (e *Engine) With(options Options) *Engine {
+	next := *e
+	next.options = options
+	return &next
+}
+
+// Expecting returns an engine for acting on what a status showed. It fails with
+// ErrOvertaken if the host has had an update since, a rollback for one.
+func (e *Engine) Expecting(status Status) *Engine {
+	next := *e
+	next.expected = &status.Serial
+	return &next
+}
+
+// Recover finishes or undoes what a crash interrupted. It never reboots, and
+// writes nothing on a new host.
+func (e *Engine) Recover(ctx context.Context) error {
+	return e.locked(ctx, func(s *session) error { return s.store.tidy(s.state) })
+}
+
+// Status reports the host's current config and its open trial.
+func (e *Engine) Status(ctx context.Context) (Status, error) {
+	var status Status
+	err := e.locked(ctx, func(s *session) error {
+		status = s.status()
+		return nil
+	})
+	return status, err
+}
+
+// Plan works out what it takes to reach a target from the disk as it is, and
+// adds what an open trial still owes. What the host cannot do is a
+// *change.RefusedError.
+func (e *Engine) Plan(ctx context.Context, target Target) (change.Plan, error) {
+	var p change.Plan
+	err := e.locked(ctx, func(s *session) error {
+		t, err := s.begin(ctx, target)
+		if err == nil {
+			p = t.plan
+		}
+		return err
+	})
+	return p, err
+}
+
+// Download fetches what a target needs from the network, so that Apply need not
+// do so while the node is drained. It changes nothing that is in use.
+func (e *Engine) Download(ctx context.Context, target Target) error {
+	var steps []step
+	if err := e.locked(ctx, func(s *session) error {
+		t, err := s.begin(ctx, target)
+		if err == nil {
+			steps = t.steps
+		}
+		return err
+	}); err != nil {
+		return err
+	}
+	// The lock is free again, so that a slow download cannot hold up a rollback.
+	for _, step := range steps {
+		if d, ok := step.(downloader); ok {
+			if err := d.download(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Apply puts a target on the disk and opens a trial of it, in place of any that
+// is open. It plans again under the lock: prepared only says how much disruption
+// the caller is ready for. If Apply fails, the host is as it was.
+func (e *Engine) Apply(ctx context.Context, target Target, prepared change.Plan) error {
+	return e.withStore(ctx, target, prepared, func(s *session) error {
+		t, err := s.beginWithin(ctx, target, prepared)
+		if err != nil {
+			return err
+		}
+		return t.run(ctx)
+	})
+}

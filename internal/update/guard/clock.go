@@ -1,0 +1,77 @@
+package guard
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/update"
+)
+
+const (
+	clockFile = change.GuardDir + "/clock.json"
+	// lastBoot is the unconfirmed boot that ends a trial. A host that crashes
+	// soon after each start would take long to use up its time.
+	lastBoot = 3
+)
+
+// clock is how much a trial has used up. Only the guard writes it.
+type clock struct {
+	// Trial is the ID of the trial's terms.
+	Trial string `json:"trial"`
+	// Spent is the running time, summed over boots.
+	Spent time.Duration `json:"spentNanoseconds"`
+	// Boots counts those since the change, the last of which is BootID.
+	Boots  int    `json:"boots"`
+	BootID string `json:"bootID"`
+}
+
+// readClock takes a clock that cannot be read for a new one: the trial then
+// lasts longer, and still ends.
+func readClock(h *host.Host) clock {
+	var c clock
+	if data, err := h.ReadFile(clockFile); err != nil || json.Unmarshal(data, &c) != nil {
+		return clock{}
+	}
+	return c
+}
+
+func (c clock) save(h *host.Host) error {
+	data, err := json.Marshal(c)
+	if err != nil {
+		return err
+	}
+	return put(h, clockFile, data)
+}
+
+func (c clock) advance(terms *update.Terms, bootID string, passed time.Duration) clock {
+	if c.Trial != terms.ID {
+		c, passed = clock{Trial: terms.ID, BootID: terms.Baseline.BootID}, 0
+	}
+	if c.BootID != bootID {
+		c.Boots, c.BootID = c.Boots+1, bootID
+	}
+	c.Spent += passed
+	return c
+}
+
+// ended says why the trial is over, if it is.
+func (c clock) ended(terms *update.Terms) string {
+	switch {
+	case c.Boots >= lastBoot:
+		return fmt.Sprintf("the host booted %d times without confirming it", c.Boots)
+	case c.Spent >= terms.Timeout:
+		return fmt.Sprintf("not confirmed within %v", terms.Timeout)
+	}
+	return ""
+}
+
+// Spent returns how much of its time a trial has used.
+func Spent(h *host.Host, terms *update.Terms) time.Duration {
+	if c := readClock(h); c.Trial == terms.ID {
+		return c.Spent
+	}
+	return 0
+}

@@ -1,0 +1,44 @@
+package guard
+
+import (
+	"bytes"
+	"io"
+	"path"
+
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/host"
+)
+
+// locate resolves the parents of a path, and describes what is there.
+func locate(h *host.Host, name string) (string, change.Node, error) {
+	dir, err := change.Resolve(h, path.Dir(name)+"/")
+	if err != nil {
+		return "", change.Node{}, err
+	}
+	name = path.Join(dir, path.Base(name))
+	node, err := h.Inspect(name)
+	return name, node, err
+}
+
+// stage makes a node beside a resolved path, and returns its temporary name. Each
+// of the guard's files has one writer, so the name need not vary.
+func stage(h *host.Host, name string, node change.Node, contents io.Reader) (string, error) {
+	temp := path.Join(path.Dir(name), change.TempPrefix+path.Base(name))
+	if err := h.Remove(temp); err != nil {
+		return temp, err
+	}
+	return temp, h.Create(temp, node, contents)
+}
+
+// put replaces a private file atomically.
+func put(h *host.Host, name string, contents []byte) error {
+	name, _, err := locate(h, name)
+	if err != nil {
+		return err
+	}
+	temp, err := stage(h, name, change.Node{Kind: change.File, Mode: 0o600, Digest: change.Digest(contents)}, bytes.NewReader(contents))
+	if err != nil {
+		return err
+	}
+	return h.Rename(temp, name)
+}

@@ -1,0 +1,160 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-logr/logr"
+
+	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/host/health"
+	"github.com/machinist-dev/machinist/internal/host/systemd"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/update"
+)
+
+const (
+	maxReason    = 1000
+	maxJournal   = 4096
+	maxLine      = 300
+	maxUnitsRead = 3
+	linesPerPart = 10
+	// inquiryTime bounds each half of the inquiry, which must not hold up the rollback.
+	inquiryTime = 10 * time.Second
+)
+
+// findings are what the host can tell about a failed trial.
+type findings struct {
+	host  *host.Host
+	trial *update.Trial
+	// troubled are the trial's and the node's own units that are down, and were not before.
+	troubled []health.Unit
+	// others have begun to fail too, whether or not the trial is to blame.
+	others    []string
+	emergency bool
+	// query is the stretch of the journal in which the trial failed.
+	query systemd.JournalQuery
+}
+
+// Diagnose returns the failure of the open trial, with the journal lines that bear
+// on it. They are of the boot before this one if that is where the trial failed.
+func Diagnose(ctx context.Context, h *host.Host, status update.Status, reason string, previousBoot bool) update.Failure {
+	if c := readClock(h); previousBoot && c.Trial == status.Trial.Terms.ID && c.Boots == 1 {
+		// The guard has seen only this boot. What the journal takes for the previous one is from before the change.
+		reason += "; that boot ended too early to leave a journal, as in a kernel panic"
+		return update.Failure{Reason: message.Clip(message.Plain(reason), maxReason)}
+	}
+	found := examine(ctx, h, status)
+	if previousBoot {
+		found.query = systemd.JournalQuery{PreviousBoot: true}
+	}
+	return found.failure(ctx, reason)
+}
+
+func examine(ctx context.Context, h *host.Host, status update.Status) findings {
+	ctx, cancel := context.WithTimeout(ctx, inquiryTime)
+	defer cancel()
+	terms := status.Trial.Terms
+	f := findings{host: h, trial: status.Trial, emergency: systemd.SystemState(ctx, h) == "maintenance"}
+	if c := readClock(h); c.Trial == terms.ID && c.Boots >= lastBoot {
+		f.query.PreviousBoot = true
+		return f // This boot has only just begun.
+	} else if status.BootID == terms.Baseline.BootID {
+		f.query.Since = time.Now().Add(terms.Baseline.Uptime - systemd.Uptime())
+	}
+	units, err := systemd.Show(ctx, h, slices.Concat(status.Trial.Units, health.NodeServices())...)
+	failing, listErr := systemd.Failing(ctx, h)
+	if err := errors.Join(err, listErr); err != nil {
+		logr.FromContextOrDiscard(ctx).Error(err, "Cannot tell which units have failed")
+	}
+	for _, u := range units {
+		_, ran := terms.Baseline.Invocations[u.Name]
+		broken := (u.Failed() || u.Unsteady()) && !slices.Contains(terms.Baseline.Failed, u.Name)
+		if (broken || (ran && !u.Running())) && !slices.Contains(f.troubled, u) {
+			f.troubled = append(f.troubled, u)
+		}
+	}
+	f.others = slices.DeleteFunc(failing, func(name string) bool {
+		return slices.Contains(terms.Baseline.Failed, name) || slices.ContainsFunc(f.troubled, func(u health.Unit) bool { return u.Name == name })
+	})
+	return f
+}
+
+// explain adds to the way in which a trial ended whatever is known of the cause.
+func (f findings) explain(ended, daemon string) string {
+	var causes []string
+	if f.emergency {
+		causes = append(causes, "the host is in emergency mode")
+	}
+	for _, u := range f.troubled {
+		causes = append(causes, u.String())
+	}
+	switch {
+	case daemon != "" && !slices.Contains(causes, daemon):
+		causes = append(causes, daemon)
+	case len(causes) > 0 || f.query.PreviousBoot:
+	case f.trial.Terms.Attempt == "":
+		causes = append(causes, "`machinist apply` was not run again to commit it")
+	default:
+		causes = append(causes, "the daemon has not run although its kubelet and runtime have not failed, "+
+			"so the network is down or the API server could not be reached")
+	}
+	if len(f.others) > 0 {
+		causes = append(causes, "also failing since the change: "+message.List(f.others, ", "))
+	}
+	if len(causes) == 0 {
+		return ended
+	}
+	return ended + ": " + strings.Join(causes, "; ")
+}
+
+func (f findings) failure(ctx context.Context, reason string) update.Failure {
+	ctx, cancel := context.WithTimeout(ctx, inquiryTime)
+	defer cancel()
+	// A unit is known to have failed before its last words are in the journal.
+	if err := systemd.SyncJournal(ctx, f.host); err != nil {
+		logr.FromContextOrDiscard(ctx).Info("The journal may lack its last lines", "cause", err.Error())
+	}
+	var units []string
+	for _, u := range f.troubled {
+		units = append(units, u.Name)
+	}
+	units = append(units, f.others...)
+	if len(f.troubled) == 0 {
+		units = append(units, f.trial.Units...)
+		units = append(units[:min(len(units), maxUnitsRead-1)], "kubelet.service")
+	}
+	var parts [][]string
+	// The empty name stands for the errors of the whole host.
+	for _, unit := range append(slices.Clip(units[:min(len(units), maxUnitsRead)]), "") {
+		query := f.query
+		query.Unit, query.Lines = unit, linesPerPart
+		lines, err := systemd.Journal(ctx, f.host, query)
+		if err != nil {
+			logr.FromContextOrDiscard(ctx).Info("Cannot read the journal", "cause", err.Error())
+		}
+		parts = append(parts, lines)
+	}
+	return update.Failure{Reason: message.Clip(message.Plain(reason), maxReason), Journal: excerpt(parts)}
+}
+
+// excerpt fits the parts of a journal into maxJournal. They take turns, from their
+// ends, so that a talkative unit cannot crowd out the others.
+func excerpt(parts [][]string) []string {
+	kept, seen, size := make([][]string, len(parts)), map[string]bool{}, 0
+	for back := 1; slices.ContainsFunc(parts, func(part []string) bool { return len(part) >= back }); back++ {
+		for i, part := range parts {
+			if len(part) < back {
+				continue
+			}
+			line := message.Clip(message.Plain(part[len(part)-back]), maxLine)
+			if !seen[line] && size+len(line) <= maxJournal {
+				kept[i], seen[line], size = slices.Insert(kept[i], 0, line), true, size+len(line)
+			}
+		}
+	}
+	return slices.Concat(kept...)
+}

@@ -1,0 +1,125 @@
+package update
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/host/boot"
+)
+
+// entriesLog is the undo log of an edit to the boot entries.
+type entriesLog struct {
+	Backend boot.Backend `json:"backend,omitempty"`
+	// Before were the arguments with these Keys, whoever they belonged to.
+	Keys   []string       `json:"keys,omitempty"`
+	Before boot.Arguments `json:"before,omitempty"`
+}
+
+// planEntries plans for grubby and rpm-ostree, which edit boot entries in place.
+func (k kernelArguments) planEntries(
+	ctx context.Context, backend boot.Backend, had kernelArgumentsRecord, wanted boot.Arguments, out *change.Plan,
+) (step, error) {
+	entries, err := backend.Entries(ctx, k.host)
+	if err != nil {
+		return nil, change.RefuseHost(kernelArgumentsField, "the boot entries cannot be read: %v", err)
+	}
+	running, err := boot.Running(k.host)
+	if err != nil {
+		return nil, err
+	}
+	added := wanted
+	if len(had.Added) == 0 && !slices.ContainsFunc(entries, func(entry boot.Arguments) bool {
+		theirs, _ := had.split(entry)
+		return !theirs.Honours(wanted)
+	}) {
+		added = nil
+	}
+	s := &entriesStep{host: k.host, had: had, record: had.next(backend, wanted, added, entries[0], running)}
+
+	var settings []string
+	for _, entry := range entries {
+		if _, ours := had.split(entry); len(settings) == 0 {
+			settings = describeArgumentChange(ours, added)
+		}
+	}
+	out.Settings = append(out.Settings, settings...)
+	if len(settings) > 0 || s.record.checkInForce(running, entries[0]) != nil {
+		out.Actions = out.Actions.With(change.Action{Type: change.Reboot})
+	}
+	// Another part may replace the pending deployment, and ours with it.
+	if len(settings) == 0 && (backend != boot.RPMOSTree || !out.NeedsReboot()) {
+		return s, nil
+	}
+	keys := s.record.claimed().Keys()
+	if len(keys) > 0 {
+		s.log = entriesLog{Backend: backend, Keys: keys, Before: entries[0].WithKeys(keys)}
+	}
+	return s, s.checkOthers(entries)
+}
+
+type entriesStep struct {
+	host        *host.Host
+	had, record kernelArgumentsRecord
+	// log is zero if the entries are to stay as they are.
+	log entriesLog
+}
+
+// others returns the arguments that are not ours, but are written along with ours.
+func (s *entriesStep) others(entry boot.Arguments) boot.Arguments {
+	theirs, _ := s.had.split(entry)
+	return theirs.WithKeys(s.log.Keys)
+}
+
+func (s *entriesStep) checkOthers(entries []boot.Arguments) error {
+	first := s.others(entries[0])
+	if err := s.record.Backend.Check(first); err != nil {
+		return change.RefuseHost(kernelArgumentsField, "one of the host's own arguments would have to be written again, and %v", err)
+	}
+	for _, entry := range entries[1:] {
+		if other := s.others(entry); !slices.Equal(other, first) {
+			return change.RefuseHost(kernelArgumentsField,
+				"one boot entry has %q where another has %q, and %s would make them the same", first, other, s.record.Backend)
+		}
+	}
+	return nil
+}
+
+func (s *entriesStep) prepare(_ context.Context, next *records, log *undoLog) error {
+	next.KernelArguments, log.KernelArguments.Entries = s.record, s.log
+	return nil
+}
+
+func (s *entriesStep) apply(ctx context.Context) error {
+	backend := s.log.Backend
+	if backend == boot.None {
+		return nil
+	}
+	// The parts before this one may have brought a new kernel or deployment.
+	entries, err := backend.Entries(ctx, s.host)
+	if err != nil {
+		return err
+	}
+	if _, ours := s.had.split(entries[0]); len(entries) == 1 && slices.Equal(ours, s.record.Added) {
+		return nil
+	}
+	if err := s.checkOthers(entries); err != nil {
+		// It is too late for a refusal, which promises that nothing has changed.
+		return errors.New(err.Error())
+	}
+	args := slices.Concat(s.others(entries[0]), s.record.Added)
+	if err := backend.Replace(ctx, s.host, s.log.Keys, args); err != nil {
+		return err
+	}
+	// Some versions regroup arguments by key. That is better learnt before a boot.
+	entries, err = backend.Entries(ctx, s.host)
+	for _, entry := range entries {
+		if got := entry.WithKeys(s.log.Keys); err == nil && !slices.Equal(got, args) {
+			return fmt.Errorf("%s: %s was given %q, but wrote %q", kernelArgumentsField, backend, args, got)
+		}
+	}
+	return err
+}

@@ -1,0 +1,257 @@
+package update
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-logr/logr"
+
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/host/packages"
+)
+
+// packagesRecord is the record of packageInstall and packageRemoval. Its lists are sorted.
+type packagesRecord struct {
+	// Extensions are the config's, and Wanted the packages that they stand for.
+	Extensions []string `json:"extensions,omitempty"`
+	Wanted     []string `json:"wanted,omitempty"`
+	// Installed are the packages that Machinist brought, dependencies included.
+	Installed []string `json:"installed,omitempty"`
+	// KeepConfig is in the state of versions that purged packages. It is read and dropped.
+	KeepConfig []string `json:"keepConfig,omitempty"`
+	// OlderPaths are managed paths that were there before a package came, and so
+	// must outlast it.
+	OlderPaths []string `json:"olderPaths,omitempty"`
+}
+
+// packagesLog is the undo log of packageInstall and packageRemoval.
+type packagesLog struct {
+	Added   []string `json:"added,omitempty"`
+	Removed []string `json:"removed,omitempty"`
+	// KeepConfig is in the journal of versions that purged packages. It is ignored.
+	KeepConfig []string `json:"keepConfig,omitempty"`
+	// Paths are the managed paths as they were before any package changed.
+	Paths pathsLog `json:"paths,omitzero"`
+}
+
+// packageInstall is the part that installs extensions.
+type packageInstall struct {
+	host       *host.Host
+	downloaded *downloaded
+}
+
+// wantedPackages returns the host's package manager and what the config wants of
+// it. The manager is nil if there is nothing that it could be asked to do.
+func wantedPackages(h *host.Host, in planInput) (packages.Manager, []string, error) {
+	extensions := in.config.Spec.Extensions
+	if err := change.CheckExtensions(extensions); err != nil || in.Offline || len(extensions)+len(in.records.Packages.Extensions) == 0 {
+		return nil, nil, err
+	}
+	if err := h.Live(); err != nil {
+		return nil, nil, change.RefuseHost(packages.Field, "this host takes no commands: %v", err)
+	}
+	manager, err := packages.Detect(h)
+	if err != nil {
+		return nil, nil, err
+	}
+	wanted, err := manager.Packages(extensions)
+	return manager, wanted, err
+}
+
+func (p packageInstall) plan(ctx context.Context, in planInput, out *change.Plan) (step, error) {
+	manager, wanted, err := wantedPackages(p.host, in)
+	if err != nil {
+		return nil, err
+	}
+	extensions := sortedUnion(in.config.Spec.Extensions)
+	if in.Offline {
+		out.Deferred = appendEach(out.Deferred, "install extension ", namesWithout(extensions, in.records.Packages.Extensions))
+		if pending := in.records.PendingUndo.Undo.Packages; len(pending.Added)+len(pending.Removed) > 0 {
+			out.Deferred = append(out.Deferred, "undo an interrupted change of packages")
+		}
+	}
+	if manager == nil {
+		return nil, nil
+	}
+	inventory, err := manager.List(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	missing := inventory.Below(packages.Installed, wanted)
+	if len(missing) > 0 {
+		if err := checkPackagesWritable(p.host, manager); err != nil {
+			return nil, err
+		}
+		out.Settings = appendEach(out.Settings, "install package ", missing)
+		out.Actions = out.Actions.With(change.Action{Type: change.Reboot})
+		in.ahead.Packages = !manager.Staged()
+	}
+	return &installStep{
+		packageInstall: p, in: in, manager: manager, inventory: inventory,
+		extensions: extensions, wanted: wanted, missing: missing,
+	}, nil
+}
+
+func checkPackagesWritable(h *host.Host, manager packages.Manager) error {
+	if manager.Staged() {
+		return nil
+	}
+	if err := h.CheckChange(change.Change{Path: "/usr/" + change.TempPrefix}); err != nil {
+		return change.RefuseHost(packages.Field, "packages cannot be changed: %v", err)
+	}
+	return nil
+}
+
+func (p packageInstall) verify(ctx context.Context, records records) error {
+	if len(records.Packages.Wanted) == 0 {
+		return nil
+	}
+	_, inventory, err := listPackages(ctx, p.host, nil)
+	if err != nil {
+		return err
+	}
+	if missing := inventory.Below(packages.Installed, records.Packages.Wanted); len(missing) > 0 {
+		return fmt.Errorf("%s: the running system lacks %s", packages.Field, strings.Join(missing, ", "))
+	}
+	return nil
+}
+
+func listPackages(ctx context.Context, h *host.Host, candidates []string) (packages.Manager, packages.Inventory, error) {
+	manager, err := packages.Detect(h)
+	if err != nil {
+		return nil, nil, err
+	}
+	inventory, err := manager.List(ctx, candidates)
+	return manager, inventory, err
+}
+
+func (p packageInstall) undo(ctx context.Context, store *store, log undoLog) error {
+	if added := log.Packages.Added; len(added) > 0 {
+		manager, inventory, err := listPackages(ctx, p.host, added)
+		if err != nil {
+			return err
+		}
+		// Removing comes first, because a package that cannot be configured may be the cause.
+		if going := inventory.Present().Unneeded(added); len(going) > 0 {
+			err := manager.Remove(ctx, going)
+			if err := tolerate(ctx, manager, err, "Could not remove the packages of an update that is undone", going.Names()); err != nil {
+				return err
+			}
+		}
+		if err := manager.Repair(ctx); err != nil {
+			// What is left broken is not ours, and must not block the engine.
+			logr.FromContextOrDiscard(ctx).Error(err, "Could not finish an interrupted run of the package manager")
+		}
+	}
+	return restorePaths(ctx, p.host, store, log.Packages.Paths)
+}
+
+// tolerate logs a failure to take packages back, and lets the undo go on: a
+// package's script may fail for ever, and would block the engine for as long. A
+// staged change is insisted on, because the next boot would put it in force.
+func tolerate(ctx context.Context, manager packages.Manager, err error, message string, names []string) error {
+	if err == nil || manager.Staged() || ctx.Err() != nil {
+		return err
+	}
+	logr.FromContextOrDiscard(ctx).Error(err, message, "packages", names)
+	return nil
+}
+
+type installStep struct {
+	packageInstall
+	in        planInput
+	manager   packages.Manager
+	inventory packages.Inventory
+
+	extensions, wanted, missing []string
+}
+
+func (s *installStep) download(ctx context.Context) error {
+	if len(s.missing) == 0 {
+		return nil
+	}
+	return s.downloaded.once(strings.Join(s.missing, " "), func() error { return s.describe(s.manager.Download(ctx, s.missing)) })
+}
+
+func (s *installStep) describe(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: cannot install %s: %w", packages.Field, strings.Join(s.missing, ", "), err)
+}
+
+func (s *installStep) prepare(ctx context.Context, next *records, log *undoLog) error {
+	record := &next.Packages
+	record.Extensions, record.Wanted, record.KeepConfig = s.extensions, s.wanted, nil
+	if len(s.missing) == 0 {
+		return nil
+	}
+	if err := s.download(ctx); err != nil {
+		return err
+	}
+	// Whatever comes of this attempt, another starts from fresh lists.
+	s.downloaded.forget()
+	// What is ours is settled ahead: a comparison after a crash would take in
+	// whatever somebody else has installed since.
+	coming, err := s.manager.Resolve(ctx, s.missing)
+	if err != nil {
+		return s.describe(err)
+	}
+	added := sortedUnion(s.inventory.Below(packages.Partial, coming))
+	log.Packages.Added = added
+	record.Installed = sortedUnion(record.Installed, added)
+	if s.manager.Staged() {
+		return nil
+	}
+	if log.Packages.Paths, err = saveConfigPaths(s.host, s.in); err != nil {
+		return err
+	}
+	older, err := s.olderPaths(ctx, log.Packages.Paths.Before)
+	record.OlderPaths = sortedUnion(record.OlderPaths, older)
+	return err
+}
+
+// olderPaths returns the paths that the host would have without Machinist.
+func (s *installStep) olderPaths(ctx context.Context, now map[string]change.Node) ([]string, error) {
+	var names []string
+	for name, node := range now {
+		if managed, ok := s.in.records.Paths[name]; managed.KeepsContents {
+			continue
+		} else if ok {
+			node = managed.Original
+		}
+		if node.Kind == change.File || node.Kind == change.Symlink {
+			names = append(names, name)
+		}
+	}
+	ours := slices.DeleteFunc(slices.Clone(s.inventory), func(p packages.Package) bool {
+		return !slices.Contains(s.in.records.Packages.Installed, p.Name)
+	})
+	brought, err := listedPaths(ctx, s.host, s.manager.Files, ours, names)
+	return namesWithout(names, brought), err
+}
+
+func (s *installStep) apply(ctx context.Context) error {
+	if len(s.missing) == 0 {
+		return nil
+	}
+	return s.describe(s.manager.Install(ctx, s.missing))
+}
+
+func sortedUnion(lists ...[]string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+}
+
+func namesWithout(names, unwanted []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(unwanted, name) })
+}
+
+func appendEach(lines []string, prefix string, names []string) []string {
+	for _, name := range names {
+		lines = append(lines, prefix+name)
+	}
+	return lines
+}

@@ -1,0 +1,111 @@
+package update
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/host/packages"
+)
+
+// A package manager deletes a package's paths whoever has written them. So
+// managed paths are saved before packages go, and put back afterwards.
+
+// saveConfigPaths saves the paths that are managed, and the files that will be.
+func saveConfigPaths(h *host.Host, in planInput) (pathsLog, error) {
+	var names []string
+	for _, file := range in.config.Ignition.Storage.Files {
+		if file.Contents.Source == nil {
+			continue
+		}
+		name, err := locatePath(h, file.Path)
+		if err != nil {
+			return pathsLog{}, err
+		}
+		names = append(names, name)
+	}
+	before, err := savePaths(h, in.store, in.records.Paths, names)
+	// What a package brings there is its own. dpkg would take a configuration file that
+	// an undo had removed for the administrator's choice, and never install it again.
+	maps.DeleteFunc(before, func(name string, node change.Node) bool {
+		_, managed := in.records.Paths[name]
+		return node.Kind == change.Absent && !managed
+	})
+	return pathsLog{Staging: change.TempPrefix + rand.Text(), Before: before}, err
+}
+
+// locatePath resolves the parents of name, where that can be done.
+func locatePath(h *host.Host, name string) (string, error) {
+	dir, err := change.Resolve(h, path.Dir(name)+"/")
+	if _, blocked := errors.AsType[*change.BlockedError](err); blocked {
+		return path.Clean(name), nil
+	}
+	return path.Join(dir, path.Base(name)), err
+}
+
+// fileList lists some or all of a package's files.
+type fileList func(context.Context, packages.Package) ([]string, error)
+
+// listedPaths returns those of names that are on the list of one of the packages.
+func listedPaths(ctx context.Context, h *host.Host, list fileList, owners packages.Inventory, names []string) ([]string, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	var owned []string
+	for _, p := range owners {
+		files, err := list(ctx, p)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range files {
+			// A package can have thousands of files, too many to resolve them all.
+			if !slices.ContainsFunc(names, func(name string) bool { return path.Base(name) == path.Base(file) }) {
+				continue
+			}
+			if name, err := locatePath(h, file); err != nil {
+				return nil, err
+			} else if slices.Contains(names, name) {
+				owned = append(owned, name)
+			}
+		}
+	}
+	return owned, nil
+}
+
+// savePaths describes the managed paths, some others and their parents, and keeps
+// their contents in the store. Of a file that keeps its own, it notes the mode and owner.
+func savePaths(h *host.Host, store *store, managed map[string]change.Managed, others []string) (map[string]change.Node, error) {
+	names := slices.AppendSeq(slices.Clone(others), maps.Keys(managed))
+	all := slices.Clone(names)
+	for _, name := range names {
+		all = slices.AppendSeq(all, change.Parents(name))
+	}
+	nodes := map[string]change.Node{}
+	for _, name := range sortedUnion(all) {
+		look := h.Inspect
+		if managed[name].KeepsContents {
+			look = h.Lstat
+		}
+		node, err := look(name)
+		if err != nil {
+			return nil, err
+		}
+		if name == "/" || node.Kind == change.Special {
+			continue
+		}
+		if err := store.keep(name, node); err != nil {
+			return nil, err
+		}
+		nodes[name] = node
+	}
+	return nodes, nil
+}
+
+func restorePaths(ctx context.Context, h *host.Host, store *store, saved pathsLog) error {
+	return paths{host: h}.undo(ctx, store, undoLog{Paths: saved})
+}

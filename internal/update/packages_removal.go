@@ -1,0 +1,156 @@
+package update
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-logr/logr"
+
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/host/packages"
+)
+
+// packageRemoval is the part that removes what packageInstall brought.
+type packageRemoval struct {
+	host *host.Host
+}
+
+func (p packageRemoval) plan(ctx context.Context, in planInput, out *change.Plan) (step, error) {
+	manager, wanted, err := wantedPackages(p.host, in)
+	if err != nil {
+		return nil, err
+	}
+	had := in.records.Packages
+	released := namesWithout(had.Extensions, in.config.Spec.Extensions)
+	out.Released = appendEach(out.Released, "extension ", released)
+	if in.Offline {
+		out.Deferred = appendEach(out.Deferred, "remove extension ", released)
+	}
+	// A dependency that others have stopped needing is no reason for an
+	// unrelated update to reboot.
+	dropped := namesWithout(had.Wanted, wanted)
+	if manager == nil || len(dropped) == 0 {
+		return nil, nil
+	}
+	step := &removalStep{packageRemoval: p, in: in, manager: manager, candidates: namesWithout(had.Installed, wanted)}
+	inventory, err := manager.List(ctx, step.candidates)
+	if err != nil {
+		return nil, err
+	}
+	step.going = inventory.Present().Unneeded(step.candidates)
+	for _, name := range namesWithout(dropped, step.going.Names()) {
+		if slices.Contains(had.Installed, name) && inventory.State(name) >= packages.Partial {
+			out.Settings = append(out.Settings, "keep package "+name+", which another package needs")
+		}
+	}
+	if len(step.going) > 0 {
+		out.Settings = appendEach(out.Settings, "remove package ", step.going.Names())
+		out.Actions = out.Actions.With(change.Action{Type: change.Reboot})
+		return step, checkPackagesWritable(p.host, manager)
+	}
+	return step, nil
+}
+
+func (p packageRemoval) undo(ctx context.Context, _ *store, log undoLog) error {
+	if len(log.Packages.Removed) == 0 {
+		return nil
+	}
+	manager, inventory, err := listPackages(ctx, p.host, nil)
+	if err != nil {
+		return err
+	}
+	lost := inventory.Below(packages.Installed, log.Packages.Removed)
+	if len(lost) == 0 {
+		return nil
+	}
+	if err := manager.Download(ctx, lost); err != nil {
+		// To insist on a repository would block the engine. The next plan finds
+		// them missing, if its config wants them.
+		logr.FromContextOrDiscard(ctx).Error(err, "Could not get removed packages back", "packages", lost)
+		return ctx.Err()
+	}
+	return tolerate(ctx, manager, manager.Install(ctx, lost), "Could not install removed packages again", lost)
+}
+
+type removalStep struct {
+	packageRemoval
+	in         planInput
+	manager    packages.Manager
+	candidates []string
+	going      packages.Inventory
+
+	// spared and managed are the paths that must survive the removal.
+	spared  []string
+	managed map[string]change.Managed
+	staging string
+}
+
+func (s *removalStep) prepare(ctx context.Context, next *records, log *undoLog) error {
+	// What this update has installed by now may need one of them.
+	inventory, err := s.manager.List(ctx, s.candidates)
+	if err != nil {
+		return err
+	}
+	s.going = inventory.Present().Unneeded(s.going.Names())
+	names := s.going.Names()
+	log.Packages.Removed = names
+
+	record := &next.Packages
+	if len(s.going) > 0 && !s.manager.Staged() {
+		if err := s.preparePaths(ctx, next, log); err != nil {
+			return err
+		}
+	}
+	gone := slices.Concat(names, inventory.Below(packages.Partial, s.candidates))
+	record.Installed = namesWithout(record.Installed, gone)
+	if len(record.Extensions) == 0 {
+		// What others still need is theirs from now on.
+		*record = packagesRecord{}
+	}
+	return nil
+}
+
+// preparePaths deals with the paths that a config shares with the packages.
+func (s *removalStep) preparePaths(ctx context.Context, next *records, log *undoLog) (err error) {
+	if log.Packages.Paths.Before == nil {
+		if log.Packages.Paths, err = saveConfigPaths(s.host, s.in); err != nil {
+			return err
+		}
+	}
+	// With one name, undoing paths and packages sweeps up wherever apply has written.
+	s.staging, log.Packages.Paths.Staging = log.Paths.Staging, log.Paths.Staging
+	s.spared, s.managed = next.Packages.OlderPaths, next.Paths
+
+	// An original that came with a package goes with it, unless the removal leaves that file.
+	younger := namesWithout(slices.Collect(maps.Keys(next.Paths)), next.Packages.OlderPaths)
+	owned, err := listedPaths(ctx, s.host, s.manager.Files, s.going, younger)
+	if err != nil {
+		return err
+	}
+	left, err := listedPaths(ctx, s.host, s.manager.Leftovers, s.going, owned)
+	for _, name := range namesWithout(owned, left) {
+		if managed := next.Paths[name]; managed.Original.Kind != change.Directory {
+			managed.Original = change.Node{}
+			next.Paths[name] = managed
+		}
+	}
+	return err
+}
+
+func (s *removalStep) apply(ctx context.Context) error {
+	if len(s.going) == 0 {
+		return nil
+	}
+	spared, err := savePaths(s.host, s.in.store, s.managed, s.spared)
+	if err != nil {
+		return err
+	}
+	if err := s.manager.Remove(ctx, s.going); err != nil {
+		return fmt.Errorf("%s: cannot remove %s: %w", packages.Field, strings.Join(s.going.Names(), ", "), err)
+	}
+	return restorePaths(ctx, s.host, s.in.store, pathsLog{Staging: s.staging, Before: spared})
+}

@@ -1,0 +1,113 @@
+package update
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/machinist-dev/machinist/internal/config/change"
+)
+
+// formatVersion goes up when the meaning of stored data changes. A new field or
+// action that is left out while unused needs no new version: an engine that
+// meets one that it does not know refuses the state.
+const formatVersion = 1
+
+// ErrNewerState means that a later Machinist has written the host's state. The
+// engine leaves such a host alone.
+var ErrNewerState = errors.New("written by a newer version of Machinist")
+
+// state is the contents of state.json.
+type state struct {
+	Version int `json:"version"`
+	// Serial counts updates. It tells whether the one in the journal completed.
+	Serial uint64 `json:"serial"`
+	// Current is the last good config, whole.
+	Current Target `json:"current,omitzero"`
+	Trial   *trial `json:"trial,omitempty"`
+	// Rollback is the last one, until another config is committed.
+	Rollback *Rollback `json:"rollback,omitempty"`
+	// Crash is the last one, until an update completes.
+	Crash crash `json:"crash,omitzero"`
+	// Records describe the trial if there is one, and otherwise Current.
+	Records records `json:"records,omitzero"`
+	// CreatedBelow is set if parents of the state directory had to be created. It
+	// is the nearest directory that the host had.
+	CreatedBelow string `json:"createdBelow,omitempty"`
+}
+
+type trial struct {
+	Target     Target         `json:"target,omitzero"`
+	NeedsDrain bool           `json:"needsDrain,omitempty"`
+	Owed       change.Actions `json:"owed,omitempty"`
+	// Returning says that this trial is the way back from another to the last good config.
+	Returning bool `json:"returning,omitempty"`
+	// BootID is the boot in which Owed was last written.
+	BootID string   `json:"bootID,omitempty"`
+	Units  []string `json:"units,omitempty"`
+	Terms  *Terms   `json:"terms,omitempty"`
+}
+
+// journal is the contents of journal.json, which exists while an update is under way.
+type journal struct {
+	Version int `json:"version"`
+	// Serial is the one that the state will have when the update is complete.
+	Serial  uint64         `json:"serial"`
+	BootID  string         `json:"bootID,omitempty"`
+	Actions change.Actions `json:"actions,omitempty"`
+	Undo    undoLog        `json:"undo,omitzero"`
+	// Config and Terms are those of the trial that the update is to open.
+	Config string `json:"config,omitempty"`
+	Terms  *Terms `json:"terms,omitempty"`
+}
+
+// document is a file of the store.
+type document interface {
+	actions() change.Actions
+}
+
+func (s *state) actions() change.Actions {
+	if s.Trial == nil {
+		return nil
+	}
+	return s.Trial.Owed
+}
+
+func (j *journal) actions() change.Actions { return j.Actions }
+
+func encode(doc document) ([]byte, error) {
+	var data bytes.Buffer
+	encoder := json.NewEncoder(&data)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(doc)
+	return data.Bytes(), err
+}
+
+// decode reads a document only if it understands all of it, because whatever it
+// skipped would be lost at the next write.
+func decode(data []byte, doc document) error {
+	var header struct {
+		Version int `json:"version"`
+	}
+	if err := json.Unmarshal(data, &header); err != nil {
+		return fmt.Errorf("damaged: %w", err)
+	}
+	if header.Version > formatVersion {
+		return fmt.Errorf("%w: it has format %d, and this version reads up to %d", ErrNewerState, header.Version, formatVersion)
+	}
+	if header.Version < 1 {
+		return errors.New("damaged: it has no format version")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(doc); err != nil {
+		return fmt.Errorf("%w: %w", ErrNewerState, err)
+	}
+	for _, action := range doc.actions() {
+		if !action.Type.Known() {
+			return fmt.Errorf("%w: unknown action %q", ErrNewerState, action.Type)
+		}
+	}
+	return nil
+}
