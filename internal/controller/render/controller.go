@@ -24,6 +24,7 @@ import (
 	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/generate"
 	"github.com/machinist-dev/machinist/internal/config/render"
+	"github.com/machinist-dev/machinist/internal/kube/install"
 )
 
 type renderer struct {
@@ -78,8 +79,11 @@ func (r *renderer) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 		return reconcile.Result{}, err
 	}
 	wait, err := p.run(ctx)
-	// What a write did not find has been deleted, and that brings another pass.
-	return reconcile.Result{RequeueAfter: wait}, client.IgnoreNotFound(err)
+	if apierrors.IsNotFound(err) {
+		// It may be a whole kind that is missing, and no event says when its CRD is back.
+		return reconcile.Result{RequeueAfter: install.Recheck}, nil
+	}
+	return reconcile.Result{RequeueAfter: wait}, err
 }
 
 // run returns when to look again if no event comes, or zero.

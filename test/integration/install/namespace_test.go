@@ -25,6 +25,8 @@ import (
 var _ = DescribeTable("An installation in another namespace confines the daemon, works, and can be removed", func(namespace string, source func(string) []string) {
 	DeferCleanup(func() { installMachinist() })
 	kubectl(append([]string{"apply", "--server-side"}, source(namespace)...)...)
+	// The namespace stays, and other specs must not take it for an installation.
+	DeferCleanup(func() { kubectl("label", "namespace", namespace, "app.kubernetes.io/name-") })
 	cluster.Create(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "theirs"}})
 	cluster.Create(fixture.Node("w1"), fixture.Node("other", "control-plane"))
 

@@ -133,7 +133,11 @@ func causeEveryTrouble() {
 	cluster.ProtectPods("db")
 	cluster.Create(drainRequest("w2"))
 	Eventually(cluster.State("w2")).Should(HaveField("DrainBlocked", Not(BeEmpty())))
-	cluster.Annotate("w2", machinistv1.DrainStartedAnnotation, past.Format(time.RFC3339))
+	cluster.EditNode("w2", func(n *corev1.Node) {
+		// The cordon keeps its time, or the pod would seem to have come after it.
+		n.Annotations[machinistv1.DrainResumedAnnotation] = n.Annotations[machinistv1.DrainStartedAnnotation]
+		n.Annotations[machinistv1.DrainStartedAnnotation] = past.Format(time.RFC3339)
+	})
 
 	cluster.Annotate("g1", simnode.StopAt, string(machinistv1.PhaseRebooting))
 	cluster.Change("gpu", "50-a")

@@ -178,9 +178,14 @@ var _ = Describe("A manager of many nodes", func() {
 	It("counts a pool's nodes by its present selector, which its cache lacks", func() {
 		cluster.Create(fixture.Pool("blue"))
 		cluster.AwaitUpdated("blue", 0)
+		// A node that another pool has configured would first have to be handed over.
+		node := fixture.Node("new")
+		node.Annotations = map[string]string{simnode.Silent: "true"}
+		cluster.Create(node)
+		Eventually(cluster.Status("worker")).Should(HaveNotice(mcfgv1.NoticeNoDaemon, "new"))
 		DeferCleanup(manager.HoldWatch("machineconfigpools"))
 		cluster.EditPool("blue", func(p *mcfgv1.MachineConfigPool) {
-			p.Spec.NodeSelector.MatchLabels = map[string]string{corev1.LabelHostname: "w2"}
+			p.Spec.NodeSelector.MatchLabels = map[string]string{corev1.LabelHostname: "new"}
 		})
 		// A policy wakes its pool.
 		cluster.SetCanaries("blue", 1, 0)
