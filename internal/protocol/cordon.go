@@ -19,7 +19,7 @@ func CordonNode(node *corev1.Node) {
 	voidAnswers(node)
 }
 
-// UncordonNode undoes Cordon, and takes away all that is left of a drain.
+// UncordonNode undoes CordonNode, and takes away all that is left of a drain.
 func UncordonNode(node *corev1.Node) {
 	if metav1.HasAnnotation(node.ObjectMeta, machinistv1.CordonedAnnotation) {
 		node.Spec.Unschedulable = false

@@ -34,7 +34,7 @@ type Cause struct {
 // Causes are all the differences between two configs, sorted by name.
 type Causes []Cause
 
-// Forecast returns what the differences cost together.
+// Actions returns what the differences cost together.
 func (causes Causes) Actions() (actions Actions) {
 	for _, cause := range causes {
 		actions = actions.With(cause.Actions...)

@@ -102,7 +102,7 @@ func Plan(sources []Source, pools []mcfgv1.MachineConfigPool, configs []mcfgv1.M
 		for _, pool := range slices.Sorted(maps.Keys(known)) {
 			s := slot{source.String(), pool}
 			config, exists := existing[s]
-			switch valid := source.Invalid == nil; {
+			switch valid := source.Valid(); {
 			case valid && source.selects(known[pool]):
 				name := config.Name
 				if !exists {

@@ -46,6 +46,9 @@ type Source struct {
 
 func (s Source) String() string { return s.Kind + "/" + s.Object.GetName() }
 
+// Valid reports whether configs can be made from the source as it is now.
+func (s Source) Valid() bool { return s.Invalid == nil }
+
 // HasSelector reports whether the source says anything about pools.
 func (s Source) HasSelector() bool { return s.pools != nil }
 

@@ -27,7 +27,7 @@ func (s *Set) withGenerated(configs []mcfgv1.MachineConfig, pools, forCRIO []mcf
 		v.Faults = append(v.Faults, err.Error())
 	}
 	for _, o := range result.Outcomes {
-		if len(o.Configs) == 0 && o.Invalid == nil && o.HasSelector() {
+		if len(o.Configs) == 0 && o.Valid() && o.HasSelector() {
 			v.Warnings = append(v.Warnings, s.locate(o.Kind, o.Object.GetName())+
 				": spec.machineConfigPoolSelector: selects no pool among the inputs, so it is left out; add its MachineConfigPool, with that pool's labels")
 		}

@@ -68,7 +68,7 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 }
 
 func (r *reconciler) writeAll(ctx context.Context, outcome generate.Outcome, existing map[string]*mcfgv1.MachineConfig) error {
-	if outcome.Invalid != nil {
+	if !outcome.Valid() {
 		return nil
 	}
 	for _, want := range outcome.Configs {

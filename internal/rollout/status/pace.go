@@ -49,7 +49,7 @@ type Job struct {
 	Elapsed time.Duration
 }
 
-// Work is the work that a pool has left.
+// Work is what a pool has left to do.
 type Work struct {
 	// Jobs are in the order of their turns: those under way first.
 	Jobs []Job
