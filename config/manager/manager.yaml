@@ -53,9 +53,6 @@ spec:
                 matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]
             - weight: 100
               preference:
-                matchExpressions: [{key: node-role.kubernetes.io/master, operator: Exists}]
-            - weight: 100
-              preference:
                 matchExpressions: [{key: node.kubernetes.io/microk8s-controlplane, operator: Exists}]
         # Preferred, not required, so that a cluster of one node runs both replicas.
         podAntiAffinity:

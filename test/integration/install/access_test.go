@@ -37,7 +37,11 @@ func tokenOf(namespace, name, node string) *rest.Config {
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 	request := &authenticationv1.TokenRequest{}
 	if node != "" {
-		pod := cluster.RunPod(node, name+"-"+node, func(p *corev1.Pod) { p.Namespace, p.Spec.ServiceAccountName = namespace, name })
+		pod := cluster.RunPod(node, name+"-"+node, func(p *corev1.Pod) {
+			p.Namespace, p.Spec.ServiceAccountName = namespace, name
+			// A drain would evict any other pod, and the token would go with it.
+			p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: name, UID: "daemon", Controller: new(true)}}
+		})
 		request.Spec.BoundObjectRef = &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}
 	}
 	Expect(cluster.Client.SubResource("token").Create(cluster.Ctx, account, request)).To(Succeed())
@@ -213,7 +217,7 @@ var _ = Describe("The installation", Ordered, func() {
 		}
 	},
 		Entry("kubeadm", fixture.RoleLabel("control-plane"), corev1.Taint{Key: fixture.RoleLabel("control-plane"), Effect: corev1.TaintEffectNoSchedule}),
-		Entry("k3s and RKE2", fixture.RoleLabel("master"),
+		Entry("k3s and RKE2", fixture.RoleLabel("control-plane"),
 			corev1.Taint{Key: fixture.RoleLabel("master"), Effect: corev1.TaintEffectNoSchedule},
 			corev1.Taint{Key: fixture.RoleLabel("etcd"), Value: "true", Effect: corev1.TaintEffectNoExecute},
 			corev1.Taint{Key: "CriticalAddonsOnly", Value: "true", Effect: corev1.TaintEffectNoExecute}),

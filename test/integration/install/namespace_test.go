@@ -28,7 +28,10 @@ var _ = DescribeTable("An installation in another namespace confines the daemon,
 	// The namespace stays, and other specs must not take it for an installation.
 	DeferCleanup(func() { kubectl("label", "namespace", namespace, "app.kubernetes.io/name-") })
 	cluster.Create(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "theirs"}})
-	cluster.Create(fixture.Node("w1"), fixture.Node("other", "control-plane"))
+	// The manager would wait a minute for the daemon of a node that is not excluded.
+	other := fixture.Node("other", "control-plane")
+	other.Labels[machinistv1.ExcludeLabel] = ""
+	cluster.Create(fixture.Node("w1"), other)
 
 	By("keeping a daemon to its own node")
 	token := tokenOf(namespace, "machinist-daemon", "w1")
