@@ -153,3 +153,18 @@ var _ = It("does not cordon such a node again without room, if it has recovered 
 	p.Nodes[1] = node("y")
 	Expect(step(&p)).To(Equal("x>b"))
 })
+
+var _ = DescribeTable("A paused pool writes its name on a member", func(lastPool, from string, names ...string) {
+	p := with(pool(node("x", func(n *schedule.Node) { n.LastPool, n.From = lastPool, from })), paused)
+	p.Name = "m"
+	var written []string
+	for _, order := range schedule.Decide(p, noon).Orders {
+		written = append(written, order.Join)
+	}
+	Expect(written).To(ConsistOf(names))
+},
+	Entry("that came from another pool", "other", "", "m"),
+	Entry("that is new", "", "", "m"),
+	Entry("unless the name is there", "m", ""),
+	Entry("or the other pool is still handing it over", "other", "other"),
+)
