@@ -78,9 +78,9 @@ generate: $(CONTROLLER_GEN) ## Generate the DeepCopy methods.
 	$(CONTROLLER_GEN) object paths=./api/...
 
 .PHONY: reference
-reference: ## Generate docs/kinds.md and docs/commands.md.
-	go run ./test/tools/reference kinds > docs/kinds.md
-	go run ./test/tools/reference commands > docs/commands.md
+reference: ## Generate docs/reference/kinds.md and docs/reference/commands.md.
+	go run ./test/tools/reference kinds > docs/reference/kinds.md
+	go run ./test/tools/reference commands > docs/reference/commands.md
 
 .PHONY: fmt
 fmt: ## Format the Go code.
@@ -105,7 +105,7 @@ lint-fix: $(GOLANGCI_LINT) ## Run golangci-lint, and let it fix what it can.
 verify: $(CONTROLLER_GEN) ## Fail if a generated file is stale or go.mod is untidy.
 	go mod tidy -diff
 	test/tools/verify-generated.sh $(CONTROLLER_GEN)
-	@for page in kinds commands; do go run ./test/tools/reference $$page | diff -u docs/$$page.md - || \
+	@for page in kinds commands; do go run ./test/tools/reference $$page | diff -u docs/reference/$$page.md - || \
 		{ echo "The reference is stale: run 'make reference'." >&2; exit 1; }; done
 
 ##@ Test

@@ -110,7 +110,7 @@ spec:
             httpGet: {path: /readyz, port: health}
             periodSeconds: 5
             timeoutSeconds: 5
-          # Enough for 1,000 nodes; docs/performance.md has the figures for more.
+          # Enough for 1,000 nodes; docs/design/performance.md has the figures for more.
           resources:
             requests: {cpu: 50m, memory: 96Mi}
             limits: {memory: 1Gi}

@@ -15,7 +15,7 @@ spec:
           annotations:
             summary: A node rolled a config back, and its pool has stopped.
             description: The rollout in pool {{ $labels.pool }} is halted. Run "machinist status {{ $labels.pool }}" for the cause.
-            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistpoolhalted
+            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/guides/troubleshooting.md#machinistpoolhalted
         # A halted pool is degraded too, and has its own alert.
         - alert: MachinistPoolDegraded
           expr: |
@@ -27,7 +27,7 @@ spec:
           annotations:
             summary: A pool cannot render its configs, or has failed nodes.
             description: Pool {{ $labels.pool }} has been degraded for 15 minutes. Run "machinist status {{ $labels.pool }}" for the cause.
-            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistpooldegraded
+            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/guides/troubleshooting.md#machinistpooldegraded
         - alert: MachinistDrainStuck
           expr: time() - max by (pool, node) (last_over_time(machinist_node_drain_start_time_seconds[2m])) > 30 * 60
           labels:
@@ -35,7 +35,7 @@ spec:
           annotations:
             summary: A node cannot be drained.
             description: The drain of node {{ $labels.node }} has lasted over 30 minutes.
-            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistdrainstuck
+            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/guides/troubleshooting.md#machinistdrainstuck
         - alert: MachinistDrainTimedOut
           # The notice is away during each new try, which the second line bridges.
           expr: |
@@ -48,7 +48,7 @@ spec:
           annotations:
             summary: Nodes were given back undrained, and stay out of date.
             description: For 30 minutes, pool {{ $labels.pool }} has had nodes whose drain timed out.
-            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistdraintimedout
+            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/guides/troubleshooting.md#machinistdraintimedout
         - alert: MachinistNodeDidNotReturn
           expr: time() - min by (pool, node) (last_over_time(machinist_node_absence_start_time_seconds[2m])) > 30 * 60
           labels:
@@ -56,7 +56,7 @@ spec:
           annotations:
             summary: A node has not come back from an update or a reboot.
             description: Node {{ $labels.node }} has been away for over 30 minutes, and keeps its share of the budget.
-            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistnodedidnotreturn
+            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/guides/troubleshooting.md#machinistnodedidnotreturn
         - alert: MachinistConfigDrift
           expr: count by (pool) (max by (pool, node) (last_over_time(mcd_config_drift[2m])))
           for: 15m
@@ -65,7 +65,7 @@ spec:
           annotations:
             summary: Something else has changed what Machinist manages on a host.
             description: '{{ $value }} of the nodes in pool {{ $labels.pool }} have drifted from their config.'
-            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistconfigdrift
+            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/guides/troubleshooting.md#machinistconfigdrift
         - alert: MachinistPoolPausedTooLong
           expr: time() - max by (pool) (last_over_time(machinist_pool_notice_start_time_seconds{reason="Paused"}[2m])) > 24 * 3600
           labels:
@@ -73,7 +73,7 @@ spec:
           annotations:
             summary: A pause keeps an update from nodes.
             description: Pool {{ $labels.pool }} has been paused with work pending for over a day.
-            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistpoolpausedtoolong
+            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/guides/troubleshooting.md#machinistpoolpausedtoolong
         - alert: MachinistManagerAbsent
           expr: absent(machinist_pool_degraded)
           for: 10m
@@ -82,4 +82,4 @@ spec:
           annotations:
             summary: No manager reports, so no other Machinist alert can fire.
             description: For 10 minutes, no leading manager has been scraped.
-            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistmanagerabsent
+            runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/guides/troubleshooting.md#machinistmanagerabsent

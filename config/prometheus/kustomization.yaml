@@ -1,4 +1,4 @@
-# For clusters with the Prometheus operator. Apply it after config/default; see docs/monitoring.md.
+# For clusters with the Prometheus operator. Apply it after config/default; see docs/guides/monitoring.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: machinist-system

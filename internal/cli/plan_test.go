@@ -144,7 +144,7 @@ var _ = Describe("machinist plan --from", func() {
 	)
 
 	It("has each field of its JSON in the manual", func() {
-		manual, err := os.ReadFile("../../docs/plan.md")
+		manual, err := os.ReadFile("../../docs/reference/status.md")
 		Expect(err).NotTo(HaveOccurred())
 		var check func(prefix string, t reflect.Type)
 		check = func(prefix string, t reflect.Type) {

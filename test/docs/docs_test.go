@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -49,7 +50,9 @@ func anchors(page string) (slugs []string) {
 }
 
 var _ = Describe("The manual", func() {
-	for _, page := range append(glob("docs/*.md"), filepath.Join(root, "README.md")) {
+	pages := slices.Concat(glob("docs/*.md"), glob("docs/*/*.md"))
+
+	for _, page := range slices.Concat(pages, glob("*.md")) {
 		It("has no broken link in "+filepath.Base(page), func() {
 			Expect(anchors(page)).NotTo(BeEmpty())
 			for _, match := range link.FindAllStringSubmatch(code.ReplaceAllString(read(page), ""), -1) {
@@ -65,8 +68,8 @@ var _ = Describe("The manual", func() {
 	}
 
 	It("has each page in the README", func() {
-		Expect(glob("docs/*.md")).To(HaveEach(Satisfy(func(page string) bool {
-			return strings.Contains(read(filepath.Join(root, "README.md")), "(docs/"+filepath.Base(page)+")")
+		Expect(pages).To(HaveEach(Satisfy(func(page string) bool {
+			return strings.Contains(read(filepath.Join(root, "README.md")), "("+strings.TrimPrefix(page, root+"/")+")")
 		})))
 	})
 

@@ -25,9 +25,9 @@ func TestMonitoring(t *testing.T) {
 
 var _ = Describe("Each alert", func() {
 	It("links to a section of its own in the docs", func() {
-		lines := strings.Split(string(monitoring.Read("docs/monitoring.md")), "\n")
+		lines := strings.Split(string(monitoring.Read("docs/guides/troubleshooting.md")), "\n")
 		for _, rule := range monitoring.Alerts() {
-			Expect(rule.Annotations["runbook_url"]).To(HaveSuffix("/docs/monitoring.md#" + strings.ToLower(rule.Alert)))
+			Expect(rule.Annotations["runbook_url"]).To(HaveSuffix("/docs/guides/troubleshooting.md#" + strings.ToLower(rule.Alert)))
 			Expect(lines).To(ContainElement("### " + rule.Alert))
 		}
 	})

@@ -11,7 +11,7 @@ import (
 // Version changes only if a field of a Report goes or changes its meaning.
 const Version = 1
 
-// Report is the output of `machinist plan`. docs/plan.md describes its JSON form, which is a promise.
+// Report is the output of `machinist plan`. docs/reference/status.md describes its JSON form, which is a promise.
 type Report struct {
 	Version int `json:"version"`
 	// Changed and Action sum up the pools'.

@@ -13,7 +13,7 @@ import (
 // date: nodes are judged by their Nodes, and the target by rendering the pool's configs again.
 
 // Report is the output of `machinist status -o json`. Its fields are a promise:
-// docs/status.md lists them, and they are only ever added to.
+// docs/reference/status.md lists them, and they are only ever added to.
 type Report struct {
 	// Pools are sorted by name.
 	Pools []Pool `json:"pools"`

@@ -25,7 +25,7 @@ import (
 // block returns the code on the page that begins with those words.
 func block(beginning string) string {
 	GinkgoHelper()
-	_, rest, found := strings.Cut(harness.RepositoryFile("docs/maintenance.md"), beginning)
+	_, rest, found := strings.Cut(harness.RepositoryFile("docs/guides/maintenance.md"), beginning)
 	Expect(found).To(BeTrue(), beginning)
 	code, _, _ := strings.Cut(rest, "```")
 	return beginning + code

@@ -25,10 +25,10 @@ spec:
     - {name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
 `
 
-// documentedWays returns the commands of docs/install.md, with an image that is not the default one.
+// documentedWays returns the commands of docs/guides/install.md, with an image that is not the default one.
 func documentedWays() (commands [][]string) {
 	GinkgoHelper()
-	page, err := os.ReadFile(filepath.Join(root, "docs/install.md"))
+	page, err := os.ReadFile(filepath.Join(root, "docs/guides/install.md"))
 	Expect(err).NotTo(HaveOccurred())
 	dir := overlay("images: [{name: machinist, newTag: next}]")
 	local := strings.NewReplacer(

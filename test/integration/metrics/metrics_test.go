@@ -104,7 +104,7 @@ var _ = Describe("The metrics", func() {
 			Expect(sets.New(labels...).Difference(known)).To(BeEmpty(), query)
 		}
 
-		docs, _, _ := strings.Cut(string(monitoring.Read("docs/monitoring.md")), "| Not served")
+		docs, _, _ := strings.Cut(string(monitoring.Read("docs/guides/monitoring.md")), "| Not served")
 		documented, families := sets.New[string](), sets.New[string]()
 		for _, match := range regexp.MustCompile("`((?:machinist|mc[ocd])_\\w+)`").FindAllStringSubmatch(docs, -1) {
 			documented.Insert(match[1])

@@ -47,7 +47,7 @@ var _ = BeforeEach(func() {
 })
 
 func documentedRole() string {
-	return regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(harness.RepositoryFile("docs/plan.md"))[1]
+	return regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(harness.RepositoryFile("docs/guides/plan.md"))[1]
 }
 
 // grant returns once the authorizer knows of the role.

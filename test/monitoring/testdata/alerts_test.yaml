@@ -22,7 +22,7 @@ tests:
             exp_annotations:
               summary: A node rolled a config back, and its pool has stopped.
               description: The rollout in pool worker is halted. Run "machinist status worker" for the cause.
-              runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistpoolhalted
+              runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/guides/troubleshooting.md#machinistpoolhalted
       - {eval_time: 25m, alertname: MachinistPoolDegraded}
       - {eval_time: 34m, alertname: MachinistPoolHalted}
       - {eval_time: 34m, alertname: MachinistPoolDegraded}
@@ -45,7 +45,7 @@ tests:
             exp_annotations:
               summary: A pool cannot render its configs, or has failed nodes.
               description: Pool worker has been degraded for 15 minutes. Run "machinist status worker" for the cause.
-              runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistpooldegraded
+              runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/guides/troubleshooting.md#machinistpooldegraded
       - {eval_time: 25m, alertname: MachinistPoolDegraded}
 
   - name: a drain fires after 30 minutes, across a change of leader
@@ -66,7 +66,7 @@ tests:
             exp_annotations:
               summary: A node cannot be drained.
               description: The drain of node w1 has lasted over 30 minutes.
-              runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistdrainstuck
+              runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/guides/troubleshooting.md#machinistdrainstuck
       - eval_time: 35m
         alertname: MachinistDrainStuck
         exp_alerts:
@@ -74,7 +74,7 @@ tests:
             exp_annotations:
               summary: A node cannot be drained.
               description: The drain of node w1 has lasted over 30 minutes.
-              runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistdrainstuck
+              runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/guides/troubleshooting.md#machinistdrainstuck
       - {eval_time: 44m, alertname: MachinistDrainStuck}
 
   - name: a drain that keeps timing out fires
@@ -95,7 +95,7 @@ tests:
             exp_annotations:
               summary: Nodes were given back undrained, and stay out of date.
               description: For 30 minutes, pool worker has had nodes whose drain timed out.
-              runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistdraintimedout
+              runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/guides/troubleshooting.md#machinistdraintimedout
       - {eval_time: 53m, alertname: MachinistDrainTimedOut}
 
   - name: a node that stays away fires, and a slow reboot does not
@@ -116,7 +116,7 @@ tests:
             exp_annotations:
               summary: A node has not come back from an update or a reboot.
               description: Node w1 has been away for over 30 minutes, and keeps its share of the budget.
-              runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistnodedidnotreturn
+              runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/guides/troubleshooting.md#machinistnodedidnotreturn
       - eval_time: 36m
         alertname: MachinistNodeDidNotReturn
         exp_alerts:
@@ -124,7 +124,7 @@ tests:
             exp_annotations:
               summary: A node has not come back from an update or a reboot.
               description: Node w1 has been away for over 30 minutes, and keeps its share of the budget.
-              runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistnodedidnotreturn
+              runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/guides/troubleshooting.md#machinistnodedidnotreturn
       - {eval_time: 44m, alertname: MachinistNodeDidNotReturn}
 
   - name: lasting drift fires once for its pool, and repaired drift does not
@@ -149,7 +149,7 @@ tests:
             exp_annotations:
               summary: Something else has changed what Machinist manages on a host.
               description: 2 of the nodes in pool worker have drifted from their config.
-              runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistconfigdrift
+              runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/guides/troubleshooting.md#machinistconfigdrift
       - {eval_time: 24m, alertname: MachinistConfigDrift}
 
   - name: a pause fires when work has waited for a day
@@ -172,7 +172,7 @@ tests:
             exp_annotations:
               summary: A pause keeps an update from nodes.
               description: Pool worker has been paused with work pending for over a day.
-              runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistpoolpausedtoolong
+              runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/guides/troubleshooting.md#machinistpoolpausedtoolong
       - {eval_time: 25h10m, alertname: MachinistPoolPausedTooLong}
 
   - name: a change of leader is no absence, and ten minutes with none are
@@ -192,4 +192,4 @@ tests:
             exp_annotations:
               summary: No manager reports, so no other Machinist alert can fire.
               description: For 10 minutes, no leading manager has been scraped.
-              runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/monitoring.md#machinistmanagerabsent
+              runbook_url: https://github.com/machinist-dev/machinist/blob/main/docs/guides/troubleshooting.md#machinistmanagerabsent
