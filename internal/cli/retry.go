@@ -46,7 +46,7 @@ func retry(cmd *cobra.Command, c client.Client, name string) error {
 	if err != nil {
 		return err
 	}
-	halt := pool.Status.Proof.HaltOf(pool.Spec.Configuration.Name)
+	halt := pool.Status.Canary.HaltOf(pool.Spec.Configuration.Name)
 	if halt == nil {
 		return fmt.Errorf("pool %s is not halted, so there is nothing to retry", name)
 	}

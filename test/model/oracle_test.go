@@ -295,8 +295,8 @@ func (w *world) managerWrote(p *pass, before, after client.Object) {
 		if !equality.Semantic.DeepEqual(old.Status.Slots, pool.Status.Slots) {
 			w.logf("%s stores the slots %s", by, text(pool.Status.Slots))
 		}
-		if !equality.Semantic.DeepEqual(old.Status.Proof, pool.Status.Proof) {
-			w.logf("%s stores the proof %s", by, text(pool.Status.Proof))
+		if !equality.Semantic.DeepEqual(old.Status.Canary, pool.Status.Canary) {
+			w.logf("%s stores the proof %s", by, text(pool.Status.Canary))
 		}
 		var slots []mcfgv1.Slot
 		for _, pool := range stored[*mcfgv1.MachineConfigPool](w.api) {

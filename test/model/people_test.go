@@ -182,7 +182,7 @@ func (w *world) cooperate() {
 			w.togglePause(name)
 		}
 		// Deleting a node in its trial halts its config.
-		if halt := w.pool(name).Status.Proof.HaltOf(w.pool(name).Spec.Configuration.Name); halt != nil {
+		if halt := w.pool(name).Status.Canary.HaltOf(w.pool(name).Spec.Configuration.Name); halt != nil {
 			edit(w.api, w.pool(name), func(p *mcfgv1.MachineConfigPool) {
 				metav1.SetMetaDataAnnotation(&p.ObjectMeta, machinistv1.RetryAnnotation, halt.ID)
 			})

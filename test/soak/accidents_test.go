@@ -105,7 +105,7 @@ func (w *world) followNotices(ctx context.Context) error {
 	}
 	for _, pool := range pools.Items {
 		// A node that vanishes in its trial halts its pool.
-		if halt := pool.Status.Proof.HaltOf(pool.Spec.Configuration.Name); halt != nil {
+		if halt := pool.Status.Canary.HaltOf(pool.Spec.Configuration.Name); halt != nil {
 			annotate(pool.Name, machinistv1.RetryAnnotation, halt.ID)
 		}
 		// A config that is deleted around the same time as its pool may pass for not yet restored.

@@ -172,7 +172,7 @@ type MachineConfigPoolStatus struct {
 	// proof says which targets are proved, which nodes try the present one first,
 	// and which targets were rolled back.
 	// +optional
-	Proof Proof `json:"proof,omitzero"`
+	Canary CanaryStatus `json:"proof,omitzero"`
 
 	// nodeSelectors are the present nodeSelector, and the earlier ones until all
 	// the nodes that an edit moves have changed pools.
@@ -253,6 +253,16 @@ func (s MachineConfigPoolStatus) DependencyOn(kind string) Dependency {
 func (s MachineConfigPoolStatus) Notice(reason NoticeReason) *Notice {
 	if i := slices.IndexFunc(s.Notices, func(n Notice) bool { return n.Reason == reason }); i >= 0 {
 		return &s.Notices[i]
+	}
+	return nil
+}
+
+// SlotOf returns the slot of a node, or nil. The UID tells the node from an earlier one of the same name.
+func (s MachineConfigPoolStatus) SlotOf(node string, uid types.UID) *Slot {
+	for i := range s.Slots {
+		if s.Slots[i].Node == node && s.Slots[i].NodeUID == uid {
+			return &s.Slots[i]
+		}
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ type Slot struct {
 	// admission numbers this slot among all that the node has held. The Node's
 	// annotation machinist.dev/admission reaches it when the node is told to start.
 	// +required
-	Admission int64 `json:"admission"`
+	Sequence int64 `json:"admission"`
 
 	// since is when the node was admitted, or passed from one piece of work to the next.
 	// +required

@@ -17,6 +17,7 @@ import (
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/kube"
 	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
@@ -88,7 +89,7 @@ func (r *reconciler) store(ctx context.Context, rep report) error {
 }
 
 func (r *reconciler) free(ctx context.Context, node, next *corev1.Node) error {
-	if err := r.client.Patch(ctx, next, client.MergeFromWithOptions(node, client.MergeFromWithOptimisticLock{})); err != nil {
+	if err := kube.Patch(ctx, r.client, node, next); err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("ending the maintenance of node %s: %w", node.Name, err))
 	}
 	logf.FromContext(ctx).Info("Ended the maintenance of a node that has no pool", "node", node.Name)

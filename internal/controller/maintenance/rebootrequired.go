@@ -17,6 +17,7 @@ import (
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/kube"
 	"github.com/machinist-dev/machinist/internal/kube/nodecache"
 	"github.com/machinist-dev/machinist/internal/protocol"
 )
@@ -175,7 +176,7 @@ func (r *rebootReconciler) distrust(ctx context.Context, v rebootView) error {
 func (r *rebootReconciler) patch(ctx context.Context, node *corev1.Node, edit func()) error {
 	before := node.DeepCopy()
 	edit()
-	if err := r.client.Patch(ctx, node, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+	if err := kube.Patch(ctx, r.client, before, node); err != nil {
 		return fmt.Errorf("patching the node: %w", err)
 	}
 	return nil

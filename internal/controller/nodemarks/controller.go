@@ -18,6 +18,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/kube"
 	"github.com/machinist-dev/machinist/internal/kube/nodecache"
 	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/internal/rollout/schedule"
@@ -43,7 +44,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 	n, next := protocol.Of(node), node.DeepCopy()
 	slot := slotOf(pools, n)
-	if slot != nil && n.LastSlot() < slot.Admission && !n.MidUpdate() && !n.Excluded {
+	if slot != nil && n.LastSlot() < slot.Sequence && !n.MidUpdate() && !n.Excluded {
 		return ctrl.Result{}, nil // The order will bring us back.
 	}
 	pool := poolOf(pools, node)
@@ -55,7 +56,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, nil
 	}
 	// The patch replaces the whole list of taints, so it must be of the present one.
-	if err := r.client.Patch(ctx, next, client.MergeFromWithOptions(node, client.MergeFromWithOptimisticLock{})); err != nil {
+	if err := kube.Patch(ctx, r.client, node, next); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(fmt.Errorf("marking the node: %w", err))
 	}
 	return ctrl.Result{}, nil
@@ -73,7 +74,7 @@ func setProtection(node *corev1.Node, pool *mcfgv1.MachineConfigPool, slot *mcfg
 		protocol.Unprotect(node)
 	case n.Concluded() || (n.Done() && n.Healthy() && !n.MidUpdate() && slot.Maintenance == nil):
 		// The slot is about to be freed.
-	case slot.Purpose != mcfgv1.SlotAdoption && n.Admission >= slot.Admission:
+	case slot.Purpose != mcfgv1.SlotAdoption && n.Admission >= slot.Sequence:
 		protocol.Protect(node)
 	}
 }
@@ -117,9 +118,9 @@ type course struct {
 func courseOf(pool *mcfgv1.MachineConfigPool) course {
 	c := course{generation: pool.Generation, chosen: pool.Status.ObservedGeneration == pool.Generation}
 	// A pool that has claimed a change admits its canary in the next pass.
-	c.chosen = c.chosen && pool.Status.Proof.Change.Stage != mcfgv1.ChangeClaimed
+	c.chosen = c.chosen && pool.Status.Canary.Change.Stage != mcfgv1.ChangeClaimed
 	target := pool.Spec.Configuration.Name
-	if !pool.Spec.Paused && pool.DeletionTimestamp == nil && pool.Status.Proof.HaltOf(target) == nil {
+	if !pool.Spec.Paused && pool.DeletionTimestamp == nil && pool.Status.Canary.HaltOf(target) == nil {
 		c.target = target
 	}
 	return c
@@ -140,7 +141,7 @@ func slotOf(pools []mcfgv1.MachineConfigPool, n protocol.Node) (latest *mcfgv1.S
 	for i := range pools {
 		for j := range pools[i].Status.Slots {
 			slot := &pools[i].Status.Slots[j]
-			if slot.Node == n.Name && slot.NodeUID == n.UID && (latest == nil || slot.Admission > latest.Admission) {
+			if slot.Node == n.Name && slot.NodeUID == n.UID && (latest == nil || slot.Sequence > latest.Sequence) {
 				latest = slot
 			}
 		}

@@ -67,7 +67,7 @@ func queueChangedHolders(_ context.Context, e event.UpdateEvent, queue workqueue
 		pool, _ := object.(*mcfgv1.MachineConfigPool)
 		held := sets.New[holding]()
 		for _, slot := range pool.Status.Slots {
-			held.Insert(holding{slot.Node, slot.Admission})
+			held.Insert(holding{slot.Node, slot.Sequence})
 		}
 		return held
 	}

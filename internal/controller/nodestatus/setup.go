@@ -83,7 +83,7 @@ func poolChanged(e event.UpdateEvent) bool {
 	courseOf := func(object client.Object) course {
 		pool, _ := object.(*mcfgv1.MachineConfigPool)
 		c := course{uid: pool.UID, generation: pool.Generation}
-		if halt := pool.Status.Proof.HaltOf(pool.Spec.Configuration.Name); halt != nil {
+		if halt := pool.Status.Canary.HaltOf(pool.Spec.Configuration.Name); halt != nil {
 			c.haltedOn = halt.Node
 		}
 		return c

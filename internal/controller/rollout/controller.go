@@ -19,6 +19,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/kube"
 	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
 	"github.com/machinist-dev/machinist/internal/rollout/schedule"
@@ -108,11 +109,11 @@ func (r *reconciler) decideAfresh(ctx context.Context, pool *mcfgv1.MachineConfi
 
 func conclude(ctx context.Context, from client.Reader, v *view) (*pass, error) {
 	// A window or a request that has vanished with its CRD must free nothing either.
-	decision := schedule.Decision{Slots: v.input.Slots, Proof: v.input.Proof, UpdateIsNext: v.input.UpdateIsNext, EtcdNodes: v.input.EtcdNodes}
+	decision := schedule.Decision{Slots: v.input.Slots, Canary: v.input.Canary, UpdateIsNext: v.input.UpdateIsNext, EtcdNodes: v.input.EtcdNodes}
 	if v.dismantled == "" {
 		decision = schedule.Decide(v.input, v.now)
 	}
-	v.input.Proof = decision.Proof
+	v.input.Canary = decision.Canary
 	if halt := v.halt(); halt != nil && halt.Pool == "" && len(halt.ChangeIDs) == 0 {
 		if err := findChanges(ctx, from, halt); err != nil {
 			return nil, err
@@ -143,7 +144,7 @@ func untilNext(v *view, slots []mcfgv1.Slot) (wait time.Duration) {
 func (p *pass) needsFreshView() bool {
 	before, after, same := p.pool.Status, p.status, equality.Semantic.DeepEqual
 	return p.holderMissing || len(p.lost.remedies) > 0 || p.record.UID != p.pool.UID || p.completes() ||
-		p.decision.NeedsFreshView(before.Slots, before.Proof) || before.EtcdNodes != after.EtcdNodes ||
+		p.decision.NeedsFreshView(before.Slots, before.Canary) || before.EtcdNodes != after.EtcdNodes ||
 		!same(before.NodeSelectors, after.NodeSelectors) || !same(before.Dependencies, after.Dependencies)
 }
 
@@ -214,7 +215,7 @@ func (r *reconciler) write(ctx context.Context, node *corev1.Node, order schedul
 	order.Apply(next)
 	// Under the resourceVersion, an order from a leader that froze is void as
 	// soon as its successor has written to the Node.
-	if err := r.client.Patch(ctx, next, client.MergeFromWithOptions(node, client.MergeFromWithOptimisticLock{})); err != nil {
+	if err := kube.Patch(ctx, r.client, node, next); err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("writing admission %d to node %s: %w", order.Admission, node.Name, err))
 	}
 	log := logf.FromContext(ctx).WithValues("node", node.Name)

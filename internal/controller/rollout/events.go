@@ -37,7 +37,7 @@ func (r *reconciler) announceStatus(p *pass) {
 
 // announceProof emits an event when a target is proved, halted or tried again.
 func (r *reconciler) announceProof(p *pass) {
-	before, after := p.pool.Status.Proof, p.status.Proof
+	before, after := p.pool.Status.Canary, p.status.Canary
 	announce := func(config, kind, reason, note string) {
 		related := &mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: config}}
 		r.recorder.Eventf(p.pool, related, kind, reason, "Rollout", "%s", message.Note(note))

@@ -61,10 +61,10 @@ func (v *view) succeed() {
 		return
 	}
 	v.input.EtcdNodes = max(v.input.EtcdNodes, etcdNodes(v.pool, earlier.EtcdNodes))
-	v.input.Proof = *v.input.Proof.DeepCopy()
+	v.input.Canary = *v.input.Canary.DeepCopy()
 	for _, halt := range earlier.Halts {
-		if v.input.Proof.HaltOf(halt.Config) == nil {
-			v.input.Proof.Halts = append(v.input.Proof.Halts, halt)
+		if v.input.Canary.HaltOf(halt.Config) == nil {
+			v.input.Canary.Halts = append(v.input.Canary.Halts, halt)
 		}
 	}
 	if v.input.AllowRemoval {

@@ -49,7 +49,7 @@ func slowNotice(v *view, slots []mcfgv1.Slot, now time.Time) []mcfgv1.Notice {
 
 func activity(slot mcfgv1.Slot, n protocol.Node) string {
 	switch {
-	case slot.Purpose == mcfgv1.SlotHandover && n.LastSlot() < slot.Admission:
+	case slot.Purpose == mcfgv1.SlotHandover && n.LastSlot() < slot.Sequence:
 		return "waits for its next pool to start it"
 	case slot.AwaitsQuorum:
 		return "waits for other control-plane nodes"
@@ -57,7 +57,7 @@ func activity(slot mcfgv1.Slot, n protocol.Node) string {
 		return "is drained for a NodeMaintenance"
 	case slot.NoDrain && n.Drain.IsDrain():
 		return "waits for a window"
-	case n.Admission < slot.Admission:
+	case n.Admission < slot.Sequence:
 		return "waits for room in the budget, or for the pause to end"
 	case n.State == mcfgv1.NodeDone && n.MidUpdate():
 		return "its daemon is downloading, or has not answered"

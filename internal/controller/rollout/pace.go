@@ -24,8 +24,8 @@ func nextPace(v *view, slots []mcfgv1.Slot) mcfgv1.Pace {
 		}
 		// Only a node that went all the way says how long the next will take.
 		n := protocol.Of(node)
-		if n.Admission >= slot.Admission && n.Done() && n.Current == v.input.Target && n.Outcome != machinistv1.OutcomeMatched {
-			p = status.RecordPace(p, n.DrainedFor >= slot.Admission, v.now.Sub(slot.Since.Time))
+		if n.Admission >= slot.Sequence && n.Done() && n.Current == v.input.Target && n.Outcome != machinistv1.OutcomeMatched {
+			p = status.RecordPace(p, n.DrainedFor >= slot.Sequence, v.now.Sub(slot.Since.Time))
 		}
 	}
 	return p

@@ -26,7 +26,7 @@ func peersOf(others []mcfgv1.MachineConfigPool, places []poolspec.Assignment) []
 		pool := &others[i]
 		peers[i] = schedule.Peer{
 			Name: pool.Name, Created: pool.CreationTimestamp.Time, Target: pool.Spec.Configuration.Name,
-			HasNodes: populated.Has(pool.Name), Proof: pool.Status.Proof,
+			HasNodes: populated.Has(pool.Name), Canary: pool.Status.Canary,
 		}
 	}
 	slices.SortFunc(peers, func(a, b schedule.Peer) int { return cmp.Compare(a.Name, b.Name) })

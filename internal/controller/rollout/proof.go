@@ -16,7 +16,7 @@ import (
 )
 
 // halt returns what stops the pool's target, or nil.
-func (v *view) halt() *mcfgv1.Halt { return v.input.Proof.HaltOf(v.pool.Spec.Configuration.Name) }
+func (v *view) halt() *mcfgv1.Halt { return v.input.Canary.HaltOf(v.pool.Spec.Configuration.Name) }
 
 // newHalt returns the halt of the target, if the stored status lacks it.
 func (v *view) newHalt() *mcfgv1.Halt {
@@ -24,7 +24,7 @@ func (v *view) newHalt() *mcfgv1.Halt {
 	if halt == nil {
 		return nil
 	}
-	if old := v.pool.Status.Proof.HaltOf(halt.Config); old != nil && old.ID == halt.ID {
+	if old := v.pool.Status.Canary.HaltOf(halt.Config); old != nil && old.ID == halt.ID {
 		return nil
 	}
 	return halt
@@ -70,7 +70,7 @@ func proofNotices(v *view, d schedule.Decision) []mcfgv1.Notice {
 			"This pool starts its own canary once a node there has confirmed the change, or if none there gets to apply it."}}
 	}
 	stages := map[string]mcfgv1.CanaryStage{}
-	for _, c := range v.input.Proof.Canaries {
+	for _, c := range v.input.Canary.Canaries {
 		stages[c.Node] = c.Stage
 	}
 	var all, pending, unwell []string
@@ -93,7 +93,7 @@ func proofNotices(v *view, d schedule.Decision) []mcfgv1.Notice {
 	case len(unwell) > 0:
 		return nodeNotice(mcfgv1.NoticeCanaryUnhealthy, unwell, "The other nodes wait, because canaries have turned unhealthy: %s. "+
 			"Fix or delete the MachineConfig at fault, or mend the node; the soak then starts over.", unwell)
-	case v.input.Proof.SoakingSince != nil:
+	case v.input.Canary.SoakingSince != nil:
 		return nodeNotice(mcfgv1.NoticeSoaking, all, "The other nodes wait until "+v.soakEnd().UTC().Format(time.RFC3339)+
 			", while the target soaks on %s. To go on sooner, lower spec.soak of RolloutPolicy "+v.pool.Name+".", all)
 	default:
@@ -104,7 +104,7 @@ func proofNotices(v *view, d schedule.Decision) []mcfgv1.Notice {
 
 // soakEnd is zero if there is no soak.
 func (v *view) soakEnd() time.Time {
-	if since := v.input.Proof.SoakingSince; since != nil {
+	if since := v.input.Canary.SoakingSince; since != nil {
 		return since.Add(v.input.Soak)
 	}
 	return time.Time{}

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/kube"
 	"github.com/machinist-dev/machinist/internal/kube/install"
 )
 
@@ -33,7 +34,7 @@ func recordOf(pool *mcfgv1.MachineConfigPool, status mcfgv1.MachineConfigPoolSta
 	return record{
 		UID: pool.UID, Target: pool.Spec.Configuration.Name, Sources: sourcesOf(pool), EtcdNodes: status.EtcdNodes,
 		HasPolicy: status.DependencyOn(mcfgv1.DependsOnPolicy).Kind != "",
-		Halts:     slices.DeleteFunc(slices.Clone(status.Proof.Halts), func(h mcfgv1.Halt) bool { return h.Pool != "" }),
+		Halts:     slices.DeleteFunc(slices.Clone(status.Canary.Halts), func(h mcfgv1.Halt) bool { return h.Pool != "" }),
 	}
 }
 
@@ -85,7 +86,7 @@ func (r *records) write(ctx context.Context, pool string, next record) error {
 		// A manager that is run by hand may have no namespace, and then keeps the record in memory.
 		err = client.IgnoreNotFound(r.client.Create(ctx, wanted))
 	} else {
-		err = r.client.Patch(ctx, wanted, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
+		err = kube.Patch(ctx, r.client, stored, wanted)
 	}
 	if err != nil {
 		r.remember(pool, &corev1.ConfigMap{})

@@ -81,10 +81,10 @@ func (r *reconciler) wakePeers(ctx context.Context, e event.UpdateEvent, queue w
 	before, _ := e.ObjectOld.(*mcfgv1.MachineConfigPool)
 	after, _ := e.ObjectNew.(*mcfgv1.MachineConfigPool)
 	was, is, same := before.Status, after.Status, equality.Semantic.DeepEqual
-	all := !same(was.Proof.Halts, is.Proof.Halts) || !same(was.NodeSelectors, is.NodeSelectors) || !slices.Equal(handedOver(was), handedOver(is))
-	turn := was.Proof.Change.Stage != is.Proof.Change.Stage || was.Proof.Change.Config != is.Proof.Change.Config
+	all := !same(was.Canary.Halts, is.Canary.Halts) || !same(was.NodeSelectors, is.NodeSelectors) || !slices.Equal(handedOver(was), handedOver(is))
+	turn := was.Canary.Change.Stage != is.Canary.Change.Stage || was.Canary.Change.Config != is.Canary.Change.Config
 	for _, request := range r.poolsWhere(ctx, func(pool *mcfgv1.MachineConfigPool) bool {
-		stage := pool.Status.Proof.Change.Stage
+		stage := pool.Status.Canary.Change.Stage
 		return all || (turn && (stage == mcfgv1.ChangeWaiting || stage == mcfgv1.ChangeClaimed)) || pool.Status.Notice(mcfgv1.NoticeQuorumAtRisk) != nil
 	}) {
 		if request.Name != after.Name {

@@ -18,7 +18,7 @@ const maxQuoted = 600
 // nextStatus derives the pool's status. The renderer's conditions pass through.
 func nextStatus(v *view, d schedule.Decision) mcfgv1.MachineConfigPoolStatus {
 	s, slots, now := v.pool.Status.DeepCopy(), d.Slots, v.now
-	s.Slots, s.Proof, s.UpdateIsNext = slots, v.input.Proof, d.UpdateIsNext
+	s.Slots, s.Canary, s.UpdateIsNext = slots, v.input.Canary, d.UpdateIsNext
 	s.NodeSelectors, s.EtcdNodes, s.Dependencies = v.selectors, int32(d.EtcdNodes), v.lost.dependencies
 	s.Notices, s.NextWindow, s.Pace = notices(v, d), v.nextWindow(), nextPace(v, slots)
 	// Before its first render a pool has nothing to count against.

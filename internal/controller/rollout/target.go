@@ -41,7 +41,7 @@ func (r *reconciler) readConfigs(ctx context.Context, from source, v *view, disr
 			v.input.Lost = name
 		}
 	}
-	if v.input.Proof.Change.Config != target.Name {
+	if v.input.Canary.Change.Config != target.Name {
 		if v.input.ChangeIDs, err = readChangeIDs(ctx, from, v, target); err != nil {
 			return err
 		}

@@ -27,7 +27,7 @@ import (
 // view is a pool and its nodes at one moment.
 type view struct {
 	pool *mcfgv1.MachineConfigPool
-	// input has the pool's Proof as stored, and after the decision the next one.
+	// input has the pool's Canary as stored, and after the decision the next one.
 	input schedule.Pool
 	limit poolspec.Limit
 	// invalid is what is wrong with the pool's spec.
@@ -140,7 +140,7 @@ func newView(pool *mcfgv1.MachineConfigPool, others []mcfgv1.MachineConfigPool, 
 	held := holders(pool)
 	// A canary that has left the pool must not pass for deleted.
 	canaries := sets.New[string]()
-	for _, c := range pool.Status.Proof.Canaries {
+	for _, c := range pool.Status.Canary.Canaries {
 		canaries.Insert(c.Node)
 	}
 	for i := range nodes {
@@ -171,7 +171,7 @@ func newView(pool *mcfgv1.MachineConfigPool, others []mcfgv1.MachineConfigPool, 
 	v.limit, v.invalid = limit, errors.Join(selectorErr, limitErr)
 
 	v.input.Name, v.input.Limit = pool.Name, max(limit.Nodes, 1)
-	v.input.Slots, v.input.Proof = pool.Status.Slots, pool.Status.Proof
+	v.input.Slots, v.input.Canary = pool.Status.Slots, pool.Status.Canary
 	v.input.UpdateIsNext = pool.Status.UpdateIsNext
 	v.input.Settled = pool.Status.Configuration.Name
 	v.input.Retry = pool.Annotations[machinistv1.RetryAnnotation]

@@ -102,7 +102,7 @@ var _ = Describe("A preview", func() {
 		Entry("with a canary first", func() {}, []int{1, 3, 2}, 15, false),
 		Entry("from measurements", func() { pool.Status.Pace.DrainedSeconds = []int32{60} }, []int{1, 3, 2}, 3, true),
 		Entry("with a soak", func() { policy.Canary, policy.Soak = new(int32(2)), &metav1.Duration{Duration: time.Hour} }, []int{2, 3, 1}, 75, false),
-		Entry("with no canary for a proved config", func() { pool.Status.Proof.Proved = []string{planOf(costly).To} }, []int{3, 3}, 10, false),
+		Entry("with no canary for a proved config", func() { pool.Status.Canary.Verified = []string{planOf(costly).To} }, []int{3, 3}, 10, false),
 		Entry("rack by rack", func() { policy.TopologyKey = "rack" }, []int{1, 1, 2, 2}, 20, false),
 		Entry("in the budget that a cordon leaves", func() { nodes[0].Spec.Unschedulable = true }, []int{1, 2, 2}, 15, false),
 		Entry("in the whole budget while a new node is not ready", func() {
@@ -127,7 +127,7 @@ var _ = Describe("A preview", func() {
 
 	It("notes what would hold the rollout up, and who is left out", func() {
 		pool.Spec.Paused, policy.Windows = true, make([]machinistv1.Window, 1)
-		pool.Status.Proof.Halts = []mcfgv1.Halt{{Config: planOf(costly).To, Node: "w5"}}
+		pool.Status.Canary.Halts = []mcfgv1.Halt{{Config: planOf(costly).To, Node: "w5"}}
 		nodes[0].Labels[machinistv1.ExcludeLabel], nodes[1].Annotations = "", nil
 		Expect(planOf(costly)).To(And(
 			HaveField("Groups", ConsistOf(HaveField("Nodes", []string{"w2", "w3", "w4", "w5"}))),

@@ -34,7 +34,7 @@ func (p previewer) schedule(pool *Pool, object *mcfgv1.MachineConfigPool, member
 		return
 	}
 	var rollout status.Work
-	if object.Status.Proof.NeedsCanary(pool.To) {
+	if object.Status.Canary.NeedsCanary(pool.To) {
 		rollout.Canaries = int(ptr.Deref(policy.Canary, machinistv1.DefaultCanary))
 	}
 	// A new node takes no budget if the target asks nothing of it, or if it runs no workload.
@@ -125,7 +125,7 @@ func (p previewer) noteHolds(pool *Pool, object *mcfgv1.MachineConfigPool, polic
 	if object.Spec.Paused {
 		pool.notef("The pool is paused: no node starts until spec.paused is false.")
 	}
-	if halt := object.Status.Proof.HaltOf(pool.To); halt != nil {
+	if halt := object.Status.Canary.HaltOf(pool.To); halt != nil {
 		pool.notef("Node %s has rolled this very config back, so no node starts until `machinist retry %s`: %s", halt.Node, pool.Name, halt.Reason)
 	}
 	if len(policy.Windows) > 0 && pool.Action.AtLeast(Drain) {

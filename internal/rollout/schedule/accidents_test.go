@@ -16,7 +16,7 @@ import (
 // step decides, keeps the result in the pool, and returns the orders.
 func step(p *schedule.Pool) string {
 	d := schedule.Decide(*p, noon)
-	p.Slots, p.Proof = d.Slots, d.Proof
+	p.Slots, p.Canary = d.Slots, d.Canary
 	_, orders := outline(d)
 	return orders
 }
@@ -49,7 +49,7 @@ var _ = It("proves an earlier target again, and then needs a canary for the late
 	p.Target = "b"
 	p.Nodes[1] = node("y", back, notReady)
 	Expect(step(&p)).To(Equal("x>b y>b"), "an unhealthy node, and one canary")
-	Expect(p.Proof.Canaries).To(ConsistOf(HaveField("Node", "x")))
+	Expect(p.Canary.Canaries).To(ConsistOf(HaveField("Node", "x")))
 })
 
 var _ = DescribeTable("A node that is deleted in its trial", func(isCanary, halts bool, states ...[]trait) {
@@ -64,7 +64,7 @@ var _ = DescribeTable("A node that is deleted in its trial", func(isCanary, halt
 	}
 	p.Nodes = p.Nodes[1:]
 	step(&p)
-	Expect(p.Proof.HaltOf("b") != nil).To(Equal(halts))
+	Expect(p.Canary.HaltOf("b") != nil).To(Equal(halts))
 },
 	Entry("halts the pool if it was unhealthy", false, true, []trait{notReady}),
 	Entry("also if it was marked for removal afterwards", false, true, []trait{notReady}, []trait{notReady, removing}),

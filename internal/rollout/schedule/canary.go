@@ -16,7 +16,7 @@ func (n Node) Well() bool { return n.Healthy() && (!n.Failed() || n.Drift != "")
 
 // Trying reports whether the target is for canaries only.
 func (p Pool) Trying() bool {
-	return p.Canaries > 0 && p.Target != "" && p.Proof.NeedsCanary(p.Target) && p.Proof.HaltOf(p.Target) == nil
+	return p.Canaries > 0 && p.Target != "" && p.Canary.NeedsCanary(p.Target) && p.Canary.HaltOf(p.Target) == nil
 }
 
 // reviewProof brings up to date what the pool knows of its target. It runs
@@ -26,7 +26,7 @@ func (l *ledger) reviewProof() {
 		l.noteDeletions()
 		return
 	}
-	proof := &l.pool.Proof
+	proof := &l.pool.Canary
 	l.liftHalt()
 	inherited := l.dropInheritedHalt()
 	l.noteRollbacks()
@@ -49,19 +49,19 @@ func (l *ledger) reviewProof() {
 // prove records that the target needs no more canaries, and later that its rollout has
 // finished. From then on, going back to an earlier target is a change like any other.
 func (l *ledger) prove() {
-	proof, target := &l.pool.Proof, l.pool.Target
+	proof, target := &l.pool.Canary, l.pool.Target
 	if l.halted() {
 		return
 	}
 	if proof.NeedsCanary(target) && (l.soaked() || l.reached()) {
 		// A target that is proved again keeps its place, by which rescues tells a revert.
-		if !slices.Contains(proof.Proved, target) {
-			proof.Proved = remember(proof.Proved, target)
+		if !slices.Contains(proof.Verified, target) {
+			proof.Verified = remember(proof.Verified, target)
 		}
 		proof.Superseded = without(proof.Superseded, []string{target})
 	}
 	if l.finished = !l.pool.Trying() && l.everyNodeInServiceDone(); l.finished {
-		proof.Superseded = without(proof.Proved, []string{target})
+		proof.Superseded = without(proof.Verified, []string{target})
 	}
 }
 
@@ -89,7 +89,7 @@ func (l *ledger) followCanaries() {
 		held[h.Name], failing[h.Name] = h.updating(), h.slot.UnhealthyTrial != nil
 	}
 	var kept []mcfgv1.Canary
-	for _, c := range l.pool.Proof.Canaries {
+	for _, c := range l.pool.Canary.Canaries {
 		n, exists := l.find(c.Node)
 		if !exists || n.UID != c.NodeUID {
 			// Clouds delete the nodes that a config kills. Without this, it would
@@ -109,7 +109,7 @@ func (l *ledger) followCanaries() {
 			kept = append(kept, c)
 		}
 	}
-	l.pool.Proof.Canaries = kept
+	l.pool.Canary.Canaries = kept
 }
 
 // stageOf returns a canary's next stage, or none if it is a canary no more.
@@ -134,7 +134,7 @@ func stageOf(n Node, stage mcfgv1.CanaryStage, target string, holdsSlot bool) mc
 // soaked reports whether enough canaries have been well for long enough. The
 // soak starts over after any of them was not.
 func (l *ledger) soaked() bool {
-	proof := &l.pool.Proof
+	proof := &l.pool.Canary
 	confirmed := 0
 	for _, c := range proof.Canaries {
 		if c.Stage == mcfgv1.CanaryConfirmed {
@@ -157,7 +157,7 @@ func (l *ledger) soaked() bool {
 }
 
 func (l *ledger) canaryUnwell() bool {
-	return slices.ContainsFunc(l.pool.Proof.Canaries, func(c mcfgv1.Canary) bool {
+	return slices.ContainsFunc(l.pool.Canary.Canaries, func(c mcfgv1.Canary) bool {
 		return c.Stage == mcfgv1.CanaryConfirmed && !l.node(c.Node).Well()
 	})
 }
@@ -165,7 +165,7 @@ func (l *ledger) canaryUnwell() bool {
 // reached reports whether the whole pool runs the target, with no canary to wait
 // for: every node matched it or was adopted into it, or the policy asks for none.
 func (l *ledger) reached() bool {
-	return len(l.holders) == 0 && len(l.pool.Proof.Canaries) == 0 && len(l.idle) > 0 &&
+	return len(l.holders) == 0 && len(l.pool.Canary.Canaries) == 0 && len(l.idle) > 0 &&
 		!slices.ContainsFunc(l.idle, func(n Node) bool { return n.Current != l.pool.Target })
 }
 
@@ -173,7 +173,7 @@ func (l *ledger) countVacancies() int {
 	if !l.pool.Trying() || l.canaryUnwell() {
 		return 0
 	}
-	return l.pool.Canaries - len(l.pool.Proof.Canaries)
+	return l.pool.Canaries - len(l.pool.Canary.Canaries)
 }
 
 // healthyCandidate reports whether a healthy node could be a canary, now or once
@@ -201,7 +201,7 @@ func (l *ledger) letIn(n Node) bool {
 		return false
 	case !l.pool.Trying() || n.Current == l.pool.Target:
 		return true
-	case l.pool.rescues(n) && slices.Contains(l.pool.Proof.Proved, l.pool.Target):
+	case l.pool.rescues(n) && slices.Contains(l.pool.Canary.Verified, l.pool.Target):
 		return true // It is out already, and the config that it goes back to has worked.
 	case l.vacancies <= 0 || (!n.Healthy() && l.choosy):
 	case l.turn.mayStart:
@@ -213,11 +213,11 @@ func (l *ledger) letIn(n Node) bool {
 }
 
 func (l *ledger) isCanary(n Node) bool {
-	return slices.ContainsFunc(l.pool.Proof.Canaries, func(c mcfgv1.Canary) bool { return c.Node == n.Name })
+	return slices.ContainsFunc(l.pool.Canary.Canaries, func(c mcfgv1.Canary) bool { return c.Node == n.Name })
 }
 
 func (l *ledger) enlist(n Node) {
-	proof := &l.pool.Proof
+	proof := &l.pool.Canary
 	if l.isCanary(n) || len(proof.Canaries) >= MaxSlots {
 		return
 	}
@@ -233,7 +233,7 @@ func (l *ledger) enlistHolders() {
 	if !l.pool.Trying() {
 		return
 	}
-	reverting := slices.Contains(l.pool.Proof.Proved, target)
+	reverting := slices.Contains(l.pool.Canary.Verified, target)
 	for _, h := range l.holders {
 		// A node that is sent back for being unhealthy may never answer.
 		rescued := reverting && (h.slot.Unbudgeted || !h.Healthy())

@@ -10,12 +10,12 @@ import (
 // maxReason bounds what a halt quotes of a node's report.
 const maxReason = 1000
 
-func (l *ledger) halted() bool { return l.pool.Proof.HaltOf(l.pool.Target) != nil }
+func (l *ledger) halted() bool { return l.pool.Canary.HaltOf(l.pool.Target) != nil }
 
 // liftHalt obeys a retry. Nodes go on reporting the rollbacks that it sets aside,
 // so the ledger lists each until an order has put that news on the Node.
 func (l *ledger) liftHalt() {
-	proof := &l.pool.Proof
+	proof := &l.pool.Canary
 	var lifted string
 	if i := slices.IndexFunc(proof.Halts, func(h mcfgv1.Halt) bool { return h.ID == l.pool.Retry }); i >= 0 && l.pool.Retry != "" {
 		lifted = proof.Halts[i].Config
@@ -27,10 +27,10 @@ func (l *ledger) liftHalt() {
 			forgiven = append(forgiven, n.Rollback.ID)
 		}
 	}
-	proof.Forgiven = forgiven
+	proof.RetryApproved = forgiven
 }
 
-func (p Pool) forgiven(n Node) bool { return slices.Contains(p.Proof.Forgiven, n.Rollback.ID) }
+func (p Pool) forgiven(n Node) bool { return slices.Contains(p.Canary.RetryApproved, n.Rollback.ID) }
 
 // noteRollbacks halts the target if a node has undone it. A report about any
 // other config says nothing of this one.
@@ -71,7 +71,7 @@ func (l *ledger) noteDeletions() {
 
 // dropInheritedHalt removes the halt that came from another pool, and returns it if it is the target's.
 func (l *ledger) dropInheritedHalt() (last *mcfgv1.Halt) {
-	proof := &l.pool.Proof
+	proof := &l.pool.Canary
 	if h := proof.HaltOf(l.pool.Target); h != nil && h.Pool != "" {
 		last = h.DeepCopy()
 	}
@@ -82,14 +82,14 @@ func (l *ledger) dropInheritedHalt() (last *mcfgv1.Halt) {
 // halt stops a config, and voids what spoke for it. The record outlasts a
 // revert, so that the same config cannot break a second node by coming back.
 func (l *ledger) halt(h mcfgv1.Halt) {
-	proof := &l.pool.Proof
+	proof := &l.pool.Canary
 	if old := proof.HaltOf(h.Config); old != nil && old.Pool == "" {
 		return
 	}
 	proof.Halts = slices.DeleteFunc(proof.Halts, func(old mcfgv1.Halt) bool { return old.Config == h.Config })
 	h.Since, h.Reason = l.now, message.Clip(h.Reason, maxReason)
 	proof.Halts = remember(proof.Halts, h)
-	proof.Proved = slices.DeleteFunc(proof.Proved, func(config string) bool { return config == h.Config })
+	proof.Verified = slices.DeleteFunc(proof.Verified, func(config string) bool { return config == h.Config })
 }
 
 // remembered is how many proved targets, and how many halted ones, a pool keeps.
@@ -106,13 +106,13 @@ func (p Pool) rescues(n Node) bool {
 	if n.Healthy() || n.Cordoned || n.Current == "" {
 		return false
 	}
-	age := slices.Index(p.Proof.Proved, n.Current)
+	age := slices.Index(p.Canary.Verified, n.Current)
 	switch {
 	case n.Current == p.Target:
 		return n.Desired != p.Target // It has rolled back, and so has the pool.
-	case age >= 0 && slices.Index(p.Proof.Proved, p.Target) > age:
+	case age >= 0 && slices.Index(p.Canary.Verified, p.Target) > age:
 		return true // The pool is going back.
-	case age >= 0 && slices.Contains(p.Proof.Superseded, p.Target) && !slices.Contains(p.Proof.Superseded, n.Current):
+	case age >= 0 && slices.Contains(p.Canary.Superseded, p.Target) && !slices.Contains(p.Canary.Superseded, n.Current):
 		return true // It is going back on a revert.
 	case p.Settled != "":
 		return n.Current != p.Settled

@@ -34,17 +34,17 @@ func MayDrain(slots []mcfgv1.Slot, n protocol.Node) bool {
 		default:
 			drains := slot.Purpose == mcfgv1.SlotUpdate || slot.Purpose == mcfgv1.SlotProvisioning
 			fits := !slot.Unbudgeted || !n.Ready() || n.Begun()
-			return drains && fits && !slot.NoDrain && n.Admission >= slot.Admission
+			return drains && fits && !slot.NoDrain && n.Admission >= slot.Sequence
 		}
 	}
 	return false
 }
 
 // started reports whether the slot's order has reached the node.
-func (h *holder) started() bool { return h.Admission >= h.slot.Admission }
+func (h *holder) started() bool { return h.Admission >= h.slot.Sequence }
 
 // spent reports whether the slot's order has reached the node or never can.
-func (h *holder) spent() bool { return h.LastSlot() >= h.slot.Admission }
+func (h *holder) spent() bool { return h.LastSlot() >= h.slot.Sequence }
 
 // finished reports whether the slot can be freed. Time plays no part: a node
 // that never comes back must stop the rollout, not be followed by the next.
@@ -72,7 +72,7 @@ func (h *holder) reclassify() {
 	case !h.spent():
 	case h.slot.Purpose == mcfgv1.SlotMaintenanceOnly && (h.changing() || persists),
 		h.slot.Purpose == mcfgv1.SlotProvisioning && !h.Unconfigured:
-		h.slot.Purpose, h.slot.Admission = mcfgv1.SlotUpdate, h.LastSlot()+1
+		h.slot.Purpose, h.slot.Sequence = mcfgv1.SlotUpdate, h.LastSlot()+1
 	}
 }
 
@@ -313,7 +313,7 @@ func (l *ledger) deny(h *holder) {
 
 // renumber gives the slot a number that the node has not been sent. Until it is,
 // the node is not drained.
-func (h *holder) renumber() { h.slot.Admission = max(h.slot.Admission, h.LastSlot()+1) }
+func (h *holder) renumber() { h.slot.Sequence = max(h.slot.Sequence, h.LastSlot()+1) }
 
 func (l *ledger) send(h *holder, config string) {
 	h.renumber()
@@ -322,7 +322,7 @@ func (l *ledger) send(h *holder, config string) {
 		h.slot.Unbudgeted = true
 	}
 	order := l.orderFor(h.Name)
-	order.Withdraw, order.Admission, order.Config = false, max(order.Admission, h.slot.Admission), config
+	order.Withdraw, order.Admission, order.Config = false, max(order.Admission, h.slot.Sequence), config
 	order.Adoption = h.slot.Purpose == mcfgv1.SlotAdoption
 	if h.retry && config == h.Rollback.Config {
 		order.Retry = h.Rollback.ID
@@ -337,6 +337,6 @@ func (l *ledger) send(h *holder, config string) {
 func (l *ledger) withdraw(h *holder) {
 	if !h.spent() {
 		order := l.orderFor(h.Name)
-		order.Admission = max(order.Admission, h.slot.Admission)
+		order.Admission = max(order.Admission, h.slot.Sequence)
 	}
 }

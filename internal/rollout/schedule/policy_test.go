@@ -28,7 +28,7 @@ func inPlace(p *schedule.Pool)   { p.InPlace = map[string]bool{"a": true} }
 func noDrain(p *schedule.Pool)   { p.Slots[0].NoDrain = true }
 func impatient(p *schedule.Pool) { p.DrainTimeout = time.Minute }
 func onX(p *schedule.Pool)       { p.Last = "x" }
-func provedA(p *schedule.Pool)   { p.Canaries, p.Proof.Proved = 1, []string{"a"} }
+func provedA(p *schedule.Pool)   { p.Canaries, p.Canary.Verified = 1, []string{"a"} }
 func outlook(name string, o schedule.Outlook) func(*schedule.Pool) {
 	return func(p *schedule.Pool) { p.Outlooks = map[string]schedule.Outlook{name: o} }
 }
@@ -81,6 +81,6 @@ var _ = It("gives no leave to drain to a node that was admitted outside the wind
 })
 
 var _ = It("gives new nodes no proved config that was reverted", func() {
-	p := schedule.Pool{Target: "c", Canaries: 1, Proof: mcfgv1.Proof{Proved: []string{"b", "a"}}, Nodes: []schedule.Node{node("x")}}
+	p := schedule.Pool{Target: "c", Canaries: 1, Canary: mcfgv1.CanaryStatus{Verified: []string{"b", "a"}}, Nodes: []schedule.Node{node("x")}}
 	Expect(p.NewestProved()).To(Equal("a"))
 })

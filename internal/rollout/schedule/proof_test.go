@@ -34,10 +34,10 @@ func rollingBack(n *schedule.Node) { inPhase(machinistv1.PhaseConfirming)(n); re
 // Its nodes hold slot number 1 if they were sent it.
 func trying(nodes ...schedule.Node) schedule.Pool {
 	p := pool(nodes...)
-	p.Limit, p.Canaries, p.Proof.Proved = 3, 1, []string{"a"}
+	p.Limit, p.Canaries, p.Canary.Verified = 3, 1, []string{"a"}
 	for _, n := range nodes {
 		if n.Admission == 1 {
-			p.Slots = append(p.Slots, mcfgv1.Slot{Node: n.Name, Purpose: mcfgv1.SlotUpdate, Admission: 1})
+			p.Slots = append(p.Slots, mcfgv1.Slot{Node: n.Name, Purpose: mcfgv1.SlotUpdate, Sequence: 1})
 		}
 	}
 	return p
@@ -45,8 +45,8 @@ func trying(nodes ...schedule.Node) schedule.Pool {
 
 func canary(name string, stage mcfgv1.CanaryStage) func(*schedule.Pool) {
 	return func(p *schedule.Pool) {
-		p.Proof.Trying = "b"
-		p.Proof.Canaries = append(p.Proof.Canaries, mcfgv1.Canary{Node: name, Stage: stage})
+		p.Canary.Trying = "b"
+		p.Canary.Canaries = append(p.Canary.Canaries, mcfgv1.Canary{Node: name, Stage: stage})
 	}
 }
 
@@ -60,36 +60,36 @@ func canaries(count int) func(*schedule.Pool) { return func(p *schedule.Pool) { 
 func roomForOne(p *schedule.Pool)             { p.Limit = 1 }
 func noSlots(p *schedule.Pool)                { p.Slots = nil }
 func soaks(p *schedule.Pool)                  { p.Soak = time.Minute }
-func provedB(p *schedule.Pool)                { p.Proof.Proved = []string{"b", "a"} }
+func provedB(p *schedule.Pool)                { p.Canary.Verified = []string{"b", "a"} }
 func settledB(p *schedule.Pool)               { p.Settled = "b" }
-func halted(p *schedule.Pool)                 { p.Proof.Halts = []mcfgv1.Halt{{Config: "b", ID: "r-x", Node: "x"}} }
+func halted(p *schedule.Pool)                 { p.Canary.Halts = []mcfgv1.Halt{{Config: "b", ID: "r-x", Node: "x"}} }
 func retry(p *schedule.Pool)                  { p.Retry = "r-x" }
 
 // verdict is what a decision holds of the pool's target.
 func verdict(p schedule.Pool, d schedule.Decision) (text string) {
-	if halt := d.Proof.HaltOf(p.Target); halt != nil {
+	if halt := d.Canary.HaltOf(p.Target); halt != nil {
 		return "halted by " + halt.Node
 	}
-	if p.Proof = d.Proof; !p.Trying() {
+	if p.Canary = d.Canary; !p.Trying() {
 		return "open"
 	}
-	for _, c := range d.Proof.Canaries {
+	for _, c := range d.Canary.Canaries {
 		text += c.Node + ":" + string(c.Stage) + " "
 	}
 	return text + "trying"
 }
 
 var _ = DescribeTable("Decide, with canaries,", func(p schedule.Pool, wantVerdict, holders, orders string) {
-	before := p.Proof.DeepCopy()
+	before := p.Canary.DeepCopy()
 	d := schedule.Decide(p, metav1.Time{})
 	gotHolders, gotOrders := summary(d)
 	Expect(verdict(p, d)).To(Equal(wantVerdict))
 	Expect(gotHolders).To(Equal(holders), "slot holders")
 	Expect(gotOrders).To(Equal(orders), "orders")
-	Expect(p.Proof).To(Equal(*before), "its input")
+	Expect(p.Canary).To(Equal(*before), "its input")
 
 	By("coming to the same again if no order is delivered")
-	p.Slots, p.Proof = d.Slots, d.Proof
+	p.Slots, p.Canary = d.Slots, d.Canary
 	Expect(schedule.Decide(p, metav1.Time{})).To(Equal(d))
 },
 	Entry("starts with the canaries", with(trying(node("x"), node("y"), node("z")), canaries(2)), "x:Chosen y:Chosen trying", "xy", "x1>b y1>b"),
@@ -119,7 +119,7 @@ var _ = DescribeTable("Decide, with canaries,", func(p schedule.Pool, wantVerdic
 	Entry("re-aims one holder at a new target and calls the other back",
 		with(trying(node("x", draining), node("y", draining)), provedB, newTarget), "x:Chosen trying", "xy", "x2>c y2>a"),
 	Entry("re-aims all at a proved one", with(trying(node("x", draining), node("y", draining)), newTarget,
-		func(p *schedule.Pool) { p.Proof.Proved = []string{"c"} }), "open", "xy", "x2>c y2>c"),
+		func(p *schedule.Pool) { p.Canary.Verified = []string{"c"} }), "open", "xy", "x2>c y2>c"),
 	Entry("prefers a healthy node to a holder that may never answer",
 		with(trying(node("x", draining, notReady), node("y")), xActivating, newTarget), "y:Chosen trying", "xy", "x2>a y1>c"),
 	Entry("takes that holder if it leaves no room for another",
@@ -167,7 +167,7 @@ var _ = It("lets the soak run in full, and again after a canary was unhealthy", 
 	p := with(trying(node("x", finished), node("y")), xChosen, soaks)
 	ordersAt := func(elapsed time.Duration) []schedule.Order {
 		d := schedule.Decide(p, metav1.NewTime(time.Unix(0, 0).Add(elapsed)))
-		p.Slots, p.Proof = d.Slots, d.Proof
+		p.Slots, p.Canary = d.Slots, d.Canary
 		return d.Orders
 	}
 	Expect(ordersAt(0)).To(BeEmpty())
@@ -181,17 +181,17 @@ var _ = It("lets the soak run in full, and again after a canary was unhealthy", 
 })
 
 var _ = It("takes a halted target off the proved ones, so that a retry needs a canary", func() {
-	Expect(schedule.Decide(with(trying(node("x", rolledBack)), provedB), metav1.Time{}).Proof.Proved).To(ConsistOf("a"))
+	Expect(schedule.Decide(with(trying(node("x", rolledBack)), provedB), metav1.Time{}).Canary.Verified).To(ConsistOf("a"))
 })
 
 var _ = It("forgets a forgiven rollback once its node knows", func() {
 	p := trying(node("x", draining, reports, retried), node("y", reports))
-	p.Proof.Forgiven = []string{"r-x", "r-y", "r-gone"}
-	Expect(schedule.Decide(p, metav1.Time{}).Proof.Forgiven).To(ConsistOf("r-y"))
+	p.Canary.RetryApproved = []string{"r-x", "r-y", "r-gone"}
+	Expect(schedule.Decide(p, metav1.Time{}).Canary.RetryApproved).To(ConsistOf("r-y"))
 })
 
 var _ = It("bounds what it remembers", func() {
-	var proof mcfgv1.Proof
+	var proof mcfgv1.CanaryStatus
 	for i := range 50 {
 		config := fmt.Sprint(i)
 		x := node("x", func(n *schedule.Node) { n.Current, n.Desired = config, config })
@@ -200,9 +200,9 @@ var _ = It("bounds what it remembers", func() {
 				n.Rollback = protocol.Rollback{ID: config, Config: config, Reason: string(make([]byte, 1<<16))}
 			})
 		}
-		proof = schedule.Decide(schedule.Pool{Target: config, Limit: 1, Proof: proof, Nodes: []schedule.Node{x}}, metav1.Time{}).Proof
+		proof = schedule.Decide(schedule.Pool{Target: config, Limit: 1, Canary: proof, Nodes: []schedule.Node{x}}, metav1.Time{}).Canary
 	}
-	Expect(proof.Proved).To(And(HaveLen(10), ContainElement("48")))
+	Expect(proof.Verified).To(And(HaveLen(10), ContainElement("48")))
 	Expect(proof.Halts).To(And(HaveLen(10), HaveEach(HaveField("Reason", HaveLen(1000)))))
 	Expect(proof.HaltOf("49")).NotTo(BeNil())
 })

@@ -108,7 +108,7 @@ func (l *ledger) isOut(other ControlPlaneNode, n Node) bool {
 		return true
 	case other.Slot != nil && other.Slot.AwaitsQuorum:
 		return n.Healthy()
-	case other.Slot != nil && (other.Admission >= other.Slot.Admission || InMaintenance(other.Node)):
+	case other.Slot != nil && (other.Admission >= other.Slot.Sequence || InMaintenance(other.Node)):
 		return true
 	case n.Ready():
 		return !other.Ready() || other.Removing

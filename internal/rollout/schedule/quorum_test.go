@@ -32,7 +32,7 @@ func elsewhere(pool string, n schedule.Node) func(*schedule.Pool) {
 // slotElsewhere is the same for a node that has slot number 1 there.
 func slotElsewhere(pool string, n schedule.Node) func(*schedule.Pool) {
 	return func(p *schedule.Pool) {
-		p.ControlPlane = append(p.ControlPlane, schedule.ControlPlaneNode{Node: n.Node, Pool: pool, Slot: &mcfgv1.Slot{Admission: 1}})
+		p.ControlPlane = append(p.ControlPlane, schedule.ControlPlaneNode{Node: n.Node, Pool: pool, Slot: &mcfgv1.Slot{Sequence: 1}})
 	}
 }
 

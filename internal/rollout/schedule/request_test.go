@@ -48,7 +48,7 @@ func begun(n *schedule.Node) {
 // staying is a pool whose first node has slot number 1 for a stay in maintenance.
 func staying(nodes ...schedule.Node) schedule.Pool {
 	p := pool(nodes...)
-	p.Slots = []mcfgv1.Slot{{Node: "x", Purpose: mcfgv1.SlotMaintenanceOnly, Admission: 1, Maintenance: &mcfgv1.SlotMaintenance{Number: 1}}}
+	p.Slots = []mcfgv1.Slot{{Node: "x", Purpose: mcfgv1.SlotMaintenanceOnly, Sequence: 1, Maintenance: &mcfgv1.SlotMaintenance{Number: 1}}}
 	return p
 }
 
@@ -96,7 +96,7 @@ func expectOutline(p schedule.Pool, wantSlots, wantOrders string) {
 	Expect(orders).To(Equal(wantOrders), "orders")
 
 	By("keeping those slots if no order is delivered")
-	p.Slots, p.Proof, p.UpdateIsNext = d.Slots, d.Proof, d.UpdateIsNext
+	p.Slots, p.Canary, p.UpdateIsNext = d.Slots, d.Canary, d.UpdateIsNext
 	slots, _ = outline(schedule.Decide(p, noon))
 	Expect(slots).To(Equal(wantSlots))
 }

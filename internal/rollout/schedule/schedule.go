@@ -9,7 +9,7 @@
 // Node. A view of the Node that shows the number is thus newer than the order,
 // which is what makes it safe to free a slot on the word of a cache.
 //
-// The ledger also holds the pool's Proof: which targets canaries have proved, and
+// The ledger also holds the pool's Canary: which targets canaries have proved, and
 // which were rolled back. A decision that changes it needs a fresh view.
 //
 // NodeMaintenances share the ledger. Which of them has a node, and which a reboot
@@ -76,7 +76,7 @@ type Pool struct {
 	EtcdNodes    int
 	// Peers are the other pools, by name, read after this one.
 	Peers []Peer
-	// ChangeIDs is what the target changes. It is needed only until Proof.Change has it.
+	// ChangeIDs is what the target changes. It is needed only until Canary.Change has it.
 	ChangeIDs []string
 	// Last is a node to admit after all others: the manager's own.
 	Last string
@@ -102,7 +102,7 @@ type Pool struct {
 	Outlooks map[string]Outlook
 
 	Slots        []mcfgv1.Slot
-	Proof        mcfgv1.Proof
+	Canary       mcfgv1.CanaryStatus
 	UpdateIsNext bool
 	Nodes        []Node
 	// Requests are the NodeMaintenances, read after the pool and the nodes. Those
@@ -113,7 +113,7 @@ type Pool struct {
 // Decision is the next ledger, and what to tell nodes once it is stored.
 type Decision struct {
 	Slots        []mcfgv1.Slot
-	Proof        mcfgv1.Proof
+	Canary       mcfgv1.CanaryStatus
 	UpdateIsNext bool
 	EtcdNodes    int
 	// Orders has at most one for each node.
@@ -148,14 +148,14 @@ func Decide(pool Pool, now metav1.Time) Decision {
 	for _, h := range l.holders {
 		l.Slots = append(l.Slots, h.slot)
 	}
-	l.Proof, l.EtcdNodes = l.pool.Proof, l.countEtcdNodes()
+	l.Canary, l.EtcdNodes = l.pool.Canary, l.countEtcdNodes()
 	return l.Decision
 }
 
 // NeedsFreshView reports whether a stale cache could have made the decision wrong,
 // given the ledger that it started from. Only freeing slots is always safe.
-func (d Decision) NeedsFreshView(slots []mcfgv1.Slot, proof mcfgv1.Proof) bool {
-	if len(d.Orders) > 0 || !equality.Semantic.DeepEqual(proof, d.Proof) {
+func (d Decision) NeedsFreshView(slots []mcfgv1.Slot, proof mcfgv1.CanaryStatus) bool {
+	if len(d.Orders) > 0 || !equality.Semantic.DeepEqual(proof, d.Canary) {
 		return true
 	}
 	before := make(map[string]mcfgv1.Slot, len(slots))
@@ -185,7 +185,7 @@ func (p Pool) adoptable(n Node) bool { return p.TargetEmpty && n.Blank() }
 // ledger is a decision in the making.
 type ledger struct {
 	Decision
-	// pool has the next Proof.
+	// pool has the next Canary.
 	pool    Pool
 	now     metav1.Time
 	nodes   map[string]*Node
@@ -224,7 +224,7 @@ type ledger struct {
 
 func newLedger(pool Pool, now metav1.Time) *ledger {
 	l := &ledger{pool: pool, now: now, nodes: make(map[string]*Node, len(pool.Nodes)), idle: make([]Node, 0, len(pool.Nodes))}
-	l.pool.Proof, l.quorums, l.working = *pool.Proof.DeepCopy(), pool.quorums(), map[string]bool{}
+	l.pool.Canary, l.quorums, l.working = *pool.Canary.DeepCopy(), pool.quorums(), map[string]bool{}
 	for i := range pool.Nodes {
 		l.nodes[pool.Nodes[i].Name] = &pool.Nodes[i]
 	}
@@ -290,7 +290,7 @@ func (n Node) changing() bool { return n.MidUpdate() && n.Desired != "" && n.Des
 
 func (l *ledger) take(n Node, purpose mcfgv1.SlotPurpose) *holder {
 	h := &holder{Node: n, isNew: true, slot: mcfgv1.Slot{
-		Node: n.Name, NodeUID: n.UID, Purpose: purpose, Admission: n.LastSlot() + 1, Since: l.now,
+		Node: n.Name, NodeUID: n.UID, Purpose: purpose, Sequence: n.LastSlot() + 1, Since: l.now,
 	}}
 	l.holders = append(l.holders, h)
 	return h

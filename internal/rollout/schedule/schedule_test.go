@@ -46,7 +46,7 @@ func pool(nodes ...schedule.Node) schedule.Pool {
 // held is such a pool whose first node holds slot number 1.
 func held(nodes ...schedule.Node) schedule.Pool {
 	p := pool(nodes...)
-	p.Slots = []mcfgv1.Slot{{Node: "x", Purpose: mcfgv1.SlotUpdate, Admission: 1}}
+	p.Slots = []mcfgv1.Slot{{Node: "x", Purpose: mcfgv1.SlotUpdate, Sequence: 1}}
 	return p
 }
 

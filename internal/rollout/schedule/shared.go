@@ -8,7 +8,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 )
 
-// Pools that share a change tell each other how far they are in Proof.Change. No single
+// Pools that share a change tell each other how far they are in Canary.Change. No single
 // write orders two pools' canaries. So a pool first stores its claim, and starts in a
 // later pass, which has read the others' claims since. Of two claims, the better rank stays.
 
@@ -34,7 +34,7 @@ type Peer struct {
 	// Target is its spec.configuration.name.
 	Target   string
 	HasNodes bool
-	Proof    mcfgv1.Proof
+	Canary   mcfgv1.CanaryStatus
 }
 
 func overlap(a, b []string) bool {
@@ -55,7 +55,7 @@ func started(c mcfgv1.Change) bool {
 
 // noteChange begins the record of a new target.
 func (l *ledger) noteChange() {
-	change := &l.pool.Proof.Change
+	change := &l.pool.Canary.Change
 	if change.Config == l.pool.Target {
 		return
 	}
@@ -74,7 +74,7 @@ func (l *ledger) noteChange() {
 // inheritHalt halts the target if another pool has rolled back a change in it. Such a
 // halt lasts as long as its source, and so is derived again in every pass from the last one.
 func (l *ledger) inheritHalt(last *mcfgv1.Halt) {
-	proof := &l.pool.Proof
+	proof := &l.pool.Canary
 	if l.halted() || proof.Change.Stage == mcfgv1.ChangeFinished {
 		return
 	}
@@ -104,9 +104,9 @@ func (l *ledger) inheritHalt(last *mcfgv1.Halt) {
 
 // peersHalts returns the rollbacks in other pools of a change that this one would take.
 func (l *ledger) peersHalts() (halts []mcfgv1.Halt) {
-	proof := l.pool.Proof
+	proof := l.pool.Canary
 	for _, peer := range l.pool.Peers {
-		for _, h := range peer.Proof.Halts {
+		for _, h := range peer.Canary.Halts {
 			// Two pools that both failed with a change must not keep each other from trying its fix.
 			failedHere := slices.ContainsFunc(proof.Halts, func(own mcfgv1.Halt) bool { return overlap(own.ChangeIDs, h.ChangeIDs) })
 			if overlap(h.ChangeIDs, proof.Change.IDs) && (h.Config == peer.Target || !failedHere) {
@@ -129,8 +129,8 @@ type turn struct {
 // untried returns the changes that no other pool has confirmed.
 func (l *ledger) untried(ids []string) []string {
 	for _, peer := range l.pool.Peers {
-		if confirmed(peer.Proof.Change) {
-			ids = without(ids, peer.Proof.Change.IDs)
+		if confirmed(peer.Canary.Change) {
+			ids = without(ids, peer.Canary.Change.IDs)
 		}
 	}
 	return ids
@@ -138,15 +138,15 @@ func (l *ledger) untried(ids []string) []string {
 
 // findTurn looks at the pools that have a change in common with this one, which none has confirmed.
 func (l *ledger) findTurn() turn {
-	change := l.pool.Proof.Change
+	change := l.pool.Canary.Change
 	untried := l.untried(change.IDs)
-	if len(untried) == 0 || len(l.pool.Proof.Canaries) > 0 || confirmed(change) || !slices.ContainsFunc(l.pool.Peers, func(p Peer) bool { return p.HasNodes }) {
+	if len(untried) == 0 || len(l.pool.Canary.Canaries) > 0 || confirmed(change) || !slices.ContainsFunc(l.pool.Peers, func(p Peer) bool { return p.HasNodes }) {
 		return turn{mayClaim: true, mayStart: true}
 	}
 	rank := l.rank()
 	t := turn{mayClaim: rank != rankControlPlane || !l.now.Time.Before(change.Since.Add(controlPlaneDelay))}
 	for _, peer := range l.pool.Peers {
-		theirs := peer.Proof.Change
+		theirs := peer.Canary.Change
 		ahead := cmp.Or(cmp.Compare(theirs.Rank, rank), cmp.Compare(peer.Name, l.pool.Name)) < 0
 		switch {
 		case !overlap(theirs.IDs, untried):
@@ -180,7 +180,7 @@ func (l *ledger) rank() int32 {
 
 // recordChange tells the other pools how far this one is, after this decision.
 func (l *ledger) recordChange() {
-	proof := &l.pool.Proof
+	proof := &l.pool.Canary
 	change := &proof.Change
 	if change.Config == "" {
 		return
@@ -206,10 +206,10 @@ func (l *ledger) recordChange() {
 }
 
 func (l *ledger) changeStage() mcfgv1.ChangeStage {
-	change := l.pool.Proof.Change
+	change := l.pool.Canary.Change
 	progress := l.progress()
 	switch {
-	case l.pool.Proof.HaltOf(change.Config) != nil:
+	case l.pool.Canary.HaltOf(change.Config) != nil:
 		return mcfgv1.ChangePending
 	case change.Stage == mcfgv1.ChangeFinished || l.finished:
 		return mcfgv1.ChangeFinished
@@ -228,7 +228,7 @@ func (l *ledger) changeStage() mcfgv1.ChangeStage {
 
 // progress returns the stage of the node that is furthest with the change, if any has started.
 func (l *ledger) progress() (stage mcfgv1.ChangeStage) {
-	config := l.pool.Proof.Change.Config
+	config := l.pool.Canary.Change.Config
 	if l.confirmedOnNode(config) {
 		return mcfgv1.ChangeConfirmed
 	}
@@ -246,20 +246,20 @@ func (l *ledger) progress() (stage mcfgv1.ChangeStage) {
 
 func (l *ledger) confirmedOnNode(config string) bool {
 	if l.pool.Target == "" || l.pool.Trying() {
-		return slices.ContainsFunc(l.pool.Proof.Canaries, func(c mcfgv1.Canary) bool { return c.Stage == mcfgv1.CanaryConfirmed })
+		return slices.ContainsFunc(l.pool.Canary.Canaries, func(c mcfgv1.Canary) bool { return c.Stage == mcfgv1.CanaryConfirmed })
 	}
 	return slices.ContainsFunc(l.idle, func(n Node) bool { return n.Current == config && n.Well() })
 }
 
 // changeDeadlines returns when the pool's turn may come with no event to say so.
 func (p Pool) changeDeadlines() []time.Time {
-	if p.Proof.Change.Stage != mcfgv1.ChangeWaiting {
+	if p.Canary.Change.Stage != mcfgv1.ChangeWaiting {
 		return nil
 	}
-	times := []time.Time{p.Proof.Change.Since.Add(controlPlaneDelay)}
+	times := []time.Time{p.Canary.Change.Since.Add(controlPlaneDelay)}
 	for _, peer := range p.Peers {
-		if peer.Proof.Change.Stage == mcfgv1.ChangeStarted {
-			times = append(times, peer.Proof.Change.Since.Add(startTimeout))
+		if peer.Canary.Change.Stage == mcfgv1.ChangeStarted {
+			times = append(times, peer.Canary.Change.Since.Add(startTimeout))
 		}
 	}
 	return times

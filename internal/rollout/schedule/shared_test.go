@@ -28,7 +28,7 @@ func (ps *pools) add(name string, changes ...string) *schedule.Pool {
 func (ps *pools) peersOf(p *schedule.Pool) (peers []schedule.Peer) {
 	for _, other := range ps.all {
 		if other != p {
-			peers = append(peers, schedule.Peer{Name: other.Name, Target: other.Target, HasNodes: true, Proof: other.Proof})
+			peers = append(peers, schedule.Peer{Name: other.Name, Target: other.Target, HasNodes: true, Canary: other.Canary})
 		}
 	}
 	return peers
@@ -41,9 +41,9 @@ func (ps *pools) decide(together ...*schedule.Pool) (started []string) {
 	}
 	for _, p := range together {
 		d := schedule.Decide(*p, metav1.NewTime(ps.now))
-		p.Slots, p.Proof = d.Slots, d.Proof
+		p.Slots, p.Canary = d.Slots, d.Canary
 		// The controller looks these up.
-		if halt := p.Proof.HaltOf(p.Target); halt != nil && halt.Pool == "" {
+		if halt := p.Canary.HaltOf(p.Target); halt != nil && halt.Pool == "" {
 			halt.ChangeIDs = p.ChangeIDs
 		}
 		for _, order := range d.Orders {
@@ -147,7 +147,7 @@ var _ = Describe("A change that pools share", func() {
 
 		It("halts the others", func() {
 			Expect(ps.run()).To(BeEmpty())
-			Expect(p.Proof.HaltOf("b")).To(And(HaveField("Pool", "q"), HaveField("Node", "q1")))
+			Expect(p.Canary.HaltOf("b")).To(And(HaveField("Pool", "q"), HaveField("Node", "q1")))
 		})
 
 		It("halts one with no canaries, and one that gets the change later", func() {
@@ -164,13 +164,13 @@ var _ = Describe("A change that pools share", func() {
 		It("is retried on the node that rolled back, and on no other", func() {
 			q.Retry = "r-q1"
 			Expect(ps.run()).To(ConsistOf("q1"))
-			Expect(p.Proof.Halts).To(BeEmpty())
+			Expect(p.Canary.Halts).To(BeEmpty())
 		})
 
 		It("can be retried in another pool alone", func() {
 			p.Retry = "r-q1"
 			Expect(ps.run()).To(ConsistOf("p1"))
-			Expect(q.Proof.HaltOf("b")).NotTo(BeNil())
+			Expect(q.Canary.HaltOf("b")).NotTo(BeNil())
 		})
 
 		It("goes on once that pool has confirmed it, without the config at fault", func() {
@@ -199,7 +199,7 @@ var _ = Describe("A change that pools share", func() {
 		r.Paused = false
 		ps.decide(q)
 		Expect(ps.run()).To(BeEmpty())
-		Expect(r.Proof.Halts).To(HaveLen(1))
-		Expect(p.Proof.Halts).To(BeEmpty())
+		Expect(r.Canary.Halts).To(HaveLen(1))
+		Expect(p.Canary.Halts).To(BeEmpty())
 	})
 })

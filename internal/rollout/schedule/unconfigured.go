@@ -16,10 +16,10 @@ func (p Pool) unconfigured(n Node) bool {
 // NewestProved returns the config for unconfigured nodes, or none if the pool has
 // proved none. It passes over those that no node runs any more, as they were reverted.
 func (p Pool) NewestProved() string {
-	if p.Target != "" && p.Proof.HaltOf(p.Target) == nil && !p.Trying() {
+	if p.Target != "" && p.Canary.HaltOf(p.Target) == nil && !p.Trying() {
 		return p.Target
 	}
-	proved := slices.DeleteFunc(slices.Clone(p.Proof.Proved), func(config string) bool { return config == p.Lost })
+	proved := slices.DeleteFunc(slices.Clone(p.Canary.Verified), func(config string) bool { return config == p.Lost })
 	for _, config := range proved {
 		if slices.ContainsFunc(p.Nodes, func(n Node) bool { return n.Standing == Member && n.Current == config }) {
 			return config
@@ -63,7 +63,7 @@ func (a *admission) provision() {
 // steerProvisioning lets a node finish with a config that is still good, and turns
 // it away from any other.
 func (l *ledger) steerProvisioning(h *holder) {
-	good := slices.Contains(l.pool.Proof.Proved, h.Desired) || (h.Desired == l.pool.Target && !l.halted())
+	good := slices.Contains(l.pool.Canary.Verified, h.Desired) || (h.Desired == l.pool.Target && !l.halted())
 	if h.Standing == Moved || (h.started() && (!h.MidUpdate() || h.Begun() || l.pool.Target == "" || (good && !h.Failed()))) {
 		l.withdraw(h)
 		return
@@ -81,7 +81,7 @@ func (l *ledger) steerProvisioning(h *holder) {
 // untaint lets pods onto the nodes that have reached a good config.
 func (a *admission) untaint() {
 	for _, n := range a.idle {
-		good := n.Current == a.pool.Target || (n.Admission > 0 && slices.Contains(a.pool.Proof.Proved, n.Current))
+		good := n.Current == a.pool.Target || (n.Admission > 0 && slices.Contains(a.pool.Canary.Verified, n.Current))
 		if n.Unconfigured && n.Done() && n.Healthy() && good {
 			a.orderFor(n.Name).Untaint = true
 			a.admitted[n.Name] = a.pool.unconfigured(n)

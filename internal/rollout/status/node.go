@@ -205,8 +205,8 @@ func (f Facts) obstacle() string {
 		return "Waits for its turn to move to pool " + f.Next
 	case n.Declined() && n.Phase == machinistv1.PhaseAwaitingConfigs:
 		return "The target lacks things that a pool which no longer exists put on the node"
-	case status.Proof.HaltOf(f.target()) != nil:
-		return "The rollout is halted by a rollback on " + status.Proof.HaltOf(f.target()).Node
+	case status.Canary.HaltOf(f.target()) != nil:
+		return "The rollout is halted by a rollback on " + status.Canary.HaltOf(f.target()).Node
 	case n.Deferred.Config == f.target() && n.Deferred.Cause != "":
 		return "Its last drain was called off: " + n.Deferred.Cause
 	default:

@@ -64,9 +64,9 @@ func (v *view) proofLeft(now time.Time) (canaries int, soak time.Duration) {
 			policy = p.Spec
 		}
 	}
-	proof := v.ahead.Status.Proof
+	proof := v.ahead.Status.Canary
 	canaries, soak = int(ptr.Deref(policy.Canary, machinistv1.DefaultCanary)), ptr.Deref(policy.Soak, metav1.Duration{}).Duration
-	if !(schedule.Pool{Target: v.target(), Canaries: canaries, Proof: proof}).Trying() {
+	if !(schedule.Pool{Target: v.target(), Canaries: canaries, Canary: proof}).Trying() {
 		return 0, 0
 	}
 	if proof.Trying != v.target() {

@@ -28,7 +28,7 @@ func (n Notice) HoldsUp() bool {
 // the manager has not said or cannot know.
 func (v *view) notices(now time.Time) []Notice {
 	list := append([]Notice{}, v.configNotices()...)
-	if v.rendered() && !v.halted() && v.stored.Status.Proof.HaltOf(v.target()) != nil {
+	if v.rendered() && !v.halted() && v.stored.Status.Canary.HaltOf(v.target()) != nil {
 		list = append(list, Notice{Reason: RetryPending, Message: "The manager has not acted on the retry yet. " + checkManager})
 	}
 	for _, n := range v.stored.Status.Notices {

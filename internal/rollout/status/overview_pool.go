@@ -34,7 +34,7 @@ type member struct {
 func newView(c *Cluster, pool *mcfgv1.MachineConfigPool, r nextRender) *view {
 	ahead := pool.DeepCopy()
 	ahead.Spec.Configuration.Name = cmp.Or(r.name, pool.Spec.Configuration.Name)
-	ahead.Status.Proof.Halts = slices.DeleteFunc(ahead.Status.Proof.Halts, func(h mcfgv1.Halt) bool {
+	ahead.Status.Canary.Halts = slices.DeleteFunc(ahead.Status.Canary.Halts, func(h mcfgv1.Halt) bool {
 		return h.ID == pool.Annotations[machinistv1.RetryAnnotation]
 	})
 	return &view{cluster: c, stored: pool, ahead: ahead, render: r}
@@ -151,7 +151,7 @@ func (v *view) rendered() bool {
 	return v.render.name != "" && v.render.name == v.stored.Spec.Configuration.Name
 }
 
-func (v *view) halted() bool { return v.ahead.Status.Proof.HaltOf(v.target()) != nil }
+func (v *view) halted() bool { return v.ahead.Status.Canary.HaltOf(v.target()) != nil }
 
 // updated asks the nodes, as the status may be old; and the status too, so that
 // whatever a script runs next finds the pool Updated as well.

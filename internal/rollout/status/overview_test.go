@@ -103,7 +103,7 @@ func (w *world) notice(reason mcfgv1.NoticeReason) {
 
 func (w *world) halt() {
 	w.change(reboots)
-	w.pool.Status.Proof.Halts = []mcfgv1.Halt{{Config: w.target(), ID: "first", Node: "w0"}}
+	w.pool.Status.Canary.Halts = []mcfgv1.Halt{{Config: w.target(), ID: "first", Node: "w0"}}
 	w.notice(mcfgv1.NoticeHalted)
 }
 
@@ -213,7 +213,7 @@ var _ = DescribeTable("The estimate, with a budget of 2 and drains that have tak
 	Expect(w.report().Pools[0].Estimate).To(Equal(&status.Estimate{Seconds: int64(seconds), Assumed: assumed}))
 },
 	Entry("has the canary go first", func(*world) {}, 300, false),
-	Entry("has no canary for a proved target", func(w *world) { w.pool.Status.Proof.Proved = []string{w.target()} }, 200, false),
+	Entry("has no canary for a proved target", func(w *world) { w.pool.Status.Canary.Verified = []string{w.target()} }, 200, false),
 	Entry("is assumed with no measurement", func(w *world) { w.pool.Status.Pace = mcfgv1.Pace{} }, 900, true),
 	Entry("is assumed for nodes that need no drain", func(w *world) {
 		for i := range w.Nodes {
@@ -229,7 +229,7 @@ var _ = DescribeTable("The estimate, with a budget of 2 and drains that have tak
 		w.policy(2, time.Hour)
 		w.finish(0)
 		w.finish(1)
-		w.pool.Status.Proof = mcfgv1.Proof{Trying: w.target(), SoakingSince: new(metav1.NewTime(now.Add(-50 * time.Minute)))}
+		w.pool.Status.Canary = mcfgv1.CanaryStatus{Trying: w.target(), SoakingSince: new(metav1.NewTime(now.Add(-50 * time.Minute)))}
 	}, 700, false),
 )
 

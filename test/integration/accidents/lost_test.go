@@ -139,7 +139,7 @@ var _ = Describe("On configured nodes,", func() {
 	It("a halt that no node reports outlasts its pool", func() {
 		cluster.Annotate("w1", simnode.StopAt, string(machinistv1.PhaseConfirming))
 		cluster.Change("worker", "two")
-		awaitStatus("worker", HaveField("Proof.Canaries", ConsistOf(HaveField("Stage", mcfgv1.CanaryActivating))))
+		awaitStatus("worker", HaveField("Canary.Canaries", ConsistOf(HaveField("Stage", mcfgv1.CanaryActivating))))
 		cluster.Delete(cluster.Node("w1"))
 		Eventually(recordOf).WithArguments("worker").Should(ContainSubstring("halts"))
 		cluster.Delete(fixture.Pool("worker"))

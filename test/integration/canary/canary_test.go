@@ -70,7 +70,7 @@ var _ = Describe("A new target", func() {
 		target := cluster.Change("worker", "one")
 		awaitRecovery(4)
 		Expect(observer.MostOut()).To(BeNumerically("<=", 2))
-		Expect(status().Proof).To(And(HaveField("Proved", HaveExactElements(target, original)), HaveField("Trying", ""), HaveField("Canaries", BeEmpty())))
+		Expect(status().Canary).To(And(HaveField("Verified", HaveExactElements(target, original)), HaveField("Trying", ""), HaveField("Canaries", BeEmpty())))
 	})
 
 	It("goes on when the soak ends, with no event to say so", func() {
@@ -85,7 +85,7 @@ var _ = Describe("A new target", func() {
 		Eventually(status).Should(HaveNotice(mcfgv1.NoticeSoaking, "w1", "spec.soak"))
 
 		cluster.SetReady("w1", corev1.ConditionFalse)
-		Eventually(status).Should(And(HaveNotice(mcfgv1.NoticeCanaryUnhealthy, "w1"), HaveField("Proof.SoakingSince", BeNil())))
+		Eventually(status).Should(And(HaveNotice(mcfgv1.NoticeCanaryUnhealthy, "w1"), HaveField("Canary.SoakingSince", BeNil())))
 		cluster.SetCanaries("worker", 1, 0)
 		Consistently(observer.Started).Should(ConsistOf("w1"))
 
@@ -104,7 +104,7 @@ var _ = Describe("A new target", func() {
 		cluster.SetCanaries("worker", 1, 0)
 
 		Eventually(status).Should(HaveNotice(mcfgv1.NoticeCanaryUnhealthy))
-		Expect(status().Proof.Proved).To(ConsistOf(original))
+		Expect(status().Canary.Verified).To(ConsistOf(original))
 	})
 
 	It("gets another canary in place of one that leaves the pool", func() {

@@ -116,9 +116,9 @@ var _ = Describe("A rollback", func() {
 
 	It("is tried again once for each retry, by a canary", func() {
 		breakCanary()
-		first := status().Proof.Halts[0].ID
+		first := status().Canary.Halts[0].ID
 		expectRetry()
-		Eventually(status).Should(And(HaveField("Proof.Halts", ConsistOf(HaveField("ID", Not(Equal(first))))), HaveField("Slots", BeEmpty())))
+		Eventually(status).Should(And(HaveField("Canary.Halts", ConsistOf(HaveField("ID", Not(Equal(first))))), HaveField("Slots", BeEmpty())))
 		Consistently(cluster.State("w1")).Should(And(HaveField("Retry", first), HaveField("Declined()", true)))
 		Expect(observer.Started()).To(ConsistOf("w1"))
 
@@ -143,7 +143,7 @@ var _ = Describe("A rollback", func() {
 		cluster.Pause("worker", true)
 		_, out := retry("worker")
 		Expect(out).To(ContainSubstring("is paused"))
-		Eventually(status).Should(HaveField("Proof.Forgiven", HaveLen(3)))
+		Eventually(status).Should(HaveField("Canary.RetryApproved", HaveLen(3)))
 		restartManager()
 		for _, node := range all {
 			cluster.Annotate(node, simnode.RollBack, "")
@@ -185,7 +185,7 @@ var _ = Describe("A deleted canary", func() {
 	It("halts the target if it was activating it, though the manager was down", func() {
 		stopAt(machinistv1.PhaseRebooting, "w1")
 		cluster.Change("worker", "one")
-		Eventually(status).Should(HaveField("Proof.Canaries", ConsistOf(HaveField("Stage", mcfgv1.CanaryActivating))))
+		Eventually(status).Should(HaveField("Canary.Canaries", ConsistOf(HaveField("Stage", mcfgv1.CanaryActivating))))
 		manager.Stop()
 		cluster.Delete(cluster.Node("w1"))
 		cluster.StartManager()

@@ -118,7 +118,7 @@ var _ = Describe("The drain controller", func() {
 			}
 		})
 		setSlots(mcfgv1.Slot{
-			Node: "w1", NodeUID: node.UID, Purpose: mcfgv1.SlotUpdate, Admission: 1, Since: metav1.Now(),
+			Node: "w1", NodeUID: node.UID, Purpose: mcfgv1.SlotUpdate, Sequence: 1, Since: metav1.Now(),
 			Maintenance: &mcfgv1.SlotMaintenance{Number: 1},
 		})
 

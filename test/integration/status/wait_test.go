@@ -88,13 +88,13 @@ var _ = Describe("status --wait", func() {
 
 		By("a retry, which is rolled back again")
 		manager.Stop()
-		first := cluster.Pool("worker").Status.Proof.HaltOf(bad).ID
+		first := cluster.Pool("worker").Status.Canary.HaltOf(bad).ID
 		run("machinist", "retry", "worker").exits(0)
 		s := status("worker --wait")
 		s.waits("RetryPending")
 		manager = cluster.StartManager()
 		s.exits(1, "pool worker is halted")
-		Expect(cluster.Pool("worker").Status.Proof.HaltOf(bad).ID).NotTo(Equal(first))
+		Expect(cluster.Pool("worker").Status.Canary.HaltOf(bad).ID).NotTo(Equal(first))
 
 		By("a fix")
 		manager.Stop()

@@ -315,7 +315,7 @@ var _ = Describe("A node on trial", func() {
 		first := awaitRollback("the API server could not be reached")
 
 		cluster.EditPool("worker", func(p *mcfgv1.MachineConfigPool) {
-			metav1.SetMetaDataAnnotation(&p.ObjectMeta, machinistv1.RetryAnnotation, p.Status.Proof.HaltOf(first.Config).ID)
+			metav1.SetMetaDataAnnotation(&p.ObjectMeta, machinistv1.RetryAnnotation, p.Status.Canary.HaltOf(first.Config).ID)
 		})
 		Expect(cluster.AwaitUpdated("worker", 1)).To(Equal(first.Config))
 		Expect(state().Rollback).To(BeZero())

@@ -72,7 +72,7 @@ func (j *judge) checkOrder(before node, n *node) {
 	}
 	allowed := p.allowedUntil >= g.read || metav1.HasAnnotation(p.ObjectMeta, machinistv1.AllowRemovalAnnotation)
 	handedOver := slices.ContainsFunc(j.grants[n.UID], func(h grant) bool {
-		return h.slot.Purpose == mcfgv1.SlotHandover && h.slot.Admission == g.slot.Admission
+		return h.slot.Purpose == mcfgv1.SlotHandover && h.slot.Sequence == g.slot.Sequence
 	})
 	if !allowed && !handedOver {
 		j.violatef("%s has left pool %s with no slot there", n.Name, CustomPool)

@@ -74,7 +74,7 @@ func (j *judge) poolChanged(object *mcfgv1.MachineConfigPool, deleted bool) {
 		j.pools[object.Name] = p
 	}
 	for _, slot := range object.Status.Slots {
-		if !slices.ContainsFunc(p.Status.Slots, func(s mcfgv1.Slot) bool { return s.NodeUID == slot.NodeUID && s.Admission == slot.Admission }) {
+		if !slices.ContainsFunc(p.Status.Slots, func(s mcfgv1.Slot) bool { return s.NodeUID == slot.NodeUID && s.Sequence == slot.Sequence }) {
 			j.grants[slot.NodeUID] = append(j.grants[slot.NodeUID], grant{pool: object.UID, slot: slot, read: p.revision})
 		}
 	}
@@ -136,7 +136,7 @@ func (j *judge) grantOf(n *node) (*pool, grant) {
 	admission, _ := strconv.ParseInt(n.Annotations[machinistv1.AdmissionAnnotation], 10, 64)
 	for _, g := range slices.Backward(j.grants[n.UID]) {
 		// A maintenance needs no order to the daemon, and so leaves the Node's number alone.
-		if (g.slot.Admission != admission && n.Annotations[machinistv1.MaintenanceAnnotation] == "") || g.slot.Purpose == mcfgv1.SlotHandover {
+		if (g.slot.Sequence != admission && n.Annotations[machinistv1.MaintenanceAnnotation] == "") || g.slot.Purpose == mcfgv1.SlotHandover {
 			continue
 		}
 		if p := j.poolOf(n); p != nil && p.UID == g.pool {

@@ -7,13 +7,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Proof is what a pool has learnt about its targets by trying them.
-type Proof struct {
+// CanaryStatus is what a pool has learnt about its targets by trying them.
+type CanaryStatus struct {
 	// proved are the last ten targets that canaries have confirmed or that every
 	// node has reached, the newest first.
 	// +optional
 	// +listType=atomic
-	Proved []string `json:"proved,omitempty"`
+	Verified []string `json:"proved,omitempty"`
 
 	// superseded are the proved targets that a finished rollout has replaced. Going
 	// back to one needs canaries again. Going back to any other proved target does not.
@@ -51,18 +51,18 @@ type Proof struct {
 	// nodes have been told so.
 	// +optional
 	// +listType=atomic
-	Forgiven []string `json:"forgiven,omitempty"`
+	RetryApproved []string `json:"forgiven,omitempty"`
 }
 
 // NeedsCanary reports whether a rendered config has to go to canaries first.
-func (p Proof) NeedsCanary(config string) bool {
-	return !slices.Contains(p.Proved, config) || slices.Contains(p.Superseded, config)
+func (s CanaryStatus) NeedsCanary(config string) bool {
+	return !slices.Contains(s.Verified, config) || slices.Contains(s.Superseded, config)
 }
 
 // HaltOf returns the halt of a rendered config, or nil if it has none.
-func (p Proof) HaltOf(config string) *Halt {
-	if i := slices.IndexFunc(p.Halts, func(h Halt) bool { return h.Config == config }); i >= 0 {
-		return &p.Halts[i]
+func (s CanaryStatus) HaltOf(config string) *Halt {
+	if i := slices.IndexFunc(s.Halts, func(h Halt) bool { return h.Config == config }); i >= 0 {
+		return &s.Halts[i]
 	}
 	return nil
 }
