@@ -87,7 +87,7 @@ linters:
             - {pkg: github.com/machinist-dev/machinist/internal/cli, desc: only manager and cli import it}
         commands:
           # `maintenance run` runs its user's command, on the user's machine.
-          files: ["${base-path}/{api,cmd,internal}/**", "!**/internal/host/**", "!**/internal/cli/maintenance_run.go", "!$test"]
+          files: ["${base-path}/{api,cmd,internal}/**", "!**/internal/host/**", "!**/internal/cli/maintenance/run.go", "!$test"]
           deny:
             - {pkg: os/exec, desc: only internal/host runs commands}
         observer:

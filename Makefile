@@ -39,7 +39,7 @@ ETCD := bin/etcd-$(ETCD_VERSION)
 # compile. So every build gets the same ones; only the race detector needs cgo.
 export CGO_ENABLED := 0
 export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
-GO_BUILD = go build -ldflags '-s -w -X github.com/machinist-dev/machinist/internal/kube/version.version=$(VERSION)'
+GO_BUILD = go build -ldflags '-s -w -X main.version=$(VERSION)'
 
 SHELL := /usr/bin/env bash
 .SHELLFLAGS := -euo pipefail -c

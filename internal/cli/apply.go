@@ -13,6 +13,8 @@ import (
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/cli/command"
+	"github.com/machinist-dev/machinist/internal/cli/inputs"
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/update"
 	"github.com/machinist-dev/machinist/internal/update/guard"
@@ -26,7 +28,7 @@ what is left to do is printed.`
 
 func applyCommand() *cobra.Command {
 	var (
-		in   poolInputs
+		in   inputs.Pool
 		root rootFlags
 	)
 	cmd := &cobra.Command{
@@ -35,18 +37,18 @@ func applyCommand() *cobra.Command {
 		Long: `Apply MachineConfigs to a host or an image, with no cluster. The inputs are the
 whole config: what an earlier one set, and they do not, is undone.` + rootHelp,
 		Example: "  machinist apply -f configs/ --root /mnt/image --dry-run",
-		Args:    noPaths,
+		Args:    inputs.NoArgs,
 		PreRunE: func(cmd *cobra.Command, args []string) error {
-			if err := required("root")(cmd, args); err != nil {
+			if err := command.Required("root")(cmd, args); err != nil {
 				return err
 			}
 			if root.confirmTimeout < 0 {
 				return errors.New("--confirm-timeout cannot be negative")
 			}
-			return in.checkUsage()
+			return in.CheckUsage()
 		},
-		RunE: action(func(cmd *cobra.Command) error {
-			set, rendered, err := in.render(cmd)
+		RunE: command.Action(func(cmd *cobra.Command) error {
+			set, rendered, err := in.Render(cmd)
 			if err != nil {
 				return err
 			}
@@ -58,7 +60,7 @@ whole config: what an earlier one set, and they do not, is undone.` + rootHelp,
 			return l.apply(reportingErrors(cmd), update.Target{Name: rendered.Name, Spec: rendered.Spec})
 		}),
 	}
-	in.addFlags(cmd)
+	in.AddFlags(cmd)
 	root.addFlags(cmd)
 	cmd.Flags().DurationVar(&root.confirmTimeout, "confirm-timeout", machinistv1.DefaultConfirmTimeout,
 		"with --root /, undo the change unless it is committed within this running time; 0 never does")
@@ -72,8 +74,8 @@ func revertCommand() *cobra.Command {
 		Short:   "Take a host or an image back to before Machinist",
 		Long:    "Undo all that Machinist has applied to a host or an image, and remove its state." + rootHelp,
 		Args:    cobra.NoArgs,
-		PreRunE: required("root"),
-		RunE: action(func(cmd *cobra.Command) error {
+		PreRunE: command.Required("root"),
+		RunE: command.Action(func(cmd *cobra.Command) error {
 			l, err := root.open(cmd, operatorv1.NodeDisruptionPolicy{})
 			if err != nil {
 				return err
@@ -116,7 +118,7 @@ func (r *rootFlags) open(cmd *cobra.Command, policy operatorv1.NodeDisruptionPol
 	}
 	l := &local{
 		host: h, installer: guard.NewInstaller(h, ownProgram), policy: policy, offline: !running, dryRun: r.dryRun,
-		out: printer{cmd.OutOrStdout()},
+		out: command.Stdout(cmd),
 	}
 	if running {
 		l.confirmTimeout = r.confirmTimeout

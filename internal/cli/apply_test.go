@@ -20,6 +20,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/cli/command"
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/host"
@@ -203,7 +204,7 @@ var _ = Describe("Apply and revert on a running host", func() {
 		sim, err = simhost.New(GinkgoT().TempDir())
 		Expect(err).NotTo(HaveOccurred())
 		out = &strings.Builder{}
-		l = &local{host: sim.Host(), engine: update.New(sim.Host()).With(update.Options{Policy: change.NewPolicy(operatorv1.NodeDisruptionPolicy{})}), out: printer{out}}
+		l = &local{host: sim.Host(), engine: update.New(sim.Host()).With(update.Options{Policy: change.NewPolicy(operatorv1.NodeDisruptionPolicy{})}), out: command.Printer{Writer: out}}
 	})
 	setting := func(path string) update.Target {
 		return update.Target{Name: "config", Spec: fixture.Spec(fixture.File(path, "x"))}
@@ -254,7 +255,7 @@ var _ = Describe("Apply and revert on a running host", func() {
 	DescribeTable("do not claim a change that the guard has undone meanwhile", func(ctx SpecContext, path string) {
 		l.confirmTimeout = time.Minute
 		l.installer = guard.NewInstaller(sim.Host(), func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader("")), nil })
-		l.out = printer{onLine(func(line string) {
+		l.out = command.Printer{Writer: onLine(func(line string) {
 			if strings.HasPrefix(line, "Changed:") {
 				Expect(l.engine.RollBack(ctx, update.Failure{Reason: "too late"})).To(Succeed())
 			}

@@ -10,7 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/machinist-dev/machinist/internal/kube/version"
+	"github.com/machinist-dev/machinist/internal/cli/command"
+	"github.com/machinist-dev/machinist/internal/cli/maintenance"
+	"github.com/machinist-dev/machinist/internal/cli/plan"
+	"github.com/machinist-dev/machinist/internal/cli/status"
+	"github.com/machinist-dev/machinist/internal/cli/uninstall"
 )
 
 // Exit statuses.
@@ -26,6 +30,9 @@ type Streams struct {
 	Out, Err io.Writer
 }
 
+// unknownVersion is the version of a build that has none.
+const unknownVersion = "devel"
+
 // Run runs a command line and returns its exit status.
 func Run(ctx context.Context, args []string, streams Streams) int {
 	return execute(ctx, RootCommand(), args, streams)
@@ -36,12 +43,13 @@ func RootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "machinist",
 		Short:         "Manage the operating system of a Kubernetes cluster's nodes",
+		Annotations:   map[string]string{command.VersionKey: unknownVersion},
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(managerCommand(), daemonCommand(), guardCommand(),
-		validateCommand(), planCommand(), renderCommand(), applyCommand(), revertCommand(), statusCommand(), retryCommand(), maintenanceCommand(),
-		uninstallCommand(), versionCommand())
+		validateCommand(), plan.Command(), renderCommand(), applyCommand(), revertCommand(), status.Command(), retryCommand(), maintenance.Command(),
+		uninstall.Command(), versionCommand())
 	return root
 }
 
@@ -57,42 +65,14 @@ func execute(ctx context.Context, root *cobra.Command, args []string, streams St
 	}
 	lead := "machinist: "
 	for line := range strings.SplitSeq(err.Error(), "\n") {
-		root.PrintErrln(lead + escape(strings.ReplaceAll(line, "\t", "  ")))
+		root.PrintErrln(lead + command.Escape(strings.ReplaceAll(line, "\t", "  ")))
 		lead = ""
 	}
-	if _, ran := errors.AsType[*runError](err); ran {
+	if _, ran := errors.AsType[*command.RunError](err); ran {
 		return exitFailed
 	}
 	root.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
 	return exitUsage
-}
-
-// runError is an error from a command that was called correctly. All others,
-// which come from cobra or from a PreRunE, are wrong usage.
-type runError struct{ error }
-
-func (e *runError) Unwrap() error { return e.error }
-
-// action makes a RunE of a command's work.
-func action(run func(cmd *cobra.Command) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, _ []string) error {
-		if err := run(cmd); err != nil {
-			return &runError{err}
-		}
-		return nil
-	}
-}
-
-// required refuses a flag that is absent or, as from an unset variable, empty.
-func required(names ...string) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, _ []string) error {
-		for _, name := range names {
-			if cmd.Flags().Lookup(name).Value.String() == "" {
-				return fmt.Errorf("--%s is required", name)
-			}
-		}
-		return nil
-	}
 }
 
 func versionCommand() *cobra.Command {
@@ -100,8 +80,8 @@ func versionCommand() *cobra.Command {
 		Use:   "version",
 		Short: "Print the version",
 		Args:  cobra.NoArgs,
-		RunE: action(func(cmd *cobra.Command) error {
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), "machinist", version.String())
+		RunE: command.Action(func(cmd *cobra.Command) error {
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), "machinist", command.Version(cmd))
 			return err
 		}),
 	}

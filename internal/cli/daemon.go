@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/machinist-dev/machinist/internal/cli/command"
 	"github.com/machinist-dev/machinist/internal/daemon"
 	"github.com/machinist-dev/machinist/internal/host"
 )
@@ -19,8 +20,8 @@ func daemonCommand() *cobra.Command {
 		Use:     "daemon --node-name NAME --root DIR",
 		Short:   "Keep one node at the config that the manager gives it",
 		Args:    cobra.NoArgs,
-		PreRunE: required("node-name", "root"),
-		RunE: action(func(cmd *cobra.Command) error {
+		PreRunE: command.Required("node-name", "root"),
+		RunE: command.Action(func(cmd *cobra.Command) error {
 			config, log, err := svc.start(cmd)
 			if err != nil {
 				return err

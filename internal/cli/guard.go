@@ -12,6 +12,7 @@ import (
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 
+	"github.com/machinist-dev/machinist/internal/cli/command"
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/update/guard"
 )
@@ -26,7 +27,7 @@ func guardCommand() *cobra.Command {
 		Short:  "Undo a change that is not confirmed in time; machinist-guard.service runs this",
 		Hidden: true,
 		Args:   cobra.NoArgs,
-		RunE: action(func(cmd *cobra.Command) error {
+		RunE: command.Action(func(cmd *cobra.Command) error {
 			if os.Getenv("NOTIFY_SOCKET") == "" {
 				return errors.New("the guard runs only under systemd: use `systemctl restart machinist-guard`")
 			}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/cli/command"
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/update"
@@ -24,7 +25,7 @@ type local struct {
 	// confirmTimeout is zero for no guard.
 	confirmTimeout  time.Duration
 	offline, dryRun bool
-	out             printer
+	out             command.Printer
 }
 
 func (l *local) options() update.Options {
@@ -58,7 +59,7 @@ func (l *local) forget(ctx context.Context) (keptFor []string, err error) {
 }
 
 func (l *local) apply(ctx context.Context, target update.Target) error {
-	l.out.linef("Config: %s", target.Name)
+	l.out.Linef("Config: %s", target.Name)
 	if l.dryRun {
 		return l.preview(ctx, target)
 	}
@@ -76,7 +77,7 @@ func (l *local) apply(ctx context.Context, target update.Target) error {
 		return errors.Join(err, cleanup)
 	}
 	if committed && err == nil {
-		l.out.linef("Applied.")
+		l.out.Linef("Applied.")
 	}
 	return err
 }
@@ -87,7 +88,7 @@ func (l *local) revert(ctx context.Context) error {
 	case err != nil:
 		return err
 	case !had:
-		l.out.linef("Nothing to revert: there is no %s.", change.StateDir)
+		l.out.Linef("Nothing to revert: there is no %s.", change.StateDir)
 		if !l.dryRun {
 			// A revert that was killed may have left the parents of that directory.
 			_, err = l.engine.Forget(ctx)
@@ -104,9 +105,9 @@ func (l *local) revert(ctx context.Context) error {
 		return fmt.Errorf("removing %s: %w", change.StateDir, err)
 	}
 	if len(keptFor) > 0 {
-		l.out.linef("Reverted. %s stays, for %s.", change.StateDir, strings.Join(keptFor, " and "))
+		l.out.Linef("Reverted. %s stays, for %s.", change.StateDir, strings.Join(keptFor, " and "))
 	} else {
-		l.out.linef("Reverted, and removed Machinist's state.")
+		l.out.Linef("Reverted, and removed Machinist's state.")
 	}
 	return nil
 }
@@ -118,14 +119,14 @@ func (l *local) preview(ctx context.Context, target update.Target) error {
 	} else if err != nil {
 		return err
 	}
-	l.out.changes("Would change:", p)
-	l.out.list("Would keep a copy of what Machinist did not write, in "+update.DisplacedDir+":", p.Displaced)
+	printChanges(l.out, "Would change:", p)
+	l.out.List("Would keep a copy of what Machinist did not write, in "+update.DisplacedDir+":", p.Displaced)
 	if l.offline {
-		l.out.list("Would still be needed:", remaining(p))
+		l.out.List("Would still be needed:", remaining(p))
 	} else {
-		l.out.list("Would then:", actions(p))
+		l.out.List("Would then:", actions(p))
 	}
-	l.out.linef("Dry run: nothing was written.")
+	l.out.Linef("Dry run: nothing was written.")
 	return nil
 }
 
@@ -143,7 +144,7 @@ func (l *local) update(ctx context.Context, target update.Target) (committed boo
 		return false, err
 	}
 	if last := status.Rollback; last != nil && last.Config == target.Name && (status.Trial == nil || status.Trial.LastGood) {
-		l.out.linef("Trying again what was rolled back at %s: %s", last.Time.UTC().Format(time.RFC3339), last.Reason)
+		l.out.Linef("Trying again what was rolled back at %s: %s", last.Time.UTC().Format(time.RFC3339), last.Reason)
 	}
 	// To plan again would reboot at every run, if each boot edits a managed file.
 	if !l.offline && status.Trial != nil && status.Trial.Target.Name == target.Name {
@@ -163,10 +164,10 @@ func (l *local) update(ctx context.Context, target update.Target) (committed boo
 			return false, err
 		}
 	}
-	l.out.changes("Changed:", p)
+	printChanges(l.out, "Changed:", p)
 	l.tellCopies(&told)
 	if l.offline {
-		l.out.list("Still needed:", remaining(p))
+		l.out.List("Still needed:", remaining(p))
 		return true, nil
 	}
 	return l.activate(ctx, p)
@@ -178,7 +179,7 @@ func (l *local) tellCopies(told *update.Copies) {
 	if err != nil {
 		return // The update itself reports a state that cannot be read.
 	}
-	l.out.list("Kept a copy of what Machinist did not write:", status.Displaced.Since(*told).Lines())
+	l.out.List("Kept a copy of what Machinist did not write:", status.Displaced.Since(*told).Lines())
 	*told = status.Displaced
 }
 
@@ -220,9 +221,9 @@ func (l *local) deadline() string {
 
 func (l *local) activate(ctx context.Context, p change.Plan) (committed bool, err error) {
 	// This comes first, because a reboot may end the process at once.
-	l.out.list("Carrying out:", actions(p))
+	l.out.List("Carrying out:", actions(p))
 	if p.NeedsReboot() {
-		l.out.linef("Asking for a reboot. The update stays open in %s: after the reboot, this command or the daemon has to commit it%s.", change.StateDir, l.deadline())
+		l.out.Linef("Asking for a reboot. The update stays open in %s: after the reboot, this command or the daemon has to commit it%s.", change.StateDir, l.deadline())
 	}
 	rebooting, err := l.engine.Activate(ctx)
 	if err == nil && !rebooting {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/machinist-dev/machinist/internal/cli/command"
 	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/internal/manager"
 )
@@ -23,13 +24,13 @@ func managerCommand() *cobra.Command {
 		Use:     "manager",
 		Short:   "Run the controllers that render configs and roll them out",
 		Args:    cobra.NoArgs,
-		PreRunE: required("namespace"),
-		RunE: action(func(cmd *cobra.Command) error {
+		PreRunE: command.Required("namespace"),
+		RunE: command.Action(func(cmd *cobra.Command) error {
 			config, log, err := svc.start(cmd)
 			if err != nil {
 				return err
 			}
-			opts.Logger = log
+			opts.Logger, opts.Version = log, command.Version(cmd)
 			if webhookPort != 0 {
 				opts.WebhookBindAddress = fmt.Sprintf(":%d", webhookPort)
 			}

@@ -1,11 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/machinist-dev/machinist/internal/cli/command"
 )
 
 // The names under which kubectl looks for a plugin, and for its completion.
@@ -15,8 +18,9 @@ const (
 )
 
 // Main is Run for a whole argument vector, whose first word may make it a kubectl plugin.
-func Main(ctx context.Context, argv []string, streams Streams) int {
+func Main(ctx context.Context, version string, argv []string, streams Streams) int {
 	root, args := RootCommand(), argv[1:]
+	root.Annotations[command.VersionKey] = cmp.Or(version, unknownVersion)
 	switch strings.TrimSuffix(filepath.Base(argv[0]), ".exe") {
 	case completerName:
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
@@ -29,7 +33,7 @@ func Main(ctx context.Context, argv []string, streams Streams) int {
 
 // asPlugin has the usage text say what the user types.
 func asPlugin(root *cobra.Command) {
-	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl machinist"}
+	root.Annotations[cobra.CommandDisplayNameAnnotation] = "kubectl machinist"
 	// kubectl's own script completes its plugins.
 	root.CompletionOptions.DisableDefaultCmd = true
 	words := strings.NewReplacer(" machinist ", " kubectl machinist ", `"machinist `, `"kubectl machinist `)

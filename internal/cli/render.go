@@ -2,13 +2,9 @@ package cli
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
-	"strings"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v2"
@@ -16,6 +12,8 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/cli/command"
+	"github.com/machinist-dev/machinist/internal/cli/inputs"
 	"github.com/machinist-dev/machinist/internal/config/render"
 )
 
@@ -27,7 +25,7 @@ const (
 
 func renderCommand() *cobra.Command {
 	var (
-		in     poolInputs
+		in     inputs.Pool
 		format string
 	)
 	cmd := &cobra.Command{
@@ -39,15 +37,15 @@ the name that a cluster with the same inputs gives it.
 With -o ignition, print an Ignition config that provisions a new machine instead.
 Either holds the contents of files, and so any secrets among them.`,
 		Example: "  machinist render -f configs/ --pool master\n  machinist render -f configs/ -o ignition > worker.ign",
-		Args:    noPaths,
+		Args:    inputs.NoArgs,
 		PreRunE: func(*cobra.Command, []string) error {
 			if !slices.Contains([]string{formatYAML, formatJSON, formatIgnition}, format) {
 				return fmt.Errorf("-o %q is not one of yaml, json and ignition", format)
 			}
-			return in.checkUsage()
+			return in.CheckUsage()
 		},
-		RunE: action(func(cmd *cobra.Command) error {
-			_, rendered, err := in.render(cmd)
+		RunE: command.Action(func(cmd *cobra.Command) error {
+			_, rendered, err := in.Render(cmd)
 			if err != nil {
 				return err
 			}
@@ -57,12 +55,12 @@ Either holds the contents of files, and so any secrets among them.`,
 			config := mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: rendered.Name}, Spec: rendered.Spec}
 			config.SetGroupVersionKind(mcfgv1.GroupVersion.WithKind("MachineConfig"))
 			if format == formatJSON {
-				return writeJSON(cmd.OutOrStdout(), config)
+				return command.WriteJSON(cmd.OutOrStdout(), config, "  ")
 			}
 			return writeYAML(cmd.OutOrStdout(), config)
 		}),
 	}
-	in.addFlags(cmd)
+	in.AddFlags(cmd)
 	cmd.Flags().StringVarP(&format, "output", "o", formatYAML, "yaml, json or ignition")
 	return cmd
 }
@@ -73,34 +71,9 @@ func printIgnition(cmd *cobra.Command, spec mcfgv1.MachineConfigSpec) error {
 		return err
 	}
 	for _, part := range lost {
-		warn(cmd, part.String())
+		command.Warn(cmd, part.String())
 	}
-	return writeJSON(cmd.OutOrStdout(), config)
-}
-
-func writeJSON[T any](out io.Writer, value T) error { return writeIndentedJSON(out, value, "  ") }
-
-// writeIndentedJSON also escapes the control characters that JSON allows as they are,
-// since they could steer a terminal.
-func writeIndentedJSON[T any](out io.Writer, value T, indent string) error {
-	var encoded, safe strings.Builder
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", indent)
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	for _, r := range encoded.String() {
-		if r == '\n' || unicode.IsPrint(r) {
-			safe.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&safe, `\u%04x`, unit)
-		}
-	}
-	_, err := io.WriteString(out, safe.String())
-	return err
+	return command.WriteJSON(cmd.OutOrStdout(), config, "  ")
 }
 
 // writeYAML does without sigs.k8s.io/yaml, which reads the JSON as YAML, and so
@@ -110,7 +83,7 @@ func writeYAML(out io.Writer, value any) error {
 		text  bytes.Buffer
 		plain any
 	)
-	if err := writeJSON(&text, value); err != nil {
+	if err := command.WriteJSON(&text, value, "  "); err != nil {
 		return err
 	}
 	if err := kjson.UnmarshalCaseSensitivePreserveInts(text.Bytes(), &plain); err != nil {

@@ -12,6 +12,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/cli/command"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
@@ -30,12 +31,7 @@ again. After fixing or deleting a MachineConfig there is no need for this comman
 			return nil
 		},
 	}
-	cluster := addConnection(cmd)
-	cmd.RunE = action(func(cmd *cobra.Command) error {
-		c, err := cluster.client(cmd)
-		if err != nil {
-			return err
-		}
+	command.OnCluster(cmd, func(c client.WithWatch) error {
 		return retry(cmd, c, cmd.Flags().Arg(0))
 	})
 	return cmd
@@ -56,9 +52,9 @@ func retry(cmd *cobra.Command, c client.Client, name string) error {
 	if err := c.Patch(cmd.Context(), next, client.MergeFrom(pool)); err != nil {
 		return fmt.Errorf("annotating pool %s: %w", name, err)
 	}
-	printer{cmd.OutOrStdout()}.linef("Pool %s will try %s again. It was rolled back on node %s: %s", name, halt.Config, halt.Node, halt.Reason)
+	command.Stdout(cmd).Linef("Pool %s will try %s again. It was rolled back on node %s: %s", name, halt.Config, halt.Node, halt.Reason)
 	if pool.Spec.Paused {
-		warn(cmd, "pool "+name+" is paused; no node starts until spec.paused is false")
+		command.Warn(cmd, "pool "+name+" is paused; no node starts until spec.paused is false")
 	}
 	return nil
 }
@@ -67,7 +63,7 @@ func retry(cmd *cobra.Command, c client.Client, name string) error {
 func findPool(ctx context.Context, c client.Reader, name string) (*mcfgv1.MachineConfigPool, error) {
 	var pools mcfgv1.MachineConfigPoolList
 	if err := c.List(ctx, &pools); err != nil {
-		return nil, fmt.Errorf("listing pools: %w", notInstalled(err))
+		return nil, fmt.Errorf("listing pools: %w", command.NotInstalled(err))
 	}
 	var names []string
 	for _, pool := range pools.Items {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 
-	"github.com/machinist-dev/machinist/internal/kube/version"
+	"github.com/machinist-dev/machinist/internal/cli/command"
 )
 
 // service is what the two long-running commands share: a cluster and a log.
@@ -41,10 +41,10 @@ func (s *service) start(cmd *cobra.Command) (*rest.Config, logr.Logger, error) {
 	if err != nil {
 		return nil, log, fmt.Errorf("finding the cluster: %w", err)
 	}
-	config.UserAgent = "machinist-" + cmd.Name() + "/" + version.String()
+	config.UserAgent = "machinist-" + cmd.Name() + "/" + command.Version(cmd)
 	// The API server's priority and fairness paces us, and knows its load.
 	config.QPS = -1
-	log.Info("Starting", "command", cmd.Name(), "version", version.String())
+	log.Info("Starting", "command", cmd.Name(), "version", command.Version(cmd))
 	return config, log, nil
 }
 

@@ -2,13 +2,16 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/machinist-dev/machinist/internal/cli/command"
+	"github.com/machinist-dev/machinist/internal/cli/inputs"
+	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
 func validateCommand() *cobra.Command {
-	var in inputs
+	var in inputs.Manifests
 	cmd := &cobra.Command{
 		Use:   "validate -f PATH...",
 		Short: "Check manifests as a cluster would, with no cluster",
@@ -19,28 +22,21 @@ are skipped.
 All faults are listed, and the exit status is 1 if there is any. Warnings do not
 change it.`,
 		Example: "  machinist validate -f configs/\n  kustomize build . | machinist validate -f -",
-		Args:    noPaths,
-		PreRunE: func(*cobra.Command, []string) error { return in.checkUsage() },
-		RunE: action(func(cmd *cobra.Command) error {
-			set, warnings, err := in.read(cmd)
+		Args:    inputs.NoArgs,
+		PreRunE: func(*cobra.Command, []string) error { return in.CheckUsage() },
+		RunE: command.Action(func(cmd *cobra.Command) error {
+			set, warnings, err := in.Read(cmd)
 			verdict := set.Validate()
 			warnings = append(warnings, verdict.Warnings...)
-			warn(cmd, warnings...)
+			command.Warn(cmd, warnings...)
 			if err := errors.Join(err, verdict.Err()); err != nil {
 				return err
 			}
-			printer{cmd.OutOrStdout()}.linef("Checked %s: no faults, %s.",
-				count(set.Len()-len(set.Skipped), "object"), count(len(warnings), "warning"))
+			command.Stdout(cmd).Linef("Checked %s: no faults, %s.",
+				message.Count(set.Len()-len(set.Skipped), "object"), message.Count(len(warnings), "warning"))
 			return nil
 		}),
 	}
-	in.addFlags(cmd)
+	in.AddFlags(cmd)
 	return cmd
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

@@ -34,6 +34,8 @@ import (
 
 // Options configure a manager.
 type Options struct {
+	// Version is Machinist's. It is recorded on the MachineConfigs that the manager writes.
+	Version string
 	// Namespace holds the manager's pods, its Lease and the webhook's Secret.
 	Namespace string
 	// NodeName is the node that the manager runs on, if any.
@@ -79,9 +81,9 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 	if err := errors.Join(
 		watchDaemonPolicy(ctx, mgr),
 		defaults.Setup(mgr),
-		generate.SetupBase(mgr, opts.Namespace),
-		generate.Setup(mgr),
-		render.Setup(mgr),
+		generate.SetupBase(mgr, opts.Namespace, opts.Version),
+		generate.Setup(mgr, opts.Version),
+		render.Setup(mgr, opts.Version),
 		rollout.Setup(mgr, opts.Namespace, opts.NodeName),
 		maintenance.Setup(mgr),
 		drain.Setup(mgr, opts.Namespace),

@@ -21,7 +21,6 @@ import (
 	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/generate"
 	"github.com/machinist-dev/machinist/internal/config/render"
-	"github.com/machinist-dev/machinist/internal/kube/version"
 )
 
 // The base configs 00-master and 00-worker follow the ControllerConfig, whose status says when they do.
@@ -37,6 +36,8 @@ type BaseReconciler struct {
 	Live client.Reader
 	// Namespace is the one whose Secrets are watched.
 	Namespace string
+	// Version is recorded on each config.
+	Version string
 }
 
 // Reconcile writes the base configs and reports the outcome.
@@ -123,7 +124,7 @@ func (r *BaseReconciler) pullSecret(ctx context.Context, key client.ObjectKey) (
 
 // write creates or restores a base config. Other people's labels and annotations stay.
 func (r *BaseReconciler) write(ctx context.Context, want *mcfgv1.MachineConfig) error {
-	want.Annotations[mcfgv1.GeneratedByControllerVersionAnnotation] = version.String()
+	want.Annotations[mcfgv1.GeneratedByControllerVersionAnnotation] = r.Version
 	have := &mcfgv1.MachineConfig{}
 	err := r.Live.Get(ctx, client.ObjectKeyFromObject(want), have)
 	if apierrors.IsNotFound(err) {

@@ -23,8 +23,8 @@ import (
 
 // SetupBase adds the template controller to a manager that runs in namespace, and
 // whose cache holds the Secrets of that namespace.
-func SetupBase(mgr ctrl.Manager, namespace string) error {
-	r := &BaseReconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Namespace: namespace}
+func SetupBase(mgr ctrl.Manager, namespace, version string) error {
+	r := &BaseReconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Namespace: namespace, Version: version}
 	theOne := reconcile.Request{NamespacedName: client.ObjectKey{Name: mcfgv1.ControllerConfigName}}
 	when := func(concerns func(context.Context, client.Object) bool) handler.EventHandler {
 		return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []reconcile.Request {

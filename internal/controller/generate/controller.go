@@ -17,14 +17,14 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/generate"
 	"github.com/machinist-dev/machinist/internal/config/validate"
-	"github.com/machinist-dev/machinist/internal/kube/version"
 )
 
 type reconciler struct {
 	client client.Client
 	// live serves the sources and the pools. An old source would be written over a
 	// newer form, which may be the last valid one.
-	live client.Reader
+	live    client.Reader
+	version string
 }
 
 // Reconcile makes one pass over all sources: there are few, and they share their configs' names.
@@ -81,7 +81,7 @@ func (r *reconciler) writeAll(ctx context.Context, outcome generate.Outcome, exi
 
 // write creates or restores a config. Other people's labels and annotations stay.
 func (r *reconciler) write(ctx context.Context, want, have *mcfgv1.MachineConfig) error {
-	want.Annotations[mcfgv1.GeneratedByControllerVersionAnnotation] = version.String()
+	want.Annotations[mcfgv1.GeneratedByControllerVersionAnnotation] = r.version
 	if have == nil {
 		return r.client.Create(ctx, want)
 	}

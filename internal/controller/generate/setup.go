@@ -36,8 +36,8 @@ func everything() reconcile.Request {
 }
 
 // Setup adds the controller to a manager.
-func Setup(mgr ctrl.Manager) error {
-	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader()}
+func Setup(mgr ctrl.Manager, version string) error {
+	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), version: version}
 	when := func(concerns func(client.Object) bool) handler.EventHandler {
 		return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []reconcile.Request {
 			if !concerns(obj) {

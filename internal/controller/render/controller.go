@@ -31,6 +31,7 @@ type renderer struct {
 	client   client.Client
 	live     client.Reader
 	recorder events.EventRecorder
+	version  string
 	memories map[string]*memory
 }
 

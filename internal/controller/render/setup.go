@@ -36,8 +36,9 @@ import (
 const nodeDelay = 2 * time.Second
 
 // Setup adds the controllers that render pools and prune their history.
-func Setup(mgr ctrl.Manager) error {
+func Setup(mgr ctrl.Manager, version string) error {
 	r := &renderer{
+		version:  version,
 		client:   mgr.GetClient(),
 		live:     mgr.GetAPIReader(),
 		recorder: mgr.GetEventRecorder("machinist-render"),

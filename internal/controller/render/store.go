@@ -17,12 +17,11 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/render"
-	"github.com/machinist-dev/machinist/internal/kube/version"
 )
 
 func (p pass) renderedObject(result render.Rendered, cc *mcfgv1.ControllerConfig) *mcfgv1.MachineConfig {
 	annotations := map[string]string{
-		mcfgv1.GeneratedByControllerVersionAnnotation: version.String(),
+		mcfgv1.GeneratedByControllerVersionAnnotation: p.version,
 		v1alpha1.RenderedForAnnotation:                string(p.pool.UID),
 		v1alpha1.SourcesAnnotation:                    p.sources,
 		v1alpha1.CRDsAnnotation:                       p.crds,

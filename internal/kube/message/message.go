@@ -57,3 +57,11 @@ func Plain(text string) string {
 func Note(text string) string {
 	return Clip(text, 1024)
 }
+
+// Count returns "1 node" or "2 nodes".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

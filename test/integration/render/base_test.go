@@ -83,7 +83,7 @@ var _ = Describe("The template controller", func() {
 		c, err := client.New(link.Config(cluster.Config), client.Options{Scheme: fixture.Scheme()})
 		Expect(err).NotTo(HaveOccurred())
 		pass := func() (reconcile.Result, error) {
-			r := generate.BaseReconciler{Client: c, Live: c, Namespace: fixture.Namespace}
+			r := generate.BaseReconciler{Client: c, Live: c, Namespace: fixture.Namespace, Version: "devel"}
 			return r.Reconcile(cluster.Ctx, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(noSettings())})
 		}
 		link.Intercept(func(r fixture.Request, send func() (*http.Response, error)) (*http.Response, error) {

@@ -63,12 +63,12 @@ func start(setup func(ctrl.Manager) error) *harness.Manager {
 
 func startTemplate() *harness.Manager {
 	GinkgoHelper()
-	return start(func(mgr ctrl.Manager) error { return generate.SetupBase(mgr, fixture.Namespace) })
+	return start(func(mgr ctrl.Manager) error { return generate.SetupBase(mgr, fixture.Namespace, "devel") })
 }
 
 func startRender() *harness.Manager {
 	GinkgoHelper()
-	return start(render.Setup)
+	return start(func(mgr ctrl.Manager) error { return render.Setup(mgr, "devel") })
 }
 
 // bootstrap starts both controllers, and waits for the pool worker's first target.

@@ -80,7 +80,7 @@ func (s *session) run(argv ...string) *session {
 	argv = append(append(argv[:last:last], "--kubeconfig="+s.serve()), argv[last:]...)
 	go func() {
 		defer close(s.status)
-		s.status <- cli.Main(ctx, argv, cli.Streams{Out: cmp.Or(s.terminal, io.Writer(s.out)), Err: s.err})
+		s.status <- cli.Main(ctx, "", argv, cli.Streams{Out: cmp.Or(s.terminal, io.Writer(s.out)), Err: s.err})
 	}()
 	DeferCleanup(func() {
 		cancel()

@@ -1,12 +1,11 @@
-// Package screen lays an overview out as text, for a terminal of any width or a pipe.
-package screen
+package status
 
 import (
-	"strconv"
 	"strings"
-	"unicode"
 
 	"golang.org/x/text/width"
+
+	"github.com/machinist-dev/machinist/internal/cli/command"
 )
 
 // Style is what the output can show. The zero Style suits a pipe.
@@ -47,7 +46,7 @@ type page struct {
 func (p *page) write(hang int, spans ...span) {
 	var cells []cell
 	for _, s := range spans {
-		for _, r := range Escape(s.text) {
+		for _, r := range command.Escape(s.text) {
 			cells = append(cells, cell{r, s.color})
 		}
 	}
@@ -108,19 +107,6 @@ func (p *page) paint(cells []cell) string {
 
 func (p *page) fits(columns int) bool { return p.Width == 0 || columns <= p.Width }
 
-// Escape keeps text from a config, a host or a cluster from steering the terminal.
-func Escape(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsPrint(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
-}
-
 // runeColumns errs upwards, for combining marks: a line that is too short does no harm.
 func runeColumns(r rune) int {
 	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
@@ -130,7 +116,7 @@ func runeColumns(r rune) int {
 }
 
 func columns(text string) (n int) {
-	for _, r := range Escape(text) {
+	for _, r := range command.Escape(text) {
 		n += runeColumns(r)
 	}
 	return n

@@ -1,4 +1,4 @@
-package cli
+package maintenance
 
 import (
 	"context"
@@ -11,6 +11,7 @@ import (
 	"time"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/cli/command"
 )
 
 func (e *errand) run() error {
@@ -29,7 +30,7 @@ func (e *errand) run() error {
 		return err
 	}
 
-	e.progress.linef("Node %s is drained. Running %s.", e.node, line[0])
+	e.progress.Linef("Node %s is drained. Running %s.", e.node, line[0])
 	err = e.supervise(ctx, request, line)
 	var reboot *machinistv1.NodeMaintenance
 	if err == nil && e.reboot {
@@ -42,9 +43,9 @@ func (e *errand) run() error {
 	case err != nil:
 		return errors.Join(fmt.Errorf("%w\nNode %s is still yours. To release it: %s", err, e.node, e.finishLine()), e.keep(ctx, request))
 	case request.Annotations[startedAnnotation] != "":
-		e.progress.linef("Node %s stays yours, as you asked for it with \"start\". To release it: %s", e.node, e.finishLine())
+		e.progress.Linef("Node %s stays yours, as you asked for it with \"start\". To release it: %s", e.node, e.finishLine())
 		if reboot != nil {
-			e.progress.linef("It will then reboot.")
+			e.progress.Linef("It will then reboot.")
 		}
 		return e.keep(ctx, request)
 	}
@@ -52,7 +53,7 @@ func (e *errand) run() error {
 		return err
 	}
 	if reboot == nil {
-		e.progress.linef("Released node %s.", e.node)
+		e.progress.Linef("Released node %s.", e.node)
 		return nil
 	}
 	// What the command has done may need the reboot, so that is never withdrawn.
@@ -61,7 +62,7 @@ func (e *errand) run() error {
 	} else if err != nil {
 		return fmt.Errorf("%w\nThe command succeeded, and the reboot is still asked for: kubectl get nodemaintenance %s", err, reboot.Name)
 	}
-	e.progress.linef("Node %s has rebooted.", e.node)
+	e.progress.Linef("Node %s has rebooted.", e.node)
 	return e.release(ctx, reboot)
 }
 
@@ -75,13 +76,13 @@ func (e *errand) supervise(ctx context.Context, request *machinistv1.NodeMainten
 	defer signal.Stop(terminated)
 
 	lasting := context.WithoutCancel(ctx)
-	command := exec.CommandContext(lasting, line[0], line[1:]...)
-	command.Stdin, command.Stdout, command.Stderr = e.cmd.InOrStdin(), e.cmd.OutOrStdout(), e.cmd.ErrOrStderr()
-	if err := command.Start(); err != nil {
+	child := exec.CommandContext(lasting, line[0], line[1:]...)
+	child.Stdin, child.Stdout, child.Stderr = e.cmd.InOrStdin(), e.cmd.OutOrStdout(), e.cmd.ErrOrStderr()
+	if err := child.Start(); err != nil {
 		return fmt.Errorf("starting the command: %w", err)
 	}
 	ended := make(chan error, 1)
-	go func() { ended <- command.Wait() }()
+	go func() { ended <- child.Wait() }()
 	looks := time.NewTicker(lookInterval)
 	defer looks.Stop()
 
@@ -90,9 +91,9 @@ func (e *errand) supervise(ctx context.Context, request *machinistv1.NodeMainten
 		select {
 		case <-interrupted:
 			interrupted = nil
-			e.progress.linef("Interrupted. Waiting for %s to end.", line[0])
+			e.progress.Linef("Interrupted. Waiting for %s to end.", line[0])
 		case s := <-terminated:
-			_ = command.Process.Signal(s) // It fails only if the command has ended.
+			_ = child.Process.Signal(s) // It fails only if the command has ended.
 		case <-looks.C:
 			lost = e.checkHeld(lasting, request, lost)
 		case err := <-ended:
@@ -114,11 +115,11 @@ func (e *errand) checkHeld(ctx context.Context, request *machinistv1.NodeMainten
 	}
 	wasReady := request.Status.Phase == machinistv1.MaintenanceReady
 	if err := e.refresh(ctx, request); errors.Is(err, errDeleted) {
-		warn(e.cmd, fmt.Sprintf("%v: node %s is no longer yours, and pods may come back to it", err, e.node))
+		command.Warn(e.cmd, fmt.Sprintf("%v: node %s is no longer yours, and pods may come back to it", err, e.node))
 		return fmt.Errorf("node %s was not yours until the command ended: %w", e.node, err)
 	}
 	if wasReady && request.Status.Phase != machinistv1.MaintenanceReady {
-		warn(e.cmd, "the request is no longer Ready. "+progressOf(request))
+		command.Warn(e.cmd, "the request is no longer Ready. "+progressOf(request))
 	}
 	return nil
 }

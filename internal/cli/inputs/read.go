@@ -1,4 +1,4 @@
-package cli
+package inputs
 
 import (
 	"errors"
@@ -12,21 +12,21 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/manifest"
 )
 
-// inputReader reads files and folders into one set.
-type inputReader struct {
-	inputs
+// reader reads files and folders into one set.
+type reader struct {
+	Manifests
 	set      manifest.Set
 	warnings []string
 }
 
-func (r *inputReader) warnf(format string, args ...any) {
+func (r *reader) warnf(format string, args ...any) {
 	r.warnings = append(r.warnings, fmt.Sprintf(format, args...))
 }
 
 // readPath reads what one -f names.
-func (r *inputReader) readPath(path string, standardInput io.Reader) error {
+func (r *reader) readPath(path string, standardInput io.Reader) error {
 	switch {
-	case path == stdin:
+	case path == Stdin:
 		return r.readStream("standard input", standardInput)
 	case !isDir(path):
 		return r.readFile(path)
@@ -39,7 +39,7 @@ func (r *inputReader) readPath(path string, standardInput io.Reader) error {
 }
 
 // readFolder names all that it leaves out, and all that it reads although kubectl would not.
-func (r *inputReader) readFolder(folder string) error {
+func (r *reader) readFolder(folder string) error {
 	entries, err := os.ReadDir(folder)
 	errs := []error{err}
 	var others []string
@@ -47,7 +47,7 @@ func (r *inputReader) readFolder(folder string) error {
 		name := filepath.Join(folder, entry.Name())
 		hidden, extension := strings.HasPrefix(entry.Name(), "."), filepath.Ext(name)
 		switch dir := isDir(name); {
-		case entry.IsDir() && r.recursive && !hidden:
+		case entry.IsDir() && r.Recursive && !hidden:
 			errs = append(errs, r.readFolder(name))
 		case !dir && isManifestExtension(extension):
 			errs = append(errs, r.readFile(name))
@@ -73,8 +73,8 @@ func (r *inputReader) readFolder(folder string) error {
 }
 
 // isGiven reports whether a path has a -f of its own.
-func (r *inputReader) isGiven(name string) bool {
-	return slices.ContainsFunc(r.paths, func(path string) bool { return filepath.Clean(path) == name })
+func (r *reader) isGiven(name string) bool {
+	return slices.ContainsFunc(r.Paths, func(path string) bool { return filepath.Clean(path) == name })
 }
 
 func isManifestExtension(extension string) bool {
@@ -86,7 +86,7 @@ func isDir(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-func (r *inputReader) readFile(name string) error {
+func (r *reader) readFile(name string) error {
 	if info, err := os.Stat(name); err == nil && info.Size() > manifest.MaxSize {
 		return fmt.Errorf("%s: %w", name, manifest.ErrTooLarge)
 	}
@@ -97,7 +97,7 @@ func (r *inputReader) readFile(name string) error {
 	return errors.Join(r.readStream(name, file), file.Close())
 }
 
-func (r *inputReader) readStream(name string, stream io.Reader) error {
+func (r *reader) readStream(name string, stream io.Reader) error {
 	data, err := io.ReadAll(io.LimitReader(stream, manifest.MaxSize+1))
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", name, err)

@@ -1,4 +1,4 @@
-package cli
+package status
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/cli/command"
 	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
@@ -46,7 +47,7 @@ func readOverview(ctx context.Context, c client.Reader) (*status.Cluster, error)
 			err = meta.EachListItem(kind.list, func(object runtime.Object) error { addToOverview(cluster, object); return nil })
 		}
 		if err != nil {
-			return nil, fmt.Errorf("listing %s: %w", kind.resource, notInstalled(err))
+			return nil, fmt.Errorf("listing %s: %w", kind.resource, command.NotInstalled(err))
 		}
 	}
 	return cluster, nil
@@ -87,25 +88,5 @@ func addToOverview(c *status.Cluster, object runtime.Object) {
 		c.Pools = append(c.Pools, *o)
 	case *corev1.Node:
 		c.Nodes = append(c.Nodes, *o)
-	}
-}
-
-// unlessDone gives a call up when ctx ends. A client's first call for a group looks
-// its kinds up with no context, and would outlast a timeout or a Ctrl-C.
-func unlessDone[T any](ctx context.Context, call func() (T, error)) (T, error) {
-	var (
-		result, none T
-		done         = make(chan error, 1)
-	)
-	go func() {
-		var err error
-		result, err = call()
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return result, err
-	case <-ctx.Done():
-		return none, fmt.Errorf("waiting for the API server: %w", ctx.Err())
 	}
 }

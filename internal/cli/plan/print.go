@@ -1,4 +1,4 @@
-package cli
+package plan
 
 import (
 	"cmp"
@@ -10,65 +10,68 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/machinist-dev/machinist/internal/cli/command"
 	"github.com/machinist-dev/machinist/internal/config/diff"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 	"github.com/machinist-dev/machinist/internal/rollout/preview"
 )
 
+type printer struct{ command.Printer }
+
 func (p printer) plan(report preview.Report) {
 	for _, pool := range report.Pools {
 		p.poolPlan(pool)
-		p.linef("")
+		p.Linef("")
 	}
-	p.linef("%s", summarizePlan(report))
+	p.Linef("%s", summarizePlan(report))
 }
 
 func (p printer) poolPlan(pool preview.Pool) {
 	switch {
 	case !pool.Changed:
-		p.linef("Pool %s: no change", pool.Name)
+		p.Linef("Pool %s: no change", pool.Name)
 	case pool.From == pool.To:
-		p.linef("Pool %s: keeps %s, which some nodes have yet to reach", pool.Name, pool.To)
+		p.Linef("Pool %s: keeps %s, which some nodes have yet to reach", pool.Name, pool.To)
 	default:
-		p.linef("Pool %s: %s -> %s", pool.Name, cmp.Or(pool.From, "no config"), pool.To)
+		p.Linef("Pool %s: %s -> %s", pool.Name, cmp.Or(pool.From, "no config"), pool.To)
 	}
 	p.unified(pool.Diff)
 	for _, group := range pool.Groups {
 		if len(group.Diff) > 0 {
-			p.linef("")
-			p.linef("  For the nodes at %s:", cmp.Or(group.From, "no config"))
+			p.Linef("")
+			p.Linef("  For the nodes at %s:", cmp.Or(group.From, "no config"))
 			p.unified(group.Diff)
 		}
 	}
 	if pool.Changed {
-		p.linef("")
+		p.Linef("")
 	}
 	if pool.Changed && len(pool.Groups) == 0 {
-		p.linef("  No node to update.")
+		p.Linef("  No node to update.")
 	}
 	for _, group := range pool.Groups {
 		p.groupPlan(group, pool.From)
 	}
 	p.blockers(pool.Blockers)
 	if pool.Estimate != nil {
-		p.linef("  Waves: %s", describeWaves(pool.Waves))
-		p.linef("  Estimate: %s", describePlanEstimate(*pool.Estimate))
+		p.Linef("  Waves: %s", describeWaves(pool.Waves))
+		p.Linef("  Estimate: %s", describePlanEstimate(*pool.Estimate))
 	}
 	for _, note := range pool.Notes {
-		p.linef("  Note: %s", strings.ReplaceAll(note, "\n", "; "))
+		p.Linef("  Note: %s", strings.ReplaceAll(note, "\n", "; "))
 	}
 }
 
 // unified prints at the margin, where tools that colour a diff look for it.
 func (p printer) unified(entries []diff.Entry) {
 	for _, entry := range entries {
-		p.linef("")
+		p.Linef("")
 		for line := range strings.Lines(entry.Unified) {
 			cells := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
 			for i := range cells {
-				cells[i] = escape(cells[i])
+				cells[i] = command.Escape(cells[i])
 			}
-			_, _ = fmt.Fprintln(p.out, strings.Join(cells, "\t"))
+			_, _ = fmt.Fprintln(p, strings.Join(cells, "\t"))
 		}
 	}
 }
@@ -76,31 +79,31 @@ func (p printer) unified(entries []diff.Entry) {
 func (p printer) groupPlan(group preview.Group, usual string) {
 	who := "each node"
 	if len(group.Nodes) > 0 {
-		who = count(len(group.Nodes), "node") + " (" + message.List(group.Nodes, ", ") + ")"
+		who = message.Count(len(group.Nodes), "node") + " (" + message.List(group.Nodes, ", ") + ")"
 	}
 	if group.From != usual {
 		who += " at " + cmp.Or(group.From, "no config")
 	}
-	p.linef("  Action for %s: %s", who, group.Action)
+	p.Linef("  Action for %s: %s", who, group.Action)
 	if group.Action != preview.None {
-		p.linef("    Steps: %s", strings.Join(group.Steps, ", "))
+		p.Linef("    Steps: %s", strings.Join(group.Steps, ", "))
 	}
 	for _, change := range group.ForcedBy {
-		p.linef("    Forced by: %s", change)
+		p.Linef("    Forced by: %s", change)
 	}
 }
 
 func (p printer) blockers(blockers []preview.Blocker) {
 	for i, b := range blockers {
 		if i == message.MaxListed {
-			p.linef("  Blocked: by %d more; -o json lists them all", len(blockers)-i)
+			p.Linef("  Blocked: by %d more; -o json lists them all", len(blockers)-i)
 			return
 		}
 		why := "matches waitForPods and has to finish by itself"
 		if len(b.Budgets) > 0 {
 			why = "is held by PodDisruptionBudget " + message.List(b.Budgets, " and ")
 		}
-		p.linef("  Blocked: on %s, pod %s/%s %s", b.Node, b.Namespace, b.Pod, why)
+		p.Linef("  Blocked: on %s, pod %s/%s %s", b.Node, b.Namespace, b.Pod, why)
 	}
 }
 
@@ -112,7 +115,7 @@ func describeWaves(waves []int) string {
 		if length < 0 {
 			length = len(rest)
 		}
-		runs, rest = append(runs, strconv.Itoa(length)+" of "+count(rest[0], "node")), rest[length:]
+		runs, rest = append(runs, strconv.Itoa(length)+" of "+message.Count(rest[0], "node")), rest[length:]
 	}
 	return strings.Join(runs, ", then ")
 }
@@ -141,11 +144,11 @@ func summarizePlan(report preview.Report) string {
 	var parts []string
 	for _, action := range []preview.Action{preview.Reboot, preview.Drain, preview.Restart, preview.Reload, preview.None} {
 		if nodes[action] > 0 {
-			parts = append(parts, fmt.Sprintf("%s on %s", action, count(nodes[action], "node")))
+			parts = append(parts, fmt.Sprintf("%s on %s", action, message.Count(nodes[action], "node")))
 		}
 	}
 	if len(parts) == 0 {
 		parts = []string{string(report.Action)}
 	}
-	return fmt.Sprintf("Changes in %s. Action: %s.", count(pools, "pool"), strings.Join(parts, ", "))
+	return fmt.Sprintf("Changes in %s. Action: %s.", message.Count(pools, "pool"), strings.Join(parts, ", "))
 }

@@ -1,4 +1,4 @@
-package cli
+package maintenance
 
 import (
 	"cmp"
@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/cli/command"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
@@ -42,7 +43,7 @@ type errand struct {
 	client client.Client
 	node   string
 	// progress is standard error: standard output may be the local command's.
-	progress printer
+	progress command.Printer
 }
 
 func (e *errand) identify(ctx context.Context) error {
@@ -85,7 +86,7 @@ func (e *errand) owns(request *machinistv1.NodeMaintenance) bool {
 func (e *errand) requests(ctx context.Context) (own []*machinistv1.NodeMaintenance, others []string, err error) {
 	var list machinistv1.NodeMaintenanceList
 	if err := e.client.List(ctx, &list); err != nil {
-		return nil, nil, fmt.Errorf("listing NodeMaintenances: %w", notInstalled(err))
+		return nil, nil, fmt.Errorf("listing NodeMaintenances: %w", command.NotInstalled(err))
 	}
 	for i := range list.Items {
 		switch request := &list.Items[i]; {
@@ -106,7 +107,7 @@ func (e *errand) requests(ctx context.Context) (own []*machinistv1.NodeMaintenan
 func checkIdle(request *machinistv1.NodeMaintenance) error {
 	if runner := request.Annotations[runnerAnnotation]; runner != "" {
 		return fmt.Errorf("node %s is in use by \"machinist maintenance run\", %s. If that has died: kubectl delete nodemaintenance %s",
-			request.Spec.NodeName, escape(runner), request.Name)
+			request.Spec.NodeName, command.Escape(runner), request.Name)
 	}
 	return nil
 }
@@ -142,12 +143,12 @@ func (e *errand) ask(ctx context.Context, action machinistv1.MaintenanceAction, 
 		return e.client.Create(ctx, request)
 	})
 	if err != nil {
-		return nil, false, fmt.Errorf("asking for node %s: %w", e.node, notInstalled(err))
+		return nil, false, fmt.Errorf("asking for node %s: %w", e.node, command.NotInstalled(err))
 	}
 	if created {
-		e.progress.linef("Created NodeMaintenance %s.", request.Name)
+		e.progress.Linef("Created NodeMaintenance %s.", request.Name)
 	} else {
-		e.progress.linef("Going on with NodeMaintenance %s, which you made before.", request.Name)
+		e.progress.Linef("Going on with NodeMaintenance %s, which you made before.", request.Name)
 	}
 	return request, created, nil
 }

@@ -1,4 +1,4 @@
-package cli
+package status
 
 import (
 	"cmp"
@@ -8,9 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/term"
-
-	"github.com/machinist-dev/machinist/internal/cli/screen"
+	"github.com/machinist-dev/machinist/internal/cli/command"
 )
 
 // outlet is an output that may be a terminal.
@@ -23,12 +21,7 @@ type outlet struct {
 
 // measure asks each time, as a window can be resized. A terminal may not know its size.
 func (o *outlet) measure() (width, height int, terminal bool) {
-	file, isFile := o.Writer.(*os.File)
-	if !isFile {
-		return 0, 0, false
-	}
-	width, height, err := term.GetSize(int(file.Fd()))
-	if err != nil {
+	if width, height, terminal = command.TerminalSize(o.Writer); !terminal {
 		return 0, 0, false
 	}
 	return cmp.Or(width, 80), cmp.Or(height, 24), true
@@ -39,10 +32,10 @@ func (o *outlet) movesCursor() bool {
 	return terminal && os.Getenv("TERM") != "dumb"
 }
 
-func (o *outlet) style() screen.Style {
+func (o *outlet) style() Style {
 	width, _, terminal := o.measure()
 	locale := strings.ToLower(cmp.Or(os.Getenv("LC_ALL"), os.Getenv("LC_CTYPE"), os.Getenv("LANG")))
-	return screen.Style{
+	return Style{
 		Width:   width,
 		Color:   o.movesCursor() && os.Getenv("NO_COLOR") == "",
 		Unicode: terminal && strings.Contains(strings.ReplaceAll(locale, "-", ""), "utf8"),

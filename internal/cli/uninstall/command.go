@@ -1,18 +1,20 @@
-package cli
+package uninstall
 
 import (
 	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machinist-dev/machinist/internal/cli/uninstall"
+	"github.com/machinist-dev/machinist/internal/cli/command"
 	"github.com/machinist-dev/machinist/internal/manager"
 )
 
-func uninstallCommand() *cobra.Command {
+// Command returns "machinist uninstall".
+func Command() *cobra.Command {
 	var sure bool
-	u := uninstall.Uninstaller{Lease: manager.LeaseName, Handover: manager.Handover}
+	u := Uninstaller{Lease: manager.LeaseName, Handover: manager.Handover}
 	cmd := &cobra.Command{
 		Use:   "uninstall --yes",
 		Short: "Remove Machinist from the cluster, and leave the hosts as they are",
@@ -33,12 +35,8 @@ namespace, that stays, and loses only Machinist's objects.`,
 	}
 	cmd.Flags().BoolVar(&sure, "yes", false, "confirm that every MachineConfig, and the namespace, may be deleted")
 	cmd.Flags().DurationVar(&u.Timeout, "timeout", 15*time.Minute, "how long to wait for the nodes, and for each later step")
-	cluster := addConnection(cmd)
-	cmd.RunE = action(func(cmd *cobra.Command) (err error) {
-		if u.Client, err = cluster.client(cmd); err != nil {
-			return err
-		}
-		u.Say = printer{cmd.OutOrStdout()}.linef
+	command.OnCluster(cmd, func(c client.WithWatch) error {
+		u.Client, u.Say = c, command.Stdout(cmd).Linef
 		if err := u.Run(cmd.Context()); err != nil {
 			return err
 		}

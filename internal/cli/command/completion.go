@@ -1,4 +1,4 @@
-package cli
+package command
 
 import (
 	"context"
@@ -20,7 +20,7 @@ const completionTimeout = 5 * time.Second
 
 // complete has a shell offer the kubeconfig's contexts, and the cluster's names for
 // a first argument that the command's usage calls POOL or NODE.
-func (c connection) complete(cmd *cobra.Command) {
+func (c Cluster) complete(cmd *cobra.Command) {
 	// This fails only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc("context", c.contexts)
 	switch _, usage, _ := strings.Cut(strings.ReplaceAll(cmd.Use, "[", ""), " "); {
@@ -31,7 +31,7 @@ func (c connection) complete(cmd *cobra.Command) {
 	}
 }
 
-func (c connection) contexts(_ *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+func (c Cluster) contexts(_ *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
 	config, err := c.flags.ToRawKubeConfigLoader().RawConfig()
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
@@ -39,7 +39,7 @@ func (c connection) contexts(_ *cobra.Command, _ []string, prefix string) ([]str
 	return completions(slices.Sorted(maps.Keys(config.Contexts)), prefix)
 }
 
-func (c connection) names(kind schema.GroupVersionKind) cobra.CompletionFunc {
+func (c Cluster) names(kind schema.GroupVersionKind) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 		if len(args) > 0 && strings.Contains(cmd.Use, " -- ") {
 			return nil, cobra.ShellCompDirectiveDefault
@@ -49,8 +49,8 @@ func (c connection) names(kind schema.GroupVersionKind) cobra.CompletionFunc {
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 		defer cancel()
 		// With no cluster there is nothing to offer, and a prompt is no place for the error.
-		names, _ := unlessDone(ctx, func() (names []string, _ error) {
-			cluster, err := c.client(cmd)
+		names, _ := UnlessDone(ctx, func() (names []string, _ error) {
+			cluster, err := c.Client(cmd)
 			if err != nil {
 				return nil, err
 			}

@@ -1,4 +1,5 @@
-package cli
+// Package status is "machinist status". It reads a cluster, and lays out the report as text for a terminal or a pipe.
+package status
 
 import (
 	"context"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machinist-dev/machinist/internal/cli/command"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
@@ -21,7 +23,8 @@ type statusOptions struct {
 	timeout      time.Duration
 }
 
-func statusCommand() *cobra.Command {
+// Command returns "machinist status".
+func Command() *cobra.Command {
 	var o statusOptions
 	cmd := &cobra.Command{
 		Use:   "status [POOL]",
@@ -53,12 +56,7 @@ and 1 if the rollout is halted, a config is invalid, or the timeout passes.`,
 	cmd.Flags().DurationVar(&o.timeout, "timeout", 0, "how long to wait; 0 is for ever")
 	// This fails only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
-	cluster := addConnection(cmd)
-	cmd.RunE = action(func(cmd *cobra.Command) error {
-		c, err := cluster.client(cmd)
-		if err != nil {
-			return err
-		}
+	command.OnCluster(cmd, func(c client.WithWatch) error {
 		o.pool = cmd.Flags().Arg(0)
 		s := &statusRun{statusOptions: o, client: c, reporter: status.NewReporter(), display: newDisplay(cmd, o)}
 		return s.run(cmd.Context())
@@ -120,7 +118,7 @@ func (s *statusRun) run(parent context.Context) error {
 
 // read reports on the API server's own word.
 func (s *statusRun) read(ctx context.Context) (status.Report, error) {
-	cluster, err := unlessDone(ctx, func() (*status.Cluster, error) {
+	cluster, err := command.UnlessDone(ctx, func() (*status.Cluster, error) {
 		cluster, err := readOverview(ctx, s.client)
 		// The output of --wait and --watch ends up in the logs of CI jobs, where journal lines do not belong.
 		if err == nil && !s.wait && !s.watch {

@@ -1,4 +1,4 @@
-package cli
+package status
 
 import (
 	"reflect"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/machinist-dev/machinist/internal/cli/command"
 	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
@@ -60,7 +61,7 @@ func (d *display) finish(report status.Report, lost error) error {
 	case d.watch:
 		return d.append(report, now)
 	case d.json:
-		return writeJSON(d.out, report)
+		return command.WriteJSON(d.out, report, "  ")
 	case d.shown != nil:
 		_ = d.log.writeLines([]string{""})
 	}
@@ -84,7 +85,7 @@ func (d *display) append(report status.Report, now time.Time) error {
 	}
 	d.shown = &report
 	if d.json {
-		return writeIndentedJSON(d.out, report, "")
+		return command.WriteJSON(d.out, report, "")
 	}
 	return d.out.writeLines(append(append([]string{"--- " + now.Format(time.RFC3339)}, d.out.style().Lines(report, now)...), ""))
 }

@@ -1,4 +1,4 @@
-package screen
+package status
 
 import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"

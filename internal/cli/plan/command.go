@@ -1,4 +1,5 @@
-package cli
+// Package plan is "machinist plan".
+package plan
 
 import (
 	"errors"
@@ -7,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/machinist-dev/machinist/internal/cli/command"
+	"github.com/machinist-dev/machinist/internal/cli/inputs"
 	"github.com/machinist-dev/machinist/internal/config/diff"
 	"github.com/machinist-dev/machinist/internal/config/manifest"
 	"github.com/machinist-dev/machinist/internal/kube/message"
@@ -16,13 +19,14 @@ import (
 const failOnChange = "change"
 
 type planOptions struct {
-	in                inputs
+	in                inputs.Manifests
 	from, deletes     []string
 	format, failOn    string
 	diff, showSecrets bool
 }
 
-func planCommand() *cobra.Command {
+// Command returns "machinist plan".
+func Command() *cobra.Command {
 	var o planOptions
 	cmd := &cobra.Command{
 		Use:   "plan -f PATH... [--delete NAME] [--from PATH] [--diff] [-o json]",
@@ -38,10 +42,10 @@ with --diff, so that they stay out of logs.`,
 		Example: `  machinist plan -f configs/
   machinist plan --delete 50-hugepages --delete kubeletconfig/max-pods
   machinist plan --from main/configs/ -f configs/ --fail-on reboot`,
-		Args:    noPaths,
+		Args:    inputs.NoArgs,
 		PreRunE: func(cmd *cobra.Command, _ []string) error { return o.checkUsage(cmd) },
 	}
-	o.in.addFlags(cmd)
+	o.in.AddFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVar(&o.deletes, "delete", nil, "an object to plan the deletion of, as NAME or KIND/NAME; may be repeated")
 	flags.StringArrayVar(&o.from, "from", nil, "manifests to compare with, in place of a cluster; may be repeated")
@@ -49,15 +53,15 @@ with --diff, so that they stay out of logs.`,
 	flags.StringVar(&o.failOn, "fail-on", "", "exit with 1 if the plan has a reboot, a drain (or reboot), or any change: reboot|drain|change")
 	flags.BoolVar(&o.diff, "diff", false, "show contents, SSH keys and the values of kernel arguments; the default on a terminal")
 	flags.BoolVar(&o.showSecrets, "show-secrets", false, "where contents are shown, also show password hashes and files that others may not read")
-	cluster := addConnection(cmd)
-	cmd.RunE = action(func(cmd *cobra.Command) error { return o.run(cmd, cluster) })
+	cluster := command.AddClusterFlags(cmd)
+	cmd.RunE = command.Action(func(cmd *cobra.Command) error { return o.run(cmd, cluster) })
 	return cmd
 }
 
 func (o *planOptions) checkUsage(cmd *cobra.Command) error {
 	gates := []string{string(preview.Reboot), string(preview.Drain), failOnChange}
 	switch {
-	case o.format != "" && o.format != formatJSON:
+	case o.format != "" && o.format != "json":
 		return fmt.Errorf("-o %q is not json", o.format)
 	// An unset variable must not open a gate.
 	case cmd.Flags().Changed("fail-on") && !slices.Contains(gates, o.failOn):
@@ -66,23 +70,23 @@ func (o *planOptions) checkUsage(cmd *cobra.Command) error {
 		return errors.New("--delete needs NAME or KIND/NAME")
 	case slices.Contains(o.from, ""):
 		return errors.New("--from needs a file, a folder or -")
-	case slices.ContainsFunc(o.from, isURL):
+	case slices.ContainsFunc(o.from, inputs.IsURL):
 		return errors.New("--from takes no URL; download the manifests first")
 	case len(o.from) > 0 && len(o.deletes) > 0:
 		return errors.New("--delete is for a cluster; with --from, leave the object out of -f")
-	case slices.Contains(o.from, stdin) && slices.Contains(o.in.paths, stdin):
+	case slices.Contains(o.from, inputs.Stdin) && slices.Contains(o.in.Paths, inputs.Stdin):
 		return errors.New("only one of --from and -f can be standard input")
-	case len(o.deletes) > 0 && len(o.in.paths) == 0:
+	case len(o.deletes) > 0 && len(o.in.Paths) == 0:
 		return nil
 	}
-	return o.in.checkUsage()
+	return o.in.CheckUsage()
 }
 
 // detail shows contents to a person, and to a log only on request.
 func (o *planOptions) detail(cmd *cobra.Command) diff.Detail {
 	shown := o.diff
 	if !cmd.Flags().Changed("diff") {
-		_, _, shown = (&outlet{Writer: cmd.OutOrStdout()}).measure()
+		_, _, shown = command.TerminalSize(cmd.OutOrStdout())
 	}
 	switch {
 	case !shown:
@@ -94,14 +98,14 @@ func (o *planOptions) detail(cmd *cobra.Command) diff.Detail {
 	}
 }
 
-func (o *planOptions) run(cmd *cobra.Command, cluster connection) error {
-	set, warnings, err := o.in.read(cmd)
-	warn(cmd, warnings...)
+func (o *planOptions) run(cmd *cobra.Command, cluster command.Cluster) error {
+	set, warnings, err := o.in.Read(cmd)
+	command.Warn(cmd, warnings...)
 	if err != nil {
 		return err
 	}
 	// A plan of nothing would pass any gate.
-	if len(o.in.paths) > 0 && set.Len() == len(set.Skipped) {
+	if len(o.in.Paths) > 0 && set.Len() == len(set.Skipped) {
 		return fmt.Errorf("the inputs hold no object of Machinist's kinds, only %s", message.List(set.Skipped, ", "))
 	}
 	var (
@@ -113,22 +117,22 @@ func (o *planOptions) run(cmd *cobra.Command, cluster connection) error {
 	} else {
 		report, err = o.overlay(cmd, cluster, set)
 	}
-	warn(cmd, report.Warnings...)
+	command.Warn(cmd, report.Warnings...)
 	if err != nil {
 		return err
 	}
-	if o.format == formatJSON {
+	if o.format == "json" {
 		report.Warnings = slices.Insert(report.Warnings, 0, warnings...)
-		err = writeJSON(cmd.OutOrStdout(), report)
+		err = command.WriteJSON(cmd.OutOrStdout(), report, "  ")
 	} else {
-		printer{cmd.OutOrStdout()}.plan(report)
+		printer{command.Stdout(cmd)}.plan(report)
 	}
 	return errors.Join(err, o.gate(report), o.gateUnplaced(unplaced))
 }
 
 // compare plans with no cluster. It also names the changed objects that the plan leaves out.
 func (o *planOptions) compare(cmd *cobra.Command, set *manifest.Set) (preview.Report, []string, error) {
-	old, warnings, err := (&inputs{paths: o.from, recursive: o.in.recursive}).read(cmd)
+	old, warnings, err := (&inputs.Manifests{Paths: o.from, Recursive: o.in.Recursive}).Read(cmd)
 	if err != nil {
 		return preview.Report{Warnings: warnings}, nil, err
 	}

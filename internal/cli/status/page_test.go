@@ -1,4 +1,4 @@
-package screen_test
+package status
 
 import (
 	"fmt"
@@ -12,13 +12,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/cli/screen"
 	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
-func TestScreen(t *testing.T) {
+func TestStatus(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "Screen")
+	RunSpecs(t, "machinist status")
 }
 
 var now = time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
@@ -44,13 +43,13 @@ func large() status.Report {
 	return report
 }
 
-func text(style screen.Style, r status.Report) string {
+func text(style Style, r status.Report) string {
 	return strings.Join(style.Lines(r, now), "\n")
 }
 
 var _ = Describe("The layout", func() {
 	It("folds a large pool, and shows one failure in a thousand", func() {
-		Expect(text(screen.Style{}, large())).To(Equal(`worker  Degraded  rendered-worker-1
+		Expect(text(Style{}, large())).To(Equal(`worker  Degraded  rendered-worker-1
   #############>!.........  600/1000 updated, 8 updating, 1 degraded, 391 pending
   About 90m of work left, once nothing holds it up (assumed: this pool has timed no such update yet).
   DrainBlocked since 2026-01-01 01:04:05 (26h): Scale it up.
@@ -73,13 +72,13 @@ To list every node: -o json, or kubectl get machineconfignodes`))
 		report.Nodes[0].Name, report.Nodes[0].Message = "ip-10-0-143-27.eu-central-1.compute.internal", "ディスクがいっぱいです: "+strings.Repeat("x", 150)
 		colors, kana := regexp.MustCompile("\x1b\\[\\d+m"), regexp.MustCompile(`[\p{Hiragana}\p{Katakana}]`)
 		for width := 8; width <= 130; width++ {
-			plain := text(screen.Style{Width: width}, report)
+			plain := text(Style{Width: width}, report)
 			for line := range strings.SplitSeq(kana.ReplaceAllString(plain, "ww"), "\n") {
 				Expect(len(line)).To(BeNumerically("<=", width), "%q", line)
 			}
 			squeezed := strings.Join(strings.Fields(plain), "")
 			Expect(squeezed).To(And(ContainSubstring(report.Nodes[0].Name), ContainSubstring(strings.ReplaceAll(report.Nodes[0].Message, " ", ""))))
-			colored := text(screen.Style{Width: width, Color: true}, report)
+			colored := text(Style{Width: width, Color: true}, report)
 			Expect(colored).NotTo(Equal(plain))
 			Expect(colors.ReplaceAllString(colored, "")).To(Equal(plain))
 		}
@@ -91,7 +90,7 @@ To list every node: -o json, or kubectl get machineconfignodes`))
 			Pools: []status.Pool{{Name: evil, Target: evil, Notices: []status.Notice{{Reason: evil, Message: evil}}}, {}},
 			Nodes: []status.Node{{Name: evil, Pool: evil, Phase: evil, Message: evil}},
 		}
-		lines := append(screen.Style{}.Lines(report, now), screen.Style{}.Changes(status.Report{}, report, now)...)
+		lines := append(Style{}.Lines(report, now), Style{}.Changes(status.Report{}, report, now)...)
 		Expect(lines).To(HaveEach(MatchRegexp(`^[ -~\x{fffd}]*$`)))
 		Expect(lines[0]).To(HavePrefix(`a\x1b[2J\r\n\u009b\u202e`))
 	})
@@ -101,6 +100,6 @@ To list every node: -o json, or kubectl get machineconfignodes`))
 		after.Nodes[1].Phase = mcfgv1.NodePhaseRebooting
 		after.Nodes[999].Phase, after.Nodes[999].Assessment = mcfgv1.NodePhasePending, mcfgv1.AssessmentOutdated
 		after.Pools[0].Estimate.Seconds--
-		Expect(screen.Style{}.Changes(before, after, now)).To(Equal([]string{"03:04:05  node node-1  Rebooting"}))
+		Expect(Style{}.Changes(before, after, now)).To(Equal([]string{"03:04:05  node node-1  Rebooting"}))
 	})
 })

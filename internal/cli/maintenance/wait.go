@@ -1,4 +1,4 @@
-package cli
+package maintenance
 
 import (
 	"cmp"
@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/cli/command"
 )
 
 // lookInterval is how often a request is read. Unlike a watch, that needs no care
@@ -70,7 +71,7 @@ func (e *errand) await(ctx context.Context, request *machinistv1.NodeMaintenance
 		}
 		if line != said {
 			said = line
-			e.progress.linef("%s", line)
+			e.progress.Linef("%s", line)
 		}
 		return false, nil
 	})
@@ -80,7 +81,7 @@ func (e *errand) await(ctx context.Context, request *machinistv1.NodeMaintenance
 	case ctx.Err() != nil:
 		return fmt.Errorf("interrupted while waiting for node %s", e.node)
 	case waiting.Err() != nil:
-		return fmt.Errorf("gave up on node %s after %s. %s", e.node, e.timeout, escape(progressOf(request)))
+		return fmt.Errorf("gave up on node %s after %s. %s", e.node, e.timeout, command.Escape(progressOf(request)))
 	default:
 		return fmt.Errorf("waiting for node %s: %w", e.node, err)
 	}

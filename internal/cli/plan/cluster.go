@@ -1,4 +1,4 @@
-package cli
+package plan
 
 import (
 	"cmp"
@@ -15,6 +15,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/cli/command"
 	"github.com/machinist-dev/machinist/internal/config/manifest"
 	"github.com/machinist-dev/machinist/internal/kube/evict"
 	"github.com/machinist-dev/machinist/internal/kube/install"
@@ -22,9 +23,9 @@ import (
 )
 
 // overlay plans against a cluster.
-func (o *planOptions) overlay(cmd *cobra.Command, cluster connection, set *manifest.Set) (preview.Report, error) {
+func (o *planOptions) overlay(cmd *cobra.Command, cluster command.Cluster, set *manifest.Set) (preview.Report, error) {
 	ctx := cmd.Context()
-	c, err := cluster.client(cmd)
+	c, err := cluster.Client(cmd)
 	if err != nil {
 		return preview.Report{}, err
 	}
@@ -68,7 +69,7 @@ func readForPlan(ctx context.Context, c client.Reader) (manifest.Objects, []core
 	)
 	for _, list := range []client.ObjectList{&pools, &nodes, &policies, &kubelets, &runtimes, &controllers, &configurations, &configs} {
 		if err := c.List(ctx, list); err != nil {
-			return manifest.Objects{}, nil, fmt.Errorf("reading the cluster: %w", notInstalled(err))
+			return manifest.Objects{}, nil, fmt.Errorf("reading the cluster: %w", command.NotInstalled(err))
 		}
 	}
 	return manifest.Objects{

@@ -1,4 +1,5 @@
-package cli
+// Package maintenance is "machinist maintenance".
+package maintenance
 
 import (
 	"errors"
@@ -8,12 +9,15 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/cli/command"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
-func maintenanceCommand() *cobra.Command {
+// Command returns "machinist maintenance".
+func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "maintenance",
 		Short: "Drain or reboot a node within its pool's budget",
@@ -102,7 +106,6 @@ func addWishFlags(cmd *cobra.Command, reboot string) *wish {
 // run makes work the command's action.
 func (w *wish) run(cmd *cobra.Command, work func(*errand) error) {
 	cmd.Flags().StringVar(&w.requester, "requester", "", "who asks (default: your user name in the cluster)")
-	cluster := addConnection(cmd)
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		switch {
 		case w.timeout < 0:
@@ -114,12 +117,8 @@ func (w *wish) run(cmd *cobra.Command, work func(*errand) error) {
 		}
 		return nil
 	}
-	cmd.RunE = action(func(cmd *cobra.Command) error {
-		c, err := cluster.client(cmd)
-		if err != nil {
-			return err
-		}
-		e := &errand{wish: *w, cmd: cmd, client: c, node: cmd.Flags().Arg(0), progress: printer{cmd.ErrOrStderr()}}
+	command.OnCluster(cmd, func(c client.WithWatch) error {
+		e := &errand{wish: *w, cmd: cmd, client: c, node: cmd.Flags().Arg(0), progress: command.Stderr(cmd)}
 		if err := e.identify(cmd.Context()); err != nil {
 			return err
 		}
@@ -132,19 +131,19 @@ func (e *errand) start() error {
 	if err := e.checkNode(ctx); err != nil {
 		return err
 	}
-	out := printer{e.cmd.OutOrStdout()}
+	out := command.Stdout(e.cmd)
 	if e.reboot {
 		request, err := e.obtain(ctx, machinistv1.MaintenanceReboot, nil)
 		if err != nil {
 			return err
 		}
-		out.linef("Node %s has rebooted.", e.node)
+		out.Linef("Node %s has rebooted.", e.node)
 		return e.release(ctx, request)
 	}
 	if _, err := e.obtain(ctx, machinistv1.MaintenanceDrain, map[string]string{startedAnnotation: "true"}); err != nil {
 		return err
 	}
-	out.linef("Node %s is drained and yours. To release it: %s", e.node, e.finishLine())
+	out.Linef("Node %s is drained and yours. To release it: %s", e.node, e.finishLine())
 	return nil
 }
 
@@ -164,19 +163,19 @@ func (e *errand) finish() error {
 			return err
 		}
 	}
-	out := printer{e.cmd.OutOrStdout()}
-	switch rest := escape(message.List(others, "; ")); {
+	out := command.Stdout(e.cmd)
+	switch rest := command.Escape(message.List(others, "; ")); {
 	case len(own) == 0 && len(others) > 0:
 		return fmt.Errorf("%q has not asked for node %s with this command. These requests are left alone: %s", e.requester, e.node, rest)
 	case len(others) > 0:
-		out.linef("Released node %s. It is still asked for by: %s", e.node, rest)
+		out.Linef("Released node %s. It is still asked for by: %s", e.node, rest)
 	case len(own) > 0:
-		out.linef("Released node %s.", e.node)
+		out.Linef("Released node %s.", e.node)
 	default:
 		if err := e.checkNode(ctx); err != nil {
 			return err
 		}
-		out.linef("Node %s is not in maintenance.", e.node)
+		out.Linef("Node %s is not in maintenance.", e.node)
 	}
 	return nil
 }
@@ -190,7 +189,7 @@ func (e *errand) finishLine() string {
 			words = append(words, "--"+name+"="+shellWord(flag.Value.String()))
 		}
 	}
-	return escape(strings.Join(words, " "))
+	return command.Escape(strings.Join(words, " "))
 }
 
 func shellWord(text string) string {

@@ -1,0 +1,100 @@
+// Package inputs reads the manifests that a command is given with -f.
+package inputs
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/cli/command"
+	"github.com/machinist-dev/machinist/internal/config/manifest"
+)
+
+// Stdin is the path that means standard input.
+const Stdin = "-"
+
+// Manifests are the manifests that a command is given.
+type Manifests struct {
+	Paths     []string
+	Recursive bool
+}
+
+// AddFlags adds -f and -R.
+func (in *Manifests) AddFlags(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVarP(&in.Paths, "filename", "f", nil, "a manifest, a folder of manifests, or - for standard input; may be repeated")
+	cmd.Flags().BoolVarP(&in.Recursive, "recursive", "R", false, "read the subfolders of a folder too")
+}
+
+// NoArgs refuses arguments, such as those that a shell makes of "-f *.yaml".
+func NoArgs(_ *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%q needs a -f before it: each file or folder has its own", args[0])
+	}
+	return nil
+}
+
+// CheckUsage checks the flags.
+func (in *Manifests) CheckUsage() error {
+	switch i := slices.Index(in.Paths, Stdin); {
+	case len(in.Paths) == 0 || slices.Contains(in.Paths, ""):
+		return errors.New("-f is required, with a file, a folder or -")
+	case slices.ContainsFunc(in.Paths, IsURL):
+		return errors.New("-f takes no URL; download the manifests first, or pipe them to -f -")
+	case i >= 0 && slices.Contains(in.Paths[i+1:], Stdin):
+		return errors.New("-f - may be given only once")
+	}
+	return nil
+}
+
+// IsURL finds what kubectl would fetch. As a missing file it would be quoted, with any token in it.
+func IsURL(path string) bool {
+	return strings.HasPrefix(path, "http://") || strings.HasPrefix(path, "https://")
+}
+
+// Pool is a pool, and the manifests to render its config from.
+type Pool struct {
+	Manifests
+	pool string
+}
+
+// AddFlags adds -f, -R and --pool.
+func (in *Pool) AddFlags(cmd *cobra.Command) {
+	in.Manifests.AddFlags(cmd)
+	cmd.Flags().StringVar(&in.pool, "pool", mcfgv1.WorkerPool, "the pool whose configs to take")
+}
+
+// CheckUsage checks the flags.
+func (in *Pool) CheckUsage() error {
+	if len(validation.IsDNS1123Subdomain(in.pool)) > 0 {
+		return fmt.Errorf("--pool %q is not the name of a pool: use lower-case letters, digits, dashes and dots", in.pool)
+	}
+	return in.Manifests.CheckUsage()
+}
+
+// Render reads the manifests, renders the pool's config, and prints the warnings.
+func (in *Pool) Render(cmd *cobra.Command) (*manifest.Set, manifest.Rendered, error) {
+	set, warnings, err := in.Read(cmd)
+	command.Warn(cmd, warnings...)
+	if err != nil {
+		// What was not read may be a pool or a label, so any config's errors may matter.
+		return nil, manifest.Rendered{}, errors.Join(err, set.Validate().Err())
+	}
+	rendered, err := set.Render(in.pool)
+	command.Warn(cmd, rendered.Warnings...)
+	return set, rendered, err
+}
+
+// Read reports the errors of all inputs, not only of the first. Its warnings are about what folders hold.
+func (in *Manifests) Read(cmd *cobra.Command) (_ *manifest.Set, warnings []string, _ error) {
+	r := reader{Manifests: *in}
+	var errs []error
+	for _, path := range in.Paths {
+		errs = append(errs, r.readPath(path, cmd.InOrStdin()))
+	}
+	return &r.set, r.warnings, errors.Join(errs...)
+}
