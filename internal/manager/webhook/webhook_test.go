@@ -18,7 +18,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/validate"
 )
 
-// test/integration/webhook covers all that an API server can bring about.
+// test/integration/render covers all that an API server can bring about.
 func TestWebhook(t *testing.T) {
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "Webhook")

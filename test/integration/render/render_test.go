@@ -25,7 +25,7 @@ import (
 
 const oneSlot = `[{"node":"n1","nodeUID":"u","purpose":"Update","admission":1,"since":"2026-01-01T00:00:00Z"}]`
 
-func broken() *mcfgv1.MachineConfig {
+func badMode() *mcfgv1.MachineConfig {
 	mc := fixture.MachineConfig("60-broken", "worker")
 	mc.Spec.Config.Raw = []byte(`{"ignition":{"version":"3.2.0"},"storage":{"files":[{"path":"/etc/a","mode":644}]}}`)
 	return mc
@@ -99,20 +99,22 @@ var _ = Describe("The render controller", func() {
 
 	It("reports a bad input once, keeps the target, and recovers", func() {
 		_, renders, first := bootstrap(noSettings())
-		cluster.Create(broken(), motd("hello"))
+		cluster.Create(badMode(), motd("hello"))
 		Eventually(cluster.Status("worker")).Should(harness.HaveCondition(mcfgv1.PoolRenderDegraded, true, `"60-broken"`, "spec.config.storage.files[0].mode"))
 		Eventually(cluster.Events("worker")).Should(ContainElement("InvalidConfig"))
 		count := harness.AwaitSilence(&renders.Link)
 		Consistently(renders.Requests, pastSettling).Should(HaveLen(count))
 		Expect(target()).To(Equal(first))
 
-		cluster.Delete(broken())
+		cluster.Delete(badMode())
 		Expect(files(nextTarget(first))()).To(HaveKey("/etc/motd"))
 	})
 
 	It("refuses an empty selector, and never takes a rendered config as an input", func() {
 		_, _, first := bootstrap(noSettings(), motd("hello"))
-		cluster.EditPool("worker", func(p *mcfgv1.MachineConfigPool) { p.Spec.MachineConfigSelector = &metav1.LabelSelector{} })
+		storeBeforeRules(func() error {
+			return tryPatch(fixture.Pool("worker"), `{"spec":{"machineConfigSelector":{"matchExpressions":null}}}`)
+		})
 		Eventually(cluster.Status("worker")).Should(harness.HaveCondition(mcfgv1.PoolRenderDegraded, true, "spec.machineConfigSelector"))
 		Eventually(cluster.Events("worker")).Should(ContainElement("SelectingAll"))
 
@@ -137,7 +139,7 @@ var _ = Describe("The render controller", func() {
 			Eventually(files(first)).Should(HaveKey("/etc/motd"))
 		}
 		damageAndHeal()
-		cluster.Create(broken())
+		cluster.Create(badMode())
 		Eventually(cluster.Status("worker")).Should(harness.HaveCondition(mcfgv1.PoolRenderDegraded, true))
 		damageAndHeal()
 	})
@@ -172,7 +174,7 @@ var _ = Describe("The render controller", func() {
 	It("loses nobody's write to the pool, and retries through API errors", func() {
 		_, renders, first := bootstrap(noSettings())
 		freeze := harness.FreezeAt(&renders.Link, "patch", "machineconfigpools/status")
-		cluster.Create(broken())
+		cluster.Create(badMode())
 		Eventually(freeze.Reached).Should(BeClosed())
 		patchStatus(`{"machineCount":3,"conditions":[{"type":"Updating","status":"True"}]}`)
 		freeze.Thaw()
@@ -191,7 +193,7 @@ var _ = Describe("The render controller", func() {
 			return send()
 		})
 		cluster.Create(motd("hello"))
-		cluster.Delete(broken())
+		cluster.Delete(badMode())
 		Expect(files(nextTarget(first))()).To(HaveKey("/etc/motd"))
 	})
 
@@ -207,10 +209,10 @@ var _ = Describe("The render controller", func() {
 			}
 			return send()
 		})
-		cluster.Create(broken())
+		cluster.Create(badMode())
 		Eventually(cluster.Status("worker")).Should(harness.HaveCondition(mcfgv1.PoolRenderDegraded, true))
 		cluster.Create(motd("hello"))
-		cluster.Delete(broken())
+		cluster.Delete(badMode())
 		Expect(files(nextTarget(first))()).To(HaveKey("/etc/motd"))
 	},
 		Entry("in its status", func(n int) error {

@@ -1,6 +1,6 @@
-// This suite takes the template and render controllers from their inputs to a
-// pool's target. They run without the rollout controller, each on its own
-// connection, so that a spec can hold one of them back or play the rollout's part.
+// This suite follows the user's objects from admission, by the CRDs' rules and the webhook, to
+// a pool's target. Many specs run the base and render controllers alone, each on its own
+// connection, so that they can hold one back or play the part of the rollout controller.
 package render_test
 
 import (
@@ -35,7 +35,7 @@ const (
 	pullSecretFile = "/var/lib/kubelet/config.json"
 )
 
-var cluster = harness.NewCluster(fixture.WithoutPoolRules)
+var cluster = harness.NewCluster()
 
 func TestRender(t *testing.T) {
 	RegisterFailHandler(Fail)

@@ -1,4 +1,4 @@
-package webhook_test
+package render_test
 
 import (
 	. "github.com/onsi/ginkgo/v2"

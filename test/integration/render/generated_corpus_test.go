@@ -1,4 +1,4 @@
-package generated_test
+package render_test
 
 import (
 	"os"

@@ -47,6 +47,7 @@ var _ = Describe("The page on maintenance", func() {
 		BeforeEach(func() {
 			role, err := fixture.UserRole("machinist-maintenance-requester")
 			Expect(err).NotTo(HaveOccurred())
+			role.Name = user
 			binding := &rbacv1.ClusterRoleBinding{
 				ObjectMeta: metav1.ObjectMeta{Name: role.Name},
 				RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: role.Name},
@@ -94,15 +95,15 @@ var _ = Describe("The page on maintenance", func() {
 		})
 
 		It("has commands that wait for the budget, and say so", func() {
-			machinist("start w1 --as "+user).exits(0, "drained and yours", "--as="+user)
-			second := machinist("run w2 --as "+user, "false")
+			machinistMaintenance("start w1 --as "+user).exits(0, "drained and yours", "--as="+user)
+			second := machinistMaintenance("run w2 --as "+user, "false")
 			Eventually(second.err.Contents).Should(MatchRegexp("Pending: .*w1"))
 			Expect(cordoned()).To(ConsistOf("w1"))
 
-			machinist("finish w1 --as " + user).exits(0)
+			machinistMaintenance("finish w1 --as " + user).exits(0)
 			second.exits(1, "still yours")
 			Expect(cordoned()).To(ConsistOf("w2"))
-			machinist("finish w2 --as " + user).exits(0)
+			machinistMaintenance("finish w2 --as " + user).exits(0)
 			Eventually(cordoned).Should(BeEmpty())
 		})
 	})

@@ -3,7 +3,6 @@ package client_test
 import (
 	"context"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -19,8 +18,8 @@ import (
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
-// session is a running `machinist maintenance`.
-type session struct {
+// maintenanceRun is a running `machinist maintenance`.
+type maintenanceRun struct {
 	out, err *gbytes.Buffer
 	// keyboard is its standard input.
 	keyboard *os.File
@@ -28,10 +27,9 @@ type session struct {
 	status   chan int
 }
 
-func machinist(line string, command ...string) *session {
+func machinistMaintenance(line string, command ...string) *maintenanceRun {
 	GinkgoHelper()
-	kubeconfig := filepath.Join(GinkgoT().TempDir(), "kubeconfig")
-	Expect(os.WriteFile(kubeconfig, cluster.Kubeconfig, 0o600)).To(Succeed())
+	kubeconfig := cluster.KubeconfigFile()
 	args := slices.Concat([]string{"maintenance"}, strings.Fields(line), []string{"--kubeconfig", kubeconfig})
 	if len(command) > 0 {
 		args = slices.Concat(args, []string{"--"}, command)
@@ -39,7 +37,7 @@ func machinist(line string, command ...string) *session {
 	in, keyboard, err := os.Pipe()
 	Expect(err).NotTo(HaveOccurred())
 	ctx, cancel := context.WithCancel(cluster.Ctx)
-	s := &session{out: gbytes.NewBuffer(), err: gbytes.NewBuffer(), keyboard: keyboard, ctrlC: cancel, status: make(chan int, 1)}
+	s := &maintenanceRun{out: gbytes.NewBuffer(), err: gbytes.NewBuffer(), keyboard: keyboard, ctrlC: cancel, status: make(chan int, 1)}
 	go func() {
 		defer close(s.status)
 		defer in.Close()
@@ -53,7 +51,7 @@ func machinist(line string, command ...string) *session {
 	return s
 }
 
-func (s *session) exits(status int, saying ...string) {
+func (s *maintenanceRun) exits(status int, saying ...string) {
 	GinkgoHelper()
 	var got int
 	Eventually(s.status).Should(Receive(&got))
@@ -65,9 +63,9 @@ func (s *session) exits(status int, saying ...string) {
 }
 
 // running returns a `run` whose command has begun, and lasts until its input is closed.
-func running(line string) (*session, *machinistv1.NodeMaintenance) {
+func running(line string) (*maintenanceRun, *machinistv1.NodeMaintenance) {
 	GinkgoHelper()
-	s := machinist(line, "cat")
+	s := machinistMaintenance(line, "cat")
 	request := awaitRequest(machinistv1.MaintenanceDrain)
 	answer(request, machinistv1.MaintenanceReady)
 	Expect(s.keyboard.WriteString("begun\n")).Error().NotTo(HaveOccurred())
@@ -79,7 +77,7 @@ var _ = Describe("machinist maintenance", func() {
 	BeforeEach(func() { cluster.Create(fixture.Node("w1", "worker")) })
 
 	DescribeTable("asks for nothing", func(line string, command []string, status int, saying string) {
-		machinist(line, command...).exits(status, saying)
+		machinistMaintenance(line, command...).exits(status, saying)
 		Expect(requests()).To(BeEmpty())
 	},
 		Entry("for a mistyped node", "start w2", nil, 1, `no node "w2"`),
@@ -95,7 +93,7 @@ var _ = Describe("machinist maintenance", func() {
 	)
 
 	It("start says what it waits for, keeps the node, and makes one request however often it is run", func() {
-		s := machinist("start w1 --reason=disk --hold-pool")
+		s := machinistMaintenance("start w1 --reason=disk --hold-pool")
 		request := awaitRequest(machinistv1.MaintenanceDrain)
 		Expect(request.Spec).To(Equal(machinistv1.NodeMaintenanceSpec{
 			NodeName: "w1", Action: machinistv1.MaintenanceDrain, Requester: "admin", Reason: "disk", HoldPool: true,
@@ -106,29 +104,29 @@ var _ = Describe("machinist maintenance", func() {
 		answer(request, machinistv1.MaintenanceReady)
 		s.exits(0, "machinist maintenance finish w1 --kubeconfig=")
 
-		machinist("start w1").exits(0, "made before")
+		machinistMaintenance("start w1").exits(0, "made before")
 		Expect(requests()).To(ConsistOf(HaveField("UID", request.UID)))
-		machinist("finish w1").exits(0, "Released node w1.")
+		machinistMaintenance("finish w1").exits(0, "Released node w1.")
 		Expect(requests()).To(BeEmpty())
-		machinist("finish w1").exits(0, "not in maintenance")
+		machinistMaintenance("finish w1").exits(0, "not in maintenance")
 	})
 
 	It("start withdraws on Ctrl-C or a timeout, but only a request that it has made", func() {
-		first := machinist("start w1")
+		first := machinistMaintenance("start w1")
 		awaitRequest(machinistv1.MaintenanceDrain)
-		machinist("start w1 --timeout=1ms").exits(1, "gave up", "The request stands")
-		machinist("start w1 --hold-pool").exits(1, "without --hold-pool")
+		machinistMaintenance("start w1 --timeout=1ms").exits(1, "gave up", "The request stands")
+		machinistMaintenance("start w1 --hold-pool").exits(1, "without --hold-pool")
 		Expect(requests()).To(HaveLen(1))
 		first.ctrlC()
 		first.exits(1, "interrupted", "withdrawn")
 		Expect(requests()).To(BeEmpty())
 
-		machinist("start w1 --timeout=1ms").exits(1, "gave up", "withdrawn")
+		machinistMaintenance("start w1 --timeout=1ms").exits(1, "gave up", "withdrawn")
 		Expect(requests()).To(BeEmpty())
 	})
 
 	It("start does not take another request of the same name for its own", func() {
-		s := machinist("start w1")
+		s := machinistMaintenance("start w1")
 		request := awaitRequest(machinistv1.MaintenanceDrain)
 		cluster.Delete(request)
 		second := &machinistv1.NodeMaintenance{ObjectMeta: metav1.ObjectMeta{Name: request.Name}, Spec: request.Spec}
@@ -139,7 +137,7 @@ var _ = Describe("machinist maintenance", func() {
 	})
 
 	It("start --reboot lets a reboot that has begun go on, and takes none that is over for a new one", func() {
-		s := machinist("start w1 --reboot")
+		s := machinistMaintenance("start w1 --reboot")
 		first := awaitRequest(machinistv1.MaintenanceReboot)
 		answer(first, machinistv1.MaintenanceRebooting)
 		Eventually(s.err).Should(gbytes.Say("Rebooting"))
@@ -147,7 +145,7 @@ var _ = Describe("machinist maintenance", func() {
 		s.exits(1, "goes on")
 		answer(first, machinistv1.MaintenanceCompleted)
 
-		s = machinist("start w1 --reboot")
+		s = machinistMaintenance("start w1 --reboot")
 		Eventually(requests).Should(ConsistOf(HaveField("UID", Not(Equal(first.UID)))))
 		answer(awaitRequest(machinistv1.MaintenanceReboot), machinistv1.MaintenanceCompleted)
 		s.exits(0, "has rebooted")
@@ -155,7 +153,7 @@ var _ = Describe("machinist maintenance", func() {
 	})
 
 	It("finish leaves other people's requests, and names them", func() {
-		s := machinist("start w1 --requester=night's")
+		s := machinistMaintenance("start w1 --requester=night's")
 		answer(awaitRequest(machinistv1.MaintenanceDrain), machinistv1.MaintenanceReady)
 		s.exits(0, `--requester='night'\''s'`)
 		cluster.Create(&machinistv1.NodeMaintenance{
@@ -163,14 +161,14 @@ var _ = Describe("machinist maintenance", func() {
 			Spec:       machinistv1.NodeMaintenanceSpec{NodeName: "w1", Action: machinistv1.MaintenanceDrain, Requester: "admin", Reason: "a\nb\a"},
 		})
 
-		machinist("finish w1").exits(1, "of night's", `by-hand of admin (a\nb\a)`)
+		machinistMaintenance("finish w1").exits(1, "of night's", `by-hand of admin (a\nb\a)`)
 		Expect(requests()).To(HaveLen(2))
-		machinist("finish w1 --requester=night's").exits(0, "still asked for by")
+		machinistMaintenance("finish w1 --requester=night's").exits(0, "still asked for by")
 		Expect(requests()).To(ConsistOf(HaveField("Name", "by-hand")))
 	})
 
 	It("run passes its words and output through, once the node is drained, and releases", func() {
-		s := machinist("run w1", "echo", "$HOME;", "--reboot")
+		s := machinistMaintenance("run w1", "echo", "$HOME;", "--reboot")
 		request := awaitRequest(machinistv1.MaintenanceDrain)
 		answer(request, machinistv1.MaintenanceDraining)
 		Eventually(s.err).Should(gbytes.Say("Draining"))
@@ -182,35 +180,35 @@ var _ = Describe("machinist maintenance", func() {
 	})
 
 	It("run keeps the node, unrebooted, if the command fails, and takes it up again", func() {
-		s := machinist("run w1 --reboot", "sh", "-c", "exit 7")
+		s := machinistMaintenance("run w1 --reboot", "sh", "-c", "exit 7")
 		answer(awaitRequest(machinistv1.MaintenanceDrain), machinistv1.MaintenanceReady)
 		s.exits(1, "exit status 7", "still yours", "machinist maintenance finish w1")
 		Expect(requests()).To(HaveLen(1))
 
-		machinist("run w1", "true").exits(0, "Released")
+		machinistMaintenance("run w1", "true").exits(0, "Released")
 		Expect(requests()).To(BeEmpty())
 	})
 
 	It("run does not release what start has asked for", func() {
-		s := machinist("start w1")
+		s := machinistMaintenance("start w1")
 		answer(awaitRequest(machinistv1.MaintenanceDrain), machinistv1.MaintenanceReady)
 		s.exits(0)
-		machinist("run w1", "true").exits(0, "stays yours")
-		machinist("finish w1").exits(0, "Released")
+		machinistMaintenance("run w1", "true").exits(0, "stays yours")
+		machinistMaintenance("finish w1").exits(0, "Released")
 	})
 
 	It("run shares its node with no other command, and waits for its own after Ctrl-C", func() {
 		s, _ := running("run w1")
-		machinist("run w1", "true").exits(1, "in use by")
-		machinist("start w1").exits(1, "in use by")
-		machinist("finish w1").exits(1, "in use by")
+		machinistMaintenance("run w1", "true").exits(1, "in use by")
+		machinistMaintenance("start w1").exits(1, "in use by")
+		machinistMaintenance("finish w1").exits(1, "in use by")
 
 		s.ctrlC()
 		Eventually(s.err).Should(gbytes.Say("Waiting for cat to end"))
 		Expect(s.status).NotTo(Receive())
 		Expect(s.keyboard.Close()).To(Succeed())
 		s.exits(1, "still yours")
-		machinist("finish w1").exits(0, "Released")
+		machinistMaintenance("finish w1").exits(0, "Released")
 	})
 
 	It("run warns at once if its request is deleted, lets the command end, and fails", func() {

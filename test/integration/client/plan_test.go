@@ -1,4 +1,4 @@
-package plan_test
+package client_test
 
 import (
 	"strings"
@@ -15,6 +15,7 @@ import (
 
 var _ = Describe("A plan", func() {
 	BeforeEach(func() {
+		grantReader()
 		cluster.AddNodes("w", 3)
 		cluster.StartStandIn(simnode.StandIn{})
 		cluster.StartManager()
@@ -47,27 +48,27 @@ var _ = Describe("A plan", func() {
 			secret("pull", "hunter3"),
 		} {
 			for _, format := range []string{"--output=", "-o=json"} {
-				_, out, err := machinist(manifests, format, "--diff")
+				_, out, err := machinistPlan(manifests, format, "--diff")
 				Expect(out + err).To(And(ContainSubstring("contents masked"), Not(ContainSubstring("hunter"))))
 			}
 			foresees(manifests)
 		}
 
-		status, _, err := machinist(controller("pullSecret: {name: another}"))
+		status, _, err := machinistPlan(controller("pullSecret: {name: another}"))
 		Expect(status).To(Equal(1))
 		Expect(err).To(And(ContainSubstring("forbidden"), ContainSubstring("give that Secret with -f")))
 	})
 
 	DescribeTable("drops a field that an earlier apply has set", func(flags ...string) {
-		foresees(config("a", "worker", "kernelArguments: [a], extensions: [tool]"), flags...)
-		Expect(poolOf(foresees(config("a", "worker", "kernelArguments: [a]"), flags...), "worker").Diff).To(ConsistOf(HaveField("Name", "extensions")))
+		foresees(configYAML("a", "worker", "kernelArguments: [a], extensions: [tool]"), flags...)
+		Expect(poolOf(foresees(configYAML("a", "worker", "kernelArguments: [a]"), flags...), "worker").Diff).To(ConsistOf(HaveField("Name", "extensions")))
 	}, Entry("client-side"), Entry("server-side", "--server-side"))
 
 	It("keeps, as kubectl does, a field that no apply has set, and says so", func() {
-		kubectl(config("a", "worker", "extensions: [tool]"), "create", "-f", "-")
-		awaitTargets(plan(config("a", "worker", "extensions: [tool]")))
-		Expect(foresees(config("a", "worker", "kernelArguments: [a]")).Warnings).To(ConsistOf(ContainSubstring("keep what the cluster has under extensions")))
-		Expect(foresees(config("a", "worker", "kernelArguments: [a], extensions: null")).Warnings).To(BeEmpty())
+		cluster.Kubectl(configYAML("a", "worker", "extensions: [tool]"), "create", "-f", "-")
+		awaitTargets(plan(configYAML("a", "worker", "extensions: [tool]")))
+		Expect(foresees(configYAML("a", "worker", "kernelArguments: [a]")).Warnings).To(ConsistOf(ContainSubstring("keep what the cluster has under extensions")))
+		Expect(foresees(configYAML("a", "worker", "kernelArguments: [a], extensions: null")).Warnings).To(BeEmpty())
 	})
 
 	It("names the pods that would hold up a drain, if there is one and it may look", func() {
@@ -77,13 +78,13 @@ var _ = Describe("A plan", func() {
 		cluster.ProtectPods("web", func(b *policyv1.PodDisruptionBudget) { b.Status.DisruptionsAllowed = 1 })
 		cluster.RunPod("w3", "job", func(p *corev1.Pod) { p.Labels["long"] = "yes" })
 		manifests := "apiVersion: machinist.dev/v1alpha1\nkind: RolloutPolicy\nmetadata: {name: worker}\n" +
-			"spec: {waitForPods: {matchLabels: {long: 'yes'}}}\n" + file("a", "worker", "/etc/a")
+			"spec: {waitForPods: {matchLabels: {long: 'yes'}}}\n" + fileYAML("a", "worker", "/etc/a")
 
 		Expect(poolOf(plan(manifests), "worker").Blockers).To(Equal([]preview.Blocker{
 			{Node: "w2", Namespace: "default", Pod: "db", Budgets: []string{"db-budget"}},
 			{Node: "w3", Namespace: "default", Pod: "job", Budgets: []string{}},
 		}))
-		status, out, _ := machinist(manifests, "--fail-on", "drain")
+		status, out, _ := machinistPlan(manifests, "--fail-on", "drain")
 		Expect(status).To(Equal(1))
 		Expect(out).To(HaveSuffix(`
   Action for 3 nodes (w1, w2, w3): reboot
@@ -96,7 +97,7 @@ var _ = Describe("A plan", func() {
 
 Changes in 1 pool. Action: reboot on 3 nodes.
 `))
-		Expect(poolOf(plan(file("a", "worker", "/etc/motd")), "worker").Blockers).To(Equal([]preview.Blocker{}))
+		Expect(poolOf(plan(fileYAML("a", "worker", "/etc/motd")), "worker").Blockers).To(Equal([]preview.Blocker{}))
 
 		grant("lesser", strings.Replace(documentedRole(), "nodes, pods", "nodes", 1))
 		report := plan(manifests, "--as", "lesser")
@@ -110,11 +111,11 @@ Changes in 1 pool. Action: reboot on 3 nodes.
 			"absent": `no object named "absent"`, "worker": "say which", "pod/a": `the kind "pod"`,
 			"00-worker": "make it again", "machineconfigs/worker": "among the inputs too",
 		} {
-			status, out, err := machinist(config("worker", "worker", ""), "--delete", deletion)
+			status, out, err := machinistPlan(configYAML("worker", "worker", ""), "--delete", deletion)
 			Expect(status).To(Equal(1))
 			Expect(out).To(BeEmpty())
 			Expect(err).To(ContainSubstring(saying))
 		}
-		Expect(plan(file("a", "wroker", "/etc/a"))).To(And(HaveField("Changed", false), HaveField("Warnings", ConsistOf(ContainSubstring(`"wroker"`)))))
+		Expect(plan(fileYAML("a", "wroker", "/etc/a"))).To(And(HaveField("Changed", false), HaveField("Warnings", ConsistOf(ContainSubstring(`"wroker"`)))))
 	})
 })

@@ -1,17 +1,11 @@
-// This suite takes KubeletConfigs and ContainerRuntimeConfigs through a whole
-// manager, to a pool's target and on to simulated hosts.
-package generated_test
+package render_test
 
 import (
 	"net/http"
 	"strings"
-	"testing"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/render"
@@ -19,29 +13,19 @@ import (
 	. "github.com/machinist-dev/machinist/test/integration/harness"
 )
 
-// pastSettling is long enough for a render that should not happen to happen.
-const pastSettling = 1500 * time.Millisecond
-
-var cluster = NewCluster()
-
-func TestGenerated(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Generated configs")
-}
-
-func target(pool string) func() string {
+func targetOf(pool string) func() string {
 	return func() string { return cluster.Pool(pool).Spec.Configuration.Name }
 }
 
-// nextTarget waits until a pool has left a target.
-func nextTarget(pool, previous string) string {
+// nextTargetOf waits until a pool has left a target.
+func nextTargetOf(pool, previous string) string {
 	GinkgoHelper()
-	Eventually(target(pool)).ShouldNot(Equal(previous))
-	return target(pool)()
+	Eventually(targetOf(pool)).ShouldNot(Equal(previous))
+	return targetOf(pool)()
 }
 
-// renders counts the rendered configs of the pool worker.
-func renders() (count int) {
+// renderedCount counts the rendered configs of the pool worker.
+func renderedCount() (count int) {
 	GinkgoHelper()
 	var configs mcfgv1.MachineConfigList
 	Expect(cluster.Client.List(cluster.Ctx, &configs)).To(Succeed())
@@ -51,18 +35,6 @@ func renders() (count int) {
 		}
 	}
 	return count
-}
-
-func read[T any, P interface {
-	*T
-	client.Object
-}](named P) func() (P, error) {
-	return func() (P, error) { return fixture.Read[T](cluster.Ctx, cluster.Client, named) }
-}
-
-func patch(object client.Object, body string) {
-	GinkgoHelper()
-	Expect(cluster.Client.Patch(cluster.Ctx, object, client.RawPatch(types.MergePatchType, []byte(body)))).To(Succeed())
 }
 
 // beAccepted matches a source whose last condition agrees, as OpenShift's clients expect.

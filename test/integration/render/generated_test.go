@@ -1,4 +1,4 @@
-package generated_test
+package render_test
 
 import (
 	"encoding/json"
@@ -30,63 +30,60 @@ var _ = Describe("A manager", func() {
 		pods    *mcfgv1.KubeletConfig
 	)
 	generated := fixture.MachineConfig("99-worker-generated-kubelet", "worker")
-	motd := func() client.Object {
-		return fixture.MachineConfig("50-motd", "worker", fixture.File("/etc/motd", "hello"))
-	}
 	pids := func(name string, limit int64, pool string) *mcfgv1.ContainerRuntimeConfig {
 		return fixture.RuntimeConfig(name, mcfgv1.ContainerRuntimeConfiguration{PidsLimit: &limit}, pool)
 	}
 	expectWaiting := func(rendered int) {
 		GinkgoHelper()
 		Eventually(cluster.Status("worker")).Should(HaveCondition(mcfgv1.PoolRenderWaiting, true, "KubeletConfig/pods"))
-		Consistently(renders, pastSettling).Should(Equal(rendered))
+		Consistently(renderedCount, pastSettling).Should(Equal(rendered))
 	}
 	BeforeEach(func() {
 		manager, pods = cluster.StartManager(), fixture.KubeletConfig("pods", `{"maxPods":42}`, "worker")
-		empty = nextTarget("worker", "")
-		nextTarget("master", "")
+		empty = nextTargetOf("worker", "")
+		nextTargetOf("master", "")
 	})
 
 	It("takes OpenShift's finalizer off a dumped source, and nobody else's", func() {
 		pods.Finalizers = []string{"99-worker-generated-kubelet-1", "example.com/backup"}
 		cluster.Create(pods)
-		Eventually(read(pods)).Should(HaveField("Finalizers", ConsistOf("example.com/backup")))
+		Eventually(get(pods)).Should(HaveField("Finalizers", ConsistOf("example.com/backup")))
 		patch(pods, `{"metadata":{"finalizers":null}}`)
 	})
 
 	It("generates an owned config, restores it, and takes it away with its source", func() {
 		cluster.Create(pods)
-		first := nextTarget("worker", empty)
-		Eventually(read(pods)).Should(And(beAccepted(true, generated.Name), HaveField("Status.ObservedGeneration", pods.Generation)))
-		Expect(read(generated)()).To(HaveField("OwnerReferences", ConsistOf(HaveField("UID", pods.UID))))
+		first := nextTargetOf("worker", empty)
+		Eventually(get(pods)).Should(And(beAccepted(true, generated.Name), HaveField("Status.ObservedGeneration", pods.Generation)))
+		Expect(get(generated)()).To(HaveField("OwnerReferences", ConsistOf(HaveField("UID", pods.UID))))
 
 		patch(generated.DeepCopy(), `{"spec":{"kernelArguments":["edited"]}}`)
-		Eventually(read(generated)).Should(HaveField("Spec.KernelArguments", BeEmpty()))
+		Eventually(get(generated)).Should(HaveField("Spec.KernelArguments", BeEmpty()))
 		cluster.Delete(generated)
-		Eventually(read(generated)).ShouldNot(BeNil())
-		Consistently(target("worker"), pastSettling).Should(Equal(first))
+		Eventually(get(generated)).ShouldNot(BeNil())
+		Consistently(targetOf("worker"), pastSettling).Should(Equal(first))
 
 		cluster.Delete(pods)
-		Expect(nextTarget("worker", first)).To(Equal(empty))
-		Expect(renders()).To(Equal(2))
+		Expect(nextTargetOf("worker", first)).To(Equal(empty))
+		Expect(renderedCount()).To(Equal(2))
 		Expect(manager.Errors()).To(BeEmpty())
 	})
 
 	It("makes one rollout of a KubeletConfig and a MachineConfig, however slow the generator", func() {
 		resume := stallGenerator(manager, "create")
-		cluster.Create(pods, motd())
+		cluster.Create(pods, motd("hello"))
 		expectWaiting(1)
 		resume()
-		nextTarget("worker", empty)
-		Consistently(renders, pastSettling).Should(Equal(2))
+		nextTargetOf("worker", empty)
+		Consistently(renderedCount, pastSettling).Should(Equal(2))
 	})
 
 	It("renders nothing half after a restart", func() {
 		cluster.Create(pods)
-		first := nextTarget("worker", empty)
+		first := nextTargetOf("worker", empty)
 		manager.Stop()
 		patch(pods, `{"spec":{"kubeletConfig":{"maxPods":43}}}`)
-		cluster.Create(motd())
+		cluster.Create(motd("hello"))
 
 		var resume func()
 		cluster.StartManager(func(m *Manager) { resume = stallGenerator(m, "update") })
@@ -94,36 +91,36 @@ var _ = Describe("A manager", func() {
 
 		By("going on, with no change to any MachineConfig, once there is nothing to wait for")
 		patch(pods, `{"spec":{"kubeletConfig":{"maxPods":42}}}`)
-		nextTarget("worker", first)
+		nextTargetOf("worker", first)
 		resume()
 	})
 
 	It("goes on rendering with the last valid form of an invalid source, and beside one that selects nothing", func() {
 		cluster.Create(pods)
-		first := nextTarget("worker", empty)
+		first := nextTargetOf("worker", empty)
 		patch(pods, `{"spec":{"kubeletConfig":{"maxPods":"many"}}}`)
 		nowhere, never := pids("nowhere", 100, "infra"), pids("never", 5, "worker")
-		cluster.Create(nowhere, never, motd())
+		cluster.Create(nowhere, never, motd("hello"))
 
-		Eventually(read(pods)).Should(beAccepted(false, "spec.kubeletConfig.maxPods", "last valid form"))
-		Eventually(read(nowhere)).Should(beAccepted(false, "selects no pool"))
-		Eventually(read(never)).Should(beAccepted(false, "pidsLimit"))
-		second := nextTarget("worker", first)
+		Eventually(get(pods)).Should(beAccepted(false, "spec.kubeletConfig.maxPods", "last valid form"))
+		Eventually(get(nowhere)).Should(beAccepted(false, "selects no pool"))
+		Eventually(get(never)).Should(beAccepted(false, "pidsLimit"))
+		second := nextTargetOf("worker", first)
 
 		patch(pods, `{"spec":{"kubeletConfig":{"maxPods":42}}}`)
 		cluster.Create(fixture.Pool("infra"))
-		Eventually(read(pods)).Should(beAccepted(true))
-		Eventually(read(nowhere)).Should(beAccepted(true, "99-infra-generated-containerruntime"))
-		Consistently(target("worker"), pastSettling).Should(Equal(second))
+		Eventually(get(pods)).Should(beAccepted(true))
+		Eventually(get(nowhere)).Should(beAccepted(true, "99-infra-generated-containerruntime"))
+		Consistently(targetOf("worker"), pastSettling).Should(Equal(second))
 	})
 
 	It("follows a pool's labels", func() {
 		pods.Spec.MachineConfigPoolSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"size": "large"}}
 		cluster.Create(pods)
 		patch(fixture.Pool("worker"), `{"metadata":{"labels":{"size":"large"}}}`)
-		first := nextTarget("worker", empty)
+		first := nextTargetOf("worker", empty)
 		patch(fixture.Pool("worker"), `{"metadata":{"labels":{"size":null}}}`)
-		Expect(nextTarget("worker", first)).To(Equal(empty))
+		Expect(nextTargetOf("worker", first)).To(Equal(empty))
 	})
 
 	It("renders the names that the command line does", func() {
@@ -131,7 +128,7 @@ var _ = Describe("A manager", func() {
 		own.Spec.MachineConfigSelector = &metav1.LabelSelector{MatchLabels: map[string]string{mcfgv1.RoleLabel: "worker"}}
 		var inputs manifest.Set
 		for i, object := range []client.Object{
-			pids("b", 200, "worker"), pids("a", 100, "worker"), pods, own, fixture.KubeletConfig("own", `{"failSwapOn":false}`, "own"), motd(),
+			pids("b", 200, "worker"), pids("a", 100, "worker"), pods, own, fixture.KubeletConfig("own", `{"failSwapOn":false}`, "own"), motd("hello"),
 		} {
 			kind, err := apiutil.GVKForObject(object, cluster.Client.Scheme())
 			object.GetObjectKind().SetGroupVersionKind(kind)
@@ -139,7 +136,7 @@ var _ = Describe("A manager", func() {
 			Expect(errors.Join(err, marshalErr, inputs.Add(fmt.Sprint(i), data))).To(Succeed())
 			cluster.Create(object)
 			// The first name goes to b in the cluster, and to a offline.
-			Eventually(read(fixture.MachineConfig("99-worker-generated-containerruntime", ""))).ShouldNot(BeNil())
+			Eventually(get(fixture.MachineConfig("99-worker-generated-containerruntime", ""))).ShouldNot(BeNil())
 		}
 		worker := fixture.Pool("worker")
 		worker.SetGroupVersionKind(mcfgv1.GroupVersion.WithKind("MachineConfigPool"))
@@ -149,7 +146,7 @@ var _ = Describe("A manager", func() {
 			offline, err := inputs.Render(pool)
 			Expect(err).NotTo(HaveOccurred())
 			Expect(offline.Sources).To(HaveLen(sources))
-			Eventually(target(pool)).Should(Equal(offline.Name))
+			Eventually(targetOf(pool)).Should(Equal(offline.Name))
 		}
 	})
 
@@ -165,9 +162,9 @@ var _ = Describe("A manager", func() {
 		runs("master", "containerd://2.1.0")
 		limit := pids("limit", 100, "worker")
 		cluster.Create(limit)
-		Eventually(read(limit)).Should(And(beAccepted(true), HaveField("Status", HaveCondition(mcfgv1.SourceEffective, false, "CRI-O: inherits (containerd)."))))
+		Eventually(get(limit)).Should(And(beAccepted(true), HaveField("Status", HaveCondition(mcfgv1.SourceEffective, false, "CRI-O: inherits (containerd)."))))
 		runs("inherits", "cri-o://1.34.0")
-		Eventually(read(limit)).Should(HaveField("Status", HaveCondition(mcfgv1.SourceEffective, true)))
+		Eventually(get(limit)).Should(HaveField("Status", HaveCondition(mcfgv1.SourceEffective, true)))
 
 		passes := func() int {
 			return len(slices.DeleteFunc(manager.Requests(), func(r fixture.Request) bool { return r.Resource != "containerruntimeconfigs" }))
@@ -188,7 +185,7 @@ var _ = Describe("A manager", func() {
 		observer := cluster.Observe()
 
 		cluster.Create(pods, pids("limit", 100, "worker"))
-		nextTarget("worker", empty)
+		nextTargetOf("worker", empty)
 		cluster.AwaitUpdated("worker", 1)
 		Expect(host.Actions()).To(Equal([]string{"systemctl daemon-reload", "systemctl restart -- kubelet.service"}))
 

@@ -1,19 +1,13 @@
-// This suite scrapes managers that have the roles of config/default, as the
-// account of config/prometheus.
-package metrics_test
+package client_test
 
 import (
 	"context"
 	"crypto/tls"
 	"maps"
 	"net/http"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -31,45 +25,21 @@ import (
 	"github.com/machinist-dev/machinist/test/process"
 )
 
-const reader = "machinist-metrics-reader"
+const scraperAccount = "machinist-metrics-scraperAccount"
 
-var (
-	cluster = NewCluster()
-	scraper = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}}
-)
+var scraper = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}}
 
-func TestMetrics(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Metrics")
-}
-
-// install also shows that config/default needs none of the Prometheus operator's kinds.
-var install = sync.OnceFunc(func() {
-	kubectl("apply", "--server-side", "--force-conflicts", "--dry-run=server", "--kustomize", monitoring.Path("config/default"))
-	kubectl("apply", "--server-side", "--kustomize", monitoring.Path("config/rbac"))
-	kubectl("apply", "--namespace", fixture.Namespace, "--filename", monitoring.Path("config/prometheus/scraper.yaml"))
+// installRoles also shows that config/default needs none of the Prometheus operator's kinds.
+var installRoles = sync.OnceFunc(func() {
+	cluster.Kubectl("", "apply", "--server-side", "--force-conflicts", "--dry-run=server", "--kustomize", monitoring.Path("config/default"))
+	cluster.Kubectl("", "apply", "--server-side", "--kustomize", monitoring.Path("config/rbac"))
+	cluster.Kubectl("", "apply", "--namespace", fixture.Namespace, "--filename", monitoring.Path("config/prometheus/scraper.yaml"))
 	// The authorizer learns of bindings in order, and a manager remembers a refusal.
 	Eventually(func() error {
-		_, err := run("auth", "can-i", "get", "/metrics", "--as", serviceAccount(reader))
+		_, err := cluster.Exec("", KubectlPath(), "auth", "can-i", "get", "/metrics", "--as", serviceAccount(scraperAccount))
 		return err
 	}).Should(Succeed())
 })
-
-func run(args ...string) (string, error) {
-	dir := GinkgoT().TempDir()
-	kubeconfig := filepath.Join(dir, "kubeconfig")
-	Expect(os.WriteFile(kubeconfig, cluster.Kubeconfig, 0o600)).To(Succeed())
-	out, err := exec.CommandContext(cluster.Ctx, filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"),
-		append([]string{"--kubeconfig", kubeconfig, "--cache-dir", dir}, args...)...).CombinedOutput()
-	return string(out), err
-}
-
-func kubectl(args ...string) string {
-	GinkgoHelper()
-	out, err := run(args...)
-	Expect(err).NotTo(HaveOccurred(), out)
-	return out
-}
 
 func serviceAccount(name string) string {
 	return "system:serviceaccount:" + fixture.Namespace + ":" + name
@@ -82,15 +52,15 @@ func tokenOf(name string) string {
 	return request.Status.Token
 }
 
-// target is a running manager.
-type target struct {
+// endpoint is a running manager.
+type endpoint struct {
 	url, token string
 	stop       func()
 }
 
-func startManager(edits ...func(*manager.Options)) target {
+func serveMetrics(edits ...func(*manager.Options)) endpoint {
 	GinkgoHelper()
-	install()
+	installRoles()
 	address, err := process.FreeAddress(cluster.Ctx)
 	Expect(err).NotTo(HaveOccurred())
 
@@ -98,7 +68,7 @@ func startManager(edits ...func(*manager.Options)) target {
 	for _, edit := range edits {
 		edit(&opts)
 	}
-	t := target{url: "https://" + opts.MetricsBindAddress + "/metrics", token: tokenOf(reader)}
+	t := endpoint{url: "https://" + opts.MetricsBindAddress + "/metrics", token: tokenOf(scraperAccount)}
 	if !opts.MetricsSecure {
 		t.url, t.token = strings.Replace(t.url, "https", "http", 1), ""
 	}
@@ -108,7 +78,7 @@ func startManager(edits ...func(*manager.Options)) target {
 	return t
 }
 
-func (t target) get() (status int, series monitoring.Series, err error) {
+func (t endpoint) get() (status int, series monitoring.Series, err error) {
 	request, err := http.NewRequestWithContext(cluster.Ctx, http.MethodGet, t.url, nil)
 	Expect(err).NotTo(HaveOccurred())
 	if t.token != "" {
@@ -127,13 +97,13 @@ func (t target) get() (status int, series monitoring.Series, err error) {
 	return response.StatusCode, monitoring.Flatten(slices.Collect(maps.Values(families))), err
 }
 
-func (t target) status() (int, error) {
+func (t endpoint) status() (int, error) {
 	status, _, err := t.get()
 	return status, err
 }
 
 // scrape returns the series, once the manager answers.
-func (t target) scrape() (series monitoring.Series) {
+func (t endpoint) scrape() (series monitoring.Series) {
 	GinkgoHelper()
 	Eventually(func() (status int, err error) {
 		status, series, err = t.get()
@@ -143,7 +113,7 @@ func (t target) scrape() (series monitoring.Series) {
 }
 
 // own returns the series that are Machinist's.
-func (t target) own() monitoring.Series {
+func (t endpoint) own() monitoring.Series {
 	GinkgoHelper()
 	return t.scrape().Where(func(name string) bool {
 		prefix, _, _ := strings.Cut(name, "_")
@@ -151,5 +121,5 @@ func (t target) own() monitoring.Series {
 	})
 }
 
-// have matches series that include one with a value.
-func have(name string, value float64) OmegaMatcher { return HaveKeyWithValue(name, value) }
+// haveSeries matches series that include one with a value.
+func haveSeries(name string, value float64) OmegaMatcher { return HaveKeyWithValue(name, value) }

@@ -1,4 +1,4 @@
-package metrics_test
+package client_test
 
 import (
 	"regexp"
@@ -19,26 +19,26 @@ import (
 )
 
 var _ = Describe("The metrics", func() {
-	var m target
+	var m endpoint
 	BeforeEach(func() {
 		cluster.Create(fixture.Pool("gpu"))
 		cluster.AddNodes("g", 2, "gpu")
 		cluster.StartStandIn(simnode.StandIn{Trials: true})
-		m = startManager()
+		m = serveMetrics()
 		cluster.AwaitUpdated("gpu", 2)
-		Eventually(m.own).Should(have("machinist_pool_nodes{phase=Updated,pool=gpu}", 2))
+		Eventually(m.own).Should(haveSeries("machinist_pool_nodes{phase=Updated,pool=gpu}", 2))
 	})
 
 	It("time a rollout, and go with their pool", func() {
-		Expect(m.own()).To(have("machinist_rollout_duration_seconds_count{pool=gpu}", 0))
+		Expect(m.own()).To(haveSeries("machinist_rollout_duration_seconds_count{pool=gpu}", 0))
 		cluster.Change("gpu", "50-a")
 		cluster.AwaitUpdated("gpu", 2)
 		Eventually(m.own).Should(And(
-			have("machinist_rollout_duration_seconds_count{pool=gpu}", 1),
-			have("machinist_drain_duration_seconds_count{pool=gpu}", 2),
-			have("machinist_reboot_duration_seconds_count{pool=gpu}", 2),
-			have("machinist_rollbacks_total{pool=gpu}", 0),
-			have("mco_updated_machine_count{pool=gpu}", 2),
+			haveSeries("machinist_rollout_duration_seconds_count{pool=gpu}", 1),
+			haveSeries("machinist_drain_duration_seconds_count{pool=gpu}", 2),
+			haveSeries("machinist_reboot_duration_seconds_count{pool=gpu}", 2),
+			haveSeries("machinist_rollbacks_total{pool=gpu}", 0),
+			haveSeries("mco_updated_machine_count{pool=gpu}", 2),
 		))
 		Expect(m.own().With("node=")).To(BeEmpty())
 
@@ -52,11 +52,11 @@ var _ = Describe("The metrics", func() {
 		cluster.Change("gpu", "50-a")
 		Eventually(cluster.State("g1")).Should(HaveField("DrainBlocked", Not(BeEmpty())))
 		m.stop()
-		m = startManager()
-		Eventually(m.own).Should(have("machinist_pool_nodes{phase=Draining,pool=gpu}", 1))
+		m = serveMetrics()
+		Eventually(m.own).Should(haveSeries("machinist_pool_nodes{phase=Draining,pool=gpu}", 1))
 		cluster.Delete(budget)
 		Eventually(m.own).Should(And(
-			have("machinist_rollout_duration_seconds_count{pool=gpu}", 1), have("machinist_drain_duration_seconds_count{pool=gpu}", 1),
+			haveSeries("machinist_rollout_duration_seconds_count{pool=gpu}", 1), haveSeries("machinist_drain_duration_seconds_count{pool=gpu}", 1),
 		))
 	})
 
@@ -66,12 +66,12 @@ var _ = Describe("The metrics", func() {
 		Eventually(cluster.Status("gpu")).Should(HaveField("ObservedGeneration", cluster.Pool("gpu").Generation))
 		Consistently(m.own).ShouldNot(HaveKey(notice + "Paused}"))
 		cluster.Annotate("g1", simnode.RollBack, cluster.Change("gpu", "50-a"))
-		Eventually(m.own).Should(And(HaveKey(notice+"Paused}"), have("machinist_pool_nodes{phase=Paused,pool=gpu}", 2)))
+		Eventually(m.own).Should(And(HaveKey(notice+"Paused}"), haveSeries("machinist_pool_nodes{phase=Paused,pool=gpu}", 2)))
 
 		cluster.Pause("gpu", false)
 		Eventually(m.own).Should(And(
 			HaveKey(notice+"Halted}"), Not(HaveKey(notice+"Paused}")), HaveKey("mcd_state{node=g1,pool=gpu,state=Degraded}"),
-			have("machinist_rollbacks_total{pool=gpu}", 1), have("machinist_pool_degraded{pool=gpu}", 1),
+			haveSeries("machinist_rollbacks_total{pool=gpu}", 1), haveSeries("machinist_pool_degraded{pool=gpu}", 1),
 		))
 
 		cluster.Delete(cluster.Node("g1"))
@@ -85,7 +85,7 @@ var _ = Describe("The metrics", func() {
 			HaveKey("mcc_drain_err{node=w2,pool=worker}"), HaveKey("mcc_pool_alert{node=m1,pool=master}"),
 			HaveKey("machinist_node_absence_start_time_seconds{node=g1,pool=gpu}"),
 			HaveKey("machinist_pool_notice_start_time_seconds{pool=gpu,reason=NotReady}"),
-			have("machinist_maintenance_requests{phase=Pending,pool=gpu}", 1),
+			haveSeries("machinist_maintenance_requests{phase=Pending,pool=gpu}", 1),
 		))
 		served := labelsByMetric(m.own())
 

@@ -1,17 +1,12 @@
-// This suite covers admission: the CRDs' rules, and the webhook as config/webhook
-// registers it, served by managers that have the roles of config/rbac.
-package webhook_test
+package render_test
 
 import (
 	"encoding/json"
 	"net"
 	"net/netip"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
-	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -32,31 +27,11 @@ import (
 
 const loopback = "127.0.0.1"
 
-var cluster = harness.NewCluster()
-
-func TestWebhook(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Webhook")
-}
-
 func inRepository(path string) string {
 	GinkgoHelper()
 	root, err := fixture.RepositoryRoot()
 	Expect(err).NotTo(HaveOccurred())
 	return filepath.Join(root, path)
-}
-
-// kubectl returns the output and the errors together.
-func kubectl(input string, args ...string) (string, error) {
-	GinkgoHelper()
-	dir := GinkgoT().TempDir()
-	kubeconfig := filepath.Join(dir, "kubeconfig")
-	Expect(os.WriteFile(kubeconfig, cluster.Kubeconfig, 0o600)).To(Succeed())
-	cmd := exec.CommandContext(cluster.Ctx, filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"),
-		append([]string{"--kubeconfig", kubeconfig, "--cache-dir", dir}, args...)...)
-	cmd.Stdin = strings.NewReader(input)
-	out, err := cmd.CombinedOutput()
-	return string(out), err
 }
 
 func listen() (net.Listener, int) {
@@ -93,7 +68,7 @@ func asManager() *harness.Cluster {
 	plane.Client, err = client.NewWithWatch(plane.Config, client.Options{Scheme: fixture.Scheme()})
 	Expect(err).NotTo(HaveOccurred())
 	if !rolesInstalled {
-		out, err := kubectl("", "apply", "--server-side", "--kustomize", inRepository("config/rbac"))
+		out, err := cluster.Exec("", harness.KubectlPath(), "apply", "--server-side", "--kustomize", inRepository("config/rbac"))
 		Expect(err).NotTo(HaveOccurred(), out)
 		Eventually(func(g Gomega) {
 			g.Expect(plane.Client.List(cluster.Ctx, &corev1.NodeList{})).To(Succeed())
@@ -167,10 +142,6 @@ func beDenied(parts ...string) OmegaMatcher {
 	return And(HaveOccurred(), MatchError(And(all...)))
 }
 
-func target() string {
-	return cluster.Pool("worker").Spec.Configuration.Name
-}
-
 func stored(name string) *mcfgv1.MachineConfig {
 	GinkgoHelper()
 	config := &mcfgv1.MachineConfig{}
@@ -178,14 +149,14 @@ func stored(name string) *mcfgv1.MachineConfig {
 	return config
 }
 
-func patch(object client.Object, body string) error {
+func tryPatch(object client.Object, body string) error {
 	return cluster.Client.Patch(cluster.Ctx, object, client.RawPatch(types.MergePatchType, []byte(body)))
 }
 
 // release takes an object's finalizers off, which would carry it into the next spec.
 func release(object client.Object) {
 	GinkgoHelper()
-	Expect(client.IgnoreNotFound(patch(object, `{"metadata":{"finalizers":null}}`))).To(Succeed())
+	Expect(client.IgnoreNotFound(tryPatch(object, `{"metadata":{"finalizers":null}}`))).To(Succeed())
 }
 
 type warnings []string

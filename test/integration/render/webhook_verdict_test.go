@@ -1,4 +1,4 @@
-package webhook_test
+package render_test
 
 import (
 	"context"
@@ -70,7 +70,7 @@ var _ = Describe("The webhook", func() {
 		Expect(cluster.Client.Create(cluster.Ctx, crio)).To(beDenied("spec.containerRuntimeConfig.pidsLimit"))
 
 		cc := &mcfgv1.ControllerConfig{ObjectMeta: metav1.ObjectMeta{Name: mcfgv1.ControllerConfigName}}
-		Expect(patch(cc, `{"spec":{"additionalTrustBundle":"bm8gUEVN"}}`)).To(beDenied("spec.additionalTrustBundle"))
+		Expect(tryPatch(cc, `{"spec":{"additionalTrustBundle":"bm8gUEVN"}}`)).To(beDenied("spec.additionalTrustBundle"))
 
 		configuration := &operatorv1.MachineConfiguration{ObjectMeta: metav1.ObjectMeta{Name: operatorv1.MachineConfigurationName}}
 		Expect(warningsOf(func(c client.Client) error {
@@ -104,7 +104,7 @@ var _ = Describe("The webhook", func() {
 
 	It("is heard through kubectl apply", func() {
 		serve(asManager())
-		out, err := kubectl(`
+		out, err := cluster.Exec(`
 apiVersion: machineconfiguration.openshift.io/v1
 kind: MachineConfig
 metadata:
@@ -116,7 +116,7 @@ spec:
     storage:
       files:
         - {path: /etc/motd, mode: 644, contents: {inline: hello}}
-`, "apply", "-f", "-")
+`, harness.KubectlPath(), "apply", "-f", "-")
 		GinkgoWriter.Println(out)
 		Expect(err).To(HaveOccurred())
 		Expect(out).To(And(
@@ -180,12 +180,12 @@ spec:
 
 		for _, object := range []client.Object{config, pool} {
 			DeferCleanup(release, object)
-			Expect(patch(object, `{"metadata":{"finalizers":["example.com/hold"],"annotations":{"a":"b"},`+
+			Expect(tryPatch(object, `{"metadata":{"finalizers":["example.com/hold"],"annotations":{"a":"b"},`+
 				`"ownerReferences":[{"apiVersion":"v1","kind":"Node","name":"n","uid":"u"}]}}`)).To(Succeed())
 		}
 		cluster.Pause("gpu", true)
 		cluster.SetMaxUnavailable("gpu", "2")
-		Expect(patch(pool, `{"spec":{"nodeSelector":{"matchLabels":{"another mistake":""}}}}`)).To(beDenied("another mistake"))
+		Expect(tryPatch(pool, `{"spec":{"nodeSelector":{"matchLabels":{"another mistake":""}}}}`)).To(beDenied("another mistake"))
 
 		mend := func(operation string) func(client.Client) error {
 			return func(c client.Client) error {
@@ -225,7 +225,7 @@ spec:
 		cluster.Revert("worker", "50-a")
 		Expect(calls.Load()).To(Equal(before))
 
-		Expect(patch(fixture.Pool("worker"), `{"spec":{"paused":true,"maxUnavailable":2}}`)).To(Succeed())
+		Expect(tryPatch(fixture.Pool("worker"), `{"spec":{"paused":true,"maxUnavailable":2}}`)).To(Succeed())
 		Expect(calls.Load()).To(BeNumerically(">", before))
 	})
 })

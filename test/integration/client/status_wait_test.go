@@ -1,4 +1,4 @@
-package status_test
+package client_test
 
 import (
 	. "github.com/onsi/ginkgo/v2"
@@ -13,15 +13,15 @@ import (
 	"github.com/machinist-dev/machinist/test/simnode"
 )
 
-func config(contents string) *mcfgv1.MachineConfig {
+func fileConfig(contents string) *mcfgv1.MachineConfig {
 	return fixture.MachineConfig("50-a", "worker", fixture.File("/etc/a", contents))
 }
 
 func editConfig(contents string) {
 	GinkgoHelper()
-	stored, err := fixture.Read(cluster.Ctx, cluster.Client, config(""))
+	stored, err := fixture.Read(cluster.Ctx, cluster.Client, fileConfig(""))
 	Expect(err).NotTo(HaveOccurred())
-	stored.Spec = config(contents).Spec
+	stored.Spec = fileConfig(contents).Spec
 	Expect(cluster.Client.Update(cluster.Ctx, stored)).To(Succeed())
 }
 
@@ -34,9 +34,9 @@ var _ = Describe("status --wait", func() {
 			what   string
 			change func()
 		}{
-			{"an added config", func() { cluster.Create(config("one")) }},
+			{"an added config", func() { cluster.Create(fileConfig("one")) }},
 			{"an edited config", func() { editConfig("two") }},
-			{"a deleted config", func() { cluster.Delete(config("")) }},
+			{"a deleted config", func() { cluster.Delete(fileConfig("")) }},
 			{"a KubeletConfig", func() { cluster.Create(fixture.KubeletConfig("pods", `{"maxPods":200}`, "worker")) }},
 			{"a ContainerRuntimeConfig", func() {
 				cluster.Create(fixture.RuntimeConfig("log", mcfgv1.ContainerRuntimeConfiguration{LogLevel: "debug"}, "worker"))
@@ -48,12 +48,12 @@ var _ = Describe("status --wait", func() {
 			}},
 		} {
 			By(step.what)
-			manager.Stop()
+			poolManager.Stop()
 			step.change()
 			Expect(cluster.Pool("worker").Status).To(HaveCondition(mcfgv1.PoolUpdated, true))
 			s := status("worker --wait")
 			s.waits("pool worker  Rendering")
-			manager = cluster.StartManager()
+			poolManager = cluster.StartManager()
 			s.exits(0, "2/2 updated")
 
 			reached := cluster.Pool("worker").Status.Configuration.Name
@@ -64,14 +64,14 @@ var _ = Describe("status --wait", func() {
 	})
 
 	It("times out on a status that is older than the pool or its nodes", func() {
-		manager.Stop()
+		poolManager.Stop()
 		cluster.SetMaxUnavailable("worker", "2")
 		s := status("worker --wait")
 		s.waits("StatusBehind: The manager has not caught up")
-		manager = cluster.StartManager()
+		poolManager = cluster.StartManager()
 		s.exits(0)
 
-		manager.Stop()
+		poolManager.Stop()
 		cluster.SetReady("w2", corev1.ConditionFalse)
 		Expect(cluster.Pool("worker").Status).To(HaveCondition(mcfgv1.PoolUpdated, true))
 		Expect(status("worker --wait --timeout 2s").exits(1, "timed out after 2s")).NotTo(ContainSubstring("worker  Updated"))
@@ -87,21 +87,21 @@ var _ = Describe("status --wait", func() {
 		Eventually(cluster.Holders("worker")).Should(BeEmpty())
 
 		By("a retry, which is rolled back again")
-		manager.Stop()
+		poolManager.Stop()
 		first := cluster.Pool("worker").Status.Canary.HaltOf(bad).ID
 		run("machinist", "retry", "worker").exits(0)
 		s := status("worker --wait")
 		s.waits("RetryPending")
-		manager = cluster.StartManager()
+		poolManager = cluster.StartManager()
 		s.exits(1, "pool worker is halted")
 		Expect(cluster.Pool("worker").Status.Canary.HaltOf(bad).ID).NotTo(Equal(first))
 
 		By("a fix")
-		manager.Stop()
+		poolManager.Stop()
 		editConfig("fixed")
 		s = status("worker --wait")
 		s.waits("pool worker  Rendering")
-		manager = cluster.StartManager()
+		poolManager = cluster.StartManager()
 		Expect(s.exits(0)).To(ContainSubstring("2/2 updated"))
 		Expect(s.text()).NotTo(ContainSubstring("Halted"))
 	})
@@ -111,13 +111,13 @@ var _ = Describe("status --wait", func() {
 		cluster.Create(invalid)
 		status("worker --wait").exits(1, "worker  Invalid", "InvalidConfig", "50-a")
 
-		manager.Stop()
+		poolManager.Stop()
 		cluster.Delete(invalid)
 		Expect(status("worker").exits(0)).NotTo(ContainSubstring("Invalid"))
 	})
 
 	It("does not end on the word of a watch that lags", func() {
-		manager.Stop()
+		poolManager.Stop()
 		cluster.SetReady("w2", corev1.ConditionFalse)
 		s := status("worker --wait")
 		s.awaitWatches()
@@ -144,7 +144,7 @@ var _ = Describe("status --wait", func() {
 	It("gives 1 for a pool that does not exist, or is deleted", func() {
 		status("gpu --wait").exits(1, `there is no pool "gpu"; the pools are master, worker`)
 
-		manager.Stop()
+		poolManager.Stop()
 		cluster.Create(fixture.Pool("gpu"))
 		s := status("gpu --wait")
 		s.awaitWatches()

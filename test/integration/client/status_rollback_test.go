@@ -1,4 +1,4 @@
-package status_test
+package client_test
 
 import (
 	"net/http"

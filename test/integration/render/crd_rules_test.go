@@ -1,4 +1,4 @@
-package webhook_test
+package render_test
 
 import (
 	"fmt"
@@ -58,7 +58,7 @@ var _ = Describe("The CRDs' rules", func() {
 
 	It("refuse a maxUnavailable that no client could decode", func() {
 		cluster.Create(fixture.Pool("gpu"))
-		Expect(patch(fixture.Pool("gpu"), `{"spec":{"maxUnavailable":2147483648}}`)).To(MatchError(ContainSubstring("spec.maxUnavailable")))
+		Expect(tryPatch(fixture.Pool("gpu"), `{"spec":{"maxUnavailable":2147483648}}`)).To(MatchError(ContainSubstring("spec.maxUnavailable")))
 	})
 
 	It("judge selectors as the validator does", func() {
@@ -84,7 +84,7 @@ var _ = Describe("The CRDs' rules", func() {
 
 	It("see that a selector of empty parts is empty", func() {
 		cluster.Create(fixture.Pool("gpu"))
-		Expect(patch(fixture.Pool("gpu"), `{"spec":{"machineConfigSelector":{"matchLabels":{},"matchExpressions":[]}}}`)).
+		Expect(tryPatch(fixture.Pool("gpu"), `{"spec":{"machineConfigSelector":{"matchLabels":{},"matchExpressions":[]}}}`)).
 			To(MatchError(ContainSubstring("is empty")))
 	})
 
@@ -98,7 +98,7 @@ var _ = Describe("The CRDs' rules", func() {
 			Expect(agree(config, validate.MachineConfig(config), kernel)).To(Equal(refused))
 		}
 		cluster.Create(fixture.MachineConfig("kernel", "worker"))
-		Expect(patch(stored("kernel"), `{"spec":{"kernelType":""}}`)).To(Succeed())
+		Expect(tryPatch(stored("kernel"), `{"spec":{"kernelType":""}}`)).To(Succeed())
 	})
 
 	It("refuse a ControllerConfig that would never be read", func() {
@@ -110,18 +110,18 @@ var _ = Describe("The CRDs' rules", func() {
 		pool := fixture.Pool("gpu")
 		pool.Name = strings.Repeat("a", 212)
 		pool.Spec.NodeSelector, pool.Spec.MaxUnavailable = &metav1.LabelSelector{}, new(intstr.FromString("most"))
-		storeBeforeRules(pool)
+		storeBeforeRules(func() error { return cluster.Client.Create(cluster.Ctx, pool.DeepCopy()) })
 
 		cluster.Pause(pool.Name, true)
-		Expect(patch(pool, `{"metadata":{"labels":{"a":"b"}}}`)).To(Succeed())
+		Expect(tryPatch(pool, `{"metadata":{"labels":{"a":"b"}}}`)).To(Succeed())
 		pool.Status.MachineCount = 1
 		if ratchetsStatus() {
 			Expect(cluster.Client.Status().Update(cluster.Ctx, pool)).To(Succeed())
 		}
-		Expect(patch(pool, `{"spec":{"maxUnavailable":"all"}}`)).To(Satisfy(apierrors.IsInvalid))
-		Expect(patch(pool, `{"spec":{"maxUnavailable":2}}`)).To(Succeed())
+		Expect(tryPatch(pool, `{"spec":{"maxUnavailable":"all"}}`)).To(Satisfy(apierrors.IsInvalid))
+		Expect(tryPatch(pool, `{"spec":{"maxUnavailable":2}}`)).To(Succeed())
 
-		Expect(patch(pool, `{"spec":{"nodeSelector":{"matchLabels":{"a":"b"}}}}`)).To(Succeed())
+		Expect(tryPatch(pool, `{"spec":{"nodeSelector":{"matchLabels":{"a":"b"}}}}`)).To(Succeed())
 		pool.Status.MachineCount = 2
 		Expect(cluster.Client.Status().Update(cluster.Ctx, pool)).To(Succeed())
 		cluster.Delete(pool)
@@ -136,7 +136,8 @@ func ratchetsStatus() bool {
 	return version.MustParse(server.GitVersion).AtLeast(version.MajorMinor(1, 33))
 }
 
-func storeBeforeRules(pool *mcfgv1.MachineConfigPool) {
+// storeBeforeRules makes a write of a pool that today's CRD refuses.
+func storeBeforeRules(write func() error) {
 	GinkgoHelper()
 	crd := &apiextensionsv1.CustomResourceDefinition{}
 	Expect(cluster.Client.Get(cluster.Ctx, client.ObjectKey{Name: "machineconfigpools." + mcfgv1.GroupName}, crd)).To(Succeed())
@@ -144,7 +145,9 @@ func storeBeforeRules(pool *mcfgv1.MachineConfigPool) {
 	fixture.WithoutPoolRules(lax)
 
 	Expect(cluster.Client.Patch(cluster.Ctx, lax.DeepCopy(), client.MergeFrom(crd))).To(Succeed())
-	Eventually(func() error { return cluster.Client.Create(cluster.Ctx, pool.DeepCopy()) }).Should(Succeed())
+	Eventually(write).Should(Succeed())
 	Expect(cluster.Client.Patch(cluster.Ctx, crd, client.MergeFrom(lax))).To(Succeed())
-	Eventually(func() error { return cluster.Client.Create(cluster.Ctx, pool.DeepCopy(), client.DryRunAll) }).Should(Satisfy(apierrors.IsInvalid))
+	invalid := fixture.Pool("invalid")
+	invalid.Spec.NodeSelector = &metav1.LabelSelector{}
+	Eventually(func() error { return cluster.Client.Create(cluster.Ctx, invalid.DeepCopy(), client.DryRunAll) }).Should(Satisfy(apierrors.IsInvalid))
 }

@@ -1,4 +1,4 @@
-package webhook_test
+package render_test
 
 import (
 	"fmt"
@@ -42,8 +42,8 @@ var _ = Describe("A rendered config", func() {
 
 	It("cannot be edited, nor deleted while a pool or a node names it", func() {
 		serve(asManager())
-		Expect(patch(stored(target()), edit)).To(beDenied("cannot be changed in a rendered config", "pool worker"))
-		Expect(patch(stored(target()), `{"metadata":{"labels":{"a":"b"}}}`)).To(Succeed())
+		Expect(tryPatch(stored(target()), edit)).To(beDenied("cannot be changed in a rendered config", "pool worker"))
+		Expect(tryPatch(stored(target()), `{"metadata":{"labels":{"a":"b"}}}`)).To(Succeed())
 		Expect(tryDeleting(target())).To(And(Satisfy(apierrors.IsForbidden), beDenied(target()+" is in use by pool worker")))
 		Expect(cluster.Client.DeleteAllOf(cluster.Ctx, &mcfgv1.MachineConfig{}, client.MatchingLabels{"a": "b"})).To(beDenied("in use"))
 
@@ -101,7 +101,7 @@ var _ = Describe("A rendered config", func() {
 			Eventually(tryBroken).Should(Succeed())
 		})
 
-		out, err := kubectl("", "delete", "--timeout=90s", "crd", "machineconfigs."+mcfgv1.GroupName)
+		out, err := cluster.Exec("", harness.KubectlPath(), "delete", "--timeout=90s", "crd", "machineconfigs."+mcfgv1.GroupName)
 		Expect(err).NotTo(HaveOccurred(), out)
 	})
 
@@ -109,7 +109,7 @@ var _ = Describe("A rendered config", func() {
 		first := asManager().StartManager()
 		Eventually(target).ShouldNot(BeEmpty())
 		first.Stop()
-		Expect(patch(stored(target()), edit)).To(Succeed())
+		Expect(tryPatch(stored(target()), edit)).To(Succeed())
 		for i := range 12 {
 			cluster.Create(restored(fmt.Sprint(i)))
 		}

@@ -1,4 +1,4 @@
-package status_test
+package client_test
 
 import (
 	"net/http"
@@ -80,6 +80,7 @@ var _ = Describe("status", func() {
 	It("needs the viewer's role, and says what it is refused", func() {
 		role, err := fixture.UserRole("machinist-viewer")
 		Expect(err).NotTo(HaveOccurred())
+		role.Name = "viewer"
 		lister := role.DeepCopy()
 		lister.Name, lister.Rules[len(lister.Rules)-1].Verbs = "no-node-watch", []string{"list"}
 		for _, r := range []*rbacv1.ClusterRole{role, lister} {

@@ -1,20 +1,16 @@
-package nodestatus_test
+package client_test
 
 import (
 	"net/http"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	ctrl "sigs.k8s.io/controller-runtime"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/controller/nodestatus"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
 )
@@ -89,7 +85,7 @@ var _ = Describe("The pass over all nodes", func() {
 
 		manager.Intercept(nil)
 		Eventually(reportsByPool).Should(Equal(map[string]int{"worker": 6, "custom": 2}))
-		Expect(report("b1")().Spec.Pool.Name).To(Equal("custom"))
+		Expect(nodeReport("b1")().Spec.Pool.Name).To(Equal("custom"))
 	})
 
 	// The tries take a minute. With controller-runtime's own backoff they would take 164 s.
@@ -99,7 +95,7 @@ var _ = Describe("The pass over all nodes", func() {
 		Eventually(refused, 150*time.Second).Should(BeNumerically(">=", 16))
 
 		manager.Intercept(nil)
-		Eventually(report("a1")).Should(HaveField("Spec.Pool.Name", "custom"))
+		Eventually(nodeReport("a1")).Should(HaveField("Spec.Pool.Name", "custom"))
 	})
 
 	It("is made by each manager for itself", func() {
@@ -112,26 +108,5 @@ var _ = Describe("The pass over all nodes", func() {
 		selectRole("b")
 		Eventually(reportsByPool).Should(Equal(map[string]int{"worker": 6, "custom": 2}))
 		Expect(other.Errors()).To(BeEmpty())
-	})
-})
-
-var _ = Describe("A malformed request", func() {
-	It("is logged and dropped, and holds nothing up", func() {
-		var logs fixture.Logs
-		mgr, err := ctrl.NewManager(cluster.Config, ctrl.Options{
-			Scheme: fixture.Scheme(), Logger: logs.Logger(GinkgoWriter), Metrics: metricsserver.Options{BindAddress: "0"},
-		})
-		Expect(err).NotTo(HaveOccurred())
-		count, err := nodestatus.SetupWithMalformedRequests(mgr)
-		Expect(err).NotTo(HaveOccurred())
-		cluster.AddNodes("w", 1)
-		cluster.Go(mgr.Start)
-
-		complaints := func() []string {
-			return slices.DeleteFunc(logs.Errors(), func(line string) bool { return !strings.Contains(line, "malformed request") })
-		}
-		Eventually(complaints).Should(HaveLen(count))
-		Eventually(report("w1")).Should(HaveField("Status.Assessment", mcfgv1.AssessmentExcluded))
-		Consistently(complaints).Should(HaveLen(count))
 	})
 })

@@ -1,4 +1,4 @@
-package nodestatus_test
+package client_test
 
 import (
 	"time"
@@ -19,7 +19,7 @@ import (
 var _ = Describe("A MachineConfigNode", func() {
 	var manager *Manager
 	var first string
-	updated := read(mcfgv1.NodePhaseUpdated, mcfgv1.AssessmentCompleted)
+	updated := beInPhase(mcfgv1.NodePhaseUpdated, mcfgv1.AssessmentCompleted)
 	stopAt := func(phase machinistv1.Phase) { cluster.Annotate("w1", simnode.StopAt, string(phase)) }
 
 	BeforeEach(func() {
@@ -27,35 +27,35 @@ var _ = Describe("A MachineConfigNode", func() {
 		cluster.StartStandIn(simnode.StandIn{Trials: true})
 		manager = cluster.StartManager()
 		first = cluster.AwaitUpdated("worker", 2)
-		Eventually(report("w1")).Should(updated)
-		Eventually(report("w2")).Should(updated)
+		Eventually(nodeReport("w1")).Should(updated)
+		Eventually(nodeReport("w2")).Should(updated)
 	})
 
 	It("follows an update from the pause to its end, and events tell the story", func() {
 		cluster.Pause("worker", true)
 		target := cluster.Change("worker", "one")
-		Eventually(report("w1")).Should(And(
-			read(mcfgv1.NodePhasePaused, mcfgv1.AssessmentExcluded), have(mcfgv1.NodeConditionUpdated, metav1.ConditionFalse),
+		Eventually(nodeReport("w1")).Should(And(
+			beInPhase(mcfgv1.NodePhasePaused, mcfgv1.AssessmentExcluded), haveNodeCondition(mcfgv1.NodeConditionUpdated, metav1.ConditionFalse),
 			HaveField("Spec.ConfigVersion.Desired", target),
 			HaveField("Status.ConfigVersion", mcfgv1.NodeConfigVersion{Current: first, Desired: first}),
 		))
 
 		stopAt(machinistv1.PhaseRebooting)
 		cluster.Pause("worker", false)
-		Eventually(report("w1")).Should(And(
-			read(mcfgv1.NodePhaseRebooting, mcfgv1.AssessmentProgressing),
-			have(mcfgv1.StepDrained, metav1.ConditionTrue), have(mcfgv1.StepRebootedNode, metav1.ConditionUnknown),
+		Eventually(nodeReport("w1")).Should(And(
+			beInPhase(mcfgv1.NodePhaseRebooting, mcfgv1.AssessmentProgressing),
+			haveNodeCondition(mcfgv1.StepDrained, metav1.ConditionTrue), haveNodeCondition(mcfgv1.StepRebootedNode, metav1.ConditionUnknown),
 		))
-		Eventually(report("w2")).Should(And(
-			read(mcfgv1.NodePhasePending, mcfgv1.AssessmentOutdated), HaveField("Status.EstToComplete", BeNil())))
+		Eventually(nodeReport("w2")).Should(And(
+			beInPhase(mcfgv1.NodePhasePending, mcfgv1.AssessmentOutdated), HaveField("Status.EstToComplete", BeNil())))
 
 		stopAt(machinistv1.PhaseConfirming)
-		Eventually(report("w1")).Should(And(
-			read(mcfgv1.NodePhaseConfirming, mcfgv1.AssessmentProgressing), have(mcfgv1.StepRebootedNode, metav1.ConditionTrue)))
+		Eventually(nodeReport("w1")).Should(And(
+			beInPhase(mcfgv1.NodePhaseConfirming, mcfgv1.AssessmentProgressing), haveNodeCondition(mcfgv1.StepRebootedNode, metav1.ConditionTrue)))
 
 		stopAt("")
-		Eventually(report("w1")).Should(And(updated,
-			have(mcfgv1.NodeConditionUpdated, metav1.ConditionTrue), have(mcfgv1.StepRebootedNode, metav1.ConditionFalse),
+		Eventually(nodeReport("w1")).Should(And(updated,
+			haveNodeCondition(mcfgv1.NodeConditionUpdated, metav1.ConditionTrue), haveNodeCondition(mcfgv1.StepRebootedNode, metav1.ConditionFalse),
 			HaveField("Status.ConfigVersion", mcfgv1.NodeConfigVersion{Current: target, Desired: target}),
 		))
 		Eventually(cluster.Events("w1")).Should(ContainElements("UpdateStarted", "Rebooting", "Confirming", "Updated"))
@@ -91,9 +91,9 @@ var _ = Describe("A MachineConfigNode", func() {
 		stopAt(machinistv1.PhaseRebooting)
 		cluster.Change("worker", "one")
 
-		Eventually(report("w1")).Should(And(
-			read(mcfgv1.NodePhaseRebooting, mcfgv1.AssessmentProgressing), HaveField("Status.EstToComplete", Not(BeNil()))))
-		status, admitted := report("w1")().Status, cluster.Status("worker")().Slots[0].Since
+		Eventually(nodeReport("w1")).Should(And(
+			beInPhase(mcfgv1.NodePhaseRebooting, mcfgv1.AssessmentProgressing), HaveField("Status.EstToComplete", Not(BeNil()))))
+		status, admitted := nodeReport("w1")().Status, cluster.Status("worker")().Slots[0].Since
 		Expect(status.Since.Add(status.EstToComplete.Duration)).To(BeTemporally("==", admitted.Add(time.Hour)))
 	})
 
@@ -103,15 +103,15 @@ var _ = Describe("A MachineConfigNode", func() {
 		stopAt(machinistv1.PhaseConfirming)
 		cluster.Pause("worker", false)
 		// The halt then reaches w2's report by itself, with no change of the pool's spec.
-		Eventually(report("w2")).Should(read(mcfgv1.NodePhasePending, mcfgv1.AssessmentOutdated))
+		Eventually(nodeReport("w2")).Should(beInPhase(mcfgv1.NodePhasePending, mcfgv1.AssessmentOutdated))
 		awaitRest(manager)
 		stopAt("")
 
-		Eventually(report("w1")).Should(And(
-			read(mcfgv1.NodePhaseRolledBack, mcfgv1.AssessmentDegraded), have(mcfgv1.NodeConditionNodeDegraded, metav1.ConditionTrue),
+		Eventually(nodeReport("w1")).Should(And(
+			beInPhase(mcfgv1.NodePhaseRolledBack, mcfgv1.AssessmentDegraded), haveNodeCondition(mcfgv1.NodeConditionNodeDegraded, metav1.ConditionTrue),
 			HaveField("Status.Message", ContainSubstring(simnode.RollbackReason)),
 		))
-		Eventually(report("w2")).Should(HaveField("Status.Message", "The rollout is halted by a rollback on w1"))
+		Eventually(nodeReport("w2")).Should(HaveField("Status.Message", "The rollout is halted by a rollback on w1"))
 		Eventually(cluster.Events("w1")).Should(ContainElement("RolledBack"))
 		Expect(cluster.Status("worker")().Pace).To(BeZero())
 	})
@@ -124,8 +124,8 @@ var _ = Describe("A MachineConfigNode", func() {
 			metav1.SetMetaDataAnnotation(&config.ObjectMeta, mcfgv1.ReleaseImageVersionAnnotation, "4.2")
 			return cluster.Client.Update(cluster.Ctx, config)
 		}).Should(Succeed())
-		Eventually(report("w1")).Should(HaveField("Status.Version", "4.2"))
-		Eventually(report("w2")).Should(HaveField("Status.Version", "4.2"))
+		Eventually(nodeReport("w1")).Should(HaveField("Status.Version", "4.2"))
+		Eventually(nodeReport("w2")).Should(HaveField("Status.Version", "4.2"))
 	})
 
 	It("is written only on change, also by a new manager", func() {
@@ -137,38 +137,38 @@ var _ = Describe("A MachineConfigNode", func() {
 		cluster.SetMaxUnavailable("worker", "2")
 		cluster.SetReady("w2", corev1.ConditionFalse)
 
-		Eventually(report("w2")).Should(And(
-			read(mcfgv1.NodePhaseUpdated, mcfgv1.AssessmentUnavailable), have(mcfgv1.NodeConditionAvailable, metav1.ConditionFalse)))
+		Eventually(nodeReport("w2")).Should(And(
+			beInPhase(mcfgv1.NodePhaseUpdated, mcfgv1.AssessmentUnavailable), haveNodeCondition(mcfgv1.NodeConditionAvailable, metav1.ConditionFalse)))
 		awaitRest(next)
 		Expect(reportWrites(next)).To(HaveEach(HaveField("Name", "w2")))
 	})
 
 	It("is restored after an edit or a deletion", func() {
 		Eventually(func() error {
-			edited := report("w1")()
+			edited := nodeReport("w1")()
 			edited.Spec.Pool.Name = "other"
 			return cluster.Client.Update(cluster.Ctx, edited)
 		}).Should(Succeed())
-		cluster.Delete(report("w2")())
+		cluster.Delete(nodeReport("w2")())
 		Eventually(reportsByPool).Should(Equal(map[string]int{"worker": 2}))
-		Expect(report("w1")().Spec.Pool.Name).To(Equal("worker"))
+		Expect(nodeReport("w1")().Spec.Pool.Name).To(Equal("worker"))
 	})
 
 	It("goes with its node, also while no manager runs", func() {
-		Expect(report("w1")().OwnerReferences).To(ConsistOf(HaveField("UID", cluster.Node("w1").UID)))
+		Expect(nodeReport("w1")().OwnerReferences).To(ConsistOf(HaveField("UID", cluster.Node("w1").UID)))
 		cluster.Delete(cluster.Node("w1"))
-		Eventually(report("w1")).Should(HaveField("Name", ""))
+		Eventually(nodeReport("w1")).Should(HaveField("Name", ""))
 
 		manager.Stop()
 		cluster.Delete(cluster.Node("w2"))
 		cluster.StartManager()
-		Eventually(report("w2")).Should(HaveField("Name", ""))
+		Eventually(nodeReport("w2")).Should(HaveField("Name", ""))
 	})
 
 	It("has no phase for a node that two pools select", func() {
 		cluster.Create(fixture.Pool("gpu"), fixture.Pool("edge"), fixture.Node("both", "gpu", "edge"))
-		Eventually(report("both")).Should(And(
-			read("", mcfgv1.AssessmentExcluded), HaveField("Spec.Pool.Name", mcfgv1.NotYetSet),
+		Eventually(nodeReport("both")).Should(And(
+			beInPhase("", mcfgv1.AssessmentExcluded), HaveField("Spec.Pool.Name", mcfgv1.NotYetSet),
 			HaveField("Status.Message", ContainSubstring("edge, gpu")),
 		))
 	})

@@ -1,4 +1,4 @@
-package plan_test
+package client_test
 
 import (
 	"slices"
@@ -18,6 +18,7 @@ import (
 var _ = Describe("With real daemons on simulated hosts", func() {
 	var hosts map[string]*simhost.Host
 	BeforeEach(func() {
+		grantReader()
 		hosts = map[string]*simhost.Host{}
 		cluster.AddNodes("w", 3)
 		for _, name := range []string{"w1", "w2", "w3"} {
@@ -82,11 +83,11 @@ var _ = Describe("With real daemons on simulated hosts", func() {
 			manifests string
 			action    preview.Action
 		}{
-			{file("motd", "worker", "/etc/motd"), preview.None},
-			{file("sshd", "worker", "/etc/ssh/sshd_config.d/a.conf"), preview.Reload},
+			{fileYAML("motd", "worker", "/etc/motd"), preview.None},
+			{fileYAML("sshd", "worker", "/etc/ssh/sshd_config.d/a.conf"), preview.Reload},
 			{kubelet, preview.Restart},
-			{policy + file("app", "worker", "/etc/app/a"), preview.Drain},
-			{file("other", "worker", "/etc/other"), preview.Reboot},
+			{policy + fileYAML("app", "worker", "/etc/app/a"), preview.Drain},
+			{fileYAML("other", "worker", "/etc/other"), preview.Reboot},
 		} {
 			By(string(step.action))
 			report := plan(step.manifests)
@@ -97,14 +98,14 @@ var _ = Describe("With real daemons on simulated hosts", func() {
 		By("a deletion")
 		report := plan("", "--delete", "kubeletconfig/pods", "--delete", "motd")
 		Expect(report.Action).To(Equal(preview.Restart))
-		follow(report, func() { kubectl("", "delete", "kubeletconfig/pods", "machineconfig/motd") })
+		follow(report, func() { cluster.Kubectl("", "delete", "kubeletconfig/pods", "machineconfig/motd") })
 	})
 
 	It("each recipe rolls out, at the cost that its page gives", func() {
 		cluster.SetMaxUnavailable("worker", "3")
 		cluster.SetCanaries("worker", 0, 0)
-		kubectl("", "label", "node", "w2", "node-role.kubernetes.io/database=")
-		kubectl("", "label", "node", "w3", "node-role.kubernetes.io/gpu=")
+		cluster.Kubectl("", "label", "node", "w2", "node-role.kubernetes.io/database=")
+		cluster.Kubectl("", "label", "node", "w3", "node-role.kubernetes.io/gpu=")
 		for _, recipe := range []struct {
 			samples string
 			action  preview.Action
@@ -129,7 +130,7 @@ var _ = Describe("With real daemons on simulated hosts", func() {
 	})
 
 	It("the waves are those of the rollout, under a budget from the files", func() {
-		manifests := head + "kind: MachineConfigPool\nmetadata: {name: worker}\nspec: {maxUnavailable: 2}\n" + file("a", "worker", "/etc/a")
+		manifests := head + "kind: MachineConfigPool\nmetadata: {name: worker}\nspec: {maxUnavailable: 2}\n" + fileYAML("a", "worker", "/etc/a")
 		report := plan(manifests)
 		Expect(poolOf(report, "worker").Waves).To(Equal([]int{1, 2}))
 
@@ -164,7 +165,7 @@ var _ = Describe("With real daemons on simulated hosts", func() {
 	})
 
 	It("a new pool's plan is for the node that moves, and so is that of its deletion", func() {
-		manifests := file("driver", "gpu", "/etc/driver") + gpuPool
+		manifests := fileYAML("driver", "gpu", "/etc/driver") + gpuPool
 		report := plan(manifests)
 		Expect(poolOf(report, "gpu").Groups).To(ConsistOf(And(HaveField("Nodes", []string{"w3"}), HaveField("ForcedBy", []string{"/etc/driver"}))))
 		follow(report, func() { apply(manifests) })

@@ -1,16 +1,11 @@
-// This suite holds `machinist plan`, run with only the role that its manual gives,
-// against what kubectl, the manager and real daemons then do.
-package plan_test
+package client_test
 
 import (
 	"encoding/json"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"testing"
+	"sync"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -26,25 +21,7 @@ const (
 	head   = "---\napiVersion: machineconfiguration.openshift.io/v1\n"
 )
 
-var (
-	cluster    = harness.NewCluster()
-	kubeconfig string
-	granted    bool
-)
-
-func TestPlan(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Plan")
-}
-
-var _ = BeforeEach(func() {
-	kubeconfig = filepath.Join(GinkgoT().TempDir(), "kubeconfig")
-	Expect(os.WriteFile(kubeconfig, cluster.Kubeconfig, 0o600)).To(Succeed())
-	if !granted {
-		grant(reader, documentedRole())
-		granted = true
-	}
-})
+var grantReader = sync.OnceFunc(func() { grant(reader, documentedRole()) })
 
 func documentedRole() string {
 	return regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(harness.RepositoryFile("docs/guides/plan.md"))[1]
@@ -53,27 +30,18 @@ func documentedRole() string {
 // grant returns once the authorizer knows of the role.
 func grant(user, role string) {
 	GinkgoHelper()
-	kubectl(strings.Replace(role, "machinist-plan", user, 1), "apply", "-f", "-")
-	kubectl("", "create", "clusterrolebinding", user, "--clusterrole", user, "--user", user)
-	Eventually(func() string { _, _, err := machinist("", "--delete", "nothing", "--as", user); return err }).Should(ContainSubstring("has no object"))
-}
-
-func kubectl(input string, args ...string) {
-	GinkgoHelper()
-	cmd := exec.CommandContext(cluster.Ctx, filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"),
-		append([]string{"--kubeconfig", kubeconfig, "--cache-dir", filepath.Dir(kubeconfig)}, args...)...)
-	cmd.Stdin = strings.NewReader(input)
-	out, err := cmd.CombinedOutput()
-	Expect(err).NotTo(HaveOccurred(), string(out))
+	cluster.Kubectl(strings.Replace(role, "machinist-plan", user, 1), "apply", "-f", "-")
+	cluster.Kubectl("", "create", "clusterrolebinding", user, "--clusterrole", user, "--user", user)
+	Eventually(func() string { _, _, err := machinistPlan("", "--delete", "nothing", "--as", user); return err }).Should(ContainSubstring("has no object"))
 }
 
 func apply(manifests string, flags ...string) {
 	GinkgoHelper()
-	kubectl(manifests, append([]string{"apply", "--validate=false", "-f", "-"}, flags...)...)
+	cluster.Kubectl(manifests, append([]string{"apply", "--validate=false", "-f", "-"}, flags...)...)
 }
 
-func machinist(manifests string, flags ...string) (status int, stdout, stderr string) {
-	args := append([]string{"plan", "--kubeconfig", kubeconfig, "--as", reader}, flags...)
+func machinistPlan(manifests string, flags ...string) (status int, stdout, stderr string) {
+	args := append([]string{"plan", "--kubeconfig", cluster.KubeconfigFile(), "--as", reader}, flags...)
 	if manifests != "" {
 		args = append(args, "-f", "-")
 	}
@@ -84,7 +52,7 @@ func machinist(manifests string, flags ...string) (status int, stdout, stderr st
 
 func plan(manifests string, flags ...string) (report preview.Report) {
 	GinkgoHelper()
-	status, out, err := machinist(manifests, append(flags, "-o", "json")...)
+	status, out, err := machinistPlan(manifests, append(flags, "-o", "json")...)
 	Expect(status).To(BeZero(), err)
 	Expect(json.Unmarshal([]byte(out), &report)).To(Succeed())
 	return report
@@ -104,12 +72,12 @@ func awaitTargets(report preview.Report) {
 	}
 }
 
-func config(name, role, spec string) string {
+func configYAML(name, role, spec string) string {
 	return head + "kind: MachineConfig\nmetadata: {name: " + name + ", labels: {" + mcfgv1.RoleLabel + ": " + role + "}}\nspec: {" + spec + "}\n"
 }
 
-func file(name, role, path string) string {
-	return config(name, role, "config: {ignition: {version: 3.5.0}, storage: {files: [{path: "+path+", contents: {source: 'data:,%23'}}]}}")
+func fileYAML(name, role, path string) string {
+	return configYAML(name, role, "config: {ignition: {version: 3.5.0}, storage: {files: [{path: "+path+", contents: {source: 'data:,%23'}}]}}")
 }
 
 const gpuPool = head + `kind: MachineConfigPool

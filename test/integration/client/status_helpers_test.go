@@ -1,5 +1,4 @@
-// This suite runs `machinist status` against a real API server and manager.
-package status_test
+package client_test
 
 import (
 	"cmp"
@@ -13,7 +12,6 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
-	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -29,22 +27,15 @@ import (
 	"github.com/machinist-dev/machinist/test/simnode"
 )
 
-var (
-	cluster = harness.NewCluster()
-	manager *harness.Manager
-)
-
-func TestStatus(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Status")
-}
+// poolManager is the manager that startPool has started.
+var poolManager *harness.Manager
 
 // startPool leaves the pool worker updated, with the nodes w1 and w2.
 func startPool() {
 	GinkgoHelper()
 	cluster.AddNodes("w", 2)
 	cluster.StartStandIn(simnode.StandIn{Trials: true})
-	manager = cluster.StartManager()
+	poolManager = cluster.StartManager()
 	status("--wait").exits(0)
 }
 
