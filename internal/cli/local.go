@@ -40,7 +40,7 @@ func (l *local) guarded(ctx context.Context, p change.Plan) (_ *update.Engine, e
 	}
 	options := l.options()
 	options.StartGuard = l.installer.Start
-	if options.Terms, err = guard.NewTerms(ctx, l.host, l.confirmTimeout, l.policy); err != nil {
+	if options.RollbackSettings, err = guard.NewRollbackSettings(ctx, l.host, l.confirmTimeout, l.policy); err != nil {
 		return nil, err
 	}
 	return l.engine.With(options), l.installer.Install(ctx)
@@ -147,10 +147,10 @@ func (l *local) update(ctx context.Context, target update.Target) (committed boo
 		l.out.Linef("Trying again what was rolled back at %s: %s", last.Time.UTC().Format(time.RFC3339), last.Reason)
 	}
 	// To plan again would reboot at every run, if each boot edits a managed file.
-	if !l.offline && status.Trial != nil && status.Trial.Target.Name == target.Name {
+	if !l.offline && status.Trial != nil && status.Trial.Target.Is(target.Name) {
 		if err := l.engine.Commit(ctx); err == nil {
 			return true, nil
-		} else if !errors.Is(err, update.ErrOwed) {
+		} else if !errors.Is(err, update.ErrActionsPending) {
 			return false, fmt.Errorf("the update stays open; run the command again once this is mended, or apply another config: %w", err)
 		}
 	}
@@ -159,7 +159,7 @@ func (l *local) update(ctx context.Context, target update.Target) (committed boo
 		return false, err
 	}
 	// A run with nothing to do writes nothing, and keeps the pool that a daemon has recorded.
-	if !p.Empty() || len(p.Deferred)+len(p.Released) > 0 || status.Trial != nil || status.Current.Name != target.Name || target.Name == "" {
+	if !p.Empty() || len(p.Deferred)+len(p.Released) > 0 || status.Trial != nil || !status.Current.Is(target.Name) || target.Name == "" {
 		if err := l.write(ctx, target, p); err != nil {
 			return false, err
 		}
@@ -194,7 +194,7 @@ func (l *local) checkKept(ctx context.Context, target update.Target) error {
 	if status.Trial != nil {
 		has = status.Trial.Target
 	}
-	if last := status.Rollback; last != nil && last.Config == target.Name && has.Name != target.Name {
+	if last := status.Rollback; last != nil && last.Config == target.Name && !has.Is(target.Name) {
 		return fmt.Errorf("the change was rolled back before it could be committed: %s", last.Reason)
 	}
 	return nil

@@ -69,7 +69,7 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 	}
 	// No pass is made, to say otherwise, until the API server has answered.
 	if r.onTrial() {
-		r.tell(ctx, guard.Note{Waiting: unreachable})
+		r.tell(ctx, guard.Heartbeat{Waiting: unreachable})
 	}
 
 	mgr, err := newManager(config, opts)

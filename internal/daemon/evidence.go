@@ -40,9 +40,9 @@ type vigil struct {
 // weigh judges the trial that is in force.
 func (u *pass) weigh(ctx context.Context) (health.Verdict, error) {
 	trial := u.host.Trial
-	terms := trial.Terms
+	terms := trial.Settings
 	if terms == nil {
-		terms = &update.Terms{Baseline: health.Baseline{BootID: u.host.BootID}}
+		terms = &update.RollbackSettings{Baseline: health.Baseline{BootID: u.host.BootID}}
 	}
 	now, err := u.kubeletEvidence(ctx)
 	if err != nil {
@@ -53,7 +53,7 @@ func (u *pass) weigh(ctx context.Context) (health.Verdict, error) {
 		return health.Verdict{Reason: lacking}, nil
 	}
 
-	now.Late = max(guard.Spent(u.machine, terms), time.Since(u.vigil.began)) > terms.Timeout/2
+	now.Late = max(guard.Elapsed(u.machine, terms), time.Since(u.vigil.began)) > terms.Timeout/2
 	if now.Units, err = systemd.Show(ctx, u.machine, trial.Units...); err != nil {
 		return health.Verdict{}, failuref("looking at the config's units: %w", err)
 	}

@@ -47,10 +47,10 @@ func (u *pass) routeTo(ctx context.Context, target update.Target) (route, error)
 		return route{}, err
 	}
 	drifts := driftPolicy(rollout.Drift)
-	options := update.Options{Policy: change.NewPolicy(disruption.Spec.NodeDisruptionPolicy), Leaves: drifts.Ignores}
+	options := update.Options{Policy: change.NewPolicy(disruption.Spec.NodeDisruptionPolicy), IgnoreDrift: drifts.Ignores}
 	if target.Name == u.host.Current.Name && u.host.Trial == nil {
 		// Staying put, as after a revert, is no occasion to reboot for drift that is only reported.
-		options.Leaves = drifts.Spares
+		options.IgnoreDrift = drifts.Spares
 	}
 	return route{
 		target: target, policies: policies{disruption: disruption.Spec.NodeDisruptionPolicy, rollout: rollout},

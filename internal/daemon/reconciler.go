@@ -85,17 +85,17 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	case apierrors.IsConflict(err):
 		return result, err
 	case hostFailed:
-		r.tell(ctx, guard.Note{Waiting: err.Error()})
+		r.tell(ctx, guard.Heartbeat{Waiting: err.Error()})
 		return result, err
 	case err != nil:
 		logf.FromContext(ctx).Error(err, "Cannot follow the trial")
-		r.tell(ctx, guard.Note{Waiting: fmt.Sprintf("%s: %v", unreachable, err)})
+		r.tell(ctx, guard.Heartbeat{Waiting: fmt.Sprintf("%s: %v", unreachable, err)})
 		return poll, nil
 	case u.report == nil:
-		r.tell(ctx, guard.Note{Waiting: "the Node is deleted or excluded"})
+		r.tell(ctx, guard.Heartbeat{Waiting: "the Node is deleted or excluded"})
 		return poll, nil
 	}
-	r.tell(ctx, guard.Note{
+	r.tell(ctx, guard.Heartbeat{
 		Waiting:  cmp.Or(u.waiting, fmt.Sprintf("the node is in phase %q", u.report.Phase)),
 		CanDrain: readyBoot(u.report.object) == u.host.BootID,
 	})
@@ -110,8 +110,8 @@ func (r *reconciler) onTrial() bool {
 	return err == nil && status.Trial != nil
 }
 
-func (r *reconciler) tell(ctx context.Context, note guard.Note) {
-	if err := guard.Tell(r.machine, note); err != nil {
+func (r *reconciler) tell(ctx context.Context, note guard.Heartbeat) {
+	if err := guard.SendHeartbeat(r.machine, note); err != nil {
 		logf.FromContext(ctx).Error(err, "Cannot leave a note for the guard")
 	}
 }
@@ -135,7 +135,7 @@ func (u *pass) run(ctx context.Context, key client.ObjectKey) (ctrl.Result, erro
 	switch {
 	case err == nil:
 		return ctrl.Result{RequeueAfter: u.recheck}, nil
-	case errors.Is(err, update.ErrOvertaken):
+	case errors.Is(err, update.ErrConflict):
 		return ctrl.Result{RequeueAfter: u.poll}, nil // The guard has acted.
 	case errors.Is(err, update.ErrPlanOutdated):
 		return ctrl.Result{}, err // The next pass plans again, and drains if it must.

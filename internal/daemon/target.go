@@ -55,7 +55,7 @@ func (u *pass) prepare(ctx context.Context) (way route, err error) {
 
 func (u *pass) fetch(ctx context.Context, name string) (update.Target, error) {
 	// The host keeps its last good config, so the way back survives any deletion.
-	if name == u.host.Current.Name {
+	if u.host.Current.Is(name) || (name == u.host.Current.Name && name != u.report.Desired) {
 		return u.host.Current, nil
 	}
 	config := &mcfgv1.MachineConfig{}

@@ -19,7 +19,7 @@ import (
 
 // guarded returns the route's engine with the terms of the trial that it is about to open.
 func (u *pass) guarded(ctx context.Context, way route) (*update.Engine, error) {
-	terms, err := guard.NewTerms(ctx, u.machine, way.policies.confirmTimeout(), way.policies.disruption)
+	terms, err := guard.NewRollbackSettings(ctx, u.machine, way.policies.confirmTimeout(), way.policies.disruption)
 	if err != nil {
 		return nil, failuref("%w", err)
 	}
@@ -30,14 +30,14 @@ func (u *pass) guarded(ctx context.Context, way route) (*update.Engine, error) {
 	terms.Attempt = u.report.Order()
 	terms.Baseline.Heartbeat = health.Heartbeat(u.report.object)
 	terms.Baseline.Pods = health.ReadyPods(pods, u.manifestsAmong(way.changes.Changes), u.host.BootID)
-	if open := u.host.Trial; open != nil && open.Terms != nil {
-		terms.Baseline = terms.Baseline.After(open.Terms.Baseline)
+	if open := u.host.Trial; open != nil && open.Settings != nil {
+		terms.Baseline = terms.Baseline.After(open.Settings.Baseline)
 	}
 
 	options := way.options
-	options.Terms = terms
+	options.RollbackSettings = terms
 	options.StartGuard = func(ctx context.Context) error {
-		u.tell(ctx, guard.Note{Waiting: "the change is still being put into force"})
+		u.tell(ctx, guard.Heartbeat{Waiting: "the change is still being put into force"})
 		return u.unlessGoingBack(ctx, way, u.installer.Start(ctx))
 	}
 	return u.engine.With(options), nil

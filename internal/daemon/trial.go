@@ -20,7 +20,7 @@ const rebootInterval = 30 * time.Second
 // revocable reports whether the open trial would be rolled back if it failed.
 func (u *pass) revocable() bool {
 	trial := u.host.Trial
-	return trial != nil && trial.Terms != nil && !trial.LastGood
+	return trial != nil && trial.Settings != nil && !trial.LastGood
 }
 
 // finish takes the open trial to its end, and gives the node back.
@@ -41,7 +41,7 @@ func (u *pass) finish(ctx context.Context) error {
 // reapply makes up for a change that the boot has lost, as a staged deployment
 // is lost in a power cut. It does so once per order, or it could reboot for ever.
 func (u *pass) reapply(ctx context.Context, cause error) error {
-	spent := errors.Is(cause, update.ErrTrialBootSpent)
+	spent := errors.Is(cause, update.ErrTrialBootUsed)
 	if !spent && u.report.object.Annotations[machinistv1.ReappliedAnnotation] != u.report.Order() {
 		if way, err := u.prepare(ctx); err != nil {
 			return errors.Join(cause, err)
@@ -62,7 +62,7 @@ func (u *pass) reapply(ctx context.Context, cause error) error {
 // settle activates, confirms and commits the open trial, or else its rollback.
 func (u *pass) settle(ctx context.Context) (committed bool, err error) {
 	var failed string
-	if !u.host.Trial.Condemned {
+	if u.host.Trial.Stage != update.RollbackPending {
 		var inForce bool
 		if inForce, failed, err = u.activate(ctx); inForce {
 			committed, failed, err = u.confirm(ctx)
@@ -80,17 +80,17 @@ func (u *pass) settle(ctx context.Context) (committed bool, err error) {
 // activate puts the trial into force, or sets that going, or says why it has failed.
 func (u *pass) activate(ctx context.Context) (inForce bool, failed string, err error) {
 	trial := u.host.Trial
-	if !trial.Owing {
+	if trial.Stage == update.Confirming {
 		return true, "", nil
 	}
 	// The way back may need a drain that the way there did not, and someone may
 	// have uncordoned the node since it was drained.
-	if trial.DrainOwed && !u.report.Drained() && u.report.Phase != machinistv1.PhaseRebooting {
+	if trial.Pending.NeedsDrain() && !u.report.Drained() && u.report.Phase != machinistv1.PhaseRebooting {
 		return false, "", u.report.requestDrain(ctx)
 	}
-	if trial.RebootOwed && u.report.Hold != "" {
+	if trial.Stage == update.Rebooting && u.report.Hold != "" {
 		return false, "", nil
-	} else if trial.RebootOwed {
+	} else if trial.Stage == update.Rebooting {
 		if err := u.enterReboot(ctx); err != nil {
 			return false, "", err
 		}
@@ -104,7 +104,7 @@ func (u *pass) activate(ctx context.Context) (inForce bool, failed string, err e
 	case err == nil:
 		// Whatever the Node said before this moment proves nothing.
 		return true, "", u.readHost(ctx)
-	case u.revocable() && !trial.RebootOwed && ctx.Err() == nil:
+	case u.revocable() && trial.Stage != update.Rebooting && ctx.Err() == nil:
 		return false, err.Error(), nil
 	default:
 		return false, "", failuref("activating %s: %w", trial.Target.Name, err)
@@ -113,7 +113,7 @@ func (u *pass) activate(ctx context.Context) (inForce bool, failed string, err e
 
 // confirm commits the trial if the evidence allows, or says why it has failed.
 func (u *pass) confirm(ctx context.Context) (committed bool, failed string, err error) {
-	if u.host.Trial.Terms != nil {
+	if u.host.Trial.Settings != nil {
 		u.report.note(machinistv1.OutcomeAnnotation, string(machinistv1.OutcomeApplied))
 	}
 	if u.vigil.serial != u.host.Serial {
@@ -139,9 +139,9 @@ func (u *pass) confirm(ctx context.Context) (committed bool, failed string, err 
 			err = u.commit(ctx)
 		}
 		return err == nil, "", err
-	case u.revocable() && time.Since(u.vigil.began) > u.host.Trial.Terms.Timeout:
+	case u.revocable() && time.Since(u.vigil.began) > u.host.Trial.Settings.Timeout:
 		// The guard would have been first, so it has been stopped, or the host has no systemd.
-		return false, fmt.Sprintf("not confirmed within %v: %s", u.host.Trial.Terms.Timeout, verdict.Reason), nil
+		return false, fmt.Sprintf("not confirmed within %v: %s", u.host.Trial.Settings.Timeout, verdict.Reason), nil
 	default:
 		return false, "", u.report.awaitProof(ctx, verdict.Reason)
 	}
@@ -151,7 +151,7 @@ func (u *pass) confirm(ctx context.Context) (committed bool, failed string, err 
 // drags on. Otherwise the guard would take it for a bad one. A trial that is being
 // reverted is left open, so that the revert stays a return to the last good config.
 func (u *pass) mindSuperseded(ctx context.Context, next route) error {
-	if !u.revocable() || u.host.Trial.Owing || next.target.Name == u.host.Current.Name {
+	if !u.revocable() || u.host.Trial.Stage != update.Confirming || next.target.Name == u.host.Current.Name {
 		return nil
 	}
 	if u.vigil.serial != u.host.Serial {

@@ -56,9 +56,9 @@ func firstStep(n protocol.Node, host update.Status) step {
 	switch {
 	case !n.Announced():
 		return resting
-	case host.Trial != nil && (host.Trial.Target.Name == goal || host.Trial.Condemned || (host.Trial.LastGood && barred(n, host))):
+	case host.Trial != nil && (host.Trial.Target.Name == goal || host.Trial.Stage == update.RollbackPending || (host.Trial.LastGood && barred(n, host))):
 		return settle
-	case host.Trial != nil && host.Trial.RebootOwed && n.Phase == machinistv1.PhaseRebooting:
+	case host.Trial != nil && host.Trial.Stage == update.Rebooting && n.Phase == machinistv1.PhaseRebooting:
 		// The host may be going down already. Turning back now could report
 		// Done, and free the slot, just as the node leaves.
 		return settle
@@ -69,7 +69,7 @@ func firstStep(n protocol.Node, host update.Status) step {
 	case !n.MidUpdate() && (!n.Failed() || n.Answered()):
 		// Neither drift nor a fault that met an idle node is a licence to start.
 		return resting
-	case host.Current.Name == goal && staysPut(n):
+	case host.Current.Is(goal) && staysPut(n):
 		return conclude
 	default:
 		return start
@@ -93,7 +93,7 @@ func goalOf(n protocol.Node, host update.Status) string {
 		return host.Current.Name
 	}
 	// `machinist apply` leaves its trial to the daemon, and no order may ever have come.
-	if t := host.Trial; n.Desired == "" && t != nil && (t.Terms == nil || t.Terms.Attempt == "") {
+	if t := host.Trial; n.Desired == "" && t != nil && (t.Settings == nil || t.Settings.Attempt == "") {
 		return t.Target.Name
 	}
 	return cmp.Or(n.Desired, host.Current.Name)
@@ -121,7 +121,7 @@ func (u *pass) advance(ctx context.Context) error {
 	switch {
 	case u.host.Trial == nil && u.goingDown():
 		return u.reboot(ctx)
-	case u.report.Hold != "" && (step == start || u.rebootWanted() || (u.host.Trial != nil && u.host.Trial.RebootOwed)):
+	case u.report.Hold != "" && (step == start || u.rebootWanted() || (u.host.Trial != nil && u.host.Trial.Stage == update.Rebooting)):
 		return nil // The node is somebody else's, who may be flashing its firmware.
 	}
 	switch step {
@@ -146,7 +146,7 @@ func (u *pass) readHost(ctx context.Context) (err error) {
 		return failuref("looking whether the host needs a reboot: %w", err)
 	}
 	u.report.standing = annotations{machinistv1.TrialAnnotation: ""}
-	if t := u.host.Trial; t != nil && t.Terms != nil && (t.Owing || !t.LastGood) {
+	if t := u.host.Trial; t != nil && t.Settings != nil && (t.Stage != update.Confirming || !t.LastGood) {
 		u.report.standing[machinistv1.TrialAnnotation] = cmp.Or(t.Target.Name, "none")
 	}
 	u.noteRebootRequired(required)

@@ -27,7 +27,7 @@ func (a accounts) plan(ctx context.Context, in planInput, out *change.Plan) (ste
 	}
 	update, err := users.Plan(ctx, a.host, users.Request{
 		Config: in.config.Ignition, Record: in.records.Accounts, Paths: in.records.Paths,
-		Leaves: in.Leaves, Now: time.Now(), Offline: in.Offline, PackagesAhead: in.ahead.Packages,
+		Leaves: in.IgnoreDrift, Now: time.Now(), Offline: in.Offline, PackagesAhead: in.ahead.Packages,
 		CheckHome: func(dir string) error {
 			// A home may be wherever a config could put a directory.
 			tree, err := change.NewTree(disk{a.host, in.store}, nil)

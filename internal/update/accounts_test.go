@@ -236,7 +236,7 @@ var _ = Describe("Accounts", func() {
 			m.update(target)
 			m.acctReplace("/etc/passwd", "alice:x:1001:1001::/home/alice", "bob:x:1005:1005::/home/bob")
 			Expect(m.acctDrifts()).To(ConsistOf(change.Drift{Path: "/etc/passwd", Problem: "user alice is missing"}))
-			Expect(m.With(Options{Leaves: func(string) bool { return true }}).Plan(m.ctx, target)).To(HaveField("Settings", BeEmpty()))
+			Expect(m.With(Options{IgnoreDrift: func(string) bool { return true }}).Plan(m.ctx, target)).To(HaveField("Settings", BeEmpty()))
 			m.update(target)
 			Expect(m.read("/etc/passwd")).To(ContainSubstring("alice:x:1001:1001:"))
 		})
@@ -314,7 +314,7 @@ var _ = Describe("Accounts", func() {
 			edit()
 			Expect(m.acctDrifts()).To(ConsistOf(And(HaveField("Path", name), HaveField("Problem", ContainSubstring(problem)))))
 
-			sparing := m.With(Options{Leaves: func(path string) bool { return path == name }})
+			sparing := m.With(Options{IgnoreDrift: func(path string) bool { return path == name }})
 			Expect(sparing.Plan(m.ctx, changed)).To(HaveField("Settings", BeEmpty()))
 			m.update(changed)
 			Expect(m.snapshot()).To(Equal(whole))

@@ -12,14 +12,14 @@ import (
 
 // Activate carries out what the trial still owes, and reports whether the host
 // is now going down. It can be repeated: an action is struck off only once it is
-// done, and a reboot stays owed until the boot ID changes, whatever became of
+// done, and a reboot stays pending until the boot ID changes, whatever became of
 // the command that asked for it.
 func (e *Engine) Activate(ctx context.Context) (rebooting bool, err error) {
 	err = e.locked(ctx, func(s *session) error {
 		services := &systemd.Activator{Host: e.host}
-		for owed := s.owed(); len(owed) > 0; owed = owed[1:] {
+		for pending := s.pendingActions(); len(pending) > 0; pending = pending[1:] {
 			var err error
-			switch owed[0].Type {
+			switch pending[0].Type {
 			case change.Reboot:
 				err := systemd.Reboot(ctx, e.host)
 				rebooting = err == nil
@@ -29,14 +29,14 @@ func (e *Engine) Activate(ctx context.Context) (rebooting bool, err error) {
 				err = e.host.RefreshTrust(ctx)
 			case change.ResetKubelet:
 				kubelet.Stop(ctx, e.host)
-				err = kubelet.RemoveCheckpoints(e.host, owed[0].Name)
+				err = kubelet.RemoveCheckpoints(e.host, pending[0].Name)
 			default:
-				err = services.Run(ctx, owed[0])
+				err = services.Run(ctx, pending[0])
 			}
 			if err != nil {
-				return errors.Join(fmt.Errorf("cannot %s: %w", owed[0], err), s.escalate(ctx, owed))
+				return errors.Join(fmt.Errorf("cannot %s: %w", pending[0], err), s.escalate(ctx, pending))
 			}
-			s.state.Trial.Owed, s.state.Trial.BootID = owed[1:], s.bootID
+			s.state.Trial.Pending, s.state.Trial.BootID = pending[1:], s.bootID
 			if err := s.store.save(s.state); err != nil {
 				return err
 			}
@@ -49,12 +49,12 @@ func (e *Engine) Activate(ctx context.Context) (rebooting bool, err error) {
 // escalate makes a reboot of an action that has failed on the way back to the
 // last good config, or under the force file. A service that is broken for
 // reasons of its own would otherwise hold the node for ever.
-func (s *session) escalate(ctx context.Context, owed change.Actions) error {
+func (s *session) escalate(ctx context.Context, pending change.Actions) error {
 	forced, err := s.isForced()
-	if err != nil || errors.Is(ctx.Err(), context.Canceled) || owed[0].Type == change.RefreshTrust || (!forced && !s.state.Trial.Returning) {
+	if err != nil || errors.Is(ctx.Err(), context.Canceled) || pending[0].Type == change.RefreshTrust || (!forced && !s.state.Trial.Returning) {
 		return err
 	}
-	s.state.Trial = s.owing(change.Action{Type: change.Reboot})
+	s.state.Trial = s.trialWith(change.Action{Type: change.Reboot})
 	if err := s.store.save(s.state); err != nil || !forced {
 		return err
 	}

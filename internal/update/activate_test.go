@@ -22,7 +22,7 @@ var _ = It("leaves the enabling of a unit that an offline root lacks for later, 
 	Expect(m.planFor(target).Deferred).To(ConsistOf("enable later.service, once the host has it"))
 	Expect(m.open(target)).To(Succeed())
 	Expect(m.read("/etc/motd")).To(Equal("a"))
-	Expect(m.status().Current.Name).To(Equal("a-incomplete"))
+	Expect(m.status().Current).To(And(HaveField("Name", "a"), HaveField("Incomplete", true)))
 })
 
 var _ = Describe("An update under the built-in policy", func() {
@@ -55,7 +55,7 @@ var _ = Describe("An update under the built-in policy", func() {
 		m.FailCommand(restartChrony, errors.New("exit status 1"))
 		Expect(m.open(config("bad", file(chrony, "bad")))).To(Succeed())
 		Expect(m.finish()).To(MatchError(ContainSubstring("cannot restart chrony.service")))
-		Expect(m.Commit(m.ctx)).To(MatchError(ErrOwed))
+		Expect(m.Commit(m.ctx)).To(MatchError(ErrActionsPending))
 
 		m.Heal()
 		m.update(Target{})
@@ -67,12 +67,12 @@ var _ = Describe("An update under the built-in policy", func() {
 		m.FailCommand(restartChrony, errors.New("exit status 1"))
 		Expect(m.open(config("a", file(chrony, "a")))).To(Succeed())
 		Expect(m.finish()).NotTo(Succeed())
-		Expect(m.status().Trial.RebootOwed).To(BeFalse())
+		Expect(m.status().Trial.Stage).To(Equal(Activating))
 
 		wayOut()
 		Expect(m.finish()).NotTo(Succeed())
 		Expect(m.Commands()).NotTo(ContainElement("systemctl reboot"), "the node has not been drained")
-		Expect(m.status().Trial.RebootOwed).To(BeTrue())
+		Expect(m.status().Trial.Stage).To(Equal(Rebooting))
 		Expect(m.finish()).To(Succeed())
 		Expect(m.status().Current.Name).To(Equal(reached))
 		Expect(m.Path(change.ForceFile)).NotTo(BeAnExistingFile())
@@ -146,7 +146,7 @@ var _ = Describe("An update under the built-in policy", func() {
 	It("leaves the drift that it is told to, until the config wants something new there", func() {
 		m.update(config("a", file("/etc/motd", "a")))
 		m.write("/etc/motd", "edited", 0o644)
-		m.Engine = m.With(Options{Policy: options.Policy, Leaves: func(name string) bool { return name == "/etc/motd" }})
+		m.Engine = m.With(Options{Policy: options.Policy, IgnoreDrift: func(name string) bool { return name == "/etc/motd" }})
 
 		m.update(config("b", file("/etc/motd", "a"), file(sshd, "b")))
 		Expect(m.read("/etc/motd")).To(Equal("edited"))
@@ -159,7 +159,7 @@ var _ = Describe("An update under the built-in policy", func() {
 		m.update(target)
 		m.write("/etc/motd", "edited", 0o644)
 		m.write(change.ForceFile, "", 0o644)
-		m.Engine = m.With(Options{Policy: options.Policy, Leaves: func(string) bool { return true }})
+		m.Engine = m.With(Options{Policy: options.Policy, IgnoreDrift: func(string) bool { return true }})
 
 		m.update(target)
 		Expect(m.read("/etc/motd")).To(Equal("a"))

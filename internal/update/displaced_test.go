@@ -52,7 +52,7 @@ var _ = Describe("What others have written", func() {
 	)
 
 	It("is kept by a rollback", func() {
-		m.Engine = m.With(Options{Terms: &Terms{ID: "1"}})
+		m.Engine = m.With(Options{RollbackSettings: &RollbackSettings{ID: "1"}})
 		Expect(m.open(ours)).To(Succeed())
 		m.write(conf, "theirs", 0o644)
 		Expect(m.RollBack(m.ctx, Failure{Reason: "bad"})).To(Succeed())

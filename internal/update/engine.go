@@ -2,7 +2,7 @@
 // its disk. It needs nothing from a cluster.
 //
 //	         Apply                Activate                  Commit
-//	current ───────► trial, owing ────────► trial, in force ──────► current
+//	current ───────► trial, pending ──────► trial, in force ──────► current
 //
 // RollBack replaces a trial by one of the current config, which goes the same way.
 // A crash inside Apply is undone from a journal. Every other step is one atomic
@@ -34,6 +34,17 @@ type Target struct {
 	Name string                   `json:"name,omitempty"`
 	Pool Pool                     `json:"pool,omitzero"`
 	Spec mcfgv1.MachineConfigSpec `json:"spec,omitzero"`
+	// Incomplete says that the host has only a part of the named config: a rollback
+	// had to leave out packages or the OS image, or an offline root had work that
+	// needs a running host. The next update to the named config does the rest.
+	Incomplete bool `json:"incomplete,omitempty"`
+}
+
+// Is reports whether the target is the whole of the named config.
+func (t Target) Is(name string) bool { return t.Name == name && !t.Incomplete }
+
+func (t Target) sameAs(other Target) bool {
+	return t.Name == other.Name && t.Incomplete == other.Incomplete
 }
 
 // Status is what a host knows about itself.
@@ -67,21 +78,21 @@ type Engine struct {
 type Options struct {
 	// Policy says what changes cost.
 	Policy change.Policy
-	// Leaves picks the managed paths whose drift is not to be put right, as long
-	// as the target wants nothing new of them. It may be nil.
-	Leaves func(path string) bool
+	// IgnoreDrift picks the managed paths whose drift is not repaired, as long as
+	// the target does not change them. It may be nil.
+	IgnoreDrift func(path string) bool
 	// Offline is for a root that is not running. No command is run, Apply commits
 	// at once, and the plan's actions are left to the caller.
 	Offline bool
 	// Reboot adds one to the plan, whatever the changes cost.
 	Reboot bool
-	// Terms, if set, put the trial that Apply opens under the guard.
-	Terms *Terms
-	// StartGuard goes with Terms. Apply calls it once its intent is on the disk,
+	// RollbackSettings, if set, put the trial that Apply opens under the guard.
+	RollbackSettings *RollbackSettings
+	// StartGuard goes with RollbackSettings. Apply calls it once its intent is on the disk,
 	// before it changes anything.
 	StartGuard func(context.Context) error
-	// Patience, unless zero, is how long to wait for the lock before ErrBusy.
-	Patience time.Duration
+	// LockTimeout, unless zero, is how long to wait for the lock before ErrBusy.
+	LockTimeout time.Duration
 }
 
 // New returns the engine of a host.
@@ -97,7 +108,7 @@ func (e *Engine) With(options Options) *Engine {
 }
 
 // Expecting returns an engine for acting on what a status showed. It fails with
-// ErrOvertaken if the host has had an update since, a rollback for one.
+// ErrConflict if the host has had an update since, a rollback for one.
 func (e *Engine) Expecting(status Status) *Engine {
 	next := *e
 	next.expected = &status.Serial
@@ -121,7 +132,7 @@ func (e *Engine) Status(ctx context.Context) (Status, error) {
 }
 
 // Plan works out what it takes to reach a target from the disk as it is, and
-// adds what an open trial still owes. What the host cannot do is a
+// adds what an open trial has pending. What the host cannot do is a
 // *change.RefusedError.
 func (e *Engine) Plan(ctx context.Context, target Target) (change.Plan, error) {
 	var p change.Plan
@@ -161,13 +172,17 @@ func (e *Engine) Download(ctx context.Context, target Target) error {
 
 // Apply puts a target on the disk and opens a trial of it, in place of any that
 // is open. It plans again under the lock: prepared only says how much disruption
-// the caller is ready for. If Apply fails, the host is as it was.
+// the caller is ready for. If Apply fails, the host is as it was. If it keeps
+// failing for one order, it records the target as rolled back.
 func (e *Engine) Apply(ctx context.Context, target Target, prepared change.Plan) error {
 	return e.withStore(ctx, target, prepared, func(s *session) error {
 		t, err := s.beginWithin(ctx, target, prepared)
 		if err != nil {
 			return err
 		}
-		return t.run(ctx)
+		if err = t.run(ctx); err != nil {
+			return errors.Join(err, t.countFailure(ctx, err))
+		}
+		return nil
 	})
 }

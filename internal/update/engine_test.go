@@ -33,12 +33,12 @@ var _ = Describe("An update", func() {
 		m.update(a)
 		Expect(m.open(b)).To(Succeed())
 		Expect(m.status()).To(Equal(Status{
-			Current: a, Trial: &Trial{Target: b, NeedsDrain: true, Owing: true, DrainOwed: true, RebootOwed: true},
+			Current: a, Trial: &Trial{Target: b, NeedsDrain: true, Stage: Rebooting, Pending: change.Actions{{Type: change.Reboot}}},
 			BootID: m.BootID(), Serial: 2,
 		}))
 		for range 2 {
 			Expect(m.Activate(m.ctx)).To(BeTrue())
-			Expect(m.Commit(m.ctx)).To(MatchError(ErrOwed))
+			Expect(m.Commit(m.ctx)).To(MatchError(ErrActionsPending))
 			Expect(m.planFor(b).NeedsReboot()).To(BeTrue())
 		}
 		Expect(m.RebootRequested()).To(Receive())
@@ -58,7 +58,7 @@ var _ = Describe("An update", func() {
 		renamed := a
 		renamed.Name = "renamed"
 		Expect(m.open(renamed)).To(Succeed())
-		Expect(m.status().Trial).To(Equal(&Trial{Target: renamed, NeedsDrain: true, Owing: true, DrainOwed: true, RebootOwed: true}))
+		Expect(m.status().Trial).To(Equal(&Trial{Target: renamed, NeedsDrain: true, Stage: Rebooting, Pending: change.Actions{{Type: change.Reboot}}}))
 		Expect(m.status().Current).To(BeZero())
 	})
 
@@ -85,7 +85,7 @@ var _ = Describe("An update", func() {
 		Expect(m.open(a)).To(Succeed())
 		m.FailCommand("systemctl reboot", errors.New("signal: terminated"))
 		Expect(m.Activate(m.ctx)).Error().To(MatchError(ContainSubstring("signal: terminated")))
-		Expect(m.status().Trial.RebootOwed).To(BeTrue())
+		Expect(m.status().Trial.Stage).To(Equal(Rebooting))
 		Expect(m.Boot()).To(Succeed())
 		Expect(m.Commit(m.ctx)).To(Succeed())
 	})
@@ -116,7 +116,7 @@ var _ = Describe("An update", func() {
 			Expect(m.Activate(m.ctx)).Error().To(HaveOccurred())
 			m.Heal()
 			Expect(m.Boot()).To(Succeed())
-			Expect(m.status().Trial.RebootOwed).To(BeTrue())
+			Expect(m.status().Trial.Stage).To(Equal(Rebooting))
 			Expect(m.Activate(m.ctx)).To(BeTrue())
 			Expect(m.read(simhost.TrustBundle)).To(Equal("one"))
 		})
@@ -192,7 +192,7 @@ var _ = Describe("Host state", func() {
 			"records":{"paths":{"/etc/motd":{"entry":"/etc/motd","wanted":{"kind":"file"},
 			"original":{"kind":"file","mode":384,"sha256":"`+digest+`","modTime":"2020-01-02T03:04:05Z"}}}}}`, 0o600)
 		Expect(m.status().Current).To(Equal(Target{Name: "a", Pool: Pool{Name: "worker", UID: "1"}}))
-		Expect(m.status().Trial).To(Equal(&Trial{Target: Target{Name: "b"}, NeedsDrain: true, Owing: true, DrainOwed: true, RebootOwed: true}))
+		Expect(m.status().Trial).To(Equal(&Trial{Target: Target{Name: "b"}, NeedsDrain: true, Stage: Rebooting, Pending: change.Actions{{Type: change.Reboot}}}))
 		m.update(Target{})
 		Expect(m.read("/etc/motd")).To(Equal("first"))
 		Expect(os.Stat(m.Path("/etc/motd"))).To(And(

@@ -41,7 +41,7 @@ type goldenEntry struct {
 func goldenMachine() (machine, *simhost.Packages) {
 	m, packages := pkgMachine(scratch(), (*simhost.Host).UseDNF)
 	Expect(m.InstallGRUB()).To(Succeed())
-	m.Engine = m.With(Options{Terms: &Terms{
+	m.Engine = m.With(Options{RollbackSettings: &RollbackSettings{
 		ID: "golden", Timeout: 10 * time.Minute, Attempt: "2/golden", Baseline: health.Baseline{BootID: "before"},
 	}})
 	return m, packages
@@ -143,7 +143,7 @@ var _ = Describe("A host that an earlier version left", func() {
 
 			Expect(m.Recover(m.ctx)).To(Succeed())
 			if filepath.Base(path) == "trial.json" {
-				Expect(m.status().Trial).To(HaveField("Terms", HaveField("Timeout", 10*time.Minute)))
+				Expect(m.status().Trial).To(HaveField("Settings", HaveField("Timeout", 10*time.Minute)))
 				Expect(m.Activate(m.ctx)).To(BeFalse())
 				Expect(m.Commit(m.ctx)).To(Succeed())
 			}

@@ -44,7 +44,7 @@ func (k kernelArguments) planEveryBoot(in planInput, wanted boot.Arguments, now 
 	case !s.differs:
 	case had.Trial != nil || !slices.Equal(had.Wanted, wanted):
 		out.Settings = append(out.Settings, describeArgumentChange(had.Wanted, wanted)...)
-	case !had.Unverified && in.Leaves != nil && in.Leaves(change.GRUBDropIn):
+	case !had.Unverified && in.IgnoreDrift != nil && in.IgnoreDrift(change.GRUBDropIn):
 		return nil, nil
 	default:
 		out.Settings = append(out.Settings, "restore "+change.GRUBDropIn)

@@ -36,7 +36,7 @@ func (r kernelArgumentsRecord) tries() bool { return !slices.Equal(r.lastGood(),
 func needsTrialBoot(in planInput, wanted boot.Arguments, now grubView) bool {
 	had := in.records.KernelArguments
 	adopted := len(had.claimed()) == 0 && had.Trial == nil && now.running.Honours(wanted)
-	return in.Terms != nil && !in.Offline && !adopted && !slices.Equal(had.lastGood(), wanted)
+	return in.RollbackSettings != nil && !in.Offline && !adopted && !slices.Equal(had.lastGood(), wanted)
 }
 
 // obstacleToTrialBoot says why this host cannot have a trial boot, or returns "".
@@ -125,7 +125,7 @@ func (k kernelArguments) verifyTrialBoot(record kernelArgumentsRecord, running b
 	if mark, err := boot.ReadMark(k.host); err != nil {
 		return err
 	} else if mark == boot.Spent {
-		return fmt.Errorf("%s: %w: %w", kernelArgumentsField, ErrTrialBootSpent, shortfall)
+		return fmt.Errorf("%s: %w: %w", kernelArgumentsField, ErrTrialBootUsed, shortfall)
 	}
 	return fmt.Errorf("%s: GRUB has not taken the trial boot: %w", kernelArgumentsField, shortfall)
 }

@@ -238,7 +238,7 @@ var _ = Describe("Kernel arguments", func() {
 			})
 
 			It("are left alone on request, until the config wants others", func() {
-				m.Engine = m.With(Options{Leaves: func(name string) bool { return name == change.GRUBDropIn }})
+				m.Engine = m.With(Options{IgnoreDrift: func(name string) bool { return name == change.GRUBDropIn }})
 				m.update(kargsConfig("b", "nosmt", file("/etc/new", "")))
 				Expect(kargsRunning(m)).To(Equal(kargsStock))
 				m.update(kargsConfig("c", "nosmt a"))

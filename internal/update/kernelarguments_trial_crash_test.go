@@ -134,7 +134,7 @@ var _ = DescribeTableSubtree("Kernel arguments, when their trial boot is interru
 		atEachWrite(simhost.ErrKilled, try, commit, func(m machine) {
 			Expect(m.Boot()).To(Succeed())
 			if err := m.Commit(m.ctx); err != nil {
-				Expect(err).To(MatchError(ErrTrialBootSpent))
+				Expect(err).To(MatchError(ErrTrialBootUsed))
 				kargsRollBack(m)
 				expectOld(m)
 				return

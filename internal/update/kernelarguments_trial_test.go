@@ -14,7 +14,7 @@ import (
 
 // kargsGuarded returns the machine with an engine whose trials are guarded.
 func kargsGuarded(m machine) machine {
-	m.Engine = m.With(Options{Terms: &Terms{ID: "terms", Timeout: time.Minute}})
+	m.Engine = m.With(Options{RollbackSettings: &RollbackSettings{ID: "terms", Timeout: time.Minute}})
 	return m
 }
 
@@ -99,7 +99,7 @@ var _ = Describe("Kernel arguments on a guarded trial under GRUB", func() {
 		kargsTry(m, kargsConfig("to", to, file("/etc/motd", "new")))
 		Expect(grub.Panics()).To(Equal(1))
 		Expect(kargsRunning(m)).To(Equal(line))
-		Expect(m.Commit(m.ctx)).To(And(MatchError(ErrUnverified), MatchError(ErrTrialBootSpent)))
+		Expect(m.Commit(m.ctx)).To(And(MatchError(ErrUnverified), MatchError(ErrTrialBootUsed)))
 
 		Expect(m.open(kargsConfig("from", from))).To(Succeed())
 		Expect(m.finish()).To(Succeed())
@@ -136,7 +136,7 @@ var _ = Describe("Kernel arguments on a guarded trial under GRUB", func() {
 		kargsTry(m, next)
 		Expect(m.Boot()).To(Succeed())
 		Expect(kargsRunning(m)).To(Equal(runsGood))
-		Expect(m.Commit(m.ctx)).To(MatchError(ErrTrialBootSpent))
+		Expect(m.Commit(m.ctx)).To(MatchError(ErrTrialBootUsed))
 	})
 
 	It("cost no reboot if the host already runs them", func() {
@@ -228,7 +228,7 @@ var _ = Describe("Kernel arguments on a guarded trial under GRUB", func() {
 		It("before the reboot, do not become the default, and can be tried again", func() {
 			Expect(m.open(next)).To(Succeed())
 			regenerate()
-			Expect(m.finish()).To(And(MatchError(ErrUnverified), Not(MatchError(ErrTrialBootSpent))))
+			Expect(m.finish()).To(And(MatchError(ErrUnverified), Not(MatchError(ErrTrialBootUsed))))
 			Expect(kargsRunning(m)).To(Equal(since + " a b"))
 			m.update(next)
 			Expect(kargsRunning(m)).To(Equal(since + " b c panic=10"))
@@ -291,7 +291,7 @@ var _ = Describe("Kernel arguments on a guarded trial under GRUB", func() {
 		grub.StoreOn("", "ext2")
 		kargsTry(m, next)
 		Expect(kargsRunning(m)).To(Equal(runsGood))
-		Expect(m.Commit(m.ctx)).To(And(MatchError(ErrUnverified), Not(MatchError(ErrTrialBootSpent))))
+		Expect(m.Commit(m.ctx)).To(And(MatchError(ErrUnverified), Not(MatchError(ErrTrialBootUsed))))
 		m.update(next)
 		Expect(kargsRunning(m)).To(Equal(runsNext))
 	})

@@ -24,7 +24,7 @@ const parentsMark = change.TempPrefix + "parents"
 var (
 	// ErrInterrupted is returned by Preview when an update was cut short.
 	ErrInterrupted = errors.New("an interrupted update has to be undone first")
-	// ErrBusy means that another process has held the lock for all of Options.Patience.
+	// ErrBusy means that another process has held the lock for all of Options.LockTimeout.
 	ErrBusy = errors.New("the host is busy")
 )
 
@@ -55,9 +55,9 @@ func (e *Engine) holding(ctx context.Context, f func(*session) error) error {
 }
 
 func (e *Engine) lock(ctx context.Context, dir string) (unlock func(), err error) {
-	if e.options.Patience > 0 {
+	if e.options.LockTimeout > 0 {
 		var cancel func()
-		ctx, cancel = context.WithTimeoutCause(ctx, e.options.Patience, ErrBusy)
+		ctx, cancel = context.WithTimeoutCause(ctx, e.options.LockTimeout, ErrBusy)
 		defer cancel()
 	}
 	return e.host.Lock(ctx, dir)

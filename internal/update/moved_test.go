@@ -76,7 +76,7 @@ var _ = Describe("A directory that was moved and replaced by a link", func() {
 
 	It("is followed by a rollback", func() {
 		m.update(config("a", secret))
-		m.Engine = m.With(Options{Terms: &Terms{ID: "1"}})
+		m.Engine = m.With(Options{RollbackSettings: &RollbackSettings{ID: "1"}})
 		Expect(m.open(config("b", file(dir+"/bad", "bad")))).To(Succeed())
 		m.move(dir, moved)
 		Expect(m.RollBack(m.ctx, Failure{Reason: "bad"})).To(Succeed())
@@ -126,7 +126,7 @@ var _ = Describe("A directory that was moved and replaced by a link", func() {
 
 	DescribeTable("is refused, but holds up no rollback", func(spoil func(), reason string) {
 		m.update(config("a", secret))
-		m.Engine = m.With(Options{Terms: &Terms{ID: "1"}})
+		m.Engine = m.With(Options{RollbackSettings: &RollbackSettings{ID: "1"}})
 		Expect(m.open(config("b", secret, file("/etc/bad", "")))).To(Succeed())
 		m.move(dir, moved)
 		spoil()

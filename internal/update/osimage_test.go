@@ -61,7 +61,7 @@ func imageAtEveryOp(start func() machine, target Target, check func(applied bool
 			m.Heal()
 			Expect(m.Recover(m.ctx)).To(Succeed())
 			trial := m.status().Trial
-			Expect(trial).To(Or(BeNil(), HaveField("RebootOwed", true)))
+			Expect(trial).To(Or(BeNil(), HaveField("Stage", Rebooting)))
 			check(trial != nil)
 		}
 	}

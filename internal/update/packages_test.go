@@ -353,7 +353,7 @@ var _ = Describe("Extensions in an interrupted update", func() {
 		db.Step = func() error { return nil }
 		want := old
 		if trial := m.status().Trial; trial != nil && trial.Target.Name == to.Name {
-			Expect(trial.RebootOwed).To(BeTrue())
+			Expect(trial.Stage).To(Equal(Rebooting))
 			want = fresh
 		}
 		Expect(now()).To(Equal(want))

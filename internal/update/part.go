@@ -81,7 +81,7 @@ type finisher interface {
 
 // An inspector is a part that can tell, by reading files alone, where the host
 // no longer is as the part left it. Its plan puts that right, except at the
-// paths that Options.Leaves spares.
+// paths that Options.IgnoreDrift spares.
 type inspector interface {
 	// watched returns the files whose change can make or end a drift, with no
 	// symlink among their parents.

@@ -101,7 +101,7 @@ func (p paths) tree(ctx context.Context, in planInput, out *change.Plan) (*chang
 	if err != nil {
 		return nil, err
 	}
-	tree.Ahead, tree.Leaves = *in.ahead, in.Leaves
+	tree.Ahead, tree.Leaves = *in.ahead, in.IgnoreDrift
 	tree.Repairing, tree.Returning = in.repairing, in.returning
 	if in.Offline {
 		// An image that is being built may get a unit after its config.

@@ -136,7 +136,7 @@ var _ = Describe("The settings of KubeletConfigs", func() {
 
 	It("never close the way back, whatever has become of the kubelet", func() {
 		m.update(pods)
-		m.Engine = m.With(Options{Terms: &Terms{ID: "terms", Timeout: time.Minute}})
+		m.Engine = m.With(Options{RollbackSettings: &RollbackSettings{ID: "terms", Timeout: time.Minute}})
 		Expect(m.open(kubeletConfigs(`{"maxPods":1}`))).To(Succeed())
 		extraArgs("--max-pods=5")
 		Expect(m.RollBack(m.ctx, Failure{})).To(Succeed())
@@ -177,7 +177,7 @@ var _ = Describe("The settings of KubeletConfigs", func() {
 		})
 
 		It("do so in a rollback, even if the kubelet cannot be stopped", func() {
-			m.Engine = m.With(Options{Terms: &Terms{ID: "terms", Timeout: time.Minute}})
+			m.Engine = m.With(Options{RollbackSettings: &RollbackSettings{ID: "terms", Timeout: time.Minute}})
 			Expect(m.open(kubeletConfigs(static))).To(Succeed())
 			Expect(m.Activate(m.ctx)).To(BeTrue())
 			Expect(m.Boot()).To(Succeed())

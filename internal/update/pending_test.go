@@ -20,7 +20,7 @@ var _ = Describe("The rescue of a root that crashed in an update", func() {
 
 		Expect(m.Boot()).To(Succeed())
 		Expect(m.Preview(m.ctx, target)).Error().To(MatchError(ErrInterrupted))
-		Expect(m.status().Trial).To(HaveField("RebootOwed", true))
+		Expect(m.status().Trial).To(HaveField("Stage", Rebooting))
 		Expect(m.finish()).To(Succeed())
 		Expect(m.Forget(m.ctx)).NotTo(ContainElement("the record of pendingUndo"))
 	}

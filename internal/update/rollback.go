@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
 // Rollback is the host's record of the last config that it undid.
@@ -21,6 +21,9 @@ type Rollback struct {
 	Attempt string `json:"attempt,omitempty"`
 }
 
+// maxReason keeps a rollback's reason small enough for an annotation and an event.
+const maxReason = 1000
+
 // Failure says why a trial has failed.
 type Failure struct {
 	Reason  string
@@ -29,21 +32,27 @@ type Failure struct {
 	Reboot bool
 }
 
-func (f Failure) record(terms *Terms, config string) *Rollback {
+func (f Failure) record(settings *RollbackSettings, config string) *Rollback {
+	reason := message.Clip(message.Plain(f.Reason), maxReason)
 	return &Rollback{
-		Rollback: machinistv1.Rollback{ID: terms.ID, Config: config, Reason: f.Reason, Time: metav1.Now(), Journal: f.Journal},
-		Attempt:  terms.Attempt,
+		Rollback: machinistv1.Rollback{ID: settings.ID, Config: config, Reason: reason, Time: metav1.Now(), Journal: f.Journal},
+		Attempt:  settings.Attempt,
 	}
 }
 
-// leadsBack reports whether there is a trial, and it is of the last good config.
-func (s *state) leadsBack() bool {
-	return s.Trial != nil && (s.Trial.Returning || s.Trial.Target.Name == s.Current.Name)
+// trialIsLastGood reports whether there is a trial, and it is of the last good config.
+func (s *state) trialIsLastGood() bool {
+	return s.Trial != nil && (s.Trial.Returning || s.Trial.Target.sameAs(s.Current))
 }
 
-// condemned reports whether the open trial is the one that the rollback speaks of.
-func (s *state) condemned() bool {
-	return s.Trial != nil && !s.leadsBack() && s.Trial.Terms != nil && s.Rollback != nil && s.Rollback.ID == s.Trial.Terms.ID
+// isLastGood reports whether a target is the last good config, or a part of it.
+func (s *state) isLastGood(target Target) bool {
+	return target.Name == s.Current.Name && (target.Incomplete || !s.Current.Incomplete)
+}
+
+// rollbackPending reports whether the rollback record is about the open trial.
+func (s *state) rollbackPending() bool {
+	return s.Trial != nil && !s.trialIsLastGood() && s.Trial.Settings != nil && s.Rollback != nil && s.Rollback.ID == s.Trial.Settings.ID
 }
 
 // RollBack records that the open trial has failed, and puts the last good config
@@ -53,28 +62,28 @@ func (s *state) condemned() bool {
 func (e *Engine) RollBack(ctx context.Context, failure Failure) error {
 	return e.locked(ctx, func(s *session) error {
 		open := s.state.Trial
-		if open == nil || open.Terms == nil || s.state.leadsBack() {
+		if open == nil || open.Settings == nil || s.state.trialIsLastGood() {
 			return nil
 		}
-		if !s.state.condemned() {
-			s.state.Rollback = failure.record(open.Terms, open.Target.Name)
+		if !s.state.rollbackPending() {
+			s.state.Rollback = failure.record(open.Settings, open.Target.Name)
 			if failure.Reboot {
-				s.state.Trial = s.owing(change.Action{Type: change.Reboot})
+				s.state.Trial = s.trialWith(change.Action{Type: change.Reboot})
 			}
 			if err := s.store.save(s.state); err != nil {
 				return err
 			}
 		}
 		// Drift elsewhere is none of a rollback's business, and could cost a reboot.
-		s.Engine = e.With(Options{Policy: change.NewPolicy(open.Terms.Policy), Leaves: func(string) bool { return true }})
-		err := s.goBack(ctx, s.state.Current, open.Terms)
+		s.Engine = e.With(Options{Policy: change.NewPolicy(open.Settings.Policy), IgnoreDrift: func(string) bool { return true }})
+		err := s.goBack(ctx, s.state.Current, open.Settings)
 		for _, partial := range withoutDownloads(s.state.Current, open.Target) {
 			if err == nil || ctx.Err() != nil {
 				break
 			}
 			logr.FromContextOrDiscard(ctx).Error(err, "Cannot roll back in full; leaving packages or the OS image for later")
-			if err = s.settle(ctx); err == nil {
-				err = s.goBack(ctx, partial, open.Terms)
+			if err = s.recover(ctx); err == nil {
+				err = s.goBack(ctx, partial, open.Settings)
 			}
 		}
 		if err != nil {
@@ -84,12 +93,12 @@ func (e *Engine) RollBack(ctx context.Context, failure Failure) error {
 	})
 }
 
-func (s *session) goBack(ctx context.Context, target Target, terms *Terms) error {
+func (s *session) goBack(ctx context.Context, target Target, settings *RollbackSettings) error {
 	t, err := s.begin(ctx, target)
 	if err != nil {
 		return err
 	}
-	t.terms, t.undoing = terms, true
+	t.settings, t.undoing = settings, true
 	return t.run(ctx)
 }
 
@@ -98,7 +107,7 @@ func (s *session) goBack(ctx context.Context, target Target, terms *Terms) error
 // fetching packages, then without the image, and last without removing packages.
 func withoutDownloads(good, bad Target) []Target {
 	forms := []Target{good}
-	good.Name += incomplete
+	good.Incomplete = true
 	good.Spec.Extensions = slices.DeleteFunc(slices.Clone(good.Spec.Extensions), func(name string) bool {
 		return !slices.Contains(bad.Spec.Extensions, name)
 	})
@@ -111,6 +120,21 @@ func withoutDownloads(good, bad Target) []Target {
 	})[1:]
 }
 
+// Change is a guarded update that is being written, or was when its process died.
+type Change struct {
+	Serial uint64
+	// Target has no pool and no spec.
+	Target   Target
+	Settings *RollbackSettings
+}
+
+func (j *journal) change() *Change {
+	return &Change{Serial: j.Serial, Target: Target{Name: j.Config, Incomplete: j.Incomplete}, Settings: j.Settings}
+}
+
+// ordered reports whether a manager has asked for the change, and so would ask again.
+func (c Change) ordered() bool { return c.Settings != nil && c.Settings.Attempt != "" }
+
 // crash is an update during which the host went down.
 type crash struct {
 	ID      string `json:"id"`
@@ -118,39 +142,76 @@ type crash struct {
 }
 
 // countCrash records a change as rolled back once the host has gone down in it twice.
-// One time may be a power cut; more would loop.
-func (s *state) countCrash(j *journal) {
-	if j.Terms == nil || j.Terms.Attempt == "" || strings.TrimSuffix(j.Config, incomplete) == s.Current.Name {
+// Once may be a power cut. A change that crashes the host would otherwise loop.
+func (s *state) countCrash(c Change) {
+	if !c.ordered() || s.isLastGood(c.Target) {
 		return
 	}
-	if s.Crash.Attempt == j.Terms.Attempt && s.Crash.ID != j.Terms.ID {
-		s.Rollback = Failure{Reason: "the host went down twice while it was being written"}.record(j.Terms, j.Config)
+	if s.Crash.Attempt == c.Settings.Attempt && s.Crash.ID != c.Settings.ID {
+		s.Rollback = Failure{Reason: "the host went down twice while it was being written"}.record(c.Settings, c.Target.Name)
 	}
-	s.Crash = crash{ID: j.Terms.ID, Attempt: j.Terms.Attempt}
+	s.Crash = crash{ID: c.Settings.ID, Attempt: c.Settings.Attempt}
 }
 
-// Abort is Recover for a change whose process had to be ended. It records the
+// maxFailures is how often the update for one order may fail before it is given up.
+const maxFailures = 3
+
+// failures counts how often the update for one order has failed.
+type failures struct {
+	Attempt string `json:"attempt"`
+	Config  string `json:"config"`
+	Count   int    `json:"count"`
+}
+
+// countFailure records a change as rolled back once it has failed maxFailures times,
+// which halts the pool. Otherwise a package with a broken install script would be
+// installed and removed for ever, on a drained node.
+func (t *transaction) countFailure(ctx context.Context, cause error) error {
+	c := Change{Serial: t.input.serial, Target: t.target, Settings: t.settings}
+	if _, refused := errors.AsType[*change.RefusedError](cause); refused || ctx.Err() != nil || !c.ordered() {
+		return nil
+	}
+	// The failure may have left the state in memory out of date.
+	var err error
+	if t.state, _, err = t.store.load(); err != nil || !t.state.canGiveUp(c) {
+		return err
+	}
+	count := &t.state.Failures
+	if count.Attempt != c.Settings.Attempt || count.Config != c.Target.Name {
+		*count = failures{Attempt: c.Settings.Attempt, Config: c.Target.Name}
+	}
+	if count.Count++; count.Count >= maxFailures {
+		t.state.giveUp(c, Failure{Reason: fmt.Sprintf("it failed to apply %d times: %v", maxFailures, cause)})
+	}
+	return t.store.save(t.state)
+}
+
+// Abort is Recover for a change whose process had to be killed. It records the
 // change as rolled back, or it would be made again, and hang again.
-func (e *Engine) Abort(ctx context.Context, change Change, failure Failure) error {
+func (e *Engine) Abort(ctx context.Context, c Change, failure Failure) error {
 	return e.locked(ctx, func(s *session) error {
-		known := s.state.Rollback != nil && s.state.Rollback.ID == change.Terms.ID
-		if known || s.state.Serial >= change.Serial || change.Config == s.state.Current.Name {
+		if !s.state.canGiveUp(c) {
 			return nil
 		}
-		s.state.Rollback = failure.record(change.Terms, change.Config)
-		if s.state.Trial != nil {
-			// It is the trial that the change was to supersede, and as unproved.
-			s.state.Trial.Terms = change.Terms
-		}
+		s.state.giveUp(c, failure)
 		return errors.Join(s.store.save(s.state), s.store.tidy(s.state))
 	})
 }
 
-// Change is a guarded update that is being written, or was when its process died.
-type Change struct {
-	Serial uint64
-	Config string
-	Terms  *Terms
+// canGiveUp reports whether a change is neither complete nor given up already. The
+// way to the last good config is never given up.
+func (s *state) canGiveUp(c Change) bool {
+	recorded := s.Rollback != nil && s.Rollback.ID == c.Settings.ID
+	return !recorded && s.Serial < c.Serial && !s.isLastGood(c.Target)
+}
+
+// giveUp records a change that never became a trial as rolled back.
+func (s *state) giveUp(c Change, failure Failure) {
+	s.Rollback, s.Failures = failure.record(c.Settings, c.Target.Name), failures{}
+	if s.Trial != nil {
+		// The change was to replace this trial, which is unconfirmed, so it is rolled back too.
+		s.Trial.Settings = c.Settings
+	}
 }
 
 // Peek is Status for the guard, which must see the host while a hung process holds
@@ -169,8 +230,8 @@ func (e *Engine) Peek() (Status, *Change, error) {
 	if s.state, j, err = store.load(); err != nil {
 		return Status{}, nil, err
 	}
-	if j == nil || j.Terms == nil || j.Serial <= s.state.Serial {
+	if j == nil || j.Settings == nil || j.Serial <= s.state.Serial {
 		return s.status(), nil, nil
 	}
-	return s.status(), &Change{Serial: j.Serial, Config: j.Config, Terms: j.Terms}, nil
+	return s.status(), j.change(), nil
 }

@@ -20,12 +20,12 @@ type session struct {
 func (e *Engine) locked(ctx context.Context, f func(*session) error) error {
 	return e.holding(ctx, func(s *session) error {
 		if s.store.exists {
-			if err := s.settle(ctx); err != nil {
+			if err := s.recover(ctx); err != nil {
 				return err
 			}
 		}
 		if e.expected != nil && *e.expected != s.state.Serial {
-			return ErrOvertaken
+			return ErrConflict
 		}
 		return f(s)
 	})
@@ -38,9 +38,9 @@ func (s *session) status() Status {
 	}
 }
 
-// settle loads the state and closes the journal, if there is one. The update
+// recover loads the state and closes the journal, if there is one. The update
 // that wrote it is complete if the state has its serial, and is undone if not.
-func (s *session) settle(ctx context.Context) error {
+func (s *session) recover(ctx context.Context) error {
 	state, j, err := s.store.load()
 	if err != nil {
 		return err
@@ -88,8 +88,8 @@ func (s *session) undo(ctx context.Context, j *journal) error {
 	}
 	// The host has booted from a half-made change. Its disk is the old config
 	// again, but what is running is not.
-	s.state.countCrash(j)
-	s.state.Trial = s.owing(j.Actions...)
-	s.state.Trial.Terms = cmp.Or(s.state.Trial.Terms, j.Terms)
+	s.state.countCrash(*j.change())
+	s.state.Trial = s.trialWith(j.Actions...)
+	s.state.Trial.Settings = cmp.Or(s.state.Trial.Settings, j.Settings)
 	return s.store.save(s.state)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/machinist-dev/machinist/internal/config/change"
 )
@@ -30,6 +31,8 @@ type state struct {
 	Rollback *Rollback `json:"rollback,omitempty"`
 	// Crash is the last one, until an update completes.
 	Crash crash `json:"crash,omitzero"`
+	// Failures counts the failed updates of one order, until an update completes.
+	Failures failures `json:"failures,omitzero"`
 	// Records describe the trial if there is one, and otherwise Current.
 	Records records `json:"records,omitzero"`
 	// CreatedBelow is set if parents of the state directory had to be created. It
@@ -40,13 +43,13 @@ type state struct {
 type trial struct {
 	Target     Target         `json:"target,omitzero"`
 	NeedsDrain bool           `json:"needsDrain,omitempty"`
-	Owed       change.Actions `json:"owed,omitempty"`
+	Pending    change.Actions `json:"owed,omitempty"`
 	// Returning says that this trial is the way back from another to the last good config.
 	Returning bool `json:"returning,omitempty"`
-	// BootID is the boot in which Owed was last written.
-	BootID string   `json:"bootID,omitempty"`
-	Units  []string `json:"units,omitempty"`
-	Terms  *Terms   `json:"terms,omitempty"`
+	// BootID is the boot in which Pending was last written.
+	BootID   string            `json:"bootID,omitempty"`
+	Units    []string          `json:"units,omitempty"`
+	Settings *RollbackSettings `json:"terms,omitempty"`
 }
 
 // journal is the contents of journal.json, which exists while an update is under way.
@@ -57,21 +60,41 @@ type journal struct {
 	BootID  string         `json:"bootID,omitempty"`
 	Actions change.Actions `json:"actions,omitempty"`
 	Undo    undoLog        `json:"undo,omitzero"`
-	// Config and Terms are those of the trial that the update is to open.
-	Config string `json:"config,omitempty"`
-	Terms  *Terms `json:"terms,omitempty"`
+	// Config, Incomplete and Settings describe the trial that the update is to open.
+	Config     string            `json:"config,omitempty"`
+	Incomplete bool              `json:"incomplete,omitempty"`
+	Settings   *RollbackSettings `json:"terms,omitempty"`
 }
 
 // document is a file of the store.
 type document interface {
 	actions() change.Actions
+	// migrate brings what an earlier release has written into today's form.
+	migrate()
+}
+
+func (s *state) migrate() {
+	migrateName(&s.Current.Name, &s.Current.Incomplete)
+	if s.Trial != nil {
+		migrateName(&s.Trial.Target.Name, &s.Trial.Target.Incomplete)
+	}
+}
+
+func (j *journal) migrate() { migrateName(&j.Config, &j.Incomplete) }
+
+// migrateName removes the suffix by which earlier releases marked an incomplete
+// config. They added it once for each incomplete rollback.
+func migrateName(name *string, incomplete *bool) {
+	for strings.HasSuffix(*name, "-incomplete") {
+		*name, *incomplete = strings.TrimSuffix(*name, "-incomplete"), true
+	}
 }
 
 func (s *state) actions() change.Actions {
 	if s.Trial == nil {
 		return nil
 	}
-	return s.Trial.Owed
+	return s.Trial.Pending
 }
 
 func (j *journal) actions() change.Actions { return j.Actions }
@@ -109,5 +132,6 @@ func decode(data []byte, doc document) error {
 			return fmt.Errorf("%w: unknown action %q", ErrNewerState, action.Type)
 		}
 	}
+	doc.migrate()
 	return nil
 }

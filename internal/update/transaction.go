@@ -5,17 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/go-logr/logr"
 
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host/systemd"
 )
-
-// incomplete ends the name of a config that a host has only in part. No cluster
-// has a config of that name, so the node's next update does the rest.
-const incomplete = "-incomplete"
 
 // transaction is a planned update.
 type transaction struct {
@@ -27,8 +22,8 @@ type transaction struct {
 	steps []step
 	// forced says that the host's force file has asked for this.
 	forced bool
-	// terms are those of the trial that it opens.
-	terms *Terms
+	// settings are those of the trial that it opens.
+	settings *RollbackSettings
 	// undoing says that it is a rollback.
 	undoing bool
 }
@@ -43,12 +38,12 @@ func (s *session) begin(ctx context.Context, target Target) (*transaction, error
 		return nil, err
 	}
 	t := &transaction{
-		session: s, target: target, terms: s.options.Terms, plan: change.Plan{Actions: s.owed()}, steps: make([]step, len(s.parts)),
+		session: s, target: target, settings: s.options.RollbackSettings, plan: change.Plan{Actions: s.pendingActions()}, steps: make([]step, len(s.parts)),
 		input: planInput{Options: s.options, config: config, records: records, store: s.store, serial: s.state.Serial + 1, ahead: &change.Ahead{}},
 	}
 	t.input.onTrial = s.state.Trial != nil
-	t.input.repairing = s.state.Trial == nil && target.Name == s.state.Current.Name
-	t.input.returning = target.Name == "" || strings.TrimSuffix(target.Name, incomplete) == s.state.Current.Name
+	t.input.repairing = s.state.Trial == nil && target.sameAs(s.state.Current)
+	t.input.returning = target.Name == "" || s.state.isLastGood(target)
 	if s.state.Records.StaleTrust {
 		t.plan.Actions = t.plan.Actions.With(change.TrustCost()...)
 	}
@@ -58,7 +53,7 @@ func (s *session) begin(ctx context.Context, target Target) (*transaction, error
 	if t.forced, err = s.isForced(); err != nil {
 		return nil, err
 	} else if t.forced {
-		t.input.Leaves, t.plan.Actions = nil, t.plan.Actions.With(change.Action{Type: change.Reboot})
+		t.input.IgnoreDrift, t.plan.Actions = nil, t.plan.Actions.With(change.Action{Type: change.Reboot})
 	}
 	for i, part := range s.parts {
 		if t.steps[i], err = part.plan(ctx, t.input, &t.plan); err != nil {
@@ -109,7 +104,7 @@ func (t *transaction) run(ctx context.Context) error {
 	err := t.attempt(ctx)
 
 	// The disk decides what happened, exactly as it would after a crash.
-	cleanup := t.settle(context.WithoutCancel(ctx))
+	cleanup := t.recover(context.WithoutCancel(ctx))
 	if cleanup == nil {
 		cleanup = t.store.tidy(t.state)
 	}
@@ -117,7 +112,7 @@ func (t *transaction) run(ctx context.Context) error {
 		return errors.Join(err, cleanup)
 	}
 	if t.forced {
-		// The reboot is owed now. It would clear /run on most hosts, but not on all.
+		// The reboot is pending now. It would clear /run on most hosts, but not on all.
 		cleanup = errors.Join(cleanup, t.host.Remove(change.ForceFile))
 	}
 	if cleanup != nil {
@@ -134,8 +129,8 @@ func (t *transaction) attempt(ctx context.Context) error {
 		return err
 	}
 	next := t.state
-	next.Serial, next.Crash, next.Records = next.Serial+1, crash{}, t.input.records
-	j := &journal{Version: formatVersion, Serial: next.Serial, BootID: t.bootID, Config: t.target.Name, Terms: t.terms}
+	next.Serial, next.Crash, next.Failures, next.Records = next.Serial+1, crash{}, failures{}, t.input.records
+	j := &journal{Version: formatVersion, Serial: next.Serial, BootID: t.bootID, Config: t.target.Name, Incomplete: t.target.Incomplete, Settings: t.settings}
 	done, ahead := 0, *t.input.ahead
 	for i, part := range t.parts {
 		_, isAccounts := part.(accounts)
@@ -178,11 +173,11 @@ func (t *transaction) round(ctx context.Context, steps []step, next *state, j *j
 	if t.options.Offline {
 		next.Current, next.Trial, next.Rollback = t.target, nil, nil
 		if (len(t.plan.Deferred) > 0 && t.target.Name != "") || next.Records.StaleTrust {
-			next.Current.Name += incomplete
+			next.Current.Incomplete = true
 		}
 	} else {
 		next.Trial = t.nextTrial()
-		j.Actions = next.Trial.Owed
+		j.Actions = next.Trial.Pending
 	}
 	// The next state is written ahead, so that a disk which fills up cannot
 	// fail the update at its very end.

@@ -15,95 +15,122 @@ import (
 )
 
 var (
-	// ErrOwed is returned by Commit while the trial is not yet in force.
-	ErrOwed = errors.New("the config is not yet in force")
+	// ErrActionsPending is returned by Commit while the trial is not yet in force.
+	ErrActionsPending = errors.New("the config is not yet in force")
 	// ErrUnverified is returned by Commit when the host has booted without
 	// something that the trial set up for that boot.
 	ErrUnverified = errors.New("the config has not taken effect")
-	// ErrTrialBootSpent comes with ErrUnverified if the config had one boot to
-	// prove itself, and the host has booted again without it.
-	ErrTrialBootSpent = errors.New("the boot that tried it ended unconfirmed")
-	// ErrOvertaken means that another process has changed the host meanwhile, as
+	// ErrTrialBootUsed comes with ErrUnverified if the config was set up for one
+	// boot only, and the host has since booted again without it.
+	ErrTrialBootUsed = errors.New("the boot that tried it ended unconfirmed")
+	// ErrConflict means that another process has changed the host meanwhile, as
 	// the guard does at a deadline. Read the status again.
-	ErrOvertaken = errors.New("the host has moved on")
+	ErrConflict = errors.New("another process has changed the host")
 )
 
-// Terms put a trial under the guard. They hold all that it takes to judge and to
-// undo the trial with no cluster.
-type Terms struct {
-	// ID is new for each change. The rollback of a trial keeps its terms.
+// RollbackSettings put a trial under the guard. They hold everything that is needed
+// to judge the trial and to undo it without a cluster.
+type RollbackSettings struct {
+	// ID is new for each change. The rollback of a trial keeps the trial's settings.
 	ID string `json:"id"`
 	// Timeout is the running time after which the trial has failed.
 	Timeout time.Duration `json:"timeoutNanoseconds"`
-	// Attempt is the order that the change answers.
+	// Attempt identifies the order that asked for the change.
 	Attempt string `json:"attempt,omitempty"`
-	// Policy says what the way back costs.
+	// Policy says which actions the rollback needs.
 	Policy   operatorv1.NodeDisruptionPolicy `json:"policy,omitzero"`
 	Baseline health.Baseline                 `json:"baseline,omitzero"`
 }
 
+// Stage says what a trial needs next.
+type Stage string
+
+// The stages of a trial.
+const (
+	// Activating needs Activate, to reload or restart services.
+	Activating Stage = "Activating"
+	// Rebooting needs Activate, and lasts until the host has booted with everything else in place.
+	Rebooting Stage = "Rebooting"
+	// Confirming is in force. It needs Commit if the host is healthy, and RollBack if not.
+	Confirming Stage = "Confirming"
+	// RollbackPending has been recorded as failed, and needs RollBack to restore the files.
+	RollbackPending Stage = "RollbackPending"
+)
+
 // Trial is a config that is on the disk and not yet confirmed.
 type Trial struct {
 	Target Target
-	// Terms is nil if no guard watches the trial.
-	Terms *Terms
+	Stage  Stage
+	// Pending are the actions that Activate has yet to carry out.
+	Pending change.Actions
+	// Settings is nil if no guard watches the trial.
+	Settings *RollbackSettings
 	// Units are those that the trial enables, changes or restarts.
 	Units []string
-	// NeedsDrain is true if this trial, or one that it superseded, needed a drain.
+	// NeedsDrain is true if this trial, or one that it replaced, needed a drain.
 	NeedsDrain bool
-	// Owing is true until all the trial's actions have been carried out.
-	Owing bool
-	// DrainOwed is true while one of those needs a drained node.
-	DrainOwed bool
-	// RebootOwed is true until the host has booted with everything else in place.
-	RebootOwed bool
 	// LastGood says that the trial leads to the last good config, so that there is
 	// nothing to roll back to. It is a rollback, a revert or a repair, or the host
 	// has booted from a half-made change that is now undone.
 	LastGood bool
-	// Condemned says that a rollback has been decided, and is yet to be made.
-	Condemned bool
+}
+
+// CanRollBack reports whether there is a trial that is rolled back if it fails.
+func (t *Trial) CanRollBack() bool { return t != nil && t.Settings != nil && !t.LastGood }
+
+// Guarded reports whether there is a trial that the guard may still have to roll
+// back, or to put into force.
+func (t *Trial) Guarded() bool {
+	return t != nil && t.Settings != nil && (!t.LastGood || t.Stage != Confirming)
 }
 
 func (s *session) trial() *Trial {
-	t := s.state.Trial
-	if t == nil {
+	stored := s.state.Trial
+	if stored == nil {
 		return nil
 	}
-	return &Trial{
-		Target: t.Target, Terms: t.Terms, Units: t.Units, NeedsDrain: t.NeedsDrain,
-		Owing: len(s.owed()) > 0, DrainOwed: s.owed().NeedsDrain(), RebootOwed: s.owed().Has(change.Reboot),
-		LastGood: s.state.leadsBack(), Condemned: s.state.condemned(),
+	t := &Trial{
+		Target: stored.Target, Stage: Confirming, Settings: stored.Settings, Units: stored.Units,
+		NeedsDrain: stored.NeedsDrain, Pending: s.pendingActions(), LastGood: s.state.trialIsLastGood(),
 	}
+	switch {
+	case s.state.rollbackPending():
+		t.Stage = RollbackPending
+	case t.Pending.Has(change.Reboot):
+		t.Stage = Rebooting
+	case len(t.Pending) > 0:
+		t.Stage = Activating
+	}
+	return t
 }
 
-// owed returns what the open trial has yet to carry out.
-func (s *session) owed() change.Actions {
+// pendingActions returns what the open trial has yet to carry out.
+func (s *session) pendingActions() change.Actions {
 	trial := s.state.Trial
-	// A boot counts only if nothing else was owed: otherwise it started the
-	// host's services without that.
-	if trial == nil || (slices.Equal(trial.Owed, change.Actions{{Type: change.Reboot}}) && trial.BootID != s.bootID) {
+	// A boot counts only if no other action was pending. Otherwise the host's
+	// services have started without that action.
+	if trial == nil || (slices.Equal(trial.Pending, change.Actions{{Type: change.Reboot}}) && trial.BootID != s.bootID) {
 		return nil
 	}
-	return trial.Owed
+	return trial.Pending
 }
 
-// owing returns the open trial, or else one of the current config, with more to carry out.
-func (s *session) owing(actions ...change.Action) *trial {
+// trialWith returns the open trial, or else one of the current config, with more pending actions.
+func (s *session) trialWith(actions ...change.Action) *trial {
 	next := trial{Target: s.state.Current}
 	if s.state.Trial != nil {
 		next = *s.state.Trial
 	}
-	next.Owed, next.BootID = s.owed().With(actions...), s.bootID
-	next.NeedsDrain = next.NeedsDrain || next.Owed.NeedsDrain()
+	next.Pending, next.BootID = s.pendingActions().With(actions...), s.bootID
+	next.NeedsDrain = next.NeedsDrain || next.Pending.NeedsDrain()
 	return &next
 }
 
-// nextTrial returns a trial of the transaction that takes over the debts of the open one.
+// nextTrial returns the transaction's trial, which takes over the pending actions of the open one.
 func (t *transaction) nextTrial() *trial {
-	next := t.owing(t.plan.Actions...)
-	next.Returning = t.undoing || (next.Target.Name != t.target.Name && t.target.Name == t.state.Current.Name)
-	next.Target, next.Terms = t.target, t.terms
+	next := t.trialWith(t.plan.Actions...)
+	next.Returning = t.undoing || (!next.Target.sameAs(t.target) && t.target.sameAs(t.state.Current))
+	next.Target, next.Settings = t.target, t.settings
 	units := slices.DeleteFunc(slices.Concat(next.Units, t.plan.Units()), func(name string) bool { return !systemd.IsUnitName(name) })
 	next.Units = slices.Compact(slices.Sorted(slices.Values(units)))
 	return next
@@ -115,11 +142,11 @@ func (e *Engine) Verify(ctx context.Context) error {
 }
 
 func (s *session) verify(ctx context.Context) error {
-	if s.state.condemned() {
-		return fmt.Errorf("%w: %s is being rolled back", ErrOvertaken, s.state.Trial.Target.Name)
+	if s.state.rollbackPending() {
+		return fmt.Errorf("%w: %s is being rolled back", ErrConflict, s.state.Trial.Target.Name)
 	}
-	if owed := s.owed(); len(owed) > 0 {
-		return fmt.Errorf("%w: it has yet to %s", ErrOwed, owed[0])
+	if pending := s.pendingActions(); len(pending) > 0 {
+		return fmt.Errorf("%w: it has yet to %s", ErrActionsPending, pending[0])
 	}
 	for _, part := range s.parts {
 		if v, ok := part.(verifier); ok {
@@ -150,7 +177,7 @@ func (e *Engine) Commit(ctx context.Context) error {
 				}
 			}
 		}
-		if !s.state.leadsBack() {
+		if !s.state.trialIsLastGood() {
 			s.state.Rollback = nil
 		}
 		s.state.Current, s.state.Trial = s.state.Trial.Target, nil

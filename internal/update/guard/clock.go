@@ -19,7 +19,7 @@ const (
 
 // clock is how much a trial has used up. Only the guard writes it.
 type clock struct {
-	// Trial is the ID of the trial's terms.
+	// Trial is the ID of the trial's settings.
 	Trial string `json:"trial"`
 	// Spent is the running time, summed over boots.
 	Spent time.Duration `json:"spentNanoseconds"`
@@ -46,9 +46,9 @@ func (c clock) save(h *host.Host) error {
 	return put(h, clockFile, data)
 }
 
-func (c clock) advance(terms *update.Terms, bootID string, passed time.Duration) clock {
-	if c.Trial != terms.ID {
-		c, passed = clock{Trial: terms.ID, BootID: terms.Baseline.BootID}, 0
+func (c clock) advance(settings *update.RollbackSettings, bootID string, passed time.Duration) clock {
+	if c.Trial != settings.ID {
+		c, passed = clock{Trial: settings.ID, BootID: settings.Baseline.BootID}, 0
 	}
 	if c.BootID != bootID {
 		c.Boots, c.BootID = c.Boots+1, bootID
@@ -58,19 +58,19 @@ func (c clock) advance(terms *update.Terms, bootID string, passed time.Duration)
 }
 
 // ended says why the trial is over, if it is.
-func (c clock) ended(terms *update.Terms) string {
+func (c clock) ended(settings *update.RollbackSettings) string {
 	switch {
 	case c.Boots >= lastBoot:
 		return fmt.Sprintf("the host booted %d times without confirming it", c.Boots)
-	case c.Spent >= terms.Timeout:
-		return fmt.Sprintf("not confirmed within %v", terms.Timeout)
+	case c.Spent >= settings.Timeout:
+		return fmt.Sprintf("not confirmed within %v", settings.Timeout)
 	}
 	return ""
 }
 
-// Spent returns how much of its time a trial has used.
-func Spent(h *host.Host, terms *update.Terms) time.Duration {
-	if c := readClock(h); c.Trial == terms.ID {
+// Elapsed returns how much of its time a trial has used.
+func Elapsed(h *host.Host, settings *update.RollbackSettings) time.Duration {
+	if c := readClock(h); c.Trial == settings.ID {
 		return c.Spent
 	}
 	return 0

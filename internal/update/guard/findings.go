@@ -17,7 +17,6 @@ import (
 )
 
 const (
-	maxReason    = 1000
 	maxJournal   = 4096
 	maxLine      = 300
 	maxUnitsRead = 3
@@ -42,10 +41,10 @@ type findings struct {
 // Diagnose returns the failure of the open trial, with the journal lines that bear
 // on it. They are of the boot before this one if that is where the trial failed.
 func Diagnose(ctx context.Context, h *host.Host, status update.Status, reason string, previousBoot bool) update.Failure {
-	if c := readClock(h); previousBoot && c.Trial == status.Trial.Terms.ID && c.Boots == 1 {
+	if c := readClock(h); previousBoot && c.Trial == status.Trial.Settings.ID && c.Boots == 1 {
 		// The guard has seen only this boot. What the journal takes for the previous one is from before the change.
 		reason += "; that boot ended too early to leave a journal, as in a kernel panic"
-		return update.Failure{Reason: message.Clip(message.Plain(reason), maxReason)}
+		return update.Failure{Reason: reason}
 	}
 	found := examine(ctx, h, status)
 	if previousBoot {
@@ -57,13 +56,13 @@ func Diagnose(ctx context.Context, h *host.Host, status update.Status, reason st
 func examine(ctx context.Context, h *host.Host, status update.Status) findings {
 	ctx, cancel := context.WithTimeout(ctx, inquiryTime)
 	defer cancel()
-	terms := status.Trial.Terms
+	settings := status.Trial.Settings
 	f := findings{host: h, trial: status.Trial, emergency: systemd.SystemState(ctx, h) == "maintenance"}
-	if c := readClock(h); c.Trial == terms.ID && c.Boots >= lastBoot {
+	if c := readClock(h); c.Trial == settings.ID && c.Boots >= lastBoot {
 		f.query.PreviousBoot = true
 		return f // This boot has only just begun.
-	} else if status.BootID == terms.Baseline.BootID {
-		f.query.Since = time.Now().Add(terms.Baseline.Uptime - systemd.Uptime())
+	} else if status.BootID == settings.Baseline.BootID {
+		f.query.Since = time.Now().Add(settings.Baseline.Uptime - systemd.Uptime())
 	}
 	units, err := systemd.Show(ctx, h, slices.Concat(status.Trial.Units, health.NodeServices())...)
 	failing, listErr := systemd.Failing(ctx, h)
@@ -71,14 +70,14 @@ func examine(ctx context.Context, h *host.Host, status update.Status) findings {
 		logr.FromContextOrDiscard(ctx).Error(err, "Cannot tell which units have failed")
 	}
 	for _, u := range units {
-		_, ran := terms.Baseline.Invocations[u.Name]
-		broken := (u.Failed() || u.Unsteady()) && !slices.Contains(terms.Baseline.Failed, u.Name)
+		_, ran := settings.Baseline.Invocations[u.Name]
+		broken := (u.Failed() || u.Unsteady()) && !slices.Contains(settings.Baseline.Failed, u.Name)
 		if (broken || (ran && !u.Running())) && !slices.Contains(f.troubled, u) {
 			f.troubled = append(f.troubled, u)
 		}
 	}
 	f.others = slices.DeleteFunc(failing, func(name string) bool {
-		return slices.Contains(terms.Baseline.Failed, name) || slices.ContainsFunc(f.troubled, func(u health.Unit) bool { return u.Name == name })
+		return slices.Contains(settings.Baseline.Failed, name) || slices.ContainsFunc(f.troubled, func(u health.Unit) bool { return u.Name == name })
 	})
 	return f
 }
@@ -96,7 +95,7 @@ func (f findings) explain(ended, daemon string) string {
 	case daemon != "" && !slices.Contains(causes, daemon):
 		causes = append(causes, daemon)
 	case len(causes) > 0 || f.query.PreviousBoot:
-	case f.trial.Terms.Attempt == "":
+	case f.trial.Settings.Attempt == "":
 		causes = append(causes, "`machinist apply` was not run again to commit it")
 	default:
 		causes = append(causes, "the daemon has not run although its kubelet and runtime have not failed, "+
@@ -138,7 +137,7 @@ func (f findings) failure(ctx context.Context, reason string) update.Failure {
 		}
 		parts = append(parts, lines)
 	}
-	return update.Failure{Reason: message.Clip(message.Plain(reason), maxReason), Journal: excerpt(parts)}
+	return update.Failure{Reason: reason, Journal: excerpt(parts)}
 }
 
 // excerpt fits the parts of a journal into maxJournal. They take turns, from their

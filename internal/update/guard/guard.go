@@ -18,6 +18,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/host/systemd"
+	"github.com/machinist-dev/machinist/internal/kube/message"
 	"github.com/machinist-dev/machinist/internal/update"
 )
 
@@ -63,7 +64,7 @@ func newGuard(opts Options) *guard {
 		opts.Running = func() time.Duration { return time.Since(start) }
 	}
 	return &guard{
-		Options: opts, engine: update.New(opts.Host).With(update.Options{Patience: graceTicks * opts.Tick}),
+		Options: opts, engine: update.New(opts.Host).With(update.Options{LockTimeout: graceTicks * opts.Tick}),
 		clock: readClock(opts.Host), looked: opts.Running(),
 	}
 }
@@ -75,7 +76,7 @@ func Run(ctx context.Context, opts Options) {
 		watching, err := g.look(ctx)
 		g.Ready()
 		ticks := 1
-		if err != nil && ctx.Err() == nil && !errors.Is(err, update.ErrOvertaken) {
+		if err != nil && ctx.Err() == nil && !errors.Is(err, update.ErrConflict) {
 			logr.FromContextOrDiscard(ctx).Error(err, "Will try again")
 			ticks = retryTicks
 		} else if !watching {
@@ -107,8 +108,8 @@ func (g *guard) look(ctx context.Context) (watching bool, err error) {
 	g.daemon.listen(g.Host, now)
 
 	trial := status.Trial
-	if watching = trial != nil && trial.Terms != nil && (trial.Owing || !trial.LastGood); watching {
-		g.clock = g.clock.advance(trial.Terms, status.BootID, passed)
+	if watching = trial.Guarded(); watching {
+		g.clock = g.clock.advance(trial.Settings, status.BootID, passed)
 		if err := g.clock.save(g.Host); err != nil {
 			// A full disk may be the very thing to undo.
 			logr.FromContextOrDiscard(ctx).Error(err, "Counting time in memory only")
@@ -123,12 +124,12 @@ func (g *guard) look(ctx context.Context) (watching bool, err error) {
 	}
 
 	engine := g.engine.Expecting(status)
-	switch ended := g.clock.ended(trial.Terms); {
-	case ended == "" && !trial.Condemned:
+	switch ended := g.clock.ended(trial.Settings); {
+	case ended == "" && trial.Stage != update.RollbackPending:
 		return true, nil
 	case !trial.LastGood:
 		return true, g.takingOver(ctx, func() error { return g.rollBack(ctx, engine, status, ended) })
-	case trial.DrainOwed && g.daemon.attends(now) && g.clock.Spent < 2*trial.Terms.Timeout:
+	case trial.Pending.NeedsDrain() && g.daemon.attends(now) && g.clock.Spent < 2*trial.Settings.Timeout:
 		return true, nil // It will drain the node first, which the guard cannot.
 	default:
 		return true, g.takingOver(ctx, func() error { return g.activate(ctx, engine) })
@@ -138,9 +139,9 @@ func (g *guard) look(ctx context.Context) (watching bool, err error) {
 // oversee undoes a change whose process has died, or hangs.
 func (g *guard) oversee(ctx context.Context, change update.Change) error {
 	g.awaitMounts(ctx)
-	limit := max(change.Terms.Timeout, leastWriteTime)
+	limit := max(change.Settings.Timeout, leastWriteTime)
 	if g.writing < limit {
-		if err := g.engine.With(update.Options{Patience: g.Tick / 10}).Recover(ctx); !errors.Is(err, update.ErrBusy) {
+		if err := g.engine.With(update.Options{LockTimeout: g.Tick / 10}).Recover(ctx); !errors.Is(err, update.ErrBusy) {
 			return err
 		}
 		return nil
@@ -179,7 +180,7 @@ func (g *guard) rollBack(ctx context.Context, engine *update.Engine, status upda
 	failure := found.failure(ctx, found.explain(ended, g.daemon.account(g.looked)))
 	// A host that never finished booting has not started what the old files are for.
 	failure.Reboot = found.emergency
-	logr.FromContextOrDiscard(ctx).Info("Rolling back", "config", status.Trial.Target.Name, "reason", failure.Reason)
+	logr.FromContextOrDiscard(ctx).Info("Rolling back", "config", status.Trial.Target.Name, "reason", message.Plain(failure.Reason))
 	return engine.RollBack(ctx, failure)
 }
 

@@ -39,7 +39,7 @@ var _ = Describe("The guard", func() {
 	It("undoes a change that needed no reboot at its deadline, with none", func() {
 		before := m.snapshot()
 		m.try(bad(cheap))
-		Expect(Tell(m.Host.Host(), Note{Waiting: "the API server could not be reached"})).To(Succeed())
+		Expect(SendHeartbeat(m.Host.Host(), Heartbeat{Waiting: "the API server could not be reached"})).To(Succeed())
 		m.pass(timeout - time.Second)
 		Expect(m.read(cheap)).To(Equal("bad"))
 		m.pass(time.Second)
@@ -140,9 +140,9 @@ var _ = Describe("The guard", func() {
 	It("leaves the reboot to a daemon that can drain, for one more timeout", func() {
 		m.try(bad(dear))
 		for _, d := range []time.Duration{timeout, time.Second, timeout - 2*time.Second} {
-			Expect(Tell(m.Host.Host(), Note{Waiting: "a drain", CanDrain: true})).To(Succeed())
+			Expect(SendHeartbeat(m.Host.Host(), Heartbeat{Waiting: "a drain", CanDrain: true})).To(Succeed())
 			m.pass(d)
-			Expect(Tell(m.Host.Host(), Note{Waiting: "a request has failed"})).To(Succeed())
+			Expect(SendHeartbeat(m.Host.Host(), Heartbeat{Waiting: "a request has failed"})).To(Succeed())
 			m.pass(0)
 		}
 		Expect(m.read(dear)).To(Equal("good"))
@@ -153,7 +153,7 @@ var _ = Describe("The guard", func() {
 
 	It("does not wait for a daemon that has gone silent", func() {
 		m.try(bad(dear))
-		Expect(Tell(m.Host.Host(), Note{Waiting: "a drain", CanDrain: true})).To(Succeed())
+		Expect(SendHeartbeat(m.Host.Host(), Heartbeat{Waiting: "a drain", CanDrain: true})).To(Succeed())
 		m.pass(time.Second)
 		m.pass(timeout)
 		m.pass(time.Second)
@@ -165,7 +165,7 @@ var _ = Describe("The guard", func() {
 		m.try(bad(cheap))
 		daemon := m.engine.Expecting(m.status())
 		m.runOut()
-		Expect(daemon.Commit(m.ctx)).To(MatchError(update.ErrOvertaken))
+		Expect(daemon.Commit(m.ctx)).To(MatchError(update.ErrConflict))
 	})
 
 	Describe("when another process hangs with the lock", func() {
@@ -268,7 +268,7 @@ var _ = Describe("The guard", func() {
 		Expect(m.UnitFailed("agent.service")).To(BeTrue())
 		m.pass(timeout)
 		Expect(m.write(bad(dear))).To(Succeed())
-		Expect(m.status().Trial.Terms.Baseline.Failed).To(BeEmpty())
+		Expect(m.status().Trial.Settings.Baseline.Failed).To(BeEmpty())
 	})
 
 	It("restores the files even if the old packages cannot be fetched", func() {
@@ -286,7 +286,7 @@ var _ = Describe("The guard", func() {
 		m.runOut()
 		Expect(m.read(dear)).To(Equal("good"))
 		Expect(packages.States).To(BeEmpty())
-		Expect(m.status().Trial).To(And(HaveField("Target.Name", "packaged-incomplete"), HaveField("LastGood", true)))
+		Expect(m.status().Trial).To(And(HaveField("Target.Name", "packaged"), HaveField("Target.Incomplete", true), HaveField("LastGood", true)))
 	})
 })
 

@@ -71,12 +71,12 @@ func bad(path string, more ...fixture.Part) update.Target {
 // write opens a guarded trial, and leaves it to be activated.
 func (m *machine) write(target update.Target) error {
 	policy := operatorv1.NodeDisruptionPolicy{}
-	terms, err := NewTerms(m.ctx, m.Host.Host(), timeout, policy)
+	settings, err := NewRollbackSettings(m.ctx, m.Host.Host(), timeout, policy)
 	if err != nil {
 		return err
 	}
-	terms.Attempt = "1/" + target.Name
-	return m.engine.With(update.Options{Policy: change.NewPolicy(policy), Terms: terms}).Apply(m.ctx, target, anyDisruption())
+	settings.Attempt = "1/" + target.Name
+	return m.engine.With(update.Options{Policy: change.NewPolicy(policy), RollbackSettings: settings}).Apply(m.ctx, target, anyDisruption())
 }
 
 // dieWriting leaves a change half made.

@@ -246,9 +246,9 @@ var _ = Describe("An update", func() {
 
 var _ = It("commits what `machinist apply` has left open, on a node that has had no order", func(ctx SpecContext) {
 	r := newRig()
-	terms, err := guard.NewTerms(ctx, r.host.Host(), time.Hour, operatorv1.NodeDisruptionPolicy{})
+	terms, err := guard.NewRollbackSettings(ctx, r.host.Host(), time.Hour, operatorv1.NodeDisruptionPolicy{})
 	Expect(err).NotTo(HaveOccurred())
-	engine := update.New(r.host.Host()).With(update.Options{Terms: terms})
+	engine := update.New(r.host.Host()).With(update.Options{RollbackSettings: terms})
 	target := update.Target{Name: "a", Spec: fixture.Spec(fixture.File(greet, "a"))}
 	Expect(engine.Apply(ctx, target, change.Plan{Actions: change.Actions{{Type: change.Reboot}}})).To(Succeed())
 	Expect(r.host.Boot()).To(Succeed())

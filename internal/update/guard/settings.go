@@ -13,9 +13,9 @@ import (
 	"github.com/machinist-dev/machinist/internal/update"
 )
 
-// NewTerms returns the terms of a change that is about to be made, with as much of
+// NewRollbackSettings returns the settings of a change that is about to be made, with as much of
 // the baseline as the host itself knows.
-func NewTerms(ctx context.Context, h *host.Host, timeout time.Duration, policy operatorv1.NodeDisruptionPolicy) (*update.Terms, error) {
+func NewRollbackSettings(ctx context.Context, h *host.Host, timeout time.Duration, policy operatorv1.NodeDisruptionPolicy) (*update.RollbackSettings, error) {
 	bootID, err := h.BootID()
 	if err != nil {
 		return nil, err
@@ -28,7 +28,7 @@ func NewTerms(ctx context.Context, h *host.Host, timeout time.Duration, policy o
 	if err != nil {
 		return nil, fmt.Errorf("looking at the kubelet and the runtime: %w", err)
 	}
-	return &update.Terms{
+	return &update.RollbackSettings{
 		ID: rand.Text(), Timeout: timeout, Policy: policy,
 		Baseline: health.Baseline{BootID: bootID, Uptime: systemd.Uptime(), Failed: failed, Invocations: health.Invocations(services)},
 	}, nil

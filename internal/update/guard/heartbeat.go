@@ -11,52 +11,52 @@ import (
 )
 
 const (
-	// noteFile does not outlive a boot, and costs no write to a disk.
-	noteFile = change.RunDir + "/daemon.json"
+	// heartbeatFile does not outlive a boot, and costs no write to a disk.
+	heartbeatFile = change.RunDir + "/daemon.json"
 	// silence is more than the daemon's slowest pass, which waits for a health check.
 	silence = 30 * time.Second
 )
 
-// Note is the daemon's word to the guard, which it repeats throughout a trial.
-type Note struct {
+// Heartbeat is the daemon's word to the guard, which it repeats throughout a trial.
+type Heartbeat struct {
 	// Waiting says which proof is lacking.
 	Waiting string `json:"waiting,omitempty"`
 	// CanDrain says that the node is Ready and the API server within reach.
 	CanDrain bool `json:"canDrain,omitempty"`
 }
 
-type signedNote struct {
-	Note
+type stampedHeartbeat struct {
+	Heartbeat
 	// Beat differs each time. Unlike a date, it cannot be upset by a clock.
 	Beat string `json:"beat"`
 }
 
-// Tell leaves a note for the guard.
-func Tell(h *host.Host, note Note) error {
-	data, err := json.Marshal(signedNote{Note: note, Beat: rand.Text()})
+// SendHeartbeat leaves a heartbeat for the guard.
+func SendHeartbeat(h *host.Host, heartbeat Heartbeat) error {
+	data, err := json.Marshal(stampedHeartbeat{Heartbeat: heartbeat, Beat: rand.Text()})
 	if err != nil {
 		return err
 	}
 	if _, err := h.MkdirAll(change.RunDir, 0o700); err != nil {
 		return err
 	}
-	return put(h, noteFile, data)
+	return put(h, heartbeatFile, data)
 }
 
-// listener follows the daemon's notes.
+// listener follows the daemon's heartbeats.
 type listener struct {
-	last signedNote
-	// heard is the guard's running time when the last note came.
+	last stampedHeartbeat
+	// heard is the guard's running time when the last heartbeat came.
 	heard time.Duration
-	// ableUntil outlasts a note, so that one failed request does not cost a node its drain.
+	// ableUntil outlasts a heartbeat, so that one failed request does not cost a node its drain.
 	ableUntil time.Duration
 }
 
 func (l *listener) listen(h *host.Host, now time.Duration) {
-	var note signedNote
-	if data, err := h.ReadFile(noteFile); err == nil && json.Unmarshal(data, &note) == nil && note.Beat != l.last.Beat {
-		l.last, l.heard = note, now
-		if note.CanDrain {
+	var heartbeat stampedHeartbeat
+	if data, err := h.ReadFile(heartbeatFile); err == nil && json.Unmarshal(data, &heartbeat) == nil && heartbeat.Beat != l.last.Beat {
+		l.last, l.heard = heartbeat, now
+		if heartbeat.CanDrain {
 			l.ableUntil = now + silence
 		}
 	}
