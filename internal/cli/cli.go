@@ -2,10 +2,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -30,30 +32,17 @@ type Streams struct {
 	Out, Err io.Writer
 }
 
-// unknownVersion is the version of a build that has none.
-const unknownVersion = "devel"
-
-// Run runs a command line and returns its exit status.
-func Run(ctx context.Context, args []string, streams Streams) int {
-	return execute(ctx, RootCommand(), args, streams)
-}
-
-// RootCommand returns the tree of commands.
-func RootCommand() *cobra.Command {
-	root := &cobra.Command{
-		Use:           "machinist",
-		Short:         "Manage the operating system of a Kubernetes cluster's nodes",
-		Annotations:   map[string]string{command.VersionKey: unknownVersion},
-		SilenceErrors: true,
-		SilenceUsage:  true,
+// Main runs the program and returns its exit status. The name in argv[0] can make it a kubectl plugin.
+func Main(ctx context.Context, version string, argv []string, streams Streams) int {
+	root, args := RootCommand(), argv[1:]
+	root.Annotations[command.VersionKey] = cmp.Or(version, "devel")
+	switch strings.TrimSuffix(filepath.Base(argv[0]), ".exe") {
+	case "kubectl_complete-machinist":
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
+		fallthrough
+	case "kubectl-machinist":
+		asPlugin(root)
 	}
-	root.AddCommand(managerCommand(), daemonCommand(), guardCommand(),
-		validateCommand(), plan.Command(), renderCommand(), applyCommand(), revertCommand(), status.Command(), retryCommand(), maintenance.Command(),
-		uninstall.Command(), versionCommand())
-	return root
-}
-
-func execute(ctx context.Context, root *cobra.Command, args []string, streams Streams) int {
 	root.SetArgs(args)
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
@@ -75,6 +64,26 @@ func execute(ctx context.Context, root *cobra.Command, args []string, streams St
 	return exitUsage
 }
 
+// Run is Main for the arguments alone, with no version.
+func Run(ctx context.Context, args []string, streams Streams) int {
+	return Main(ctx, "", append([]string{"machinist"}, args...), streams)
+}
+
+// RootCommand returns the tree of commands.
+func RootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "machinist",
+		Short:         "Manage the operating system of a Kubernetes cluster's nodes",
+		Annotations:   map[string]string{},
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(managerCommand(), daemonCommand(), guardCommand(),
+		validateCommand(), plan.Command(), renderCommand(), applyCommand(), revertCommand(), status.Command(), retryCommand(), maintenance.Command(),
+		uninstall.Command(), versionCommand())
+	return root
+}
+
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
@@ -85,4 +94,20 @@ func versionCommand() *cobra.Command {
 			return err
 		}),
 	}
+}
+
+// asPlugin makes the help texts say "kubectl machinist".
+func asPlugin(root *cobra.Command) {
+	root.Annotations[cobra.CommandDisplayNameAnnotation] = "kubectl machinist"
+	// kubectl's own script completes its plugins.
+	root.CompletionOptions.DisableDefaultCmd = true
+	words := strings.NewReplacer(" machinist ", " kubectl machinist ", `"machinist `, `"kubectl machinist `)
+	var reword func(*cobra.Command)
+	reword = func(cmd *cobra.Command) {
+		cmd.Long, cmd.Example = words.Replace(cmd.Long), words.Replace(cmd.Example)
+		for _, child := range cmd.Commands() {
+			reword(child)
+		}
+	}
+	reword(root)
 }

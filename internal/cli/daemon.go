@@ -30,7 +30,7 @@ func daemonCommand() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("--root: %w", err)
 			}
-			collectEagerly(daemonGCPercent)
+			setGCPercent(daemonGCPercent)
 			return daemon.Run(cmd.Context(), config, daemon.Options{NodeName: nodeName, Host: h, Logger: log, Program: ownProgram})
 		}),
 	}

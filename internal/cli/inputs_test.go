@@ -92,6 +92,6 @@ var _ = Describe("A folder of manifests", func() {
 
 	It("does not call a file skipped that has a -f of its own", func() {
 		_, out, _ := invoke("validate", "-f", dir, "-f", put("b.txt", b))
-		Expect(out).To(Equal("Checked 2 objects: no faults, 0 warnings.\n"))
+		Expect(out).To(Equal("Checked 2 objects: no errors, 0 warnings.\n"))
 	})
 })

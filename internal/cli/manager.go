@@ -34,7 +34,7 @@ func managerCommand() *cobra.Command {
 			if webhookPort != 0 {
 				opts.WebhookBindAddress = fmt.Sprintf(":%d", webhookPort)
 			}
-			collectEagerly(managerGCPercent)
+			setGCPercent(managerGCPercent)
 			return manager.Run(cmd.Context(), config, opts)
 		}),
 	}

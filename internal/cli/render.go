@@ -35,7 +35,7 @@ func renderCommand() *cobra.Command {
 the name that a cluster with the same inputs gives it.
 
 With -o ignition, print an Ignition config that provisions a new machine instead.
-Either holds the contents of files, and so any secrets among them.`,
+Both outputs contain the contents of files, including any secrets in them.`,
 		Example: "  machinist render -f configs/ --pool master\n  machinist render -f configs/ -o ignition > worker.ign",
 		Args:    inputs.NoArgs,
 		PreRunE: func(*cobra.Command, []string) error {
@@ -76,14 +76,14 @@ func printIgnition(cmd *cobra.Command, spec mcfgv1.MachineConfigSpec) error {
 	return command.WriteJSON(cmd.OutOrStdout(), config, "  ")
 }
 
-// writeYAML does without sigs.k8s.io/yaml, which reads the JSON as YAML, and so
-// fails on some characters of a unit's contents and changes others.
-func writeYAML(out io.Writer, value any) error {
+// writeYAML does not use sigs.k8s.io/yaml. That parses the JSON as YAML, so it fails on
+// some characters in a unit's contents and changes others.
+func writeYAML(out io.Writer, config mcfgv1.MachineConfig) error {
 	var (
 		text  bytes.Buffer
 		plain any
 	)
-	if err := command.WriteJSON(&text, value, "  "); err != nil {
+	if err := command.WriteJSON(&text, config, "  "); err != nil {
 		return err
 	}
 	if err := kjson.UnmarshalCaseSensitivePreserveInts(text.Bytes(), &plain); err != nil {

@@ -62,7 +62,7 @@ var _ = Describe("With no cluster", func() {
 		write("kustomization.yaml", "resources: [a.yaml]")
 		write("more/c.yaml", config("c", "infra", "")+"---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: d}}")
 		out, said := run(exitOK, "validate", "-R")
-		Expect(out).To(Equal("Checked 3 objects: no faults, 3 warnings.\n"))
+		Expect(out).To(Equal("Checked 3 objects: no errors, 3 warnings.\n"))
 		Expect(said).To(And(ContainSubstring("a.yaml:1 has that name too"), ContainSubstring(`check the role "infra"`), ContainSubstring(`skipped ConfigMap "d", Kustomization`)))
 		Expect(complaint(exitFailed, "render")).To(And(ContainSubstring("add -R"), ContainSubstring("a.yaml:1 has that name too")))
 	})

@@ -19,11 +19,11 @@ import (
 func retryCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "retry POOL",
-		Short: "Try again the config that a pool has halted after a rollback",
-		Long: `Try again the config that a pool has halted after a rollback.
+		Short: "Retry a rollout that has halted after a rollback",
+		Long: `Retry a rollout that has halted after a rollback.
 
 The config goes to canaries first, like a new one, and another rollback halts it
-again. After fixing or deleting a MachineConfig there is no need for this command.`,
+again. You do not need this command after you fix or delete a MachineConfig.`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 || args[0] == "" {
 				return errors.New("give the name of one pool, such as worker")
@@ -46,7 +46,7 @@ func retry(cmd *cobra.Command, c client.Client, name string) error {
 	if halt == nil {
 		return fmt.Errorf("pool %s is not halted, so there is nothing to retry", name)
 	}
-	// The ID names this halt alone. If another has come meanwhile, that one stands.
+	// The ID approves only this halt. A newer halt stays in force.
 	next := pool.DeepCopy()
 	metav1.SetMetaDataAnnotation(&next.ObjectMeta, machinistv1.RetryAnnotation, halt.ID)
 	if err := c.Patch(cmd.Context(), next, client.MergeFrom(pool)); err != nil {
@@ -59,7 +59,7 @@ func retry(cmd *cobra.Command, c client.Client, name string) error {
 	return nil
 }
 
-// findPool says which pools there are if none has that name.
+// findPool lists the pools, so that its error can name those that exist.
 func findPool(ctx context.Context, c client.Reader, name string) (*mcfgv1.MachineConfigPool, error) {
 	var pools mcfgv1.MachineConfigPoolList
 	if err := c.List(ctx, &pools); err != nil {

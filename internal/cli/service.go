@@ -42,14 +42,14 @@ func (s *service) start(cmd *cobra.Command) (*rest.Config, logr.Logger, error) {
 		return nil, log, fmt.Errorf("finding the cluster: %w", err)
 	}
 	config.UserAgent = "machinist-" + cmd.Name() + "/" + command.Version(cmd)
-	// The API server's priority and fairness paces us, and knows its load.
+	// The API server's priority and fairness limits us better, because it knows the load.
 	config.QPS = -1
 	log.Info("Starting", "command", cmd.Name(), "version", command.Version(cmd))
 	return config, log, nil
 }
 
-// collectEagerly trades time for memory, unless the user has chosen with GOGC.
-func collectEagerly(percent int) {
+// setGCPercent trades CPU time for memory, unless the user has set GOGC.
+func setGCPercent(percent int) {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(percent)
 	}

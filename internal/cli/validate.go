@@ -19,7 +19,7 @@ func validateCommand() *cobra.Command {
 object by itself, and then the configs as each pool would merge them. Other kinds
 are skipped.
 
-All faults are listed, and the exit status is 1 if there is any. Warnings do not
+All errors are listed, and the exit status is 1 if there are any. Warnings do not
 change it.`,
 		Example: "  machinist validate -f configs/\n  kustomize build . | machinist validate -f -",
 		Args:    inputs.NoArgs,
@@ -32,7 +32,7 @@ change it.`,
 			if err := errors.Join(err, verdict.Err()); err != nil {
 				return err
 			}
-			command.Stdout(cmd).Linef("Checked %s: no faults, %s.",
+			command.Stdout(cmd).Linef("Checked %s: no errors, %s.",
 				message.Count(set.Len()-len(set.Skipped), "object"), message.Count(len(warnings), "warning"))
 			return nil
 		}),

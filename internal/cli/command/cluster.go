@@ -14,7 +14,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
-// Cluster is how a command that a person runs reaches a cluster: by kubectl's flags.
+// Cluster is the cluster that kubectl's flags select.
 type Cluster struct {
 	flags *genericclioptions.ConfigFlags
 }
@@ -48,7 +48,7 @@ func (c Cluster) Client(cmd *cobra.Command) (client.WithWatch, error) {
 		return nil, fmt.Errorf("finding the cluster: %w", message.MaskError(err, message.MaskLogins))
 	}
 	config.UserAgent = "machinist-" + cmd.Name() + "/" + Version(cmd)
-	// The API server paces its clients. The default of 5 a second would take minutes in a large cluster.
+	// The default of 5 requests a second would take minutes in a large cluster. The API server has its own limits.
 	config.QPS = -1
 	config.WarningHandler = rest.NewWarningWriter(cmd.ErrOrStderr(), rest.WarningWriterOptions{Deduplicate: true})
 	return client.NewWithWatch(config, client.Options{Scheme: install.Scheme(), FieldOwner: "machinist-" + cmd.Name()})
@@ -62,8 +62,8 @@ func NotInstalled(err error) error {
 	return err
 }
 
-// UnlessDone gives a call up when ctx ends. A client's first call for a group looks
-// its kinds up with no context, and would outlast a timeout or a Ctrl-C.
+// UnlessDone abandons a call when ctx ends. A client's first call for an API group runs
+// discovery with no context, which would ignore a timeout or Ctrl-C.
 func UnlessDone[T any](ctx context.Context, call func() (T, error)) (T, error) {
 	var (
 		result, none T

@@ -15,11 +15,11 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 )
 
-// completionTimeout is how long a cluster may keep a shell from answering a key.
+// completionTimeout limits how long the Tab key waits for the cluster.
 const completionTimeout = 5 * time.Second
 
-// complete has a shell offer the kubeconfig's contexts, and the cluster's names for
-// a first argument that the command's usage calls POOL or NODE.
+// complete adds shell completion for --context, and for a first argument that the
+// command's usage calls POOL or NODE.
 func (c Cluster) complete(cmd *cobra.Command) {
 	// This fails only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc("context", c.contexts)
@@ -48,7 +48,7 @@ func (c Cluster) names(kind schema.GroupVersionKind) cobra.CompletionFunc {
 		}
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 		defer cancel()
-		// With no cluster there is nothing to offer, and a prompt is no place for the error.
+		// An error means that there is nothing to offer. Printing it would spoil the prompt.
 		names, _ := UnlessDone(ctx, func() (names []string, _ error) {
 			cluster, err := c.Client(cmd)
 			if err != nil {

@@ -51,7 +51,8 @@ func (in *Manifests) CheckUsage() error {
 	return nil
 }
 
-// IsURL finds what kubectl would fetch. As a missing file it would be quoted, with any token in it.
+// IsURL reports whether kubectl would download a path. Treated as a file, it would
+// appear in an error message, with any token in it.
 func IsURL(path string) bool {
 	return strings.HasPrefix(path, "http://") || strings.HasPrefix(path, "https://")
 }
@@ -81,7 +82,7 @@ func (in *Pool) Render(cmd *cobra.Command) (*manifest.Set, manifest.Rendered, er
 	set, warnings, err := in.Read(cmd)
 	command.Warn(cmd, warnings...)
 	if err != nil {
-		// What was not read may be a pool or a label, so any config's errors may matter.
+		// The unread input may change which configs the pool selects, so report the errors of all.
 		return nil, manifest.Rendered{}, errors.Join(err, set.Validate().Err())
 	}
 	rendered, err := set.Render(in.pool)
@@ -89,7 +90,7 @@ func (in *Pool) Render(cmd *cobra.Command) (*manifest.Set, manifest.Rendered, er
 	return set, rendered, err
 }
 
-// Read reports the errors of all inputs, not only of the first. Its warnings are about what folders hold.
+// Read reports the errors of all inputs, not only of the first. It warns of files and folders that it skips.
 func (in *Manifests) Read(cmd *cobra.Command) (_ *manifest.Set, warnings []string, _ error) {
 	r := reader{Manifests: *in}
 	var errs []error

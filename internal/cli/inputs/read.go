@@ -38,7 +38,7 @@ func (r *reader) readPath(path string, standardInput io.Reader) error {
 	return fmt.Errorf("%s: holds no object", path)
 }
 
-// readFolder names all that it leaves out, and all that it reads although kubectl would not.
+// readFolder warns of everything that it skips, and of files that it reads but kubectl would skip.
 func (r *reader) readFolder(folder string) error {
 	entries, err := os.ReadDir(folder)
 	errs := []error{err}
@@ -59,7 +59,7 @@ func (r *reader) readFolder(folder string) error {
 		case dir:
 			r.warnf("skipped the folder %s; add -R, or give it a -f of its own", name)
 		case isManifestExtension(strings.ToLower(extension)):
-			// Nobody turns a config off this way, and apply would take a skipped one off the host.
+			// An upper-case extension is a mistake. If we skipped the file, apply would remove its config from the host.
 			r.warnf("%s is read here, but kubectl would skip it; rename it to end in %s", name, strings.ToLower(extension))
 			errs = append(errs, r.readFile(name))
 		default:
@@ -106,6 +106,6 @@ func (r *reader) readStream(name string, stream io.Reader) error {
 	if err := r.set.Add(name, data); err != nil || r.set.Len() > before {
 		return err
 	}
-	// What a failed generator has left must not pass for configs that were deleted.
+	// The empty output of a failed generator must not look as if all configs were deleted.
 	return fmt.Errorf("%s: holds no object", name)
 }

@@ -24,44 +24,45 @@ func Command() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(*cobra.Command, []string) error { return errors.New("say what to do: start, finish or run") },
 	}
-	cmd.AddCommand(maintenanceStartCommand(), maintenanceFinishCommand(), maintenanceRunCommand())
+	cmd.AddCommand(startCommand(), finishCommand(), runCommand())
 	return cmd
 }
 
-func maintenanceStartCommand() *cobra.Command {
+func startCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "start NODE",
-		Short: "Ask for a node, and wait until it is drained and yours",
-		Long: `Ask for a node, and wait until it is drained and yours.
+		Short: "Request a node, and wait until it is drained",
+		Long: `Request a node, and wait until it is drained.
 
-The node stays yours until "machinist maintenance finish". If you have asked for it
-already, this waits for that request. Ctrl-C withdraws a request that it has made.`,
+The node is held for you until "machinist maintenance finish". If you already have a
+request for it, this waits for that one. Ctrl-C deletes a request that this command
+has created.`,
 		Example: `  machinist maintenance start node-1 --reason "replace a disk"
   machinist maintenance start node-1 --reboot`,
 		Args: oneNode,
 	}
-	addWishFlags(cmd, "reboot the node and give it back, instead of keeping it").run(cmd, (*errand).start)
+	withRequestFlags(cmd, "reboot the node and release it, instead of holding it").bind(cmd, (*options).start)
 	return cmd
 }
 
-func maintenanceFinishCommand() *cobra.Command {
+func finishCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "finish NODE",
-		Short: "Give back a node that you have asked for",
-		Long: `Give back a node that you have asked for.
+		Short: "Release a node that you have requested",
+		Long: `Release a node that you have requested.
 
-This deletes what "start" or "run" has made for the same requester, and no other request.`,
+This deletes what "start" or "run" has created for the same requester, and no other request.`,
 		Args: oneNode,
 	}
-	new(wish).run(cmd, (*errand).finish)
+	new(options).bind(cmd, (*options).finish)
 	return cmd
 }
 
-func maintenanceRunCommand() *cobra.Command {
+func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run NODE -- COMMAND [ARGUMENT...]",
 		Short: "Run a local command while a node is drained",
-		Long: `Ask for a node, wait until it is drained, run a command, and give the node back.
+		Long: `Request a node, wait until it is drained, run a command, and release the node.
 
 The command runs on this machine, with no shell. If it fails or is interrupted, the
 node stays yours: run it again, or release it with "machinist maintenance finish".`,
@@ -73,7 +74,7 @@ node stays yours: run it again, or release it with "machinist maintenance finish
 			return oneNode(cmd, args[:1])
 		},
 	}
-	addWishFlags(cmd, "reboot the node after the command, behind the same drain").run(cmd, (*errand).run)
+	withRequestFlags(cmd, "reboot the node after the command, with no second drain").bind(cmd, (*options).run)
 	return cmd
 }
 
@@ -87,69 +88,75 @@ func oneNode(_ *cobra.Command, args []string) error {
 	return nil
 }
 
-// wish is what the flags ask for.
-type wish struct {
-	requester, reason string
-	reboot, holdPool  bool
-	timeout           time.Duration
+// options are the flags and the client of one subcommand.
+type options struct {
+	node, requester, reason string
+	reboot, holdPool        bool
+	timeout                 time.Duration
+
+	cmd    *cobra.Command
+	client client.Client
+	// progress is standard error, because standard output may belong to the user's command.
+	progress command.Printer
 }
 
-func addWishFlags(cmd *cobra.Command, reboot string) *wish {
-	w := &wish{}
-	cmd.Flags().BoolVar(&w.reboot, "reboot", false, reboot)
-	cmd.Flags().StringVar(&w.reason, "reason", "", "why, for others to read")
-	cmd.Flags().BoolVar(&w.holdPool, "hold-pool", false, "wait until nothing else is in flight in the pool, and let nothing start meanwhile")
-	cmd.Flags().DurationVar(&w.timeout, "timeout", 0, "how long to wait for the drain, and for a reboot; 0 is for ever")
-	return w
+// withRequestFlags adds the flags that describe a new request.
+func withRequestFlags(cmd *cobra.Command, rebootUsage string) *options {
+	o := &options{}
+	cmd.Flags().BoolVar(&o.reboot, "reboot", false, rebootUsage)
+	cmd.Flags().StringVar(&o.reason, "reason", "", "why you need the node, for others to read")
+	cmd.Flags().BoolVar(&o.holdPool, "hold-pool", false, "wait until no other node of the pool is in progress, and let none start meanwhile")
+	cmd.Flags().DurationVar(&o.timeout, "timeout", 0, "how long to wait for the drain, and for a reboot; 0 means no limit")
+	return o
 }
 
-// run makes work the command's action.
-func (w *wish) run(cmd *cobra.Command, work func(*errand) error) {
-	cmd.Flags().StringVar(&w.requester, "requester", "", "who asks (default: your user name in the cluster)")
+// bind makes work the command's action.
+func (o *options) bind(cmd *cobra.Command, work func(*options) error) {
+	cmd.Flags().StringVar(&o.requester, "requester", "", "who makes the request (default: your user name in the cluster)")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		switch {
-		case w.timeout < 0:
+		case o.timeout < 0:
 			return errors.New("--timeout cannot be negative")
-		case w.requester == "" && cmd.Flags().Changed("requester"):
+		case o.requester == "" && cmd.Flags().Changed("requester"):
 			return errors.New("--requester is empty")
-		case w.requester == machinistv1.RebootRequiredRequester:
-			return fmt.Errorf("--requester: %s is Machinist's own", w.requester)
+		case o.requester == machinistv1.RebootRequiredRequester:
+			return fmt.Errorf("--requester: %s is reserved for Machinist", o.requester)
 		}
 		return nil
 	}
 	command.OnCluster(cmd, func(c client.WithWatch) error {
-		e := &errand{wish: *w, cmd: cmd, client: c, node: cmd.Flags().Arg(0), progress: command.Stderr(cmd)}
-		if err := e.identify(cmd.Context()); err != nil {
+		o.cmd, o.client, o.node, o.progress = cmd, c, cmd.Flags().Arg(0), command.Stderr(cmd)
+		if err := o.identify(cmd.Context()); err != nil {
 			return err
 		}
-		return work(e)
+		return work(o)
 	})
 }
 
-func (e *errand) start() error {
-	ctx := e.cmd.Context()
-	if err := e.checkNode(ctx); err != nil {
+func (o *options) start() error {
+	ctx := o.cmd.Context()
+	if err := o.checkNode(ctx); err != nil {
 		return err
 	}
-	out := command.Stdout(e.cmd)
-	if e.reboot {
-		request, err := e.obtain(ctx, machinistv1.MaintenanceReboot, nil)
+	out := command.Stdout(o.cmd)
+	if o.reboot {
+		request, err := o.createAndWait(ctx, machinistv1.MaintenanceReboot, nil)
 		if err != nil {
 			return err
 		}
-		out.Linef("Node %s has rebooted.", e.node)
-		return e.release(ctx, request)
+		out.Linef("Node %s has rebooted.", o.node)
+		return o.release(ctx, request)
 	}
-	if _, err := e.obtain(ctx, machinistv1.MaintenanceDrain, map[string]string{startedAnnotation: "true"}); err != nil {
+	if _, err := o.createAndWait(ctx, machinistv1.MaintenanceDrain, map[string]string{startedAnnotation: "true"}); err != nil {
 		return err
 	}
-	out.Linef("Node %s is drained and yours. To release it: %s", e.node, e.finishLine())
+	out.Linef("Node %s is drained and yours. To release it: %s", o.node, o.finishHint())
 	return nil
 }
 
-func (e *errand) finish() error {
-	ctx := e.cmd.Context()
-	own, others, err := e.requests(ctx)
+func (o *options) finish() error {
+	ctx := o.cmd.Context()
+	own, others, err := o.requests(ctx)
 	if err != nil {
 		return err
 	}
@@ -159,33 +166,33 @@ func (e *errand) finish() error {
 		}
 	}
 	for _, request := range own {
-		if err := e.release(ctx, request); err != nil {
+		if err := o.release(ctx, request); err != nil {
 			return err
 		}
 	}
-	out := command.Stdout(e.cmd)
+	out := command.Stdout(o.cmd)
 	switch rest := command.Escape(message.List(others, "; ")); {
 	case len(own) == 0 && len(others) > 0:
-		return fmt.Errorf("%q has not asked for node %s with this command. These requests are left alone: %s", e.requester, e.node, rest)
+		return fmt.Errorf("%q has not asked for node %s with this command. These requests are left alone: %s", o.requester, o.node, rest)
 	case len(others) > 0:
-		out.Linef("Released node %s. It is still asked for by: %s", e.node, rest)
+		out.Linef("Released node %s. It is still asked for by: %s", o.node, rest)
 	case len(own) > 0:
-		out.Linef("Released node %s.", e.node)
+		out.Linef("Released node %s.", o.node)
 	default:
-		if err := e.checkNode(ctx); err != nil {
+		if err := o.checkNode(ctx); err != nil {
 			return err
 		}
-		out.Linef("Node %s is not in maintenance.", e.node)
+		out.Linef("Node %s is not in maintenance.", o.node)
 	}
 	return nil
 }
 
-// finishLine is the command that releases the node: in the same cluster, and as
+// finishHint returns the command that releases the node in the same cluster, as
 // the same requester. Flags that may hold a secret are not repeated.
-func (e *errand) finishLine() string {
-	words := []string{"machinist maintenance finish", e.node}
+func (o *options) finishHint() string {
+	words := []string{"machinist maintenance finish", o.node}
 	for _, name := range []string{"requester", "kubeconfig", "context", "cluster", "user", "as"} {
-		if flag := e.cmd.Flags().Lookup(name); flag != nil && flag.Changed {
+		if flag := o.cmd.Flags().Lookup(name); flag != nil && flag.Changed {
 			words = append(words, "--"+name+"="+shellWord(flag.Value.String()))
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/cobra"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -26,72 +25,62 @@ import (
 
 // Annotations by which these commands tell each other about a request.
 const (
-	// startedAnnotation says that `start` has asked, so that only `finish` releases.
+	// startedAnnotation says that `start` uses the request, so only `finish` may delete it.
 	startedAnnotation = machinistv1.GroupName + "/started"
 	// runnerAnnotation names the `run` that is using the request. People share
 	// kubeconfigs, and one must not end another's firmware flash.
 	runnerAnnotation = machinistv1.GroupName + "/runner"
 )
 
-// callTimeout bounds a call that Ctrl-C must not cut short, or that is made again.
+// callTimeout limits a call that Ctrl-C must not cancel, or that is repeated.
 const callTimeout = 30 * time.Second
 
-// errand is one maintenance command at work on a node.
-type errand struct {
-	wish
-	cmd    *cobra.Command
-	client client.Client
-	node   string
-	// progress is standard error: standard output may be the local command's.
-	progress command.Printer
-}
-
-func (e *errand) identify(ctx context.Context) error {
-	if e.requester != "" {
+func (o *options) identify(ctx context.Context) error {
+	if o.requester != "" {
 		return nil
 	}
 	review := &authenticationv1.SelfSubjectReview{}
-	if err := e.client.Create(ctx, review); err != nil {
+	if err := o.client.Create(ctx, review); err != nil {
 		return fmt.Errorf("asking the cluster for your user name (--requester gives one instead): %w", err)
 	}
-	e.requester = review.Status.UserInfo.Username
+	o.requester = review.Status.UserInfo.Username
 	return nil
 }
 
 // checkNode catches a mistyped name, for which a request would wait for ever.
-func (e *errand) checkNode(ctx context.Context) error {
-	err := e.client.Get(ctx, client.ObjectKey{Name: e.node}, &corev1.Node{})
+func (o *options) checkNode(ctx context.Context) error {
+	err := o.client.Get(ctx, client.ObjectKey{Name: o.node}, &corev1.Node{})
 	switch {
 	case apierrors.IsNotFound(err):
-		return fmt.Errorf("there is no node %q; kubectl get nodes lists them", e.node)
-	case err != nil && !apierrors.IsForbidden(err): // Asking for a node takes no right to read it.
-		return fmt.Errorf("reading node %s: %w", e.node, err)
+		return fmt.Errorf("there is no node %q; kubectl get nodes lists them", o.node)
+	case err != nil && !apierrors.IsForbidden(err): // A user may request a node without permission to read it.
+		return fmt.Errorf("reading node %s: %w", o.node, err)
 	}
 	return nil
 }
 
-// name is the same each time, so that asking twice makes one request.
-func (e *errand) name(action machinistv1.MaintenanceAction) string {
-	host, _, _ := strings.Cut(e.node, ".")
-	sum := sha256.Sum256([]byte(e.node + "/" + e.requester))
+// name is the same each time, so that running a command twice creates one request.
+func (o *options) name(action machinistv1.MaintenanceAction) string {
+	host, _, _ := strings.Cut(o.node, ".")
+	sum := sha256.Sum256([]byte(o.node + "/" + o.requester))
 	return fmt.Sprintf("%.63s-%s-%x", host, strings.ToLower(string(action)), sum[:4])
 }
 
-func (e *errand) owns(request *machinistv1.NodeMaintenance) bool {
-	return request.Name == e.name(request.Spec.Action) && request.Spec.NodeName == e.node && request.Spec.Requester == e.requester
+func (o *options) owns(request *machinistv1.NodeMaintenance) bool {
+	return request.Name == o.name(request.Spec.Action) && request.Spec.NodeName == o.node && request.Spec.Requester == o.requester
 }
 
 // requests returns the node's requests that these commands have made for the
-// requester, and describes the others that are not over.
-func (e *errand) requests(ctx context.Context) (own []*machinistv1.NodeMaintenance, others []string, err error) {
+// requester, and describes the other unfinished ones.
+func (o *options) requests(ctx context.Context) (own []*machinistv1.NodeMaintenance, others []string, err error) {
 	var list machinistv1.NodeMaintenanceList
-	if err := e.client.List(ctx, &list); err != nil {
+	if err := o.client.List(ctx, &list); err != nil {
 		return nil, nil, fmt.Errorf("listing NodeMaintenances: %w", command.NotInstalled(err))
 	}
 	for i := range list.Items {
 		switch request := &list.Items[i]; {
-		case request.Spec.NodeName != e.node || request.DeletionTimestamp != nil:
-		case e.owns(request):
+		case request.Spec.NodeName != o.node || request.DeletionTimestamp != nil:
+		case o.owns(request):
 			own = append(own, request)
 		case request.Status.Phase != machinistv1.MaintenanceCompleted:
 			who := fmt.Sprintf("NodeMaintenance %s of %s", request.Name, cmp.Or(request.Spec.Requester, "an unnamed requester"))
@@ -112,9 +101,9 @@ func checkIdle(request *machinistv1.NodeMaintenance) error {
 	return nil
 }
 
-// ask makes a request with those annotations, or takes up the one that is there.
-func (e *errand) ask(ctx context.Context, action machinistv1.MaintenanceAction, notes map[string]string) (request *machinistv1.NodeMaintenance, created bool, err error) {
-	// A write that is cut short may land all the same, and nobody would withdraw it.
+// createOrReuse creates a request with those annotations, or adds them to the existing one.
+func (o *options) createOrReuse(ctx context.Context, action machinistv1.MaintenanceAction, annotations map[string]string) (request *machinistv1.NodeMaintenance, created bool, err error) {
+	// A cancelled write may still succeed, and then nobody would delete the request.
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
 	raced := func(err error) bool {
@@ -122,68 +111,68 @@ func (e *errand) ask(ctx context.Context, action machinistv1.MaintenanceAction, 
 	}
 	err = clientretry.OnError(clientretry.DefaultBackoff, raced, func() error {
 		wanted := &machinistv1.NodeMaintenance{
-			ObjectMeta: metav1.ObjectMeta{Name: e.name(action), Annotations: notes},
-			Spec:       machinistv1.NodeMaintenanceSpec{NodeName: e.node, Action: action, Requester: e.requester, Reason: e.reason, HoldPool: e.holdPool},
+			ObjectMeta: metav1.ObjectMeta{Name: o.name(action), Annotations: annotations},
+			Spec:       machinistv1.NodeMaintenanceSpec{NodeName: o.node, Action: action, Requester: o.requester, Reason: o.reason, HoldPool: o.holdPool},
 		}
 		request, created = &machinistv1.NodeMaintenance{}, false
-		switch err := e.client.Get(ctx, client.ObjectKeyFromObject(wanted), request); {
+		switch err := o.client.Get(ctx, client.ObjectKeyFromObject(wanted), request); {
 		case apierrors.IsNotFound(err):
 		case err != nil:
 			return err
-		case !e.owns(request):
+		case !o.owns(request):
 			return fmt.Errorf("the name of NodeMaintenance %s is taken by someone else's request; choose another --requester", request.Name)
 		case request.Status.Phase != machinistv1.MaintenanceCompleted:
-			return e.takeUp(ctx, request, notes)
-		default: // A reboot that is over does not answer a new wish.
-			if err := e.release(ctx, request); err != nil {
+			return o.reuse(ctx, request, annotations)
+		default: // A completed reboot cannot be reused.
+			if err := o.release(ctx, request); err != nil {
 				return err
 			}
 		}
 		request, created = wanted, true
-		return e.client.Create(ctx, request)
+		return o.client.Create(ctx, request)
 	})
 	if err != nil {
-		return nil, false, fmt.Errorf("asking for node %s: %w", e.node, command.NotInstalled(err))
+		return nil, false, fmt.Errorf("asking for node %s: %w", o.node, command.NotInstalled(err))
 	}
 	if created {
-		e.progress.Linef("Created NodeMaintenance %s.", request.Name)
+		o.progress.Linef("Created NodeMaintenance %s.", request.Name)
 	} else {
-		e.progress.Linef("Going on with NodeMaintenance %s, which you made before.", request.Name)
+		o.progress.Linef("Reusing your NodeMaintenance %s.", request.Name)
 	}
 	return request, created, nil
 }
 
-func (e *errand) takeUp(ctx context.Context, request *machinistv1.NodeMaintenance, notes map[string]string) error {
+func (o *options) reuse(ctx context.Context, request *machinistv1.NodeMaintenance, annotations map[string]string) error {
 	if request.DeletionTimestamp != nil {
 		return fmt.Errorf("your NodeMaintenance %s is being deleted; check its finalizers", request.Name)
 	}
 	if err := checkIdle(request); err != nil {
 		return err
 	}
-	if e.holdPool && !request.Spec.HoldPool {
-		return errors.New("you have asked for it already, without --hold-pool. Release it first: " + e.finishLine())
+	if o.holdPool && !request.Spec.HoldPool {
+		return errors.New("you have asked for it already, without --hold-pool. Release it first: " + o.finishHint())
 	}
 	before := request.DeepCopy()
-	request.Spec.Reason = cmp.Or(e.reason, request.Spec.Reason)
+	request.Spec.Reason = cmp.Or(o.reason, request.Spec.Reason)
 	request.Annotations = map[string]string{}
 	maps.Copy(request.Annotations, before.Annotations)
-	maps.Copy(request.Annotations, notes)
-	return e.client.Patch(ctx, request, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	maps.Copy(request.Annotations, annotations)
+	return o.client.Patch(ctx, request, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 
 // release deletes the request that was read, and not a later one of its name.
-func (e *errand) release(ctx context.Context, request *machinistv1.NodeMaintenance) error {
+func (o *options) release(ctx context.Context, request *machinistv1.NodeMaintenance) error {
 	ctx, cancel := uninterrupted(ctx)
 	defer cancel()
-	err := e.client.Delete(ctx, request, client.Preconditions{UID: &request.UID})
+	err := o.client.Delete(ctx, request, client.Preconditions{UID: &request.UID})
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 		return fmt.Errorf("deleting NodeMaintenance %s: %w\nTo try again: kubectl delete nodemaintenance %s", request.Name, err, request.Name)
 	}
 	return nil
 }
 
-// keep leaves a request standing, for another command to take up or release.
-func (e *errand) keep(ctx context.Context, request *machinistv1.NodeMaintenance) error {
+// markIdle keeps a request, and lets another command reuse or release it.
+func (o *options) markIdle(ctx context.Context, request *machinistv1.NodeMaintenance) error {
 	if request.Annotations[runnerAnnotation] == "" {
 		return nil
 	}
@@ -191,7 +180,7 @@ func (e *errand) keep(ctx context.Context, request *machinistv1.NodeMaintenance)
 	defer cancel()
 	// With the UID in it, the patch fails on a later request of the same name.
 	patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"annotations":{%q:null}}}`, request.UID, runnerAnnotation)
-	if err := e.client.Patch(ctx, request.DeepCopy(), client.RawPatch(types.MergePatchType, patch)); err != nil {
+	if err := o.client.Patch(ctx, request.DeepCopy(), client.RawPatch(types.MergePatchType, patch)); err != nil {
 		return fmt.Errorf("marking NodeMaintenance %s as idle: %w\nTo release the node: kubectl delete nodemaintenance %s", request.Name, err, request.Name)
 	}
 	return nil

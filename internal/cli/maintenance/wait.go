@@ -16,20 +16,20 @@ import (
 	"github.com/machinist-dev/machinist/internal/cli/command"
 )
 
-// lookInterval is how often a request is read. Unlike a watch, that needs no care
-// when the node that reboots is the API server's.
-const lookInterval = 500 * time.Millisecond
+// pollInterval is how often a request is read. Polling, unlike a watch, needs no special
+// handling when the API server's own node reboots.
+const pollInterval = 500 * time.Millisecond
 
 var errDeleted = errors.New("someone has deleted the request")
 
-// obtain asks and waits. If it gives up, it withdraws a request that it has made,
-// so that no node is drained for somebody who has left.
-func (e *errand) obtain(ctx context.Context, action machinistv1.MaintenanceAction, notes map[string]string) (*machinistv1.NodeMaintenance, error) {
-	request, created, err := e.ask(ctx, action, notes)
+// createAndWait deletes the request that it has created if it gives up, so that
+// no node is drained for somebody who has left.
+func (o *options) createAndWait(ctx context.Context, action machinistv1.MaintenanceAction, annotations map[string]string) (*machinistv1.NodeMaintenance, error) {
+	request, created, err := o.createOrReuse(ctx, action, annotations)
 	if err != nil {
 		return nil, err
 	}
-	switch err := e.await(ctx, request); {
+	switch err := o.await(ctx, request); {
 	case err == nil:
 		return request, nil
 	case errors.Is(err, errDeleted):
@@ -37,27 +37,27 @@ func (e *errand) obtain(ctx context.Context, action machinistv1.MaintenanceActio
 	case request.Status.Phase == machinistv1.MaintenanceRebooting:
 		return nil, fmt.Errorf("%w\nThe reboot has begun, and goes on", err)
 	case !created:
-		return nil, errors.Join(fmt.Errorf("%w\nThe request stands. To withdraw it: %s", err, e.finishLine()), e.keep(ctx, request))
+		return nil, errors.Join(fmt.Errorf("%w\nThe request is still open. To withdraw it: %s", err, o.finishHint()), o.markIdle(ctx, request))
 	default:
-		return nil, errors.Join(err, cmp.Or(e.release(ctx, request), errors.New("the request is withdrawn")))
+		return nil, errors.Join(err, cmp.Or(o.release(ctx, request), errors.New("the request is withdrawn")))
 	}
 }
 
 // await reports progress until a Drain is Ready, or a Reboot Completed.
-func (e *errand) await(ctx context.Context, request *machinistv1.NodeMaintenance) error {
+func (o *options) await(ctx context.Context, request *machinistv1.NodeMaintenance) error {
 	waiting := ctx
-	if e.timeout > 0 {
+	if o.timeout > 0 {
 		var cancel context.CancelFunc
-		waiting, cancel = context.WithTimeout(ctx, e.timeout)
+		waiting, cancel = context.WithTimeout(ctx, o.timeout)
 		defer cancel()
 	}
 	goal := machinistv1.MaintenanceReady
 	if request.Spec.Action == machinistv1.MaintenanceReboot {
 		goal = machinistv1.MaintenanceCompleted
 	}
-	var said string
-	err := wait.PollUntilContextCancel(waiting, lookInterval, true, func(ctx context.Context) (bool, error) {
-		err := e.refresh(ctx, request)
+	var printed string
+	err := wait.PollUntilContextCancel(waiting, pollInterval, true, func(ctx context.Context) (bool, error) {
+		err := o.refresh(ctx, request)
 		line := progressOf(request)
 		switch {
 		case errors.Is(err, errDeleted), apierrors.IsForbidden(err):
@@ -69,9 +69,9 @@ func (e *errand) await(ctx context.Context, request *machinistv1.NodeMaintenance
 		case request.Status.Phase == goal:
 			return true, nil
 		}
-		if line != said {
-			said = line
-			e.progress.Linef("%s", line)
+		if line != printed {
+			printed = line
+			o.progress.Linef("%s", line)
 		}
 		return false, nil
 	})
@@ -79,20 +79,20 @@ func (e *errand) await(ctx context.Context, request *machinistv1.NodeMaintenance
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
-		return fmt.Errorf("interrupted while waiting for node %s", e.node)
+		return fmt.Errorf("interrupted while waiting for node %s", o.node)
 	case waiting.Err() != nil:
-		return fmt.Errorf("gave up on node %s after %s. %s", e.node, e.timeout, command.Escape(progressOf(request)))
+		return fmt.Errorf("gave up on node %s after %s. %s", o.node, o.timeout, command.Escape(progressOf(request)))
 	default:
-		return fmt.Errorf("waiting for node %s: %w", e.node, err)
+		return fmt.Errorf("waiting for node %s: %w", o.node, err)
 	}
 }
 
 // refresh reads a request again, and leaves it as it was on an error.
-func (e *errand) refresh(ctx context.Context, request *machinistv1.NodeMaintenance) error {
+func (o *options) refresh(ctx context.Context, request *machinistv1.NodeMaintenance) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	var now machinistv1.NodeMaintenance
-	err := e.client.Get(ctx, client.ObjectKeyFromObject(request), &now)
+	err := o.client.Get(ctx, client.ObjectKeyFromObject(request), &now)
 	if apierrors.IsNotFound(err) || (err == nil && (now.UID != request.UID || now.DeletionTimestamp != nil)) {
 		return errDeleted
 	}

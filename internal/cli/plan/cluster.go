@@ -22,8 +22,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/rollout/preview"
 )
 
-// overlay plans against a cluster.
-func (o *planOptions) overlay(cmd *cobra.Command, cluster command.Cluster, set *manifest.Set) (preview.Report, error) {
+func (o *options) planOnCluster(cmd *cobra.Command, cluster command.Cluster, set *manifest.Set) (preview.Report, error) {
 	ctx := cmd.Context()
 	c, err := cluster.Client(cmd)
 	if err != nil {
@@ -49,7 +48,7 @@ func (o *planOptions) overlay(cmd *cobra.Command, cluster command.Cluster, set *
 	}
 	// In a cluster of one node, a drain evicts nothing.
 	if err := addBlockers(ctx, c, report.Pools, after.RolloutPolicies, len(nodes) > 1); err != nil {
-		// The rest of the plan holds without them.
+		// The rest of the plan is still right.
 		report.Warnings = append(report.Warnings, "cannot tell what would block a drain: "+err.Error())
 	}
 	return report, nil

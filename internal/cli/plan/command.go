@@ -18,7 +18,7 @@ import (
 
 const failOnChange = "change"
 
-type planOptions struct {
+type options struct {
 	in                inputs.Manifests
 	from, deletes     []string
 	format, failOn    string
@@ -27,13 +27,13 @@ type planOptions struct {
 
 // Command returns "machinist plan".
 func Command() *cobra.Command {
-	var o planOptions
+	var o options
 	cmd := &cobra.Command{
 		Use:   "plan -f PATH... [--delete NAME] [--from PATH] [--diff] [-o json]",
 		Short: "Show what applying manifests would do to nodes",
-		Long: `Lay manifests over the cluster as kubectl apply would, and show for each pool the new
-rendered config, what differs in it, what that costs each node, what would block a
-drain, and how long it would take. It changes nothing, and needs only read access.
+		Long: `Show what "kubectl apply" of the manifests would do in each pool: the new rendered
+config, how it differs, what each node has to do, what would block a drain, and how
+long it would take. This changes nothing, and needs only read access.
 
 With --from, compare two complete sets of manifests instead, with no cluster.
 
@@ -58,13 +58,13 @@ with --diff, so that they stay out of logs.`,
 	return cmd
 }
 
-func (o *planOptions) checkUsage(cmd *cobra.Command) error {
-	gates := []string{string(preview.Reboot), string(preview.Drain), failOnChange}
+func (o *options) checkUsage(cmd *cobra.Command) error {
+	levels := []string{string(preview.Reboot), string(preview.Drain), failOnChange}
 	switch {
 	case o.format != "" && o.format != "json":
 		return fmt.Errorf("-o %q is not json", o.format)
-	// An unset variable must not open a gate.
-	case cmd.Flags().Changed("fail-on") && !slices.Contains(gates, o.failOn):
+	// An unset shell variable must not turn the check off.
+	case cmd.Flags().Changed("fail-on") && !slices.Contains(levels, o.failOn):
 		return fmt.Errorf("--fail-on %q is not one of reboot, drain and change", o.failOn)
 	case slices.Contains(o.deletes, ""):
 		return errors.New("--delete needs NAME or KIND/NAME")
@@ -82,8 +82,8 @@ func (o *planOptions) checkUsage(cmd *cobra.Command) error {
 	return o.in.CheckUsage()
 }
 
-// detail shows contents to a person, and to a log only on request.
-func (o *planOptions) detail(cmd *cobra.Command) diff.Detail {
+// detail shows contents on a terminal, and elsewhere only on request.
+func (o *options) detail(cmd *cobra.Command) diff.Detail {
 	shown := o.diff
 	if !cmd.Flags().Changed("diff") {
 		_, _, shown = command.TerminalSize(cmd.OutOrStdout())
@@ -98,13 +98,13 @@ func (o *planOptions) detail(cmd *cobra.Command) diff.Detail {
 	}
 }
 
-func (o *planOptions) run(cmd *cobra.Command, cluster command.Cluster) error {
+func (o *options) run(cmd *cobra.Command, cluster command.Cluster) error {
 	set, warnings, err := o.in.Read(cmd)
 	command.Warn(cmd, warnings...)
 	if err != nil {
 		return err
 	}
-	// A plan of nothing would pass any gate.
+	// An empty plan would pass any --fail-on.
 	if len(o.in.Paths) > 0 && set.Len() == len(set.Skipped) {
 		return fmt.Errorf("the inputs hold no object of Machinist's kinds, only %s", message.List(set.Skipped, ", "))
 	}
@@ -113,9 +113,9 @@ func (o *planOptions) run(cmd *cobra.Command, cluster command.Cluster) error {
 		unplaced []string
 	)
 	if len(o.from) > 0 {
-		report, unplaced, err = o.compare(cmd, set)
+		report, unplaced, err = o.planOffline(cmd, set)
 	} else {
-		report, err = o.overlay(cmd, cluster, set)
+		report, err = o.planOnCluster(cmd, cluster, set)
 	}
 	command.Warn(cmd, report.Warnings...)
 	if err != nil {
@@ -127,11 +127,11 @@ func (o *planOptions) run(cmd *cobra.Command, cluster command.Cluster) error {
 	} else {
 		printer{command.Stdout(cmd)}.plan(report)
 	}
-	return errors.Join(err, o.gate(report), o.gateUnplaced(unplaced))
+	return errors.Join(err, o.checkFailOn(report, unplaced))
 }
 
-// compare plans with no cluster. It also names the changed objects that the plan leaves out.
-func (o *planOptions) compare(cmd *cobra.Command, set *manifest.Set) (preview.Report, []string, error) {
+// planOffline compares two sets of manifests. It also names the changed objects that select no pool.
+func (o *options) planOffline(cmd *cobra.Command, set *manifest.Set) (preview.Report, []string, error) {
 	old, warnings, err := (&inputs.Manifests{Paths: o.from, Recursive: o.in.Recursive}).Read(cmd)
 	if err != nil {
 		return preview.Report{Warnings: warnings}, nil, err
@@ -147,28 +147,23 @@ func (o *planOptions) compare(cmd *cobra.Command, set *manifest.Set) (preview.Re
 	return report, manifest.Unplaced(before, after), err
 }
 
-// gateUnplaced closes every gate to a change whose cost is unknown.
-func (o *planOptions) gateUnplaced(names []string) error {
-	if o.failOn == "" || len(names) == 0 {
+// checkFailOn also fails for unplaced objects, because nobody can tell what their change does.
+func (o *options) checkFailOn(report preview.Report, unplaced []string) (err error) {
+	if o.failOn == "" {
 		return nil
 	}
-	return fmt.Errorf("--fail-on %s: cannot tell what the change to %s does, as it selects no pool among the inputs; "+
-		"add its MachineConfigPool, with that pool's labels, to both sides", o.failOn, message.List(names, ", "))
-}
-
-func (o *planOptions) gate(report preview.Report) error {
 	var pools []string
 	for _, pool := range report.Pools {
-		fails := pool.Changed
-		if o.failOn != failOnChange {
-			fails = o.failOn != "" && pool.Action.AtLeast(preview.Action(o.failOn))
-		}
-		if fails {
+		if pool.Changed && (o.failOn == failOnChange || pool.Action.AtLeast(preview.Action(o.failOn))) {
 			pools = append(pools, pool.Name)
 		}
 	}
-	if len(pools) == 0 {
-		return nil
+	if len(pools) > 0 {
+		err = fmt.Errorf("--fail-on %[1]s: the plan has a %[1]s in pool %[2]s", o.failOn, message.List(pools, ", "))
 	}
-	return fmt.Errorf("--fail-on %[1]s: the plan has a %[1]s in pool %[2]s", o.failOn, message.List(pools, ", "))
+	if len(unplaced) > 0 {
+		err = errors.Join(err, fmt.Errorf("--fail-on %s: cannot tell what the change to %s does, as it selects no pool among the inputs; "+
+			"add its MachineConfigPool, with that pool's labels, to both sides", o.failOn, message.List(unplaced, ", ")))
+	}
+	return err
 }

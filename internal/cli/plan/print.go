@@ -20,13 +20,13 @@ type printer struct{ command.Printer }
 
 func (p printer) plan(report preview.Report) {
 	for _, pool := range report.Pools {
-		p.poolPlan(pool)
+		p.pool(pool)
 		p.Linef("")
 	}
-	p.Linef("%s", summarizePlan(report))
+	p.Linef("%s", summarize(report))
 }
 
-func (p printer) poolPlan(pool preview.Pool) {
+func (p printer) pool(pool preview.Pool) {
 	switch {
 	case !pool.Changed:
 		p.Linef("Pool %s: no change", pool.Name)
@@ -50,19 +50,19 @@ func (p printer) poolPlan(pool preview.Pool) {
 		p.Linef("  No node to update.")
 	}
 	for _, group := range pool.Groups {
-		p.groupPlan(group, pool.From)
+		p.group(group, pool.From)
 	}
 	p.blockers(pool.Blockers)
 	if pool.Estimate != nil {
 		p.Linef("  Waves: %s", describeWaves(pool.Waves))
-		p.Linef("  Estimate: %s", describePlanEstimate(*pool.Estimate))
+		p.Linef("  Estimate: %s", describeEstimate(*pool.Estimate))
 	}
 	for _, note := range pool.Notes {
 		p.Linef("  Note: %s", strings.ReplaceAll(note, "\n", "; "))
 	}
 }
 
-// unified prints at the margin, where tools that colour a diff look for it.
+// unified prints diffs with no indent, so that tools can colour them.
 func (p printer) unified(entries []diff.Entry) {
 	for _, entry := range entries {
 		p.Linef("")
@@ -76,12 +76,12 @@ func (p printer) unified(entries []diff.Entry) {
 	}
 }
 
-func (p printer) groupPlan(group preview.Group, usual string) {
+func (p printer) group(group preview.Group, poolFrom string) {
 	who := "each node"
 	if len(group.Nodes) > 0 {
 		who = message.Count(len(group.Nodes), "node") + " (" + message.List(group.Nodes, ", ") + ")"
 	}
-	if group.From != usual {
+	if group.From != poolFrom {
 		who += " at " + cmp.Or(group.From, "no config")
 	}
 	p.Linef("  Action for %s: %s", who, group.Action)
@@ -107,7 +107,7 @@ func (p printer) blockers(blockers []preview.Blocker) {
 	}
 }
 
-// describeWaves folds a run of equal waves.
+// describeWaves counts consecutive waves of the same size: "3 of 2 nodes".
 func describeWaves(waves []int) string {
 	var runs []string
 	for rest := waves; len(rest) > 0; {
@@ -120,7 +120,7 @@ func describeWaves(waves []int) string {
 	return strings.Join(runs, ", then ")
 }
 
-func describePlanEstimate(e preview.Estimate) string {
+func describeEstimate(e preview.Estimate) string {
 	text := "about " + duration.HumanDuration(time.Duration(e.Seconds)*time.Second)
 	if e.Measured {
 		return text + ", from updates measured in this pool"
@@ -128,7 +128,7 @@ func describePlanEstimate(e preview.Estimate) string {
 	return text + ", assumed: this pool has not timed such an update yet"
 }
 
-func summarizePlan(report preview.Report) string {
+func summarize(report preview.Report) string {
 	if !report.Changed {
 		return "No changes."
 	}

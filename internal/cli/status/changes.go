@@ -12,14 +12,14 @@ import (
 func (s Style) Changes(before, after status.Report, now time.Time) []string {
 	p := &page{Style: s}
 	log := func(subject string, word span, rest string) {
-		p.write(len(time.TimeOnly)+2, span{now.Format(time.TimeOnly), faint}, span{"  " + subject + "  ", plain}, word, span{rest, plain})
+		p.write(len(time.TimeOnly)+2, span{now.Format(time.TimeOnly), dim}, span{"  " + subject + "  ", plain}, word, span{rest, plain})
 	}
 	was := make(map[string]status.Node, len(before.Nodes))
 	for _, n := range before.Nodes {
 		was[n.Name] = n
 	}
 	for _, n := range after.Nodes {
-		if !newsworthy(was[n.Name], n) {
+		if !worthLogging(was[n.Name], n) {
 			continue
 		}
 		word, rest := span{string(n.Phase), assessmentColor(n.Assessment)}, ""
@@ -52,9 +52,9 @@ func (s Style) Changes(before, after status.Report, now time.Time) []string {
 	return p.lines
 }
 
-// newsworthy leaves out the nodes that only wait, or only stop waiting: a new target,
-// or a revert, would give a line for every node of its pool. old is zero at first sight.
-func newsworthy(old, n status.Node) bool {
+// worthLogging leaves out the nodes that only wait, or only stop waiting: a new target,
+// or a revert, would give a line for every node of its pool. old is zero for a node not seen before.
+func worthLogging(old, n status.Node) bool {
 	switch n.Assessment {
 	case mcfgv1.AssessmentOutdated, mcfgv1.AssessmentExcluded:
 		return false

@@ -16,20 +16,27 @@ import (
 	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
-// statusOptions are what the command line asks for.
-type statusOptions struct {
+// options are the flags and the state of one run.
+type options struct {
 	pool, output string
 	watch, wait  bool
 	timeout      time.Duration
+
+	client   client.WithWatch
+	reporter *status.Reporter
+	display  *display
+	// last is the newest report. watchErr, if set, says why it may be out of date.
+	last     status.Report
+	watchErr error
 }
 
 // Command returns "machinist status".
 func Command() *cobra.Command {
-	var o statusOptions
+	var o options
 	cmd := &cobra.Command{
 		Use:   "status [POOL]",
-		Short: "Show where each rollout is, what holds it up, and when it will end",
-		Long: `Show where each pool's rollout is, what holds it up, and when it will end.
+		Short: "Show where each rollout is, what blocks it, and when it will end",
+		Long: `Show where each pool's rollout is, what blocks it, and when it will end.
 
 With --wait, the exit status is 0 once the nodes run the configs as they are now,
 and 1 if the rollout is halted, a config is invalid, or the timeout passes.`,
@@ -53,126 +60,114 @@ and 1 if the rollout is halted, a config is invalid, or the timeout passes.`,
 	cmd.Flags().StringVarP(&o.output, "output", "o", "text", "text or json")
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "show each change as it happens")
 	cmd.Flags().BoolVar(&o.wait, "wait", false, "wait until the pools are updated, or one is halted")
-	cmd.Flags().DurationVar(&o.timeout, "timeout", 0, "how long to wait; 0 is for ever")
+	cmd.Flags().DurationVar(&o.timeout, "timeout", 0, "how long to wait; 0 means no limit")
 	// This fails only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
 	command.OnCluster(cmd, func(c client.WithWatch) error {
-		o.pool = cmd.Flags().Arg(0)
-		s := &statusRun{statusOptions: o, client: c, reporter: status.NewReporter(), display: newDisplay(cmd, o)}
-		return s.run(cmd.Context())
+		o.pool, o.client, o.reporter, o.display = cmd.Flags().Arg(0), c, status.NewReporter(), newDisplay(cmd, o)
+		return o.run(cmd.Context())
 	})
 	return cmd
 }
 
-// statusRun is one run of the command.
-type statusRun struct {
-	statusOptions
-	client   client.WithWatch
-	reporter *status.Reporter
-	display  *display
-	// last is the newest report, and lost why it may be out of date.
-	last status.Report
-	lost error
-}
-
-// Watches wake the loop at most once in a frame. The tick is for the clock alone.
+// The report is redone at most once in a frame after a change, and at each tick to update its times.
 const (
-	statusFrame = 100 * time.Millisecond
-	statusTick  = time.Second
+	frame = 100 * time.Millisecond
+	tick  = time.Second
 )
 
-func (s *statusRun) run(parent context.Context) error {
+func (o *options) run(parent context.Context) error {
 	ctx, cancel := context.WithCancel(parent)
 	defer cancel()
-	if s.timeout > 0 {
-		ctx, cancel = context.WithTimeout(ctx, s.timeout)
+	if o.timeout > 0 {
+		ctx, cancel = context.WithTimeout(ctx, o.timeout)
 		defer cancel()
 	}
 	var err error
-	if s.last, err = s.read(ctx); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return fmt.Errorf("timed out after %s, with no answer from the API server", s.timeout)
+	if o.last, err = o.read(ctx); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return fmt.Errorf("timed out after %s, with no answer from the API server", o.timeout)
 	} else if err != nil {
 		return err
 	}
-	if (s.wait && !s.last.Over()) || (s.watch && !s.wait) {
-		if err = s.follow(ctx); err != nil && ctx.Err() == nil {
+	if (o.wait && !o.last.Over()) || (o.watch && !o.wait) {
+		if err = o.follow(ctx); err != nil && ctx.Err() == nil {
 			return err
 		}
 	}
-	if err := s.display.finish(s.last, s.lost); err != nil || !s.wait {
+	if err := o.display.finish(o.last, o.watchErr); err != nil || !o.wait {
 		return err
 	}
 	switch {
-	case err == nil && len(s.last.Stopped()) > 0:
-		return errors.New(describePools(s.last.Stopped()))
+	case err == nil && len(o.last.Stopped()) > 0:
+		return errors.New(describePools(o.last.Stopped()))
 	case err == nil:
 		return nil
 	case parent.Err() != nil:
 		return errors.New("interrupted while waiting")
-	case s.lost != nil:
-		return fmt.Errorf("timed out after %s: %w", s.timeout, s.lost)
+	case o.watchErr != nil:
+		return fmt.Errorf("timed out after %s: %w", o.timeout, o.watchErr)
 	default:
-		return fmt.Errorf("timed out after %s: %s", s.timeout, describePools(s.last.Unfinished()))
+		return fmt.Errorf("timed out after %s: %s", o.timeout, describePools(o.last.Unfinished()))
 	}
 }
 
-// read reports on the API server's own word.
-func (s *statusRun) read(ctx context.Context) (status.Report, error) {
+// read makes a report from the API server, not from the watches.
+func (o *options) read(ctx context.Context) (status.Report, error) {
 	cluster, err := command.UnlessDone(ctx, func() (*status.Cluster, error) {
-		cluster, err := readOverview(ctx, s.client)
+		cluster, err := readCluster(ctx, o.client)
 		// The output of --wait and --watch ends up in the logs of CI jobs, where journal lines do not belong.
-		if err == nil && !s.wait && !s.watch {
-			cluster.Rollbacks, err = readRollbacks(ctx, s.client)
+		if err == nil && !o.wait && !o.watch {
+			cluster.Rollbacks, err = readRollbacks(ctx, o.client)
 		}
 		return cluster, err
 	})
 	if err != nil {
 		return status.Report{}, err
 	}
-	return s.reporter.Report(cluster, s.pool, time.Now())
+	return o.reporter.Report(cluster, o.pool, time.Now())
 }
 
-// follow shows each change. It returns nil when a wait is over, with that report in s.last.
-func (s *statusRun) follow(ctx context.Context) error {
-	m := startMirror(ctx, s.client)
-	frames, ticks := time.NewTicker(statusFrame), time.NewTicker(statusTick)
+// follow shows each change. It returns nil when a wait is over, with that report in o.last.
+func (o *options) follow(ctx context.Context) error {
+	watches := startWatches(ctx, o.client)
+	frames, ticks := time.NewTicker(frame), time.NewTicker(tick)
 	defer frames.Stop()
 	defer ticks.Stop()
 	for changed := false; ; {
-		if err := s.display.update(s.last, s.lost); err != nil {
+		if err := o.display.update(o.last, o.watchErr); err != nil {
 			return err
 		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case err := <-m.refused:
+		case err := <-watches.forbidden:
 			return err
 		case <-ticks.C:
-		case <-m.changed:
+		case <-watches.changed:
 			changed = true
 			<-frames.C
 		}
-		cluster, lost := m.snapshot()
-		if s.lost = lost; cluster == nil {
+		cluster, watchErr := watches.snapshot()
+		if o.watchErr = watchErr; cluster == nil {
 			continue
 		}
-		report, err := s.reporter.Report(cluster, s.pool, time.Now())
-		if err == nil && (!s.wait || !report.Over()) {
-			s.last = report
+		report, err := o.reporter.Report(cluster, o.pool, time.Now())
+		if err == nil && (!o.wait || !report.Over()) {
+			o.last = report
 			continue
 		}
-		// Watches do not move in step, and any may lag. So their word ends nothing:
-		// it is checked, once for each change.
-		if !changed || lost != nil {
+		// Any of the watches may lag behind the others. Before ending, confirm with the
+		// API server, once for each change.
+		if !changed || watchErr != nil {
 			continue
 		}
-		switch report, err := s.read(ctx); {
+		switch report, err := o.read(ctx); {
 		case errors.Is(err, status.ErrNoPool):
 			return err
 		case err != nil && ctx.Err() == nil:
-			s.lost = err
+			o.watchErr = err
 		case err == nil:
-			if s.last, changed = report, false; s.wait && report.Over() {
+			if o.last, changed = report, false; o.wait && report.Over() {
 				return nil
 			}
 		}

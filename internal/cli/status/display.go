@@ -13,7 +13,7 @@ import (
 // display shows reports. While they change, --watch redraws a terminal, and gives
 // a pipe one after another; --wait alone logs the changes on standard error.
 type display struct {
-	out, log    *outlet
+	out, log    *output
 	json, watch bool
 	calm        status.Calm
 	// shown is the last report that was written or logged.
@@ -21,26 +21,26 @@ type display struct {
 	warned bool
 }
 
-func newDisplay(cmd *cobra.Command, o statusOptions) *display {
+func newDisplay(cmd *cobra.Command, o options) *display {
 	return &display{
-		out: &outlet{Writer: cmd.OutOrStdout()}, log: &outlet{Writer: cmd.ErrOrStderr()},
+		out: &output{Writer: cmd.OutOrStdout()}, log: &output{Writer: cmd.ErrOrStderr()},
 		json: o.output == "json", watch: o.watch, calm: status.Calm{},
 	}
 }
 
 func (d *display) redraws() bool { return d.watch && !d.json && d.out.movesCursor() }
 
-// update shows a report that more will follow. lost says why it may be out of date.
-func (d *display) update(report status.Report, lost error) error {
+// update shows a report that more will follow. watchErr says why it may be out of date.
+func (d *display) update(report status.Report, watchErr error) error {
 	now := time.Now()
 	report = d.calm.Filter(report, now)
 	if d.redraws() {
-		return d.out.redraw(d.frame(report, lost, now), true)
+		return d.out.redraw(d.frame(report, watchErr, now), true)
 	}
-	if lost != nil && !d.warned {
-		_ = d.log.writeLines(d.log.style().Note(outOfDate(lost))) // The report matters, and its log does not.
+	if watchErr != nil && !d.warned {
+		_ = d.log.writeLines(d.log.style().Note(outOfDate(watchErr))) // The report matters, and its log does not.
 	}
-	d.warned = lost != nil
+	d.warned = watchErr != nil
 	if d.watch {
 		return d.append(report, now)
 	}
@@ -53,11 +53,11 @@ func (d *display) update(report status.Report, lost error) error {
 }
 
 // finish shows the last report, in full.
-func (d *display) finish(report status.Report, lost error) error {
+func (d *display) finish(report status.Report, watchErr error) error {
 	now := time.Now()
 	switch {
 	case d.redraws():
-		return d.out.redraw(d.frame(report, lost, now), false)
+		return d.out.redraw(d.frame(report, watchErr, now), false)
 	case d.watch:
 		return d.append(report, now)
 	case d.json:
@@ -68,15 +68,15 @@ func (d *display) finish(report status.Report, lost error) error {
 	return d.out.writeLines(d.out.style().Lines(report, now))
 }
 
-func (d *display) frame(report status.Report, lost error, now time.Time) []string {
+func (d *display) frame(report status.Report, watchErr error, now time.Time) []string {
 	style := d.out.style()
-	if lost != nil {
-		return append(style.Note(outOfDate(lost)), style.Lines(report, now)...)
+	if watchErr != nil {
+		return append(style.Note(outOfDate(watchErr)), style.Lines(report, now)...)
 	}
 	return style.Lines(report, now)
 }
 
-func outOfDate(lost error) string { return "Out of date, and trying again: " + lost.Error() }
+func outOfDate(watchErr error) string { return "Out of date, and trying again: " + watchErr.Error() }
 
 // append writes a report below the last, if more than the time has changed.
 func (d *display) append(report status.Report, now time.Time) error {

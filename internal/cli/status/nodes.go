@@ -5,16 +5,19 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/mattn/go-runewidth"
+
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/cli/command"
 	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
 const (
 	// foldAbove is the size of the largest pool whose nodes are all listed.
 	foldAbove = 10
-	// named is how many nodes of a larger pool are listed for each kind of trouble or work.
-	named = 5
-	// messageColumns is the least room in which a message is put beside its node.
+	// maxNamed is how many nodes of a larger pool are listed for each kind of trouble or work.
+	maxNamed = 5
+	// messageColumns is the least width that a message needs to be shown beside its node.
 	messageColumns = 30
 )
 
@@ -57,27 +60,29 @@ func (p *page) nodes(nodes []status.Node, showPool bool) {
 		}
 	}
 	if folded {
-		p.write(0, span{"To list every node: -o json, or kubectl get machineconfignodes", faint})
+		p.write(0, span{"To list every node: -o json, or kubectl get machineconfignodes", dim})
 	}
 	p.rollbacks(nodes)
 }
 
-// align pads a table's cells, and returns how many columns a row takes.
+// align pads a table's cells, and returns the width of a row. text/tabwriter would
+// not tell that width, which decides where the messages go.
 func align(table [][]span) (taken int) {
 	for column := range table[0] {
 		widest := 0
 		for _, row := range table {
-			widest = max(widest, columns(row[column].text))
+			row[column].text = command.Escape(row[column].text)
+			widest = max(widest, runewidth.StringWidth(row[column].text))
 		}
 		for _, row := range table {
-			row[column].text = pad(row[column].text, widest+2)
+			row[column].text = runewidth.FillRight(row[column].text, widest+2)
 		}
 		taken += widest + 2
 	}
 	return taken
 }
 
-// fold replaces runs of like nodes in a large pool by a row that counts them.
+// fold replaces similar nodes of a large pool with one row that counts them.
 func fold(nodes []status.Node) (rows []status.Node, folded bool) {
 	sizes := map[string]int{}
 	for _, n := range nodes {
@@ -94,7 +99,7 @@ func fold(nodes []status.Node) (rows []status.Node, folded bool) {
 		run := nodes[:end]
 		nodes = nodes[end:]
 
-		keep, label := named, "(%d more)"
+		keep, label := maxNamed, "(%d more)"
 		if slices.Contains([]mcfgv1.Assessment{mcfgv1.AssessmentExcluded, mcfgv1.AssessmentOutdated, mcfgv1.AssessmentCompleted}, first.Assessment) {
 			keep, label = 0, "(%d nodes)"
 		}
@@ -124,5 +129,24 @@ func assessmentColor(a mcfgv1.Assessment) color {
 		return green
 	default:
 		return plain
+	}
+}
+
+// rollbacks shows what the hosts recorded, for the first few nodes that are degraded by a rollback.
+func (p *page) rollbacks(nodes []status.Node) {
+	shown := 0
+	for _, n := range nodes {
+		if n.Rollback == nil || n.Assessment != mcfgv1.AssessmentDegraded {
+			continue
+		}
+		p.write(0)
+		if shown++; shown > maxNamed {
+			p.write(0, span{"To see every rollback: -o json, or kubectl get rollbackreports", dim})
+			return
+		}
+		p.write(2, span{n.Name, bold}, span{" rolled back " + n.Rollback.Config + ": " + n.Rollback.Reason, plain})
+		for _, line := range n.Rollback.Journal {
+			p.write(4, span{"  " + line, dim})
+		}
 	}
 }

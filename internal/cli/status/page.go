@@ -3,7 +3,7 @@ package status
 import (
 	"strings"
 
-	"golang.org/x/text/width"
+	"github.com/mattn/go-runewidth"
 
 	"github.com/machinist-dev/machinist/internal/cli/command"
 )
@@ -22,7 +22,7 @@ type color string
 const (
 	plain  color = ""
 	bold   color = "1"
-	faint  color = "2"
+	dim    color = "2"
 	red    color = "31"
 	green  color = "32"
 	yellow color = "33"
@@ -41,22 +41,20 @@ type page struct {
 	lines []string
 }
 
-// write adds spans as one line, or as several if they do not fit: those after
-// the first are indented by hang.
-func (p *page) write(hang int, spans ...span) {
+// write adds spans as one line, or wraps them and indents the further lines.
+func (p *page) write(indent int, spans ...span) {
 	var cells []cell
 	for _, s := range spans {
 		for _, r := range command.Escape(s.text) {
 			cells = append(cells, cell{r, s.color})
 		}
 	}
-	hang = min(hang, p.Width/2+p.Width/4)
-	for indent := 0; ; indent = hang {
+	for margin := 0; ; margin = min(indent, p.Width/2+p.Width/4) {
 		end := len(cells)
 		if p.Width > 0 {
-			end = breakAt(cells, p.Width-indent)
+			end = breakAt(cells, p.Width-margin)
 		}
-		p.lines = append(p.lines, strings.Repeat(" ", indent)+p.paint(cells[:end]))
+		p.lines = append(p.lines, strings.Repeat(" ", margin)+p.paint(cells[:end]))
 		for cells = cells[end:]; len(cells) > 0 && cells[0].r == ' '; {
 			cells = cells[1:]
 		}
@@ -78,7 +76,7 @@ func breakAt(cells []cell, room int) int {
 		if c.r == ' ' && i > 0 && cells[i-1].r != ' ' {
 			gap = i
 		}
-		if used += runeColumns(c.r); used > room && gap > 0 {
+		if used += runewidth.RuneWidth(c.r); used > room && gap > 0 {
 			return gap
 		} else if used > room {
 			return max(i, 1)
@@ -106,23 +104,6 @@ func (p *page) paint(cells []cell) string {
 }
 
 func (p *page) fits(columns int) bool { return p.Width == 0 || columns <= p.Width }
-
-// runeColumns errs upwards, for combining marks: a line that is too short does no harm.
-func runeColumns(r rune) int {
-	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-		return 2
-	}
-	return 1
-}
-
-func columns(text string) (n int) {
-	for _, r := range command.Escape(text) {
-		n += runeColumns(r)
-	}
-	return n
-}
-
-func pad(text string, to int) string { return text + strings.Repeat(" ", max(to-columns(text), 0)) }
 
 // Note lays out a remark about the report, such as that it is out of date.
 func (s Style) Note(text string) []string {

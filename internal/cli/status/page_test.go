@@ -51,7 +51,7 @@ var _ = Describe("The layout", func() {
 	It("folds a large pool, and shows one failure in a thousand", func() {
 		Expect(text(Style{}, large())).To(Equal(`worker  Degraded  rendered-worker-1
   #############>!.........  600/1000 updated, 8 updating, 1 degraded, 391 pending
-  About 90m of work left, once nothing holds it up (assumed: this pool has timed no such update yet).
+  About 90m of work left, once nothing blocks it (assumed: this pool has not timed such an update yet).
   DrainBlocked since 2026-01-01 01:04:05 (26h): Scale it up.
 
 NODE         ASSESSMENT   PHASE     MESSAGE

@@ -35,13 +35,13 @@ func (p *page) pool(pool status.Pool, now time.Time) {
 	if pool.Paused && pool.State != status.Paused {
 		head = append(head, span{" (paused)", yellow})
 	}
-	p.write(2, append(head, span{"  " + pool.Target, faint})...)
+	p.write(2, append(head, span{"  " + pool.Target, dim})...)
 
 	line := []span{{"  ", plain}}
 	if pool.Counts.Total > 0 {
 		line = append(append(line, p.bar(pool.Counts)...), span{"  ", plain})
 	}
-	if tally := counts(pool.Counts); pool.Counts.Total == 0 || p.fits(barColumns+4+columns(tally)) {
+	if tally := counts(pool.Counts); pool.Counts.Total == 0 || p.fits(barColumns+4+len(tally)) {
 		p.write(2, append(line, span{tally, plain})...)
 	} else {
 		p.write(2, line...)
@@ -73,7 +73,7 @@ func (p *page) bar(c status.Counts) []span {
 	}
 	shares[slices.Index(shares, slices.Max(shares))] += room - used
 	var spans []span
-	for i, color := range []color{green, cyan, red, faint} {
+	for i, color := range []color{green, cyan, red, dim} {
 		spans = append(spans, span{strings.Repeat(marks[i], max(shares[i], 0)), color})
 	}
 	return spans
@@ -105,14 +105,14 @@ func estimate(pool status.Pool) string {
 	text := "About " + duration.HumanDuration(left)
 	switch {
 	case pool.State != status.Updating || pool.Paused:
-		text += " of work left, once nothing holds it up"
+		text += " of work left, once nothing blocks it"
 	case pool.Estimate.Seconds == 0:
 		text = "Due to finish"
 	default:
 		text += " left"
 	}
 	if pool.Estimate.Assumed {
-		return text + " (assumed: this pool has timed no such update yet)."
+		return text + " (assumed: this pool has not timed such an update yet)."
 	}
 	return text + "."
 }

@@ -17,17 +17,17 @@ import (
 	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
-// overviewKind is a kind that an overview is made from.
-type overviewKind struct {
+// watchedKind is a kind that a report is made from.
+type watchedKind struct {
 	resource string
 	object   client.Object
 	list     client.ObjectList
 }
 
-// overviewKinds has causes before their effects. Read in this order, no status is
-// older than the configs that it is held against.
-func overviewKinds() []overviewKind {
-	return []overviewKind{
+// watchedKinds lists the configs first. Read in this order, no status is older than
+// the configs that it is compared with.
+func watchedKinds() []watchedKind {
+	return []watchedKind{
 		{"controllerconfigs", &mcfgv1.ControllerConfig{}, &mcfgv1.ControllerConfigList{}},
 		{"kubeletconfigs", &mcfgv1.KubeletConfig{}, &mcfgv1.KubeletConfigList{}},
 		{"containerruntimeconfigs", &mcfgv1.ContainerRuntimeConfig{}, &mcfgv1.ContainerRuntimeConfigList{}},
@@ -39,12 +39,12 @@ func overviewKinds() []overviewKind {
 	}
 }
 
-func readOverview(ctx context.Context, c client.Reader) (*status.Cluster, error) {
+func readCluster(ctx context.Context, c client.Reader) (*status.Cluster, error) {
 	cluster := &status.Cluster{}
-	for _, kind := range overviewKinds() {
+	for _, kind := range watchedKinds() {
 		err := c.List(ctx, kind.list)
 		if err == nil {
-			err = meta.EachListItem(kind.list, func(object runtime.Object) error { addToOverview(cluster, object); return nil })
+			err = meta.EachListItem(kind.list, func(object runtime.Object) error { addTo(cluster, object); return nil })
 		}
 		if err != nil {
 			return nil, fmt.Errorf("listing %s: %w", kind.resource, command.NotInstalled(err))
@@ -53,7 +53,7 @@ func readOverview(ctx context.Context, c client.Reader) (*status.Cluster, error)
 	return cluster, nil
 }
 
-// readRollbacks returns none to a user who may not read them, as the rest of the report holds without.
+// readRollbacks returns none if the user may not read them. The rest of the report is still right.
 func readRollbacks(ctx context.Context, c client.Reader) (map[string]machinistv1.Rollback, error) {
 	var reports machinistv1.RollbackReportList
 	if err := c.List(ctx, &reports); client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) && !meta.IsNoMatchError(err) {
@@ -66,7 +66,7 @@ func readRollbacks(ctx context.Context, c client.Reader) (map[string]machinistv1
 	return rollbacks, nil
 }
 
-func addToOverview(c *status.Cluster, object runtime.Object) {
+func addTo(c *status.Cluster, object runtime.Object) {
 	switch o := object.(type) {
 	case *mcfgv1.ControllerConfig:
 		if o.Name == mcfgv1.ControllerConfigName && o.DeletionTimestamp == nil {

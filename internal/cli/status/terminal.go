@@ -11,8 +11,8 @@ import (
 	"github.com/machinist-dev/machinist/internal/cli/command"
 )
 
-// outlet is an output that may be a terminal.
-type outlet struct {
+// output is a terminal, or a pipe or file.
+type output struct {
 	io.Writer
 	// drawn is what redraw has left above the cursor, on a screen of that size.
 	drawn []string
@@ -20,19 +20,19 @@ type outlet struct {
 }
 
 // measure asks each time, as a window can be resized. A terminal may not know its size.
-func (o *outlet) measure() (width, height int, terminal bool) {
+func (o *output) measure() (width, height int, terminal bool) {
 	if width, height, terminal = command.TerminalSize(o.Writer); !terminal {
 		return 0, 0, false
 	}
 	return cmp.Or(width, 80), cmp.Or(height, 24), true
 }
 
-func (o *outlet) movesCursor() bool {
+func (o *output) movesCursor() bool {
 	_, _, terminal := o.measure()
 	return terminal && os.Getenv("TERM") != "dumb"
 }
 
-func (o *outlet) style() Style {
+func (o *output) style() Style {
 	width, _, terminal := o.measure()
 	locale := strings.ToLower(cmp.Or(os.Getenv("LC_ALL"), os.Getenv("LC_CTYPE"), os.Getenv("LANG")))
 	return Style{
@@ -42,7 +42,7 @@ func (o *outlet) style() Style {
 	}
 }
 
-func (o *outlet) writeLines(lines []string) error {
+func (o *output) writeLines(lines []string) error {
 	if len(lines) == 0 {
 		return nil
 	}
@@ -50,9 +50,9 @@ func (o *outlet) writeLines(lines []string) error {
 	return err
 }
 
-// redraw replaces the lines that it drew last. If it is to do so again, they have
-// to fit: the cursor cannot go back to what has scrolled away.
-func (o *outlet) redraw(lines []string, again bool) error {
+// redraw replaces the lines that it drew last. If it will be called again, they must
+// fit the screen, because the cursor cannot go back to lines that have scrolled away.
+func (o *output) redraw(lines []string, again bool) error {
 	width, height, _ := o.measure()
 	if room := max(height-1, 2); again && len(lines) > room {
 		more := o.style().Note(fmt.Sprintf("(%d more lines)", len(lines)-room+1))
@@ -62,7 +62,7 @@ func (o *outlet) redraw(lines []string, again bool) error {
 	switch size := [2]int{width, height}; {
 	case o.drawn == nil:
 	case size != o.size:
-		// The terminal may have wrapped the old lines anew, so their number is unknown.
+		// The terminal may have rewrapped the old lines, so their number is unknown.
 		erase = "\x1b[H\x1b[J"
 	case slices.Equal(lines, o.drawn):
 		return nil

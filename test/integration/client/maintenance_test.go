@@ -114,7 +114,7 @@ var _ = Describe("machinist maintenance", func() {
 	It("start withdraws on Ctrl-C or a timeout, but only a request that it has made", func() {
 		first := machinistMaintenance("start w1")
 		awaitRequest(machinistv1.MaintenanceDrain)
-		machinistMaintenance("start w1 --timeout=1ms").exits(1, "gave up", "The request stands")
+		machinistMaintenance("start w1 --timeout=1ms").exits(1, "gave up", "The request is still open")
 		machinistMaintenance("start w1 --hold-pool").exits(1, "without --hold-pool")
 		Expect(requests()).To(HaveLen(1))
 		first.ctrlC()

@@ -1,0 +1,125 @@
+package status
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machinist-dev/machinist/internal/rollout/status"
+)
+
+// watches follow a cluster, with one watch for each kind. They survive an outage of
+// the API server, which a rollout to the control plane can cause.
+type watches struct {
+	informers []*informer
+	// changed has a value if anything has changed since the last was taken.
+	changed chan struct{}
+	// forbidden receives the error of a watch that the user may not make.
+	forbidden chan error
+}
+
+// informer watches one kind, and remembers whether that fails.
+type informer struct {
+	watchedKind
+	toolscache.ListWatch
+	toolscache.Controller
+	watches *watches
+	client  client.WithWatch
+	store   toolscache.Store
+	// failure is why the last call failed, and watched whether a watch ever began.
+	failure atomic.Pointer[error]
+	watched atomic.Bool
+}
+
+func startWatches(ctx context.Context, c client.WithWatch) *watches {
+	// The informers' own log would break the display, which shows their errors anyway.
+	ctx = logr.NewContext(ctx, logr.Discard())
+	w := &watches{changed: make(chan struct{}, 1), forbidden: make(chan error, 1)}
+	for _, kind := range watchedKinds() {
+		i := &informer{watchedKind: kind, watches: w, client: c}
+		i.ListWithContextFunc, i.WatchFuncWithContext = i.listAll, i.watchAll
+		i.store, i.Controller = toolscache.NewInformerWithOptions(toolscache.InformerOptions{
+			ListerWatcher: i, ObjectType: kind.object, Transform: cache.TransformStripManagedFields(),
+			Handler: toolscache.ResourceEventHandlerFuncs{
+				AddFunc: func(any) { w.wake() }, UpdateFunc: func(_, _ any) { w.wake() }, DeleteFunc: func(any) { w.wake() },
+			},
+		})
+		w.informers = append(w.informers, i)
+		go i.RunWithContext(ctx)
+	}
+	return w
+}
+
+func (w *watches) wake() {
+	select {
+	case w.changed <- struct{}{}:
+	default:
+	}
+}
+
+// snapshot returns no cluster until each kind has been listed, and an error for as
+// long as any of them is not being followed.
+func (w *watches) snapshot() (_ *status.Cluster, watchErr error) {
+	cluster, synced := &status.Cluster{}, true
+	for _, i := range w.informers {
+		if failure := i.failure.Load(); failure != nil {
+			watchErr = *failure
+		}
+		synced = i.HasSynced() && synced
+		for _, object := range i.store.List() {
+			addTo(cluster, object.(runtime.Object))
+		}
+	}
+	if !synced {
+		return nil, watchErr
+	}
+	return cluster, watchErr
+}
+
+// IsWatchListSemanticsUnSupported makes the informer list and then watch. Otherwise it
+// begins with a request that older servers refuse, which would look like an outage.
+func (*informer) IsWatchListSemanticsUnSupported() bool { return true }
+
+func (i *informer) listAll(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	list := i.list.DeepCopyObject().(client.ObjectList)
+	err := i.client.List(ctx, list, &client.ListOptions{Raw: &options, Limit: options.Limit, Continue: options.Continue})
+	if err != nil {
+		i.fail(ctx, err)
+	}
+	return list, err
+}
+
+func (i *informer) watchAll(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	events, err := i.client.Watch(ctx, i.list.DeepCopyObject().(client.ObjectList), &client.ListOptions{Raw: &options})
+	if err != nil {
+		i.fail(ctx, err)
+		return nil, err
+	}
+	i.watched.Store(true)
+	i.failure.Store(nil)
+	return events, nil
+}
+
+func (i *informer) fail(ctx context.Context, err error) {
+	if ctx.Err() != nil {
+		return
+	}
+	err = fmt.Errorf("watching %s: %w", i.resource, err)
+	i.failure.Store(&err)
+	// An API server that is starting refuses everybody for a moment.
+	if apierrors.IsForbidden(err) && !i.watched.Load() {
+		select {
+		case i.watches.forbidden <- err:
+		default:
+		}
+	}
+}
