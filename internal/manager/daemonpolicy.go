@@ -15,15 +15,16 @@ import (
 	"github.com/machinist-dev/machinist/internal/kube/install"
 )
 
-// daemonPolicyWatch stops the manager, leader or not, once the daemon lacks its admission
-// policy. The check at the start is not enough: the DaemonSet may come later, or the policy go.
+// daemonPolicyWatch stops the manager, leader or not, when the daemon's admission policy is missing.
+// A check at start is not enough: the DaemonSet may be created later, or the policy deleted.
 type daemonPolicyWatch struct {
 	mgr     ctrl.Manager
+	poll    time.Duration
 	changed chan struct{}
 }
 
-func watchDaemonPolicy(ctx context.Context, mgr ctrl.Manager) error {
-	w := daemonPolicyWatch{mgr: mgr, changed: make(chan struct{}, 1)}
+func watchDaemonPolicy(ctx context.Context, mgr ctrl.Manager, poll time.Duration) error {
+	w := daemonPolicyWatch{mgr: mgr, poll: poll, changed: make(chan struct{}, 1)}
 	handler := toolscache.ResourceEventHandlerFuncs{AddFunc: w.wake, UpdateFunc: func(_, object any) { w.wake(object) }, DeleteFunc: w.wake}
 	for _, kind := range []client.Object{
 		&appsv1.DaemonSet{}, &admissionv1.ValidatingAdmissionPolicy{}, &admissionv1.ValidatingAdmissionPolicyBinding{},
@@ -60,13 +61,13 @@ func (w daemonPolicyWatch) Start(ctx context.Context) error {
 		if retry = nil; install.CheckDaemonPolicy(ctx, w.mgr.GetCache()) == nil {
 			continue
 		}
-		// The three caches do not move in step, so the API server has the last word.
+		// The three caches can lag behind each other, so check with the API server.
 		switch err := install.CheckDaemonPolicy(ctx, w.mgr.GetAPIReader()); {
 		case errors.Is(err, install.ErrDaemonUnconfined):
 			return err
 		case err != nil && ctx.Err() == nil:
 			w.mgr.GetLogger().Error(err, "Cannot check the daemon's admission policy; will try again")
 		}
-		retry = time.After(install.Recheck)
+		retry = time.After(w.poll)
 	}
 }

@@ -12,23 +12,12 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/machinist-dev/machinist/internal/kube/timing"
 )
 
 // LeaseName is the name of the Lease that the leader holds.
 const LeaseName = "machinist-manager"
-
-// A standby tries every retryPeriod plus up to 120% jitter, so it leads within
-// 2.2 s of a release, and within leaseDuration plus twice that of a crash. A
-// leader gives up retryPeriod + renewDeadline after its last renewal, well
-// before a standby may start.
-const (
-	leaseDuration = 15 * time.Second
-	renewDeadline = 6 * time.Second
-	retryPeriod   = time.Second
-)
-
-// Handover is how long a leader may work on after another has taken its lease.
-const Handover = renewDeadline + retryPeriod
 
 // ErrLeaseLost means that another manager leads, or soon may.
 var ErrLeaseLost = errors.New("lost the leader lease")
@@ -36,12 +25,12 @@ var ErrLeaseLost = errors.New("lost the leader lease")
 // +kubebuilder:rbac:groups=coordination.k8s.io,namespace=machinist-system,resources=leases,verbs=create
 // +kubebuilder:rbac:groups=coordination.k8s.io,namespace=machinist-system,resources=leases,resourceNames=machinist-manager,verbs=get;update
 
-// lease is client-go's Lease lock, with two gaps closed. Left to itself, a
-// leader that has lost the lease works on through one renewDeadline of retries
-// and another of trying to release it, and that release can blank the lease of
-// its successor.
+// lease is client-go's Lease lock, with two problems fixed. With the plain lock, a
+// leader that has lost the lease keeps working for one renew deadline of retries and
+// another of trying to release it. That release can also erase its successor's lease.
 type lease struct {
 	resourcelock.Interface
+	timings timing.Timings
 	// lost is closed once the lease is known, or must be assumed, to be gone.
 	lost chan struct{}
 	lose func()
@@ -49,18 +38,18 @@ type lease struct {
 	expiry *time.Timer
 }
 
-func newLease(config *rest.Config, namespace string) (*lease, error) {
+func newLease(config *rest.Config, namespace string, timings timing.Timings) (*lease, error) {
 	hostname, err := os.Hostname()
 	if err != nil {
 		return nil, fmt.Errorf("naming this manager: %w", err)
 	}
 	identity := resourcelock.ResourceLockConfig{Identity: hostname + "_" + string(uuid.NewUUID())}
-	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, namespace, LeaseName, identity, config, renewDeadline)
+	lock, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, namespace, LeaseName, identity, config, timings.LeaseRenewDeadline)
 	if err != nil {
 		return nil, fmt.Errorf("making the lease's client: %w", err)
 	}
 	lost := make(chan struct{})
-	return &lease{Interface: lock, lost: lost, lose: sync.OnceFunc(func() { close(lost) })}, nil
+	return &lease{Interface: lock, timings: timings, lost: lost, lose: sync.OnceFunc(func() { close(lost) })}, nil
 }
 
 func (l *lease) configure(options *ctrl.Options) {
@@ -68,11 +57,11 @@ func (l *lease) configure(options *ctrl.Options) {
 	options.LeaderElectionID = LeaseName
 	options.LeaderElectionResourceLockInterface = l
 	options.LeaderElectionReleaseOnCancel = true
-	options.LeaseDuration = new(leaseDuration)
-	options.RenewDeadline = new(renewDeadline)
-	options.RetryPeriod = new(retryPeriod)
-	// When a timeout ends the wait for the workers, the lease is released under
-	// them. Better that the kubelet kills the process and the lease runs out.
+	options.LeaseDuration = &l.timings.LeaseDuration
+	options.RenewDeadline = &l.timings.LeaseRenewDeadline
+	options.RetryPeriod = &l.timings.LeaseRetry
+	// After a shutdown timeout, the lease would be released while workers still run.
+	// It is safer to let the kubelet kill the process, and the lease expire.
 	options.GracefulShutdownTimeout = new(time.Duration(-1))
 }
 
@@ -111,7 +100,7 @@ func (l *lease) write(ctx context.Context, record resourcelock.LeaderElectionRec
 		l.expiry = nil
 	}
 	if record.HolderIdentity == l.Identity() {
-		l.expiry = time.AfterFunc(retryPeriod+renewDeadline, l.lose)
+		l.expiry = time.AfterFunc(l.timings.Handover(), l.lose)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@
 package manager
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,6 +30,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/controller/rollout"
 	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/internal/kube/nodecache"
+	"github.com/machinist-dev/machinist/internal/kube/timing"
 	"github.com/machinist-dev/machinist/internal/manager/webhook"
 )
 
@@ -48,6 +50,8 @@ type Options struct {
 	// MetricsSecure serves metrics over HTTPS, to authorised clients only.
 	MetricsSecure bool
 	Logger        logr.Logger
+	// Timings are for tests. The zero value means timing.Default.
+	Timings timing.Timings
 }
 
 // Run runs the controllers until ctx ends, then stops them, releases the lease
@@ -57,11 +61,12 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
+	timings := cmp.Or(opts.Timings, timing.Default())
 	registry := prometheus.NewRegistry()
 	options := opts.runtimeOptions(ctx, registry)
 	var lost <-chan struct{}
 	if opts.LeaderElect {
-		lock, err := newLease(config, opts.Namespace)
+		lock, err := newLease(config, opts.Namespace, timings)
 		if err != nil {
 			return err
 		}
@@ -79,17 +84,17 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 		return err
 	}
 	if err := errors.Join(
-		watchDaemonPolicy(ctx, mgr),
-		defaults.Setup(mgr),
+		watchDaemonPolicy(ctx, mgr, timings.InstallPoll),
+		defaults.Setup(mgr, timings),
 		generate.SetupBase(mgr, opts.Namespace, opts.Version),
-		generate.Setup(mgr, opts.Version),
-		render.Setup(mgr, opts.Version),
-		rollout.Setup(mgr, opts.Namespace, opts.NodeName),
-		maintenance.Setup(mgr),
-		drain.Setup(mgr, opts.Namespace),
+		generate.Setup(mgr, opts.Version, timings),
+		render.Setup(mgr, opts.Version, timings),
+		rollout.Setup(mgr, opts.Namespace, opts.NodeName, timings),
+		maintenance.Setup(mgr, timings),
+		drain.Setup(mgr, opts.Namespace, timings.DrainPoll),
 		nodemarks.Setup(mgr),
 		nodemarks.SetupPolicyStamp(mgr),
-		nodestatus.Setup(mgr),
+		nodestatus.Setup(mgr, timings),
 		defaults.SetupDisruptionStatus(mgr),
 		maintenance.SetupRebootRequired(mgr),
 		mgr.AddHealthzCheck("ping", healthz.Ping),

@@ -33,7 +33,7 @@ func (o Options) metricsOptions(own prometheus.Gatherer) metricsserver.Options {
 			}
 			c, err := client.New(config, client.Options{HTTPClient: httpClient})
 			return func(log logr.Logger, _ http.Handler) (http.Handler, error) {
-				return admitScrapers(c, log, handler), nil
+				return authorizeScrapers(c, log, handler), nil
 			}, err
 		},
 	}

@@ -16,20 +16,20 @@ import (
 )
 
 const (
-	// verdictLife is how long a scraper is let in, or kept out, without asking again.
-	verdictLife   = time.Minute
-	maxVerdicts   = 256
+	// reviewTTL is how long the result of a review is cached.
+	reviewTTL     = time.Minute
+	maxReviews    = 256
 	reviewTimeout = 10 * time.Second
 )
 
 // +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
 // +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
 
-// admitScrapers lets through the clients whose bearer token may get /metrics, by the API
-// server's word. controller-runtime's filter does the same with k8s.io/apiserver, which
+// authorizeScrapers asks the API server whether a client's bearer token may get
+// /metrics. controller-runtime's filter does the same with k8s.io/apiserver, which
 // adds 30 MB to the one binary, and most of that to the memory of every node's daemon.
-func admitScrapers(c client.Writer, log logr.Logger, next http.Handler) http.Handler {
-	verdicts := cache.NewLRUExpireCache(maxVerdicts)
+func authorizeScrapers(c client.Writer, log logr.Logger, next http.Handler) http.Handler {
+	reviews := cache.NewLRUExpireCache(maxReviews)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		if !strings.EqualFold(scheme, "Bearer") || token == "" {
@@ -37,7 +37,7 @@ func admitScrapers(c client.Writer, log logr.Logger, next http.Handler) http.Han
 			return
 		}
 		key := sha256.Sum256([]byte(token))
-		remembered, _ := verdicts.Get(key)
+		remembered, _ := reviews.Get(key)
 		status, known := remembered.(int)
 		if !known {
 			var err error
@@ -46,7 +46,7 @@ func admitScrapers(c client.Writer, log logr.Logger, next http.Handler) http.Han
 				refuse(w, http.StatusInternalServerError)
 				return
 			}
-			verdicts.Add(key, status, verdictLife)
+			reviews.Add(key, status, reviewTTL)
 		}
 		if status != http.StatusOK {
 			refuse(w, status)
@@ -58,7 +58,7 @@ func admitScrapers(c client.Writer, log logr.Logger, next http.Handler) http.Han
 
 func refuse(w http.ResponseWriter, status int) { http.Error(w, http.StatusText(status), status) }
 
-// review returns the HTTP status that a token deserves.
+// review returns the HTTP status for a request with this token.
 func review(ctx context.Context, c client.Writer, token string) (int, error) {
 	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
 	defer cancel()

@@ -31,6 +31,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/controller/nodemarks"
 	"github.com/machinist-dev/machinist/internal/controller/rollout"
 	"github.com/machinist-dev/machinist/internal/kube/install"
+	"github.com/machinist-dev/machinist/internal/kube/timing"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
@@ -61,9 +62,9 @@ func newLeader(w *world, name string) *leader {
 		must(err)
 		l.controllers = append(l.controllers, controller{l.added, name + "'s " + what, kind})
 	}
-	add("rollout", poolKind, rollout.Setup(l, fixture.Namespace, ""))
-	add("drain", nodeKind, drain.Setup(l, fixture.Namespace))
-	add("maintenance", poolKind, maintenance.Setup(l)) // It has one key, whatever the name.
+	add("rollout", poolKind, rollout.Setup(l, fixture.Namespace, "", timing.Default()))
+	add("drain", nodeKind, drain.Setup(l, fixture.Namespace, timing.Default().DrainPoll))
+	add("maintenance", poolKind, maintenance.Setup(l, timing.Default())) // It has one key, whatever the name.
 	add("marks", nodeKind, nodemarks.Setup(l))
 	add("reboot-required", nodeKind, maintenance.SetupRebootRequired(l))
 	return l

@@ -8,13 +8,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machinist-dev/machinist/internal/cli/command"
+	"github.com/machinist-dev/machinist/internal/kube/timing"
 	"github.com/machinist-dev/machinist/internal/manager"
 )
 
 // Command returns "machinist uninstall".
 func Command() *cobra.Command {
 	var sure bool
-	u := Uninstaller{Lease: manager.LeaseName, Handover: manager.Handover}
+	u := Uninstaller{Lease: manager.LeaseName, Handover: timing.Default().Handover()}
 	cmd := &cobra.Command{
 		Use:   "uninstall --yes",
 		Short: "Remove Machinist from the cluster, and leave the hosts as they are",

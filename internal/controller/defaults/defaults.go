@@ -29,19 +29,17 @@ import (
 	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/internal/kube/nodecache"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
+	"github.com/machinist-dev/machinist/internal/kube/timing"
 	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
-const (
-	// daemonTimeout is how long the daemons of a new installation have to say what their hosts run.
-	daemonTimeout = time.Minute
-	daemonPoll    = time.Second
-)
+// daemonTimeout is how long the daemons of a new installation have to say what their hosts run.
+const daemonTimeout = time.Minute
 
 type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
 
 // Setup adds the controller to a manager. It runs at start, and after a deletion.
-func Setup(mgr ctrl.Manager) error {
+func Setup(mgr ctrl.Manager, timings timing.Timings) error {
 	all := ctrl.Request{NamespacedName: client.ObjectKey{Name: "defaults"}}
 	onDelete := handler.Funcs{DeleteFunc: func(_ context.Context, _ event.DeleteEvent, q queue) { q.Add(all) }}
 	return ctrl.NewControllerManagedBy(mgr).
@@ -54,12 +52,13 @@ func Setup(mgr ctrl.Manager) error {
 		Watches(&mcfgv1.ControllerConfig{}, onDelete).
 		Watches(&operatorv1.MachineConfiguration{}, onDelete).
 		WithOptions(requeue.API().Options(1)).
-		Complete(requeue.Quietly(&reconciler{client: mgr.GetClient(), live: nodecache.Live(mgr)}))
+		Complete(requeue.Quietly(&reconciler{client: mgr.GetClient(), live: nodecache.Live(mgr), poll: timings.DaemonPoll}))
 }
 
 type reconciler struct {
 	client client.Client
 	live   client.Reader
+	poll   time.Duration
 	// waitingSince is when this manager began to wait for daemons.
 	waitingSince time.Time
 }
@@ -87,7 +86,7 @@ func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result
 	if wait, err := r.awaitsDaemons(ctx, nodes.Items); err != nil {
 		return ctrl.Result{}, err
 	} else if wait {
-		return ctrl.Result{RequeueAfter: daemonPoll}, nil
+		return ctrl.Result{RequeueAfter: r.poll}, nil
 	}
 	for _, object := range missing {
 		if err := r.client.Create(ctx, object); client.IgnoreAlreadyExists(err) != nil {

@@ -7,6 +7,7 @@ package drain
 import (
 	"context"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -32,6 +33,7 @@ type reconciler struct {
 	evictor  evict.Evictor
 	ledgers  *ledgers
 	lanes    *requeue.Lanes
+	maxPoll  time.Duration
 }
 
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools,verbs=get;list;watch
@@ -53,7 +55,8 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, err
 	}
 	result, err := r.lanes.Run(poolspec.NewResolver(pools).Assign(node).Pool, req, func() (ctrl.Result, error) {
-		return r.serve(ctx, node.DeepCopy())
+		result, err := r.serve(ctx, node.DeepCopy())
+		return ctrl.Result{RequeueAfter: min(result.RequeueAfter, r.maxPoll)}, err
 	})
 	return result, client.IgnoreNotFound(err)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -27,8 +28,9 @@ import (
 // pool whose evictions hang thus leaves workers for the others.
 const workers, perPool = 96, 32
 
-// Setup adds the controller to a manager whose pods run in namespace.
-func Setup(mgr ctrl.Manager, namespace string) error {
+// Setup adds the controller to a manager whose pods run in namespace. An unfinished
+// drain is reconciled at least every maxPoll.
+func Setup(mgr ctrl.Manager, namespace string, maxPoll time.Duration) error {
 	clientset, err := kubernetes.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return fmt.Errorf("making the eviction client: %w", err)
@@ -39,6 +41,7 @@ func Setup(mgr ctrl.Manager, namespace string) error {
 		recorder: mgr.GetEventRecorder("machinist-drain"),
 		ledgers:  newLedgers(mgr.GetClient(), mgr.GetAPIReader()),
 		lanes:    requeue.NewLanes(perPool),
+		maxPoll:  maxPoll,
 		evictor: evict.Evictor{
 			Client: clientset,
 			// A manager that evicted itself might find no node to come back on,

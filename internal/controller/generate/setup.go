@@ -18,6 +18,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/generate"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
+	"github.com/machinist-dev/machinist/internal/kube/timing"
 )
 
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=kubeletconfigs;containerruntimeconfigs;machineconfigpools,verbs=get;list;watch
@@ -26,9 +27,6 @@ import (
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigs,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=list;watch
 
-// nodeDelay gathers the events of many Nodes into one pass, which goes through all of them.
-const nodeDelay = 2 * time.Second
-
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 func everything() reconcile.Request {
@@ -36,7 +34,7 @@ func everything() reconcile.Request {
 }
 
 // Setup adds the controller to a manager.
-func Setup(mgr ctrl.Manager, version string) error {
+func Setup(mgr ctrl.Manager, version string, timings timing.Timings) error {
 	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), version: version}
 	when := func(concerns func(client.Object) bool) handler.EventHandler {
 		return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []reconcile.Request {
@@ -55,12 +53,12 @@ func Setup(mgr ctrl.Manager, version string) error {
 		Watches(&mcfgv1.MachineConfigPool{}, always, builder.WithPredicates(predicate.Or[client.Object](predicate.LabelChangedPredicate{}, predicate.GenerationChangedPredicate{}))).
 		Watches(&mcfgv1.MachineConfig{}, when(func(obj client.Object) bool { return generate.IsGenerated(obj) })).
 		Watches(&corev1.Node{}, handler.Funcs{
-			CreateFunc: func(ctx context.Context, _ event.CreateEvent, q queue) { r.recount(ctx, q) },
-			DeleteFunc: func(ctx context.Context, _ event.DeleteEvent, q queue) { r.recount(ctx, q) },
+			CreateFunc: func(ctx context.Context, _ event.CreateEvent, q queue) { r.recount(ctx, q, timings.NodeBatch) },
+			DeleteFunc: func(ctx context.Context, _ event.DeleteEvent, q queue) { r.recount(ctx, q, timings.NodeBatch) },
 			UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
 				before, after := e.ObjectOld.(*corev1.Node), e.ObjectNew.(*corev1.Node)
 				if before.Status.NodeInfo.ContainerRuntimeVersion != after.Status.NodeInfo.ContainerRuntimeVersion || !maps.Equal(before.Labels, after.Labels) {
-					r.recount(ctx, q)
+					r.recount(ctx, q, timings.NodeBatch)
 				}
 			},
 		}).
@@ -68,9 +66,9 @@ func Setup(mgr ctrl.Manager, version string) error {
 }
 
 // recount asks for a pass if any status speaks of nodes.
-func (r *reconciler) recount(ctx context.Context, q queue) {
+func (r *reconciler) recount(ctx context.Context, q queue, delay time.Duration) {
 	var runtimes mcfgv1.ContainerRuntimeConfigList
 	if err := r.client.List(ctx, &runtimes, client.Limit(1), client.UnsafeDisableDeepCopy); err != nil || len(runtimes.Items) > 0 {
-		q.AddAfter(everything(), nodeDelay)
+		q.AddAfter(everything(), delay)
 	}
 }

@@ -21,12 +21,14 @@ import (
 	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
+	"github.com/machinist-dev/machinist/internal/kube/timing"
 )
 
 type reconciler struct {
 	client   client.Client
 	live     client.Reader
 	recorder events.EventRecorder
+	timings  timing.Timings
 	tempo    requeue.Tempo
 }
 
@@ -56,7 +58,7 @@ func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result
 		if crds, err := install.ReadCRDs(ctx, r.live); err != nil {
 			return ctrl.Result{}, err
 		} else if crds.Dismantled() != "" {
-			return ctrl.Result{RequeueAfter: install.Recheck}, nil
+			return ctrl.Result{RequeueAfter: r.timings.InstallPoll}, nil
 		}
 	}
 

@@ -16,13 +16,14 @@ import (
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/kube/nodecache"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
+	"github.com/machinist-dev/machinist/internal/kube/timing"
 	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
 // Setup adds the controller to a manager.
-func Setup(mgr ctrl.Manager) error {
-	r := &reconciler{client: mgr.GetClient(), live: nodecache.Live(mgr), recorder: mgr.GetEventRecorder("machinist-maintenance")}
+func Setup(mgr ctrl.Manager, timings timing.Timings) error {
+	r := &reconciler{client: mgr.GetClient(), live: nodecache.Live(mgr), recorder: mgr.GetEventRecorder("machinist-maintenance"), timings: timings}
 	always := requeue.Gather(func(context.Context, client.Object) []ctrl.Request { return everything() }, r.tempo.Delay)
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("maintenance").

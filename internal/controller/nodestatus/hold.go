@@ -5,15 +5,14 @@ import (
 	"time"
 )
 
-const (
-	// coalesce is how long a phase has to last to be worth a write.
-	coalesce = time.Second
-	// maxHold bounds how long a run of shorter phases goes unreported.
-	maxHold = 30 * time.Second
-)
+// maxHold bounds how long a run of short phases goes unreported.
+const maxHold = 30 * time.Second
 
 // holds keeps back the reports on nodes that have only just changed their phase.
 type holds struct {
+	// coalesce is how long a phase has to last to be worth a write.
+	coalesce time.Duration
+
 	mu     sync.Mutex
 	byNode map[string]hold
 }
@@ -37,7 +36,7 @@ func (h *holds) left(node string, now time.Time) time.Duration {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	held := h.byNode[node]
-	left := min(held.latest.Add(coalesce).Sub(now), held.first.Add(maxHold).Sub(now))
+	left := min(held.latest.Add(h.coalesce).Sub(now), held.first.Add(maxHold).Sub(now))
 	if left <= 0 {
 		delete(h.byNode, node)
 	}

@@ -9,7 +9,8 @@ import (
 
 var _ = Describe("A report's hold", func() {
 	It("lasts until a phase has, and no run of short phases prolongs it for ever", func() {
-		h, start := holds{byNode: map[string]hold{}}, time.Now()
+		const coalesce = time.Second
+		h, start := holds{coalesce: coalesce, byNode: map[string]hold{}}, time.Now()
 		Expect(h.left("w1", start)).To(BeZero())
 		h.renew("w1", start)
 		h.renew("w1", start.Add(coalesce/2))

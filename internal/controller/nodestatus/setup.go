@@ -19,6 +19,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
+	"github.com/machinist-dev/machinist/internal/kube/timing"
 	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
@@ -28,18 +29,18 @@ import (
 const workers = 2
 
 // Setup adds the controller to a manager.
-func Setup(mgr ctrl.Manager) error {
-	b, r := build(mgr)
+func Setup(mgr ctrl.Manager, timings timing.Timings) error {
+	b, r := build(mgr, timings)
 	return b.Complete(r)
 }
 
-func build(mgr ctrl.Manager) (*builder.TypedBuilder[request], reconcile.TypedReconciler[request]) {
+func build(mgr ctrl.Manager, timings timing.Timings) (*builder.TypedBuilder[request], reconcile.TypedReconciler[request]) {
 	r := &reconciler{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), recorder: mgr.GetEventRecorder("machinist-nodestatus"),
-		holds: holds{byNode: map[string]hold{}},
+		holds: holds{coalesce: timings.StatusBatch, byNode: map[string]hold{}},
 	}
-	itsNode := enqueue(func(object client.Object) request { return forNode(object.GetName()) })
-	everyNode := enqueue(func(client.Object) request { return forAllNodes() })
+	itsNode := enqueue(timings.StatusBatch, func(object client.Object) request { return forNode(object.GetName()) })
+	everyNode := enqueue(timings.StatusBatch, func(client.Object) request { return forAllNodes() })
 	log := mgr.GetLogger().WithValues("controller", "nodestatus")
 	return builder.TypedControllerManagedBy[request](mgr).
 		Named("nodestatus").
@@ -56,8 +57,8 @@ func build(mgr ctrl.Manager) (*builder.TypedBuilder[request], reconcile.TypedRec
 		}), requeue.Quietly(r)
 }
 
-func enqueue(requestFor func(client.Object) request) handler.TypedEventHandler[client.Object, request] {
-	return requeue.Gather(func(_ context.Context, object client.Object) []request { return []request{requestFor(object)} }, requeue.For[request](coalesce))
+func enqueue(delay time.Duration, requestFor func(client.Object) request) handler.TypedEventHandler[client.Object, request] {
+	return requeue.Gather(func(_ context.Context, object client.Object) []request { return []request{requestFor(object)} }, requeue.For[request](delay))
 }
 
 // nodeChanged drops heartbeats and other people's annotations, and starts a new phase's hold.

@@ -24,7 +24,7 @@ import (
 	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/generate"
 	"github.com/machinist-dev/machinist/internal/config/render"
-	"github.com/machinist-dev/machinist/internal/kube/install"
+	"github.com/machinist-dev/machinist/internal/kube/timing"
 )
 
 type renderer struct {
@@ -32,6 +32,7 @@ type renderer struct {
 	live     client.Reader
 	recorder events.EventRecorder
 	version  string
+	timings  timing.Timings
 	memories map[string]*memory
 }
 
@@ -73,7 +74,7 @@ func (r *renderer) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 		return reconcile.Result{}, nil
 	}
 	if m := r.memories[pool.Name]; m == nil || m.uid != pool.UID {
-		r.memories[pool.Name] = &memory{uid: pool.UID}
+		r.memories[pool.Name] = &memory{uid: pool.UID, settler: settler{quiet: r.timings.RenderQuiet}}
 	}
 	p := pass{r, r.memories[pool.Name], pool}
 	if err := p.guardTarget(ctx); err != nil {
@@ -82,7 +83,7 @@ func (r *renderer) Reconcile(ctx context.Context, req reconcile.Request) (reconc
 	wait, err := p.run(ctx)
 	if apierrors.IsNotFound(err) {
 		// It may be a whole kind that is missing, and no event says when its CRD is back.
-		return reconcile.Result{RequeueAfter: install.Recheck}, nil
+		return reconcile.Result{RequeueAfter: r.timings.InstallPoll}, nil
 	}
 	return reconcile.Result{RequeueAfter: wait}, err
 }

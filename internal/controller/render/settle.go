@@ -13,16 +13,13 @@ import (
 	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 )
 
-const (
-	// quietPeriod makes one kubectl apply of many files one rollout.
-	quietPeriod = time.Second
-	// maxDelay keeps a stream of changes from putting a render off for ever.
-	maxDelay = 10 * time.Second
-)
+// maxDelay keeps a stream of changes from putting a render off for ever.
+const maxDelay = 10 * time.Second
 
 // settler times the changes to one pool's inputs. The work queue cannot: for
 // one key, its earliest time wins.
 type settler struct {
+	quiet  time.Duration
 	inputs string
 	// first and last are the changes that began and ended the present burst.
 	first, last time.Time
@@ -33,7 +30,7 @@ func (s *settler) observe(inputs string, now time.Time) {
 	if inputs == s.inputs {
 		return
 	}
-	if s.first.IsZero() || now.Sub(s.last) >= quietPeriod {
+	if s.first.IsZero() || now.Sub(s.last) >= s.quiet {
 		s.first = now
 	}
 	s.inputs, s.last = inputs, now
@@ -41,7 +38,7 @@ func (s *settler) observe(inputs string, now time.Time) {
 
 // remaining returns how much longer the inputs need to settle.
 func (s *settler) remaining(now time.Time) time.Duration {
-	return max(0, min(s.last.Add(quietPeriod).Sub(now), s.first.Add(maxDelay).Sub(now)))
+	return max(0, min(s.last.Add(s.quiet).Sub(now), s.first.Add(maxDelay).Sub(now)))
 }
 
 // done ends the burst.

@@ -6,13 +6,15 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/machinist-dev/machinist/internal/kube/timing"
 )
 
 var _ = Describe("Settling", func() {
 	var s settler
 	at := func(ms int) time.Time { return time.Unix(1000, 0).Add(time.Duration(ms) * time.Millisecond) }
 
-	BeforeEach(func() { s = settler{} })
+	BeforeEach(func() { s = settler{quiet: timing.Default().RenderQuiet} })
 
 	It("waits a second from the last change, however often it looks", func() {
 		s.observe("a", at(0))

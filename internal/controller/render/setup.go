@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -22,6 +21,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/kube/nodecache"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
+	"github.com/machinist-dev/machinist/internal/kube/timing"
 )
 
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=controllerconfigs,verbs=get;list;watch
@@ -32,16 +32,14 @@ import (
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=list;watch
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
-// nodeDelay gathers the events of many Nodes into one look at the history.
-const nodeDelay = 2 * time.Second
-
 // Setup adds the controllers that render pools and prune their history.
-func Setup(mgr ctrl.Manager, version string) error {
+func Setup(mgr ctrl.Manager, version string, timings timing.Timings) error {
 	r := &renderer{
 		version:  version,
 		client:   mgr.GetClient(),
 		live:     mgr.GetAPIReader(),
 		recorder: mgr.GetEventRecorder("machinist-render"),
+		timings:  timings,
 		memories: map[string]*memory{},
 	}
 	h := &historian{client: mgr.GetClient(), live: nodecache.Live(mgr)}
@@ -62,7 +60,7 @@ func Setup(mgr ctrl.Manager, version string) error {
 			WithOptions(requeue.API().Options(1)).
 			Watches(&mcfgv1.MachineConfig{}, handler.EnqueueRequestsFromMapFunc(owningPools)).
 			Watches(&mcfgv1.MachineConfigPool{}, handler.EnqueueRequestsFromMapFunc(owningPools), updates(changesUse)).
-			Watches(&corev1.Node{}, requeue.Gather(owningPools, requeue.For[reconcile.Request](nodeDelay)), updates(changesUse)).
+			Watches(&corev1.Node{}, requeue.Gather(owningPools, requeue.For[reconcile.Request](timings.NodeBatch)), updates(changesUse)).
 			Complete(requeue.Quietly(h)),
 	)
 }

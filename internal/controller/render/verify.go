@@ -26,17 +26,17 @@ func (p pass) verify(ctx context.Context, selector labels.Selector, configs []mc
 	if current, err := p.liveFingerprint(ctx, selector); err != nil {
 		return nil, 0, err
 	} else if current != p.inputs {
-		return &generate.Wait{Reason: "CacheBehind", Message: "Waiting for the manager to see the latest changes to MachineConfigs."}, quietPeriod, nil
+		return &generate.Wait{Reason: "CacheBehind", Message: "Waiting for the manager to see the latest changes to MachineConfigs."}, p.quiet, nil
 	}
 	crds, err := install.ReadCRDs(ctx, p.live)
 	if err != nil {
 		return nil, 0, err
 	}
 	if why := crds.Dismantled(); why != "" {
-		return &generate.Wait{Reason: string(mcfgv1.NoticeUninstalling), Message: why}, install.Recheck, nil
+		return &generate.Wait{Reason: string(mcfgv1.NoticeUninstalling), Message: why}, p.timings.InstallPoll, nil
 	}
 	if wait, err := p.awaitLost(ctx, lostSources(p.pool, configs, crds)); wait != nil || err != nil {
-		return wait, install.Recheck, err
+		return wait, p.timings.InstallPoll, err
 	}
 	p.verified, p.crds = p.inputs, recordCRDs(crds)
 	return nil, 0, nil

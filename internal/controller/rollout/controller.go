@@ -20,8 +20,8 @@ import (
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/kube"
-	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
+	"github.com/machinist-dev/machinist/internal/kube/timing"
 	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
@@ -34,6 +34,7 @@ type reconciler struct {
 	recorder events.EventRecorder
 	// ownNode is the node that this manager runs on, if any.
 	ownNode   string
+	timings   timing.Timings
 	forecasts change.ForecastMemo
 	tempo     requeue.Tempo
 	records   *records
@@ -126,7 +127,7 @@ func conclude(ctx context.Context, from client.Reader, v *view) (*pass, error) {
 func untilNext(v *view, slots []mcfgv1.Slot) (wait time.Duration) {
 	times := append(v.input.Deadlines(), v.soakEnd(), v.windowChange, v.lost.graceEnd)
 	if v.dismantled != "" {
-		times = append(times, v.now.Add(install.Recheck))
+		times = append(times, v.now.Add(v.installPoll))
 	}
 	for _, slot := range slots {
 		times = append(times, slot.Since.Add(slowAfter), slot.Since.Add(schedule.Patience))

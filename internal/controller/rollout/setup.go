@@ -24,6 +24,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
 	"github.com/machinist-dev/machinist/internal/kube/nodecache"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
+	"github.com/machinist-dev/machinist/internal/kube/timing"
 	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
@@ -32,12 +33,13 @@ import (
 const workers = 4
 
 // Setup adds the controller to a manager that runs in namespace, and on ownNode or on none.
-func Setup(mgr ctrl.Manager, namespace, ownNode string) error {
+func Setup(mgr ctrl.Manager, namespace, ownNode string, timings timing.Timings) error {
 	r := &reconciler{
 		client:    mgr.GetClient(),
 		live:      nodecache.Live(mgr),
 		recorder:  mgr.GetEventRecorder("machinist-rollout"),
 		ownNode:   ownNode,
+		timings:   timings,
 		forecasts: change.NewForecastMemo(),
 		records:   &records{client: mgr.GetClient(), live: mgr.GetAPIReader(), namespace: namespace, seen: map[string]*corev1.ConfigMap{}},
 	}

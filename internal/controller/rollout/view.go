@@ -34,6 +34,8 @@ type view struct {
 	invalid error
 	// dismantled says why no order may be given, if a CRD is on its way out.
 	dismantled string
+	// installPoll is how soon to check again then.
+	installPoll time.Duration
 	// crds is nil in a view from the cache.
 	crds install.CRDs
 	// present is what the pool has of the objects that it depends on, and lost what it lacks.
@@ -106,7 +108,7 @@ func (r *reconciler) gather(ctx context.Context, from source, pool *mcfgv1.Machi
 
 	r.tempo.Saw(len(nodes.Items))
 	v := newView(pool, others, nodes.Items)
-	v.now, v.input.Last = metav1.Now(), r.ownNode
+	v.now, v.installPoll, v.input.Last = metav1.NewTime(r.timings.Clock.Now()), r.timings.InstallPoll, r.ownNode
 	if v.record, err = r.records.read(ctx, pool); err != nil {
 		return nil, err
 	}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,9 +26,6 @@ import (
 
 // Namespace is where config/ puts Machinist, unless an overlay moves it.
 const Namespace = "machinist-system"
-
-// Recheck is how often to look whether a missing CRD is back.
-const Recheck = 10 * time.Second
 
 // Labels select all that config/ installs.
 func Labels() client.MatchingLabels {

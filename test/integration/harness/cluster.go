@@ -23,6 +23,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/controller/defaults"
+	"github.com/machinist-dev/machinist/internal/kube/timing"
 	"github.com/machinist-dev/machinist/internal/manager"
 	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/test/fixture"
@@ -80,18 +81,23 @@ type Manager struct {
 	fixture.Logs
 	// WebhookAddress, if a step of StartManager sets it, is where the webhook is served.
 	WebhookAddress string
-	Stop           func()
+	// Timings are those of func Timings, unless a step of StartManager changes them.
+	Timings timing.Timings
+	// Clock is the time by which it schedules nodes.
+	Clock Clock
+	Stop  func()
 }
 
 // StartManager starts a manager, after the given steps have prepared it.
 func (c *Cluster) StartManager(prepare ...func(*Manager)) *Manager {
-	m := &Manager{}
+	m := &Manager{Timings: Timings()}
+	m.Timings.Clock = &m.Clock
 	for _, step := range prepare {
 		step(m)
 	}
 	m.Stop = c.Go(func(ctx context.Context) error {
 		return manager.Run(ctx, m.Config(c.Config), manager.Options{
-			Namespace: fixture.Namespace, WebhookBindAddress: m.WebhookAddress, Logger: m.Logger(ginkgo.GinkgoWriter),
+			Namespace: fixture.Namespace, WebhookBindAddress: m.WebhookAddress, Logger: m.Logger(ginkgo.GinkgoWriter), Timings: m.Timings,
 		})
 	})
 	return m

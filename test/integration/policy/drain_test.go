@@ -125,7 +125,7 @@ var _ = Describe("The drain controller", func() {
 		link = &fixture.Link{}
 		mgr, err := ctrl.NewManager(link.Config(cluster.Config), ctrl.Options{Scheme: fixture.Scheme(), Metrics: metricsserver.Options{BindAddress: "0"}})
 		Expect(err).NotTo(HaveOccurred())
-		Expect(drain.Setup(mgr, fixture.Namespace)).To(Succeed())
+		Expect(drain.Setup(mgr, fixture.Namespace, Timings().DrainPoll)).To(Succeed())
 		cluster.Go(mgr.Start)
 	})
 

@@ -23,6 +23,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/ignition"
 	"github.com/machinist-dev/machinist/internal/controller/generate"
 	"github.com/machinist-dev/machinist/internal/controller/render"
+	"github.com/machinist-dev/machinist/internal/kube/timing"
 	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/integration/harness"
 )
@@ -68,7 +69,7 @@ func startTemplate() *harness.Manager {
 
 func startRender() *harness.Manager {
 	GinkgoHelper()
-	return start(func(mgr ctrl.Manager) error { return render.Setup(mgr, "devel") })
+	return start(func(mgr ctrl.Manager) error { return render.Setup(mgr, "devel", timing.Default()) })
 }
 
 // bootstrap starts both controllers, and waits for the pool worker's first target.
