@@ -1,4 +1,5 @@
-// This suite plays the manager to one real daemon on a simulated host.
+// This suite runs the real daemon on a simulated host. Some specs play the manager
+// themselves, and others run the real one.
 package daemon_test
 
 import (

@@ -300,14 +300,4 @@ var _ = Describe("A pool of four", func() {
 		Eventually(cluster.Status("gpu")).Should(HaveNotice(mcfgv1.NoticeMultiplePools, "w2", "infra"))
 		Eventually(cluster.Status("infra")).Should(HaveNotice(mcfgv1.NoticeMultiplePools, "w2", "gpu"))
 	})
-
-	It("keeps its nodes from a pool whose selector is empty", func() {
-		greedy := fixture.Pool("greedy")
-		greedy.Spec.NodeSelector = &metav1.LabelSelector{}
-		cluster.Create(greedy)
-
-		Eventually(cluster.Status("greedy")).Should(HaveCondition(mcfgv1.PoolDegraded, true, "spec.nodeSelector"))
-		Eventually(cluster.Events("greedy")).Should(ContainElement("SelectingAll"))
-		Expect(cluster.AwaitUpdated("worker", 4)).To(Equal(original))
-	})
 })

@@ -1,4 +1,4 @@
-// This suite takes pools of nodes through rollouts and drains.
+// This suite takes pools of nodes through rollouts, canaries, drains and maintenance.
 package rollout_test
 
 import (
@@ -7,11 +7,10 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/integration/harness"
 )
 
-var cluster = harness.NewCluster(fixture.WithoutPoolRules)
+var cluster = harness.NewCluster()
 
 func TestRollout(t *testing.T) {
 	RegisterFailHandler(Fail)

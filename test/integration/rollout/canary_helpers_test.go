@@ -1,0 +1,79 @@
+package rollout_test
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	. "github.com/machinist-dev/machinist/test/integration/harness"
+	"github.com/machinist-dev/machinist/test/simnode"
+)
+
+var (
+	status  = cluster.Status("worker")
+	holders = cluster.Holders("worker")
+	all     = []string{"w1", "w2", "w3", "w4"}
+
+	manager  *Manager
+	observer *Observer
+	original string
+)
+
+// startPool brings up four nodes, of which three may be out at once.
+func startPool() {
+	cluster.AddNodes("w", len(all))
+	cluster.StartStandIn(simnode.StandIn{Trials: true})
+	manager = cluster.StartManager()
+	original = cluster.AwaitUpdated("worker", len(all))
+	cluster.SetMaxUnavailable("worker", "3")
+	observer = cluster.Observe()
+}
+
+func restartManager() {
+	manager.Stop()
+	manager = cluster.StartManager()
+}
+
+func stopAt(phase machinistv1.Phase, nodes ...string) {
+	GinkgoHelper()
+	for _, node := range nodes {
+		cluster.Annotate(node, simnode.StopAt, string(phase))
+	}
+}
+
+func proceed(nodes ...string) {
+	GinkgoHelper()
+	stopAt("", nodes...)
+}
+
+func awaitPhase(phase machinistv1.Phase, nodes ...string) {
+	GinkgoHelper()
+	for _, node := range nodes {
+		Eventually(cluster.State(node)).Should(And(HaveField("Phase", phase), HaveField("Answered()", true)))
+	}
+}
+
+// change adds a MachineConfig, and steers nodes by the new target before any starts.
+func change(name, key string, nodes ...string) (target string) {
+	GinkgoHelper()
+	cluster.Pause("worker", true)
+	target = cluster.Change("worker", name)
+	for _, node := range nodes {
+		cluster.Annotate(node, key, target)
+	}
+	cluster.Pause("worker", false)
+	return target
+}
+
+// awaitRecovery waits until a pool of that size is updated, with no trace of trouble.
+func awaitRecovery(nodes int) (target string) {
+	GinkgoHelper()
+	target = cluster.AwaitUpdated("worker", nodes)
+	Expect(status()).To(And(HaveCondition(mcfgv1.PoolDegraded, false), HaveField("DegradedMachineCount", BeZero()), HaveField("Notices", BeEmpty())))
+	return target
+}
+
+func beHalted(parts ...string) OmegaMatcher {
+	return And(HaveCondition(mcfgv1.PoolDegraded, true, parts...), HaveNotice(mcfgv1.NoticeHalted, parts...))
+}

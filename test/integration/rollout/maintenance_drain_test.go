@@ -1,0 +1,219 @@
+package rollout_test
+
+import (
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/test/fixture"
+	. "github.com/machinist-dev/machinist/test/integration/harness"
+	"github.com/machinist-dev/machinist/test/simnode"
+)
+
+var _ = Describe("A Drain request", func() {
+	var original string
+	pool := cluster.Status("worker")
+
+	BeforeEach(func() { _, original = startWorkers(simnode.StandIn{}) })
+
+	It("has the node until it is deleted, through its owner's reboot, and leaves its drain to a pending config", func() {
+		observer := cluster.Observe()
+		cluster.RunPod("w2", "app")
+		ask("flash", "w2")
+		Eventually(statusOf("flash")).Should(beIn(ready))
+		Expect(cluster.Pods()).To(BeEmpty())
+
+		target := cluster.Change("worker", "one")
+		cluster.SetReady("w2", corev1.ConditionUnknown)
+		Eventually(pool).Should(And(HaveNotice(mcfgv1.NoticeMaintenance, "w2 for flash", "firmware"), HaveNotice(mcfgv1.NoticeNotReady)))
+		Consistently(statusOf("flash")).Should(beIn(ready))
+		cluster.SetReady("w2", corev1.ConditionTrue)
+		Consistently(observer.Started).Should(BeEmpty())
+
+		release("flash")
+		cluster.AwaitUpdated("worker", 3)
+		Expect(observer.MostOut()).To(Equal(1))
+		for _, moment := range observer.History() {
+			if len(moment.Updating) == 1 && moment.Updating[0] == "w2" {
+				Expect(moment.Cordoned).To(ConsistOf("w2"), "the cordon is kept for the config")
+			}
+		}
+		Expect(cluster.State("w2")()).To(And(BeDoneAt(target), beFree()))
+	})
+
+	It("is served in order, one at a time, under a pause that stays in force", func() {
+		cluster.Pause("worker", true)
+		cluster.Change("worker", "one")
+		ask("z", "w3")
+		ask("y", "w2")
+		ask("x", "w1")
+		ask("shares", "w3")
+		Eventually(statusOf("z")).Should(beIn(ready))
+		Eventually(statusOf("y")).Should(waitFor("WaitingForBudget", "w3"))
+		Eventually(statusOf("shares")).Should(waitFor("NodeInUse", "z"))
+		Expect(pool()).To(HaveCondition(mcfgv1.PoolUpdating, false))
+
+		stay := cluster.State("w3")().Maintenance
+		release("z")
+		Eventually(statusOf("shares")).Should(beIn(ready))
+		Expect(cluster.State("w3")().Maintenance).To(Equal(stay), "the drain is shared")
+		release("shares")
+		Eventually(statusOf("y")).Should(beIn(ready))
+		Expect(statusOf("x")()).To(beIn(pending))
+		Expect(cluster.State("w3")()).To(And(BeDoneAt(original), beFree()))
+	})
+
+	It("skips the queue for a node that is out, and leaves another's cordon", func() {
+		cluster.Cordon("w1", true)
+		Eventually(pool).Should(HaveNotice(mcfgv1.NoticeCordoned))
+		ask("first", "w2")
+		ask("repair", "w1")
+		Eventually(statusOf("repair")).Should(beIn(ready))
+		Eventually(statusOf("first")).Should(waitFor("WaitingForBudget", "w1"))
+
+		release("repair")
+		Eventually(cluster.Holders("worker")).Should(BeEmpty())
+		Expect(cluster.State("w1")()).To(And(HaveField("Cordoned", true), HaveField("Maintenance", "")))
+	})
+
+	It("names a pod that is slow to terminate in the request, the pool and the node's report", func() {
+		cluster.RunPod("w1", "batch", func(p *corev1.Pod) { p.Spec.TerminationGracePeriodSeconds = new(int64(86400)) })
+		ask("repair", "w1")
+		Eventually(cluster.State("w1")).Should(HaveField("Draining", true))
+		cluster.Annotate("w1", machinistv1.DrainStartedAnnotation, time.Now().Add(-15*time.Second).Format(time.RFC3339))
+
+		Eventually(statusOf("repair")).Should(waitFor("Draining", "pod default/batch to terminate"))
+		Eventually(cluster.Status("worker")).Should(HaveNotice(mcfgv1.NoticeDrainWaiting, "w1", "default/batch"))
+		Eventually(func(g Gomega) {
+			report := &mcfgv1.MachineConfigNode{}
+			g.Expect(cluster.Client.Get(cluster.Ctx, client.ObjectKey{Name: "w1"}, report)).To(Succeed())
+			g.Expect(report.Status.Message).To(ContainSubstring("default/batch"))
+		}).Should(Succeed())
+		Expect(cluster.Events("w1")()).NotTo(ContainElement("DrainBlocked"))
+	})
+
+	It("waits for room in the budget if the cordon that let it skip the queue is lifted", func() {
+		cluster.RunPod("w1", "db")
+		pdb := cluster.ProtectPods("db")
+		cluster.Cordon("w1", true)
+		cluster.Cordon("w2", true)
+		ask("repair", "w1")
+		Eventually(statusOf("repair")).Should(waitFor("DrainBlocked", "db-budget"))
+
+		cluster.Cordon("w1", false)
+		Consistently(cluster.State("w1")).Should(HaveField("Cordoned", false))
+		Eventually(statusOf("repair")).Should(waitFor("WaitingForBudget", "worker"))
+
+		cluster.Delete(pdb)
+		cluster.Cordon("w2", false)
+		Eventually(statusOf("repair")).Should(beIn(ready))
+		release("repair")
+		Eventually(cluster.State("w1")).Should(beFree())
+	})
+
+	It("gets a node whose update has failed", func() {
+		cluster.Pause("worker", true)
+		cluster.Annotate("w1", simnode.Refuse, cluster.Change("worker", "one"))
+		cluster.Pause("worker", false)
+		Eventually(pool).Should(HaveCondition(mcfgv1.PoolNodeDegraded, true))
+
+		ask("repair", "w1")
+		Eventually(statusOf("repair")).Should(beIn(ready))
+		cluster.Annotate("w1", simnode.Refuse, "")
+		Consistently(cluster.State("w1")).Should(HaveField("Current", original))
+		release("repair")
+		cluster.AwaitUpdated("worker", 3)
+	})
+
+	It("names what blocks its drain, and can be deleted meanwhile", func() {
+		cluster.RunPod("w1", "db")
+		cluster.ProtectPods("db")
+		ask("flash", "w1")
+		Eventually(statusOf("flash")).Should(And(beIn(draining), waitFor("DrainBlocked", "db-budget")))
+		release("flash")
+		Eventually(cluster.Holders("worker")).Should(BeEmpty())
+		Expect(cluster.State("w1")()).To(beFree())
+	})
+
+	It("holds the pool once nothing is in flight there", func() {
+		cluster.SetMaxUnavailable("worker", "3")
+		ask("earlier", "w1")
+		ask("lock", "w2", holdPool)
+		ask("later", "w3")
+		Eventually(statusOf("earlier")).Should(beIn(ready))
+		Eventually(statusOf("lock")).Should(waitFor("WaitingForPool", "w1"))
+		Consistently(cluster.Holders("worker")).Should(ConsistOf("w1"))
+
+		release("earlier")
+		Eventually(statusOf("lock")).Should(beIn(ready))
+		cluster.Change("worker", "one")
+		Eventually(statusOf("later")).Should(waitFor("PoolHeld", "lock"))
+		Consistently(cluster.Holders("worker")).Should(ConsistOf("w2"))
+		Expect(pool()).To(HaveNotice(mcfgv1.NoticePoolHeld, "lock", "firmware"))
+		Expect(cluster.Pool("worker").Spec.Paused).To(BeFalse())
+
+		release("lock")
+		Eventually(statusOf("later")).Should(beIn(ready))
+	})
+
+	It("says that its node is absent or in no pool, and outlasts a pool until it is deleted", func() {
+		ask("flash", "g1")
+		Eventually(statusOf("flash")).Should(waitFor("NodeNotFound", "g1"))
+
+		cluster.EditPool("worker", func(p *mcfgv1.MachineConfigPool) {
+			p.Spec.NodeSelector.MatchExpressions = append(p.Spec.NodeSelector.MatchExpressions,
+				metav1.LabelSelectorRequirement{Key: fixture.RoleLabel("gpu"), Operator: metav1.LabelSelectorOpDoesNotExist})
+		})
+		cluster.AddNodes("g", 1, "gpu")
+		Eventually(statusOf("flash")).Should(waitFor("NodeInNoPool", "g1"))
+
+		cluster.Create(fixture.Pool("gpu"))
+		Eventually(statusOf("flash")).Should(And(beIn(ready), HaveField("Pool", "gpu")))
+		cluster.Delete(fixture.Pool("gpu"))
+		Eventually(statusOf("flash")).Should(And(beIn(ready), HaveField("Pool", "")))
+		Consistently(cluster.State("g1")).Should(HaveField("Emptied()", true))
+		release("flash")
+		Eventually(cluster.State("g1")).Should(And(HaveField("Cordoned", false), HaveField("Hold", "")))
+	})
+
+	It("gives up its slot when its node is deleted", func() {
+		ask("gone", "w1")
+		ask("next", "w2")
+		Eventually(statusOf("gone")).Should(beIn(ready))
+		cluster.Delete(cluster.Node("w1"))
+		Eventually(statusOf("next")).Should(beIn(ready))
+		Expect(statusOf("gone")()).To(waitFor("NodeNotFound", "w1"))
+	})
+})
+
+var _ = It("lets only the reason of a request change", func() {
+	ask("flash", "w1")
+	patch := func(spec string) error {
+		return cluster.Client.Patch(cluster.Ctx, request("flash", ""), client.RawPatch(types.MergePatchType, []byte(`{"spec":{`+spec+`}}`)))
+	}
+	for _, spec := range []string{`"nodeName":"w2"`, `"action":"Reboot"`, `"holdPool":true`, `"requester":null`} {
+		Expect(patch(spec)).To(MatchError(ContainSubstring("cannot be changed")), spec)
+	}
+	Expect(patch(`"reason":"BIOS 2.1","holdPool":false`)).To(Succeed())
+	Expect(cluster.Client.Create(cluster.Ctx, request("bad", "node/w1"))).To(MatchError(ContainSubstring("spec.nodeName")))
+})
+
+var _ = It("tells a RolloutPolicy whether it has a pool", func() {
+	cluster.StartManager()
+	policy := &machinistv1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: "gpu"}}
+	cluster.Create(policy)
+	conditions := func() []metav1.Condition {
+		Expect(cluster.Client.Get(cluster.Ctx, client.ObjectKeyFromObject(policy), policy)).To(Succeed())
+		return policy.Status.Conditions
+	}
+	Eventually(conditions).Should(ConsistOf(HaveField("Reason", "PoolNotFound")))
+	cluster.Create(fixture.Pool("gpu"))
+	Eventually(conditions).Should(ConsistOf(HaveField("Status", metav1.ConditionTrue)))
+})

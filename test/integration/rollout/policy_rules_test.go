@@ -1,0 +1,70 @@
+package rollout_test
+
+import (
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/config/validate"
+)
+
+var _ = Describe("The CRD's rules and the validator", func() {
+	type window = machinistv1.Window
+	judge := func(field string, valid bool, specs ...policySpec) {
+		GinkgoHelper()
+		for _, spec := range specs {
+			policy := &machinistv1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: "worker"}, Spec: spec}
+			verdicts := []error{validate.RolloutPolicy(policy).Err(), cluster.Client.Create(cluster.Ctx, policy, client.DryRunAll)}
+			if valid {
+				Expect(verdicts).To(HaveEach(Succeed()), "%+v", spec)
+			} else {
+				Expect(verdicts).To(HaveEach(MatchError(ContainSubstring(field))), "%+v", spec)
+			}
+		}
+	}
+	nightly := func(edit func(*window)) policySpec {
+		w := window{Start: "22:00", Length: metav1.Duration{Duration: time.Hour}}
+		edit(&w)
+		return policySpec{Windows: []window{w}}
+	}
+	duration := func(text string) metav1.Duration {
+		d, err := time.ParseDuration(text)
+		Expect(err).NotTo(HaveOccurred())
+		return metav1.Duration{Duration: d}
+	}
+
+	DescribeTable("agree", func(field string, with func(string) policySpec, good, bad []string) {
+		for _, value := range good {
+			judge(field, true, with(value))
+		}
+		for _, value := range bad {
+			judge(field, false, with(value))
+		}
+	},
+		Entry("on topologyKey", "spec.topologyKey", func(v string) policySpec { return policySpec{TopologyKey: v} },
+			[]string{"rack", "topology.kubernetes.io/zone", "A_b.c-D", strings.Repeat("a", 253) + "/" + strings.Repeat("b", 63)},
+			[]string{"a b", "a/b/c", "/a", "a/", "a..b/c", "Example.com/a", "rack=1", "rack\n", "-a", strings.Repeat("a", 254) + "/b", strings.Repeat("b", 64)}),
+		Entry("on drainTimeout", "spec.drainTimeout", func(v string) policySpec { return policySpec{DrainTimeout: new(duration(v))} },
+			[]string{"1s", "1h30m", "720h"}, []string{"0s", "-1m", "1500ms", "721h"}),
+		Entry("on drainDelay", "spec.drainDelay", func(v string) policySpec { return policySpec{DrainDelay: new(duration(v))} },
+			[]string{"0s", "1m30s", "1h"}, []string{"-1s", "1500ms", "1h1s"}),
+		Entry("on a drainDelay that leaves no time to drain", "spec.drainDelay", func(v string) policySpec {
+			return policySpec{DrainDelay: new(duration(v)), DrainTimeout: new(duration("5m"))}
+		}, []string{"4m"}, []string{"5m", "6m"}),
+		Entry("on start", "spec.windows[0].start", func(v string) policySpec { return nightly(func(w *window) { w.Start = v }) },
+			[]string{"00:00", "23:59"}, []string{"", "24:00", "9:00", "09:60", "09:00:00", "9pm", "09:0\n"}),
+		Entry("on length", "spec.windows[0].length", func(v string) policySpec { return nightly(func(w *window) { w.Length = duration(v) }) },
+			[]string{"1m", "168h"}, []string{"0s", "59s", "-1h", "168h1s"}),
+		Entry("on timeZone", "spec.windows[0].timeZone", func(v string) policySpec { return nightly(func(w *window) { w.TimeZone = v }) },
+			[]string{"", "UTC", "Europe/Berlin", "America/Argentina/Buenos_Aires", "Etc/GMT+5"},
+			[]string{"Local", "localtime", "Europe/Berlyn", "europe/berlin", "Europe", "+02:00", "CEST", "../etc/passwd"}),
+		Entry("on days", "spec.windows[0].days[1]", func(v string) policySpec {
+			return nightly(func(w *window) { w.Days = []machinistv1.Weekday{"Monday", machinistv1.Weekday(v)} })
+		}, []string{"Sunday", "Saturday"}, []string{"Monday", "Sun", "sunday", ""}),
+	)
+})
