@@ -54,37 +54,42 @@ linters:
           files: ["${base-path}/api/**", "!$test"]
           list-mode: strict
           allow: [$gostd, k8s.io/api/, k8s.io/apimachinery/, github.com/machinist-dev/machinist/api/]
+        # In lax mode, the longest prefix that matches an import decides.
         pure:
           files: ["${base-path}/internal/{config,protocol,rollout,kube/message,kube/labelselector}/**", "!$test"]
-          deny:
-            - {pkg: k8s.io/client-go, desc: this layer has no client and no host}
-            - {pkg: sigs.k8s.io/controller-runtime, desc: this layer has no client and no host}
-            - {pkg: github.com/machinist-dev/machinist/internal/host, desc: this layer has no client and no host}
-            - {pkg: github.com/machinist-dev/machinist/internal/update, desc: this layer has no client and no host}
-            - {pkg: github.com/machinist-dev/machinist/internal/kube/evict, desc: this layer has no client and no host}
-            - {pkg: github.com/machinist-dev/machinist/internal/kube/install, desc: this layer has no client and no host}
-            - {pkg: github.com/machinist-dev/machinist/internal/kube/nodecache, desc: this layer has no client and no host}
-            - {pkg: github.com/machinist-dev/machinist/internal/kube/requeue, desc: this layer has no client and no host}
-        config:
-          files: ["${base-path}/internal/{config,protocol}/**", "!$test"]
-          deny:
-            - {pkg: github.com/machinist-dev/machinist/internal/rollout, desc: it is a later layer}
-        on-the-host:
+          list-mode: lax
+          allow:
+            - github.com/machinist-dev/machinist/internal/config
+            - github.com/machinist-dev/machinist/internal/protocol
+            - github.com/machinist-dev/machinist/internal/rollout
+            - github.com/machinist-dev/machinist/internal/kube/message
+            - github.com/machinist-dev/machinist/internal/kube/labelselector
+          deny: &no-client
+            - {pkg: github.com/machinist-dev/machinist/internal/, desc: it is in a higher layer}
+            - {pkg: k8s.io/client-go, desc: this layer has no Kubernetes client}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: this layer has no Kubernetes client}
+        machine:
           files: ["${base-path}/internal/{host,update}/**", "!$test"]
-          deny:
-            - {pkg: k8s.io/client-go, desc: a host must recover with no API server}
-            - {pkg: sigs.k8s.io/controller-runtime, desc: a host must recover with no API server}
-        below-update:
-          files: ["${base-path}/internal/{host,kube}/**", "!$test"]
-          deny:
-            - {pkg: github.com/machinist-dev/machinist/internal/update, desc: it is a later layer}
+          list-mode: lax
+          allow:
+            - github.com/machinist-dev/machinist/internal/config
+            - github.com/machinist-dev/machinist/internal/host
+            - github.com/machinist-dev/machinist/internal/update
+            - github.com/machinist-dev/machinist/internal/kube/message
+          deny: *no-client
         reconcilers:
-          files: ["${base-path}/internal/**", "!${base-path}/internal/{manager,cli}/**", "!$test"]
+          files: ["${base-path}/internal/{kube,daemon,controller}/**", "!$test"]
           deny:
             - {pkg: github.com/machinist-dev/machinist/internal/controller, desc: only manager and cli import it}
             - {pkg: github.com/machinist-dev/machinist/internal/daemon, desc: only manager and cli import it}
-            - {pkg: github.com/machinist-dev/machinist/internal/manager, desc: only manager and cli import it}
-            - {pkg: github.com/machinist-dev/machinist/internal/cli, desc: only manager and cli import it}
+            - {pkg: github.com/machinist-dev/machinist/internal/manager, desc: it is in a higher layer}
+            - {pkg: github.com/machinist-dev/machinist/internal/cli, desc: it is in a higher layer}
+        # config comes before rollout, and host and kube come before update.
+        order:
+          files: ["${base-path}/internal/{config,protocol,host,kube}/**", "!$test"]
+          deny:
+            - {pkg: github.com/machinist-dev/machinist/internal/rollout, desc: it is in a higher layer}
+            - {pkg: github.com/machinist-dev/machinist/internal/update, desc: it is in a higher layer}
         commands:
           # `maintenance run` runs its user's command, on the user's machine.
           files: ["${base-path}/{api,cmd,internal}/**", "!**/internal/host/**", "!**/internal/cli/maintenance/run.go", "!$test"]
@@ -93,7 +98,7 @@ linters:
         observer:
           files: ["${base-path}/test/soak/observer/**", "!$test"]
           deny:
-            - {pkg: github.com/machinist-dev/machinist/internal/, desc: the observer shares no logic with what it judges}
+            - {pkg: github.com/machinist-dev/machinist/internal/, desc: the observer must share no code with what it checks}
         product:
           files: ["${base-path}/{api,cmd,internal}/**", "!$test"]
           deny:

@@ -18,6 +18,12 @@ TIMEOUT ?= 15m
 # For `make soak`.
 DURATION ?= 10m
 SEEDS ?= 1,2,3
+# The seed of the other tests, for their order and their random inputs.
+SEED ?= 1
+# The commit that real nodes are upgraded from. Empty means this tree, under another version.
+FROM ?= d26d89028f32459e2bcddb0ec96f164375f2a0c3
+# What `make build-installer` builds, as a path from the top of the repository.
+MANIFESTS ?= config
 
 ACTIONLINT_VERSION := v1.7.7
 CONTROLLER_GEN_VERSION := v0.23.0
@@ -87,9 +93,11 @@ fmt: ## Format the Go code.
 	go fmt ./...
 
 .PHONY: vet
-vet: ## Run go vet, on the end-to-end specs too, and see that the host code compiles for macOS.
-	go vet ./...
-	go vet -tags e2e ./test/e2e/...
+vet: ## Run go vet, on the end-to-end specs too.
+	go vet -tags e2e ./...
+
+.PHONY: vet-darwin
+vet-darwin: ## Check that the host code compiles for macOS.
 	GOOS=darwin go build ./internal/host/... ./internal/update/...
 
 .PHONY: lint
@@ -110,10 +118,31 @@ verify: $(CONTROLLER_GEN) ## Fail if a generated file is stale or go.mod is unti
 
 ##@ Test
 
-# Most suites wait more than they compute, so more run at once than a small machine has cores.
+# The integration suites wait a lot, so more packages run at once than a small machine has cores.
+TEST_FLAGS := -vet=off -p 4 -timeout 45m
+CONCURRENT_PACKAGES := ./internal/daemon/... ./internal/update/guard/... ./internal/host \
+	./internal/controller/... ./internal/kube/... ./internal/manager/...
+
+# The longest suites start first.
 .PHONY: test
-test: ## Run all tests but those of test-alerts and on real nodes. RACE=1 turns the race detector on.
-	$(call assets,envtest) $(if $(call on,$(RACE)),CGO_ENABLED=1 go test -race,go test) -p 4 -timeout 45m ./...
+test: $(KUSTOMIZE) ## Run the unit tests, the model and the integration suites. LONG=1 adds the slow cases, RACE=1 the race detector.
+	$(call assets,envtest) $(if $(call on,$(RACE)),CGO_ENABLED=1) test/tools/go-test.sh $(SEED) './test/integration/... ./...' \
+		$(TEST_FLAGS) $(if $(call on,$(LONG)),,-short) $(if $(call on,$(RACE)),-race)
+
+.PHONY: test-race
+test-race: ## Run the race detector on the concurrent packages, and on the integration specs labelled race.
+	CGO_ENABLED=1 test/tools/go-test.sh $(SEED) '$(CONCURRENT_PACKAGES)' $(TEST_FLAGS) -short -race
+	$(call assets,envtest) CGO_ENABLED=1 go test $(TEST_FLAGS) -short -race ./test/integration/client \
+		-ginkgo.seed=$(SEED) -ginkgo.label-filter=race -ginkgo.fail-on-empty
+
+.PHONY: test-full
+test-full: DURATION = 2m
+test-full: SEEDS = 1
+test-full: e2e-preflight previous-release ## Run the slow cases too, the alerts' tests, a short soak and all specs on container nodes; needs root.
+	$(MAKE) test LONG=1
+	$(MAKE) vet-darwin test-alerts
+	$(MAKE) soak DURATION=$(DURATION) SEEDS=$(SEEDS)
+	$(MAKE) test-e2e
 
 .PHONY: test-alerts
 test-alerts: ## Test the alerts and the dashboard's queries with promtool, which is fetched on Debian.
@@ -123,9 +152,34 @@ test-alerts: ## Test the alerts and the dashboard's queries with promtool, which
 # The suite runs as a program of its own, because `go test` does not wait for a
 # tear-down after Ctrl-C.
 .PHONY: test-e2e
-test-e2e: bin/e2e.test ## Test on real nodes; needs root. KEEP=1 leaves the last cluster up, FOCUS=regexp picks specs.
+test-e2e: e2e-preflight previous-release ## Test on real nodes; needs root. FOCUS=regexp or LABELS=filter picks specs, KEEP=1 leaves the last cluster up.
+	@$(call assets,cluster) exec bin/e2e.test -ginkgo.v -ginkgo.seed=$(SEED) -ginkgo.focus="$${FOCUS:-}" -ginkgo.label-filter="$${LABELS:-}" \
+		-from='$(if $(FROM),$(PREVIOUS_RELEASE))' $(if $(call on,$(KEEP)),-keep)
+
+.PHONY: test-e2e-smoke
+test-e2e-smoke: ## Test only install, rollout, rollback and upgrade on real nodes; needs root.
+	@$(if $(FROM_COMMIT),,echo "This clone has no commit '$(FROM)', so the upgrade starts from this tree." >&2)
+	$(MAKE) test-e2e LABELS=smoke FROM=$(FROM_COMMIT)
+
+.PHONY: e2e-preflight
+e2e-preflight: bin/e2e.test
 	@bin/e2e.test -preflight
-	@$(call assets,cluster) exec bin/e2e.test -ginkgo.v -ginkgo.focus="$${FOCUS:-}" -from="$${FROM:-}" $(if $(call on,$(KEEP)),-keep)
+
+FROM_COMMIT = $(shell git rev-parse --quiet --verify '$(FROM)^{commit}' 2>/dev/null)
+PREVIOUS_RELEASE = bin/releases/$(FROM_COMMIT)
+
+.PHONY: previous-release
+previous-release: ## Build the binary and copy the manifests of the commit FROM, for the upgrade on real nodes.
+ifneq ($(FROM),)
+	@[ -n '$(FROM_COMMIT)' ] || { echo "This clone has no commit '$(FROM)' to upgrade from." \
+		"Run 'git fetch --unshallow', or set FROM= to upgrade from this tree." >&2; exit 1; }
+	@$(MAKE) --silent $(PREVIOUS_RELEASE)
+endif
+
+bin/releases/%:
+	@echo "Building commit $*"
+	@mkdir -p $(@D) && dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && git archive $* | tar -x -C "$$dir" && \
+	$(MAKE) -C "$$dir" build VERSION=v0.0.0-old && mv "$$dir/config" "$$dir/bin" && mv "$$dir/bin" $@
 
 .PHONY: test-e2e-down
 test-e2e-down: bin/e2e.test ## Remove the cluster that a kept or killed test-e2e left.
@@ -199,23 +253,23 @@ docker-push: ## Push the image that docker-build made.
 build-installer: $(KUSTOMIZE) ## Write dist/install.yaml, which installs the image IMG.
 	@mkdir -p $(DIST)
 	@overlay=$$(mktemp -d bin/overlay.XXXXXX) && trap 'rm -rf "$$overlay"' EXIT && \
-	(cd "$$overlay" && ../../$(KUSTOMIZE) create --resources ../../config/default && \
+	(cd "$$overlay" && ../../$(KUSTOMIZE) create --resources ../../$(MANIFESTS)/default && \
 		../../$(KUSTOMIZE) edit set image 'machinist=$(IMG)') && \
 	$(KUSTOMIZE) build "$$overlay" --output $(DIST)/install.yaml
 	@echo "Wrote $(DIST)/install.yaml for $(IMG)"
 
 ##@ Deployment
 
-# The CRDs have the names of that operator's. internal/kube/install makes the same check.
+# OpenShift's CRDs have the same names as ours. internal/kube/install makes the same check.
 .PHONY: not-openshift
 not-openshift:
 	@found=$$($(KUBECTL) get deployments -n openshift-machine-config-operator --ignore-not-found -o name \
 		machine-config-operator machine-config-controller) && if [ -n "$$found" ]; then \
 		echo "This cluster runs OpenShift's Machine Config Operator, whose CRDs this would replace or delete. Nothing was changed." >&2; exit 1; fi
 
-# Another operator's CRDs conflict, so never force conflicts. kubectl goes on after
-# one, and the dry run keeps it from installing the rest. It sees no conflict with what
-# an earlier `kubectl apply` has made, so the label has to tell whose those are.
+# Never force conflicts: a CRD that conflicts is another operator's. The dry run comes
+# first because kubectl would go on and install the rest. A CRD that an earlier
+# `kubectl apply` made gives no conflict, so its label must show whose it is.
 .PHONY: no-foreign-crds
 no-foreign-crds: not-openshift
 	@$(KUBECTL) apply --server-side --dry-run=server -k config/crd > /dev/null || \
@@ -230,7 +284,7 @@ install: no-foreign-crds ## Install the CRDs alone in the cluster of your kubeco
 	$(KUBECTL) apply --server-side -k config/crd
 
 # Deleting the CRDs deletes every MachineConfig, which a running Machinist would
-# take as an order to strip the hosts.
+# then undo on every host.
 .PHONY: uninstall
 uninstall: not-openshift ## Delete the CRDs, and with them every MachineConfig. Refuses while Machinist is deployed.
 	@running=$$($(KUBECTL) get deployments,daemonsets,pods --all-namespaces -l app.kubernetes.io/name=machinist -o name) && \

@@ -13,11 +13,11 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 30
     strategy:
       fail-fast: false
       matrix:
-        targets: [lint vet verify, test-alerts, test RACE=1]
+        targets: [lint vet verify, test test-alerts, test-race]
     steps:
       - uses: actions/checkout@v4
         with: {persist-credentials: false}
@@ -27,15 +27,16 @@ jobs:
 
   e2e:
     runs-on: ubuntu-24.04
-    timeout-minutes: 90
+    timeout-minutes: 40
     steps:
+      # The upgrade starts from an earlier commit.
       - uses: actions/checkout@v4
-        with: {persist-credentials: false}
+        with: {persist-credentials: false, fetch-depth: 0}
       - uses: actions/setup-go@v5
         with: {go-version-file: go.mod}
       - uses: mamba-org/setup-micromamba@v2
       - run: sudo apt-get update && sudo apt-get install --yes mmdebstrap debian-archive-keyring iproute2
-      - run: sudo env "PATH=$PATH" make test-e2e
+      - run: sudo env "PATH=$PATH" make test-e2e-smoke
 
   release:
     if: github.ref_type == 'tag'

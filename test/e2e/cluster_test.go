@@ -239,6 +239,14 @@ func (c *cluster) pods(component string) func(context.Context) ([]corev1.Pod, er
 	}
 }
 
+// podUIDs returns the UIDs of Machinist's pods.
+func (c *cluster) podUIDs(ctx context.Context) []string {
+	GinkgoHelper()
+	out, err := c.Kubectl(ctx, "get", "pods", "-n", fixture.Namespace, "--output=jsonpath={.items[*].metadata.uid}")
+	Expect(err).NotTo(HaveOccurred())
+	return strings.Fields(out)
+}
+
 // onNodes returns, by node, the output of a shell script that must succeed.
 func (c *cluster) onNodes(ctx context.Context, script string) map[string]string {
 	GinkgoHelper()
@@ -285,13 +293,15 @@ func (c *cluster) expectSystemFiles(ctx context.Context, want map[string][]strin
 }
 
 // expectNothingForbidden catches a gap in the roles that a rollout gets past,
-// such as an event that is not recorded.
-func (c *cluster) expectNothingForbidden() {
+// such as an event that is not recorded. It skips the logs of the pods with the given UIDs.
+func (c *cluster) expectNothingForbidden(except ...string) {
 	GinkgoHelper()
 	var logs []string
 	for _, node := range c.Nodes {
 		for _, log := range node.PodLogs(fixture.Namespace) {
-			logs = append(logs, strings.Split(log.Text, "\n")...)
+			if !slices.ContainsFunc(except, func(uid string) bool { return strings.Contains(log.Name, uid) }) {
+				logs = append(logs, strings.Split(log.Text, "\n")...)
+			}
 		}
 	}
 	Expect(logs).NotTo(BeEmpty())

@@ -12,10 +12,11 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/test/e2e/lab"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
@@ -31,25 +32,24 @@ var _ = Describe("Two workers, from installation to removal", Ordered, func() {
 	}
 	installer := func() string { return filepath.Join(dist, "install.yaml") }
 
-	// A node's trial lasts until its gate is opened, which a reboot closes.
-	awaitTrial := func(ctx context.Context) (name string) {
+	// This check keeps a node on trial until its gate is opened. A reboot closes the gate.
+	gate := machinistv1.HealthCheck{Name: "gate", Command: []string{"sh", "-ec", "test -e /etc/lasting; touch /run/at-gate; test -e /run/gate"}}
+	// awaitGate asks the hosts, because each release reports a trial in its own way.
+	awaitGate := func(ctx context.Context) (waiting *lab.Node) {
 		GinkgoHelper()
-		Eventually(ctx, func(g Gomega) {
-			var node corev1.Node
-			g.Expect(c.nodeObjects(ctx)).To(ContainElement(HaveField("Annotations",
-				HaveKeyWithValue(machinistv1.UnconfirmedAnnotation, ContainSubstring("gate"))), &node))
-			name = node.Name
-		}).Should(Succeed())
-		return name
-	}
-	openGate := func(ctx context.Context, name string) {
-		GinkgoHelper()
-		for _, node := range c.Nodes {
-			if node.Name == name {
-				onNode(ctx, node, "touch /run/gate")
+		Eventually(ctx, func() *lab.Node {
+			for _, node := range c.Nodes {
+				if _, err := node.Exec(ctx, "sh", "-ec", "test -e /run/at-gate; test ! -e /run/gate"); err == nil {
+					waiting = node
+				}
 			}
-		}
-		Eventually(ctx, c.nodeObject).WithArguments(name).Should(HaveField("Annotations", Not(HaveKey(machinistv1.UnconfirmedAnnotation))))
+			return waiting
+		}).ShouldNot(BeNil())
+		return waiting
+	}
+	awaitWorkload := func(ctx context.Context, name string) {
+		GinkgoHelper()
+		c.kubectl(ctx, "rollout", "status", "-n", fixture.Namespace, name, "--timeout=5m")
 	}
 	expectGone := func(ctx context.Context) {
 		GinkgoHelper()
@@ -77,37 +77,55 @@ var _ = Describe("Two workers, from installation to removal", Ordered, func() {
 		c.awaitPool(ctx, mcfgv1.WorkerPool, Equal(target))
 	}
 
-	It("are upgraded in mid-rollout, with old daemons for a while, at no extra reboot", func(ctx SpecContext) {
+	It("are upgraded in mid-rollout and in mid-trial, within the budget and with no extra reboot", Label(smokeLabel), func(ctx SpecContext) {
 		stockFiles = c.systemFiles(ctx)
-		runMake(ctx, "deploy", "KUBECTL="+c.KubectlPath(), "IMG="+oldImage)
+		c.kubectl(ctx, "apply", "--server-side", "-f", filepath.Join(dist, "old", "install.yaml"))
 		c.awaitPods(ctx)
 		empty := c.awaitPool(ctx, mcfgv1.WorkerPool, Not(BeEmpty()))
 		c.setPolicy(ctx, mcfgv1.WorkerPool, machinistv1.RolloutPolicySpec{
-			HealthChecks: []machinistv1.HealthCheck{{Name: "gate", Command: []string{"test", "-e", "/run/gate"}}},
+			ConfirmTimeout: &metav1.Duration{Duration: time.Hour}, HealthChecks: []machinistv1.HealthCheck{gate},
 		})
 		o := c.observe(ctx)
 		Expect(c.Create(ctx, config())).To(Succeed())
-		first := awaitTrial(ctx)
+		first := awaitGate(ctx)
+		oldPods := c.podUIDs(ctx)
 
-		c.kubectl(ctx, "set", "image", "-n", fixture.Namespace, "deployment/machinist-manager", "manager="+image)
-		c.kubectl(ctx, "rollout", "status", "-n", fixture.Namespace, "deployment/machinist-manager", "--timeout=5m")
-		openGate(ctx, first)
-		second := awaitTrial(ctx)
+		By("upgrading all but the daemons, with one node on trial and the other not started")
+		c.kubectl(ctx, "apply", "--server-side", "-f", installer(), "--selector=app.kubernetes.io/component!=daemon")
+		awaitWorkload(ctx, "deployment/machinist-manager")
+		Eventually(ctx, c.pods("manager")).Should(HaveEach(HaveField("Spec.Containers", HaveEach(HaveField("Image", image)))))
+		// The budget is still one node. The new generation shows when a new manager has scheduled the pool.
+		c.kubectl(ctx, "patch", "machineconfigpool", mcfgv1.WorkerPool, "--type=merge", `--patch={"spec":{"maxUnavailable":"50%"}}`)
+		Eventually(ctx, c.pool).WithArguments(mcfgv1.WorkerPool).Should(And(
+			Satisfy(func(pool *mcfgv1.MachineConfigPool) bool { return pool.Status.ObservedGeneration == pool.Generation }),
+			HaveField("Status.Slots", ConsistOf(HaveField("Node", first.Name))),
+		))
 
-		By("refusing to remove Machinist from under a trial")
+		By("upgrading the daemons, with that node still on trial")
+		c.deploy(ctx)
+		awaitWorkload(ctx, "daemonset/machinist-daemon")
+		onNode(ctx, first, "touch /run/gate")
+		second := awaitGate(ctx)
+
+		By("refusing to remove Machinist during a trial")
 		out, err := c.tryUndeploy(ctx, "TIMEOUT=2s")
 		Expect(err).To(HaveOccurred())
-		Expect(out).To(ContainSubstring("gave up waiting for " + second + " (on trial)"))
+		Expect(out).To(ContainSubstring("gave up waiting for " + second.Name + " (on trial)"))
 
-		c.deploy(ctx)
-		c.kubectl(ctx, "rollout", "status", "-n", fixture.Namespace, "daemonset/machinist-daemon", "--timeout=5m")
-		openGate(ctx, second)
+		onNode(ctx, second, "touch /run/gate")
 		target = c.awaitPool(ctx, mcfgv1.WorkerPool, Not(Equal(empty)))
 
-		Eventually(ctx, o.observations).Should(And(HaveField("Reboots", ConsistOf("a", "b")), HaveField("Admitted", ConsistOf("a", "b"))))
+		Eventually(ctx, o.observations).Should(And(
+			HaveField("Admitted", HaveExactElements(first.Name, second.Name)),
+			HaveField("Cordoned", HaveExactElements(first.Name, second.Name)),
+			HaveField("Reboots", HaveExactElements(first.Name, second.Name)),
+			HaveField("MostOut", HaveLen(1)),
+			HaveField("UnsafeReboots", BeEmpty()),
+		))
 		Eventually(ctx, c.onNodes).WithArguments(guardBinary + " version").Should(HaveEach(Not(ContainSubstring(oldVersion))))
 		files = c.systemFiles(ctx)
-		c.expectNothingForbidden()
+		// The old release's pods may have lacked a permission once the roles were upgraded.
+		c.expectNothingForbidden(oldPods...)
 	})
 
 	It("are left as they are by make undeploy in the middle of a drain", func(ctx SpecContext) {

@@ -8,6 +8,7 @@ import (
 	ignitiontypes "github.com/coreos/ignition/v2/config/v3_5/types"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/test/fixture"
@@ -42,6 +43,21 @@ build greeter 'Depends: libgreet (>= 1), procps\n'
 build libgreet ''
 build rival 'Conflicts: procps\n'
 build bystander ''
+mkdir -p slow/DEBIAN broken/DEBIAN
+cat > slow/DEBIAN/postinst <<END
+#!/bin/sh
+echo started >> /srv/slow.log
+until [ -e /run/gate ]; do sleep 0.2; done
+echo finished >> /srv/slow.log
+END
+cat > broken/DEBIAN/postinst <<END
+#!/bin/sh
+echo started >> /srv/broken.log
+exit 1
+END
+chmod 755 slow/DEBIAN/postinst broken/DEBIAN/postinst
+build slow ''
+build broken ''
 rm -f /etc/apt/sources.list.d/*
 echo 'deb [trusted=yes] copy:/srv/repo ./' > /etc/apt/sources.list
 `
@@ -118,5 +134,46 @@ var _ = Describe("Packages on a node with no network", Ordered, func() {
 		Expect(c.onNodes(ctx, listPackages)).To(And(Equal(installed), HaveEach(ContainSubstring("procps installed"))))
 		c.expectSystemFiles(ctx, files)
 		Eventually(ctx, o.observations).Should(And(HaveField("Reboots", HaveLen(2)), HaveField("UnsafeReboots", BeEmpty())))
+	})
+
+	It("lets a slow postinst finish when the daemon's pod is deleted", func(ctx SpecContext) {
+		config := fixture.MachineConfig("50-slow", mcfgv1.WorkerPool)
+		config.Spec.Extensions = []string{"slow"}
+		c.onNodes(ctx, ": > /srv/slow.log")
+		Expect(c.Create(ctx, config)).To(Succeed())
+		Eventually(ctx, c.onNodes).WithArguments("cat /srv/slow.log").Should(HaveEach("started\n"))
+
+		// This returns once the pod's processes are gone.
+		c.kubectl(ctx, "delete", "pods", "-n", fixture.Namespace, "--selector=app.kubernetes.io/component=daemon")
+		Eventually(ctx, c.pods("daemon")).Should(ConsistOf(HaveField("Status.Phase", corev1.PodRunning)))
+		c.onNodes(ctx, "touch /run/gate")
+		c.awaitPool(ctx, mcfgv1.WorkerPool, Not(Equal(empty)))
+
+		// A script that had been killed would have started again before it finished.
+		Expect(c.onNodes(ctx, "cat /srv/slow.log")).To(HaveEach(HavePrefix("started\nfinished\n")))
+		Expect(c.onNodes(ctx, listPackages)).To(HaveEach(ContainSubstring("slow installed")))
+
+		Expect(c.Delete(ctx, config)).To(Succeed())
+		c.awaitPool(ctx, mcfgv1.WorkerPool, Equal(empty))
+	})
+
+	It("rolls back a package whose postinst always fails, and halts the pool", func(ctx SpecContext) {
+		installed := c.onNodes(ctx, listPackages)
+		config := fixture.MachineConfig("50-broken", mcfgv1.WorkerPool, fixture.File("/etc/broken.conf", "new"))
+		config.Spec.Extensions = []string{"broken"}
+		t := c.startBadTrial(ctx, mcfgv1.WorkerPool, config)
+		t.noJournal = true
+
+		Expect(t.awaitRollback(ctx)).To(reasonHas("broken"))
+		Eventually(ctx, c.pool).WithArguments(mcfgv1.WorkerPool).
+			Should(HaveField("Status.Notices", ContainElement(HaveField("Reason", mcfgv1.NoticeHalted))))
+		Expect(c.onNodes(ctx, listPackages)).To(Equal(installed))
+
+		By("not trying again, even with a new daemon")
+		attempts := c.onNodes(ctx, "cat /srv/broken.log")
+		c.kubectl(ctx, "delete", "pods", "-n", fixture.Namespace, "--selector=app.kubernetes.io/component=daemon")
+		c.awaitPods(ctx)
+		t.withdraw(ctx)
+		Expect(c.onNodes(ctx, "cat /srv/broken.log")).To(Equal(attempts))
 	})
 })

@@ -13,7 +13,7 @@ import (
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
-// unplugUnit succeeds, so only the lack of a confirmation tells against it.
+// unplugUnit succeeds, so it is rolled back only because the trial is never confirmed.
 const unplugUnit = `[Unit]
 Before=kubelet.service
 [Service]
@@ -32,7 +32,7 @@ ExecStart=/bin/sleep infinity
 WantedBy=multi-user.target
 `
 
-// rollbackSpecs break one of several workers in various ways. None of them helps it back.
+// rollbackSpecs break one of several workers in various ways. The node must recover with no help.
 func rollbackSpecs(c *cluster) {
 	BeforeAll(func(ctx SpecContext) {
 		c.deploy(ctx)
@@ -53,7 +53,7 @@ func rollbackSpecs(c *cluster) {
 			t.withdraw(ctx)
 			t.expectReboots(ctx, reboots)
 		},
-		Entry("a kubelet drop-in that fails",
+		Entry("a kubelet drop-in that fails", Label(smokeLabel),
 			fixture.File("/etc/systemd/system/kubelet.service.d/50-flag.conf", "[Service]\nExecStart=\nExecStart=/usr/local/bin/kubelet --no-such-flag\n"),
 			2, And(reasonHas("kubelet.service"), journalHas("no-such-flag"))),
 		Entry("a broken containerd config",

@@ -49,7 +49,7 @@ var _ = Describe("Three workers with a workload", Ordered, func() {
 		stockFiles = c.systemFiles(ctx)
 	})
 
-	It("are not drained, rebooted or written to by the installation", func(ctx SpecContext) {
+	It("are not drained, rebooted or written to by the installation", Label(smokeLabel), func(ctx SpecContext) {
 		bootIDs := c.bootIDs(ctx)
 		o := c.observe(ctx)
 
@@ -65,7 +65,7 @@ var _ = Describe("Three workers with a workload", Ordered, func() {
 		Expect(c.onNodes(ctx, showGuard)).To(HaveEach(guardAbsent))
 	})
 
-	It("get a file and a unit one at a time, and only as the disruption budget allows", func(ctx SpecContext) {
+	It("get a file and a unit one at a time, and only as the disruption budget allows", Label(smokeLabel), func(ctx SpecContext) {
 		bootIDs := c.bootIDs(ctx)
 		o := c.observe(ctx)
 		setMinAvailable(ctx, 3)
@@ -100,10 +100,10 @@ var _ = Describe("Three workers with a workload", Ordered, func() {
 		c.awaitIdleGuards(ctx)
 	})
 
-	It("tell the story of that update", func(ctx SpecContext) {
+	It("report that update in their status and events", Label(smokeLabel), func(ctx SpecContext) {
 		Eventually(ctx, c.Kubectl).WithArguments("get", "machineconfignodes", "-o", "jsonpath={.items[*].status.phase}").
 			Should(Equal("Updated Updated Updated"))
-		// Short phases may go untold, and this node's drain was held up.
+		// A short phase may have no event, and this node's drain was held up.
 		Eventually(ctx, c.Kubectl).WithArguments("describe", "node", canary).
 			Should(MatchRegexp(`(?s)UpdateStarted .*Rebooting .*Updated `))
 		Expect(c.pool(ctx, mcfgv1.WorkerPool)).To(HaveField("Status.Pace.DrainedSeconds", HaveLen(3)))
@@ -148,7 +148,7 @@ var _ = Describe("Three workers with a workload", Ordered, func() {
 
 	Context("and a config that breaks a node", func() { rollbackSpecs(c) })
 
-	It("were managed within Machinist's roles", func() {
+	It("were managed within Machinist's roles", Label(smokeLabel), func() {
 		c.expectNothingForbidden()
 	})
 })

@@ -32,13 +32,16 @@ const (
 	guardBinary          = "/var/lib/machinist/guard/machinist"
 	// vmLabel marks the specs that boot a VM.
 	vmLabel = "vm"
+	// smokeLabel marks the specs that CI runs for every change. In an Ordered
+	// container, such a spec must not depend on one that lacks the label.
+	smokeLabel = "smoke"
 )
 
 var (
 	keep      = flag.Bool("keep", false, "stop at the first failure, and leave the last cluster running")
 	preflight = flag.Bool("preflight", false, "only check that this machine can run the suite")
 	down      = flag.Bool("down", false, "only remove the cluster that an earlier run left")
-	from      = flag.String("from", "", "an earlier release's Linux binary to upgrade from; by default, this one under another version")
+	from      = flag.String("from", "", "the folder of the repository where make previous-release has put the release to upgrade from; by default, this tree under another version")
 	vms       = flag.Bool("vm", false, "run the specs that boot a VM, in place of the others")
 
 	theLab *lab.Lab
@@ -92,9 +95,13 @@ func TestEndToEnd(t *testing.T) {
 	suite, reporter := GinkgoConfiguration()
 	suite.FailFast = suite.FailFast || *keep
 	suite.FailOnEmpty = true
-	suite.LabelFilter = "!" + vmLabel
-	if *vms {
-		suite.LabelFilter = vmLabel
+	if suite.LabelFilter != "" {
+		suite.LabelFilter = "(" + suite.LabelFilter + ") && "
+	}
+	if !*vms {
+		suite.LabelFilter += "!" + vmLabel
+	} else {
+		suite.LabelFilter += vmLabel
 		// Under software emulation, one boot can take minutes.
 		suite.Timeout = 3 * time.Hour
 		SetDefaultEventuallyTimeout(20 * time.Minute)
@@ -107,12 +114,14 @@ func TestEndToEnd(t *testing.T) {
 var _ = BeforeSuite(func(ctx SpecContext) {
 	Expect(os.Getenv("KUBEBUILDER_ASSETS")).NotTo(BeEmpty(), "KUBEBUILDER_ASSETS is not set: run make test-e2e")
 	dist = inRepository("bin", suiteName())
-	if *from == "" {
-		runMake(ctx, "image", "IMG="+oldImage, "VERSION="+oldVersion, "DIST="+filepath.Join(dist, "old"))
-	} else {
-		runMake(ctx, "image", "IMG="+oldImage, "BINARY="+*from, "DIST="+filepath.Join(dist, "old"))
+	old := []string{"IMG=" + oldImage, "VERSION=" + oldVersion, "DIST=" + filepath.Join(dist, "old")}
+	if *from != "" {
+		old = append(old, "BINARY="+inRepository(*from, "machinist"), "MANIFESTS="+filepath.Join(*from, "config"))
 	}
+	runMake(ctx, "image", old...)
+	runMake(ctx, "build-installer", old...)
 	runMake(ctx, "image")
+	runMake(ctx, "build-installer")
 })
 
 func inRepository(path ...string) string {

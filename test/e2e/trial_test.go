@@ -44,7 +44,7 @@ type badTrial struct {
 	config   *mcfgv1.MachineConfig
 	// node is the one that tries the config.
 	node *lab.Node
-	// noJournal says that the failed boot does not get as far as journald.
+	// noJournal says that the failure may leave no lines in the journal.
 	noJournal bool
 
 	// These are from before the config.
@@ -61,7 +61,13 @@ func (c *cluster) tryConfig(ctx context.Context, pool string, part fixture.Part,
 	// This is the least that a pool may have. On a busy machine it is too little for a good config.
 	timeout := &metav1.Duration{Duration: 30 * time.Second}
 	c.setPolicy(ctx, pool, machinistv1.RolloutPolicySpec{ConfirmTimeout: timeout, HealthChecks: checks})
-	t := &badTrial{cluster: c, poolName: pool, config: fixture.MachineConfig("90-bad", pool, part)}
+	return c.startBadTrial(ctx, pool, fixture.MachineConfig("90-bad", pool, part))
+}
+
+// startBadTrial is tryConfig for a whole MachineConfig, with no change to the pool's policy.
+func (c *cluster) startBadTrial(ctx context.Context, pool string, config *mcfgv1.MachineConfig) *badTrial {
+	GinkgoHelper()
+	t := &badTrial{cluster: c, poolName: pool, config: config}
 	t.good = c.awaitPool(ctx, pool, Not(BeEmpty()))
 	t.files, t.boots, t.observer = c.systemFiles(ctx), c.countBoots(ctx), c.observe(ctx)
 

@@ -18,7 +18,7 @@ import (
 	"github.com/machinist-dev/machinist/test/simnode"
 )
 
-var _ = Describe("The metrics", func() {
+var _ = Describe("The metrics", Label("race"), func() {
 	var m endpoint
 	BeforeEach(func() {
 		cluster.Create(fixture.Pool("gpu"))

@@ -15,7 +15,7 @@ import (
 	"github.com/machinist-dev/machinist/test/simnode"
 )
 
-var _ = Describe("With real daemons on simulated hosts", func() {
+var _ = Describe("With real daemons on simulated hosts", Label("race"), func() {
 	var hosts map[string]*simhost.Host
 	BeforeEach(func() {
 		grantReader()

@@ -15,7 +15,7 @@ import (
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
-var _ = Describe("status --watch", func() {
+var _ = Describe("status --watch", Label("race"), func() {
 	BeforeEach(startPool)
 
 	It("follows a rollout and a blocked drain with no further list, a report on each line", func() {

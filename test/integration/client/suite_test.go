@@ -1,5 +1,7 @@
 // This suite tests what users and their tools see of a cluster: the commands maintenance,
 // plan and status, the MachineConfigNodes, and the metrics.
+//
+// `make test-race` runs the specs labelled race, which have the most going on at once.
 package client_test
 
 import (
