@@ -23,11 +23,13 @@ spec:
     - name: by-a-daemon
       expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:.*machinist-daemon')
   variables:
+    # The last list is of earlier releases' annotations, which a daemon deletes when it migrates them.
     - name: own
       expression: >-
         ['state', 'reason', 'currentConfig', 'desiredDrain', 'post-config-action'].map(name, 'machineconfiguration.openshift.io/' + name) +
-        ['phase', 'outcome', 'attempt', 'rollback', 'unconfirmed', 'reapplied', 'abandoned', 'drift', 'repairs', 'drained-repairs',
-        'in-place', 'trial', 'rebooting', 'rebooted', 'reboot-required', 'displaced'].map(name, 'machinist.dev/' + name)
+        ['report', 'rollback', 'unconfirmed', 'displaced'].map(name, 'machinist.dev/' + name) +
+        ['phase', 'outcome', 'attempt', 'reapplied', 'abandoned', 'drift', 'repairs', 'drained-repairs', 'in-place', 'trial',
+        'rebooting', 'rebooted', 'reboot-required'].map(name, 'machinist.dev/' + name)
     - name: before
       expression: oldObject.metadata.?annotations.orValue({})
     - name: after

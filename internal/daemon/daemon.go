@@ -159,8 +159,8 @@ type cues struct {
 func cuesOf(node *corev1.Node) cues {
 	n := protocol.Of(node)
 	c := cues{
-		uid: string(n.UID), order: n.Order(), current: n.Current, state: n.State, policy: node.Annotations[machinistv1.PolicyAnnotation],
-		hold: n.Hold, reboot: n.Reboot, excluded: n.Excluded, drained: n.Drained(), released: n.Released(),
+		uid: string(n.UID), order: n.OrderID(), current: n.Current, state: n.State, policy: n.PolicyVersion,
+		hold: n.HeldBy, reboot: n.Reboot, excluded: n.Excluded, drained: n.Drained(), released: n.Released(),
 	}
 	if n.MidUpdate() {
 		c.readyBoot = readyBoot(node)

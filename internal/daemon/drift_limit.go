@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 )
 
 // repairLimit bounds how often a node is repaired. Drift that keeps coming back is
@@ -23,9 +21,9 @@ type repairLimit struct {
 // repairLimitFor returns the limit on repairs that need a drain, or on those that do not.
 func repairLimitFor(needsDrain bool) repairLimit {
 	if needsDrain {
-		return repairLimit{Annotation: machinistv1.DrainedRepairsAnnotation, Count: 1, Window: 24 * time.Hour}
+		return repairLimit{Annotation: "machinist.dev/drained-repairs", Count: 1, Window: 24 * time.Hour}
 	}
-	return repairLimit{Annotation: machinistv1.RepairsAnnotation, Count: 3, Window: 10 * time.Minute}
+	return repairLimit{Annotation: "machinist.dev/repairs", Count: 3, Window: 10 * time.Minute}
 }
 
 // Take adds a repair to a history. If that is full, it returns when to ask again.

@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"context"
-	"strings"
 
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -14,8 +13,7 @@ import (
 type begunReboot struct{ request, bootID string }
 
 func (r *report) begunReboot() begunReboot {
-	bootID, request, _ := strings.Cut(r.object.Annotations[machinistv1.RebootingAnnotation], "/")
-	return begunReboot{request: request, bootID: bootID}
+	return begunReboot{request: r.RebootStarted.Request, bootID: r.RebootStarted.BootID}
 }
 
 // rebootWanted reports whether a reboot is asked for, and the host has not had it.
@@ -34,7 +32,7 @@ func (u *pass) goingDown() bool {
 // enterReboot reports a reboot, which also serves any request for one.
 func (u *pass) enterReboot(ctx context.Context) error {
 	if u.rebootWanted() {
-		u.report.note(machinistv1.RebootingAnnotation, u.host.BootID+"/"+u.report.Reboot)
+		u.report.note("machinist.dev/rebooting", u.host.BootID+"/"+u.report.Reboot)
 	}
 	return u.report.enter(ctx, machinistv1.PhaseRebooting)
 }
@@ -59,8 +57,8 @@ func (u *pass) serveReboot(ctx context.Context) (over bool, err error) {
 	case readyBoot(u.report.object) != u.host.BootID:
 		return false, nil
 	default:
-		u.report.note(machinistv1.RebootingAnnotation, "")
-		u.report.note(machinistv1.RebootedAnnotation, begun.request)
+		u.report.note("machinist.dev/rebooting", "")
+		u.report.note("machinist.dev/rebooted", begun.request)
 		return true, u.report.write(ctx, nil)
 	}
 }

@@ -35,7 +35,7 @@ func (u *pass) turnDown(ctx context.Context, cause error) error {
 
 // abandoned reports whether the Node says that its order has met a lateRefusal.
 func (r *report) abandoned() bool {
-	return r.Failed() && r.object.Annotations[machinistv1.AbandonedAnnotation] == r.Order()
+	return r.Failed() && r.Abandoned == r.OrderID()
 }
 
 // refusing reports whether that refusal is also what the Node's state and reason speak of.
@@ -43,8 +43,8 @@ func (r *report) refusing() bool { return r.abandoned() && r.State == mcfgv1.Nod
 
 // abandon is turnDown for a lateRefusal, which is reported first, and in one write.
 func (u *pass) abandon(ctx context.Context) error {
-	if late := u.unreported; late.order == u.report.Order() {
-		u.report.note(machinistv1.AbandonedAnnotation, late.order)
+	if late := u.unreported; late.order == u.report.OrderID() {
+		u.report.note("machinist.dev/abandoned", late.order)
 		if err := u.report.fail(ctx, mcfgv1.NodeUnreconcilable, late.cause); err != nil {
 			return err
 		}

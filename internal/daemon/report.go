@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -55,11 +56,12 @@ func (r *report) mirror(last *update.Rollback, bars bool) error {
 	if last == nil {
 		return nil
 	}
-	redacted := protocol.Redacted(last.Rollback)
+	redacted := last.Rollback
+	redacted.Reason, redacted.Journal = message.WithoutOutput(redacted.Reason), nil
 	text, err := json.Marshal(redacted)
 	r.standing[machinistv1.RollbackAnnotation] = string(text)
 	if bars {
-		r.standing[machinistv1.OutcomeAnnotation] = string(machinistv1.OutcomeRolledBack)
+		r.standing["machinist.dev/outcome"] = string(machinistv1.OutcomeRolledBack)
 		r.standing[mcfgv1.StateAnnotation] = string(mcfgv1.NodeDegraded)
 		r.standing[mcfgv1.ReasonAnnotation] = fmt.Sprintf("rolled back %s: %s", last.Config, redacted.Reason)
 	}
@@ -78,7 +80,7 @@ func (r *report) rest(ctx context.Context, verdict driftVerdict, phase machinist
 	}
 	notes := atRest(r.Current)
 	maps.Copy(notes, r.inPhase(phase))
-	notes[machinistv1.DriftAnnotation] = string(verdict.Action)
+	notes["machinist.dev/drift"] = string(verdict.Action)
 	if verdict.Reason != "" {
 		notes[mcfgv1.StateAnnotation] = string(mcfgv1.NodeDegraded)
 		notes[mcfgv1.ReasonAnnotation] = message.Clip(verdict.Reason, maxReason)
@@ -92,7 +94,7 @@ func (r *report) rest(ctx context.Context, verdict driftVerdict, phase machinist
 // awaitRepair asks for a slot, and says whether the repair has to wait for a window too.
 func (r *report) awaitRepair(ctx context.Context, verdict driftVerdict, needsDrain bool) error {
 	if !needsDrain {
-		r.note(machinistv1.InPlaceAnnotation, "true")
+		r.note("machinist.dev/in-place", "true")
 	}
 	return r.rest(ctx, verdict, machinistv1.PhaseAwaitingSlot)
 }
@@ -103,10 +105,10 @@ func (r *report) awaitRepair(ctx context.Context, verdict driftVerdict, needsDra
 func (r *report) announce(ctx context.Context, current string) error {
 	notes := atRest(current)
 	if r.Declined() {
-		notes[machinistv1.PhaseAnnotation] = string(r.Phase)
+		notes["machinist.dev/phase"] = string(r.Phase)
 	} else if r.Announced() && r.Desired != "" && current != r.Current {
-		notes[machinistv1.PhaseAnnotation] = string(machinistv1.PhaseAwaitingSlot)
-		notes[machinistv1.AttemptAnnotation] = r.Order()
+		notes["machinist.dev/phase"] = string(machinistv1.PhaseAwaitingSlot)
+		notes["machinist.dev/attempt"] = r.OrderID()
 	}
 	if current == "" && r.Current == "" {
 		delete(notes, mcfgv1.CurrentConfigAnnotation)
@@ -146,7 +148,7 @@ func (r *report) requestUncordon(ctx context.Context, current string) error {
 
 func (r *report) done(ctx context.Context, current string) error {
 	notes := atRest(current)
-	notes[machinistv1.AttemptAnnotation] = r.Order()
+	notes["machinist.dev/attempt"] = r.OrderID()
 	if err := r.write(ctx, notes); err != nil {
 		return err
 	}
@@ -157,8 +159,8 @@ func (r *report) done(ctx context.Context, current string) error {
 // decline reports a node that stays at its current config until it has a new order.
 func (r *report) decline(ctx context.Context, current string, phase machinistv1.Phase) error {
 	notes := atRest(current)
-	notes[machinistv1.PhaseAnnotation] = string(phase)
-	notes[machinistv1.AttemptAnnotation] = r.Order()
+	notes["machinist.dev/phase"] = string(phase)
+	notes["machinist.dev/attempt"] = r.OrderID()
 	return r.write(ctx, notes)
 }
 
@@ -189,16 +191,16 @@ func atRest(current string) annotations {
 		mcfgv1.ReasonAnnotation:           "",
 		mcfgv1.CurrentConfigAnnotation:    current,
 		mcfgv1.PostConfigActionAnnotation: "",
-		machinistv1.PhaseAnnotation:       "",
-		machinistv1.DriftAnnotation:       "",
-		machinistv1.InPlaceAnnotation:     "",
+		"machinist.dev/phase":             "",
+		"machinist.dev/drift":             "",
+		"machinist.dev/in-place":          "",
 		machinistv1.UnconfirmedAnnotation: "",
 	}
 }
 
 func (r *report) atWork(phase machinistv1.Phase) annotations {
 	notes := r.inPhase(phase)
-	notes[machinistv1.DriftAnnotation], notes[machinistv1.InPlaceAnnotation] = "", ""
+	notes["machinist.dev/drift"], notes["machinist.dev/in-place"] = "", ""
 	// A failed node stays failed while it retries the same order.
 	if !r.Failed() || !r.Answered() {
 		notes[mcfgv1.StateAnnotation] = string(mcfgv1.NodeWorking)
@@ -209,8 +211,8 @@ func (r *report) atWork(phase machinistv1.Phase) annotations {
 
 func (r *report) inPhase(phase machinistv1.Phase) annotations {
 	notes := annotations{
-		machinistv1.PhaseAnnotation:       string(phase),
-		machinistv1.AttemptAnnotation:     r.Order(),
+		"machinist.dev/phase":             string(phase),
+		"machinist.dev/attempt":           r.OrderID(),
 		mcfgv1.PostConfigActionAnnotation: "",
 		machinistv1.UnconfirmedAnnotation: "",
 	}
@@ -244,16 +246,32 @@ func (r *report) with(notes annotations) *corev1.Node {
 	if next.Annotations == nil {
 		next.Annotations = map[string]string{}
 	}
+	maps.Copy(next.Annotations, r.flat())
 	maps.Copy(next.Annotations, notes)
 	maps.Copy(next.Annotations, r.pending)
 	maps.Copy(next.Annotations, r.standing)
-	// Upstream's annotations stay when they are empty; ours go.
-	maps.DeleteFunc(next.Annotations, func(key, value string) bool {
-		return value == "" && slices.Contains([]string{
-			machinistv1.PhaseAnnotation, machinistv1.DriftAnnotation, machinistv1.UnconfirmedAnnotation, machinistv1.RollbackAnnotation,
-			machinistv1.RebootingAnnotation, machinistv1.RebootRequiredAnnotation, machinistv1.TrialAnnotation, machinistv1.DisplacedAnnotation,
-			machinistv1.InPlaceAnnotation,
-		}, key)
-	})
+	maps.DeleteFunc(next.Annotations, func(key, value string) bool { return value == "" && strings.HasPrefix(key, "machinist.dev/") })
+	delete(next.Annotations, machinistv1.ReportAnnotation)
+	protocol.EditReport(next, func(*protocol.Report) {})
 	return next
+}
+
+func (r *report) flat() annotations {
+	times := func(list ...time.Time) string {
+		var stamps []string
+		for _, t := range slices.Backward(list) {
+			if !t.IsZero() {
+				stamps = append(stamps, t.Format(time.RFC3339))
+			}
+		}
+		return strings.Join(stamps, ",")
+	}
+	flag := map[bool]string{true: "true"}
+	return annotations{
+		"machinist.dev/attempt": r.Attempt, "machinist.dev/phase": string(r.Phase), "machinist.dev/outcome": string(r.Outcome),
+		"machinist.dev/trial": flag[r.OnTrial], "machinist.dev/reapplied": r.Reapplied, "machinist.dev/abandoned": r.Abandoned,
+		"machinist.dev/drift": string(r.Drift), "machinist.dev/in-place": flag[r.InPlace], "machinist.dev/repairs": times(r.Repairs[:]...),
+		"machinist.dev/drained-repairs": times(r.DrainedRepair), "machinist.dev/rebooted": r.Rebooted, "machinist.dev/reboot-required": r.RebootRequired,
+		"machinist.dev/rebooting": strings.Trim(r.RebootStarted.BootID+"/"+r.RebootStarted.Request, "/"),
+	}
 }

@@ -38,7 +38,7 @@ func (u *pass) rest(ctx context.Context) error {
 		return err
 	}
 	verdict := driftPolicy(policy.Drift).Judge(found.Drifts)
-	if (verdict.Action != machinistv1.DriftRepair && !found.Forced) || n.Hold != "" {
+	if (verdict.Action != machinistv1.DriftRepair && !found.Forced) || n.HeldBy != "" {
 		return u.report.rest(ctx, verdict, "")
 	}
 	return u.repair(ctx, verdict, found.Forced)
@@ -67,7 +67,7 @@ func (u *pass) repair(ctx context.Context, verdict driftVerdict, forced bool) er
 	}
 
 	limit := repairLimitFor(changes.NeedsDrain())
-	history, notBefore := limit.Take(u.report.object.Annotations[limit.Annotation], time.Now())
+	history, notBefore := limit.Take(u.report.flat()[limit.Annotation], time.Now())
 	if !notBefore.IsZero() {
 		u.recheck = time.Until(notBefore)
 		why := "it keeps coming back; the next try is at " + notBefore.UTC().Format(time.RFC3339)

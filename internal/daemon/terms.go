@@ -27,7 +27,7 @@ func (u *pass) guarded(ctx context.Context, way route) (*update.Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	terms.Attempt = u.report.Order()
+	terms.Attempt = u.report.OrderID()
 	terms.Baseline.Heartbeat = health.Heartbeat(u.report.object)
 	terms.Baseline.Pods = health.ReadyPods(pods, u.manifestsAmong(way.changes.Changes), u.host.BootID)
 	if open := u.host.Trial; open != nil && open.Settings != nil {

@@ -42,11 +42,11 @@ func (u *pass) finish(ctx context.Context) error {
 // is lost in a power cut. It does so once per order, or it could reboot for ever.
 func (u *pass) reapply(ctx context.Context, cause error) error {
 	spent := errors.Is(cause, update.ErrTrialBootUsed)
-	if !spent && u.report.object.Annotations[machinistv1.ReappliedAnnotation] != u.report.Order() {
+	if !spent && u.report.Reapplied != u.report.OrderID() {
 		if way, err := u.prepare(ctx); err != nil {
 			return errors.Join(cause, err)
 		} else if len(way.changes.Settings) > 0 {
-			u.report.note(machinistv1.ReappliedAnnotation, u.report.Order())
+			u.report.note("machinist.dev/reapplied", u.report.OrderID())
 			return u.start(ctx)
 		}
 	}
@@ -88,7 +88,7 @@ func (u *pass) activate(ctx context.Context) (inForce bool, failed string, err e
 	if trial.Pending.NeedsDrain() && !u.report.Drained() && u.report.Phase != machinistv1.PhaseRebooting {
 		return false, "", u.report.requestDrain(ctx)
 	}
-	if trial.Stage == update.Rebooting && u.report.Hold != "" {
+	if trial.Stage == update.Rebooting && u.report.HeldBy != "" {
 		return false, "", nil
 	} else if trial.Stage == update.Rebooting {
 		if err := u.enterReboot(ctx); err != nil {
@@ -114,7 +114,7 @@ func (u *pass) activate(ctx context.Context) (inForce bool, failed string, err e
 // confirm commits the trial if the evidence allows, or says why it has failed.
 func (u *pass) confirm(ctx context.Context) (committed bool, failed string, err error) {
 	if u.host.Trial.Settings != nil {
-		u.report.note(machinistv1.OutcomeAnnotation, string(machinistv1.OutcomeApplied))
+		u.report.note("machinist.dev/outcome", string(machinistv1.OutcomeApplied))
 	}
 	if u.vigil.serial != u.host.Serial {
 		if err := u.engine.Verify(ctx); err != nil {

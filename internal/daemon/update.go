@@ -121,7 +121,7 @@ func (u *pass) advance(ctx context.Context) error {
 	switch {
 	case u.host.Trial == nil && u.goingDown():
 		return u.reboot(ctx)
-	case u.report.Hold != "" && (step == start || u.rebootWanted() || (u.host.Trial != nil && u.host.Trial.Stage == update.Rebooting)):
+	case u.report.HeldBy != "" && (step == start || u.rebootWanted() || (u.host.Trial != nil && u.host.Trial.Stage == update.Rebooting)):
 		return nil // The node is somebody else's, who may be flashing its firmware.
 	}
 	switch step {
@@ -145,9 +145,9 @@ func (u *pass) readHost(ctx context.Context) (err error) {
 	if err != nil {
 		return failuref("looking whether the host needs a reboot: %w", err)
 	}
-	u.report.standing = annotations{machinistv1.TrialAnnotation: ""}
+	u.report.standing = annotations{"machinist.dev/trial": ""}
 	if t := u.host.Trial; t != nil && t.Settings != nil && (t.Stage != update.Confirming || !t.LastGood) {
-		u.report.standing[machinistv1.TrialAnnotation] = cmp.Or(t.Target.Name, "none")
+		u.report.standing["machinist.dev/trial"] = cmp.Or(t.Target.Name, "none")
 	}
 	u.noteRebootRequired(required)
 	u.report.noteDisplaced(u.host.Displaced)
@@ -156,14 +156,14 @@ func (u *pass) readHost(ctx context.Context) (err error) {
 }
 
 func (u *pass) noteRebootRequired(required bool) {
-	u.report.standing[machinistv1.RebootRequiredAnnotation] = ""
+	u.report.standing["machinist.dev/reboot-required"] = ""
 	if required {
-		u.report.standing[machinistv1.RebootRequiredAnnotation] = u.host.BootID
+		u.report.standing["machinist.dev/reboot-required"] = u.host.BootID
 	}
 }
 
 func (u *pass) start(ctx context.Context) error {
-	if u.report.abandoned() || u.unreported.order == u.report.Order() {
+	if u.report.abandoned() || u.unreported.order == u.report.OrderID() {
 		return u.abandon(ctx)
 	}
 	way, err := u.prepare(ctx)
@@ -195,7 +195,7 @@ func (u *pass) start(ctx context.Context) error {
 
 // change opens a trial on a node that is ready for it.
 func (u *pass) change(ctx context.Context, way route) error {
-	if u.report.Hold != "" {
+	if u.report.HeldBy != "" {
 		return nil
 	}
 	engine, err := u.guarded(ctx, way)
@@ -208,7 +208,7 @@ func (u *pass) change(ctx context.Context, way route) error {
 	}
 	logf.FromContext(ctx).Info("Applying a config", "config", way.target.Name, "actions", fmt.Sprint(way.changes.Actions))
 	if err := engine.Apply(ctx, way.target, way.changes); isRefusal(err) {
-		u.unreported = lateRefusal{order: u.report.Order(), cause: fmt.Errorf("%s: %w", way.target.Name, err)}
+		u.unreported = lateRefusal{order: u.report.OrderID(), cause: fmt.Errorf("%s: %w", way.target.Name, err)}
 		return u.abandon(ctx)
 	} else if err != nil {
 		return failuref("applying %s: %w", way.target.Name, err)
@@ -223,7 +223,7 @@ func (u *pass) change(ctx context.Context, way route) error {
 func (u *pass) adopt(ctx context.Context, way route) error {
 	// Once the record is begun, no later pass can tell that nothing had to change,
 	// and the node would pass for a canary.
-	if err := u.report.write(ctx, annotations{machinistv1.OutcomeAnnotation: string(machinistv1.OutcomeMatched)}); err != nil {
+	if err := u.report.write(ctx, annotations{"machinist.dev/outcome": string(machinistv1.OutcomeMatched)}); err != nil {
 		return err
 	}
 	if err := way.engine.Apply(ctx, way.target, way.changes); err != nil {

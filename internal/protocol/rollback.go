@@ -12,10 +12,34 @@ import (
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
+// Rollback is what a rollout needs of a machinistv1.Rollback.
+type Rollback struct {
+	ID     string `json:"id"`
+	Config string `json:"config"`
+	Reason string `json:"reason"`
+	// text is the annotation, which says more to people.
+	text string
+}
+
+// maxRollbackID bounds what a node can have copied into its pool's status.
+const maxRollbackID = 128
+
 // Redacted returns the part of a rollback that may be on the Node. Every kubelet and
 // many add-ons read Nodes, so that has no journal lines and no output of a program.
-func Redacted(r machinistv1.Rollback) machinistv1.Rollback {
+func Redacted(r machinistv1.Rollback) Rollback {
 	r.Reason, r.Journal = message.WithoutOutput(r.Reason), nil
+	// Strings and a time always have a JSON form.
+	text, _ := json.Marshal(r)
+	return parseRollback(string(text))
+}
+
+// parseRollback reads a garbled annotation as none. The daemon writes it again.
+func parseRollback(text string) Rollback {
+	r := decode[Rollback](text)
+	if r.ID == "" || len(r.ID) > maxRollbackID || r.Config == "" {
+		return Rollback{}
+	}
+	r.text = text
 	return r
 }
 
@@ -30,22 +54,25 @@ func RollbackReport(node *corev1.Node, r machinistv1.Rollback) *machinistv1.Roll
 	}
 }
 
-// SplitRollback migrates a Node on which an earlier release stored a whole rollback. It
-// returns a redacted copy of the Node and the report to keep, or nils if there is nothing to move.
-func SplitRollback(node *corev1.Node) (*corev1.Node, *machinistv1.RollbackReport) {
+// wholeRollback returns the rollback that an earlier release stored on a Node unredacted, if any.
+func wholeRollback(node *corev1.Node) *machinistv1.Rollback {
 	var whole machinistv1.Rollback
 	if text := node.Annotations[machinistv1.RollbackAnnotation]; text == "" || json.Unmarshal([]byte(text), &whole) != nil {
-		return nil, nil
+		return nil
 	}
-	rest := Redacted(whole)
-	text, err := json.Marshal(rest)
-	if err != nil || (len(whole.Journal) == 0 && rest.Reason == whole.Reason) {
-		return nil, nil
+	if len(whole.Journal) == 0 && message.WithoutOutput(whole.Reason) == whole.Reason {
+		return nil
 	}
-	redacted := node.DeepCopy()
-	redacted.Annotations[machinistv1.RollbackAnnotation] = string(text)
-	if reason, found := node.Annotations[mcfgv1.ReasonAnnotation]; found {
-		redacted.Annotations[mcfgv1.ReasonAnnotation] = strings.Replace(reason, whole.Reason, rest.Reason, 1)
+	return &whole
+}
+
+func redactRollback(node *corev1.Node) *machinistv1.RollbackReport {
+	whole := wholeRollback(node)
+	if whole == nil {
+		return nil
 	}
-	return redacted, RollbackReport(node, whole)
+	a, redacted := annotationsOf(node), Redacted(*whole)
+	a.set(machinistv1.RollbackAnnotation, redacted.text)
+	a.setOrBlank(mcfgv1.ReasonAnnotation, strings.Replace(a[mcfgv1.ReasonAnnotation], whole.Reason, redacted.Reason, 1))
+	return RollbackReport(node, *whole)
 }

@@ -120,7 +120,7 @@ func (o *observer) OnDelete(obj any) {
 
 func (o *observer) seeNode(node *corev1.Node) {
 	old := cmp.Or(o.nodes[node.Name], node)
-	if node.Annotations[machinistv1.AdmissionAnnotation] != old.Annotations[machinistv1.AdmissionAnnotation] {
+	if node.Annotations[machinistv1.SequenceAnnotation] != old.Annotations[machinistv1.SequenceAnnotation] {
 		o.seen.Admitted = append(o.seen.Admitted, node.Name)
 	}
 	if node.Spec.Unschedulable && !old.Spec.Unschedulable {

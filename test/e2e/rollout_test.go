@@ -8,10 +8,11 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
@@ -78,7 +79,7 @@ var _ = Describe("Three workers with a workload", Ordered, func() {
 		By("seeing a drain wait for the budget")
 		Eventually(ctx, c.nodeObjects).Should(ContainElement(And(
 			HaveField("Spec.Unschedulable", true),
-			HaveField("Annotations", HaveKeyWithValue(machinistv1.DrainBlockedAnnotation, ContainSubstring("web-"))),
+			WithTransform(func(n corev1.Node) string { return protocol.Of(&n).DrainBlocked }, ContainSubstring("web-")),
 		)))
 		Consistently(ctx, o.observations).Should(HaveField("FewestServing", BeNumerically(">=", 3)))
 		Expect(c.onNodes(ctx, "find /etc -name 'greeting*'")).To(HaveEach(BeEmpty()))

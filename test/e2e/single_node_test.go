@@ -13,6 +13,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/test/e2e/lab"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
@@ -104,9 +105,8 @@ var _ = Describe("A cluster of one control-plane node", Ordered, func() {
 		Expect(c.StartAPIServer(ctx)).To(Succeed())
 
 		c.awaitPool(ctx, mcfgv1.MasterPool, Not(Equal(target)))
-		Expect(c.nodeObject(ctx, "only")).To(HaveField("Annotations", And(
-			HaveKeyWithValue(machinistv1.OutcomeAnnotation, string(machinistv1.OutcomeApplied)),
-			Not(HaveKey(machinistv1.RollbackAnnotation)),
+		Expect(c.nodeObject(ctx, "only")).To(WithTransform(protocol.Of, And(
+			HaveField("Outcome", machinistv1.OutcomeApplied), HaveField("Rollback", BeZero()),
 		)))
 		Expect(c.onNodes(ctx, "cat /etc/motd")).To(HaveEach("kept"))
 

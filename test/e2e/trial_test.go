@@ -18,6 +18,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/test/e2e/lab"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
@@ -88,10 +89,7 @@ func (t *badTrial) awaitRollback(ctx context.Context) (rollback machinistv1.Roll
 	Eventually(ctx, func(g Gomega) {
 		node, err := t.nodeObject(ctx, t.node.Name)
 		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(node.Annotations).To(And(
-			HaveKeyWithValue(machinistv1.PhaseAnnotation, string(machinistv1.PhaseRolledBack)),
-			HaveKeyWithValue(mcfgv1.CurrentConfigAnnotation, t.good),
-		))
+		g.Expect(protocol.Of(node)).To(And(HaveField("Phase", machinistv1.PhaseRolledBack), HaveField("Current", t.good)))
 		g.Expect(*node).To(And(Satisfy(isReady), HaveField("Spec.Unschedulable", false)))
 		brief, report := reportedRollback(g, node), &machinistv1.RollbackReport{}
 		g.Expect(brief.Journal).To(BeEmpty())

@@ -3,7 +3,6 @@ package model_test
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -58,8 +57,7 @@ func (w *world) runDaemon(node *corev1.Node) {
 		w.post(node, true)
 	case h.stage == confirming:
 		news := atWork(n, machinistv1.PhaseConfirming)
-		news[machinistv1.RebootedAnnotation] = cmp.Or(h.serving, n.Rebooted)
-		news[machinistv1.RebootingAnnotation] = ""
+		news.Rebooted, news.RebootStarted = cmp.Or(h.serving, n.Rebooted), protocol.StartedReboot{}
 		h.stage, h.serving = idle, ""
 		w.report(node, news)
 	default:
@@ -68,23 +66,22 @@ func (w *world) runDaemon(node *corev1.Node) {
 }
 
 // follow is what a daemon does about its orders while its host is at rest.
-func (w *world) follow(h *host, n protocol.Node) notes {
+func (w *world) follow(h *host, n protocol.Node) protocol.Report {
 	goal := cmp.Or(n.Desired, h.config)
 	change, reboot := goal != h.config, h.owesReboot || n.RebootDue()
 	concluding := !change && n.Answered() && slices.Contains([]machinistv1.Phase{machinistv1.PhaseConfirming, machinistv1.PhaseUncordoning}, n.Phase)
-	ask := func(phase machinistv1.Phase, request protocol.Request) notes {
+	ask := func(phase machinistv1.Phase, request protocol.Request) protocol.Report {
 		news := atWork(n, phase)
-		news[mcfgv1.DesiredDrainAnnotation] = string(request)
+		news.Drain = request
 		return news
 	}
 	switch {
-	case h.drifted && !n.MidUpdate() && !h.owesReboot && n.Hold == "":
+	case h.drifted && !n.MidUpdate() && !h.owesReboot && n.HeldBy == "":
 		news := atWork(n, machinistv1.PhaseAwaitingSlot)
-		news[mcfgv1.StateAnnotation], news[machinistv1.DriftAnnotation] = string(mcfgv1.NodeDegraded), string(machinistv1.DriftRepair)
-		news[machinistv1.InPlaceAnnotation] = "true"
+		news.State, news.Drift, news.InPlace = mcfgv1.NodeDegraded, machinistv1.DriftRepair, true
 		return news
-	case !n.MidUpdate() && !h.owesReboot, n.Hold != "" && (reboot || !concluding):
-		return notes{}
+	case !n.MidUpdate() && !h.owesReboot, n.HeldBy != "" && (reboot || !concluding):
+		return n.Report
 	case (reboot || (change && !w.gentle)) && !n.Drained():
 		return ask(machinistv1.PhaseDraining, protocol.Drain(n.Desired))
 	case change:
@@ -100,33 +97,34 @@ func (w *world) follow(h *host, n protocol.Node) notes {
 		news := atWork(n, machinistv1.PhaseRebooting)
 		if h.stage = goingDown; n.RebootDue() {
 			h.serving = n.Reboot
-			news[machinistv1.RebootingAnnotation] = fmt.Sprintf("boot-%d/%s", h.boots, n.Reboot)
+			news.RebootStarted = protocol.StartedReboot{Request: n.Reboot, BootID: fmt.Sprint("boot-", h.boots)}
 		}
 		return news
 	case !n.Released():
 		return ask(machinistv1.PhaseUncordoning, protocol.Uncordon(h.config))
 	default:
 		news := atWork(n, "")
-		news[mcfgv1.StateAnnotation], news[mcfgv1.CurrentConfigAnnotation] = string(mcfgv1.NodeDone), h.config
+		news.State, news.Current = mcfgv1.NodeDone, h.config
 		return news
 	}
 }
 
-func atWork(n protocol.Node, phase machinistv1.Phase) notes {
-	return notes{
-		mcfgv1.StateAnnotation: string(mcfgv1.NodeWorking), machinistv1.PhaseAnnotation: string(phase), machinistv1.AttemptAnnotation: n.Order(),
-		machinistv1.DriftAnnotation: "", machinistv1.InPlaceAnnotation: "",
-	}
+func atWork(n protocol.Node, phase machinistv1.Phase) protocol.Report {
+	news := n.Report
+	news.State, news.Phase, news.Attempt, news.Drift, news.InPlace = mcfgv1.NodeWorking, phase, n.OrderID(), "", false
+	return news
 }
 
-func (w *world) report(node *corev1.Node, news notes) {
-	news[machinistv1.RebootRequiredAnnotation] = ""
+func (w *world) report(node *corev1.Node, news protocol.Report) {
+	news.RebootRequired = ""
 	if h := w.hosts[node.Name]; h.needsReboot {
-		news[machinistv1.RebootRequiredAnnotation] = fmt.Sprint("boot-", h.boots)
+		news.RebootRequired = fmt.Sprint("boot-", h.boots)
+	}
+	if news == protocol.ReportOf(node) {
+		return
 	}
 	edit(w.api, node, func(n *corev1.Node) {
-		maps.Copy(n.Annotations, news)
-		maps.DeleteFunc(n.Annotations, func(key, value string) bool { _, ours := news[key]; return ours && value == "" })
+		protocol.EditReport(n, func(r *protocol.Report) { *r = news })
 		if changes := changed(node.Annotations, n.Annotations); changes != "" {
 			w.logf("the daemon of %s writes%s", node.Name, changes)
 		}

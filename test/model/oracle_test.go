@@ -14,6 +14,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 // What a run has to come by if it is to show anything.
@@ -349,7 +350,7 @@ func (w *world) unfinished() string {
 			pool = w.pool(worker)
 		}
 		if *h != (host{config: pool.Spec.Configuration.Name, boots: h.boots}) || node.Spec.Unschedulable ||
-			node.Annotations[machinistv1.HoldAnnotation] != "" || marked != r.marked {
+			protocol.OrderOf(node).HeldBy != "" || marked != r.marked {
 			return fmt.Sprintf("%s is not back: %+v, %s, %v", node.Name, *h, text(node.Spec), node.Annotations)
 		}
 	}

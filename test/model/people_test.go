@@ -9,6 +9,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
@@ -84,7 +85,7 @@ func (w *world) remove(r *machinistv1.NodeMaintenance) {
 func (w *world) cordon() {
 	node := w.anyNode()
 	// Under Machinist's mark, nobody could tell this cordon from Machinist's.
-	if !node.Spec.Unschedulable && node.Annotations[machinistv1.CordonedAnnotation] == "" {
+	if !node.Spec.Unschedulable && !protocol.DrainStatusOf(node).OwnCordon {
 		w.logf("someone cordons %s", node.Name)
 		w.records[node.Name].foreignCordon = true
 		edit(w.api, node, func(n *corev1.Node) { n.Spec.Unschedulable = true })

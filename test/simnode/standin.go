@@ -18,9 +18,9 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
@@ -85,7 +85,7 @@ func (s StandIn) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, 
 	if s.Trials {
 		stepTrial(node, matches)
 	} else {
-		s.step(node.Annotations, matches)
+		s.step(node, matches)
 	}
 	if maps.Equal(node.Annotations, before.Annotations) {
 		return ctrl.Result{}, nil
@@ -94,7 +94,8 @@ func (s StandIn) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, 
 	return ctrl.Result{}, client.IgnoreNotFound(err)
 }
 
-func (s StandIn) step(notes map[string]string, matches bool) {
+func (s StandIn) step(node *corev1.Node, matches bool) {
+	n, notes := protocol.Of(node), node.Annotations
 	desired, current := notes[mcfgv1.DesiredConfigAnnotation], notes[mcfgv1.CurrentConfigAnnotation]
 	request, answer := notes[mcfgv1.DesiredDrainAnnotation], notes[mcfgv1.LastAppliedDrainAnnotation]
 	state := mcfgv1.NodeState(notes[mcfgv1.StateAnnotation])
@@ -106,9 +107,9 @@ func (s StandIn) step(notes map[string]string, matches bool) {
 	switch {
 	case state == "":
 		notes[mcfgv1.StateAnnotation] = string(mcfgv1.NodeDone)
-	case notes[machinistv1.HoldAnnotation] != "":
-	case !slices.Contains([]string{"", notes[machinistv1.RebootedAnnotation]}, notes[machinistv1.RebootAnnotation]):
-		s.stepReboot(notes)
+	case n.HeldBy != "":
+	case n.RebootDue():
+		s.stepReboot(node)
 	case desired != "" && notes[Refuse] == desired:
 		say(mcfgv1.NodeUnreconcilable, mcfgv1.ReasonAnnotation, "the stand-in was told to refuse this config")
 	case stalled(notes):
@@ -128,7 +129,8 @@ func (s StandIn) step(notes map[string]string, matches bool) {
 }
 
 // stepReboot takes a node through a requested reboot, into its desired config unless it refuses that.
-func (s StandIn) stepReboot(notes map[string]string) {
+func (s StandIn) stepReboot(node *corev1.Node) {
+	notes := node.Annotations
 	config := notes[mcfgv1.DesiredConfigAnnotation]
 	drain := "drain-" + config
 	notes[mcfgv1.StateAnnotation] = string(mcfgv1.NodeWorking)
@@ -141,7 +143,9 @@ func (s StandIn) stepReboot(notes map[string]string) {
 		if notes[Refuse] == config {
 			config = notes[mcfgv1.CurrentConfigAnnotation]
 		}
-		notes[machinistv1.RebootedAnnotation], notes[mcfgv1.DesiredDrainAnnotation] = notes[machinistv1.RebootAnnotation], "uncordon-"+config
+		protocol.EditReport(node, func(r *protocol.Report) {
+			r.Rebooted, r.Drain = protocol.OrderOf(node).Reboot, protocol.Uncordon(config)
+		})
 	}
 }
 

@@ -1,7 +1,6 @@
 package simnode
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -27,32 +26,39 @@ const RollbackReason = "the stand-in was told to roll this config back"
 
 // trial is a node that goes through the phases of an update with a reboot.
 type trial struct {
+	// Node is as it was read, and next is the report to write.
 	protocol.Node
+	next  *protocol.Report
 	notes map[string]string
 }
 
 func stepTrial(node *corev1.Node, matches bool) {
-	t := trial{protocol.Of(node), node.Annotations}
+	protocol.EditReport(node, func(next *protocol.Report) {
+		trial{protocol.Of(node), next, node.Annotations}.step(string(node.UID)+"-"+node.ResourceVersion, matches)
+	})
+}
+
+func (t trial) step(id string, matches bool) {
 	matches = matches || t.notes[Match] == t.Desired
 	switch {
 	case !t.Announced():
-		t.notes[mcfgv1.StateAnnotation] = string(mcfgv1.NodeDone)
+		t.next.State = mcfgv1.NodeDone
 	case t.Answered() && t.Phase != "" && t.notes[StopAt] == string(t.Phase):
-	case !t.MidUpdate() || (t.Hold != "" && !t.Begun()):
-	case t.RebootDue() && (t.Desired == t.Current || matches || t.Shuns(t.Desired)):
+	case !t.MidUpdate() || (t.HeldBy != "" && !t.Begun()):
+	case t.RebootDue() && (t.Desired == t.Current || matches || t.HasRolledBack(t.Desired)):
 		t.reboot()
-	case t.Shuns(t.Desired):
+	case t.HasRolledBack(t.Desired):
 		t.decline()
 	case t.Desired == t.Current || matches:
-		t.notes[machinistv1.OutcomeAnnotation] = string(machinistv1.OutcomeMatched)
+		t.next.Outcome = machinistv1.OutcomeMatched
 		t.conclude()
 	case t.Answered() && t.Phase == machinistv1.PhaseUncordoning:
 		t.conclude()
 	case !t.Drained():
 		t.enter(machinistv1.PhaseDraining)
-		t.notes[mcfgv1.DesiredDrainAnnotation] = string(protocol.Drain(t.Desired))
+		t.next.Drain = protocol.Drain(t.Desired)
 	default:
-		t.try(string(node.UID) + "-" + node.ResourceVersion)
+		t.try(id)
 	}
 }
 
@@ -66,12 +72,11 @@ func (t trial) try(id string) {
 		boot(t.notes)
 		t.enter(machinistv1.PhaseConfirming)
 	case slices.Contains(strings.Fields(t.notes[RollBack]), t.Desired):
-		report, _ := json.Marshal(machinistv1.Rollback{ID: id, Config: t.Desired, Reason: RollbackReason})
-		t.notes[machinistv1.RollbackAnnotation] = string(report)
-		t.notes[machinistv1.OutcomeAnnotation] = string(machinistv1.OutcomeRolledBack)
+		t.next.Rollback = protocol.Redacted(machinistv1.Rollback{ID: id, Config: t.Desired, Reason: RollbackReason})
+		t.next.Outcome = machinistv1.OutcomeRolledBack
 		t.degrade(machinistv1.PhaseConfirming)
 	case t.Healthy():
-		t.notes[machinistv1.OutcomeAnnotation] = string(machinistv1.OutcomeApplied)
+		t.next.Outcome = machinistv1.OutcomeApplied
 		t.rebooted()
 		t.conclude()
 	}
@@ -82,7 +87,7 @@ func (t trial) reboot() {
 	switch {
 	case !t.Drained():
 		t.enter(machinistv1.PhaseDraining)
-		t.notes[mcfgv1.DesiredDrainAnnotation] = string(protocol.Drain(t.Desired))
+		t.next.Drain = protocol.Drain(t.Desired)
 	case !t.Begun():
 		t.enter(machinistv1.PhaseRebooting)
 	case t.Phase == machinistv1.PhaseRebooting:
@@ -95,7 +100,7 @@ func (t trial) reboot() {
 
 func (t trial) rebooted() {
 	if t.RebootDue() {
-		t.notes[machinistv1.RebootedAnnotation] = t.Reboot
+		t.next.Rebooted = t.Reboot
 	}
 }
 
@@ -105,7 +110,7 @@ func (t trial) decline() {
 		t.degrade(machinistv1.PhaseConfirming)
 	case !t.Released():
 		t.degrade(machinistv1.PhaseUncordoning)
-		t.notes[mcfgv1.DesiredDrainAnnotation] = string(protocol.Uncordon(t.Current))
+		t.next.Drain = protocol.Uncordon(t.Current)
 	default:
 		t.degrade(machinistv1.PhaseRolledBack)
 	}
@@ -114,23 +119,23 @@ func (t trial) decline() {
 func (t trial) conclude() {
 	if !t.Released() {
 		t.enter(machinistv1.PhaseUncordoning)
-		t.notes[mcfgv1.DesiredDrainAnnotation] = string(protocol.Uncordon(t.Desired))
+		t.next.Drain = protocol.Uncordon(t.Desired)
 		return
 	}
 	t.enter("")
-	t.notes[mcfgv1.StateAnnotation], t.notes[mcfgv1.CurrentConfigAnnotation] = string(mcfgv1.NodeDone), t.Desired
+	t.next.State, t.next.Current = mcfgv1.NodeDone, t.Desired
 	if t.Desired != t.Current {
-		delete(t.notes, machinistv1.RollbackAnnotation)
+		t.next.Rollback = protocol.Rollback{}
 	}
 }
 
 func (t trial) enter(phase machinistv1.Phase) {
-	t.notes[mcfgv1.StateAnnotation], t.notes[mcfgv1.ReasonAnnotation] = string(mcfgv1.NodeWorking), ""
-	t.notes[machinistv1.PhaseAnnotation], t.notes[machinistv1.AttemptAnnotation] = string(phase), t.Order()
+	t.next.State, t.next.Reason = mcfgv1.NodeWorking, ""
+	t.next.Phase, t.next.Attempt = phase, t.OrderID()
 }
 
 func (t trial) degrade(phase machinistv1.Phase) {
 	t.enter(phase)
-	t.notes[mcfgv1.StateAnnotation] = string(mcfgv1.NodeDegraded)
-	t.notes[mcfgv1.ReasonAnnotation] = "rolled back " + t.Desired + ": " + RollbackReason
+	t.next.State = mcfgv1.NodeDegraded
+	t.next.Reason = "rolled back " + t.Desired + ": " + RollbackReason
 }

@@ -16,6 +16,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/simnode"
 	"github.com/machinist-dev/machinist/test/soak/observer"
@@ -161,7 +162,7 @@ func (w *world) cordon(ctx context.Context, random *rand.Rand, name string) erro
 			delete(notes, observer.ForeignCordon)
 			node.Spec.Unschedulable = false
 			return !strings.HasPrefix(notes[mcfgv1.LastAppliedDrainAnnotation], "drain-") &&
-				notes[machinistv1.MaintenanceDrainedAnnotation] == ""
+				protocol.DrainStatusOf(node).MaintenanceDrained == ""
 		}))
 	})
 	return err

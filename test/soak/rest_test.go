@@ -11,6 +11,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/test/soak/observer"
 )
 
@@ -61,9 +62,9 @@ func (w *world) expectAtRest(g Gomega, m *machine, pools map[string]*mcfgv1.Mach
 	g.Expect(node.Annotations).To(And(
 		HaveKeyWithValue(mcfgv1.StateAnnotation, string(mcfgv1.NodeDone)),
 		HaveKeyWithValue(mcfgv1.CurrentConfigAnnotation, pools[roles[len(roles)-1]].Spec.Configuration.Name),
-		Not(HaveKey(BeElementOf(machinistv1.CordonedAnnotation, machinistv1.ProtectedAnnotation, machinistv1.TaintedAnnotation,
-			machinistv1.MaintenanceAnnotation, machinistv1.HoldAnnotation, machinistv1.DrainStartedAnnotation))),
+		Not(HaveKey(BeElementOf(machinistv1.ProtectedAnnotation, machinistv1.TaintedAnnotation))),
 	), m.Name)
+	g.Expect(protocol.Of(node)).To(And(HaveField("MarkedByDrain()", false), HaveField("Maintenance", ""), HaveField("HeldBy", "")), m.Name)
 	g.Expect(node.Labels).NotTo(HaveKey(corev1.LabelNodeExcludeBalancers), m.Name)
 	g.Expect(node.Spec).To(And(HaveField("Unschedulable", false), HaveField("Taints", Not(ContainElement(HaveField("Key", "UpdateInProgress"))))), m.Name)
 	g.Expect(w.Get(w.ctx, client.ObjectKey{Name: m.Name}, report)).To(Succeed())

@@ -4,18 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
 	"github.com/machinist-dev/machinist/internal/protocol"
@@ -69,7 +65,7 @@ func busyWith(n protocol.Node, requests []machinistv1.NodeMaintenance) string {
 	lent := slices.IndexFunc(requests, func(r machinistv1.NodeMaintenance) bool {
 		// Until it is told that the node is empty, a requester has not begun.
 		told := meta.IsStatusConditionTrue(r.Status.Conditions, machinistv1.MaintenanceConditionReady)
-		return schedule.RequestOf(&r).Lent(n) && (told || n.Emptied()) && r.DeletionTimestamp.IsZero()
+		return schedule.RequestOf(&r).Lent(n) && (told || n.DrainedForMaintenance()) && r.DeletionTimestamp.IsZero()
 	})
 	switch {
 	case n.Excluded:
@@ -88,8 +84,8 @@ func busyWith(n protocol.Node, requests []machinistv1.NodeMaintenance) string {
 // stop keeps a daemon from beginning what it was told to do, and cancels the node's drain. The
 // daemon's first step is a write under the Node's resourceVersion, and so only one of the two wins.
 func stop(node *corev1.Node) {
-	if n := protocol.Of(node); n.MidUpdate() || n.Hold != "" {
-		metav1.SetMetaDataAnnotation(&node.ObjectMeta, machinistv1.HoldAnnotation, hold)
+	if n := protocol.Of(node); n.MidUpdate() || n.HeldBy != "" {
+		protocol.EditOrder(node, func(o *protocol.Order) { o.HeldBy = hold })
 	}
 	protocol.UncordonNode(node)
 }
@@ -102,7 +98,7 @@ func (u Uninstaller) clearNodes(ctx context.Context) error {
 		if nodes, err = u.nodes(ctx); err != nil {
 			return nil, err
 		}
-		return u.edit(ctx, nodes, forget)
+		return u.edit(ctx, nodes, protocol.Clear)
 	})
 	for i := range nodes {
 		if n := protocol.Of(&nodes[i]); n.Excluded && n.OwnCordon {
@@ -113,22 +109,6 @@ func (u Uninstaller) clearNodes(ctx context.Context) error {
 		}
 	}
 	return err
-}
-
-func forget(node *corev1.Node) {
-	protocol.UncordonNode(node)
-	protocol.Untaint(node)
-	protocol.Unprotect(node)
-	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, protocol.IsUnconfiguredTaint)
-	protocol := []string{
-		mcfgv1.DesiredConfigAnnotation, mcfgv1.CurrentConfigAnnotation, mcfgv1.StateAnnotation, mcfgv1.ReasonAnnotation,
-		mcfgv1.DesiredDrainAnnotation, mcfgv1.LastAppliedDrainAnnotation, mcfgv1.PostConfigActionAnnotation,
-	}
-	maps.DeleteFunc(node.Annotations, func(key, _ string) bool {
-		// A host remembers orders by their number, so a later installation has to count on.
-		ours := strings.HasPrefix(key, machinistv1.GroupName+"/") && key != machinistv1.AdmissionAnnotation
-		return ours || slices.Contains(protocol, key)
-	})
 }
 
 func (u Uninstaller) nodes(ctx context.Context) ([]corev1.Node, error) {

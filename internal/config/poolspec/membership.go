@@ -89,15 +89,15 @@ func (r Resolver) Assign(node *corev1.Node) Assignment {
 }
 
 // LastPool returns the pool that the node was last known to be in, if any.
-func LastPool(node metav1.Object) string {
-	notes := node.GetAnnotations()
-	if joined := notes[machinistv1.PoolAnnotation]; joined != "" {
-		return joined
+func LastPool(node *corev1.Node) string {
+	order := protocol.OrderOf(node)
+	if order.Joined != "" {
+		return order.Joined
 	}
-	config := notes[mcfgv1.DesiredConfigAnnotation]
-	// Uninstalling leaves only the admission. A host with none may have its config from an image.
-	if config == "" && notes[machinistv1.AdmissionAnnotation] != "" {
-		config = notes[mcfgv1.CurrentConfigAnnotation]
+	config := order.Desired
+	// Uninstalling leaves only the sequence number. A host with none may have its config from an image.
+	if config == "" && order.Sequence > 0 {
+		config = protocol.ReportOf(node).Current
 	}
 	name, _ := render.PoolOf(config)
 	return name

@@ -156,7 +156,7 @@ var _ = Describe("A node that pool db has configured", func() {
 		db = fixture.Pool("unrelated")
 		node.Annotations = map[string]string{mcfgv1.CurrentConfigAnnotation: node.Annotations[mcfgv1.DesiredConfigAnnotation]}
 		Expect(resolver().Assign(node).Pool).To(Equal("worker"))
-		node.Annotations[machinistv1.AdmissionAnnotation] = "3"
+		node.Annotations[machinistv1.SequenceAnnotation] = "3"
 		Expect(resolver().Assign(node).Pool).To(BeEmpty())
 	})
 

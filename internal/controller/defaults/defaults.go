@@ -125,7 +125,7 @@ func (r *reconciler) awaitsDaemons(ctx context.Context, nodes []corev1.Node) (bo
 	var silent, managedBefore bool
 	for i := range nodes {
 		if n := protocol.Of(&nodes[i]); !n.Announced() && !n.Excluded && n.Healthy() && nodes[i].Labels[corev1.LabelOSStable] != string(corev1.Windows) {
-			silent, managedBefore = true, managedBefore || n.Admission > 0
+			silent, managedBefore = true, managedBefore || n.Sequence > 0
 		}
 	}
 	if !silent {

@@ -11,13 +11,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
-	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
 	"github.com/machinist-dev/machinist/internal/kube/evict"
 	"github.com/machinist-dev/machinist/internal/kube/message"
@@ -103,13 +101,13 @@ func (r *reconciler) serve(ctx context.Context, node *corev1.Node) (ctrl.Result,
 
 // release ends a drain. Anyone else's cordon stays.
 func (r *reconciler) release(ctx context.Context, node *corev1.Node) error {
-	ours := metav1.HasAnnotation(node.ObjectMeta, machinistv1.CordonedAnnotation)
+	ours := protocol.DrainStatusOf(node).OwnCordon
 	err := r.patch(ctx, node, func() {
 		protocol.UncordonNode(node)
 		if request := protocol.Of(node).Drain; request != "" && !request.IsDrain() {
 			answerDaemon(node)
 		}
-		if protocol.Of(node).Concluded() {
+		if protocol.Of(node).OnlyDoneLeft() {
 			// This spares the node a write of its own.
 			protocol.Untaint(node)
 			protocol.Unprotect(node)

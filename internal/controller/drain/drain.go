@@ -6,11 +6,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
-	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/kube/evict"
 	"github.com/machinist-dev/machinist/internal/protocol"
 )
@@ -18,7 +16,7 @@ import (
 // drain makes one pass: the cordon, the delay, the pods, and then their volumes.
 func (r *reconciler) drain(ctx context.Context, node *corev1.Node, t terms) (ctrl.Result, error) {
 	n, now := protocol.Of(node), time.Now()
-	if n.Drained() || n.Emptied() {
+	if n.Drained() || n.DrainedForMaintenance() {
 		return ctrl.Result{}, r.patch(ctx, node, func() { answerDrain(node) })
 	}
 	p := t.policyFor(n)
@@ -80,7 +78,7 @@ func (r *reconciler) empty(ctx context.Context, d evict.Drain, s timing, fault e
 }
 
 func (r *reconciler) report(ctx context.Context, node *corev1.Node, p progress) error {
-	wasBlocked := metav1.HasAnnotation(node.ObjectMeta, machinistv1.DrainBlockedAnnotation)
+	wasBlocked := protocol.DrainStatusOf(node).DrainBlocked != ""
 	err := r.patch(ctx, node, func() { p.record(node) })
 	if err == nil && len(p.blocked) > 0 && !wasBlocked {
 		r.announce(ctx, node, corev1.EventTypeWarning, "DrainBlocked", "The drain is held up: "+text(p.blocked))

@@ -54,7 +54,7 @@ func (t terms) policyFor(n protocol.Node) policy {
 		all.delay = 0
 	}
 	// Neither a drain for someone else's request nor one for a repair times out.
-	if n.Hold != "" || (n.Desired == n.Current && !n.RebootDue() && n.Maintenance == "") {
+	if n.HeldBy != "" || (n.Reached() && !n.RebootDue() && n.Maintenance == "") {
 		all.timeout = 0
 	}
 	return all

@@ -4,11 +4,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/kube/evict"
 	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 const (
@@ -87,21 +86,9 @@ func (s timing) detachDeadline(since time.Time) time.Time {
 
 // record puts the progress on the Node, from where every status takes it.
 func (p progress) record(node *corev1.Node) {
-	var since string
-	if !p.detachingSince.IsZero() {
-		since = p.detachingSince.Format(time.RFC3339)
-	}
-	for key, value := range map[string]string{
-		machinistv1.DrainBlockedAnnotation:   text(p.blocked),
-		machinistv1.DrainWaitingAnnotation:   text(p.waiting),
-		machinistv1.DrainDetachingAnnotation: since,
-	} {
-		if value == "" {
-			delete(node.Annotations, key)
-		} else {
-			metav1.SetMetaDataAnnotation(&node.ObjectMeta, key, value)
-		}
-	}
+	protocol.EditDrainStatus(node, func(d *protocol.DrainStatus) {
+		d.DrainBlocked, d.DrainWaiting, d.DrainDetaching = text(p.blocked), text(p.waiting), p.detachingSince
+	})
 }
 
 func text(items []string) string { return message.Clip(message.List(items, "; "), maxText) }

@@ -30,7 +30,7 @@ var _ = Describe("A drain that began at noon", func() {
 		state.record(node)
 		return state.next > 0
 	}
-	waiting := func() string { return node.Annotations[machinistv1.DrainWaitingAnnotation] }
+	waiting := func() string { return protocol.Of(node).DrainWaiting }
 
 	BeforeEach(func() {
 		node = &corev1.Node{}
@@ -43,7 +43,7 @@ var _ = Describe("A drain that began at noon", func() {
 		Expect(node).To(Equal(before))
 		Expect(pass(10, policy{}, pods, volumes)).To(BeTrue())
 		Expect(waiting()).To(Equal(want))
-		Expect(node.Annotations).NotTo(HaveKey(machinistv1.DrainBlockedAnnotation))
+		Expect(protocol.Of(node).DrainBlocked).To(BeEmpty())
 
 		before = node.DeepCopy()
 		Expect(pass(60, policy{}, pods, volumes)).To(BeTrue())
@@ -55,7 +55,7 @@ var _ = Describe("A drain that began at noon", func() {
 
 	It("reports a blocked pod at once", func() {
 		Expect(pass(1, policy{}, evict.Result{Blocked: []string{"pod a/c"}, Terminating: []string{"pod a/b"}}, nil)).To(BeTrue())
-		Expect(node.Annotations).To(HaveKeyWithValue(machinistv1.DrainBlockedAnnotation, "pod a/c"))
+		Expect(protocol.Of(node).DrainBlocked).To(Equal("pod a/c"))
 	})
 
 	DescribeTable("waits for a volume, from when the last pod has gone,", func(p policy, until int) {
@@ -69,13 +69,14 @@ var _ = Describe("A drain that began at noon", func() {
 		Entry("until just before drainTimeout would give the node back", policy{timeout: 750 * time.Second}, 746),
 	)
 
-	DescribeTable("bounds that wait if its recorded start", func(since string) {
-		node.Annotations[machinistv1.DrainDetachingAnnotation] = since
+	DescribeTable("bounds that wait if its recorded start", func(since string, until int) {
+		node.Annotations[machinistv1.DrainAnnotation] = `{"started":"2026-01-01T12:00:00Z","detaching":"` + since + `"}`
 		Expect(pass(20, policy{}, evict.Result{}, disk)).To(BeTrue())
-		Expect(pass(140, policy{}, evict.Result{}, disk)).To(BeFalse())
+		Expect(pass(30, policy{}, evict.Result{}, disk)).To(BeTrue())
+		Expect(pass(until, policy{}, evict.Result{}, disk)).To(BeFalse())
 	},
-		Entry("is garbled", "soon"),
-		Entry("lies ahead", "2030-01-01T00:00:00Z"),
+		Entry("is garbled, so that the drain starts over", "soon", 150),
+		Entry("lies ahead", "2030-01-01T00:00:00Z", 140),
 	)
 
 	It("waits out the whole of drainDelay, and again after someone has uncordoned the node", func() {
@@ -99,7 +100,7 @@ var _ = DescribeTable("The delay and the timeout", func(edit func(*terms, *proto
 			ObjectMeta: metav1.ObjectMeta{Name: name}, Status: mcfgv1.MachineConfigPoolStatus{Slots: []mcfgv1.Slot{{Node: node}}},
 		}
 	}
-	n := protocol.Node{Name: "n", Current: "a", Desired: "b"}
+	n := protocol.Node{Name: "n", Order: protocol.Order{Desired: "b"}, Report: protocol.Report{Current: "a"}}
 	t := terms{pools: []mcfgv1.MachineConfigPool{pool("old", "n"), pool("new", "n"), pool("other", "m")}, policies: map[string]policy{
 		"old": {delay: time.Minute, timeout: time.Hour}, "new": {delay: time.Second}, "other": {delay: time.Hour, timeout: time.Second},
 	}}
@@ -110,6 +111,6 @@ var _ = DescribeTable("The delay and the timeout", func(edit func(*terms, *proto
 	Entry("are those of each pool with a slot", func(*terms, *protocol.Node) {}, time.Minute, time.Hour),
 	Entry("in a cluster of one node", func(t *terms, _ *protocol.Node) { t.alone = true }, time.Duration(0), time.Hour),
 	Entry("for a rollback", func(_ *terms, n *protocol.Node) { n.OnTrial = true }, time.Duration(0), time.Hour),
-	Entry("for someone's request", func(_ *terms, n *protocol.Node) { n.Hold = "disk/1" }, time.Minute, time.Duration(0)),
+	Entry("for someone's request", func(_ *terms, n *protocol.Node) { n.HeldBy = "disk/1" }, time.Minute, time.Duration(0)),
 	Entry("for a repair", func(_ *terms, n *protocol.Node) { n.Desired = "a" }, time.Minute, time.Duration(0)),
 )

@@ -68,9 +68,8 @@ func hasNewTask(e event.UpdateEvent) bool {
 	newNode, _ := e.ObjectNew.(*corev1.Node)
 	before, after := protocol.Of(oldNode), protocol.Of(newNode)
 	// Our own reports must not set off the next pass ahead of its time.
-	before.Draining, before.DrainStarted = after.Draining, after.DrainStarted
+	before.DrainProgress = after.DrainProgress
 	before.OutOfLoadBalancers = before.OutOfLoadBalancers || after.OutOfLoadBalancers
-	before.DrainBlocked, before.DrainWaiting = after.DrainBlocked, after.DrainWaiting
 	if after.OwnCordon && !before.OwnCordon {
 		before.Cordoned, before.OwnCordon = after.Cordoned, true
 	}

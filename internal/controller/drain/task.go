@@ -36,7 +36,7 @@ func taskOf(n protocol.Node) task {
 		return none
 	case n.Maintenance != "" && uncordonDue:
 		return answerUncordon
-	case n.Maintenance != "" && !n.Emptied(), daemonAsks(n) && !n.Drained():
+	case n.Maintenance != "" && !n.DrainedForMaintenance(), daemonAsks(n) && !n.Drained():
 		return drain
 	case n.Maintenance == "" && !n.Drain.IsDrain() && (uncordonDue || marked(n)):
 		return release
@@ -49,12 +49,12 @@ func taskOf(n protocol.Node) task {
 
 // daemonAsks is false for a node that has been called back, and whose daemon has yet to notice.
 func daemonAsks(n protocol.Node) bool {
-	return n.Drain.IsDrain() && (n.Desired != n.Current || n.Drain == protocol.Drain(n.Desired))
+	return n.Drain.IsDrain() && (!n.Reached() || n.Drain == protocol.Drain(n.Desired))
 }
 
 // marked reports whether a drain has left anything on the node.
 func marked(n protocol.Node) bool {
-	return n.Marked() || n.MaintenanceDrained != "" || n.OutOfLoadBalancers
+	return n.MarkedByDrain() || n.MaintenanceDrained != "" || n.OutOfLoadBalancers
 }
 
 // uncordonedByOthers reports whether our label for load balancers has outlasted the cordon.
@@ -68,7 +68,7 @@ func mayDrain(pools []mcfgv1.MachineConfigPool, n protocol.Node) bool {
 // abandonable is false for a node that is lent out, or whose host is being changed.
 // It keeps its drain until that is over.
 func abandonable(n protocol.Node) bool {
-	return !n.Excluded && marked(n) && n.Hold == "" && (!n.Drained() || n.Failed())
+	return !n.Excluded && marked(n) && n.HeldBy == "" && (!n.Drained() || n.Failed())
 }
 
 // abandoned reports whether a drain has lost its pool, so that nobody would ever end it.

@@ -1,12 +1,12 @@
 package drain
 
 import (
+	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 // timing has the times of one drain. All come from the Node and its policy, and so outlast a manager.
@@ -22,18 +22,11 @@ type timing struct {
 
 // timingOf takes a node that is cordoned, or is about to be.
 func timingOf(node *corev1.Node, p policy, now time.Time) timing {
-	// A garbled time reads as none, and is written anew.
-	read := func(key string, otherwise time.Time) time.Time {
-		if t, err := time.Parse(time.RFC3339, node.Annotations[key]); err == nil {
-			return t
-		}
-		return otherwise
-	}
+	stored := protocol.DrainStatusOf(node)
 	now = now.UTC().Truncate(time.Second)
-	s := timing{started: read(machinistv1.DrainStartedAnnotation, now), cordoned: now}
+	s := timing{started: cmp.Or(stored.DrainStarted, now), cordoned: now}
 	if node.Spec.Unschedulable {
-		s.cordoned = read(machinistv1.DrainResumedAnnotation, s.started)
-		s.detachingSince = read(machinistv1.DrainDetachingAnnotation, time.Time{})
+		s.cordoned, s.detachingSince = cmp.Or(stored.DrainResumed, s.started), stored.DrainDetaching
 	}
 	s.evictFrom = s.cordoned
 	if p.delay > 0 {
@@ -48,8 +41,10 @@ func timingOf(node *corev1.Node, p policy, now time.Time) timing {
 
 // record goes with the cordon.
 func (s timing) record(node *corev1.Node) {
-	metav1.SetMetaDataAnnotation(&node.ObjectMeta, machinistv1.DrainStartedAnnotation, s.started.Format(time.RFC3339))
-	if s.cordoned.After(s.started) {
-		node.Annotations[machinistv1.DrainResumedAnnotation] = s.cordoned.Format(time.RFC3339)
-	}
+	protocol.EditDrainStatus(node, func(d *protocol.DrainStatus) {
+		d.DrainStarted = s.started
+		if s.cordoned.After(s.started) {
+			d.DrainResumed = s.cordoned
+		}
+	})
 }

@@ -53,7 +53,7 @@ func (r *rebootReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 	case distrust:
 		err = r.distrust(ctx, v)
 	case trust:
-		err = r.patch(ctx, v.node, func() { delete(v.node.Annotations, machinistv1.RebootRequiredIgnoredAnnotation) })
+		err = r.patch(ctx, v.node, func() { protocol.IgnoreRebootRequired(v.node, "") })
 	case nothing:
 	}
 	return ctrl.Result{}, client.IgnoreNotFound(err)
@@ -116,7 +116,7 @@ func gatherReboot(ctx context.Context, from client.Reader, name string) (rebootV
 		return rebootView{}, fmt.Errorf("reading the node: %w", err)
 	}
 	n := protocol.Of(v.node)
-	v.flagged, v.ignored = n.RebootRequired != "", metav1.HasAnnotation(v.node.ObjectMeta, machinistv1.RebootRequiredIgnoredAnnotation)
+	v.flagged, v.ignored = n.RebootRequired != "", n.RebootRequiredIgnored
 	if !v.flagged || n.Excluded {
 		return v, nil
 	}
@@ -161,10 +161,7 @@ func (r *rebootReconciler) ask(ctx context.Context, node string) error {
 }
 
 func (r *rebootReconciler) distrust(ctx context.Context, v rebootView) error {
-	notes := v.node.Annotations
-	err := r.patch(ctx, v.node, func() {
-		notes[machinistv1.RebootRequiredIgnoredAnnotation] = notes[machinistv1.RebootRequiredAnnotation]
-	})
+	err := r.patch(ctx, v.node, func() { protocol.IgnoreRebootRequired(v.node, protocol.ReportOf(v.node).RebootRequired) })
 	if err == nil {
 		r.recorder.Eventf(v.node, nil, corev1.EventTypeWarning, "RebootStillRequired", "Reboot",
 			"The host still says that it needs a reboot, just after one. It gets no other until its flag has gone, "+

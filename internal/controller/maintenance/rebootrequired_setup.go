@@ -14,6 +14,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 // SetupRebootRequired adds the controller to a manager.
@@ -44,7 +45,7 @@ func (r *rebootReconciler) flaggedNodes(ctx context.Context, _ client.Object) []
 	}
 	var requests []ctrl.Request
 	for i := range nodes.Items {
-		if node := &nodes.Items[i]; node.Annotations[machinistv1.RebootRequiredAnnotation] != "" {
+		if node := &nodes.Items[i]; protocol.ReportOf(node).RebootRequired != "" {
 			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(node)})
 		}
 	}

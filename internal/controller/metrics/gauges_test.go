@@ -13,6 +13,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/monitoring"
 )
@@ -68,7 +69,7 @@ var _ = Describe("Gauges", func() {
 	const drain = "machinist_node_drain_start_time_seconds{node=w1,pool=worker}"
 	DescribeTable("name a node whose drain is slow",
 		func(age time.Duration, want monitoring.Series) {
-			s.nodes[0].Annotations[machinistv1.DrainStartedAnnotation] = ago(age).Format(time.RFC3339)
+			protocol.EditDrainStatus(&s.nodes[0], func(d *protocol.DrainStatus) { d.DrainStarted = ago(age).Time })
 			Expect(ofNodes()).To(Equal(want))
 		},
 		Entry("not yet", 5*time.Minute, monitoring.Series{}),
@@ -93,7 +94,7 @@ var _ = Describe("Gauges", func() {
 				s.pools[0].Status.Slots = []mcfgv1.Slot{{Node: "w1", NodeUID: "w1", Since: ago(a.slot)}}
 			}
 			if a.lent {
-				s.nodes[0].Annotations[machinistv1.MaintenanceAnnotation] = "1"
+				protocol.EditOrder(&s.nodes[0], func(o *protocol.Order) { o.Maintenance = "1" })
 			}
 			series := monitoring.Series{}
 			if want > 0 {
@@ -120,7 +121,7 @@ var _ = Describe("Gauges", func() {
 	})
 
 	It("make no label of what a node has written", func() {
-		s.nodes[0].Annotations[mcfgv1.StateAnnotation], s.nodes[0].Annotations[machinistv1.PhaseAnnotation] = "odd\xff", "odd"
+		protocol.EditReport(&s.nodes[0], func(r *protocol.Report) { r.State, r.Phase = "odd\xff", "odd" })
 		s.onsets["w1"] = onsets{failure: noon}
 		Expect(gather(s.report, "").With("odd")).To(BeEmpty())
 	})

@@ -130,7 +130,7 @@ func (h *history) nodeChanged(before, after *corev1.Node) {
 	}
 
 	was := protocol.Of(before)
-	drained := !was.DrainStarted.IsZero() && !is.Draining && (is.Drained() || is.Emptied())
+	drained := was.Draining() && !is.Draining() && (is.Drained() || is.DrainedForMaintenance())
 	// A daemon that could not set the reboot going fails with no phase.
 	rebooted := rebooting(was) && !rebooting(is) && !last.inherited && (is.Phase != "" || !is.Failed())
 	rolledBack := is.Rollback.ID != "" && is.Rollback.ID != was.Rollback.ID

@@ -46,23 +46,23 @@ var _ = Describe("History", func() {
 	once := func(d time.Duration) []float64 { return []float64{1, d.Seconds()} }
 	never := []float64{0, 0}
 
-	draining := notes{mcfgv1.DesiredDrainAnnotation: "drain-b", machinistv1.DrainStartedAnnotation: ago(time.Hour).Format(time.RFC3339)}
+	draining := notes{mcfgv1.DesiredDrainAnnotation: "drain-b", machinistv1.DrainAnnotation: `{"started":"2026-01-01T11:00:00Z"}`}
 	drained := notes{mcfgv1.DesiredDrainAnnotation: "drain-b", mcfgv1.LastAppliedDrainAnnotation: "drain-b"}
 	DescribeTable("times a drain",
 		func(want []float64, states ...notes) { play(states...); Expect(timed("drain")).To(Equal(want)) },
 		Entry("once, from the start that the Node records", once(61*time.Minute), draining, drained, drained),
-		Entry("for maintenance", once(61*time.Minute), draining, notes{machinistv1.MaintenanceAnnotation: "1", machinistv1.MaintenanceDrainedAnnotation: "1"}),
+		Entry("for maintenance", once(61*time.Minute), draining, notes{machinistv1.OrderAnnotation: `{"maintenance":"1"}`, machinistv1.DrainAnnotation: `{"maintenanceDrained":"1"}`}),
 		Entry("unless it is called off", never, draining, notes{mcfgv1.DesiredDrainAnnotation: "uncordon-a"}),
-		Entry("unless its start is garbled", never, notes{machinistv1.DrainStartedAnnotation: "soon"}, drained),
+		Entry("unless its start is garbled", never, notes{machinistv1.DrainAnnotation: `{"started":"soon"}`}, drained),
 	)
 
-	down, up := notes{machinistv1.PhaseAnnotation: "Rebooting"}, notes{machinistv1.PhaseAnnotation: "Confirming"}
+	down, up := notes{machinistv1.ReportAnnotation: `{"phase":"Rebooting"}`}, notes{machinistv1.ReportAnnotation: `{"phase":"Confirming"}`}
 	failed := notes{mcfgv1.StateAnnotation: "Degraded"}
 	DescribeTable("times a reboot",
 		func(want []float64, states ...notes) { play(states...); Expect(timed("reboot")).To(Equal(want)) },
 		Entry("through other changes to the Node", once(2*time.Minute), notes{}, down, down, up, up),
 		Entry("of a daemon that reports no phases", once(time.Minute), notes{}, notes{mcfgv1.PostConfigActionAnnotation: "Rebooting"}, notes{}),
-		Entry("that ends in a rollback", once(time.Minute), notes{}, down, notes{machinistv1.PhaseAnnotation: "Confirming", mcfgv1.StateAnnotation: "Degraded"}),
+		Entry("that ends in a rollback", once(time.Minute), notes{}, down, notes{machinistv1.ReportAnnotation: `{"phase":"Confirming"}`, mcfgv1.StateAnnotation: "Degraded"}),
 		Entry("unless it had begun under another leader", once(time.Minute), down, down, up, down, up),
 		Entry("unless it could not be set going", never, notes{}, down, failed),
 	)
@@ -96,10 +96,10 @@ var _ = Describe("History", func() {
 	)
 
 	It("keeps the onset of drift and failure while they last, and nothing afterwards", func() {
-		drifted := notes{mcfgv1.StateAnnotation: "Degraded", machinistv1.DriftAnnotation: "Report"}
+		drifted := notes{mcfgv1.StateAnnotation: "Degraded", machinistv1.ReportAnnotation: `{"drift":"Report"}`}
 		play(failed, drifted, drifted)
 		Expect(h.currentOnsets()).To(ConsistOf(onsets{failure: noon, drift: noon.Add(time.Minute)}))
-		play(notes{machinistv1.DriftAnnotation: "Ignore"})
+		play(notes{machinistv1.ReportAnnotation: `{"drift":"Ignore"}`})
 		Expect(h.currentOnsets()).To(BeEmpty())
 	})
 

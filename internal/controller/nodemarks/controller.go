@@ -72,9 +72,9 @@ func setProtection(node *corev1.Node, pool *mcfgv1.MachineConfigPool, slot *mcfg
 		// It has a slot, which the cache does not show yet.
 	case slot == nil:
 		protocol.Unprotect(node)
-	case n.Concluded() || (n.Done() && n.Healthy() && !n.MidUpdate() && slot.Maintenance == nil):
+	case n.OnlyDoneLeft() || (n.Done() && n.Healthy() && !n.MidUpdate() && slot.Maintenance == nil):
 		// The slot is about to be freed.
-	case slot.Purpose != mcfgv1.SlotAdoption && n.Admission >= slot.Sequence:
+	case slot.Purpose != mcfgv1.SlotAdoption && n.Sequence >= slot.Sequence:
 		protocol.Protect(node)
 	}
 }

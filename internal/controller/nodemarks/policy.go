@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -56,16 +55,17 @@ func (n *nudger) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, 
 	} else if client.IgnoreNotFound(err) != nil {
 		return ctrl.Result{}, err
 	}
-	if node.Annotations[machinistv1.PolicyAnnotation] == stamp {
+	if state.PolicyVersion == stamp {
 		return ctrl.Result{}, nil
 	}
 	before := node.DeepCopy()
-	metav1.SetMetaDataAnnotation(&node.ObjectMeta, machinistv1.PolicyAnnotation, stamp)
-	return ctrl.Result{}, client.IgnoreNotFound(n.client.Patch(ctx, node, client.MergeFrom(before)))
+	protocol.EditOrder(node, func(o *protocol.Order) { o.PolicyVersion = stamp })
+	return ctrl.Result{}, client.IgnoreNotFound(n.client.Patch(ctx, node, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
 }
 
-func drifted(node client.Object) bool {
-	return node.GetAnnotations()[machinistv1.DriftAnnotation] != ""
+func drifted(object client.Object) bool {
+	node, _ := object.(*corev1.Node)
+	return protocol.ReportOf(node).Drift != ""
 }
 
 func (n *nudger) driftedNodes(ctx context.Context, _ client.Object) []ctrl.Request {

@@ -101,7 +101,7 @@ func (r *reconciler) report(ctx context.Context, name string) error {
 	} else if err != nil {
 		return fmt.Errorf("reading node %s: %w", name, err)
 	}
-	node, err := r.migrateRollback(ctx, node)
+	node, err := r.migrate(ctx, node)
 	if err != nil {
 		return err
 	}

@@ -15,22 +15,22 @@ import (
 // +kubebuilder:rbac:groups=machinist.dev,resources=rollbackreports,verbs=get;create;update
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=patch
 
-// migrateRollback moves the journal lines that an earlier release stored on a Node to a
-// RollbackReport, and returns the Node without them. It is not left to the daemon, which
-// may never run again on a node that has rolled back.
-func (r *reconciler) migrateRollback(ctx context.Context, node *corev1.Node) (*corev1.Node, error) {
-	redacted, report := protocol.SplitRollback(node)
-	if report == nil {
+// migrate rewrites what an earlier release has stored on a Node, and returns the Node as it then is.
+func (r *reconciler) migrate(ctx context.Context, node *corev1.Node) (*corev1.Node, error) {
+	if !protocol.NeedsMigration(node) {
 		return node, nil
 	}
+	migrated := node.DeepCopy()
 	// The report comes first, so that a failure in between loses nothing.
-	if err := r.keep(ctx, report); err != nil {
-		return nil, fmt.Errorf("storing RollbackReport %s: %w", node.Name, err)
+	if report := protocol.Migrate(migrated); report != nil {
+		if err := r.keep(ctx, report); err != nil {
+			return nil, fmt.Errorf("storing RollbackReport %s: %w", node.Name, err)
+		}
 	}
-	if err := r.client.Patch(ctx, redacted, client.MergeFromWithOptions(node, client.MergeFromWithOptimisticLock{})); err != nil {
-		return nil, fmt.Errorf("taking the journal lines off node %s: %w", node.Name, err)
+	if err := r.client.Patch(ctx, migrated, client.MergeFromWithOptions(node, client.MergeFromWithOptimisticLock{})); err != nil {
+		return nil, fmt.Errorf("migrating the annotations of node %s: %w", node.Name, err)
 	}
-	return redacted, nil
+	return migrated, nil
 }
 
 // keep stores a report, unless the daemon has stored that one or a later one.

@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
 	"github.com/machinist-dev/machinist/internal/kube/timing"
 	"github.com/machinist-dev/machinist/internal/protocol"
@@ -70,8 +69,7 @@ func (r *reconciler) nodeChanged(e event.UpdateEvent) bool {
 		r.holds.renew(after.Name, time.Now())
 	}
 	r.tellDisplaced(oldNode, newNode)
-	return before != after || !maps.Equal(oldNode.Labels, newNode.Labels) ||
-		oldNode.Annotations[machinistv1.RollbackAnnotation] != newNode.Annotations[machinistv1.RollbackAnnotation]
+	return before != after || !maps.Equal(oldNode.Labels, newNode.Labels) || protocol.NeedsMigration(newNode)
 }
 
 // poolChanged drops the progress of a rollout, which the nodes' own events bring.

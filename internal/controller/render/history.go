@@ -15,6 +15,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/render"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 // historyLimit is how many of a pool's latest targets are kept, in use or not.
@@ -133,7 +134,7 @@ func namesUsedBy(obj client.Object) sets.Set[string] {
 	case *mcfgv1.MachineConfigPool:
 		return sets.New(o.Spec.Configuration.Name, o.Status.Configuration.Name)
 	case *corev1.Node:
-		return sets.New(o.Annotations[mcfgv1.CurrentConfigAnnotation], o.Annotations[mcfgv1.DesiredConfigAnnotation])
+		return sets.New(protocol.ReportOf(o).Current, protocol.OrderOf(o).Desired)
 	}
 	return sets.New[string]()
 }

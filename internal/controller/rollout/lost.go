@@ -129,10 +129,10 @@ func (v *view) holdForRequests() {
 	var missing []string
 	for _, n := range v.members {
 		lent := slices.ContainsFunc(v.input.Requests, func(r schedule.Request) bool { return r.Lent(n.Node) })
-		if n.Hold == "" || lent || !replaced {
+		if n.HeldBy == "" || lent || !replaced {
 			continue
 		}
-		name, uid, _ := strings.Cut(n.Hold, "/")
+		name, uid, _ := strings.Cut(n.HeldBy, "/")
 		missing = append(missing, name+" (node "+n.Name+")")
 		if !slices.ContainsFunc(v.input.Requests, func(r schedule.Request) bool { return r.Name == name && r.Node == n.Name }) {
 			v.input.Requests = append(v.input.Requests, schedule.Request{

@@ -38,7 +38,7 @@ func slowNotice(v *view, slots []mcfgv1.Slot, now time.Time) []mcfgv1.Notice {
 	var names, details []string
 	for _, slot := range slots {
 		// A node that is lent out is its requester's for as long as that takes.
-		if now.Sub(slot.Since.Time) >= slowAfter && protocol.Of(v.nodes[slot.Node]).Hold == "" {
+		if now.Sub(slot.Since.Time) >= slowAfter && protocol.Of(v.nodes[slot.Node]).HeldBy == "" {
 			names = append(names, slot.Node)
 			details = append(details, slot.Node+" ("+activity(slot, protocol.Of(v.nodes[slot.Node]))+")")
 		}
@@ -53,20 +53,20 @@ func activity(slot mcfgv1.Slot, n protocol.Node) string {
 		return "waits for its next pool to start it"
 	case slot.AwaitsQuorum:
 		return "waits for other control-plane nodes"
-	case n.Maintenance != "" && !n.Emptied():
+	case n.Maintenance != "" && !n.DrainedForMaintenance():
 		return "is drained for a NodeMaintenance"
 	case slot.NoDrain && n.Drain.IsDrain():
 		return "waits for a window"
-	case n.Admission < slot.Sequence:
+	case n.Sequence < slot.Sequence:
 		return "waits for room in the budget, or for the pause to end"
 	case n.State == mcfgv1.NodeDone && n.MidUpdate():
 		return "its daemon is downloading, or has not answered"
 	case !n.MidUpdate() && !n.Healthy() && !n.Declined():
-		return "updated, but " + n.Trouble
+		return "updated, but " + n.BadCondition
 	case n.Phase == machinistv1.PhaseConfirming && n.Unconfirmed != "":
 		return string(n.Phase) + ": " + message.Clip(n.Unconfirmed, maxQuoted)
 	case n.Phase == machinistv1.PhaseRolledBack && !n.Healthy():
-		return "rolled back, but " + n.Trouble
+		return "rolled back, but " + n.BadCondition
 	default:
 		return cmp.Or(string(n.Phase), string(n.State))
 	}
@@ -146,7 +146,7 @@ func nodeNotices(v *view) []mcfgv1.Notice {
 		},
 		"Still draining %s. Wait, or revert the change or delete the request to cancel the drain.")
 	about(mcfgv1.NoticeNotReady, func(n schedule.Node) bool { return !n.Healthy() },
-		func(n schedule.Node) string { return n.Name + " (" + n.Trouble + ")" },
+		func(n schedule.Node) string { return n.Name + " (" + n.BadCondition + ")" },
 		"Not ready, and counted against maxUnavailable: %s. "+notReadyRemedy(v))
 	about(mcfgv1.NoticeCordoned, func(n schedule.Node) bool { return n.Cordoned && !n.OwnCordon }, name,
 		"Cordoned by someone else, and counted against maxUnavailable: %s. No update starts there until they are uncordoned.")

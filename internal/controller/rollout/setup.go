@@ -141,7 +141,8 @@ func (r *reconciler) allPools(ctx context.Context, _ client.Object) []ctrl.Reque
 }
 
 // poolsOf returns the pools that may have a node, hold a slot for it or share its quorum.
-func (r *reconciler) poolsOf(ctx context.Context, node client.Object) []ctrl.Request {
+func (r *reconciler) poolsOf(ctx context.Context, object client.Object) []ctrl.Request {
+	node, _ := object.(*corev1.Node)
 	if protocol.RolesOf(node.GetLabels()).Any() {
 		return r.allPools(ctx, node)
 	}

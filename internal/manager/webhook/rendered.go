@@ -12,6 +12,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/config/validate"
 	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigs;machineconfigpools,verbs=list;watch
@@ -95,7 +96,7 @@ func poolsUsing(config string, pools []mcfgv1.MachineConfigPool) (users []string
 
 func nodesUsing(config string, nodes []metav1.PartialObjectMetadata) (users []string) {
 	for _, node := range nodes {
-		if node.Annotations[mcfgv1.CurrentConfigAnnotation] == config || node.Annotations[mcfgv1.DesiredConfigAnnotation] == config {
+		if n := protocol.Of(&corev1.Node{ObjectMeta: node.ObjectMeta}); n.Current == config || n.Desired == config {
 			users = append(users, "node "+node.Name)
 		}
 	}

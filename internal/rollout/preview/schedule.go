@@ -41,7 +41,7 @@ func (p previewer) schedule(pool *Pool, object *mcfgv1.MachineConfigPool, member
 	// The latter gets the target at once only if that needs no more proof.
 	empty := !to.lost && render.IsEmpty(to.spec)
 	exempt := func(m member) bool {
-		return (empty && m.Blank() && m.Healthy()) || (m.unconfigured(pool.Name) && m.Ready() && rollout.Canaries == 0)
+		return (empty && m.HasNoConfig() && m.Healthy()) || (m.unconfigured(pool.Name) && m.Ready() && rollout.Canaries == 0)
 	}
 	free := slices.DeleteFunc(slices.Clone(members), func(m member) bool { return !exempt(m) })
 	members = slices.DeleteFunc(members, exempt)
@@ -60,7 +60,7 @@ func (p previewer) schedule(pool *Pool, object *mcfgv1.MachineConfigPool, member
 
 // unconfigured reports whether the node is taken to run no workload. In the control plane, etcd runs whatever the taints.
 func (m member) unconfigured(pool string) bool {
-	return m.Newcomer() && pool != mcfgv1.MasterPool && !m.Roles.Any()
+	return m.IsNew() && pool != mcfgv1.MasterPool && !m.Roles.Any()
 }
 
 // out reports whether a node is away for some other cause than its update.

@@ -41,7 +41,7 @@ var _ = It("proves an earlier target again, and then needs a canary for the late
 	step(&p)
 	p.Target = "a"
 	step(&p)
-	back := func(n *schedule.Node) { n.Admission = 2 }
+	back := func(n *schedule.Node) { n.Sequence = 2 }
 	p.Nodes[0] = node("x", back)
 	Expect(step(&p)).To(Equal("y>a"))
 	p.Nodes[1] = node("y", back)
@@ -75,7 +75,7 @@ var _ = DescribeTable("A node that is deleted in its trial", func(isCanary, halt
 )
 
 func drifted(n *schedule.Node) {
-	n.State, n.Drift, n.Phase, n.Attempt = mcfgv1.NodeDegraded, machinistv1.DriftRepair, machinistv1.PhaseAwaitingSlot, n.Order()
+	n.State, n.Drift, n.Phase, n.Attempt = mcfgv1.NodeDegraded, machinistv1.DriftRepair, machinistv1.PhaseAwaitingSlot, n.OrderID()
 }
 func driftedInPlace(n *schedule.Node) { drifted(n); n.InPlace = true }
 func leaving(n *schedule.Node)        { n.Next = "other" }
@@ -132,14 +132,14 @@ var _ = It("drains a node that was admitted while unhealthy only if it is still 
 	p := with(trying(node("x", finished, notReady), node("y", finished, notReady)), noSlots, provedB, settledB, reverted, roomForOne)
 	Expect(step(&p)).To(Equal("x>a y>a"))
 	asks := func(n *schedule.Node) {
-		n.Current, n.Admission, n.State, n.Drain = "b", 2, mcfgv1.NodeWorking, "drain-a"
+		n.Current, n.Sequence, n.State, n.Drain = "b", 2, mcfgv1.NodeWorking, "drain-a"
 	}
 	Expect(schedule.MayDrain(p.Slots, node("x", asks, notReady).Node)).To(BeTrue())
 
 	p.Nodes = []schedule.Node{node("x", asks), node("y", asks)}
 	Expect(schedule.MayDrain(p.Slots, p.Nodes[0].Node)).To(BeFalse(), "before the ledger has seen it recover")
 	Expect(step(&p)).To(Equal("x>a"))
-	p.Nodes[0].Admission = 3
+	p.Nodes[0].Sequence = 3
 	Expect(schedule.MayDrain(p.Slots, p.Nodes[0].Node)).To(BeTrue())
 	Expect(schedule.MayDrain(p.Slots, p.Nodes[1].Node)).To(BeFalse())
 })

@@ -197,7 +197,7 @@ func (a *admission) admitAs(n Node, purpose mcfgv1.SlotPurpose) *holder {
 
 func (a *admission) start(n Node) {
 	h := a.admitAs(n, mcfgv1.SlotUpdate)
-	h.retry, h.slot.NoDrain = n.Shuns(a.pool.Target), a.pool.Closed
+	h.retry, h.slot.NoDrain = n.HasRolledBack(a.pool.Target), a.pool.Closed
 	a.send(h, a.pool.Target)
 }
 
@@ -207,7 +207,7 @@ func (a *admission) start(n Node) {
 // then zone by zone, oldest first.
 func (p Pool) compare(a, b Node) int {
 	return cmp.Or(
-		falseFirst(!a.Shuns(p.Target), !b.Shuns(p.Target)),
+		falseFirst(!a.HasRolledBack(p.Target), !b.HasRolledBack(p.Target)),
 		falseFirst(!a.Failed(), !b.Failed()),
 		falseFirst(a.Name == p.Last, b.Name == p.Last),
 		falseFirst(p.Outlooks[a.Name].Waiting, p.Outlooks[b.Name].Waiting),

@@ -124,7 +124,7 @@ func stageOf(n Node, stage mcfgv1.CanaryStage, target string, holdsSlot bool) mc
 		return ""
 	case !holdsSlot:
 		return mcfgv1.CanaryConfirmed
-	case arrived, n.Desired == target && n.Activating() && !n.Shuns(target):
+	case arrived, n.Desired == target && n.Activating() && !n.HasRolledBack(target):
 		return mcfgv1.CanaryActivating
 	default:
 		return stage
@@ -195,7 +195,7 @@ func (l *ledger) healthyCandidate() bool {
 // if that is what it takes.
 func (l *ledger) letIn(n Node) bool {
 	switch {
-	case l.pool.adoptable(n), n.Current == l.pool.Target && !n.Shuns(l.pool.Target):
+	case l.pool.adoptable(n), n.Current == l.pool.Target && !n.HasRolledBack(l.pool.Target):
 		return true // Nothing new comes to its host.
 	case l.halted():
 		return false
@@ -238,7 +238,7 @@ func (l *ledger) enlistHolders() {
 		// A node that is sent back for being unhealthy may never answer.
 		rescued := reverting && (h.slot.Unbudgeted || !h.Healthy())
 		if h.Standing == Member && h.Desired == target && h.Current != target && h.MidUpdate() &&
-			!h.Shuns(target) && !l.pool.adoptable(h.Node) && !h.Removing && !rescued {
+			!h.HasRolledBack(target) && !l.pool.adoptable(h.Node) && !h.Removing && !rescued {
 			l.enlist(h.Node)
 		}
 	}

@@ -23,7 +23,7 @@ func (l *ledger) liftHalt() {
 	}
 	var forgiven []string
 	for _, n := range l.pool.Nodes {
-		if n.Shuns(n.Rollback.Config) && (n.Rollback.Config == lifted || l.pool.forgiven(n)) && len(forgiven) < MaxSlots {
+		if n.HasRolledBack(n.Rollback.Config) && (n.Rollback.Config == lifted || l.pool.forgiven(n)) && len(forgiven) < MaxSlots {
 			forgiven = append(forgiven, n.Rollback.ID)
 		}
 	}
@@ -36,7 +36,7 @@ func (p Pool) forgiven(n Node) bool { return slices.Contains(p.Canary.RetryAppro
 // other config says nothing of this one.
 func (l *ledger) noteRollbacks() {
 	for _, n := range l.pool.Nodes {
-		if n.Shuns(l.pool.Target) && !n.Excluded && !l.pool.forgiven(n) {
+		if n.HasRolledBack(l.pool.Target) && !n.Excluded && !l.pool.forgiven(n) {
 			l.halt(mcfgv1.Halt{Config: l.pool.Target, ID: n.Rollback.ID, Node: n.Name, Reason: n.Rollback.Reason, LastGood: n.Current})
 			return
 		}
@@ -45,7 +45,7 @@ func (l *ledger) noteRollbacks() {
 
 // onTrial reports whether the node has changed its host for another config, and has yet to confirm it.
 func (n Node) onTrial() bool {
-	return n.Desired != n.Current && (n.Activating() || n.Begun()) && !n.Shuns(n.Desired)
+	return n.Desired != n.Current && (n.Activating() || n.Begun()) && !n.HasRolledBack(n.Desired)
 }
 
 // watchTrial records that a holder has turned unhealthy in its trial. Node repair

@@ -34,14 +34,14 @@ func MayDrain(slots []mcfgv1.Slot, n protocol.Node) bool {
 		default:
 			drains := slot.Purpose == mcfgv1.SlotUpdate || slot.Purpose == mcfgv1.SlotProvisioning
 			fits := !slot.Unbudgeted || !n.Ready() || n.Begun()
-			return drains && fits && !slot.NoDrain && n.Admission >= slot.Sequence
+			return drains && fits && !slot.NoDrain && n.Sequence >= slot.Sequence
 		}
 	}
 	return false
 }
 
 // started reports whether the slot's order has reached the node.
-func (h *holder) started() bool { return h.Admission >= h.slot.Sequence }
+func (h *holder) started() bool { return h.Sequence >= h.slot.Sequence }
 
 // spent reports whether the slot's order has reached the node or never can.
 func (h *holder) spent() bool { return h.LastSlot() >= h.slot.Sequence }
@@ -52,12 +52,12 @@ func (h *holder) finished() bool {
 	if h.Excluded {
 		return h.spent() && (h.slot.Maintenance == nil || h.LastSlot() >= h.slot.Maintenance.Number)
 	}
-	return h.settled() && h.stayOver() && !h.Marked()
+	return h.settled() && h.stayOver() && !h.MarkedByDrain()
 }
 
 // updating reports whether Machinist has work of its own under the slot.
 func (h *holder) updating() bool {
-	return h.slot.Purpose != mcfgv1.SlotMaintenanceOnly && (!h.settled() || (h.Marked() && h.slot.Maintenance == nil))
+	return h.slot.Purpose != mcfgv1.SlotMaintenanceOnly && (!h.settled() || (h.MarkedByDrain() && h.slot.Maintenance == nil))
 }
 
 // reclassify makes an update of a slot whose purpose no longer covers what the node does.
@@ -105,7 +105,7 @@ func (h *holder) taken() bool {
 	if h.Ready() && h.slot.Unbudgeted && !h.Begun() {
 		return false
 	}
-	return h.OwnCordon || h.Drained() || h.Emptied() || (!h.Ready() && h.started() && h.slot.Purpose == mcfgv1.SlotUpdate)
+	return h.OwnCordon || h.Drained() || h.DrainedForMaintenance() || (!h.Ready() && h.started() && h.slot.Purpose == mcfgv1.SlotUpdate)
 }
 
 // steerHolders gives each holder the order that it lacks, if any.
@@ -161,7 +161,7 @@ func (l *ledger) fulfil(w wish) {
 	if w.slot.Unbudgeted && w.Ready() {
 		w.slot.Unbudgeted = false
 		// A drain that has been refused looks again only when the Node changes.
-		if !w.Begun() && !w.Concluded() && w.Phase != machinistv1.PhaseUncordoning {
+		if !w.Begun() && !w.OnlyDoneLeft() && w.Phase != machinistv1.PhaseUncordoning {
 			w.renumber()
 		}
 	}
@@ -254,7 +254,7 @@ func (l *ledger) aim(h *holder) (config string, wanted bool) {
 	case !h.MidUpdate():
 		// Yet to start, or finished but unwell. Someone else may have cordoned
 		// it meanwhile, for work of their own.
-		yielded := h.Cordoned && h.slot.Purpose == mcfgv1.SlotUpdate && !h.Emptied()
+		yielded := h.Cordoned && h.slot.Purpose == mcfgv1.SlotUpdate && !h.DrainedForMaintenance()
 		if !yielded && l.pool.Behind(h.Node) && (h.Healthy() || h.spent() || !h.WantsRepair()) && l.mayStart(h) {
 			return target, true
 		}
@@ -263,7 +263,7 @@ func (l *ledger) aim(h *holder) (config string, wanted bool) {
 		return h.Desired, true
 	case l.pool.Behind(h.Node) && l.mayStart(h):
 		return target, true
-	case h.Desired == target && (!l.halted() || h.Activated() || h.Shuns(target) || l.pool.adoptable(h.Node)):
+	case h.Desired == target && (!l.halted() || h.Activated() || h.HasRolledBack(target) || l.pool.adoptable(h.Node)):
 		// Under a halt, a trial that has begun is still the node's to end.
 		return target, true
 	default:
@@ -278,7 +278,7 @@ func (l *ledger) mayStart(h *holder) bool {
 	if l.stopped() || l.resting(h.Node) || (!inFlight && l.needsWindow(h.Node)) || !l.letIn(h.Node) {
 		return false
 	}
-	h.retry = h.Shuns(l.pool.Target)
+	h.retry = h.HasRolledBack(l.pool.Target)
 	return true
 }
 
@@ -318,7 +318,7 @@ func (h *holder) renumber() { h.slot.Sequence = max(h.slot.Sequence, h.LastSlot(
 func (l *ledger) send(h *holder, config string) {
 	h.renumber()
 	h.aimed = &config
-	if h.slot.Purpose == mcfgv1.SlotUpdate && !h.Ready() && !h.OwnCordon && !h.Drained() && !h.Emptied() {
+	if h.slot.Purpose == mcfgv1.SlotUpdate && !h.Ready() && !h.OwnCordon && !h.Drained() && !h.DrainedForMaintenance() {
 		h.slot.Unbudgeted = true
 	}
 	order := l.orderFor(h.Name)

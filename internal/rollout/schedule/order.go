@@ -1,15 +1,11 @@
 package schedule
 
 import (
-	"encoding/json"
+	"cmp"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
@@ -42,55 +38,34 @@ type Stay struct {
 }
 
 func stayOf(n protocol.Node) Stay {
-	return Stay{Maintenance: n.Maintenance, Hold: n.Hold, Reboot: n.Reboot}
+	return Stay{Maintenance: n.Maintenance, Hold: n.HeldBy, Reboot: n.Reboot}
 }
 
 // Apply makes the order's changes to a Node.
 func (o Order) Apply(node *corev1.Node) {
-	set := func(key, value string) { metav1.SetMetaDataAnnotation(&node.ObjectMeta, key, value) }
-	keep := func(key, value string) {
-		if set(key, value); value == "" {
-			delete(node.Annotations, key)
+	protocol.EditOrder(node, func(stored *protocol.Order) {
+		if !o.Withdraw {
+			stored.Sequence, stored.Desired = o.Admission, o.Config
+		} else if o.Admission > stored.LastSlot() {
+			stored.Withdrawn = o.Admission
 		}
-	}
-	number := strconv.FormatInt(o.Admission, 10)
-	if !o.Withdraw {
-		set(machinistv1.AdmissionAnnotation, number)
-		set(mcfgv1.DesiredConfigAnnotation, o.Config)
-	} else if o.Admission > protocol.Of(node).LastSlot() {
-		set(machinistv1.WithdrawnAnnotation, number)
-	}
-	if o.Join != "" {
-		set(machinistv1.PoolAnnotation, o.Join)
-	} else if !o.Withdraw && o.Config != node.Annotations[mcfgv1.CurrentConfigAnnotation] {
-		delete(node.Annotations, machinistv1.PoolAnnotation)
-	}
-	if o.Retry != "" {
-		set(machinistv1.RetryAnnotation, o.Retry)
-	}
-	if o.Stay != nil {
-		keep(machinistv1.MaintenanceAnnotation, o.Stay.Maintenance)
-		keep(machinistv1.HoldAnnotation, o.Stay.Hold)
-		keep(machinistv1.RebootAnnotation, o.Stay.Reboot)
-	}
-	if o.Defer != nil {
-		keep(machinistv1.DeferredAnnotation, encode(*o.Defer))
-	}
+		if o.Join != "" || (!o.Withdraw && o.Config != protocol.ReportOf(node).Current) {
+			stored.Joined = o.Join
+		}
+		stored.Retry = cmp.Or(o.Retry, stored.Retry)
+		if o.Stay != nil {
+			stored.Maintenance, stored.HeldBy, stored.Reboot = o.Stay.Maintenance, o.Stay.Hold, o.Stay.Reboot
+		}
+		if o.Defer != nil {
+			stored.Deferred = *o.Defer
+		}
+	})
 	if o.Untaint {
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, protocol.IsUnconfiguredTaint)
 	}
 	if (!o.Withdraw && !o.Adoption) || (o.Stay != nil && o.Stay.Maintenance != "") {
 		protocol.Protect(node)
 	}
-}
-
-func encode(d protocol.Deferral) string {
-	if d == (protocol.Deferral{}) {
-		return ""
-	}
-	// Two strings and a time always have a JSON form.
-	text, _ := json.Marshal(machinistv1.Deferral{Config: d.Config, Until: metav1.NewTime(d.Until), Cause: d.Cause})
-	return string(text)
 }
 
 // orderFor returns a node's order, to be added to at once. A new one changes nothing.

@@ -18,7 +18,7 @@ func wantsDrain(n *schedule.Node) {
 	sent(n)
 	n.State, n.Drain = mcfgv1.NodeWorking, "drain-b"
 }
-func slowDrain(n *schedule.Node) { n.Draining, n.DrainStarted = true, noon.Add(-time.Hour) }
+func slowDrain(n *schedule.Node) { n.DrainStarted = noon.Add(-time.Hour) }
 func deferred(until time.Time) trait {
 	return func(n *schedule.Node) { n.Deferred = protocol.Deferral{Config: "b", Until: until} }
 }
@@ -68,8 +68,8 @@ var _ = DescribeTable("Decide, with a policy,", expectOutline,
 	Entry("counts no such node", pool(node("x", fresh, notReady), node("y")), "y:U", "y>b"),
 	Entry("makes a canary of one if nothing is proved", with(pool(node("x", fresh), node("y", fresh)), canaries(1)), "x:P", "x>b"),
 	Entry("holds it back under a pause", with(pool(node("x", fresh)), provedA, paused), "", ""),
-	Entry("untaints it afterwards", with(pool(node("x", tainted, func(n *schedule.Node) { n.Admission = 1 })), provedA, paused), "", "x-untaint"),
-	Entry("exempts no node that was tainted later", pool(node("x", cordoned), node("y", tainted, func(n *schedule.Node) { n.Admission = 1 })), "", ""),
+	Entry("untaints it afterwards", with(pool(node("x", tainted, func(n *schedule.Node) { n.Sequence = 1 })), provedA, paused), "", "x-untaint"),
+	Entry("exempts no node that was tainted later", pool(node("x", cordoned), node("y", tainted, func(n *schedule.Node) { n.Sequence = 1 })), "", ""),
 	Entry("nor one that has workloads", with(pool(node("x", cordoned), node("y", fresh)), outlook("y", schedule.Outlook{Occupied: true})), "", ""),
 	Entry("nor one that may run etcd", with(pool(node("x", cordoned), node("y", fresh)), quorum), "", ""),
 )

@@ -44,13 +44,13 @@ func (s Situation) Progress() Progress {
 		return Progress{machinistv1.MaintenanceCompleted, "Rebooted", "The node has rebooted. The request holds nothing, and can be deleted."}
 	case s.served(n):
 		return Progress{machinistv1.MaintenanceRebooting, "Uncordoning", "The node has rebooted, and is being given back."}
-	case s.Lent(n) && n.Emptied():
+	case s.Lent(n) && n.DrainedForMaintenance():
 		return Progress{machinistv1.MaintenanceReady, "Drained", "The node is drained and yours. Delete the request to give it back."}
 	case n.Excluded:
 		return pending("NodeExcluded", "Node %s is left alone until its label %s is removed.", s.Node, machinistv1.ExcludeLabel)
 	case s.due(n) && n.Begun():
 		return Progress{machinistv1.MaintenanceRebooting, "Rebooting", "The node reboots, and has to come back healthy." + failure(n)}
-	case s.due(n) && n.Emptied():
+	case s.due(n) && n.DrainedForMaintenance():
 		return Progress{machinistv1.MaintenanceReady, "Drained", "The node is drained, and its daemon has been told to reboot it." + failure(n)}
 	case s.underWay(n), slot != nil && slot.Maintenance != nil && slot.Maintenance.Serving.UID == s.UID:
 		return s.draining(slot)
@@ -78,7 +78,7 @@ func (s Situation) finishing(slot *mcfgv1.Slot) bool {
 	case n.Excluded:
 		return false
 	case slot == nil:
-		return n.Maintenance != "" && n.Hold == "" || n.OwnCordon && !n.Drain.IsDrain() && n.Maintenance == ""
+		return n.Maintenance != "" && n.HeldBy == "" || n.OwnCordon && !n.Drain.IsDrain() && n.Maintenance == ""
 	case slot.Maintenance == nil:
 		return n.State == mcfgv1.NodeWorking && !n.Drain.IsDrain()
 	default:

@@ -19,14 +19,14 @@ func reports(n *schedule.Node) { n.Rollback = protocol.Rollback{ID: "r-" + n.Nam
 func retried(n *schedule.Node) { n.Retry = n.Rollback.ID }
 
 func inPhase(phase machinistv1.Phase) trait {
-	return func(n *schedule.Node) { draining(n); n.Phase, n.Attempt = phase, n.Order() }
+	return func(n *schedule.Node) { draining(n); n.Phase, n.Attempt = phase, n.OrderID() }
 }
 
 // rolledBack has undone "b" and been given back; rollingBack is still cordoned.
 func rolledBack(n *schedule.Node) {
 	sent(n)
 	reports(n)
-	n.State, n.Phase, n.Attempt = mcfgv1.NodeDegraded, machinistv1.PhaseRolledBack, n.Order()
+	n.State, n.Phase, n.Attempt = mcfgv1.NodeDegraded, machinistv1.PhaseRolledBack, n.OrderID()
 }
 func rollingBack(n *schedule.Node) { inPhase(machinistv1.PhaseConfirming)(n); reports(n); failed(n) }
 
@@ -36,7 +36,7 @@ func trying(nodes ...schedule.Node) schedule.Pool {
 	p := pool(nodes...)
 	p.Limit, p.Canaries, p.Canary.Verified = 3, 1, []string{"a"}
 	for _, n := range nodes {
-		if n.Admission == 1 {
+		if n.Sequence == 1 {
 			p.Slots = append(p.Slots, mcfgv1.Slot{Node: n.Name, Purpose: mcfgv1.SlotUpdate, Sequence: 1})
 		}
 	}
@@ -98,7 +98,7 @@ var _ = DescribeTable("Decide, with canaries,", func(p schedule.Pool, wantVerdic
 	Entry("needs none for an adoption", with(trying(node("x", unadopted), node("y", unadopted)), emptyTarget), "trying", "xy", "x1>b y1>b"),
 	Entry("needs none to go back", with(trying(node("x", finished), node("y", finished)), noSlots, reverted), "open", "xy", "x2>a y2>a"),
 	Entry("makes none of a node that is at the target",
-		with(trying(node("x", finished, func(n *schedule.Node) { n.Phase, n.Attempt = machinistv1.PhaseAwaitingSlot, n.Order() }), node("y")), noSlots),
+		with(trying(node("x", finished, func(n *schedule.Node) { n.Phase, n.Attempt = machinistv1.PhaseAwaitingSlot, n.OrderID() }), node("y")), noSlots),
 		"y:Chosen trying", "xy", "x2>b y1>b"),
 	Entry("makes one of a node that is under way", trying(node("x"), node("y", draining)), "y:Chosen trying", "y", ""),
 

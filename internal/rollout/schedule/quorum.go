@@ -108,7 +108,7 @@ func (l *ledger) isOut(other ControlPlaneNode, n Node) bool {
 		return true
 	case other.Slot != nil && other.Slot.AwaitsQuorum:
 		return n.Healthy()
-	case other.Slot != nil && (other.Admission >= other.Slot.Sequence || InMaintenance(other.Node)):
+	case other.Slot != nil && (other.Sequence >= other.Slot.Sequence || InMaintenance(other.Node)):
 		return true
 	case n.Ready():
 		return !other.Ready() || other.Removing
@@ -148,7 +148,7 @@ func (l *ledger) waitsForQuorum(n Node, underWay bool) bool {
 // suspendForQuorum keeps a drain from ending while the quorum is at risk. Until then the
 // node is only cordoned, and still serves.
 func (l *ledger) suspendForQuorum(h *holder) {
-	draining := (h.Drain.IsDrain() && !h.Drained()) || (h.Maintenance != "" && !h.Emptied())
+	draining := (h.Drain.IsDrain() && !h.Drained()) || (h.Maintenance != "" && !h.DrainedForMaintenance())
 	h.slot.AwaitsQuorum = h.OwnCordon && !h.Down() && draining && !h.Begun() && l.waitsForQuorum(h.Node, true)
 	if h.slot.AwaitsQuorum {
 		l.working[h.Name] = false

@@ -36,7 +36,7 @@ func slotElsewhere(pool string, n schedule.Node) func(*schedule.Pool) {
 	}
 }
 
-func pressure(n *schedule.Node) { n.Trouble, n.KubeletReady = "DiskPressure=True", true }
+func pressure(n *schedule.Node) { n.BadCondition, n.KubeletReady = "DiskPressure=True", true }
 
 func hadThree(p *schedule.Pool) { p.EtcdNodes = 3 }
 

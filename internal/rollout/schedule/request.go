@@ -52,7 +52,7 @@ func (r Request) Own() bool { return r.Reboot && r.Requester == machinistv1.Rebo
 func (r Request) holdMark() string { return r.Name + "/" + string(r.UID) }
 
 // Lent reports whether the node is held for the request.
-func (r Request) Lent(n protocol.Node) bool { return !r.Reboot && n.Hold == r.holdMark() }
+func (r Request) Lent(n protocol.Node) bool { return !r.Reboot && n.HeldBy == r.holdMark() }
 
 // due reports whether the node has been told to reboot for the request.
 func (r Request) due(n protocol.Node) bool { return n.RebootDue() && r.among(n.Reboot) }

@@ -38,11 +38,11 @@ func asks(requests ...string) func(*schedule.Pool) {
 func emptied(n *schedule.Node) {
 	n.Maintenance, n.MaintenanceDrained, n.Withdrawn, n.Cordoned, n.OwnCordon = "1", "1", 1, true, true
 }
-func lent(n *schedule.Node)     { emptied(n); n.Hold = "r/R" }
-func dueForR(n *schedule.Node)  { emptied(n); n.Admission, n.Reboot = 1, "R" }
+func lent(n *schedule.Node)     { emptied(n); n.HeldBy = "r/R" }
+func dueForR(n *schedule.Node)  { emptied(n); n.Sequence, n.Reboot = 1, "R" }
 func rebooted(n *schedule.Node) { dueForR(n); n.Rebooted = "R" }
 func begun(n *schedule.Node) {
-	n.State, n.Phase, n.Attempt = mcfgv1.NodeWorking, machinistv1.PhaseRebooting, n.Order()
+	n.State, n.Phase, n.Attempt = mcfgv1.NodeWorking, machinistv1.PhaseRebooting, n.OrderID()
 }
 
 // staying is a pool whose first node has slot number 1 for a stay in maintenance.
@@ -156,7 +156,7 @@ var _ = DescribeTable("Decide, with requests,", expectOutline,
 )
 
 var _ = It("takes back the leave to drain for a request while another node's failure leaves no room", func() {
-	x := node("x", func(n *schedule.Node) { n.Maintenance, n.Withdrawn, n.Hold = "1", 1, "r/R" })
+	x := node("x", func(n *schedule.Node) { n.Maintenance, n.Withdrawn, n.HeldBy = "1", 1, "r/R" })
 	p := with(staying(x, node("y")), asks("r x"))
 	Expect(schedule.MayDrain(schedule.Decide(p, noon).Slots, x.Node)).To(BeTrue())
 
@@ -169,7 +169,7 @@ var _ = It("takes back the leave to drain for a request while another node's fai
 })
 
 var _ = DescribeTable("a request's node that needed no room, and comes back before it is empty, waits for room", func(out func(*schedule.Node)) {
-	opened := func(n *schedule.Node) { n.Maintenance, n.Withdrawn, n.Hold = "1", 1, "r/R" }
+	opened := func(n *schedule.Node) { n.Maintenance, n.Withdrawn, n.HeldBy = "1", 1, "r/R" }
 	p := with(pool(node("x", out), node("y", notReady)), asks("r x"))
 	p.Slots = schedule.Decide(p, noon).Slots
 	Expect(schedule.MayDrain(p.Slots, node("x", opened, out).Node)).To(BeTrue())

@@ -173,14 +173,14 @@ func (p Pool) Behind(n Node) bool {
 	if n.Desired != p.Target {
 		return true
 	}
-	if n.Shuns(p.Target) {
+	if n.HasRolledBack(p.Target) {
 		return p.forgiven(n)
 	}
 	return n.Declined() && (n.Phase == machinistv1.PhaseAwaitingSlot || (n.Phase == machinistv1.PhaseAwaitingConfigs && p.AllowRemoval))
 }
 
 // adoptable reports whether moving the node to the target cannot disturb it.
-func (p Pool) adoptable(n Node) bool { return p.TargetEmpty && n.Blank() }
+func (p Pool) adoptable(n Node) bool { return p.TargetEmpty && n.HasNoConfig() }
 
 // ledger is a decision in the making.
 type ledger struct {

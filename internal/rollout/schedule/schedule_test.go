@@ -18,7 +18,8 @@ import (
 type trait func(*schedule.Node)
 
 func node(name string, traits ...trait) schedule.Node {
-	n := schedule.Node{Node: protocol.Node{Name: name, State: mcfgv1.NodeDone, Current: "a", Desired: "a"}}
+	n := schedule.Node{Node: protocol.Node{Name: name}}
+	n.State, n.Current, n.Desired = mcfgv1.NodeDone, "a", "a"
 	for _, apply := range traits {
 		apply(&n)
 	}
@@ -26,11 +27,11 @@ func node(name string, traits ...trait) schedule.Node {
 }
 
 func cordoned(n *schedule.Node)  { n.Cordoned = true }
-func notReady(n *schedule.Node)  { n.Trouble = "Ready=False" }
+func notReady(n *schedule.Node)  { n.BadCondition = "Ready=False" }
 func failed(n *schedule.Node)    { n.State = mcfgv1.NodeDegraded }
 func unadopted(n *schedule.Node) { n.Current, n.Desired = "", "" }
 func moved(n *schedule.Node)     { n.Standing = schedule.Moved }
-func sent(n *schedule.Node)      { n.Desired, n.Admission = "b", 1 }
+func sent(n *schedule.Node)      { n.Desired, n.Sequence = "b", 1 }
 func finished(n *schedule.Node)  { sent(n); n.Current = "b" }
 func asking(n *schedule.Node)    { n.State, n.Drain = mcfgv1.NodeWorking, "drain-a" }
 func draining(n *schedule.Node) {

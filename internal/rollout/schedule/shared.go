@@ -169,7 +169,7 @@ func (l *ledger) rank() int32 {
 	for _, n := range l.pool.Nodes {
 		switch {
 		case n.Standing != Member:
-		case n.Shuns(l.pool.Target):
+		case n.HasRolledBack(l.pool.Target):
 			return rankRetry
 		case l.pool.InControlPlane(n.Name):
 			rank = rankControlPlane

@@ -49,7 +49,7 @@ func (ps *pools) decide(together ...*schedule.Pool) (started []string) {
 		for _, order := range d.Orders {
 			for i := range p.Nodes {
 				if n := &p.Nodes[i]; n.Name == order.Node && !order.Withdraw {
-					n.Desired, n.Admission, n.Retry = order.Config, order.Admission, order.Retry
+					n.Desired, n.Sequence, n.Retry = order.Config, order.Admission, order.Retry
 					if order.Config == p.Target {
 						started = append(started, n.Name)
 					}
@@ -176,7 +176,7 @@ var _ = Describe("A change that pools share", func() {
 		It("goes on once that pool has confirmed it, without the config at fault", func() {
 			q.Target, q.ChangeIDs = "c", []string{"+1"}
 			Expect(ps.run()).To(ConsistOf("q1"))
-			q.Nodes[0] = node("q1", func(n *schedule.Node) { n.Current, n.Desired, n.Admission = "c", "c", 2 })
+			q.Nodes[0] = node("q1", func(n *schedule.Node) { n.Current, n.Desired, n.Sequence = "c", "c", 2 })
 			Expect(ps.run()).To(ConsistOf("q2", "p1"))
 		})
 

@@ -17,7 +17,7 @@ import (
 
 // InMaintenance reports whether a node carries anything that is there for a request.
 func InMaintenance(n protocol.Node) bool {
-	return n.Maintenance != "" || n.Hold != "" || n.RebootDue()
+	return n.Maintenance != "" || n.HeldBy != "" || n.RebootDue()
 }
 
 func stayMark(m *mcfgv1.SlotMaintenance) string { return strconv.FormatInt(m.Number, 10) }
@@ -45,7 +45,7 @@ func (l *ledger) reviewStay(h *holder) {
 	switch {
 	case stay == nil:
 		return
-	case h.stayOver() && (!h.Marked() || h.Drain.IsDrain()):
+	case h.stayOver() && (!h.MarkedByDrain() || h.Drain.IsDrain()):
 		h.slot.Maintenance = nil
 		return
 	}
@@ -99,7 +99,7 @@ func (l *ledger) afterRequests(h *holder) {
 	case h.Standing == Moved:
 	case h.RebootDue() && !h.Begun():
 		l.send(h, h.Current) // A new order has the daemon ask for its uncordon.
-	case h.staying() && h.Emptied():
+	case h.staying() && h.DrainedForMaintenance():
 		l.startPending(h)
 	}
 	if h.aimed == nil {
@@ -130,7 +130,7 @@ func (l *ledger) windDown(h *holder) {
 			l.restay(h, stayOf(h.Node.Node))
 		}
 		return
-	case h.staying() && (h.Begun() || (h.Emptied() && working && !calledOff)):
+	case h.staying() && (h.Begun() || (h.DrainedForMaintenance() && working && !calledOff)):
 		next.Maintenance = h.Maintenance
 	case h.Maintenance != "":
 		h.renumberStay()

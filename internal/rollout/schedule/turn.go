@@ -87,7 +87,7 @@ func (h *holder) openStay() {
 func (l *ledger) serve(h *holder, requests []Request) {
 	h.openStay()
 	turn := l.turnOf(h, requests)
-	released := h.Hold != "" && !turn.Lent(h.Node.Node)
+	released := h.HeldBy != "" && !turn.Lent(h.Node.Node)
 	if released {
 		h.slot.Since = l.now
 	}
@@ -103,7 +103,7 @@ func (l *ledger) serve(h *holder, requests []Request) {
 	}
 	switch {
 	case turn.Lent(h.Node.Node):
-		hold = h.Hold
+		hold = h.HeldBy
 	case turn.Reboot && l.mayOrderReboot(h):
 		reboot = l.orderReboot(h, requests)
 	case turn.Reboot || l.busy(h):
@@ -194,13 +194,13 @@ func (l *ledger) orderReboot(h *holder, requests []Request) string {
 func (l *ledger) takenAlong(h *holder) (config string, along bool) {
 	target := l.pool.Target
 	switch {
-	case h.changing() && h.cleared(h.Desired) && (target == "" || (h.Desired == target && !l.halted() && !h.Shuns(target))):
+	case h.changing() && h.cleared(h.Desired) && (target == "" || (h.Desired == target && !l.halted() && !h.HasRolledBack(target))):
 		return h.Desired, true
 	case target == "" || l.pool.Paused || h.Standing != Member || (l.heldBy != nil && l.heldBy != h):
 	case !h.Healthy() && !l.pool.rescues(h.Node):
 	case h.Current == target && !h.Awaiting():
-	case (l.pool.Behind(h.Node) || (h.changing() && !h.Shuns(target))) && l.letIn(h.Node):
-		h.retry = h.Shuns(target)
+	case (l.pool.Behind(h.Node) || (h.changing() && !h.HasRolledBack(target))) && l.letIn(h.Node):
+		h.retry = h.HasRolledBack(target)
 		return target, true
 	}
 	return h.Current, false

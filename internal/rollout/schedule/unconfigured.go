@@ -10,7 +10,7 @@ import (
 // registered, and so runs no workload. Tainting a node later buys no way past the
 // budget. Neither does it in the control plane, where etcd runs whatever the taints.
 func (p Pool) unconfigured(n Node) bool {
-	return n.Newcomer() && !p.InControlPlane(n.Name) && !p.Outlooks[n.Name].Occupied
+	return n.IsNew() && !p.InControlPlane(n.Name) && !p.Outlooks[n.Name].Occupied
 }
 
 // NewestProved returns the config for unconfigured nodes, or none if the pool has
@@ -81,7 +81,7 @@ func (l *ledger) steerProvisioning(h *holder) {
 // untaint lets pods onto the nodes that have reached a good config.
 func (a *admission) untaint() {
 	for _, n := range a.idle {
-		good := n.Current == a.pool.Target || (n.Admission > 0 && slices.Contains(a.pool.Canary.Verified, n.Current))
+		good := n.Current == a.pool.Target || (n.Sequence > 0 && slices.Contains(a.pool.Canary.Verified, n.Current))
 		if n.Unconfigured && n.Done() && n.Healthy() && good {
 			a.orderFor(n.Name).Untaint = true
 			a.admitted[n.Name] = a.pool.unconfigured(n)

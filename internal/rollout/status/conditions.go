@@ -47,7 +47,7 @@ func (f Facts) summary(in Insight) []metav1.Condition {
 // failure names the way in which a degraded node has failed.
 func (f Facts) failure(in Insight) string {
 	switch {
-	case in.Phase == mcfgv1.NodePhaseRolledBack, f.Node.Shuns(f.Node.Desired):
+	case in.Phase == mcfgv1.NodePhaseRolledBack, f.Node.HasRolledBack(f.Node.Desired):
 		return string(mcfgv1.NodePhaseRolledBack)
 	case f.Node.Drift != "":
 		return "Drifted"
@@ -111,7 +111,7 @@ func (f Facts) steps(in Insight, before []metav1.Condition) []metav1.Condition {
 			return metav1.Condition{Type: name, Status: metav1.ConditionUnknown, Reason: name}
 		}
 	}
-	drains := n.Drain.IsDrain() || n.Marked() || at == uncordoning
+	drains := n.Drain.IsDrain() || n.MarkedByDrain() || at == uncordoning
 	// Once a reboot is over, only the last report tells of it.
 	was := meta.FindStatusCondition(before, mcfgv1.StepRebootedNode)
 	reboots := at == activating || (was != nil && was.Status != metav1.ConditionFalse)

@@ -90,7 +90,7 @@ func (f Facts) remaining(now time.Time) (left time.Duration, known bool) {
 	if slot == nil || slot.Maintenance != nil || n.DrainBlocked != "" || Of(f).Assessment != mcfgv1.AssessmentProgressing {
 		return 0, false
 	}
-	drained := n.Drain.IsDrain() || n.Marked()
+	drained := n.Drain.IsDrain() || n.MarkedByDrain()
 	if !drained && !n.Begun() {
 		return 0, false // The daemon has yet to say what the change costs.
 	}
@@ -140,11 +140,11 @@ func (f Facts) activity() (mcfgv1.NodePhase, string) {
 		return mcfgv1.NodePhaseRebooting, ""
 	case n.Phase == machinistv1.PhaseApplying:
 		return mcfgv1.NodePhaseUpdating, ""
-	case n.Hold != "" && n.Emptied():
+	case n.HeldBy != "" && n.DrainedForMaintenance():
 		return mcfgv1.NodePhaseMaintenance, ""
-	case n.Maintenance != "" && !n.Emptied():
+	case n.Maintenance != "" && !n.DrainedForMaintenance():
 		return mcfgv1.NodePhaseDraining, cmp.Or(drainDetail(n), "For a NodeMaintenance")
-	case n.Drain.IsDrain() && !n.Drained() && !n.Marked():
+	case n.Drain.IsDrain() && !n.Drained() && !n.MarkedByDrain():
 		// The daemon asks at once; a window or the budget may keep the answer back.
 		return mcfgv1.NodePhasePending, "Waits for leave to be drained"
 	case n.Drain.IsDrain() && !n.Drained():
@@ -174,7 +174,7 @@ func drainDetail(n protocol.Node) string {
 func (f Facts) rest() (mcfgv1.NodePhase, string) {
 	n := f.Node
 	switch {
-	case n.Shuns(f.target()):
+	case n.HasRolledBack(f.target()):
 		return mcfgv1.NodePhaseRolledBack, n.Rollback.Reason
 	case f.atTarget():
 		return mcfgv1.NodePhaseUpdated, ""
@@ -222,9 +222,9 @@ func (f Facts) unavailable(in Insight) string {
 	}
 	var causes []string
 	if !n.Healthy() {
-		causes = append(causes, "Not healthy: "+n.Trouble)
+		causes = append(causes, "Not healthy: "+n.BadCondition)
 	}
-	switch request, _, _ := strings.Cut(n.Hold, "/"); {
+	switch request, _, _ := strings.Cut(n.HeldBy, "/"); {
 	case in.Phase == mcfgv1.NodePhaseMaintenance:
 		causes = append(causes, "Lent to NodeMaintenance "+request)
 	case n.Cordoned && !n.OwnCordon:

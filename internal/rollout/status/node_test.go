@@ -25,7 +25,7 @@ type edit = func(*status.Facts)
 // facts are those of an idle node at "old" in a pool whose target is "new", after the edits.
 func facts(edits ...edit) status.Facts {
 	f := status.Facts{
-		Node: protocol.Node{Name: "w1", State: mcfgv1.NodeDone, Current: "old", Desired: "old"},
+		Node: protocol.Node{Name: "w1", Order: protocol.Order{Desired: "old"}, Report: protocol.Report{State: mcfgv1.NodeDone, Current: "old"}},
 		Pool: &mcfgv1.MachineConfigPool{ObjectMeta: metav1.ObjectMeta{Name: "worker"}},
 	}
 	f.Pool.Spec.Configuration.Name = "new"
@@ -42,17 +42,17 @@ func draining(f *status.Facts) { asking(f); f.Node.Cordoned, f.Node.OwnCordon = 
 func drained(f *status.Facts)  { draining(f); f.Node.LastDrain = f.Node.Drain }
 func done(f *status.Facts)     { sent(f); f.Node.Current = "new" }
 func paused(f *status.Facts)   { f.Pool.Spec.Paused = true }
-func down(f *status.Facts)     { f.Node.Trouble = "Ready=Unknown" }
+func down(f *status.Facts)     { f.Node.BadCondition = "Ready=Unknown" }
 func failed(f *status.Facts)   { f.Node.State, f.Node.Reason = mcfgv1.NodeDegraded, "disk full" }
 func rolledBack(f *status.Facts) {
 	f.Node.Rollback = protocol.Rollback{ID: "1", Config: "new", Reason: "no kubelet"}
 }
 func lent(f *status.Facts) {
-	f.Node.Maintenance, f.Node.MaintenanceDrained, f.Node.Hold, f.Node.Cordoned = "1", "1", "firmware/uid", true
+	f.Node.Maintenance, f.Node.MaintenanceDrained, f.Node.HeldBy, f.Node.Cordoned = "1", "1", "firmware/uid", true
 }
 
 func in(phase machinistv1.Phase) edit {
-	return func(f *status.Facts) { f.Node.Phase, f.Node.Attempt = phase, f.Node.Order() }
+	return func(f *status.Facts) { f.Node.Phase, f.Node.Attempt = phase, f.Node.OrderID() }
 }
 
 var _ = DescribeTable("A node reads as", func(want string, edits ...edit) {

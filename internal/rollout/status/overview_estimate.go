@@ -39,7 +39,7 @@ func (v *view) estimate(forecasts change.ForecastMemo, now time.Time) *Estimate 
 		job := Job{Drained: drains}
 		if started {
 			// The daemon has seen the host, so its word beats the forecast.
-			job.Drained = n.Drain.IsDrain() || n.Marked() || (drains && !n.Begun())
+			job.Drained = n.Drain.IsDrain() || n.MarkedByDrain() || (drains && !n.Begun())
 			if n.DrainBlocked == "" { // Or else the work is still ahead.
 				job.Elapsed = max(now.Sub(slot.Since.Time), 0)
 			}

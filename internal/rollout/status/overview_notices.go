@@ -39,7 +39,7 @@ func (v *view) notices(now time.Time) []Notice {
 	var failed []string
 	for _, m := range v.members {
 		// A rollback has its halt, which says more; and after a fix it needs nothing.
-		if m.Node.Failed() && !m.Node.Shuns(m.Node.Desired) && m.Node.Phase != machinistv1.PhaseRolledBack {
+		if m.Node.Failed() && !m.Node.HasRolledBack(m.Node.Desired) && m.Node.Phase != machinistv1.PhaseRolledBack {
 			failed = append(failed, m.Node.Name)
 		}
 	}
@@ -83,7 +83,7 @@ const overlooked = 5 * time.Minute
 func (v *view) unattended(now time.Time) bool {
 	return !v.slow() && v.count(func(m member) bool {
 		slot := m.Slot()
-		return slot != nil && m.Node.Hold == "" && now.Sub(slot.Since.Time) > overlooked
+		return slot != nil && m.Node.HeldBy == "" && now.Sub(slot.Since.Time) > overlooked
 	}) > 0
 }
 

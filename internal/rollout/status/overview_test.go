@@ -15,6 +15,7 @@ import (
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/generate"
 	"github.com/machinist-dev/machinist/internal/config/render"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/internal/rollout/status"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
@@ -83,8 +84,8 @@ func (w *world) finish(node int) {
 func (w *world) drain(node int, ago time.Duration, blockedBy string) {
 	notes := w.Nodes[node].Annotations
 	notes[mcfgv1.DesiredConfigAnnotation], notes[mcfgv1.StateAnnotation] = w.target(), string(mcfgv1.NodeWorking)
-	notes[mcfgv1.DesiredDrainAnnotation], notes[machinistv1.CordonedAnnotation] = "drain-"+w.target(), ""
-	notes[machinistv1.DrainBlockedAnnotation], w.Nodes[node].Spec.Unschedulable = blockedBy, true
+	notes[mcfgv1.DesiredDrainAnnotation], w.Nodes[node].Spec.Unschedulable = "drain-"+w.target(), true
+	protocol.EditDrainStatus(&w.Nodes[node], func(d *protocol.DrainStatus) { d.OwnCordon, d.DrainBlocked = true, blockedBy })
 	w.pool.Status.Slots = append(w.pool.Status.Slots,
 		mcfgv1.Slot{Node: w.Nodes[node].Name, Purpose: mcfgv1.SlotUpdate, Since: metav1.NewTime(now.Add(-ago))})
 }
@@ -92,7 +93,7 @@ func (w *world) drain(node int, ago time.Duration, blockedBy string) {
 func (w *world) reboot() {
 	w.change(reboots)
 	w.drain(0, 0, "")
-	w.Nodes[0].Annotations[machinistv1.PhaseAnnotation] = string(machinistv1.PhaseRebooting)
+	protocol.EditReport(&w.Nodes[0], func(r *protocol.Report) { r.Phase = machinistv1.PhaseRebooting })
 	w.Nodes[0].Status.Conditions[0].Status = corev1.ConditionUnknown
 	w.notice(mcfgv1.NoticeNotReady)
 }
@@ -177,7 +178,7 @@ var _ = DescribeTable("A pool's state and notices", func(edit func(*world), stat
 	}, status.Degraded, "NodeDegraded", "StatusBehind"),
 	Entry("with a node that has rolled back, and has yet to hear of the revert", func(w *world) {
 		w.Nodes[1].Annotations[mcfgv1.StateAnnotation] = string(mcfgv1.NodeDegraded)
-		w.Nodes[1].Annotations[machinistv1.PhaseAnnotation] = string(machinistv1.PhaseRolledBack)
+		protocol.EditReport(&w.Nodes[1], func(r *protocol.Report) { r.Phase = machinistv1.PhaseRolledBack })
 		w.pool.Status.UpdatedMachineCount--
 	}, status.Degraded),
 	Entry("halted", (*world).halt, status.Halted, "Halted"),

@@ -30,7 +30,7 @@ func (f Facts) Story(before, after mcfgv1.MachineConfigNodeStatus) []Event {
 	}
 	switch {
 	case before.Phase == after.Phase:
-	case after.Phase == mcfgv1.NodePhaseRebooting && n.Shuns(n.Desired):
+	case after.Phase == mcfgv1.NodePhaseRebooting && n.HasRolledBack(n.Desired):
 		say("Rebooting", "Rebooting back into "+cmp.Or(n.Current, "no config"))
 	case after.Phase == mcfgv1.NodePhaseRebooting:
 		say("Rebooting", "Rebooting into "+n.Desired)

@@ -13,6 +13,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/monitoring"
 	"github.com/machinist-dev/machinist/test/simnode"
@@ -125,7 +126,8 @@ func causeEveryTrouble() {
 	cluster.AwaitUpdated("worker", 2)
 
 	cluster.EditNode("w1", func(n *corev1.Node) {
-		n.Annotations[simnode.Silent], n.Annotations[machinistv1.DriftAnnotation] = "true", string(machinistv1.DriftReport)
+		n.Annotations[simnode.Silent] = "true"
+		protocol.EditReport(n, func(r *protocol.Report) { r.Drift = machinistv1.DriftReport })
 		n.Annotations[mcfgv1.StateAnnotation] = string(mcfgv1.NodeDegraded)
 	})
 
@@ -135,8 +137,7 @@ func causeEveryTrouble() {
 	Eventually(cluster.State("w2")).Should(HaveField("DrainBlocked", Not(BeEmpty())))
 	cluster.EditNode("w2", func(n *corev1.Node) {
 		// The cordon keeps its time, or the pod would seem to have come after it.
-		n.Annotations[machinistv1.DrainResumedAnnotation] = n.Annotations[machinistv1.DrainStartedAnnotation]
-		n.Annotations[machinistv1.DrainStartedAnnotation] = past.Format(time.RFC3339)
+		protocol.EditDrainStatus(n, func(d *protocol.DrainStatus) { d.DrainResumed, d.DrainStarted = d.DrainStarted, past.UTC() })
 	})
 
 	cluster.Annotate("g1", simnode.StopAt, string(machinistv1.PhaseRebooting))

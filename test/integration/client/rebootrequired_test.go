@@ -13,6 +13,7 @@ import (
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/controller/maintenance"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
@@ -21,9 +22,9 @@ var _ = Describe("A host's flag that it needs a reboot", func() {
 		link   *fixture.Link
 		policy *machinistv1.RolloutPolicy
 	)
-	raise := func(bootID string) { cluster.Annotate("w1", machinistv1.RebootRequiredAnnotation, bootID) }
+	raise := func(bootID string) { cluster.EditReport("w1", func(r *protocol.Report) { r.RebootRequired = bootID }) }
 	lower := func() {
-		cluster.EditNode("w1", func(n *corev1.Node) { delete(n.Annotations, machinistv1.RebootRequiredAnnotation) })
+		cluster.EditReport("w1", func(r *protocol.Report) { r.RebootRequired = "" })
 	}
 	notes := func() map[string]string { return cluster.Node("w1").Annotations }
 
@@ -99,7 +100,7 @@ var _ = Describe("A host's flag that it needs a reboot", func() {
 
 	It("is served on a node with the longest of names", func() {
 		node := fixture.Node("long", "worker")
-		node.Name, node.Annotations = strings.Repeat("n.", 126)+"n", map[string]string{machinistv1.RebootRequiredAnnotation: "boot-1"}
+		node.Name, node.Annotations = strings.Repeat("n.", 126)+"n", map[string]string{machinistv1.ReportAnnotation: `{"rebootRequired":"boot-1"}`}
 		cluster.Create(node)
 		Eventually(requests).Should(ContainElement(HaveField("Spec.NodeName", node.Name)))
 	})

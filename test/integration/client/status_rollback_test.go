@@ -62,7 +62,7 @@ var _ = Describe("A rollback that an earlier release stored on the Node", func()
 		m.Intercept(nil)
 		awaitMigration()
 		Expect(cluster.State("w1")()).To(And(
-			HaveField("Rollback", protocol.Rollback{ID: "R1", Config: "rendered-worker-bad", Reason: reason}),
+			HaveField("Rollback", And(HaveField("ID", "R1"), HaveField("Config", "rendered-worker-bad"), HaveField("Reason", reason))),
 			HaveField("Reason", "rolled back rendered-worker-bad: "+reason),
 		))
 		whole := And(

@@ -171,7 +171,7 @@ var _ = Describe("A configured node", func() {
 
 		Expect([]string{n.contents(chronyConf)(), n.contents(appConf)()}).To(HaveEach(secret))
 		Expect(strings.Count(fmt.Sprint(n.Actions()), "restart -- chrony.service")).To(Equal(3))
-		Expect(state().Admission).To(BeEquivalentTo(4))
+		Expect(state().Sequence).To(BeEquivalentTo(4))
 		Expect(observer.History()).To(HaveEach(HaveField("Cordoned", BeEmpty())))
 	})
 

@@ -33,9 +33,8 @@ var _ = Describe("A node under maintenance", func() {
 		Eventually(state).Should(BeDoneAt("empty"))
 	})
 	orderReboot := func(config string) {
-		order(config, func(n *corev1.Node) { n.Annotations[machinistv1.RebootAnnotation] = "r1" })
+		order(config, func(n *corev1.Node) { protocol.EditOrder(n, func(o *protocol.Order) { o.Reboot = "r1" }) })
 	}
-	unset := func(key string) { cluster.EditNode(self, func(n *corev1.Node) { delete(n.Annotations, key) }) }
 
 	DescribeTable("reboots once, drained, and says so only when it is Ready again", func(config, reached string, end mcfgv1.NodeState) {
 		orderReboot(config)
@@ -76,7 +75,7 @@ var _ = Describe("A node under maintenance", func() {
 	It("does not reboot if the request goes during the drain", func() {
 		orderReboot("empty")
 		Eventually(state).Should(HaveField("Drain", protocol.Drain("empty")))
-		unset(machinistv1.RebootAnnotation)
+		cluster.EditOrder(self, func(o *protocol.Order) { o.Reboot = "" })
 		answer(protocol.Uncordon("empty"))
 		Eventually(state).Should(BeDoneAt("empty"))
 		Expect(r.host.Actions()).To(BeEmpty())
@@ -86,7 +85,7 @@ var _ = Describe("A node under maintenance", func() {
 		orderReboot("empty")
 		answer(protocol.Drain("empty"))
 		Eventually(r.host.Actions).ShouldNot(BeEmpty())
-		unset(machinistv1.RebootAnnotation)
+		cluster.EditOrder(self, func(o *protocol.Order) { o.Reboot = "" })
 		order("empty")
 		Consistently(state).Should(And(HaveField("Drained()", true), HaveField("Phase", machinistv1.PhaseRebooting)))
 		r.reboot()
@@ -98,12 +97,12 @@ var _ = Describe("A node under maintenance", func() {
 	It("is neither changed nor rebooted while it is lent out", func() {
 		orderReboot("a")
 		Eventually(state).Should(HaveField("Drain", protocol.Drain("a")))
-		cluster.Annotate(self, machinistv1.HoldAnnotation, "firmware")
+		cluster.EditOrder(self, func(o *protocol.Order) { o.HeldBy = "firmware" })
 		answer(protocol.Drain("a"))
 		Consistently(r.greeting).Should(BeEmpty())
 		Expect(r.host.Actions()).To(BeEmpty())
 
-		unset(machinistv1.HoldAnnotation)
+		cluster.EditOrder(self, func(o *protocol.Order) { o.HeldBy = "" })
 		r.complete("a")
 	})
 

@@ -135,7 +135,7 @@ var _ = Describe("A config whose package turns out to lack a unit", func() {
 	})
 
 	It("is refused once if a requested reboot comes along", func() {
-		order("typo", func(n *corev1.Node) { n.Annotations[machinistv1.RebootAnnotation] = "r1" })
+		order("typo", func(n *corev1.Node) { protocol.EditOrder(n, func(o *protocol.Order) { o.Reboot = "r1" }) })
 		answer(protocol.Drain("typo"))
 		r.reboot()
 		r.heartbeat()
@@ -147,7 +147,7 @@ var _ = Describe("A config whose package turns out to lack a unit", func() {
 
 	It("stays the node's reason through a passing fault", func() {
 		r.host.FailCommand("systemctl reboot", errors.New("no connection to the bus"))
-		order("typo", func(n *corev1.Node) { n.Annotations[machinistv1.RebootAnnotation] = "r1" })
+		order("typo", func(n *corev1.Node) { protocol.EditOrder(n, func(o *protocol.Order) { o.Reboot = "r1" }) })
 		answer(protocol.Drain("typo"))
 		Eventually(r.host.Actions).Should(ContainElement("systemctl reboot"))
 		r.host.Heal()

@@ -115,7 +115,7 @@ func order(config string, more ...func(*corev1.Node)) {
 	GinkgoHelper()
 	cluster.EditNode(self, func(n *corev1.Node) {
 		metav1.SetMetaDataAnnotation(&n.ObjectMeta, mcfgv1.DesiredConfigAnnotation, config)
-		n.Annotations[machinistv1.AdmissionAnnotation] = strconv.FormatInt(protocol.Of(n).Admission+1, 10)
+		n.Annotations[machinistv1.SequenceAnnotation] = strconv.FormatInt(protocol.Of(n).Sequence+1, 10)
 		for _, edit := range more {
 			edit(n)
 		}

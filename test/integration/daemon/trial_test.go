@@ -108,7 +108,7 @@ var _ = Describe("A node on trial", func() {
 		Expect(awaitRollback("agent.service has failed").Journal).To(ConsistOf(ContainSubstring("agent.service: Failed")))
 
 		By("being admitted again, as a manager that has lost its ledger would do")
-		cluster.Annotate("w1", machinistv1.AdmissionAnnotation, "99")
+		cluster.Annotate("w1", machinistv1.SequenceAnnotation, "99")
 		Eventually(state).Should(HaveField("Declined()", true))
 		revert()
 		Expect(host.Reboots()).To(Equal(2))
@@ -136,7 +136,7 @@ var _ = Describe("A node on trial", func() {
 		for event := range versions.ResultChan() {
 			notes := event.Object.(*corev1.Node).Annotations
 			Expect(notes).NotTo(ContainElement(ContainSubstring("hunter2")))
-			if notes[machinistv1.PhaseAnnotation] == string(machinistv1.PhaseRolledBack) {
+			if protocol.Of(event.Object.(*corev1.Node)).Phase == machinistv1.PhaseRolledBack {
 				break
 			}
 		}
@@ -252,7 +252,7 @@ var _ = Describe("A node on trial", func() {
 			}
 			return nil
 		})
-		Eventually(state).Should(HaveField("Draining", true))
+		Eventually(state).Should(HaveField("Draining()", true))
 		Consistently(host.Reboots).Should(BeZero())
 		Expect(state().Begun()).To(BeTrue(), "the guard may still reboot it, so it must not be lent out")
 		unblock()
@@ -267,7 +267,7 @@ var _ = Describe("A node on trial", func() {
 		addConfig(fixture.File(restartFile, "new"))
 		Eventually(state).Should(HaveField("Unconfirmed", ContainSubstring(gateIsClosed)))
 		next := cluster.Change("worker", "next")
-		Eventually(state).Should(HaveField("Draining", true))
+		Eventually(state).Should(HaveField("Draining()", true))
 		openGate()
 		Eventually(update.New(host.Host()).Status).WithArguments(cluster.Ctx).Should(HaveField("Trial", BeNil()))
 		unblock()

@@ -53,21 +53,21 @@ var _ = Describe("An update", func() {
 		Eventually(state).Should(And(HaveField("Drain", protocol.Uncordon("a")), HaveField("Current", "empty")))
 		answer(protocol.Uncordon("a"))
 		Eventually(state).Should(BeDoneAt("a"))
-		Expect(cluster.Node(self).Annotations).To(And(
-			HaveKeyWithValue(machinistv1.OutcomeAnnotation, "Applied"), HaveKeyWithValue(mcfgv1.PostConfigActionAnnotation, "")))
+		Expect(state().Outcome).To(Equal(machinistv1.OutcomeApplied))
+		Expect(cluster.Node(self).Annotations).To(HaveKeyWithValue(mcfgv1.PostConfigActionAnnotation, ""))
 	})
 
 	It("needs no drain on a host that already matches", func() {
 		Expect(os.WriteFile(r.host.Path(greet), []byte("a"), 0o644)).To(Succeed())
 		order("a")
 		Eventually(state).Should(And(BeDoneAt("a"), HaveField("Drain", BeEmpty())))
-		Expect(cluster.Node(self).Annotations).To(HaveKeyWithValue(machinistv1.OutcomeAnnotation, "Matched"))
+		Expect(state().Outcome).To(Equal(machinistv1.OutcomeMatched))
 		Expect(r.host.Commands()).To(BeEmpty())
 	})
 
 	It("still says that the host matched if the Node is written as that is recorded", func() {
 		cluster.Create(fixture.MachineConfig("also-empty", "none"))
-		cluster.Annotate(self, machinistv1.OutcomeAnnotation, "Applied")
+		cluster.EditReport(self, func(r *protocol.Report) { r.Outcome = machinistv1.OutcomeApplied })
 		order("a")
 		Eventually(state).Should(HaveField("Drain", protocol.Drain("a")))
 		AwaitSilence(&r.Link)
@@ -82,7 +82,8 @@ var _ = Describe("An update", func() {
 		order("also-empty")
 		answer(protocol.Uncordon("also-empty"))
 		Eventually(state).Should(BeDoneAt("also-empty"))
-		Expect(cluster.Node(self).Annotations).To(And(HaveKey("example.com/meddled"), HaveKeyWithValue(machinistv1.OutcomeAnnotation, "Matched")))
+		Expect(cluster.Node(self).Annotations).To(HaveKey("example.com/meddled"))
+		Expect(state().Outcome).To(Equal(machinistv1.OutcomeMatched))
 	})
 
 	It("does not reboot a node that was uncordoned while its files were written", func() {

@@ -33,7 +33,7 @@ var _ = Describe("The defaults", func() {
 		// announce plays the daemon of a node that was managed before, once the manager has looked at it.
 		announce := func(spec mcfgv1.MachineConfigSpec) {
 			node := fixture.Node("w1")
-			node.Annotations = map[string]string{machinistv1.AdmissionAnnotation: "2"}
+			node.Annotations = map[string]string{machinistv1.SequenceAnnotation: "2"}
 			cluster.Create(node)
 			manager = cluster.StartManager()
 			Eventually(manager.Lines).Should(ContainElement(ContainSubstring("Waiting for the daemons")))

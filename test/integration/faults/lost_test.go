@@ -215,19 +215,19 @@ var _ = Describe("On configured nodes,", func() {
 
 	It("a node stays with a NodeMaintenance that went with its CRD", func() {
 		cluster.Create(drainRequest())
-		Eventually(cluster.State("w1")).Should(HaveField("Emptied()", true))
+		Eventually(cluster.State("w1")).Should(HaveField("DrainedForMaintenance()", true))
 		cluster.Change("worker", "two")
-		lost := cluster.State("w1")().Hold
+		lost := cluster.State("w1")().HeldBy
 
 		manager.Stop()
 		replaceCRD("nodemaintenances.machinist.dev")
 		manager = cluster.StartManager()
 		awaitStatus("worker", HaveNotice(mcfgv1.NoticeMissingObject, "firmware (node w1)"))
 		createWhenServed(drainRequest())
-		Eventually(cluster.State("w1")).Should(HaveField("Hold", And(Not(BeEmpty()), Not(Equal(lost)))))
+		Eventually(cluster.State("w1")).Should(HaveField("HeldBy", And(Not(BeEmpty()), Not(Equal(lost)))))
 		awaitStatus("worker", Not(HaveNotice(mcfgv1.NoticeMissingObject)))
 		Expect(observer.Started()).To(BeEmpty())
-		Expect(cluster.State("w1")().Emptied()).To(BeTrue())
+		Expect(cluster.State("w1")().DrainedForMaintenance()).To(BeTrue())
 
 		cluster.Delete(drainRequest())
 		cluster.AwaitUpdated("worker", 2)

@@ -62,7 +62,7 @@ var _ = It("keeps nodes in a paused pool that has never updated them, while that
 	pool.Spec.Paused = true
 	cluster.Create(pool.DeepCopy())
 	for _, name := range []string{"w1", "w2"} {
-		Eventually(cluster.Node).WithArguments(name).Should(HaveField("Annotations", HaveKeyWithValue(machinistv1.PoolAnnotation, "frozen")))
+		Eventually(cluster.State(name)).Should(HaveField("Joined", "frozen"))
 	}
 	cluster.Change("worker", "one")
 
@@ -72,7 +72,7 @@ var _ = It("keeps nodes in a paused pool that has never updated them, while that
 	pool.Spec.Paused = false
 	cluster.Create(pool)
 	cluster.AwaitUpdated("frozen", 2)
-	Expect(cluster.Node("w1").Annotations).NotTo(HaveKey(machinistv1.PoolAnnotation))
+	Expect(cluster.State("w1")().Joined).To(BeEmpty())
 })
 
 var _ = It("lets two pools swap nodes, with room for one each", func() {

@@ -2,9 +2,7 @@ package install_test
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -70,17 +68,17 @@ func annotation(key string) string {
 	return fmt.Sprintf(`{"metadata":{"annotations":{%q:"new"}}}`, key)
 }
 
-// annotationsOf returns the keys that the API says that the manager or the daemon writes on Nodes.
+// annotationsOf returns the Node annotations of ours that one side writes, or has to delete to migrate them.
 func annotationsOf(writer string) (keys []string) {
-	GinkgoHelper()
-	source, err := os.ReadFile(filepath.Join(root, "api/machinist/v1alpha1/keys.go"))
-	Expect(err).NotTo(HaveOccurred())
-	for _, block := range regexp.MustCompile(`(?s)// Node annotations that the `+writer+` writes.*?\n\)`).FindAll(source, -1) {
-		for _, match := range regexp.MustCompile(`= GroupName \+ "(.*)"`).FindAllSubmatch(block, -1) {
-			keys = append(keys, machinistv1.GroupName+string(match[1]))
-		}
+	names := map[string]string{
+		"daemon": "report rollback unconfirmed displaced phase outcome attempt reapplied abandoned drift repairs drained-repairs " +
+			"in-place trial rebooting rebooted reboot-required",
+		"manager": "order drain admission out-of-load-balancers protected tainted reboot-required-ignored withdrawn pool deferred policy " +
+			"maintenance hold reboot cordoned drained-for maintenance-drained drain-started drain-resumed drain-detaching drain-blocked drain-waiting",
 	}
-	Expect(len(keys)).To(BeNumerically(">", 10))
+	for name := range strings.FieldsSeq(names[writer]) {
+		keys = append(keys, machinistv1.GroupName+"/"+name)
+	}
 	return keys
 }
 

@@ -93,11 +93,11 @@ var _ = Describe("While a CRD is being deleted", func() {
 		cluster.Create(&machinistv1.NodeMaintenance{
 			ObjectMeta: metav1.ObjectMeta{Name: "firmware"}, Spec: machinistv1.NodeMaintenanceSpec{NodeName: "w1", Action: machinistv1.MaintenanceDrain},
 		})
-		Eventually(cluster.State("w1")).Should(HaveField("Emptied()", true))
+		Eventually(cluster.State("w1")).Should(HaveField("DrainedForMaintenance()", true))
 
 		terminate("machineconfigpools.machineconfiguration.openshift.io")
 		kubectl("delete", "nodemaintenances", "--all")
-		Consistently(cluster.State("w1"), 5*time.Second).Should(HaveField("Emptied()", true))
+		Consistently(cluster.State("w1"), 5*time.Second).Should(HaveField("DrainedForMaintenance()", true))
 	})
 
 	It("a pod that a lost RolloutPolicy waited for is not evicted", func() {

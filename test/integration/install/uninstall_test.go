@@ -21,6 +21,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/cli"
 	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/internal/manager"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
 	"github.com/machinist-dev/machinist/test/simhost"
@@ -126,7 +127,7 @@ var _ = Describe("machinist uninstall", func() {
 		Expect(cluster.Pods()).To(ConsistOf("db-w1", "db-w2"))
 		for name, h := range hosts {
 			Expect(cluster.Node(name)).To(And(
-				HaveField("Annotations", And(HaveLen(1), HaveKey(machinistv1.AdmissionAnnotation))),
+				HaveField("Annotations", And(HaveLen(1), HaveKey(machinistv1.SequenceAnnotation))),
 				HaveField("Spec.Unschedulable", name == "w3"),
 				HaveField("Labels", Not(HaveKey("node.kubernetes.io/exclude-from-external-load-balancers"))),
 				HaveField("Spec.Taints", Not(ContainElement(HaveField("Key", "UpdateInProgress")))),
@@ -149,7 +150,7 @@ var _ = Describe("machinist uninstall", func() {
 		}}
 		cluster.Create(request, policy)
 		cluster.SetMaxUnavailable("worker", "3")
-		Eventually(cluster.State("w3")).Should(HaveField("Emptied()", true))
+		Eventually(cluster.State("w3")).Should(HaveField("DrainedForMaintenance()", true))
 		cluster.RunPod("w2", "db")
 		budget := cluster.ProtectPods("db")
 		target := cluster.Change("worker", "one")
@@ -184,7 +185,7 @@ var _ = Describe("machinist uninstall", func() {
 
 	It("makes way at once for a rollback that needs a drain", func() {
 		node := fixture.Node("back")
-		node.Annotations = map[string]string{machinistv1.TrialAnnotation: "good", mcfgv1.DesiredDrainAnnotation: "drain-good"}
+		node.Annotations = map[string]string{machinistv1.ReportAnnotation: `{"onTrial":true}`, mcfgv1.DesiredDrainAnnotation: "drain-good"}
 		node.Labels[corev1.LabelOSStable] = string(corev1.Windows) // In no pool, so that it stays undrained.
 		cluster.Create(node)
 		status, out := uninstall("--yes")
@@ -206,10 +207,10 @@ var _ = Describe("machinist uninstall", func() {
 
 		// A trial elsewhere keeps the uninstall waiting.
 		cluster.Create(fixture.Node("busy"))
-		cluster.Annotate("busy", machinistv1.TrialAnnotation, "config")
+		cluster.EditReport("busy", func(r *protocol.Report) { r.OnTrial = true })
 		done := make(chan int, 1)
 		go func() { defer GinkgoRecover(); status, _ := uninstall("--yes"); done <- status }()
-		Eventually(cluster.State("late1")).Should(HaveField("Hold", Not(BeEmpty())))
+		Eventually(cluster.State("late1")).Should(HaveField("HeldBy", Not(BeEmpty())))
 		freeze.Thaw()
 		Consistently(h.Snapshot, 3*time.Second).ShouldNot(HaveKey("/etc/motd.d/late"))
 

@@ -22,6 +22,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/controller/drain"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
 )
@@ -77,29 +78,26 @@ var _ = Describe("The drain controller", func() {
 	w1 := cluster.State("w1")
 
 	release := func() {
-		cluster.EditNode("w1", func(n *corev1.Node) { delete(n.Annotations, machinistv1.MaintenanceAnnotation) })
+		cluster.EditOrder("w1", func(o *protocol.Order) { o.Maintenance = "" })
 	}
-	maintain := func() { cluster.Annotate("w1", machinistv1.MaintenanceAnnotation, "1") }
+	maintain := func() { cluster.EditOrder("w1", func(o *protocol.Order) { o.Maintenance = "1" }) }
 	ask := func(request string) { cluster.Annotate("w1", mcfgv1.DesiredDrainAnnotation, request) }
 	beEmptied := And(HaveField("MaintenanceDrained", "1"), HaveField("Cordoned", true))
 	beGivenBack := And(
 		HaveField("Cordoned", false), HaveField("OwnCordon", false), HaveField("MaintenanceDrained", ""),
-		HaveField("Draining", false), HaveField("DrainBlocked", ""), HaveField("DrainWaiting", ""), HaveField("OutOfLoadBalancers", false))
+		HaveField("Draining()", false), HaveField("DrainBlocked", ""), HaveField("DrainWaiting", ""), HaveField("OutOfLoadBalancers", false))
 	beBlockedBy := func(text string) types.GomegaMatcher {
 		return And(HaveField("DrainBlocked", ContainSubstring(text)), HaveField("MaintenanceDrained", ""), Not(BeDrained()))
 	}
 	waitFor := func(text string) types.GomegaMatcher {
 		return And(HaveField("DrainWaiting", ContainSubstring(text)), HaveField("DrainBlocked", ""), HaveField("MaintenanceDrained", ""))
 	}
-	backdate := func(key string, by time.Duration) {
-		cluster.Annotate("w1", key, time.Now().Add(-by).Format(time.RFC3339))
-	}
 	// maintainSince takes up a drain that an earlier manager began.
 	maintainSince := func(ago time.Duration) {
 		cluster.EditNode("w1", func(n *corev1.Node) {
 			n.Spec.Unschedulable = true
-			n.Annotations[machinistv1.CordonedAnnotation], n.Annotations[machinistv1.MaintenanceAnnotation] = "true", "1"
-			n.Annotations[machinistv1.DrainStartedAnnotation] = time.Now().Add(-ago).Format(time.RFC3339)
+			protocol.EditOrder(n, func(o *protocol.Order) { o.Maintenance = "1" })
+			protocol.EditDrainStatus(n, func(d *protocol.DrainStatus) { d.OwnCordon, d.DrainStarted = true, time.Now().Add(-ago).UTC() })
 		})
 	}
 	labels := func() map[string]string { return cluster.Node("w1").Labels }
@@ -114,7 +112,7 @@ var _ = Describe("The drain controller", func() {
 		cluster.Create(fixture.Pool("worker"))
 		node := cluster.EditNode("w1", func(n *corev1.Node) {
 			n.Annotations = map[string]string{
-				machinistv1.AdmissionAnnotation: "1", mcfgv1.CurrentConfigAnnotation: "a", mcfgv1.DesiredConfigAnnotation: "b",
+				machinistv1.SequenceAnnotation: "1", mcfgv1.CurrentConfigAnnotation: "a", mcfgv1.DesiredConfigAnnotation: "b",
 			}
 		})
 		setSlots(mcfgv1.Slot{
@@ -295,7 +293,7 @@ var _ = Describe("The drain controller", func() {
 		Eventually(w1).Should(And(waitFor("drainDelay"), HaveField("Cordoned", true), HaveField("OutOfLoadBalancers", true)))
 		Expect(cluster.Pods()).To(ConsistOf("web"))
 
-		backdate(machinistv1.DrainStartedAnnotation, time.Hour)
+		cluster.EditDrainStatus("w1", func(d *protocol.DrainStatus) { d.DrainStarted = time.Now().Add(-time.Hour).UTC() })
 		Eventually(w1).Should(And(beEmptied, HaveField("DrainWaiting", "")))
 		Expect(cluster.Pods()).To(BeEmpty())
 	})
@@ -346,13 +344,13 @@ var _ = Describe("The drain controller", func() {
 			Expect(w1().DrainWaiting).NotTo(ContainSubstring("agent"))
 			attach("agent")
 			Eventually(w1).Should(beEmptied)
-			Expect(cluster.Node("w1").Annotations).NotTo(HaveKey(machinistv1.DrainDetachingAnnotation))
+			Expect(w1().DrainDetaching).To(BeZero())
 		})
 
 		It("gives up on them by the time that the Node records, and warns", func() {
 			maintainSince(15 * time.Second)
 			Eventually(w1).Should(waitFor("^db to detach"))
-			backdate(machinistv1.DrainDetachingAnnotation, time.Hour)
+			cluster.EditDrainStatus("w1", func(d *protocol.DrainStatus) { d.DrainDetaching = time.Now().Add(-time.Hour).UTC() })
 			Eventually(w1).Should(beEmptied)
 			Eventually(cluster.Events("w1")).Should(ContainElement("VolumesStillAttached"))
 		})

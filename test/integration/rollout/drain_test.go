@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
 	"github.com/machinist-dev/machinist/test/simnode"
@@ -69,7 +69,7 @@ var _ = Describe("A drain", func() {
 		})
 
 		It("has an event for its end, as it was slow", func() {
-			cluster.Annotate("w1", machinistv1.DrainStartedAnnotation, time.Now().Add(-time.Minute).Format(time.RFC3339))
+			cluster.EditDrainStatus("w1", func(d *protocol.DrainStatus) { d.DrainStarted = time.Now().Add(-time.Minute).UTC() })
 			cluster.Delete(pdb)
 			cluster.AwaitUpdated("worker", 2)
 			Eventually(cluster.Events("w1")).Should(ContainElement("Drained"))
@@ -101,8 +101,8 @@ var _ = Describe("A drain", func() {
 		})
 
 		It("does not chase a pod that tolerates the cordon and came after it", func() {
-			started, err := time.Parse(time.RFC3339, cluster.Node("w1").Annotations[machinistv1.DrainStartedAnnotation])
-			Expect(err).NotTo(HaveOccurred())
+			started := cluster.State("w1")().DrainStarted
+			Expect(started).NotTo(BeZero())
 			Eventually(time.Now).Should(BeTemporally(">", started.Add(time.Second)))
 			cluster.RunPod("w1", "tolerant", func(p *corev1.Pod) { p.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}} })
 
@@ -152,7 +152,7 @@ var _ = Describe("A drain", func() {
 
 		cluster.Revert("worker", "two")
 		Eventually(cluster.Holders("worker")).Should(BeEmpty())
-		Expect(w1()).To(And(HaveField("Cordoned", true), HaveField("Draining", false), HaveField("DrainBlocked", "")))
+		Expect(w1()).To(And(HaveField("Cordoned", true), HaveField("Draining()", false), HaveField("DrainBlocked", "")))
 	})
 
 	It("does not begin if another node has failed since the admission", func() {

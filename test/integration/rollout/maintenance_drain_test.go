@@ -12,6 +12,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
 	"github.com/machinist-dev/machinist/test/simnode"
@@ -86,8 +87,8 @@ var _ = Describe("A Drain request", func() {
 	It("names a pod that is slow to terminate in the request, the pool and the node's report", func() {
 		cluster.RunPod("w1", "batch", func(p *corev1.Pod) { p.Spec.TerminationGracePeriodSeconds = new(int64(86400)) })
 		ask("repair", "w1")
-		Eventually(cluster.State("w1")).Should(HaveField("Draining", true))
-		cluster.Annotate("w1", machinistv1.DrainStartedAnnotation, time.Now().Add(-15*time.Second).Format(time.RFC3339))
+		Eventually(cluster.State("w1")).Should(HaveField("Draining()", true))
+		cluster.EditDrainStatus("w1", func(d *protocol.DrainStatus) { d.DrainStarted = time.Now().Add(-15 * time.Second).UTC() })
 
 		Eventually(statusOf("repair")).Should(waitFor("Draining", "pod default/batch to terminate"))
 		Eventually(cluster.Status("worker")).Should(HaveNotice(mcfgv1.NoticeDrainWaiting, "w1", "default/batch"))
@@ -178,9 +179,9 @@ var _ = Describe("A Drain request", func() {
 		Eventually(statusOf("flash")).Should(And(beIn(ready), HaveField("Pool", "gpu")))
 		cluster.Delete(fixture.Pool("gpu"))
 		Eventually(statusOf("flash")).Should(And(beIn(ready), HaveField("Pool", "")))
-		Consistently(cluster.State("g1")).Should(HaveField("Emptied()", true))
+		Consistently(cluster.State("g1")).Should(HaveField("DrainedForMaintenance()", true))
 		release("flash")
-		Eventually(cluster.State("g1")).Should(And(HaveField("Cordoned", false), HaveField("Hold", "")))
+		Eventually(cluster.State("g1")).Should(And(HaveField("Cordoned", false), HaveField("HeldBy", "")))
 	})
 
 	It("gives up its slot when its node is deleted", func() {

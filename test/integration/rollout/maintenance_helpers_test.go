@@ -70,7 +70,7 @@ func waitFor(reason, part string) types.GomegaMatcher {
 
 // beFree matches the state of a node that has nothing left of any maintenance.
 func beFree() types.GomegaMatcher {
-	return And(HaveField("Cordoned", false), HaveField("Maintenance", ""), HaveField("Hold", ""), HaveField("MidUpdate()", false))
+	return And(HaveField("Cordoned", false), HaveField("Maintenance", ""), HaveField("HeldBy", ""), HaveField("MidUpdate()", false))
 }
 
 func boots(node string) func() string {

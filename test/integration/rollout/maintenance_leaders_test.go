@@ -39,7 +39,7 @@ var _ = Describe("Across managers, a request", func() {
 
 		cluster.Cordon("w2", true)
 		Eventually(cluster.Status("worker")).Should(HaveNotice(mcfgv1.NoticeCordoned))
-		Consistently(cluster.State("w1")).Should(And(HaveField("Emptied()", true), HaveField("Hold", HavePrefix("flash/"))))
+		Consistently(cluster.State("w1")).Should(And(HaveField("DrainedForMaintenance()", true), HaveField("HeldBy", HavePrefix("flash/"))))
 	})
 
 	It("is not served by one whose cache still shows it", func() {

@@ -158,6 +158,6 @@ var _ = It("A pool that is deleted in mid-drain leaves no mark on a node that no
 	Eventually(cluster.State("g1")).Should(HaveField("Cordoned", true))
 
 	cluster.Delete(cluster.Pool("gpu"))
-	Eventually(cluster.State("g1")).Should(And(HaveField("Cordoned", false), HaveField("Marked()", false)))
+	Eventually(cluster.State("g1")).Should(And(HaveField("Cordoned", false), HaveField("MarkedByDrain()", false)))
 	Eventually(annotations("g1")).ShouldNot(HaveKey(autoscalerKey))
 })

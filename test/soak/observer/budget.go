@@ -1,6 +1,7 @@
 package observer
 
 import (
+	"encoding/json"
 	"slices"
 	"strconv"
 
@@ -31,16 +32,30 @@ type node struct {
 func (n node) current() string { return n.Annotations[mcfgv1.CurrentConfigAnnotation] }
 func (n node) desired() string { return n.Annotations[mcfgv1.DesiredConfigAnnotation] }
 func (n node) order() string {
-	return n.Annotations[machinistv1.AdmissionAnnotation] + "/" + n.desired()
+	return n.Annotations[machinistv1.SequenceAnnotation] + "/" + n.desired()
 }
 func (n node) done() bool      { return n.Annotations[mcfgv1.StateAnnotation] == string(mcfgv1.NodeDone) }
-func (n node) ownCordon() bool { return n.Annotations[machinistv1.CordonedAnnotation] != "" }
+func (n node) ownCordon() bool { return n.private(machinistv1.DrainAnnotation).Cordoned }
+
+// private has the fields of the JSON annotations that the observer needs.
+type private struct {
+	Cordoned             bool
+	Attempt, Maintenance string
+	Phase                machinistv1.Phase
+	RebootStarted        struct{ Request string }
+}
+
+func (n node) private(key string) (p private) {
+	// A missing annotation has no fields.
+	_ = json.Unmarshal([]byte(n.Annotations[key]), &p)
+	return p
+}
 
 // sent reports whether the node has an order for another config, and has not declined it.
 func (n node) sent() bool {
 	waits := []machinistv1.Phase{machinistv1.PhaseAwaitingConfigs, machinistv1.PhaseAwaitingSlot}
-	declined := n.Annotations[machinistv1.AttemptAnnotation] == n.order() &&
-		slices.Contains(waits, machinistv1.Phase(n.Annotations[machinistv1.PhaseAnnotation]))
+	report := n.private(machinistv1.ReportAnnotation)
+	declined := report.Attempt == n.order() && slices.Contains(waits, report.Phase)
 	return n.desired() != "" && n.desired() != n.current() && !declined
 }
 
@@ -133,10 +148,10 @@ func (j *judge) place(n *node) {
 // grantOf returns a node's pool and its slot there, or no pool if the slot is one that
 // has been deleted or left. No manager can act on what follows its last look.
 func (j *judge) grantOf(n *node) (*pool, grant) {
-	admission, _ := strconv.ParseInt(n.Annotations[machinistv1.AdmissionAnnotation], 10, 64)
+	admission, _ := strconv.ParseInt(n.Annotations[machinistv1.SequenceAnnotation], 10, 64)
 	for _, g := range slices.Backward(j.grants[n.UID]) {
 		// A maintenance needs no order to the daemon, and so leaves the Node's number alone.
-		if (g.slot.Sequence != admission && n.Annotations[machinistv1.MaintenanceAnnotation] == "") || g.slot.Purpose == mcfgv1.SlotHandover {
+		if (g.slot.Sequence != admission && n.private(machinistv1.OrderAnnotation).Maintenance == "") || g.slot.Purpose == mcfgv1.SlotHandover {
 			continue
 		}
 		if p := j.poolOf(n); p != nil && p.UID == g.pool {

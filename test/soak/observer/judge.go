@@ -172,7 +172,7 @@ func (j *judge) checkReboot(n *node, act Act) {
 	j.Reboots++
 	needed := j.disturbed[n.UID]
 	for request, served := range j.requests {
-		if !served && strings.Contains(n.Annotations[machinistv1.RebootingAnnotation], string(request)) {
+		if !served && strings.Contains(n.private(machinistv1.ReportAnnotation).RebootStarted.Request, string(request)) {
 			needed, j.requests[request] = true, true
 		}
 	}

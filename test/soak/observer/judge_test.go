@@ -69,7 +69,7 @@ func (h *history) request() {
 	h.store(&machinistv1.NodeMaintenance{
 		ObjectMeta: metav1.ObjectMeta{UID: "request"}, Spec: machinistv1.NodeMaintenanceSpec{Action: machinistv1.MaintenanceReboot},
 	})
-	h.note("a", machinistv1.RebootingAnnotation, "boot/request")
+	h.note("a", machinistv1.ReportAnnotation, `{"rebootStarted":{"request":"request","bootID":"boot"}}`)
 }
 
 func (h *history) finish() { h.note("a", mcfgv1.CurrentConfigAnnotation, "new") }
@@ -110,7 +110,7 @@ var _ = DescribeTable("The observer finds", func(violation string, play func(*hi
 	Entry("a start under an old slot", "no slot", func(h *history) {
 		h.update()
 		h.finish()
-		h.nodes["a"].Annotations[machinistv1.AdmissionAnnotation] = "1"
+		h.nodes["a"].Annotations[machinistv1.SequenceAnnotation] = "1"
 		h.note("a", mcfgv1.DesiredConfigAnnotation, "newer")
 	}),
 	Entry("a lifted cordon", "was lifted", func(h *history) {
