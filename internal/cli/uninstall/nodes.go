@@ -65,7 +65,7 @@ func busyWith(n protocol.Node, requests []machinistv1.NodeMaintenance) string {
 	lent := slices.IndexFunc(requests, func(r machinistv1.NodeMaintenance) bool {
 		// Until it is told that the node is empty, a requester has not begun.
 		told := meta.IsStatusConditionTrue(r.Status.Conditions, machinistv1.MaintenanceConditionReady)
-		return schedule.RequestOf(&r).Lent(n) && (told || n.DrainedForMaintenance()) && r.DeletionTimestamp.IsZero()
+		return schedule.RequestOf(&r).Holds(n) && (told || n.DrainedForMaintenance()) && r.DeletionTimestamp.IsZero()
 	})
 	switch {
 	case n.Excluded:

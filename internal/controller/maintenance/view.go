@@ -15,6 +15,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
 	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/internal/rollout/schedule"
+	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
 // view is the cluster at one moment. Nothing in it is to be changed.
@@ -82,7 +83,7 @@ func (v *view) orders() []schedule.Order {
 
 // report is a request with its next status.
 type report struct {
-	schedule.Progress
+	status.RequestProgress
 	request *machinistv1.NodeMaintenance
 	status  machinistv1.NodeMaintenanceStatus
 }
@@ -92,22 +93,22 @@ func (v *view) reports() []report {
 	waiting := map[string]int{}
 	for i := range v.requests {
 		request := &v.requests[i]
-		s := schedule.Situation{Request: schedule.RequestOf(request)}
-		status := *request.Status.DeepCopy()
-		if status.Phase == machinistv1.MaintenanceCompleted {
+		s := status.RequestFacts{Request: schedule.RequestOf(request)}
+		next := *request.Status.DeepCopy()
+		if next.Phase == machinistv1.MaintenanceCompleted {
 			continue
-		} else if s.Over {
+		} else if s.Finished {
 			// Somebody's finalizer keeps the request, and does not keep the node.
-			released := schedule.Progress{Phase: machinistv1.MaintenancePending, Reason: "Released", Message: "The request is deleted, and holds nothing."}
-			setProgress(&status, released, request)
-			reports = append(reports, report{Progress: released, request: request, status: status})
+			released := status.RequestProgress{Phase: machinistv1.MaintenancePending, Reason: "Released", Message: "The request is deleted, and holds nothing."}
+			setProgress(&next, released, request)
+			reports = append(reports, report{RequestProgress: released, request: request, status: next})
 			continue
 		}
-		status.Ticket, status.Pool = s.Ticket, ""
+		next.Ticket, next.Pool = s.Ticket, ""
 		if node := v.nodes[s.Node]; node != nil {
 			s.State = new(protocol.Of(node))
-			if s.Pool, s.Stray = v.poolOf(node); s.Pool != nil {
-				status.Pool, s.Ahead = s.Pool.Name, waiting[s.Pool.Name]
+			if s.Pool, s.NoPool = v.poolOf(node); s.Pool != nil {
+				next.Pool, s.Ahead = s.Pool.Name, waiting[s.Pool.Name]
 			}
 		}
 		progress := s.Progress()
@@ -115,15 +116,15 @@ func (v *view) reports() []report {
 			progress.Message += " It waits for " + s.State.DrainWaiting + "."
 		}
 		if progress.Phase == machinistv1.MaintenancePending {
-			waiting[status.Pool]++
+			waiting[next.Pool]++
 		}
-		setProgress(&status, progress, request)
-		reports = append(reports, report{Progress: progress, request: request, status: status})
+		setProgress(&next, progress, request)
+		reports = append(reports, report{RequestProgress: progress, request: request, status: next})
 	}
 	return reports
 }
 
-func setProgress(status *machinistv1.NodeMaintenanceStatus, p schedule.Progress, request *machinistv1.NodeMaintenance) {
+func setProgress(next *machinistv1.NodeMaintenanceStatus, p status.RequestProgress, request *machinistv1.NodeMaintenance) {
 	set := func(kind string, holds bool) {
 		condition := metav1.Condition{
 			Type: kind, Status: metav1.ConditionFalse, Reason: p.Reason, Message: p.Message, ObservedGeneration: request.Generation,
@@ -131,9 +132,9 @@ func setProgress(status *machinistv1.NodeMaintenanceStatus, p schedule.Progress,
 		if holds {
 			condition.Status = metav1.ConditionTrue
 		}
-		meta.SetStatusCondition(&status.Conditions, condition)
+		meta.SetStatusCondition(&next.Conditions, condition)
 	}
-	status.Phase = p.Phase
+	next.Phase = p.Phase
 	admitted := p.Phase != machinistv1.MaintenancePending
 	set(machinistv1.MaintenanceConditionAdmitted, admitted)
 	set(machinistv1.MaintenanceConditionReady, admitted && p.Phase != machinistv1.MaintenanceDraining)

@@ -110,7 +110,7 @@ func (r *reconciler) decideAfresh(ctx context.Context, pool *mcfgv1.MachineConfi
 
 func conclude(ctx context.Context, from client.Reader, v *view) (*pass, error) {
 	// A window or a request that has vanished with its CRD must free nothing either.
-	decision := schedule.Decision{Slots: v.input.Slots, Canary: v.input.Canary, UpdateIsNext: v.input.UpdateIsNext, EtcdNodes: v.input.EtcdNodes}
+	decision := schedule.Decision{State: v.input.State}
 	if v.dismantled == "" {
 		decision = schedule.Decide(v.input, v.now)
 	}
@@ -130,7 +130,7 @@ func untilNext(v *view, slots []mcfgv1.Slot) (wait time.Duration) {
 		times = append(times, v.now.Add(v.installPoll))
 	}
 	for _, slot := range slots {
-		times = append(times, slot.Since.Add(slowAfter), slot.Since.Add(schedule.Patience))
+		times = append(times, slot.Since.Add(slowAfter), slot.Since.Add(schedule.AnswerTimeout))
 	}
 	for _, at := range times {
 		if left := at.Sub(v.now.Time); left > 0 && (wait == 0 || left < wait) {

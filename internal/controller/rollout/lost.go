@@ -60,7 +60,7 @@ func (v *view) succeed() {
 	if earlier.UID == v.pool.UID || !slices.ContainsFunc(v.input.Nodes, func(n schedule.Node) bool { return n.LastPool == v.pool.Name }) {
 		return
 	}
-	v.input.EtcdNodes = max(v.input.EtcdNodes, etcdNodes(v.pool, earlier.EtcdNodes))
+	v.input.EtcdNodes = max(v.input.EtcdNodes, schedule.EtcdNodes(v.pool, earlier.EtcdNodes))
 	v.input.Canary = *v.input.Canary.DeepCopy()
 	for _, halt := range earlier.Halts {
 		if v.input.Canary.HaltOf(halt.Config) == nil {
@@ -128,7 +128,7 @@ func (v *view) holdForRequests() {
 	replaced := stored.Kind != "" && stored.CRDUID != v.crdUID(kind)
 	var missing []string
 	for _, n := range v.members {
-		lent := slices.ContainsFunc(v.input.Requests, func(r schedule.Request) bool { return r.Lent(n.Node) })
+		lent := slices.ContainsFunc(v.input.Requests, func(r schedule.Request) bool { return r.Holds(n.Node) })
 		if n.HeldBy == "" || lent || !replaced {
 			continue
 		}

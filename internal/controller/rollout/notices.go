@@ -14,6 +14,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/kube/message"
 	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/internal/rollout/schedule"
+	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
 // notices names all that holds the pool up or is left out of it, each with its remedy.
@@ -79,19 +80,19 @@ func requestNotices(d schedule.Decision) []mcfgv1.Notice {
 	for _, slot := range d.Slots {
 		stay := slot.Maintenance
 		if stay != nil && stay.Serving.UID != "" {
-			nodes, details = append(nodes, slot.Node), append(details, slot.Node+" for "+schedule.Describe(stay.Serving))
+			nodes, details = append(nodes, slot.Node), append(details, slot.Node+" for "+status.DescribeRequest(stay.Serving))
 		}
 		if stay != nil && stay.HoldsPool.UID != "" {
 			list = []mcfgv1.Notice{{
 				Reason: mcfgv1.NoticePoolHeld, Nodes: []string{slot.Node}, NodeCount: 1,
-				Message: "Nothing else starts while NodeMaintenance " + schedule.Describe(stay.HoldsPool) + " holds the pool. Deleting it ends that.",
+				Message: "Nothing else starts while NodeMaintenance " + status.DescribeRequest(stay.HoldsPool) + " holds the pool. Deleting it ends that.",
 			}}
 		}
 	}
-	if list == nil && d.Barrier.UID != "" {
+	if list == nil && d.NextHold.UID != "" {
 		list = []mcfgv1.Notice{{
 			Reason: mcfgv1.NoticePoolHeld,
-			Message: "NodeMaintenance " + schedule.Describe(d.Barrier) + " is next and will hold the pool, so nothing new starts " +
+			Message: "NodeMaintenance " + status.DescribeRequest(d.NextHold) + " is next and will hold the pool, so nothing new starts " +
 				"while it waits for the work in flight. Deleting it ends that.",
 		}}
 	}

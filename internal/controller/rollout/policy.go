@@ -7,32 +7,17 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/config/poolspec"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
-func (v *view) setPolicy(policy machinistv1.RolloutPolicySpec) {
-	v.policy = policy
-	v.input.Canaries = int(ptr.Deref(policy.Canary, machinistv1.DefaultCanary))
-	v.input.Soak = ptr.Deref(policy.Soak, metav1.Duration{}).Duration
-	v.input.DrainTimeout = ptr.Deref(policy.DrainTimeout, metav1.Duration{}).Duration
-	for i, n := range v.input.Nodes {
-		v.input.Nodes[i].Domain = v.nodes[n.Name].Labels[policy.TopologyKey]
-	}
-	open, next, err := poolspec.WindowsAt(policy.Windows, v.now.Time)
-	// Windows that cannot be read never open.
-	v.input.Closed, v.windowChange, v.badWindows = !open || err != nil, next, err
-}
-
 func (v *view) nextWindow() *metav1.Time {
-	if !v.input.Closed || v.windowChange.IsZero() {
+	if !v.input.OutsideWindow || v.windowChange.IsZero() {
 		return nil
 	}
 	return &metav1.Time{Time: v.windowChange}

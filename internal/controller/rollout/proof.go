@@ -62,7 +62,7 @@ func proofNotices(v *view, d schedule.Decision) []mcfgv1.Notice {
 			Reason: mcfgv1.NoticeHalted, Message: explainHalt(v.pool.Name, halt), Nodes: []string{halt.Node}, NodeCount: 1,
 		}}
 	}
-	if !v.input.Trying() {
+	if !v.input.NeedsCanaries() {
 		return nil
 	}
 	if d.TriesFirst != "" {

@@ -29,10 +29,10 @@ func (r *reconciler) survey(ctx context.Context, v *view) error {
 	if err != nil {
 		waitFor = labels.Nothing() // The drain reports it.
 	}
-	v.input.Outlooks = map[string]schedule.Outlook{}
+	v.input.Forecasts = map[string]schedule.DrainForecast{}
 	var budgets evict.Budgets
 	for passedOver := 0; ; {
-		names := v.input.Unsurveyed(schedule.Decide(v.input, v.now))
+		names := v.input.NeedForecast(schedule.Decide(v.input, v.now))
 		if passedOver >= maxPassedOver {
 			// Only the order may be left to chance, never a way past the budget.
 			names = slices.DeleteFunc(names, func(name string) bool { return !protocol.Of(v.nodes[name]).Unconfigured })
@@ -45,7 +45,7 @@ func (r *reconciler) survey(ctx context.Context, v *view) error {
 				return err
 			}
 		}
-		outlooks := make([]schedule.Outlook, len(names))
+		outlooks := make([]schedule.DrainForecast, len(names))
 		if err := requeue.Each(names, concurrentOrders, func(i int, name string) (err error) {
 			outlooks[i], err = r.outlook(ctx, v.nodes[name], budgets, waitFor)
 			return err
@@ -53,7 +53,7 @@ func (r *reconciler) survey(ctx context.Context, v *view) error {
 			return err
 		}
 		for i, name := range names {
-			if v.input.Outlooks[name] = outlooks[i]; outlooks[i] != (schedule.Outlook{}) {
+			if v.input.Forecasts[name] = outlooks[i]; outlooks[i] != (schedule.DrainForecast{}) {
 				passedOver++
 			}
 		}
@@ -63,12 +63,12 @@ func (r *reconciler) survey(ctx context.Context, v *view) error {
 // +kubebuilder:rbac:groups="",resources=pods,verbs=list
 // +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=list
 
-func (r *reconciler) outlook(ctx context.Context, node *corev1.Node, budgets evict.Budgets, waitFor labels.Selector) (schedule.Outlook, error) {
+func (r *reconciler) outlook(ctx context.Context, node *corev1.Node, budgets evict.Budgets, waitFor labels.Selector) (schedule.DrainForecast, error) {
 	found, err := budgets.Survey(ctx, r.live, node.Name, waitFor)
 	if tolerate(ctx, err) != nil {
-		return schedule.Outlook{}, err
+		return schedule.DrainForecast{}, err
 	}
-	outlook := schedule.Outlook{Waiting: len(found.Waiting) > 0, Blocked: len(found.Blocked) > 0}
+	outlook := schedule.DrainForecast{Waiting: len(found.Waiting) > 0, Blocked: len(found.Blocked) > 0}
 	if !protocol.Of(node).Unconfigured {
 		return outlook, nil
 	}

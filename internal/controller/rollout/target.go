@@ -34,11 +34,11 @@ func (r *reconciler) readConfigs(ctx context.Context, from source, v *view, disr
 		v.input.TargetEmpty = render.IsEmpty(target.Spec)
 	}
 	if slices.ContainsFunc(v.members, func(n schedule.Node) bool { return n.Unconfigured }) {
-		name := v.input.NewestProved()
+		name := v.input.NewestVerified()
 		if proved, err := readConfig(ctx, from, name); err != nil {
 			return err
 		} else if proved == nil {
-			v.input.Lost = name
+			v.input.DeletedConfig = name
 		}
 	}
 	if v.input.Canary.Change.Config != target.Name {
@@ -46,7 +46,7 @@ func (r *reconciler) readConfigs(ctx context.Context, from source, v *view, disr
 			return err
 		}
 	}
-	if v.input.Closed {
+	if v.input.OutsideWindow {
 		v.input.InPlace, err = r.forecast(ctx, from, v, target, disruption)
 	}
 	return err

@@ -1,17 +1,15 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
@@ -20,7 +18,6 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
 	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/internal/kube/nodecache"
-	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
@@ -64,7 +61,7 @@ type view struct {
 	orphans []*corev1.Node
 	// rivals are the other pools that select the contested nodes.
 	rivals []string
-	// nodes are the members, slot holders and canaries as read. They are not to be changed.
+	// nodes are the cluster's nodes as read. They are not to be changed.
 	nodes map[string]*corev1.Node
 	// holderMissing says that a slot's Node was not seen: deleted, or too new for the cache.
 	holderMissing bool
@@ -85,8 +82,6 @@ func (r *reconciler) gather(ctx context.Context, from source, pool *mcfgv1.Machi
 	if err != nil {
 		return nil, err
 	}
-	// The status speaks for this generation, so its members have to be this selector's.
-	others := slices.DeleteFunc(pools, func(p mcfgv1.MachineConfigPool) bool { return p.Name == pool.Name })
 	// A policy that is newer than the nodes could set to work one that was changed before it.
 	policy := &machinistv1.RolloutPolicy{}
 	if err := from.Get(ctx, client.ObjectKey{Name: pool.Name}, policy); client.IgnoreNotFound(err) != nil {
@@ -107,15 +102,15 @@ func (r *reconciler) gather(ctx context.Context, from source, pool *mcfgv1.Machi
 	}
 
 	r.tempo.Saw(len(nodes.Items))
-	v := newView(pool, others, nodes.Items)
-	v.now, v.installPoll, v.input.Last = metav1.NewTime(r.timings.Clock.Now()), r.timings.InstallPoll, r.ownNode
+	v := newView(pool, pools, nodes.Items, policy.Spec, metav1.NewTime(r.timings.Clock.Now()))
+	v.installPoll, v.input.ManagerNode = r.timings.InstallPoll, r.ownNode
 	if v.record, err = r.records.read(ctx, pool); err != nil {
 		return nil, err
 	}
 	v.present = present{policy: policy.UID, disruption: disruption.UID != ""}
-	v.setPolicy(policy.Spec)
 	for i := range requests.Items {
-		if request := &requests.Items[i]; v.nodes[request.Spec.NodeName] != nil {
+		request := &requests.Items[i]
+		if _, ours := slices.BinarySearchFunc(v.input.Nodes, request.Spec.NodeName, func(n schedule.Node, name string) int { return cmp.Compare(n.Name, name) }); ours {
 			v.input.Requests = append(v.input.Requests, schedule.RequestOf(request))
 		}
 	}
@@ -129,90 +124,51 @@ func (v *view) checkInstallation(ctx context.Context, live client.Reader) (err e
 	return err
 }
 
-func newView(pool *mcfgv1.MachineConfigPool, others []mcfgv1.MachineConfigPool, nodes []corev1.Node) *view {
-	resolver := poolspec.NewResolver(append(slices.Clip(others), *pool))
-	v := &view{pool: pool, nodes: map[string]*corev1.Node{}, selectors: resolver.SelectorsToRecord(pool.Name, nodes)}
-	places, count := make([]poolspec.Assignment, len(nodes)), len(pool.Status.Slots)
+func newView(pool *mcfgv1.MachineConfigPool, pools []mcfgv1.MachineConfigPool, nodes []corev1.Node, policy machinistv1.RolloutPolicySpec, now metav1.Time) *view {
+	// The status will describe this generation of the pool, so its members must come from this selector.
+	pools = append(slices.DeleteFunc(pools, func(p mcfgv1.MachineConfigPool) bool { return p.Name == pool.Name }), *pool)
+	resolver := poolspec.NewResolver(pools)
+	v := &view{
+		pool: pool, policy: policy, now: now,
+		nodes: make(map[string]*corev1.Node, len(nodes)), selectors: resolver.SelectorsToRecord(pool.Name, nodes),
+	}
+	places := make([]poolspec.Assignment, len(nodes))
 	for i := range nodes {
-		if places[i] = resolver.Assign(&nodes[i]); places[i].Pool == pool.Name {
-			count++
-		}
+		places[i] = resolver.Assign(&nodes[i])
+		v.addNode(&nodes[i], places[i])
 	}
-	v.members, v.input.Nodes = make([]schedule.Node, 0, count), make([]schedule.Node, 0, count)
-	held := holders(pool)
-	// A canary that has left the pool must not pass for deleted.
-	canaries := sets.New[string]()
-	for _, c := range pool.Status.Canary.Canaries {
-		canaries.Insert(c.Node)
-	}
-	for i := range nodes {
-		node := &nodes[i]
-		uid, holds := held[node.Name]
-		if places[i].Pool == "" && places[i].Next == pool.Name {
-			v.orphans = append(v.orphans, node)
-		}
-		if at := places[i]; !holds && !canaries.Has(node.Name) && at.Pool != pool.Name && at.Pool != "" {
-			continue
-		}
-		n := v.place(protocol.Of(node), places[i])
-		n.LastPool = poolspec.LastPool(node)
-		if holds && uid == node.UID {
-			delete(held, node.Name)
-		}
-		if holds || canaries.Has(n.Name) || n.Standing == schedule.Member {
-			v.input.Nodes = append(v.input.Nodes, n)
-			v.nodes[node.Name] = node
-		}
-	}
-	v.holderMissing = len(held) > 0
-	// A cache lists in no fixed order, and status must not change with it.
-	slices.SortFunc(v.input.Nodes, func(a, b schedule.Node) int { return strings.Compare(a.Name, b.Name) })
+	v.holderMissing = slices.ContainsFunc(pool.Status.Slots, func(slot mcfgv1.Slot) bool {
+		return v.nodes[slot.Node] == nil || v.nodes[slot.Node].UID != slot.NodeUID
+	})
+	v.input = schedule.NewPool(pool, pools, nodes, places, policy)
+	v.members = v.input.Members()
 
 	_, selectorErr := poolspec.Selector(pool)
 	limit, limitErr := poolspec.LimitOf(pool, len(v.members))
 	v.limit, v.invalid = limit, errors.Join(selectorErr, limitErr)
+	v.input.Paused = v.input.Paused || v.invalid != nil
 
-	v.input.Name, v.input.Limit = pool.Name, max(limit.Nodes, 1)
-	v.input.Slots, v.input.Canary = pool.Status.Slots, pool.Status.Canary
-	v.input.UpdateIsNext = pool.Status.UpdateIsNext
-	v.input.Settled = pool.Status.Configuration.Name
-	v.input.Retry = pool.Annotations[machinistv1.RetryAnnotation]
-	v.input.Peers, v.input.ControlPlane = peersOf(others, places), controlPlaneOf(others, nodes, places)
-	v.input.EtcdNodes = etcdNodes(pool, pool.Status.EtcdNodes)
-	v.input.Paused = pool.Spec.Paused || pool.DeletionTimestamp != nil || v.invalid != nil
-	v.input.AllowRemoval = metav1.HasAnnotation(pool.ObjectMeta, machinistv1.AllowRemovalAnnotation)
+	open, next, err := poolspec.WindowsAt(policy.Windows, now.Time)
+	// Windows that cannot be read never open.
+	v.input.OutsideWindow, v.windowChange, v.badWindows = !open || err != nil, next, err
 	return v
 }
 
-// place files a node under members, excluded or contested, if it is any of them.
-func (v *view) place(n protocol.Node, at poolspec.Assignment) schedule.Node {
-	node := schedule.Node{Node: n, Standing: schedule.Moved}
-	switch {
-	case n.Excluded:
-		if at.Pool == v.pool.Name {
-			v.excluded = append(v.excluded, n.Name)
-		}
-	case at.Pool == v.pool.Name:
-		node.Standing, node.Next, node.From = schedule.Member, at.Next, at.From
-		v.members = append(v.members, node)
-	case at.Pool == "":
-		node.Standing = schedule.Stray
-		if slices.Contains(at.Rivals, v.pool.Name) {
-			v.contested = append(v.contested, n.Name)
-			for _, rival := range at.Rivals {
-				if rival != v.pool.Name && !slices.Contains(v.rivals, rival) {
-					v.rivals = append(v.rivals, rival)
-				}
+// addNode indexes a node, and notes it if the pool selects it but must leave it alone.
+func (v *view) addNode(node *corev1.Node, at poolspec.Assignment) {
+	name := v.pool.Name
+	v.nodes[node.Name] = node
+	if at.Pool == "" && at.Next == name {
+		v.orphans = append(v.orphans, node)
+	}
+	if _, excluded := node.Labels[machinistv1.ExcludeLabel]; excluded && at.Pool == name {
+		v.excluded = append(v.excluded, node.Name)
+	} else if !excluded && at.Pool == "" && slices.Contains(at.Rivals, name) {
+		v.contested = append(v.contested, node.Name)
+		for _, rival := range at.Rivals {
+			if rival != name && !slices.Contains(v.rivals, rival) {
+				v.rivals = append(v.rivals, rival)
 			}
 		}
 	}
-	return node
-}
-
-func holders(pool *mcfgv1.MachineConfigPool) map[string]types.UID {
-	held := make(map[string]types.UID, len(pool.Status.Slots))
-	for _, slot := range pool.Status.Slots {
-		held[slot.Node] = slot.NodeUID
-	}
-	return held
 }

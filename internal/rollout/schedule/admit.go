@@ -8,7 +8,7 @@ import (
 )
 
 // Outlook is what a node's pods mean for its admission.
-type Outlook struct {
+type DrainForecast struct {
 	// Waiting says that pods have to finish by themselves, and Blocked that a
 	// PodDisruptionBudget would hold some now.
 	Waiting, Blocked bool
@@ -19,9 +19,9 @@ type Outlook struct {
 
 // Unsurveyed returns the nodes that a decision admits with no Outlook, where theirs
 // matters. Deciding again with it may choose better ones.
-func (p Pool) Unsurveyed(d Decision) (nodes []string) {
+func (p Pool) NeedForecast(d Decision) (nodes []string) {
 	for _, slot := range d.Slots {
-		_, known := p.Outlooks[slot.Node]
+		_, known := p.Forecasts[slot.Node]
 		drains := slot.Purpose == mcfgv1.SlotUpdate && !slot.NoDrain && slot.Maintenance == nil
 		if !known && (drains || slot.Purpose == mcfgv1.SlotProvisioning) &&
 			!slices.ContainsFunc(p.Slots, func(old mcfgv1.Slot) bool { return old.Node == slot.Node }) {
@@ -33,7 +33,7 @@ func (p Pool) Unsurveyed(d Decision) (nodes []string) {
 
 // admission hands out the slots that are left.
 type admission struct {
-	*ledger
+	*scheduler
 	// line has the requests that wait for a slot, in order.
 	line []Request
 	// admitted has the nodes that have been dealt with.
@@ -42,8 +42,8 @@ type admission struct {
 	domain string
 }
 
-func (l *ledger) admit() {
-	a := &admission{ledger: l, admitted: map[string]bool{}}
+func (l *scheduler) admit() {
+	a := &admission{scheduler: l, admitted: map[string]bool{}}
 	for _, h := range l.holders {
 		a.admitted[h.Name] = true
 	}
@@ -74,7 +74,7 @@ func (l *ledger) admit() {
 }
 
 // candidates returns the nodes that wait for an update, the first to go first.
-func (a *admission) candidates() []Node {
+func (a *scheduler) candidates() []Node {
 	if a.pool.Paused {
 		return nil
 	}
@@ -115,7 +115,7 @@ func (a *admission) admitWithinBudget(n Node) {
 	if !a.hasRoom() {
 		a.noteCrowded(n)
 	}
-	if a.hasRoom() && (a.UpdateIsNext || a.Barrier.UID == "") && !a.waitsForQuorum(n, false) && a.letIn(n) {
+	if a.hasRoom() && (a.UpdateIsNext || a.NextHold.UID == "") && !a.waitsForQuorum(n, false) && a.letIn(n) {
 		a.inUse++
 		a.UpdateIsNext = false
 		a.start(n)
@@ -139,8 +139,8 @@ func (a *admission) admitOut() {
 			return
 		case a.admitted[n.Name]:
 			// Its node is out already, so its turn has come.
-			if r.HoldPool && r == a.requests[n.Name][0] && a.Barrier.UID == "" {
-				a.Barrier = r.RequestReference
+			if r.HoldPool && r == a.requests[n.Name][0] && a.NextHold.UID == "" {
+				a.NextHold = r.RequestReference
 			}
 		case n.Ready() || a.waitsForQuorum(n, false):
 		case a.pool.unconfigured(n) && !a.hasRoom():
@@ -152,17 +152,17 @@ func (a *admission) admitOut() {
 
 // admitRequest gives a free slot to the first request in line, and reports whether it has.
 func (a *admission) admitRequest() bool {
-	for ; len(a.line) > 0 && a.Barrier.UID == ""; a.line = a.line[1:] {
+	for ; len(a.line) > 0 && a.NextHold.UID == ""; a.line = a.line[1:] {
 		r := a.line[0]
 		n := a.node(r.Node)
 		switch {
 		case a.admitted[n.Name] || !n.Ready():
-		case r.Own() && n.Domain != a.domain:
+		case r.Automatic() && n.Domain != a.domain:
 		case !a.hasRoom() && !r.HoldPool:
 			a.crowded = true
 			return false
 		case !a.hasRoom():
-			a.Barrier = r.RequestReference
+			a.NextHold = r.RequestReference
 		case a.waitsForQuorum(n, false):
 		case a.open(r, n):
 			a.inUse++
@@ -177,7 +177,7 @@ func (a *admission) admitRequest() bool {
 // the way for others, until what is in flight is over.
 func (a *admission) open(r Request, n Node) bool {
 	if r.HoldPool && len(a.holders) > 0 {
-		a.Barrier = cmp.Or(a.Barrier, r.RequestReference)
+		a.NextHold = cmp.Or(a.NextHold, r.RequestReference)
 		return false
 	}
 	h := a.admitAs(n, mcfgv1.SlotMaintenanceOnly)
@@ -197,7 +197,7 @@ func (a *admission) admitAs(n Node, purpose mcfgv1.SlotPurpose) *holder {
 
 func (a *admission) start(n Node) {
 	h := a.admitAs(n, mcfgv1.SlotUpdate)
-	h.retry, h.slot.NoDrain = n.HasRolledBack(a.pool.Target), a.pool.Closed
+	h.retry, h.slot.NoDrain = n.HasRolledBack(a.pool.Target), a.pool.OutsideWindow
 	a.send(h, a.pool.Target)
 }
 
@@ -209,9 +209,9 @@ func (p Pool) compare(a, b Node) int {
 	return cmp.Or(
 		falseFirst(!a.HasRolledBack(p.Target), !b.HasRolledBack(p.Target)),
 		falseFirst(!a.Failed(), !b.Failed()),
-		falseFirst(a.Name == p.Last, b.Name == p.Last),
-		falseFirst(p.Outlooks[a.Name].Waiting, p.Outlooks[b.Name].Waiting),
-		falseFirst(p.Outlooks[a.Name].Blocked, p.Outlooks[b.Name].Blocked),
+		falseFirst(a.Name == p.ManagerNode, b.Name == p.ManagerNode),
+		falseFirst(p.Forecasts[a.Name].Waiting, p.Forecasts[b.Name].Waiting),
+		falseFirst(p.Forecasts[a.Name].Blocked, p.Forecasts[b.Name].Blocked),
 		a.Deferred.Until.Compare(b.Deferred.Until),
 		falseFirst(a.Zone == "", b.Zone == ""),
 		cmp.Compare(a.Zone, b.Zone),

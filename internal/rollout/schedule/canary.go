@@ -15,13 +15,13 @@ import (
 func (n Node) Well() bool { return n.Healthy() && (!n.Failed() || n.Drift != "") }
 
 // Trying reports whether the target is for canaries only.
-func (p Pool) Trying() bool {
-	return p.Canaries > 0 && p.Target != "" && p.Canary.NeedsCanary(p.Target) && p.Canary.HaltOf(p.Target) == nil
+func (p Pool) NeedsCanaries() bool {
+	return p.CanaryCount > 0 && p.Target != "" && p.Canary.NeedsCanary(p.Target) && p.Canary.HaltOf(p.Target) == nil
 }
 
 // reviewProof brings up to date what the pool knows of its target. It runs
 // before any order is given, so none can follow a rollback that was in view.
-func (l *ledger) reviewProof() {
+func (l *scheduler) reviewProof() {
 	if l.pool.Target == "" {
 		l.noteDeletions()
 		return
@@ -31,7 +31,7 @@ func (l *ledger) reviewProof() {
 	inherited := l.dropInheritedHalt()
 	l.noteRollbacks()
 	l.noteDeletions()
-	if l.pool.Trying() && proof.Trying == l.pool.Target {
+	if l.pool.NeedsCanaries() && proof.Trying == l.pool.Target {
 		l.followCanaries()
 	} else {
 		proof.Canaries = nil
@@ -39,7 +39,7 @@ func (l *ledger) reviewProof() {
 	l.noteChange()
 	l.inheritHalt(inherited)
 	l.prove()
-	if !l.pool.Trying() || len(proof.Canaries) == 0 {
+	if !l.pool.NeedsCanaries() || len(proof.Canaries) == 0 {
 		proof.Trying, proof.Canaries, proof.SoakingSince = "", nil, nil
 	}
 	l.vacancies, l.turn = l.countVacancies(), l.findTurn()
@@ -48,7 +48,7 @@ func (l *ledger) reviewProof() {
 
 // prove records that the target needs no more canaries, and later that its rollout has
 // finished. From then on, going back to an earlier target is a change like any other.
-func (l *ledger) prove() {
+func (l *scheduler) prove() {
 	proof, target := &l.pool.Canary, l.pool.Target
 	if l.halted() {
 		return
@@ -60,18 +60,18 @@ func (l *ledger) prove() {
 		}
 		proof.Superseded = without(proof.Superseded, []string{target})
 	}
-	if l.finished = !l.pool.Trying() && l.everyNodeInServiceDone(); l.finished {
+	if l.finished = !l.pool.NeedsCanaries() && l.everyNodeInServiceDone(); l.finished {
 		proof.Superseded = without(proof.Verified, []string{target})
 	}
 }
 
 // everyNodeInServiceDone leaves out dead, cordoned and new nodes. Large pools always
 // have some, and their rollouts would never finish.
-func (l *ledger) everyNodeInServiceDone() bool {
+func (l *scheduler) everyNodeInServiceDone() bool {
 	arrived := false
 	for _, n := range l.pool.Nodes {
 		switch {
-		case n.Standing != Member || n.Current == "":
+		case n.Membership != Member || n.Current == "":
 		case n.Current == l.pool.Target:
 			arrived = true
 		case n.changing() || (n.Ready() && l.pool.Behind(n)):
@@ -83,7 +83,7 @@ func (l *ledger) everyNodeInServiceDone() bool {
 
 // followCanaries records how far each canary is, and drops those that can prove
 // nothing, which makes room for others.
-func (l *ledger) followCanaries() {
+func (l *scheduler) followCanaries() {
 	held, failing := map[string]bool{}, map[string]bool{}
 	for _, h := range l.holders {
 		held[h.Name], failing[h.Name] = h.updating(), h.slot.UnhealthyTrial != nil
@@ -116,7 +116,7 @@ func (l *ledger) followCanaries() {
 func stageOf(n Node, stage mcfgv1.CanaryStage, target string, holdsSlot bool) mcfgv1.CanaryStage {
 	arrived := n.Current == target
 	switch {
-	case n.Standing != Member, !arrived && (!holdsSlot || stage == mcfgv1.CanaryConfirmed):
+	case n.Membership != Member, !arrived && (!holdsSlot || stage == mcfgv1.CanaryConfirmed):
 		return ""
 	case stage == mcfgv1.CanaryConfirmed:
 		return stage
@@ -133,16 +133,11 @@ func stageOf(n Node, stage mcfgv1.CanaryStage, target string, holdsSlot bool) mc
 
 // soaked reports whether enough canaries have been well for long enough. The
 // soak starts over after any of them was not.
-func (l *ledger) soaked() bool {
+func (l *scheduler) soaked() bool {
 	proof := &l.pool.Canary
-	confirmed := 0
-	for _, c := range proof.Canaries {
-		if c.Stage == mcfgv1.CanaryConfirmed {
-			confirmed++
-		}
-	}
+	confirmed := l.confirmedCanaries()
 	// A pool can have fewer nodes to change than its policy has canaries.
-	enough := confirmed >= l.pool.Canaries || (confirmed == len(proof.Canaries) && !slices.ContainsFunc(l.pool.Nodes, l.pool.Behind))
+	enough := confirmed >= l.pool.CanaryCount || (confirmed == len(proof.Canaries) && !slices.ContainsFunc(l.pool.Nodes, l.pool.Behind))
 	switch {
 	case confirmed == 0 || !enough || l.canaryUnwell():
 		proof.SoakingSince = nil
@@ -156,7 +151,16 @@ func (l *ledger) soaked() bool {
 	return !l.now.Time.Before(proof.SoakingSince.Add(l.pool.Soak))
 }
 
-func (l *ledger) canaryUnwell() bool {
+func (l *scheduler) confirmedCanaries() (count int) {
+	for _, c := range l.pool.Canary.Canaries {
+		if c.Stage == mcfgv1.CanaryConfirmed {
+			count++
+		}
+	}
+	return count
+}
+
+func (l *scheduler) canaryUnwell() bool {
 	return slices.ContainsFunc(l.pool.Canary.Canaries, func(c mcfgv1.Canary) bool {
 		return c.Stage == mcfgv1.CanaryConfirmed && !l.node(c.Node).Well()
 	})
@@ -164,21 +168,21 @@ func (l *ledger) canaryUnwell() bool {
 
 // reached reports whether the whole pool runs the target, with no canary to wait
 // for: every node matched it or was adopted into it, or the policy asks for none.
-func (l *ledger) reached() bool {
+func (l *scheduler) reached() bool {
 	return len(l.holders) == 0 && len(l.pool.Canary.Canaries) == 0 && len(l.idle) > 0 &&
 		!slices.ContainsFunc(l.idle, func(n Node) bool { return n.Current != l.pool.Target })
 }
 
-func (l *ledger) countVacancies() int {
-	if !l.pool.Trying() || l.canaryUnwell() {
+func (l *scheduler) countVacancies() int {
+	if !l.pool.NeedsCanaries() || l.canaryUnwell() {
 		return 0
 	}
-	return l.pool.Canaries - len(l.pool.Canary.Canaries)
+	return l.pool.CanaryCount - len(l.pool.Canary.Canaries)
 }
 
 // healthyCandidate reports whether a healthy node could be a canary, now or once
 // the healthy holders are back.
-func (l *ledger) healthyCandidate() bool {
+func (l *scheduler) healthyCandidate() bool {
 	lost, found := 0, false
 	for _, n := range l.pool.Nodes {
 		if !n.Healthy() || (n.Cordoned && !n.OwnCordon) {
@@ -193,13 +197,13 @@ func (l *ledger) healthyCandidate() bool {
 
 // letIn reports whether a node may be sent to the target, and makes it a canary
 // if that is what it takes.
-func (l *ledger) letIn(n Node) bool {
+func (l *scheduler) letIn(n Node) bool {
 	switch {
 	case l.pool.adoptable(n), n.Current == l.pool.Target && !n.HasRolledBack(l.pool.Target):
 		return true // Nothing new comes to its host.
 	case l.halted():
 		return false
-	case !l.pool.Trying() || n.Current == l.pool.Target:
+	case !l.pool.NeedsCanaries() || n.Current == l.pool.Target:
 		return true
 	case l.pool.rescues(n) && slices.Contains(l.pool.Canary.Verified, l.pool.Target):
 		return true // It is out already, and the config that it goes back to has worked.
@@ -212,11 +216,11 @@ func (l *ledger) letIn(n Node) bool {
 	return l.isCanary(n)
 }
 
-func (l *ledger) isCanary(n Node) bool {
+func (l *scheduler) isCanary(n Node) bool {
 	return slices.ContainsFunc(l.pool.Canary.Canaries, func(c mcfgv1.Canary) bool { return c.Node == n.Name })
 }
 
-func (l *ledger) enlist(n Node) {
+func (l *scheduler) enlist(n Node) {
 	proof := &l.pool.Canary
 	if l.isCanary(n) || len(proof.Canaries) >= MaxSlots {
 		return
@@ -228,16 +232,16 @@ func (l *ledger) enlist(n Node) {
 
 // enlistHolders makes canaries of the nodes that are on their way to an unproved
 // target already: aimed by hand, say, or admitted under another policy.
-func (l *ledger) enlistHolders() {
+func (l *scheduler) enlistHolders() {
 	target := l.pool.Target
-	if !l.pool.Trying() {
+	if !l.pool.NeedsCanaries() {
 		return
 	}
 	reverting := slices.Contains(l.pool.Canary.Verified, target)
 	for _, h := range l.holders {
 		// A node that is sent back for being unhealthy may never answer.
 		rescued := reverting && (h.slot.Unbudgeted || !h.Healthy())
-		if h.Standing == Member && h.Desired == target && h.Current != target && h.MidUpdate() &&
+		if h.Membership == Member && h.Desired == target && h.Current != target && h.MidUpdate() &&
 			!h.HasRolledBack(target) && !l.pool.adoptable(h.Node) && !h.Removing && !rescued {
 			l.enlist(h.Node)
 		}

@@ -17,8 +17,8 @@ const (
 )
 
 // needsWindow reports whether the node's way to the target has to wait for a window.
-func (l *ledger) needsWindow(n Node) bool {
-	if !l.pool.Closed || l.pool.adoptable(n) {
+func (l *scheduler) needsWindow(n Node) bool {
+	if !l.pool.OutsideWindow || l.pool.adoptable(n) {
 		return false
 	}
 	// No forecast knows of drift, so the daemon's own word overrules it.
@@ -27,18 +27,18 @@ func (l *ledger) needsWindow(n Node) bool {
 }
 
 // resting reports whether the node's drain for the target has timed out too recently.
-func (l *ledger) resting(n Node) bool {
+func (l *scheduler) resting(n Node) bool {
 	return n.Deferred.Config == l.pool.Target && l.now.Time.Before(n.Deferred.Until)
 }
 
 // timedOut reports whether a drain on Machinist's own account has taken too long.
 // A request's drain is its requester's to give up. A repair's cannot be called off,
 // as it leads to the config that the node has.
-func (l *ledger) timedOut(h *holder) bool {
+func (l *scheduler) timedOut(h *holder) bool {
 	deadline := l.pool.drainDeadline(h.Node)
 	return !deadline.IsZero() && !l.now.Time.Before(deadline) && h.slot.Purpose == mcfgv1.SlotUpdate &&
 		!h.Begun() && (h.changing() || h.RebootDue()) &&
-		!slices.ContainsFunc(l.requests[h.Name], func(r Request) bool { return !r.Own() && r.underWay(h.Node.Node) })
+		!slices.ContainsFunc(l.requests[h.Name], func(r Request) bool { return !r.Automatic() && r.InProgress(h.Node.Node) })
 }
 
 func (p Pool) drainDeadline(n Node) time.Time {
@@ -51,15 +51,15 @@ func (p Pool) drainDeadline(n Node) time.Time {
 
 // callBack re-aims a holder at its current config if its drain has timed out, or may
 // not be made at this hour. The Node records that, so the pool's status need not.
-func (l *ledger) callBack(h *holder) bool {
+func (l *scheduler) callBack(h *holder) bool {
 	deferral := protocol.Deferral{Config: l.pool.Target}
 	switch {
-	case h.Standing == Moved:
+	case h.Membership == Moved:
 		return false
 	case l.timedOut(h):
 		deferral.Until = l.now.Add(min(max(l.pool.DrainTimeout, minRest), maxRest)).UTC().Truncate(time.Second)
 		deferral.Cause = message.Clip(cmp.Or(h.DrainBlocked, h.DrainWaiting), maxReason)
-	case !h.slot.NoDrain || !l.pool.Closed || !h.changing() || h.Begun() || h.Drain != protocol.Drain(h.Desired):
+	case !h.slot.NoDrain || !l.pool.OutsideWindow || !h.changing() || h.Begun() || h.Drain != protocol.Drain(h.Desired):
 		return false
 	default:
 		deferral.Config = h.Desired

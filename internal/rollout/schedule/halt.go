@@ -10,11 +10,11 @@ import (
 // maxReason bounds what a halt quotes of a node's report.
 const maxReason = 1000
 
-func (l *ledger) halted() bool { return l.pool.Canary.HaltOf(l.pool.Target) != nil }
+func (l *scheduler) halted() bool { return l.pool.Canary.HaltOf(l.pool.Target) != nil }
 
 // liftHalt obeys a retry. Nodes go on reporting the rollbacks that it sets aside,
 // so the ledger lists each until an order has put that news on the Node.
-func (l *ledger) liftHalt() {
+func (l *scheduler) liftHalt() {
 	proof := &l.pool.Canary
 	var lifted string
 	if i := slices.IndexFunc(proof.Halts, func(h mcfgv1.Halt) bool { return h.ID == l.pool.Retry }); i >= 0 && l.pool.Retry != "" {
@@ -34,7 +34,7 @@ func (p Pool) forgiven(n Node) bool { return slices.Contains(p.Canary.RetryAppro
 
 // noteRollbacks halts the target if a node has undone it. A report about any
 // other config says nothing of this one.
-func (l *ledger) noteRollbacks() {
+func (l *scheduler) noteRollbacks() {
 	for _, n := range l.pool.Nodes {
 		if n.HasRolledBack(l.pool.Target) && !n.Excluded && !l.pool.forgiven(n) {
 			l.halt(mcfgv1.Halt{Config: l.pool.Target, ID: n.Rollback.ID, Node: n.Name, Reason: n.Rollback.Reason, LastGood: n.Current})
@@ -54,13 +54,13 @@ func (h *holder) watchTrial() {
 	switch trial := h.slot.UnhealthyTrial; {
 	case h.Healthy() || h.Excluded || (trial != nil && trial.Config == h.Current):
 		h.slot.UnhealthyTrial = nil
-	case trial == nil && h.Standing == Member && h.onTrial() && !h.Removing && !h.slot.Unbudgeted:
+	case trial == nil && h.Membership == Member && h.onTrial() && !h.Removing && !h.slot.Unbudgeted:
 		h.slot.UnhealthyTrial = &mcfgv1.Trial{Config: h.Desired, LastGood: h.Current}
 	}
 }
 
 // noteDeletions halts the configs whose nodes were deleted while unhealthy in their trial.
-func (l *ledger) noteDeletions() {
+func (l *scheduler) noteDeletions() {
 	for _, slot := range l.lostOnTrial {
 		l.halt(mcfgv1.Halt{
 			Config: slot.UnhealthyTrial.Config, LastGood: slot.UnhealthyTrial.LastGood, ID: string(slot.NodeUID), Node: slot.Node,
@@ -70,7 +70,7 @@ func (l *ledger) noteDeletions() {
 }
 
 // dropInheritedHalt removes the halt that came from another pool, and returns it if it is the target's.
-func (l *ledger) dropInheritedHalt() (last *mcfgv1.Halt) {
+func (l *scheduler) dropInheritedHalt() (last *mcfgv1.Halt) {
 	proof := &l.pool.Canary
 	if h := proof.HaltOf(l.pool.Target); h != nil && h.Pool != "" {
 		last = h.DeepCopy()
@@ -81,7 +81,7 @@ func (l *ledger) dropInheritedHalt() (last *mcfgv1.Halt) {
 
 // halt stops a config, and voids what spoke for it. The record outlasts a
 // revert, so that the same config cannot break a second node by coming back.
-func (l *ledger) halt(h mcfgv1.Halt) {
+func (l *scheduler) halt(h mcfgv1.Halt) {
 	proof := &l.pool.Canary
 	if old := proof.HaltOf(h.Config); old != nil && old.Pool == "" {
 		return
@@ -114,8 +114,8 @@ func (p Pool) rescues(n Node) bool {
 		return true // The pool is going back.
 	case age >= 0 && slices.Contains(p.Canary.Superseded, p.Target) && !slices.Contains(p.Canary.Superseded, n.Current):
 		return true // It is going back on a revert.
-	case p.Settled != "":
-		return n.Current != p.Settled
+	case p.LastCompleted != "":
+		return n.Current != p.LastCompleted
 	default:
 		return age < 0
 	}

@@ -18,9 +18,9 @@ const handoverGrace = 5 * time.Second
 func (a *admission) admitHandover(n Node) {
 	switch {
 	case n.Next == "" || a.admitted[n.Name] || a.pool.Paused || !n.Ready() || n.Removing:
-	case a.pool.Closed:
+	case a.pool.OutsideWindow:
 		a.wait(mcfgv1.NoticeOutsideWindow, n)
-	case a.hasRoom() && a.Barrier.UID == "":
+	case a.hasRoom() && a.NextHold.UID == "":
 		a.inUse++
 		a.admitted[n.Name] = true
 		a.take(n, mcfgv1.SlotHandover)
@@ -29,30 +29,30 @@ func (a *admission) admitHandover(n Node) {
 
 // cancelHandovers takes back the nodes that their next pool has not started, if they
 // may no longer go. Spending the slot's number voids an order that is on its way.
-func (l *ledger) cancelHandovers() {
+func (l *scheduler) cancelHandovers() {
 	for _, h := range l.holders {
-		mayGo := !l.stopped() && !l.pool.Closed && l.inUse <= l.pool.Limit && h.Ready() && !h.Excluded && !h.Removing
+		mayGo := !l.stopped() && !l.pool.OutsideWindow && l.inUse <= l.pool.Limit && h.Ready() && !h.Excluded && !h.Removing
 		if h.slot.Purpose == mcfgv1.SlotHandover && !h.spent() && !mayGo {
 			l.cancelHandover(h)
 		}
 	}
 }
 
-func (l *ledger) cancelHandover(h *holder) {
+func (l *scheduler) cancelHandover(h *holder) {
 	h.slot.Purpose = mcfgv1.SlotUpdate
 	l.withdraw(h)
 }
 
 // noteCrowded records that a node could start its update if there were room. When two pools
 // swap nodes, each has a slot for the other to use, and the later one by name gives way.
-func (l *ledger) noteCrowded(n Node) {
-	if !l.halted() && (!l.pool.Trying() || l.vacancies > 0) && n.From < l.pool.Name {
+func (l *scheduler) noteCrowded(n Node) {
+	if !l.halted() && (!l.pool.NeedsCanaries() || l.vacancies > 0) && n.From < l.pool.Name {
 		l.crowded = true
 	}
 }
 
 // yieldHandover frees a slot that the next pool does not use, as when that one is paused.
-func (l *ledger) yieldHandover() {
+func (l *scheduler) yieldHandover() {
 	i := slices.IndexFunc(l.holders, func(h *holder) bool {
 		return h.slot.Purpose == mcfgv1.SlotHandover && !h.spent() && !l.now.Time.Before(h.slot.Since.Add(handoverGrace))
 	})
@@ -63,7 +63,7 @@ func (l *ledger) yieldHandover() {
 
 // recordJoins writes the pool's name on the members that it has sent no config yet. Without
 // that, a slip would send them back to their last pool, past this one's pause and budget.
-func (l *ledger) recordJoins() {
+func (l *scheduler) recordJoins() {
 	holding := map[string]bool{}
 	for _, h := range l.holders {
 		holding[h.Name] = true

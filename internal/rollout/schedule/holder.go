@@ -65,7 +65,7 @@ func (h *holder) reclassify() {
 	// A reboot that was called off can leave the daemon wanting a drain to repair drift.
 	persists := h.Answered() && h.Phase == machinistv1.PhaseDraining && !h.RebootDue()
 	switch {
-	case h.slot.Purpose == mcfgv1.SlotHandover && h.Standing != Moved:
+	case h.slot.Purpose == mcfgv1.SlotHandover && h.Membership != Moved:
 		// The node has nowhere to go after all.
 		h.slot.Purpose = mcfgv1.SlotUpdate
 		h.renumber()
@@ -114,7 +114,7 @@ func (h *holder) taken() bool {
 // have failed since, or the slot may only record that the node was found at
 // work. So until a node is taken, it has to fit the budget anew in every pass,
 // after all the nodes that are out.
-func (l *ledger) steerHolders() {
+func (l *scheduler) steerHolders() {
 	for _, h := range l.holders {
 		l.working[h.Name] = h.taken() && !h.slot.AwaitsQuorum
 	}
@@ -152,7 +152,7 @@ func (l *ledger) steerHolders() {
 }
 
 // fulfil lets a holder go on that fits the budget.
-func (l *ledger) fulfil(w wish) {
+func (l *scheduler) fulfil(w wish) {
 	l.working[w.Name] = true
 	if w.requests != nil {
 		l.serve(w.holder, w.requests)
@@ -182,10 +182,10 @@ func (w wish) underWay() bool {
 }
 
 // stopped reports whether Machinist may start nothing on its own account.
-func (l *ledger) stopped() bool { return l.pool.Paused || l.heldBy != nil }
+func (l *scheduler) stopped() bool { return l.pool.Paused || l.heldBy != nil }
 
 // steer gives a holder the orders that need no room in the budget, or returns its wish.
-func (l *ledger) steer(h *holder) (w wish, wishful bool) {
+func (l *scheduler) steer(h *holder) (w wish, wishful bool) {
 	unused := !h.spent() && !h.MidUpdate() && !InMaintenance(h.Node.Node) && h.slot.Purpose != mcfgv1.SlotAdoption
 	switch requests := l.servable(h); {
 	case h.slot.Purpose == mcfgv1.SlotHandover:
@@ -215,8 +215,8 @@ func (l *ledger) steer(h *holder) (w wish, wishful bool) {
 	return wish{}, false
 }
 
-func (l *ledger) steerUpdate(h *holder) (config string, wishful bool) {
-	if h.slot.NoDrain && !l.pool.Closed && h.Drain.IsDrain() {
+func (l *scheduler) steerUpdate(h *holder) (config string, wishful bool) {
+	if h.slot.NoDrain && !l.pool.OutsideWindow && h.Drain.IsDrain() {
 		// The leave to drain comes with a write to the Node, which wakes the drain.
 		h.slot.NoDrain = false
 		h.renumber()
@@ -237,7 +237,7 @@ func (l *ledger) steerUpdate(h *holder) (config string, wishful bool) {
 }
 
 // costsNothing reports whether the node is out already, or is being called back.
-func (l *ledger) costsNothing(h *holder, config string) bool {
+func (l *scheduler) costsNothing(h *holder, config string) bool {
 	if h.MidUpdate() {
 		return h.taken() || (config == h.Current && config != h.Desired)
 	}
@@ -246,10 +246,10 @@ func (l *ledger) costsNothing(h *holder, config string) bool {
 
 // aim returns the config that a holder should be heading for. If wanted is
 // false, the pool has nothing to tell it.
-func (l *ledger) aim(h *holder) (config string, wanted bool) {
+func (l *scheduler) aim(h *holder) (config string, wanted bool) {
 	target := l.pool.Target
 	switch {
-	case h.Standing == Moved:
+	case h.Membership == Moved:
 		return "", false
 	case !h.MidUpdate():
 		// Yet to start, or finished but unwell. Someone else may have cordoned
@@ -272,7 +272,7 @@ func (l *ledger) aim(h *holder) (config string, wanted bool) {
 }
 
 // mayStart reports whether a holder that is behind may turn to the target.
-func (l *ledger) mayStart(h *holder) bool {
+func (l *scheduler) mayStart(h *holder) bool {
 	// An update that has the node out already may change its aim at any hour.
 	inFlight := h.taken() && h.updating()
 	if l.stopped() || l.resting(h.Node) || (!inFlight && l.needsWindow(h.Node)) || !l.letIn(h.Node) {
@@ -283,23 +283,23 @@ func (l *ledger) mayStart(h *holder) bool {
 }
 
 // charge counts a holder against the budget.
-func (l *ledger) charge(h *holder) {
+func (l *scheduler) charge(h *holder) {
 	if h.slot.Purpose != mcfgv1.SlotProvisioning && (h.slot.Purpose != mcfgv1.SlotAdoption || !h.Ready()) {
 		l.inUse++
 	}
 }
 
-func (l *ledger) grant(h *holder, config string) {
+func (l *scheduler) grant(h *holder, config string) {
 	if !h.cleared(config) {
 		// Outside the windows only a node that is out already keeps its leave to drain.
-		h.slot.NoDrain = l.pool.Closed && (h.slot.NoDrain || !h.taken())
+		h.slot.NoDrain = l.pool.OutsideWindow && (h.slot.NoDrain || !h.taken())
 		h.slot.Purpose = mcfgv1.SlotUpdate
 		l.send(h, config)
 	}
 }
 
 // deny handles a holder that must not go out now.
-func (l *ledger) deny(h *holder) {
+func (l *scheduler) deny(h *holder) {
 	switch {
 	case !h.MidUpdate():
 		l.withdraw(h)
@@ -315,7 +315,7 @@ func (l *ledger) deny(h *holder) {
 // the node is not drained.
 func (h *holder) renumber() { h.slot.Sequence = max(h.slot.Sequence, h.LastSlot()+1) }
 
-func (l *ledger) send(h *holder, config string) {
+func (l *scheduler) send(h *holder, config string) {
 	h.renumber()
 	h.aimed = &config
 	if h.slot.Purpose == mcfgv1.SlotUpdate && !h.Ready() && !h.OwnCordon && !h.Drained() && !h.DrainedForMaintenance() {
@@ -334,7 +334,7 @@ func (l *ledger) send(h *holder, config string) {
 
 // withdraw spends an unused slot. It stays in the ledger until the Node shows
 // that, because a frozen leader may be about to use it.
-func (l *ledger) withdraw(h *holder) {
+func (l *scheduler) withdraw(h *holder) {
 	if !h.spent() {
 		order := l.orderFor(h.Name)
 		order.Admission = max(order.Admission, h.slot.Sequence)

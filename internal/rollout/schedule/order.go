@@ -69,7 +69,7 @@ func (o Order) Apply(node *corev1.Node) {
 }
 
 // orderFor returns a node's order, to be added to at once. A new one changes nothing.
-func (l *ledger) orderFor(node string) *Order {
+func (l *scheduler) orderFor(node string) *Order {
 	i := slices.IndexFunc(l.Orders, func(o Order) bool { return o.Node == node })
 	if i < 0 {
 		i, l.Orders = len(l.Orders), append(l.Orders, Order{Node: node, Withdraw: true})

@@ -23,14 +23,14 @@ func deferred(until time.Time) trait {
 	return func(n *schedule.Node) { n.Deferred = protocol.Deferral{Config: "b", Until: until} }
 }
 
-func closed(p *schedule.Pool)    { p.Closed = true }
+func closed(p *schedule.Pool)    { p.OutsideWindow = true }
 func inPlace(p *schedule.Pool)   { p.InPlace = map[string]bool{"a": true} }
 func noDrain(p *schedule.Pool)   { p.Slots[0].NoDrain = true }
 func impatient(p *schedule.Pool) { p.DrainTimeout = time.Minute }
-func onX(p *schedule.Pool)       { p.Last = "x" }
-func provedA(p *schedule.Pool)   { p.Canaries, p.Canary.Verified = 1, []string{"a"} }
-func outlook(name string, o schedule.Outlook) func(*schedule.Pool) {
-	return func(p *schedule.Pool) { p.Outlooks = map[string]schedule.Outlook{name: o} }
+func onX(p *schedule.Pool)       { p.ManagerNode = "x" }
+func provedA(p *schedule.Pool)   { p.CanaryCount, p.Canary.Verified = 1, []string{"a"} }
+func outlook(name string, o schedule.DrainForecast) func(*schedule.Pool) {
+	return func(p *schedule.Pool) { p.Forecasts = map[string]schedule.DrainForecast{name: o} }
 }
 
 var _ = DescribeTable("Decide, with a policy,", expectOutline,
@@ -52,9 +52,9 @@ var _ = DescribeTable("Decide, with a policy,", expectOutline,
 	Entry("then believes the daemon", with(pool(node("x", deferred(time.Time{}))), closed, inPlace), "", ""),
 	Entry("allows that drain once a window is open", with(held(node("x", wantsDrain)), noDrain), "x:U", "x>b"),
 
-	Entry("passes over pods that must finish", with(pool(node("x"), node("y")), outlook("x", schedule.Outlook{Waiting: true})), "y:U", "y>b"),
-	Entry("passes over a blocked drain", with(pool(node("x"), node("y")), outlook("x", schedule.Outlook{Blocked: true})), "y:U", "y>b"),
-	Entry("still tries that before the manager's node", with(pool(node("x"), node("y")), onX, outlook("y", schedule.Outlook{Blocked: true})), "y:U", "y>b"),
+	Entry("passes over pods that must finish", with(pool(node("x"), node("y")), outlook("x", schedule.DrainForecast{Waiting: true})), "y:U", "y>b"),
+	Entry("passes over a blocked drain", with(pool(node("x"), node("y")), outlook("x", schedule.DrainForecast{Blocked: true})), "y:U", "y>b"),
+	Entry("still tries that before the manager's node", with(pool(node("x"), node("y")), onX, outlook("y", schedule.DrainForecast{Blocked: true})), "y:U", "y>b"),
 
 	Entry("calls a slow drain back", with(held(node("x", draining, slowDrain), node("y")), impatient), "x:U", "x>a-deferred"),
 	Entry("and its own reboot", with(staying(node("x", dueForR, slowDrain)), reverted, impatient, asks("r x own"),
@@ -70,7 +70,7 @@ var _ = DescribeTable("Decide, with a policy,", expectOutline,
 	Entry("holds it back under a pause", with(pool(node("x", fresh)), provedA, paused), "", ""),
 	Entry("untaints it afterwards", with(pool(node("x", tainted, func(n *schedule.Node) { n.Sequence = 1 })), provedA, paused), "", "x-untaint"),
 	Entry("exempts no node that was tainted later", pool(node("x", cordoned), node("y", tainted, func(n *schedule.Node) { n.Sequence = 1 })), "", ""),
-	Entry("nor one that has workloads", with(pool(node("x", cordoned), node("y", fresh)), outlook("y", schedule.Outlook{Occupied: true})), "", ""),
+	Entry("nor one that has workloads", with(pool(node("x", cordoned), node("y", fresh)), outlook("y", schedule.DrainForecast{Occupied: true})), "", ""),
 	Entry("nor one that may run etcd", with(pool(node("x", cordoned), node("y", fresh)), quorum), "", ""),
 )
 
@@ -81,6 +81,7 @@ var _ = It("gives no leave to drain to a node that was admitted outside the wind
 })
 
 var _ = It("gives new nodes no proved config that was reverted", func() {
-	p := schedule.Pool{Target: "c", Canaries: 1, Canary: mcfgv1.CanaryStatus{Verified: []string{"b", "a"}}, Nodes: []schedule.Node{node("x")}}
-	Expect(p.NewestProved()).To(Equal("a"))
+	p := schedule.Pool{Target: "c", CanaryCount: 1, Nodes: []schedule.Node{node("x")}}
+	p.Canary.Verified = []string{"b", "a"}
+	Expect(p.NewestVerified()).To(Equal("a"))
 })

@@ -34,7 +34,7 @@ func rollingBack(n *schedule.Node) { inPhase(machinistv1.PhaseConfirming)(n); re
 // Its nodes hold slot number 1 if they were sent it.
 func trying(nodes ...schedule.Node) schedule.Pool {
 	p := pool(nodes...)
-	p.Limit, p.Canaries, p.Canary.Verified = 3, 1, []string{"a"}
+	p.Limit, p.CanaryCount, p.Canary.Verified = 3, 1, []string{"a"}
 	for _, n := range nodes {
 		if n.Sequence == 1 {
 			p.Slots = append(p.Slots, mcfgv1.Slot{Node: n.Name, Purpose: mcfgv1.SlotUpdate, Sequence: 1})
@@ -56,21 +56,23 @@ var (
 	xConfirmed  = canary("x", mcfgv1.CanaryConfirmed)
 )
 
-func canaries(count int) func(*schedule.Pool) { return func(p *schedule.Pool) { p.Canaries = count } }
-func roomForOne(p *schedule.Pool)             { p.Limit = 1 }
-func noSlots(p *schedule.Pool)                { p.Slots = nil }
-func soaks(p *schedule.Pool)                  { p.Soak = time.Minute }
-func provedB(p *schedule.Pool)                { p.Canary.Verified = []string{"b", "a"} }
-func settledB(p *schedule.Pool)               { p.Settled = "b" }
-func halted(p *schedule.Pool)                 { p.Canary.Halts = []mcfgv1.Halt{{Config: "b", ID: "r-x", Node: "x"}} }
-func retry(p *schedule.Pool)                  { p.Retry = "r-x" }
+func canaries(count int) func(*schedule.Pool) {
+	return func(p *schedule.Pool) { p.CanaryCount = count }
+}
+func roomForOne(p *schedule.Pool) { p.Limit = 1 }
+func noSlots(p *schedule.Pool)    { p.Slots = nil }
+func soaks(p *schedule.Pool)      { p.Soak = time.Minute }
+func provedB(p *schedule.Pool)    { p.Canary.Verified = []string{"b", "a"} }
+func settledB(p *schedule.Pool)   { p.LastCompleted = "b" }
+func halted(p *schedule.Pool)     { p.Canary.Halts = []mcfgv1.Halt{{Config: "b", ID: "r-x", Node: "x"}} }
+func retry(p *schedule.Pool)      { p.Retry = "r-x" }
 
 // verdict is what a decision holds of the pool's target.
 func verdict(p schedule.Pool, d schedule.Decision) (text string) {
 	if halt := d.Canary.HaltOf(p.Target); halt != nil {
 		return "halted by " + halt.Node
 	}
-	if p.Canary = d.Canary; !p.Trying() {
+	if p.Canary = d.Canary; !p.NeedsCanaries() {
 		return "open"
 	}
 	for _, c := range d.Canary.Canaries {
@@ -200,7 +202,7 @@ var _ = It("bounds what it remembers", func() {
 				n.Rollback = protocol.Rollback{ID: config, Config: config, Reason: string(make([]byte, 1<<16))}
 			})
 		}
-		proof = schedule.Decide(schedule.Pool{Target: config, Limit: 1, Canary: proof, Nodes: []schedule.Node{x}}, metav1.Time{}).Canary
+		proof = schedule.Decide(schedule.Pool{Target: config, Limit: 1, State: schedule.State{Canary: proof}, Nodes: []schedule.Node{x}}, metav1.Time{}).Canary
 	}
 	Expect(proof.Verified).To(And(HaveLen(10), ContainElement("48")))
 	Expect(proof.Halts).To(And(HaveLen(10), HaveEach(HaveField("Reason", HaveLen(1000)))))

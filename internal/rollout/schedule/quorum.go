@@ -26,9 +26,11 @@ type quorum struct {
 	deleted int
 }
 
-func (q quorum) has(name string) bool {
-	return slices.ContainsFunc(q.nodes, func(n ControlPlaneNode) bool { return n.Name == name })
+func (q quorum) index(name string) int {
+	return slices.IndexFunc(q.nodes, func(n ControlPlaneNode) bool { return n.Name == name })
 }
+
+func (q quorum) has(name string) bool { return q.index(name) >= 0 }
 
 func (p Pool) quorumWhere(in func(protocol.Roles) bool) quorum {
 	q := quorum{nodes: slices.DeleteFunc(slices.Clone(p.ControlPlane), func(n ControlPlaneNode) bool { return !in(n.Roles) })}
@@ -60,7 +62,7 @@ func (p Pool) quorums() []quorum {
 
 // countEtcdNodes returns the pool's next EtcdNodes. It is odd, since an even number is
 // mostly that of a replacement, which adds a node before it removes one.
-func (l *ledger) countEtcdNodes() int {
+func (l *scheduler) countEtcdNodes() int {
 	if len(l.quorums) == 0 || !slices.ContainsFunc(l.quorums[0].nodes, func(n ControlPlaneNode) bool { return n.Pool == l.pool.Name }) {
 		return 0
 	}
@@ -73,7 +75,7 @@ func (p Pool) InControlPlane(name string) bool { return quorum{nodes: p.ControlP
 
 // quorumRisk reports whether starting work on a node could lose a quorum, and names
 // the nodes that are out.
-func (l *ledger) quorumRisk(n Node, underWay bool) (out []string, atRisk bool) {
+func (l *scheduler) quorumRisk(n Node, underWay bool) (out []string, atRisk bool) {
 	for _, q := range l.quorums {
 		if !q.has(n.Name) {
 			continue
@@ -102,7 +104,7 @@ func (l *ledger) quorumRisk(n Node, underWay bool) (out []string, atRisk bool) {
 // isOut reports whether another node counts against work on n. An unhealthy node may
 // still serve etcd, so work on one waits for other work. It does not wait for nodes
 // that are no worse off: it may be the cure of them all.
-func (l *ledger) isOut(other ControlPlaneNode, n Node) bool {
+func (l *scheduler) isOut(other ControlPlaneNode, n Node) bool {
 	switch {
 	case l.working[other.Name], other.Begun():
 		return true
@@ -120,7 +122,7 @@ func (l *ledger) isOut(other ControlPlaneNode, n Node) bool {
 }
 
 // goesFirst reports whether another pool may be about to start its node.
-func (l *ledger) goesFirst(other ControlPlaneNode, n Node) bool {
+func (l *scheduler) goesFirst(other ControlPlaneNode, n Node) bool {
 	switch {
 	case other.Slot != nil && other.Slot.AwaitsQuorum:
 		return false
@@ -136,7 +138,7 @@ func (l *ledger) goesFirst(other ControlPlaneNode, n Node) bool {
 }
 
 // waitsForQuorum reports whether a node has to wait, and records why.
-func (l *ledger) waitsForQuorum(n Node, underWay bool) bool {
+func (l *scheduler) waitsForQuorum(n Node, underWay bool) bool {
 	out, atRisk := l.quorumRisk(n, underWay)
 	if atRisk && !slices.Contains(l.Waiting[mcfgv1.NoticeQuorumAtRisk], n.Name) {
 		l.wait(mcfgv1.NoticeQuorumAtRisk, n)
@@ -147,7 +149,7 @@ func (l *ledger) waitsForQuorum(n Node, underWay bool) bool {
 
 // suspendForQuorum keeps a drain from ending while the quorum is at risk. Until then the
 // node is only cordoned, and still serves.
-func (l *ledger) suspendForQuorum(h *holder) {
+func (l *scheduler) suspendForQuorum(h *holder) {
 	draining := (h.Drain.IsDrain() && !h.Drained()) || (h.Maintenance != "" && !h.DrainedForMaintenance())
 	h.slot.AwaitsQuorum = h.OwnCordon && !h.Down() && draining && !h.Begun() && l.waitsForQuorum(h.Node, true)
 	if h.slot.AwaitsQuorum {
@@ -158,7 +160,7 @@ func (l *ledger) suspendForQuorum(h *holder) {
 // postponeSharedQuorums takes back the first order of a node whose quorum has nodes in
 // another pool. No single write orders the two pools' slots. So each stores its slot,
 // and gives the order in a later pass, which has read the other's slots since.
-func (l *ledger) postponeSharedQuorums() {
+func (l *scheduler) postponeSharedQuorums() {
 	for _, q := range l.quorums {
 		if !slices.ContainsFunc(q.nodes, func(n ControlPlaneNode) bool { return n.Pool != l.pool.Name && n.Pool != "" }) {
 			continue

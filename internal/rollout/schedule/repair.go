@@ -5,11 +5,11 @@ import mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 // mayRepair reports whether anything but its turn keeps a drifted node from putting
 // its present config right. Drift may be why it is unhealthy, so that is no obstacle
 // to a repair in place.
-func (l *ledger) mayRepair(n Node) bool {
-	if n.Standing != Member || !n.WantsRepair() || l.stopped() || n.Cordoned || n.Removing {
+func (l *scheduler) mayRepair(n Node) bool {
+	if n.Membership != Member || !n.WantsRepair() || l.stopped() || n.Cordoned || n.Removing {
 		return false
 	}
-	return n.InPlace || (n.Healthy() && !l.pool.Closed)
+	return n.InPlace || (n.Healthy() && !l.pool.OutsideWindow)
 }
 
 // admitRepair is for a node that could not be sent to the target, which would repair it
@@ -18,7 +18,7 @@ func (a *admission) admitRepair(n Node) {
 	switch {
 	case a.admitted[n.Name] || !a.mayRepair(n) || len(a.holders) >= MaxSlots:
 		return
-	case n.Ready() && (!a.hasRoom() || a.Barrier.UID != "" || (!n.InPlace && n.Domain != a.domain)):
+	case n.Ready() && (!a.hasRoom() || a.NextHold.UID != "" || (!n.InPlace && n.Domain != a.domain)):
 		return
 	case a.waitsForQuorum(n, false):
 		return
@@ -26,6 +26,6 @@ func (a *admission) admitRepair(n Node) {
 		a.inUse++
 	}
 	h := a.admitAs(n, mcfgv1.SlotUpdate)
-	h.slot.NoDrain = a.pool.Closed
+	h.slot.NoDrain = a.pool.OutsideWindow
 	a.send(h, n.Current)
 }

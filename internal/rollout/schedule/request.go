@@ -21,7 +21,7 @@ type Request struct {
 	Created          time.Time
 	Ticket           int64
 	// Over says that the request is Completed, or is being deleted.
-	Over bool
+	Finished bool
 }
 
 // RequestOf reads a NodeMaintenance.
@@ -36,7 +36,7 @@ func RequestOf(m *machinistv1.NodeMaintenance) Request {
 		HoldPool:         m.Spec.HoldPool,
 		Created:          m.CreationTimestamp.UTC(),
 		Ticket:           cmp.Or(m.Status.Ticket, revision),
-		Over:             m.Status.Phase == machinistv1.MaintenanceCompleted || m.DeletionTimestamp != nil,
+		Finished:         m.Status.Phase == machinistv1.MaintenanceCompleted || m.DeletionTimestamp != nil,
 	}
 }
 
@@ -46,21 +46,23 @@ func (r Request) Compare(other Request) int {
 }
 
 // Own reports whether Machinist has made the request on its own account.
-func (r Request) Own() bool { return r.Reboot && r.Requester == machinistv1.RebootRequiredRequester }
+func (r Request) Automatic() bool {
+	return r.Reboot && r.Requester == machinistv1.RebootRequiredRequester
+}
 
 // holdMark has the UID, so that a new request of the same name inherits nothing.
 func (r Request) holdMark() string { return r.Name + "/" + string(r.UID) }
 
 // Lent reports whether the node is held for the request.
-func (r Request) Lent(n protocol.Node) bool { return !r.Reboot && n.HeldBy == r.holdMark() }
+func (r Request) Holds(n protocol.Node) bool { return !r.Reboot && n.HeldBy == r.holdMark() }
 
 // due reports whether the node has been told to reboot for the request.
-func (r Request) due(n protocol.Node) bool { return n.RebootDue() && r.among(n.Reboot) }
+func (r Request) RebootOrdered(n protocol.Node) bool { return n.RebootDue() && r.among(n.Reboot) }
 
 // served reports whether the node has rebooted for the request.
-func (r Request) served(n protocol.Node) bool { return r.among(n.Rebooted) }
+func (r Request) Rebooted(n protocol.Node) bool { return r.among(n.Rebooted) }
 
-func (r Request) underWay(n protocol.Node) bool { return r.Lent(n) || r.due(n) }
+func (r Request) InProgress(n protocol.Node) bool { return r.Holds(n) || r.RebootOrdered(n) }
 
 func (r Request) among(reboot string) bool {
 	return r.Reboot && reboot != "" && slices.Contains(strings.Split(reboot, ","), string(r.UID))
@@ -78,9 +80,9 @@ func rebootMark(sharers []Request) string {
 }
 
 // enqueue sorts out the requests that the pool's nodes have yet to serve.
-func (l *ledger) enqueue() {
+func (l *scheduler) enqueue() {
 	for _, r := range l.pool.Requests {
-		if n, known := l.find(r.Node); known && !r.Over && !r.served(n.Node) {
+		if n, known := l.find(r.Node); known && !r.Finished && !r.Rebooted(n.Node) {
 			l.queue = append(l.queue, r)
 		}
 	}
@@ -92,13 +94,13 @@ func (l *ledger) enqueue() {
 }
 
 // mayBegin reports whether anything but its turn keeps a request from starting.
-func (l *ledger) mayBegin(r Request, n Node) bool {
+func (l *scheduler) mayBegin(r Request, n Node) bool {
 	switch {
-	case n.Standing != Member, r.Reboot && !n.Announced():
+	case n.Membership != Member, r.Reboot && !n.Announced():
 		return false
-	case r.Own():
+	case r.Automatic():
 		// Like an update, it keeps off a node that is unwell or that someone else works on.
-		return !l.pool.Paused && !l.pool.Closed && !l.now.Time.Before(n.Deferred.Until) && n.Healthy() && (!n.Cordoned || n.OwnCordon) && !n.Removing
+		return !l.pool.Paused && !l.pool.OutsideWindow && !l.now.Time.Before(n.Deferred.Until) && n.Healthy() && (!n.Cordoned || n.OwnCordon) && !n.Removing
 	default:
 		return true
 	}

@@ -25,7 +25,7 @@ func asks(requests ...string) func(*schedule.Pool) {
 			r := schedule.Request{
 				RequestReference: mcfgv1.RequestReference{Name: words[0], UID: types.UID(strings.ToUpper(words[0]))},
 				Node:             words[1], Ticket: int64(len(p.Requests)),
-				Reboot: slices.Contains(words, "reboot"), HoldPool: slices.Contains(words, "lock"), Over: slices.Contains(words, "over"),
+				Reboot: slices.Contains(words, "reboot"), HoldPool: slices.Contains(words, "lock"), Finished: slices.Contains(words, "over"),
 			}
 			if slices.Contains(words, "own") {
 				r.Reboot, r.Requester = true, machinistv1.RebootRequiredRequester
@@ -204,7 +204,7 @@ var _ = It("lends a node whose daemon has long left an order unanswered", func()
 	p := with(held(node("x", sent)), asks("r x"))
 	p.Slots[0].Since = noon
 	Expect(schedule.Decide(p, noon).Orders).To(ConsistOf(HaveField("Stay.Hold", "")))
-	Expect(schedule.Decide(p, metav1.NewTime(noon.Add(schedule.Patience))).Orders).To(ConsistOf(HaveField("Stay.Hold", "r/R")))
+	Expect(schedule.Decide(p, metav1.NewTime(noon.Add(schedule.AnswerTimeout))).Orders).To(ConsistOf(HaveField("Stay.Hold", "r/R")))
 })
 
 var _ = It("keeps queued requests out of the ledger", func() {

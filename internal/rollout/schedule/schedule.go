@@ -19,103 +19,20 @@ package schedule
 
 import (
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 // MaxSlots bounds the size of a pool's status, whatever its maxUnavailable.
 const MaxSlots = 500
 
-// Standing is a node's relation to the pool.
-type Standing int
-
-const (
-	// Member is a node that the pool manages.
-	Member Standing = iota
-	// Moved is a slot holder or canary that is excluded, or is another pool's to steer now.
-	Moved
-	// Stray is a slot holder or canary that no pool manages any more.
-	Stray
-)
-
-// Node is a member of the pool, or a former one that the ledger still names.
-type Node struct {
-	protocol.Node
-	Standing Standing
-	// Next is the pool that an edit of a nodeSelector sends a member to.
-	Next string
-	// From is the pool that is handing a member over to this one.
-	From string
-	// LastPool is the pool that the Node's annotations name.
-	LastPool string
-	// Domain is the node's value of the pool's topology key, if both exist.
-	Domain string
-}
-
-// Pool is what a decision is made from.
-type Pool struct {
-	Name string
-	// Target is the rendered config to reach, or empty if there is none to be had.
-	Target string
-	// TargetEmpty says that the target asks nothing of a host.
-	TargetEmpty bool
-	// Paused says that no node may start.
-	Paused bool
-	// AllowRemoval says that nodes need no longer wait for missing configs.
-	AllowRemoval bool
-	// Limit is how many nodes may be out at once.
-	Limit int
-	// ControlPlane has all such nodes of the cluster, and EtcdNodes is status.etcdNodes.
-	ControlPlane []ControlPlaneNode
-	EtcdNodes    int
-	// Peers are the other pools, by name, read after this one.
-	Peers []Peer
-	// ChangeIDs is what the target changes. It is needed only until Canary.Change has it.
-	ChangeIDs []string
-	// Last is a node to admit after all others: the manager's own.
-	Last string
-	// Canaries is how many nodes have to confirm a new target before the others
-	// start, and Soak how long they then have to stay well.
-	Canaries int
-	Soak     time.Duration
-	// Retry is the ID of a halt to lift.
-	Retry string
-	// Settled is the last target at which the whole pool was ready, if known.
-	Settled string
-
-	// Lost is a proved config that no longer exists.
-	Lost string
-
-	// Closed says that the pool has windows, and that none is open.
-	Closed bool
-	// InPlace has the configs from which the target is forecast to need no drain.
-	InPlace map[string]bool
-	// DrainTimeout is how long Machinist's own drains may take, or zero.
-	DrainTimeout time.Duration
-	// Outlooks has, by name, the nodes whose pods have been looked at.
-	Outlooks map[string]Outlook
-
-	Slots        []mcfgv1.Slot
-	Canary       mcfgv1.CanaryStatus
-	UpdateIsNext bool
-	Nodes        []Node
-	// Requests are the NodeMaintenances, read after the pool and the nodes. Those
-	// for other nodes are ignored.
-	Requests []Request
-}
-
 // Decision is the next ledger, and what to tell nodes once it is stored.
 type Decision struct {
-	Slots        []mcfgv1.Slot
-	Canary       mcfgv1.CanaryStatus
-	UpdateIsNext bool
-	EtcdNodes    int
+	State
 	// Orders has at most one for each node.
 	Orders []Order
 
@@ -124,7 +41,7 @@ type Decision struct {
 	// Domain is the one that nodes wait for, if they wait for topology.
 	Domain string
 	// Barrier is the request that waits to hold the pool, and lets nothing start.
-	Barrier mcfgv1.RequestReference
+	NextHold mcfgv1.RequestReference
 	// ControlPlaneOut has the nodes that others wait for, to keep a quorum.
 	ControlPlaneOut []string
 	// TriesFirst is the pool whose canary this one waits for.
@@ -135,7 +52,7 @@ type Decision struct {
 // they report, steers the nodes that hold a slot, and admits as many more as the
 // limit, the canaries and the policy allow.
 func Decide(pool Pool, now metav1.Time) Decision {
-	l := newLedger(pool, now)
+	l := newScheduler(pool, now)
 	l.reviewProof()
 	l.enlistHolders()
 	l.steerHolders()
@@ -167,7 +84,7 @@ func (d Decision) NeedsFreshView(slots []mcfgv1.Slot, proof mcfgv1.CanaryStatus)
 
 // Behind reports whether a member has to be admitted to reach the target.
 func (p Pool) Behind(n Node) bool {
-	if n.Standing != Member || !n.Announced() || p.Target == "" || n.Removing || n.Next != "" {
+	if n.Membership != Member || !n.Announced() || p.Target == "" || n.Removing || n.Next != "" {
 		return false
 	}
 	if n.Desired != p.Target {
@@ -183,7 +100,7 @@ func (p Pool) Behind(n Node) bool {
 func (p Pool) adoptable(n Node) bool { return p.TargetEmpty && n.HasNoConfig() }
 
 // ledger is a decision in the making.
-type ledger struct {
+type scheduler struct {
 	Decision
 	// pool has the next Canary.
 	pool    Pool
@@ -222,8 +139,8 @@ type ledger struct {
 	working map[string]bool
 }
 
-func newLedger(pool Pool, now metav1.Time) *ledger {
-	l := &ledger{pool: pool, now: now, nodes: make(map[string]*Node, len(pool.Nodes)), idle: make([]Node, 0, len(pool.Nodes))}
+func newScheduler(pool Pool, now metav1.Time) *scheduler {
+	l := &scheduler{pool: pool, now: now, nodes: make(map[string]*Node, len(pool.Nodes)), idle: make([]Node, 0, len(pool.Nodes))}
 	l.pool.Canary, l.quorums, l.working = *pool.Canary.DeepCopy(), pool.quorums(), map[string]bool{}
 	for i := range pool.Nodes {
 		l.nodes[pool.Nodes[i].Name] = &pool.Nodes[i]
@@ -244,7 +161,7 @@ func newLedger(pool Pool, now metav1.Time) *ledger {
 		}
 	}
 	for _, n := range pool.Nodes {
-		if held[n.Name] || n.Standing != Member {
+		if held[n.Name] || n.Membership != Member {
 			continue
 		}
 		// A node can be at work with no slot here because it changed pools,
@@ -265,7 +182,7 @@ func newLedger(pool Pool, now metav1.Time) *ledger {
 	return l
 }
 
-func (l *ledger) find(name string) (Node, bool) {
+func (l *scheduler) find(name string) (Node, bool) {
 	if n := l.nodes[name]; n != nil {
 		return *n, true
 	}
@@ -273,7 +190,7 @@ func (l *ledger) find(name string) (Node, bool) {
 }
 
 // node returns the zero Node for one that the pool does not have.
-func (l *ledger) node(name string) Node {
+func (l *scheduler) node(name string) Node {
 	n, _ := l.find(name)
 	return n
 }
@@ -288,7 +205,7 @@ func purposeFound(n Node) mcfgv1.SlotPurpose {
 // changing reports whether the node is on its way to another config.
 func (n Node) changing() bool { return n.MidUpdate() && n.Desired != "" && n.Desired != n.Current }
 
-func (l *ledger) take(n Node, purpose mcfgv1.SlotPurpose) *holder {
+func (l *scheduler) take(n Node, purpose mcfgv1.SlotPurpose) *holder {
 	h := &holder{Node: n, isNew: true, slot: mcfgv1.Slot{
 		Node: n.Name, NodeUID: n.UID, Purpose: purpose, Sequence: n.LastSlot() + 1, Since: l.now,
 	}}
@@ -296,7 +213,7 @@ func (l *ledger) take(n Node, purpose mcfgv1.SlotPurpose) *holder {
 	return h
 }
 
-func (l *ledger) wait(reason mcfgv1.NoticeReason, n Node) {
+func (l *scheduler) wait(reason mcfgv1.NoticeReason, n Node) {
 	if l.Waiting == nil {
 		l.Waiting = map[mcfgv1.NoticeReason][]string{}
 	}

@@ -30,7 +30,7 @@ func cordoned(n *schedule.Node)  { n.Cordoned = true }
 func notReady(n *schedule.Node)  { n.BadCondition = "Ready=False" }
 func failed(n *schedule.Node)    { n.State = mcfgv1.NodeDegraded }
 func unadopted(n *schedule.Node) { n.Current, n.Desired = "", "" }
-func moved(n *schedule.Node)     { n.Standing = schedule.Moved }
+func moved(n *schedule.Node)     { n.Membership = schedule.Moved }
 func sent(n *schedule.Node)      { n.Desired, n.Sequence = "b", 1 }
 func finished(n *schedule.Node)  { sent(n); n.Current = "b" }
 func asking(n *schedule.Node)    { n.State, n.Drain = mcfgv1.NodeWorking, "drain-a" }
@@ -41,7 +41,7 @@ func draining(n *schedule.Node) {
 
 // pool heads for "b", one node at a time and with no canary.
 func pool(nodes ...schedule.Node) schedule.Pool {
-	return schedule.Pool{Target: "b", Settled: "a", Limit: 1, Nodes: nodes}
+	return schedule.Pool{Target: "b", LastCompleted: "a", Limit: 1, Nodes: nodes}
 }
 
 // held is such a pool whose first node holds slot number 1.
@@ -138,7 +138,7 @@ var _ = It("takes back the leave to drain while another node's failure leaves no
 	p.Nodes[1] = node("y", notReady)
 	p.Slots = schedule.Decide(p, metav1.Time{}).Slots
 	Expect(schedule.MayDrain(p.Slots, x.Node)).To(BeFalse())
-	Expect(schedule.Decide(p, metav1.Time{})).To(Equal(schedule.Decision{Slots: p.Slots}))
+	Expect(schedule.Decide(p, metav1.Time{})).To(Equal(schedule.Decision{State: p.State}))
 
 	p.Nodes[1] = node("y")
 	Expect(schedule.Decide(p, metav1.Time{}).Orders).To(Equal([]schedule.Order{{Node: "x", Admission: 2, Config: "b"}}))
@@ -149,7 +149,7 @@ var _ = It("admits zone by zone, oldest first, and the manager's node last", fun
 		return func(n *schedule.Node) { n.Zone, n.Created = zone, time.Unix(0, 0).Add(-age) }
 	}
 	p := pool(node("m", in("east", 9)), node("n", in("", 9)), node("o", in("west", 9)), node("p", in("east", 1)), node("q", in("east", 2)))
-	p.Limit, p.Last = 5, "m"
+	p.Limit, p.ManagerNode = 5, "m"
 	holders, _ := summary(schedule.Decide(p, metav1.Time{}))
 	Expect(holders).To(Equal("qponm"))
 })

@@ -54,7 +54,7 @@ func started(c mcfgv1.Change) bool {
 }
 
 // noteChange begins the record of a new target.
-func (l *ledger) noteChange() {
+func (l *scheduler) noteChange() {
 	change := &l.pool.Canary.Change
 	if change.Config == l.pool.Target {
 		return
@@ -73,7 +73,7 @@ func (l *ledger) noteChange() {
 
 // inheritHalt halts the target if another pool has rolled back a change in it. Such a
 // halt lasts as long as its source, and so is derived again in every pass from the last one.
-func (l *ledger) inheritHalt(last *mcfgv1.Halt) {
+func (l *scheduler) inheritHalt(last *mcfgv1.Halt) {
 	proof := &l.pool.Canary
 	if l.halted() || proof.Change.Stage == mcfgv1.ChangeFinished {
 		return
@@ -103,7 +103,7 @@ func (l *ledger) inheritHalt(last *mcfgv1.Halt) {
 }
 
 // peersHalts returns the rollbacks in other pools of a change that this one would take.
-func (l *ledger) peersHalts() (halts []mcfgv1.Halt) {
+func (l *scheduler) peersHalts() (halts []mcfgv1.Halt) {
 	proof := l.pool.Canary
 	for _, peer := range l.pool.Peers {
 		for _, h := range peer.Canary.Halts {
@@ -127,7 +127,7 @@ type turn struct {
 }
 
 // untried returns the changes that no other pool has confirmed.
-func (l *ledger) untried(ids []string) []string {
+func (l *scheduler) untried(ids []string) []string {
 	for _, peer := range l.pool.Peers {
 		if confirmed(peer.Canary.Change) {
 			ids = without(ids, peer.Canary.Change.IDs)
@@ -137,7 +137,7 @@ func (l *ledger) untried(ids []string) []string {
 }
 
 // findTurn looks at the pools that have a change in common with this one, which none has confirmed.
-func (l *ledger) findTurn() turn {
+func (l *scheduler) findTurn() turn {
 	change := l.pool.Canary.Change
 	untried := l.untried(change.IDs)
 	if len(untried) == 0 || len(l.pool.Canary.Canaries) > 0 || confirmed(change) || !slices.ContainsFunc(l.pool.Peers, func(p Peer) bool { return p.HasNodes }) {
@@ -164,11 +164,11 @@ func (l *ledger) findTurn() turn {
 	return t
 }
 
-func (l *ledger) rank() int32 {
+func (l *scheduler) rank() int32 {
 	rank := int32(rankWorkers)
 	for _, n := range l.pool.Nodes {
 		switch {
-		case n.Standing != Member:
+		case n.Membership != Member:
 		case n.HasRolledBack(l.pool.Target):
 			return rankRetry
 		case l.pool.InControlPlane(n.Name):
@@ -179,7 +179,7 @@ func (l *ledger) rank() int32 {
 }
 
 // recordChange tells the other pools how far this one is, after this decision.
-func (l *ledger) recordChange() {
+func (l *scheduler) recordChange() {
 	proof := &l.pool.Canary
 	change := &proof.Change
 	if change.Config == "" {
@@ -205,7 +205,7 @@ func (l *ledger) recordChange() {
 	}
 }
 
-func (l *ledger) changeStage() mcfgv1.ChangeStage {
+func (l *scheduler) changeStage() mcfgv1.ChangeStage {
 	change := l.pool.Canary.Change
 	progress := l.progress()
 	switch {
@@ -227,14 +227,14 @@ func (l *ledger) changeStage() mcfgv1.ChangeStage {
 }
 
 // progress returns the stage of the node that is furthest with the change, if any has started.
-func (l *ledger) progress() (stage mcfgv1.ChangeStage) {
+func (l *scheduler) progress() (stage mcfgv1.ChangeStage) {
 	config := l.pool.Canary.Change.Config
 	if l.confirmedOnNode(config) {
 		return mcfgv1.ChangeConfirmed
 	}
 	for _, h := range l.holders {
 		switch {
-		case h.Standing != Member:
+		case h.Membership != Member:
 		case h.Desired == config && (h.onTrial() || (h.Current == config && l.isCanary(h.Node))):
 			return mcfgv1.ChangeApplied
 		case h.Current != config && (h.Desired == config || (h.aimed != nil && *h.aimed == config) || l.isCanary(h.Node)):
@@ -244,8 +244,8 @@ func (l *ledger) progress() (stage mcfgv1.ChangeStage) {
 	return stage
 }
 
-func (l *ledger) confirmedOnNode(config string) bool {
-	if l.pool.Target == "" || l.pool.Trying() {
+func (l *scheduler) confirmedOnNode(config string) bool {
+	if l.pool.Target == "" || l.pool.NeedsCanaries() {
 		return slices.ContainsFunc(l.pool.Canary.Canaries, func(c mcfgv1.Canary) bool { return c.Stage == mcfgv1.CanaryConfirmed })
 	}
 	return slices.ContainsFunc(l.idle, func(n Node) bool { return n.Current == config && n.Well() })

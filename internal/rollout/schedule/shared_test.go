@@ -151,7 +151,7 @@ var _ = Describe("A change that pools share", func() {
 		})
 
 		It("halts one with no canaries, and one that gets the change later", func() {
-			p.Canaries = 0
+			p.CanaryCount = 0
 			ps.add("r", "+2", "+9")
 			Expect(ps.run()).To(BeEmpty())
 		})

@@ -32,7 +32,7 @@ func (h *holder) stayOver() bool {
 }
 
 // reviewStay squares a slot's stay with the Node, and with the requests that remain.
-func (l *ledger) reviewStay(h *holder) {
+func (l *scheduler) reviewStay(h *holder) {
 	if h.slot.Maintenance == nil && InMaintenance(h.Node.Node) {
 		// It was opened under another ledger, and goes on with no second drain.
 		number, err := strconv.ParseInt(h.Maintenance, 10, 32)
@@ -52,14 +52,14 @@ func (l *ledger) reviewStay(h *holder) {
 	holder := stay.HoldsPool.UID
 	stay.HoldsPool = mcfgv1.RequestReference{}
 	for _, r := range l.pool.Requests {
-		if r.Node == h.Name && r.HoldPool && !r.Over && (r.UID == holder || r.underWay(h.Node.Node)) {
+		if r.Node == h.Name && r.HoldPool && !r.Finished && (r.UID == holder || r.InProgress(h.Node.Node)) {
 			stay.HoldsPool, l.heldBy = r.RequestReference, h
 		}
 	}
 }
 
 // mark has the Node carry a hold and a reboot, within a stay that it opens if need be.
-func (l *ledger) mark(h *holder, hold, reboot string) {
+func (l *scheduler) mark(h *holder, hold, reboot string) {
 	if !h.staying() {
 		h.renumberStay()
 	}
@@ -71,7 +71,7 @@ func (h *holder) renumberStay() {
 	h.slot.Maintenance.Number = max(h.slot.Maintenance.Number, h.LastSlot()+1)
 }
 
-func (l *ledger) restay(h *holder, next Stay) {
+func (l *scheduler) restay(h *holder, next Stay) {
 	if number := h.slot.Maintenance.Number; next != stayOf(h.Node.Node) || h.LastSlot() < number {
 		order := l.orderFor(h.Name)
 		order.Stay, order.Admission = &next, max(order.Admission, number)
@@ -80,23 +80,23 @@ func (l *ledger) restay(h *holder, next Stay) {
 
 // suspend stops the drain of a stay that no longer fits the budget. A request that
 // has the node keeps it.
-func (l *ledger) suspend(w wish) {
+func (l *scheduler) suspend(w wish) {
 	if w.slot.Maintenance == nil {
 		return
 	}
 	if InMaintenance(w.Node.Node) {
 		w.renumberStay()
 	}
-	if !slices.ContainsFunc(w.requests, func(r Request) bool { return r.underWay(w.Node.Node) }) {
+	if !slices.ContainsFunc(w.requests, func(r Request) bool { return r.InProgress(w.Node.Node) }) {
 		l.windDown(w.holder)
 	}
 }
 
 // afterRequests steers a slot whose requests are gone. The node's pending config
 // may use the drain that they leave behind.
-func (l *ledger) afterRequests(h *holder) {
+func (l *scheduler) afterRequests(h *holder) {
 	switch {
-	case h.Standing == Moved:
+	case h.Membership == Moved:
 	case h.RebootDue() && !h.Begun():
 		l.send(h, h.Current) // A new order has the daemon ask for its uncordon.
 	case h.staying() && h.DrainedForMaintenance():
@@ -109,13 +109,13 @@ func (l *ledger) afterRequests(h *holder) {
 
 // windDown ends the stay of a holder that has no request to serve. The stay
 // outlasts the daemon's work, so that the cordon is not lifted in between.
-func (l *ledger) windDown(h *holder) {
+func (l *scheduler) windDown(h *holder) {
 	stay := h.slot.Maintenance
 	if stay == nil {
 		return
 	}
 	stay.Serving = mcfgv1.RequestReference{}
-	if h.Standing == Moved && InMaintenance(h.Node.Node) && !h.Excluded {
+	if h.Membership == Moved && InMaintenance(h.Node.Node) && !h.Excluded {
 		return // Its new pool carries on.
 	}
 	next := Stay{}
@@ -141,7 +141,7 @@ func (l *ledger) windDown(h *holder) {
 // Abandoned returns the order that frees a node which no ledger will, because its
 // pool is gone. A request that has the node keeps it until it is deleted.
 func Abandoned(n protocol.Node, requests []Request) (order Order, needed bool) {
-	inUse := slices.ContainsFunc(requests, func(r Request) bool { return r.Node == n.Name && !r.Over && r.Lent(n) })
+	inUse := slices.ContainsFunc(requests, func(r Request) bool { return r.Node == n.Name && !r.Finished && r.Holds(n) })
 	if n.Excluded || !InMaintenance(n) || inUse || (n.RebootDue() && n.Begun()) {
 		return Order{}, false
 	}

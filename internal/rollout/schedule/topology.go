@@ -7,48 +7,70 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 )
 
-// openDomain returns the rack or zone in which Machinist may start work of its own:
-// the one that it is at work in, or else the first that has work left. A pool
-// without a topology key is one domain with no name.
+// domain is a rack or zone. A pool without a topology key is one domain with no name.
+type domain struct {
+	name string
+	// begun says that one of its nodes has the target, or has tried it.
+	begun      bool
+	hasManager bool
+	// queue has its waiting nodes, in a simulation.
+	queue []*Node
+}
+
+func (p Pool) domains() map[string]*domain {
+	domains := map[string]*domain{}
+	for i := range p.Nodes {
+		n := &p.Nodes[i]
+		d := domains[n.Domain]
+		if d == nil {
+			d = &domain{name: n.Domain}
+			domains[n.Domain] = d
+		}
+		d.begun = d.begun || (n.Membership == Member && (n.Current == p.Target || n.Deferred.Config == p.Target))
+		d.hasManager = d.hasManager || n.Name == p.ManagerNode
+	}
+	return domains
+}
+
+// compare puts domains in the order in which they are updated.
+func (d *domain) compare(other *domain) int {
+	return cmp.Or(
+		falseFirst(!d.begun, !other.begun),
+		falseFirst(d.hasManager, other.hasManager),
+		falseFirst(d.name == "", other.name == ""),
+		cmp.Compare(d.name, other.name),
+	)
+}
+
+// openDomain returns the domain in which Machinist may start work by itself: the one
+// where it is working, or else the first that has work left.
 //
-// Nodes that are unwell or cordoned by others keep no domain open, or one dead
-// machine would stop the rollout.
+// A node that is unhealthy, or cordoned by someone else, keeps no domain open.
+// Otherwise one dead machine would stop the rollout.
 func (a *admission) openDomain(candidates []Node) string {
-	var domains []string
 	for _, h := range a.holders {
-		if h.slot.Purpose == mcfgv1.SlotUpdate && h.Standing == Member {
+		if h.slot.Purpose == mcfgv1.SlotUpdate && h.Membership == Member {
 			return h.Domain // The oldest slot decides.
 		}
 	}
+	var names []string
 	for _, n := range candidates {
 		if n.Ready() && !a.pool.adoptable(n) {
-			domains = append(domains, n.Domain)
+			names = append(names, n.Domain)
 		}
 	}
-	// Reboots follow the updates, unless those cannot go on.
-	if len(domains) == 0 || a.halted() {
-		domains = nil
+	// Automatic reboots come after the updates, unless those are halted.
+	if len(names) == 0 || a.halted() {
+		names = nil
 		for _, r := range a.line {
-			if r.Own() {
-				domains = append(domains, a.node(r.Node).Domain)
+			if r.Automatic() {
+				names = append(names, a.node(r.Node).Domain)
 			}
 		}
 	}
-	if len(domains) == 0 {
+	if len(names) == 0 {
 		return ""
 	}
-
-	begun, last := map[string]bool{}, a.node(a.pool.Last)
-	for _, n := range a.pool.Nodes {
-		tried := n.Current == a.pool.Target || n.Deferred.Config == a.pool.Target
-		begun[n.Domain] = begun[n.Domain] || (n.Standing == Member && tried)
-	}
-	return slices.MinFunc(domains, func(x, y string) int {
-		return cmp.Or(
-			falseFirst(!begun[x], !begun[y]),
-			falseFirst(x == last.Domain, y == last.Domain),
-			falseFirst(x == "", y == ""),
-			cmp.Compare(x, y),
-		)
-	})
+	domains := a.pool.domains()
+	return slices.MinFunc(names, func(x, y string) int { return domains[x].compare(domains[y]) })
 }

@@ -10,18 +10,18 @@ import (
 // registered, and so runs no workload. Tainting a node later buys no way past the
 // budget. Neither does it in the control plane, where etcd runs whatever the taints.
 func (p Pool) unconfigured(n Node) bool {
-	return n.IsNew() && !p.InControlPlane(n.Name) && !p.Outlooks[n.Name].Occupied
+	return n.IsNew() && !p.InControlPlane(n.Name) && !p.Forecasts[n.Name].Occupied
 }
 
 // NewestProved returns the config for unconfigured nodes, or none if the pool has
 // proved none. It passes over those that no node runs any more, as they were reverted.
-func (p Pool) NewestProved() string {
-	if p.Target != "" && p.Canary.HaltOf(p.Target) == nil && !p.Trying() {
+func (p Pool) NewestVerified() string {
+	if p.Target != "" && p.Canary.HaltOf(p.Target) == nil && !p.NeedsCanaries() {
 		return p.Target
 	}
-	proved := slices.DeleteFunc(slices.Clone(p.Canary.Verified), func(config string) bool { return config == p.Lost })
+	proved := slices.DeleteFunc(slices.Clone(p.Canary.Verified), func(config string) bool { return config == p.DeletedConfig })
 	for _, config := range proved {
-		if slices.ContainsFunc(p.Nodes, func(n Node) bool { return n.Standing == Member && n.Current == config }) {
+		if slices.ContainsFunc(p.Nodes, func(n Node) bool { return n.Membership == Member && n.Current == config }) {
 			return config
 		}
 	}
@@ -33,12 +33,12 @@ func (p Pool) NewestProved() string {
 
 // configFor returns where an unconfigured node may be sent now, if anywhere. In a
 // pool that has proved nothing, it has to be a canary.
-func (l *ledger) configFor(n Node) string {
-	if l.stopped() || l.pool.Target == "" || n.Standing != Member {
+func (l *scheduler) configFor(n Node) string {
+	if l.stopped() || l.pool.Target == "" || n.Membership != Member {
 		return ""
 	}
 	if l.proved == nil {
-		l.proved = new(l.pool.NewestProved())
+		l.proved = new(l.pool.NewestVerified())
 	}
 	if *l.proved == "" && l.letIn(n) {
 		return l.pool.Target
@@ -46,11 +46,15 @@ func (l *ledger) configFor(n Node) string {
 	return *l.proved
 }
 
-// provision admits the unconfigured nodes. An unhealthy one could confirm no trial.
+// awaitsProvisioning leaves out an unhealthy node, which could not confirm a trial.
+func (p Pool) awaitsProvisioning(n Node) bool {
+	return p.unconfigured(n) && n.Announced() && n.Ready() && !n.Removing && !p.adoptable(n)
+}
+
+// provision admits the unconfigured nodes.
 func (a *admission) provision() {
 	for _, n := range a.idle {
-		if !a.pool.unconfigured(n) || !n.Announced() || !n.Ready() || n.Removing || a.pool.adoptable(n) || a.admitted[n.Name] ||
-			a.requested(n) || len(a.holders) >= MaxSlots {
+		if !a.pool.awaitsProvisioning(n) || a.admitted[n.Name] || a.requested(n) || len(a.holders) >= MaxSlots {
 			continue
 		}
 		if config := a.configFor(n); config != "" {
@@ -62,9 +66,9 @@ func (a *admission) provision() {
 
 // steerProvisioning lets a node finish with a config that is still good, and turns
 // it away from any other.
-func (l *ledger) steerProvisioning(h *holder) {
+func (l *scheduler) steerProvisioning(h *holder) {
 	good := slices.Contains(l.pool.Canary.Verified, h.Desired) || (h.Desired == l.pool.Target && !l.halted())
-	if h.Standing == Moved || (h.started() && (!h.MidUpdate() || h.Begun() || l.pool.Target == "" || (good && !h.Failed()))) {
+	if h.Membership == Moved || (h.started() && (!h.MidUpdate() || h.Begun() || l.pool.Target == "" || (good && !h.Failed()))) {
 		l.withdraw(h)
 		return
 	}

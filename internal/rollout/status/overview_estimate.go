@@ -66,7 +66,7 @@ func (v *view) proofLeft(now time.Time) (canaries int, soak time.Duration) {
 	}
 	proof := v.ahead.Status.Canary
 	canaries, soak = int(ptr.Deref(policy.Canary, machinistv1.DefaultCanary)), ptr.Deref(policy.Soak, metav1.Duration{}).Duration
-	if !(schedule.Pool{Target: v.target(), Canaries: canaries, Canary: proof}).Trying() {
+	if !(schedule.Pool{Target: v.target(), CanaryCount: canaries, State: schedule.State{Canary: proof}}).NeedsCanaries() {
 		return 0, 0
 	}
 	if proof.Trying != v.target() {

@@ -6,11 +6,12 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/rollout/schedule"
+	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
 var _ = DescribeTable("A request's progress", func(p schedule.Pool, want string) {
 	pool := &mcfgv1.MachineConfigPool{Status: mcfgv1.MachineConfigPoolStatus{Slots: schedule.Decide(p, noon).Slots}}
-	progress := schedule.Situation{Request: p.Requests[0], State: &p.Nodes[0].Node, Pool: pool}.Progress()
+	progress := status.RequestFacts{Request: p.Requests[0], State: &p.Nodes[0].Node, Pool: pool}.Progress()
 	Expect(string(progress.Phase) + " " + progress.Reason).To(Equal(want))
 },
 	Entry(nil, with(pool(node("x"), node("y", cordoned)), asks("r x")), "Pending WaitingForBudget"),
