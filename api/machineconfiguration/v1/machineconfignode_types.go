@@ -101,9 +101,9 @@ type MachineConfigNodeStatus struct {
 	// +optional
 	ConfigVersion NodeConfigVersion `json:"configVersion,omitzero"`
 
-	// phase is Pending or Paused while the node waits; Draining, Updating, Rebooting
+	// phase is Pending or Paused while the node waits; Preparing, Draining, Updating, Rebooting
 	// or Confirming on its way; then Updated or RolledBack. It is Maintenance while
-	// the node is lent to a NodeMaintenance, and absent for a node in no pool.
+	// the node is held for a NodeMaintenance, and absent for a node in no pool.
 	// +optional
 	Phase NodePhase `json:"phase,omitempty"`
 
@@ -170,9 +170,11 @@ const (
 	NodePhasePending NodePhase = "Pending"
 	// NodePhasePaused means that the node is behind, and its pool is paused.
 	NodePhasePaused NodePhase = "Paused"
+	// NodePhasePreparing means that the daemon fetches, plans and downloads. The host is unchanged.
+	NodePhasePreparing NodePhase = "Preparing"
 	// NodePhaseDraining means that the node's pods are being evicted.
 	NodePhaseDraining NodePhase = "Draining"
-	// NodePhaseUpdating means that the daemon prepares, makes or finishes a change.
+	// NodePhaseUpdating means that the daemon makes or finishes a change.
 	NodePhaseUpdating NodePhase = "Updating"
 	// NodePhaseRebooting means that the node has been told to reboot, and is not back.
 	NodePhaseRebooting NodePhase = "Rebooting"

@@ -263,9 +263,9 @@ spec:
                 type: integer
               phase:
                 description: |-
-                  phase is Pending or Paused while the node waits; Draining, Updating, Rebooting
+                  phase is Pending or Paused while the node waits; Preparing, Draining, Updating, Rebooting
                   or Confirming on its way; then Updated or RolledBack. It is Maintenance while
-                  the node is lent to a NodeMaintenance, and absent for a node in no pool.
+                  the node is held for a NodeMaintenance, and absent for a node in no pool.
                 type: string
               poolResource:
                 description: poolResource is the node's pool.

@@ -20,6 +20,7 @@ import (
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/cli/command"
+	"github.com/machinist-dev/machinist/internal/kube"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
@@ -157,7 +158,7 @@ func (o *options) reuse(ctx context.Context, request *machinistv1.NodeMaintenanc
 	request.Annotations = map[string]string{}
 	maps.Copy(request.Annotations, before.Annotations)
 	maps.Copy(request.Annotations, annotations)
-	return o.client.Patch(ctx, request, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	return kube.Patch(ctx, o.client, before, request)
 }
 
 // release deletes the request that was read, and not a later one of its name.

@@ -78,8 +78,8 @@ func readForPlan(ctx context.Context, c client.Reader) (manifest.Objects, []core
 }
 
 // addBlockers looks at pods only if some node would be drained.
-func addBlockers(ctx context.Context, c client.Reader, pools []preview.Pool, policies []machinistv1.RolloutPolicy, evicts bool) error {
-	waitFor, poolOf := map[string]labels.Selector{}, map[string]*preview.Pool{}
+func addBlockers(ctx context.Context, c client.Reader, pools []preview.PoolPlan, policies []machinistv1.RolloutPolicy, evicts bool) error {
+	waitFor, poolOf := map[string]labels.Selector{}, map[string]*preview.PoolPlan{}
 	for i, pool := range pools {
 		selector := labels.Nothing()
 		if policy := manifest.Find(policies, pool.Name); policy != nil {

@@ -26,7 +26,7 @@ func (p printer) plan(report preview.Report) {
 	p.Linef("%s", summarize(report))
 }
 
-func (p printer) pool(pool preview.Pool) {
+func (p printer) pool(pool preview.PoolPlan) {
 	switch {
 	case !pool.Changed:
 		p.Linef("Pool %s: no change", pool.Name)

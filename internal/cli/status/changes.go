@@ -14,7 +14,7 @@ func (s Style) Changes(before, after status.Report, now time.Time) []string {
 	log := func(subject string, word span, rest string) {
 		p.write(len(time.TimeOnly)+2, span{now.Format(time.TimeOnly), dim}, span{"  " + subject + "  ", plain}, word, span{rest, plain})
 	}
-	was := make(map[string]status.Node, len(before.Nodes))
+	was := make(map[string]status.NodeReport, len(before.Nodes))
 	for _, n := range before.Nodes {
 		was[n.Name] = n
 	}
@@ -32,8 +32,8 @@ func (s Style) Changes(before, after status.Report, now time.Time) []string {
 		log("node "+n.Name, word, rest)
 	}
 	for _, pool := range after.Pools {
-		var old status.Pool
-		if i := slices.IndexFunc(before.Pools, func(p status.Pool) bool { return p.Name == pool.Name }); i >= 0 {
+		var old status.PoolReport
+		if i := slices.IndexFunc(before.Pools, func(p status.PoolReport) bool { return p.Name == pool.Name }); i >= 0 {
 			old = before.Pools[i]
 		}
 		if old.State != pool.State || old.Counts.Updated != pool.Counts.Updated || old.Counts.Total != pool.Counts.Total {
@@ -54,7 +54,7 @@ func (s Style) Changes(before, after status.Report, now time.Time) []string {
 
 // worthLogging leaves out the nodes that only wait, or only stop waiting: a new target,
 // or a revert, would give a line for every node of its pool. old is zero for a node not seen before.
-func worthLogging(old, n status.Node) bool {
+func worthLogging(old, n status.NodeReport) bool {
 	switch n.Assessment {
 	case mcfgv1.AssessmentOutdated, mcfgv1.AssessmentExcluded:
 		return false

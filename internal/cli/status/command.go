@@ -175,7 +175,7 @@ func (o *options) follow(ctx context.Context) error {
 }
 
 // describePools says in a line why pools are not updated. The report has the rest.
-func describePools(pools []status.Pool) string {
+func describePools(pools []status.PoolReport) string {
 	var parts []string
 	for _, pool := range pools {
 		part := fmt.Sprintf("pool %s is %s, with %d of %d nodes updated",

@@ -21,7 +21,7 @@ const (
 	messageColumns = 30
 )
 
-func (p *page) nodes(nodes []status.Node, showPool bool) {
+func (p *page) nodes(nodes []status.NodeReport, showPool bool) {
 	rows, folded := fold(nodes)
 	table := [][]span{{{"NODE", bold}, {"POOL", bold}, {"ASSESSMENT", bold}, {"PHASE", bold}}}
 	for _, n := range rows {
@@ -37,7 +37,7 @@ func (p *page) nodes(nodes []status.Node, showPool bool) {
 	taken := align(table)
 	beside := p.fits(taken + messageColumns)
 	switch {
-	case beside && slices.ContainsFunc(rows, func(n status.Node) bool { return n.Message != "" }):
+	case beside && slices.ContainsFunc(rows, func(n status.NodeReport) bool { return n.Message != "" }):
 		p.write(0, append(table[0], span{"MESSAGE", bold})...)
 	case p.fits(taken - 2):
 		p.write(0, table[0]...)
@@ -83,14 +83,14 @@ func align(table [][]span) (taken int) {
 }
 
 // fold replaces similar nodes of a large pool with one row that counts them.
-func fold(nodes []status.Node) (rows []status.Node, folded bool) {
+func fold(nodes []status.NodeReport) (rows []status.NodeReport, folded bool) {
 	sizes := map[string]int{}
 	for _, n := range nodes {
 		sizes[n.Pool]++
 	}
 	for len(nodes) > 0 {
 		first := nodes[0]
-		end := slices.IndexFunc(nodes, func(n status.Node) bool {
+		end := slices.IndexFunc(nodes, func(n status.NodeReport) bool {
 			return n.Pool != first.Pool || n.Assessment != first.Assessment || n.Phase != first.Phase
 		})
 		if end < 0 {
@@ -109,7 +109,7 @@ func fold(nodes []status.Node) (rows []status.Node, folded bool) {
 		}
 		rest := run[keep]
 		rest.Name = fmt.Sprintf(label, len(run)-keep)
-		if slices.ContainsFunc(run[keep:], func(n status.Node) bool { return n.Message != rest.Message }) {
+		if slices.ContainsFunc(run[keep:], func(n status.NodeReport) bool { return n.Message != rest.Message }) {
 			rest.Message = ""
 		}
 		rows, folded = append(append(rows, run[:keep]...), rest), true
@@ -133,7 +133,7 @@ func assessmentColor(a mcfgv1.Assessment) color {
 }
 
 // rollbacks shows what the hosts recorded, for the first few nodes that are degraded by a rollback.
-func (p *page) rollbacks(nodes []status.Node) {
+func (p *page) rollbacks(nodes []status.NodeReport) {
 	shown := 0
 	for _, n := range nodes {
 		if n.Rollback == nil || n.Assessment != mcfgv1.AssessmentDegraded {

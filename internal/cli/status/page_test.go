@@ -23,7 +23,7 @@ func TestStatus(t *testing.T) {
 var now = time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 
 func large() status.Report {
-	report := status.Report{Pools: []status.Pool{{
+	report := status.Report{Pools: []status.PoolReport{{
 		Name: "worker", State: status.Degraded, Target: "rendered-worker-1",
 		Counts:   status.Counts{Total: 1000, Updated: 600, Updating: 8, Degraded: 1, Pending: 391},
 		Estimate: &status.Estimate{Seconds: 5410, Assumed: true},
@@ -31,7 +31,7 @@ func large() status.Report {
 	}}}
 	add := func(count int, assessment mcfgv1.Assessment, phase mcfgv1.NodePhase, message string) {
 		for range count {
-			report.Nodes = append(report.Nodes, status.Node{
+			report.Nodes = append(report.Nodes, status.NodeReport{
 				Name: fmt.Sprint("node-", len(report.Nodes)), Pool: "worker", Assessment: assessment, Phase: phase, Message: message,
 			})
 		}
@@ -87,8 +87,8 @@ To list every node: -o json, or kubectl get machineconfignodes`))
 	It("escapes every field", func() {
 		const evil = "a\x1b[2J\r\n\u009b\u202e\xffb"
 		report := status.Report{
-			Pools: []status.Pool{{Name: evil, Target: evil, Notices: []status.Notice{{Reason: evil, Message: evil}}}, {}},
-			Nodes: []status.Node{{Name: evil, Pool: evil, Phase: evil, Message: evil}},
+			Pools: []status.PoolReport{{Name: evil, Target: evil, Notices: []status.Notice{{Reason: evil, Message: evil}}}, {}},
+			Nodes: []status.NodeReport{{Name: evil, Pool: evil, Phase: evil, Message: evil}},
 		}
 		lines := append(Style{}.Lines(report, now), Style{}.Changes(status.Report{}, report, now)...)
 		Expect(lines).To(HaveEach(MatchRegexp(`^[ -~\x{fffd}]*$`)))

@@ -30,7 +30,7 @@ func (s Style) Lines(r status.Report, now time.Time) []string {
 	return p.lines
 }
 
-func (p *page) pool(pool status.Pool, now time.Time) {
+func (p *page) pool(pool status.PoolReport, now time.Time) {
 	head := []span{{pool.Name, bold}, {"  ", plain}, {string(pool.State), stateColor(pool.State)}}
 	if pool.Paused && pool.State != status.Paused {
 		head = append(head, span{" (paused)", yellow})
@@ -97,7 +97,7 @@ func counts(c status.Counts) string {
 	return text
 }
 
-func estimate(pool status.Pool) string {
+func estimate(pool status.PoolReport) string {
 	left := time.Duration(max(pool.Estimate.Seconds, 1)) * time.Second
 	if left > 2*time.Minute {
 		left = left.Round(time.Minute)
@@ -128,7 +128,7 @@ func since(then, now time.Time) string {
 	return fmt.Sprintf(" since %s (%s)", then.Format(layout), duration.HumanDuration(max(now.Sub(then), 0)))
 }
 
-func stateColor(s status.State) color {
+func stateColor(s status.PoolState) color {
 	switch s {
 	case status.Updated:
 		return green

@@ -20,7 +20,7 @@ const (
 	// overdue is how long a drain or a reboot lasts before its node gets a series.
 	// Otherwise each rollout would leave some in Prometheus for every node.
 	overdue = 5 * time.Minute
-	// drainError is when upstream calls a drain failed.
+	// drainError is when OpenShift calls a drain failed.
 	drainError = time.Hour
 )
 
@@ -46,16 +46,9 @@ var (
 	openRequests = gauge("machinist_maintenance_requests", "NodeMaintenances in each phase but Completed. Pending ones wait for their turn.", "pool", "phase")
 )
 
-// Each pool has a series for each of these, so that none reads as missing when it is zero.
-var (
-	nodePhases = []mcfgv1.NodePhase{
-		mcfgv1.NodePhasePending, mcfgv1.NodePhasePaused, mcfgv1.NodePhaseDraining, mcfgv1.NodePhaseUpdating, mcfgv1.NodePhaseRebooting,
-		mcfgv1.NodePhaseConfirming, mcfgv1.NodePhaseMaintenance, mcfgv1.NodePhaseRolledBack, mcfgv1.NodePhaseUpdated,
-	}
-	requestPhases = []machinistv1.MaintenancePhase{
-		machinistv1.MaintenancePending, machinistv1.MaintenanceDraining, machinistv1.MaintenanceReady, machinistv1.MaintenanceRebooting,
-	}
-)
+var openPhases = []machinistv1.MaintenancePhase{
+	machinistv1.MaintenancePending, machinistv1.MaintenanceDraining, machinistv1.MaintenanceReady, machinistv1.MaintenanceRebooting,
+}
 
 func gauge(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc(name, help, labels, nil)
@@ -67,7 +60,7 @@ type snapshot struct {
 	pools    []mcfgv1.MachineConfigPool
 	nodes    []corev1.Node
 	requests []machinistv1.NodeMaintenance
-	onsets   map[types.UID]onsets
+	starts   map[types.UID]startTimes
 }
 
 func (s snapshot) report(out sink) {
@@ -93,17 +86,18 @@ func (out sink) setTime(desc *prometheus.Desc, t time.Time, labels ...string) {
 	}
 }
 
-// tally counts objects by pool and phase.
-type tally map[[2]string]float64
+// phaseCounts counts objects by pool and phase.
+type phaseCounts map[[2]string]float64
 
-func (out sink) setAll(desc *prometheus.Desc, counts tally) {
+func (out sink) setAll(desc *prometheus.Desc, counts phaseCounts) {
 	for labels, count := range counts {
 		out.set(desc, count, labels[:]...)
 	}
 }
 
-func zeros[Phase ~string](pools []mcfgv1.MachineConfigPool, phases []Phase) tally {
-	counts := tally{}
+// zeros gives each pool a series for each phase, so that a count of zero does not look missing.
+func zeros[Phase ~string](pools []mcfgv1.MachineConfigPool, phases []Phase) phaseCounts {
+	counts := phaseCounts{}
 	for i := range pools {
 		for _, phase := range phases {
 			counts[[2]string{pools[i].Name, string(phase)}] = 0
@@ -133,13 +127,13 @@ func (s snapshot) reportNodes(out sink, pools map[string]*mcfgv1.MachineConfigPo
 		return p.Name == mcfgv1.MasterPool || p.Name == mcfgv1.WorkerPool
 	}))
 	// A node that has changed pools has its slot in the old one.
-	admitted := map[types.UID]time.Time{}
+	slotSince := map[types.UID]time.Time{}
 	for _, pool := range pools {
 		for _, slot := range pool.Status.Slots {
-			admitted[slot.NodeUID] = slot.Since.Time
+			slotSince[slot.NodeUID] = slot.Since.Time
 		}
 	}
-	counts := zeros(s.pools, nodePhases)
+	counts := zeros(s.pools, status.Phases)
 	for i := range s.nodes {
 		node := &s.nodes[i]
 		n, pool := protocol.Of(node), resolver.Assign(node).Pool
@@ -147,24 +141,24 @@ func (s snapshot) reportNodes(out sink, pools map[string]*mcfgv1.MachineConfigPo
 			continue
 		}
 		if pool != "" {
-			counts[[2]string{pool, string(status.Of(status.Facts{Node: n, Pool: pools[pool]}).Phase)}]++
+			counts[[2]string{pool, string(status.NodeFacts{Node: n, Pool: pools[pool]}.State().Phase)}]++
 		}
 		if pool == mcfgv1.MasterPool && custom.Select(node).Pool != "" {
 			out.set(poolAlert, 1, pool, n.Name)
 		}
-		s.reportTrouble(out, n, pool)
-		if since := s.absentSince(node, n, admitted[n.UID]); s.now.Sub(since) > overdue {
+		s.reportProblems(out, n, pool)
+		if since := s.absentSince(node, n, slotSince[n.UID]); s.now.Sub(since) > overdue {
 			out.setTime(absenceStart, since, pool, n.Name)
 		}
 	}
 	out.setAll(poolNodes, counts)
 }
 
-func (s snapshot) reportTrouble(out sink, n protocol.Node, pool string) {
-	out.setTime(configDrift, s.onsets[n.UID].drift, pool, n.Name)
-	// The state is checked again, because the onset may lag and a label must not be free text.
+func (s snapshot) reportProblems(out sink, n protocol.Node, pool string) {
+	out.setTime(configDrift, s.starts[n.UID].drift, pool, n.Name)
+	// The state is checked again, because the start time may lag and a label must not be free text.
 	if n.Failed() {
-		out.setTime(failedState, s.onsets[n.UID].failure, pool, n.Name, string(n.State))
+		out.setTime(failedState, s.starts[n.UID].failure, pool, n.Name, string(n.State))
 	}
 	if n.DrainStarted.IsZero() {
 		return
@@ -178,19 +172,19 @@ func (s snapshot) reportTrouble(out sink, n protocol.Node, pool string) {
 }
 
 // absentSince returns since when Machinist has waited for a node to come back, or zero.
-func (s snapshot) absentSince(node *corev1.Node, n protocol.Node, admitted time.Time) time.Time {
-	since := s.onsets[n.UID].reboot
-	// Whoever has asked for a node may switch it off.
-	lent := n.Maintenance != "" && !n.Begun()
-	if admitted.IsZero() || lent {
+func (s snapshot) absentSince(node *corev1.Node, n protocol.Node, slotSince time.Time) time.Time {
+	since := s.starts[n.UID].reboot
+	// The requester of a NodeMaintenance may switch the node off.
+	held := n.Maintenance != "" && !n.Begun()
+	if slotSince.IsZero() || held {
 		return since
 	}
-	// This date outlasts a change of leader, which the onset does not.
+	// Prefer the condition's time, because it survives a change of leader.
 	for _, c := range node.Status.Conditions {
 		if c.Type != corev1.NodeReady || c.Status == corev1.ConditionTrue {
 			continue
 		}
-		if down := later(c.LastTransitionTime.Time, admitted); since.IsZero() || down.Before(since) {
+		if down := later(c.LastTransitionTime.Time, slotSince); since.IsZero() || down.Before(since) {
 			return down
 		}
 	}
@@ -198,7 +192,7 @@ func (s snapshot) absentSince(node *corev1.Node, n protocol.Node, admitted time.
 }
 
 func (s snapshot) reportRequests(out sink, pools map[string]*mcfgv1.MachineConfigPool) {
-	counts := zeros(s.pools, requestPhases)
+	counts := zeros(s.pools, openPhases)
 	for i := range s.requests {
 		status := s.requests[i].Status
 		if pools[status.Pool] == nil {

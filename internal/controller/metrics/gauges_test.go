@@ -20,7 +20,7 @@ import (
 
 // settled returns a snapshot of a pool whose nodes are all at its target.
 func settled(nodes int) snapshot {
-	s := snapshot{now: noon, pools: []mcfgv1.MachineConfigPool{*pool("worker")}, onsets: map[types.UID]onsets{}}
+	s := snapshot{now: noon, pools: []mcfgv1.MachineConfigPool{*pool("worker")}, starts: map[types.UID]startTimes{}}
 	for i := range nodes {
 		s.nodes = append(s.nodes, *node(fmt.Sprint("w", i+1), notes{
 			mcfgv1.StateAnnotation: "Done", mcfgv1.CurrentConfigAnnotation: "a", mcfgv1.DesiredConfigAnnotation: "a",
@@ -85,7 +85,7 @@ var _ = Describe("Gauges", func() {
 	DescribeTable("date a node's absence",
 		func(a absence, want time.Duration) {
 			if a.rebooting > 0 {
-				s.onsets["w1"] = onsets{reboot: ago(a.rebooting).Time}
+				s.starts["w1"] = startTimes{reboot: ago(a.rebooting).Time}
 			}
 			if a.notReady > 0 {
 				s.nodes[0].Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: ago(a.notReady)}}
@@ -112,7 +112,7 @@ var _ = Describe("Gauges", func() {
 
 	It("name a drifted node, unless it is excluded", func() {
 		s.nodes[0].Annotations[mcfgv1.StateAnnotation] = "Degraded"
-		s.onsets["w1"] = onsets{drift: noon, failure: ago(time.Hour).Time}
+		s.starts["w1"] = startTimes{drift: noon, failure: ago(time.Hour).Time}
 		Expect(ofNodes()).To(Equal(monitoring.Series{
 			"mcd_config_drift{node=w1,pool=worker}": unix(0), "mcd_state{node=w1,pool=worker,state=Degraded}": unix(time.Hour),
 		}))
@@ -122,7 +122,7 @@ var _ = Describe("Gauges", func() {
 
 	It("make no label of what a node has written", func() {
 		protocol.EditReport(&s.nodes[0], func(r *protocol.Report) { r.State, r.Phase = "odd\xff", "odd" })
-		s.onsets["w1"] = onsets{failure: noon}
+		s.starts["w1"] = startTimes{failure: noon}
 		Expect(gather(s.report, "").With("odd")).To(BeEmpty())
 	})
 

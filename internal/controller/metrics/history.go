@@ -15,10 +15,11 @@ import (
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
 	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
-// history collects what only a sequence of events can tell. No event costs it
-// work in proportion to the number of nodes.
+// history collects what only a sequence of events can tell. The work for one
+// event does not grow with the number of nodes.
 type history struct {
 	clock   clock.PassiveClock
 	created func(config string) time.Time
@@ -27,7 +28,7 @@ type history struct {
 	// pools decides which series exist. Asking the cache instead would let a
 	// node's event bring back a series that the pool's deletion has just removed.
 	pools  map[string]*poolHistory
-	onsets map[types.UID]onsets
+	starts map[types.UID]startTimes
 }
 
 type poolHistory struct {
@@ -39,16 +40,16 @@ type poolHistory struct {
 	rollbacks                 prometheus.Counter
 }
 
-// onsets say since when this manager has seen a node in states that the Node does
-// not date. Each is zero outside its state.
-type onsets struct {
+// startTimes say since when this manager has seen a node in states for which the
+// Node has no timestamp. Each is zero outside its state.
+type startTimes struct {
 	reboot, drift, failure time.Time
 	// inherited says that the reboot had begun earlier, and so cannot be timed.
 	inherited bool
 }
 
 func newHistory(clock clock.PassiveClock, created func(config string) time.Time) *history {
-	return &history{clock: clock, created: created, pools: map[string]*poolHistory{}, onsets: map[types.UID]onsets{}}
+	return &history{clock: clock, created: created, pools: map[string]*poolHistory{}, starts: map[types.UID]startTimes{}}
 }
 
 func newPoolHistory(name string) *poolHistory {
@@ -81,10 +82,10 @@ func (h *history) report(out sink) {
 	}
 }
 
-func (h *history) currentOnsets() map[types.UID]onsets {
+func (h *history) currentStarts() map[types.UID]startTimes {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return maps.Clone(h.onsets)
+	return maps.Clone(h.starts)
 }
 
 func (h *history) poolChanged(before, after *mcfgv1.MachineConfigPool) {
@@ -103,9 +104,9 @@ func (h *history) poolChanged(before, after *mcfgv1.MachineConfigPool) {
 		return
 	}
 	if p.reached != "" && after.Status.MachineCount > 0 && before.Status.Conditions.IsFalse(mcfgv1.PoolUpdated) {
-		// The start is read from the cluster, since many a rollout reboots the leader's
+		// The start is read from the cluster, since a rollout often reboots the leader's
 		// node. A cordon can end Updated long before there is a new config, and the
-		// config that a revert goes back to is old: the later of the two is nearer.
+		// config that a revert goes back to is old: the later of the two is more accurate.
 		outdated := before.Status.Conditions.Get(mcfgv1.PoolUpdated).LastTransitionTime.Time
 		h.observe(p.rollouts, later(outdated, h.created(reached)))
 	}
@@ -116,14 +117,14 @@ func (h *history) nodeChanged(before, after *corev1.Node) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if after == nil {
-		delete(h.onsets, before.UID)
+		delete(h.starts, before.UID)
 		return
 	}
-	is, last := protocol.Of(after), h.onsets[after.UID]
-	if next := last.next(is, before == nil, h.clock.Now()); next == (onsets{}) {
-		delete(h.onsets, after.UID)
+	is, last := protocol.Of(after), h.starts[after.UID]
+	if next := last.next(is, before == nil, h.clock.Now()); next == (startTimes{}) {
+		delete(h.starts, after.UID)
 	} else {
-		h.onsets[after.UID] = next
+		h.starts[after.UID] = next
 	}
 	if before == nil {
 		return
@@ -131,7 +132,7 @@ func (h *history) nodeChanged(before, after *corev1.Node) {
 
 	was := protocol.Of(before)
 	drained := was.Draining() && !is.Draining() && (is.Drained() || is.DrainedForMaintenance())
-	// A daemon that could not set the reboot going fails with no phase.
+	// A daemon that could not start the reboot fails with no phase.
 	rebooted := rebooting(was) && !rebooting(is) && !last.inherited && (is.Phase != "" || !is.Failed())
 	rolledBack := is.Rollback.ID != "" && is.Rollback.ID != was.Rollback.ID
 	if !drained && !rebooted && !rolledBack {
@@ -165,27 +166,28 @@ func (h *history) observe(histogram prometheus.Histogram, start time.Time) {
 	histogram.Observe(max(h.clock.Since(start), 0).Seconds())
 }
 
-func (o onsets) next(n protocol.Node, firstSight bool, now time.Time) onsets {
-	since := func(onset time.Time, holds bool) time.Time {
+func (o startTimes) next(n protocol.Node, isFirstEvent bool, now time.Time) startTimes {
+	since := func(start time.Time, inState bool) time.Time {
 		switch {
-		case !holds:
+		case !inState:
 			return time.Time{}
-		case onset.IsZero():
+		case start.IsZero():
 			return now
 		default:
-			return onset
+			return start
 		}
 	}
-	return onsets{
+	return startTimes{
 		reboot:    since(o.reboot, rebooting(n)),
 		drift:     since(o.drift, n.Drift != "" && n.Drift != machinistv1.DriftIgnore),
 		failure:   since(o.failure, n.Failed()),
-		inherited: rebooting(n) && (firstSight || o.inherited),
+		inherited: rebooting(n) && (isFirstEvent || o.inherited),
 	}
 }
 
 func rebooting(n protocol.Node) bool {
-	return n.Phase == machinistv1.PhaseRebooting || (n.Phase == "" && n.Restarting)
+	activity, _ := status.ActivityOf(n)
+	return activity == status.ActivityRebooting
 }
 
 func later(a, b time.Time) time.Time {

@@ -95,18 +95,18 @@ var _ = Describe("History", func() {
 		Entry("but not the first adoption", never, time.Minute, "", "b"),
 	)
 
-	It("keeps the onset of drift and failure while they last, and nothing afterwards", func() {
+	It("keeps the start of drift and failure while they last, and nothing afterwards", func() {
 		drifted := notes{mcfgv1.StateAnnotation: "Degraded", machinistv1.ReportAnnotation: `{"drift":"Report"}`}
 		play(failed, drifted, drifted)
-		Expect(h.currentOnsets()).To(ConsistOf(onsets{failure: noon, drift: noon.Add(time.Minute)}))
+		Expect(h.currentStarts()).To(ConsistOf(startTimes{failure: noon, drift: noon.Add(time.Minute)}))
 		play(notes{machinistv1.ReportAnnotation: `{"drift":"Ignore"}`})
-		Expect(h.currentOnsets()).To(BeEmpty())
+		Expect(h.currentStarts()).To(BeEmpty())
 	})
 
 	It("forgets a node whose deletion the watch missed", func() {
 		play(failed)
 		handlerFor(h.nodeChanged).OnDelete(toolscache.DeletedFinalStateUnknown{Obj: node("w1", nil)})
-		Expect(h.currentOnsets()).To(BeEmpty())
+		Expect(h.currentStarts()).To(BeEmpty())
 	})
 
 	It("leaves no series of a deleted pool, whatever its nodes report afterwards", func() {

@@ -1,5 +1,5 @@
-// Package metrics reports on pools, nodes and requests to Prometheus. It only
-// looks on: it reads the manager's cache, and writes nothing.
+// Package metrics reports on pools, nodes and requests to Prometheus. It reads
+// the manager's cache, and writes nothing.
 //
 // Gauges are derived at each scrape, so they cannot outlive their objects.
 // Durations and rollbacks come from watch events.
@@ -27,7 +27,7 @@ import (
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools;machineconfigs,verbs=list;watch
 // +kubebuilder:rbac:groups=machinist.dev,resources=nodemaintenances,verbs=list;watch
 
-// Setup has the metrics in the registry for as long as the manager leads. A
+// Setup registers the metrics for as long as the manager is the leader. A
 // standby reports none, so a sum over replicas counts nothing twice.
 func Setup(mgr ctrl.Manager, registry prometheus.Registerer) error {
 	return mgr.Add(&reporter{cache: mgr.GetCache(), registry: registry})
@@ -49,7 +49,7 @@ func (r *reporter) Start(ctx context.Context) error {
 
 func (r *reporter) register(ctx context.Context) error {
 	h := newHistory(clock.RealClock{}, func(config string) time.Time { return r.created(ctx, config) })
-	// Pools come first, because a node's events are put down to its pool.
+	// Pools come first, because a node's events are counted for its pool.
 	if err := follow(ctx, r.cache, &mcfgv1.MachineConfigPool{}, h.poolChanged); err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ type collector struct {
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
-	// The server outlasts the lease at shutdown, by when another manager may report.
+	// At shutdown the server still runs when another manager may already be the leader.
 	if c.stopped() != nil {
 		return
 	}
@@ -98,7 +98,7 @@ func (r *reporter) snapshot(ctx context.Context, h *history) (snapshot, error) {
 			return snapshot{}, fmt.Errorf("reading the cache: %w", err)
 		}
 	}
-	return snapshot{now: time.Now(), pools: pools.Items, nodes: nodes.Items, requests: requests.Items, onsets: h.currentOnsets()}, nil
+	return snapshot{now: time.Now(), pools: pools.Items, nodes: nodes.Items, requests: requests.Items, starts: h.currentStarts()}, nil
 }
 
 // created returns when a rendered config was made, or zero if it is gone.
@@ -131,7 +131,7 @@ func handlerFor[T client.Object](changed func(before, after T)) toolscache.Resou
 		AddFunc: func(object any) { changed(none, object.(T)) },
 		UpdateFunc: func(oldObject, newObject any) {
 			before, after := oldObject.(T), newObject.(T)
-			// After a broken watch, a namesake arrives as an update.
+			// After a broken watch, a new object of the same name arrives as an update.
 			if before.GetUID() != after.GetUID() {
 				changed(before, none)
 				before = none

@@ -26,15 +26,15 @@ import (
 	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
-// maxFailures ends a pass over all nodes, so that an API server in trouble is not
-// sent thousands of requests each time. A few bad reports hold no others up.
+// maxFailures ends a sync of all nodes early, so that a failing API server does not get
+// thousands of requests each time. A few bad objects do not block the others.
 const maxFailures = 16
 
 type reconciler struct {
-	client   client.Client
-	live     client.Reader
-	recorder events.EventRecorder
-	holds    holds
+	client    client.Client
+	live      client.Reader
+	recorder  events.EventRecorder
+	debouncer debouncer
 }
 
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfignodes,verbs=get;list;watch;create;update;delete
@@ -48,22 +48,22 @@ func (r *reconciler) Reconcile(ctx context.Context, req request) (ctrl.Result, e
 		return ctrl.Result{}, reconcile.TerminalError(err)
 	}
 	if req == forAllNodes() {
-		return ctrl.Result{}, r.reportAll(ctx)
+		return ctrl.Result{}, r.syncAll(ctx)
 	}
-	if left := r.holds.left(req.node, time.Now()); left > 0 {
+	if left := r.debouncer.delay(req.node, time.Now()); left > 0 {
 		return ctrl.Result{RequeueAfter: left}, nil
 	}
-	return ctrl.Result{}, r.report(ctx, req.node)
+	return ctrl.Result{}, r.sync(ctx, req.node)
 }
 
-// reportAll fails if any report does. The retry writes only what is still out of date.
-// It writes one report at a time, and so yields to the rollout on a busy API server.
-func (r *reconciler) reportAll(ctx context.Context) (worst error) {
+// syncAll fails if any node does. The retry writes only what is still out of date.
+// It makes one write at a time, which leaves a busy API server to the rollout.
+func (r *reconciler) syncAll(ctx context.Context) (worst error) {
 	var nodes corev1.NodeList
 	if err := r.client.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
 		return fmt.Errorf("listing nodes: %w", err)
 	}
-	// The pass can take minutes, for which the list would keep each Node's old self in memory.
+	// This can take minutes. Keep only the names, so that old Node objects can be freed.
 	names := make([]string, len(nodes.Items))
 	for i := range nodes.Items {
 		names[i] = nodes.Items[i].Name
@@ -71,15 +71,15 @@ func (r *reconciler) reportAll(ctx context.Context) (worst error) {
 	nodes.Items = nil
 	for i, failures := 0, 0; i < len(names) && failures < maxFailures; i++ {
 		name := names[i]
-		if r.holds.left(name, time.Now()) > 0 {
+		if r.debouncer.delay(name, time.Now()) > 0 {
 			continue // Its own request is in the queue.
 		}
-		switch err := r.report(ctx, name); {
+		switch err := r.sync(ctx, name); {
 		case err == nil:
 		case requeue.Throttled(err):
 			return err
 		case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err):
-			// A lost race is retried in silence, and must not hide a real fault.
+			// A lost race is retried quietly, and must not hide a real error.
 			worst = cmp.Or(worst, err)
 		default:
 			failures, worst = failures+1, err
@@ -88,16 +88,16 @@ func (r *reconciler) reportAll(ctx context.Context) (worst error) {
 	return worst
 }
 
-// report brings one MachineConfigNode up to date. It reads that first: if another
-// worker has meanwhile stored a newer view of the node, this one's write fails.
-func (r *reconciler) report(ctx context.Context, name string) error {
-	report := &mcfgv1.MachineConfigNode{}
-	if err := r.client.Get(ctx, client.ObjectKey{Name: name}, report); client.IgnoreNotFound(err) != nil {
+// sync updates one MachineConfigNode. It reads that before the Node, so that its write
+// fails if the other worker has stored a newer state meanwhile.
+func (r *reconciler) sync(ctx context.Context, name string) error {
+	mcn := &mcfgv1.MachineConfigNode{}
+	if err := r.client.Get(ctx, client.ObjectKey{Name: name}, mcn); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("reading MachineConfigNode %s: %w", name, err)
 	}
 	node := &corev1.Node{}
 	if err := r.client.Get(ctx, client.ObjectKey{Name: name}, node, client.UnsafeDisableDeepCopy); apierrors.IsNotFound(err) {
-		return r.remove(ctx, report)
+		return r.remove(ctx, mcn)
 	} else if err != nil {
 		return fmt.Errorf("reading node %s: %w", name, err)
 	}
@@ -109,8 +109,8 @@ func (r *reconciler) report(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if err = r.storeSpec(ctx, report, facts); err == nil {
-		err = r.storeStatus(ctx, report, node, facts, version)
+	if err = r.storeSpec(ctx, mcn, facts); err == nil {
+		err = r.storeStatus(ctx, mcn, node, facts, version)
 	}
 	if err != nil {
 		return fmt.Errorf("storing MachineConfigNode %s: %w", name, err)
@@ -119,13 +119,13 @@ func (r *reconciler) report(ctx context.Context, name string) error {
 }
 
 // gather also returns the version of the node's current config.
-func (r *reconciler) gather(ctx context.Context, node *corev1.Node) (status.Facts, string, error) {
+func (r *reconciler) gather(ctx context.Context, node *corev1.Node) (status.NodeFacts, string, error) {
 	pools, err := nodecache.Pools(ctx, r.client)
 	if err != nil {
-		return status.Facts{}, "", err
+		return status.NodeFacts{}, "", err
 	}
 	at := poolspec.NewResolver(pools).Assign(node)
-	facts := status.Facts{Node: protocol.Of(node), Rivals: at.Rivals, Next: at.Next}
+	facts := status.NodeFacts{Node: protocol.Of(node), Rivals: at.Rivals, Next: at.Next}
 	for i := range pools {
 		if pools[i].Name == at.Pool {
 			facts.Pool = &pools[i]
@@ -133,55 +133,51 @@ func (r *reconciler) gather(ctx context.Context, node *corev1.Node) (status.Fact
 	}
 	current := &mcfgv1.MachineConfig{}
 	if err := r.client.Get(ctx, client.ObjectKey{Name: facts.Node.Current}, current, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
-		return status.Facts{}, "", fmt.Errorf("reading MachineConfig %s: %w", facts.Node.Current, err)
+		return status.NodeFacts{}, "", fmt.Errorf("reading MachineConfig %s: %w", facts.Node.Current, err)
 	}
 	return facts, versionOf(current), nil
 }
 
-func (r *reconciler) storeSpec(ctx context.Context, report *mcfgv1.MachineConfigNode, facts status.Facts) error {
-	spec := facts.Spec(report.Spec)
+func (r *reconciler) storeSpec(ctx context.Context, mcn *mcfgv1.MachineConfigNode, facts status.NodeFacts) error {
+	spec := facts.Spec(mcn.Spec)
 	owners := []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: facts.Node.Name, UID: facts.Node.UID}}
-	if spec == report.Spec && equality.Semantic.DeepEqual(owners, report.OwnerReferences) {
+	if spec == mcn.Spec && equality.Semantic.DeepEqual(owners, mcn.OwnerReferences) {
 		return nil
 	}
-	report.Name, report.Spec, report.OwnerReferences = facts.Node.Name, spec, owners
-	if report.UID == "" {
-		return r.client.Create(ctx, report)
+	mcn.Name, mcn.Spec, mcn.OwnerReferences = facts.Node.Name, spec, owners
+	if mcn.UID == "" {
+		return r.client.Create(ctx, mcn)
 	}
-	// This ends the tracking of who wrote which field, which is half of a report's
-	// size and of the API server's work on it. A report has one writer.
-	report.ManagedFields = []metav1.ManagedFieldsEntry{{}}
-	return r.client.Update(ctx, report)
+	// This ends the tracking of who wrote which field, which is half of the object's
+	// size and of the API server's work on it. The object has only one writer.
+	mcn.ManagedFields = []metav1.ManagedFieldsEntry{{}}
+	return r.client.Update(ctx, mcn)
 }
 
-func (r *reconciler) storeStatus(ctx context.Context, report *mcfgv1.MachineConfigNode, node *corev1.Node, facts status.Facts, version string) error {
-	before := report.Status
-	report.Status = facts.Status(report, version, metav1.Now())
-	if equality.Semantic.DeepEqual(before, report.Status) {
+func (r *reconciler) storeStatus(ctx context.Context, mcn *mcfgv1.MachineConfigNode, node *corev1.Node, facts status.NodeFacts, version string) error {
+	before := mcn.Status
+	mcn.Status = facts.Status(mcn, version, metav1.Now())
+	if equality.Semantic.DeepEqual(before, mcn.Status) {
 		return nil
 	}
-	if err := r.client.Status().Update(ctx, report); err != nil {
+	if err := r.client.Status().Update(ctx, mcn); err != nil {
 		return err
 	}
 	// Events that differ only in their note are merged; the related config keeps updates apart.
-	config := &mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: report.Status.ConfigVersion.Desired}}
-	for _, event := range facts.Story(before, report.Status) {
-		kind := corev1.EventTypeNormal
-		if event.Warning {
-			kind = corev1.EventTypeWarning
-		}
-		r.recorder.Eventf(node, config, kind, event.Reason, "Update", "%s", message.Note(event.Note))
+	config := &mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: mcn.Status.ConfigVersion.Desired}}
+	for _, event := range facts.Events(before, mcn.Status) {
+		r.recorder.Eventf(node, config, event.Type, event.Reason, "Update", "%s", message.Note(event.Note))
 	}
 	return nil
 }
 
-// remove does at once what the garbage collector would do in time.
-func (r *reconciler) remove(ctx context.Context, report *mcfgv1.MachineConfigNode) error {
-	if report.UID == "" {
+// remove does not wait for the garbage collector.
+func (r *reconciler) remove(ctx context.Context, mcn *mcfgv1.MachineConfigNode) error {
+	if mcn.UID == "" {
 		return nil
 	}
-	if err := r.client.Delete(ctx, report, client.Preconditions{UID: &report.UID}); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("deleting MachineConfigNode %s: %w", report.Name, err)
+	if err := r.client.Delete(ctx, mcn, client.Preconditions{UID: &mcn.UID}); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("deleting MachineConfigNode %s: %w", mcn.Name, err)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/kube"
 	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
@@ -23,18 +24,18 @@ func (r *reconciler) migrate(ctx context.Context, node *corev1.Node) (*corev1.No
 	migrated := node.DeepCopy()
 	// The report comes first, so that a failure in between loses nothing.
 	if report := protocol.Migrate(migrated); report != nil {
-		if err := r.keep(ctx, report); err != nil {
+		if err := r.storeReport(ctx, report); err != nil {
 			return nil, fmt.Errorf("storing RollbackReport %s: %w", node.Name, err)
 		}
 	}
-	if err := r.client.Patch(ctx, migrated, client.MergeFromWithOptions(node, client.MergeFromWithOptimisticLock{})); err != nil {
+	if err := kube.Patch(ctx, r.client, node, migrated); err != nil {
 		return nil, fmt.Errorf("migrating the annotations of node %s: %w", node.Name, err)
 	}
 	return migrated, nil
 }
 
-// keep stores a report, unless the daemon has stored that one or a later one.
-func (r *reconciler) keep(ctx context.Context, report *machinistv1.RollbackReport) error {
+// storeReport does nothing if the daemon has stored that one or a later one.
+func (r *reconciler) storeReport(ctx context.Context, report *machinistv1.RollbackReport) error {
 	stored := &machinistv1.RollbackReport{}
 	switch err := r.live.Get(ctx, client.ObjectKeyFromObject(report), stored); {
 	case apierrors.IsNotFound(err):

@@ -2,7 +2,7 @@ package nodestatus
 
 import "fmt"
 
-// request is an item of the queue: one watched node, or the synthetic pass over all.
+// request is an item of the queue: one node, or all of them.
 type request struct {
 	scope scope
 	// node is set exactly if the scope is oneNode.
@@ -16,10 +16,10 @@ const (
 	allNodes scope = "all nodes"
 )
 
-// forNode asks for the report on a node whose Node or MachineConfigNode has changed.
+// forNode is for a node whose Node or MachineConfigNode has changed.
 func forNode(name string) request { return request{scope: oneNode, node: name} }
 
-// forAllNodes stands for no object. It says nothing of the change that caused it, so
+// forAllNodes names no object, and does not say which change caused it. So
 // equal requests merge in the queue, and a retry is as good as the first try.
 func forAllNodes() request { return request{scope: allNodes} }
 

@@ -7,36 +7,31 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/kube/message"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
 	"github.com/machinist-dev/machinist/internal/kube/timing"
 	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
-// workers leaves one for single nodes while the other makes a pass over all. More would
-// take a busy API server's time from the nodes under way.
+// workers leaves one worker for single nodes while the other goes through all. More would
+// take a busy API server's time from the nodes that are updating.
 const workers = 2
 
 // Setup adds the controller to a manager.
 func Setup(mgr ctrl.Manager, timings timing.Timings) error {
-	b, r := build(mgr, timings)
-	return b.Complete(r)
-}
-
-func build(mgr ctrl.Manager, timings timing.Timings) (*builder.TypedBuilder[request], reconcile.TypedReconciler[request]) {
 	r := &reconciler{
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), recorder: mgr.GetEventRecorder("machinist-nodestatus"),
-		holds: holds{coalesce: timings.StatusBatch, byNode: map[string]hold{}},
+		debouncer: debouncer{quiet: timings.StatusBatch, changes: map[string]changeTimes{}},
 	}
 	itsNode := enqueue(timings.StatusBatch, func(object client.Object) request { return forNode(object.GetName()) })
 	everyNode := enqueue(timings.StatusBatch, func(client.Object) request { return forAllNodes() })
@@ -53,41 +48,40 @@ func build(mgr ctrl.Manager, timings timing.Timings) (*builder.TypedBuilder[requ
 				return log
 			}
 			return log.WithValues("scope", string(req.scope), "node", req.node)
-		}), requeue.Quietly(r)
+		}).
+		Complete(requeue.Quietly(r))
 }
 
 func enqueue(delay time.Duration, requestFor func(client.Object) request) handler.TypedEventHandler[client.Object, request] {
 	return requeue.Gather(func(_ context.Context, object client.Object) []request { return []request{requestFor(object)} }, requeue.For[request](delay))
 }
 
-// nodeChanged drops heartbeats and other people's annotations, and starts a new phase's hold.
+// nodeChanged drops heartbeats and other people's annotations.
 func (r *reconciler) nodeChanged(e event.UpdateEvent) bool {
 	oldNode, _ := e.ObjectOld.(*corev1.Node)
 	newNode, _ := e.ObjectNew.(*corev1.Node)
 	before, after := protocol.Of(oldNode), protocol.Of(newNode)
-	if status.Moved(before, after) {
-		r.holds.renew(after.Name, time.Now())
+	was, _ := status.ActivityOf(before)
+	is, _ := status.ActivityOf(after)
+	if was != is || before.Desired != after.Desired || before.Drain != after.Drain || before.LastDrain != after.LastDrain {
+		r.debouncer.changed(after.Name, time.Now())
 	}
-	r.tellDisplaced(oldNode, newNode)
+	// A daemon has no permission to record this event itself.
+	if after.Displaced != "" && after.Displaced != before.Displaced {
+		r.recorder.Eventf(newNode, nil, corev1.EventTypeWarning, "FilesDisplaced", "Update",
+			"%s", message.Note("Kept a copy of what Machinist did not write: "+after.Displaced))
+	}
 	return before != after || !maps.Equal(oldNode.Labels, newNode.Labels) || protocol.NeedsMigration(newNode)
 }
 
-// poolChanged drops the progress of a rollout, which the nodes' own events bring.
+// poolChanged drops the progress of a rollout, because the nodes' own events cover that.
 func poolChanged(e event.UpdateEvent) bool {
-	type course struct {
-		uid        types.UID
-		generation int64
-		haltedOn   string
-	}
-	courseOf := func(object client.Object) course {
+	haltedOn := func(object client.Object) string {
 		pool, _ := object.(*mcfgv1.MachineConfigPool)
-		c := course{uid: pool.UID, generation: pool.Generation}
-		if halt := pool.Status.Canary.HaltOf(pool.Spec.Configuration.Name); halt != nil {
-			c.haltedOn = halt.Node
-		}
-		return c
+		return ptr.Deref(pool.Status.Canary.HaltOf(pool.Spec.Configuration.Name), mcfgv1.Halt{}).Node
 	}
-	return courseOf(e.ObjectOld) != courseOf(e.ObjectNew)
+	before, after := e.ObjectOld, e.ObjectNew
+	return before.GetUID() != after.GetUID() || before.GetGeneration() != after.GetGeneration() || haltedOn(before) != haltedOn(after)
 }
 
 func versionChanged() predicate.Funcs {

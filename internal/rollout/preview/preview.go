@@ -39,7 +39,7 @@ func (c Change) previewer() previewer {
 func (c Change) On(nodes []corev1.Node) (Report, error) {
 	p := c.previewer()
 	members, warnings := p.assign(nodes)
-	report, err := collect(poolNames(c.After), func(name string) (Pool, error) {
+	report, err := collect(poolNames(c.After), func(name string) (PoolPlan, error) {
 		return p.livePool(manifest.Find(c.After.Pools, name), members[name])
 	})
 	report.Warnings = append(report.Warnings, warnings...)
@@ -53,11 +53,11 @@ func (c Change) Offline() (Report, error) {
 	return collect(poolNames(c.Before, c.After), p.offlinePool)
 }
 
-func (p previewer) offlinePool(name string) (Pool, error) {
+func (p previewer) offlinePool(name string) (PoolPlan, error) {
 	from, errFrom := p.before.renderAlone(name)
 	to, errTo := p.after.renderAlone(name)
 	if err := cmp.Or(errTo, errFrom); err != nil {
-		return Pool{}, err
+		return PoolPlan{}, err
 	}
 	pool, err := p.newPool(name, from, to)
 	if err == nil && pool.Changed {
@@ -136,8 +136,8 @@ func poolNames(sides ...manifest.Objects) (names []string) {
 	return slices.Compact(names)
 }
 
-func collect(names []string, preview func(name string) (Pool, error)) (Report, error) {
-	report := Report{Version: Version, Action: None, Pools: []Pool{}, Warnings: []string{}}
+func collect(names []string, preview func(name string) (PoolPlan, error)) (Report, error) {
+	report := Report{Version: Version, Action: None, Pools: []PoolPlan{}, Warnings: []string{}}
 	var errs []error
 	for _, name := range names {
 		pool, err := preview(name)
@@ -177,14 +177,14 @@ func (p previewer) assign(nodes []corev1.Node) (members map[string][]member, war
 	return members, warnings
 }
 
-func (p previewer) livePool(object *mcfgv1.MachineConfigPool, members []member) (Pool, error) {
+func (p previewer) livePool(object *mcfgv1.MachineConfigPool, members []member) (PoolPlan, error) {
 	was := cmp.Or(manifest.Find(p.before.Pools, object.Name), manifest.Find(p.before.Pools, mcfgv1.WorkerPool), &mcfgv1.MachineConfigPool{})
 	from := p.before.stored(was.Spec.Configuration.Name)
 	to, fault := p.after.render(object.Name)
 	if fault != nil {
 		// A fault that the change has no part in must not keep the other pools from being planned.
 		if !sameInputs(p.before, p.after, object.Name) {
-			return Pool{}, fault
+			return PoolPlan{}, fault
 		}
 		to = from
 	}
@@ -213,8 +213,8 @@ func (p previewer) livePool(object *mcfgv1.MachineConfigPool, members []member) 
 	return pool, nil
 }
 
-func (p previewer) newPool(name string, from, to config) (Pool, error) {
-	pool := Pool{
+func (p previewer) newPool(name string, from, to config) (PoolPlan, error) {
+	pool := PoolPlan{
 		Name: name, From: from.name, To: to.name, Changed: from.name != to.name, Action: None,
 		Groups: []Group{}, Waves: []int{}, Notes: []string{},
 	}
@@ -230,7 +230,7 @@ func (p previewer) diff(from, to config) ([]diff.Entry, error) {
 	return diff.Of(from.spec, to.spec, p.detail)
 }
 
-func (p previewer) addGroup(pool *Pool, from, to config, nodes []string) error {
+func (p previewer) addGroup(pool *PoolPlan, from, to config, nodes []string) error {
 	causes := p.causes(from, to)
 	actions := causes.Actions()
 	group := Group{
@@ -266,6 +266,6 @@ func (p previewer) causes(from, to config) change.Causes {
 	return change.Causes{{Change: "a config that is gone or cannot be read", Actions: change.Actions{{Type: change.Reboot}}}}
 }
 
-func (pool *Pool) notef(format string, args ...any) {
+func (pool *PoolPlan) notef(format string, args ...any) {
 	pool.Notes = append(pool.Notes, fmt.Sprintf(format, args...))
 }

@@ -62,7 +62,7 @@ var _ = Describe("A preview", func() {
 		}
 		return change
 	}
-	planOf := func(configs ...*mcfgv1.MachineConfig) preview.Pool {
+	planOf := func(configs ...*mcfgv1.MachineConfig) preview.PoolPlan {
 		GinkgoHelper()
 		report, err := adding(configs...).On(nodes)
 		Expect(err).NotTo(HaveOccurred())

@@ -15,14 +15,14 @@ const Version = 1
 type Report struct {
 	Version int `json:"version"`
 	// Changed and Action sum up the pools'.
-	Changed  bool     `json:"changed"`
-	Action   Action   `json:"action"`
-	Pools    []Pool   `json:"pools"`
-	Warnings []string `json:"warnings"`
+	Changed  bool       `json:"changed"`
+	Action   Action     `json:"action"`
+	Pools    []PoolPlan `json:"pools"`
+	Warnings []string   `json:"warnings"`
 }
 
 // Pool is what will happen in one pool.
-type Pool struct {
+type PoolPlan struct {
 	Name string `json:"name"`
 	// From is the pool's present target, or for a new pool that of worker.
 	From string `json:"from"`

@@ -18,7 +18,7 @@ import (
 )
 
 // schedule adds a pool's waves and estimate, and notes what would keep it from them.
-func (p previewer) schedule(pool *Pool, object *mcfgv1.MachineConfigPool, members []member, to config) {
+func (p previewer) schedule(pool *PoolPlan, object *mcfgv1.MachineConfigPool, members []member, to config) {
 	policy := ptr.Deref(manifest.Find(p.after.RolloutPolicies, pool.Name), machinistv1.RolloutPolicy{}).Spec
 	pool.noteNodes("Left alone, because of the label "+machinistv1.ExcludeLabel, members, func(m member) bool { return m.Excluded })
 	members = slices.DeleteFunc(slices.Clone(members), func(m member) bool { return m.Excluded })
@@ -90,7 +90,7 @@ func jobsByDomain(groups []Group, members []member, key string) (domains [][]sta
 }
 
 // estimate goes through the domains one after the other, as a rollout does.
-func (pool *Pool) estimate(rollout status.Work, domains [][]status.Job, soak time.Duration, timings mcfgv1.Pace) {
+func (pool *PoolPlan) estimate(rollout status.Work, domains [][]status.Job, soak time.Duration, timings mcfgv1.Pace) {
 	if len(domains) == 0 {
 		return
 	}
@@ -109,7 +109,7 @@ func (pool *Pool) estimate(rollout status.Work, domains [][]status.Job, soak tim
 }
 
 // alongside adds jobs that wait for no budget, and so start with the first wave.
-func (pool *Pool) alongside(jobs []status.Job, timings mcfgv1.Pace) {
+func (pool *PoolPlan) alongside(jobs []status.Job, timings mcfgv1.Pace) {
 	if len(jobs) == 0 {
 		return
 	}
@@ -121,7 +121,7 @@ func (pool *Pool) alongside(jobs []status.Job, timings mcfgv1.Pace) {
 	pool.Estimate = &Estimate{Seconds: max(pool.Estimate.Seconds, int64(took/time.Second)), Measured: pool.Estimate.Measured && measured}
 }
 
-func (p previewer) noteHolds(pool *Pool, object *mcfgv1.MachineConfigPool, policy machinistv1.RolloutPolicySpec) {
+func (p previewer) noteHolds(pool *PoolPlan, object *mcfgv1.MachineConfigPool, policy machinistv1.RolloutPolicySpec) {
 	if object.Spec.Paused {
 		pool.notef("The pool is paused: no node starts until spec.paused is false.")
 	}
@@ -143,7 +143,7 @@ func (p previewer) noteHolds(pool *Pool, object *mcfgv1.MachineConfigPool, polic
 }
 
 // noteNodes names the members that match, if any do, and counts them.
-func (pool *Pool) noteNodes(text string, members []member, match func(member) bool) int {
+func (pool *PoolPlan) noteNodes(text string, members []member, match func(member) bool) int {
 	var names []string
 	for _, m := range members {
 		if match(m) {

@@ -20,11 +20,11 @@ func TestStatus(t *testing.T) {
 	RunSpecs(t, "Status")
 }
 
-type edit = func(*status.Facts)
+type edit = func(*status.NodeFacts)
 
 // facts are those of an idle node at "old" in a pool whose target is "new", after the edits.
-func facts(edits ...edit) status.Facts {
-	f := status.Facts{
+func facts(edits ...edit) status.NodeFacts {
+	f := status.NodeFacts{
 		Node: protocol.Node{Name: "w1", Order: protocol.Order{Desired: "old"}, Report: protocol.Report{State: mcfgv1.NodeDone, Current: "old"}},
 		Pool: &mcfgv1.MachineConfigPool{ObjectMeta: metav1.ObjectMeta{Name: "worker"}},
 	}
@@ -35,67 +35,70 @@ func facts(edits ...edit) status.Facts {
 	return f
 }
 
-func sent(f *status.Facts)     { f.Node.Desired = "new" }
-func working(f *status.Facts)  { sent(f); f.Node.State = mcfgv1.NodeWorking }
-func asking(f *status.Facts)   { working(f); f.Node.Drain = protocol.Drain("new") }
-func draining(f *status.Facts) { asking(f); f.Node.Cordoned, f.Node.OwnCordon = true, true }
-func drained(f *status.Facts)  { draining(f); f.Node.LastDrain = f.Node.Drain }
-func done(f *status.Facts)     { sent(f); f.Node.Current = "new" }
-func paused(f *status.Facts)   { f.Pool.Spec.Paused = true }
-func down(f *status.Facts)     { f.Node.BadCondition = "Ready=Unknown" }
-func failed(f *status.Facts)   { f.Node.State, f.Node.Reason = mcfgv1.NodeDegraded, "disk full" }
-func rolledBack(f *status.Facts) {
+func sent(f *status.NodeFacts)     { f.Node.Desired = "new" }
+func working(f *status.NodeFacts)  { sent(f); f.Node.State = mcfgv1.NodeWorking }
+func asking(f *status.NodeFacts)   { working(f); f.Node.Drain = protocol.Drain("new") }
+func draining(f *status.NodeFacts) { asking(f); f.Node.Cordoned, f.Node.OwnCordon = true, true }
+func drained(f *status.NodeFacts)  { draining(f); f.Node.LastDrain = f.Node.Drain }
+func done(f *status.NodeFacts)     { sent(f); f.Node.Current = "new" }
+func paused(f *status.NodeFacts)   { f.Pool.Spec.Paused = true }
+func down(f *status.NodeFacts)     { f.Node.BadCondition = "Ready=Unknown" }
+func failed(f *status.NodeFacts)   { f.Node.State, f.Node.Reason = mcfgv1.NodeDegraded, "disk full" }
+func rolledBack(f *status.NodeFacts) {
 	f.Node.Rollback = protocol.Rollback{ID: "1", Config: "new", Reason: "no kubelet"}
 }
-func lent(f *status.Facts) {
+func held(f *status.NodeFacts) {
 	f.Node.Maintenance, f.Node.MaintenanceDrained, f.Node.HeldBy, f.Node.Cordoned = "1", "1", "firmware/uid", true
 }
 
 func in(phase machinistv1.Phase) edit {
-	return func(f *status.Facts) { f.Node.Phase, f.Node.Attempt = phase, f.Node.OrderID() }
+	return func(f *status.NodeFacts) { f.Node.Phase, f.Node.Attempt = phase, f.Node.OrderID() }
 }
 
 var _ = DescribeTable("A node reads as", func(want string, edits ...edit) {
-	got := status.Of(facts(edits...))
+	got := facts(edits...).State()
 	Expect(strings.TrimSpace(string(got.Phase) + " " + string(got.Assessment) + " " + got.Message)).To(Equal(want))
 },
 	func(want string, _ ...edit) string { return want },
 	Entry(nil, "Pending Outdated"),
 	Entry(nil, "Paused Excluded", paused),
-	Entry(nil, "Pending Outdated Has been told to start; its daemon is downloading, or has not answered", sent, paused),
-	Entry(nil, "Pending Outdated Waits for leave to be drained", asking),
-	Entry(nil, "Pending Outdated The pool has no target yet", func(f *status.Facts) {
+	Entry(nil, "Pending Outdated Its daemon has been told to start, and has not answered", sent, paused),
+	Entry(nil, "Pending Outdated Waiting for permission to drain", asking),
+	Entry(nil, "Pending Outdated The pool has no target yet", func(f *status.NodeFacts) {
 		f.Pool.Spec.Configuration.Name, f.Node.Current, f.Node.Desired = "", "", ""
 	}),
-	Entry(nil, "Pending Outdated The target lacks things that a pool which no longer exists put on the node", sent, in(machinistv1.PhaseAwaitingConfigs)),
+	Entry(nil, "Pending Outdated The target would remove what a deleted pool put on the node", sent, in(machinistv1.PhaseAwaitingConfigs)),
 	Entry(nil, "Pending Outdated", done, in(machinistv1.PhaseAwaitingSlot)),
 	Entry(nil, "Updating Progressing", working, paused),
+	Entry(nil, "Preparing Progressing", working, in(machinistv1.PhasePreparing)),
+	Entry("while it prepares a new order after a drain", "Preparing Progressing", drained, in(machinistv1.PhasePreparing)),
+	Entry(nil, "Preparing Degraded disk full", sent, in(machinistv1.PhasePreparing), failed),
 	Entry(nil, "Draining Progressing", draining),
-	Entry(nil, "Draining Progressing Waits for pod a/c", draining, func(f *status.Facts) { f.Node.DrainWaiting = "pod a/c" }),
-	Entry(nil, "Draining Progressing Blocked by pod a/b; also waits for pod a/c", draining,
-		func(f *status.Facts) { f.Node.DrainBlocked, f.Node.DrainWaiting = "pod a/b", "pod a/c" }),
-	Entry(nil, "Draining Progressing Blocked by pod a/b", draining, func(f *status.Facts) { f.Node.DrainBlocked = "pod a/b" }),
+	Entry(nil, "Draining Progressing Waiting for pod a/c", draining, func(f *status.NodeFacts) { f.Node.DrainWaiting = "pod a/c" }),
+	Entry(nil, "Draining Progressing Blocked by pod a/b; also waiting for pod a/c", draining,
+		func(f *status.NodeFacts) { f.Node.DrainBlocked, f.Node.DrainWaiting = "pod a/b", "pod a/c" }),
+	Entry(nil, "Draining Progressing Blocked by pod a/b", draining, func(f *status.NodeFacts) { f.Node.DrainBlocked = "pod a/b" }),
 	Entry(nil, "Updating Progressing", drained),
 	Entry(nil, "Rebooting Progressing", drained, in(machinistv1.PhaseRebooting), down),
-	Entry(nil, "Rebooting Progressing", drained, func(f *status.Facts) { f.Node.Restarting = true }),
-	Entry(nil, "Confirming Progressing no lease yet", working, in(machinistv1.PhaseConfirming), func(f *status.Facts) { f.Node.Unconfirmed = "no lease yet" }),
+	Entry(nil, "Rebooting Progressing", drained, func(f *status.NodeFacts) { f.Node.Restarting = true }),
+	Entry(nil, "Confirming Progressing no lease yet", working, in(machinistv1.PhaseConfirming), func(f *status.NodeFacts) { f.Node.Unconfirmed = "no lease yet" }),
 	Entry(nil, "Updated Completed", done, paused),
-	Entry(nil, "Updated Unavailable Not healthy: Ready=Unknown | Cordoned by someone else", done, down, func(f *status.Facts) { f.Node.Cordoned = true }),
-	Entry(nil, "Pending Unavailable No daemon has announced itself", func(f *status.Facts) { f.Node = protocol.Node{} }),
-	Entry(nil, "Maintenance Unavailable Lent to NodeMaintenance firmware", lent),
-	Entry(nil, "Draining Progressing For a NodeMaintenance", lent, func(f *status.Facts) { f.Node.Maintenance = "2" }),
+	Entry(nil, "Updated Unavailable Not healthy: Ready=Unknown | Cordoned by someone else", done, down, func(f *status.NodeFacts) { f.Node.Cordoned = true }),
+	Entry(nil, "Pending Unavailable No daemon has announced itself", func(f *status.NodeFacts) { f.Node = protocol.Node{} }),
+	Entry(nil, "Maintenance Unavailable Held for NodeMaintenance firmware", held),
+	Entry(nil, "Draining Progressing For a NodeMaintenance", held, func(f *status.NodeFacts) { f.Node.Maintenance = "2" }),
 	Entry(nil, "Pending Degraded disk full", sent, failed),
 	Entry(nil, "Updating Degraded disk full", drained, failed),
 	Entry(nil, "Updated Degraded disk full", done, failed),
 	Entry(nil, "RolledBack Degraded disk full", sent, rolledBack, in(machinistv1.PhaseRolledBack), failed),
 	Entry(nil, "RolledBack Degraded no kubelet", rolledBack),
-	Entry(nil, "Pending Excluded Left alone, because of its label machinist.dev/exclude", draining, func(f *status.Facts) { f.Node.Excluded = true }),
-	Entry(nil, "Draining Progressing", draining, func(f *status.Facts) { f.Pool = nil }),
-	Entry(nil, "Degraded disk full", failed, func(f *status.Facts) { f.Pool = nil }),
-	Entry(nil, "Excluded Left alone, because it is in no pool", func(f *status.Facts) { f.Pool = nil }),
+	Entry(nil, "Pending Excluded Not managed, because it has the label machinist.dev/exclude", draining, func(f *status.NodeFacts) { f.Node.Excluded = true }),
+	Entry(nil, "Draining Progressing", draining, func(f *status.NodeFacts) { f.Pool = nil }),
+	Entry(nil, "Degraded disk full", failed, func(f *status.NodeFacts) { f.Pool = nil }),
+	Entry(nil, "Excluded Not managed, because it is in no pool", func(f *status.NodeFacts) { f.Pool = nil }),
 )
 
-var _ = Describe("A report", func() {
+var _ = Describe("A MachineConfigNode", func() {
 	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	var report *mcfgv1.MachineConfigNode
 	BeforeEach(func() { report = &mcfgv1.MachineConfigNode{ObjectMeta: metav1.ObjectMeta{Generation: 1}} })
@@ -104,7 +107,7 @@ var _ = Describe("A report", func() {
 	next := func(after time.Duration, edits ...edit) (reasons []string) {
 		f, before := facts(edits...), report.Status
 		report.Status = f.Status(report, "", metav1.NewTime(start.Add(after)))
-		for _, event := range f.Story(before, report.Status) {
+		for _, event := range f.Events(before, report.Status) {
 			reasons = append(reasons, event.Reason)
 		}
 		return reasons
@@ -120,7 +123,7 @@ var _ = Describe("A report", func() {
 		return strings.Join(names, " ")
 	}
 	timed := func(seconds int32) edit {
-		return func(f *status.Facts) {
+		return func(f *status.NodeFacts) {
 			f.Pool.Status.Slots = []mcfgv1.Slot{{Node: "w1", Since: metav1.NewTime(start)}}
 			f.Pool.Status.Pace.DrainedSeconds = []int32{seconds}
 		}
@@ -129,7 +132,9 @@ var _ = Describe("A report", func() {
 	It("goes through the steps of an update with a reboot", func() {
 		Expect(next(0)).To(BeEmpty())
 		Expect(steps()).To(Equal("Available"))
-		Expect(next(0, draining)).To(Equal([]string{"UpdateStarted"}))
+		Expect(next(0, working, in(machinistv1.PhasePreparing))).To(Equal([]string{"UpdateStarted"}))
+		Expect(steps()).To(Equal("Updating Available UpdatePrepared?"))
+		Expect(next(0, draining)).To(BeEmpty())
 		Expect(steps()).To(Equal("Updating Available UpdatePrepared UpdateExecuted? Cordoned Drained?"))
 		Expect(next(0, drained, in(machinistv1.PhaseRebooting))).To(Equal([]string{"Rebooting"}))
 		Expect(steps()).To(HaveSuffix("UpdateExecuted Cordoned Drained AppliedFilesAndOS RebootedNode?"))
@@ -147,7 +152,7 @@ var _ = Describe("A report", func() {
 	})
 
 	It("claims no files for a mere reboot, and no step for a refused config", func() {
-		next(0, func(f *status.Facts) { f.Node.Reboot = "1" }, in(machinistv1.PhaseRebooting))
+		next(0, func(f *status.NodeFacts) { f.Node.Reboot = "1" }, in(machinistv1.PhaseRebooting))
 		Expect(steps()).To(HaveSuffix("UpdateExecuted RebootedNode?"))
 		next(0, sent, failed)
 		Expect(steps()).To(Equal("Available Degraded NodeDegraded"))
@@ -156,8 +161,8 @@ var _ = Describe("A report", func() {
 	It("names the config that a rollback reboots into", func() {
 		next(0, drained, in(machinistv1.PhaseConfirming))
 		f := facts(drained, in(machinistv1.PhaseRebooting), rolledBack, failed)
-		Expect(f.Story(report.Status, f.Status(report, "", metav1.NewTime(start)))).To(
-			ContainElement(status.Event{Reason: "Rebooting", Note: "Rebooting back into old"}))
+		Expect(f.Events(report.Status, f.Status(report, "", metav1.NewTime(start)))).To(
+			ContainElement(status.Event{Type: "Normal", Reason: "Rebooting", Note: "Rebooting back into old"}))
 	})
 
 	It("warns once of each kind of failure", func() {
@@ -167,7 +172,7 @@ var _ = Describe("A report", func() {
 		Expect(next(0, sent, failed, rolledBack)).To(Equal([]string{"RolledBack"}))
 	})
 
-	It("changes neither with time nor with the pace while a phase lasts", func() {
+	It("changes neither with time nor with new measurements while a phase lasts", func() {
 		next(10*time.Second, draining, timed(100))
 		Expect(report.Status.EstToComplete.Duration).To(Equal(90 * time.Second))
 		before := report.Status
@@ -182,14 +187,14 @@ var _ = Describe("A report", func() {
 		next(after, edits...)
 		Expect(report.Status.EstToComplete).To(BeNil())
 	},
-		Entry("in a pool that has timed nothing", time.Second, draining, timed(100), func(f *status.Facts) { f.Pool.Status.Pace = mcfgv1.Pace{} }),
-		Entry("for a blocked drain", time.Second, draining, timed(100), func(f *status.Facts) { f.Node.DrainBlocked = "pod a/b" }),
+		Entry("in a pool that has timed nothing", time.Second, draining, timed(100), func(f *status.NodeFacts) { f.Pool.Status.Pace = mcfgv1.Pace{} }),
+		Entry("for a blocked drain", time.Second, draining, timed(100), func(f *status.NodeFacts) { f.Node.DrainBlocked = "pod a/b" }),
 		Entry("for a phase that begins overdue", time.Hour, drained, timed(100)),
 		Entry("for a paused node", time.Second, paused),
 	)
 
 	It("stays valid whatever the annotations hold", func() {
-		next(0, func(f *status.Facts) { f.Node.Current = strings.Repeat("x", 1000) })
+		next(0, func(f *status.NodeFacts) { f.Node.Current = strings.Repeat("x", 1000) })
 		Expect(report.Status.ConfigVersion.Current).To(HaveLen(253))
 	})
 })

@@ -96,7 +96,7 @@ func (r *Reporter) Report(c *Cluster, only string, now time.Time) (Report, error
 		if v := views[name]; v != nil {
 			report.Pools = append(report.Pools, v.report(r.forecasts, now))
 		} else {
-			report.Pools = append(report.Pools, Pool{Name: name, State: Waiting, Notices: []Notice{missingPool(configured)}})
+			report.Pools = append(report.Pools, PoolReport{Name: name, State: Waiting, Notices: []Notice{missingPool(configured)}})
 		}
 	}
 	return report, nil
@@ -129,18 +129,18 @@ func missingPool(configured bool) Notice {
 }
 
 // placeNodes gives each view its nodes, and returns those to report.
-func placeNodes(c *Cluster, views map[string]*view, only string) []Node {
-	nodes, resolver := []Node{}, poolspec.NewResolver(c.Pools)
+func placeNodes(c *Cluster, views map[string]*view, only string) []NodeReport {
+	nodes, resolver := []NodeReport{}, poolspec.NewResolver(c.Pools)
 	for i := range c.Nodes {
 		at := resolver.Assign(&c.Nodes[i])
 		if only != "" && at.Pool != only && !slices.Contains(at.Rivals, only) {
 			continue
 		}
-		facts, v := Facts{Node: protocol.Of(&c.Nodes[i]), Rivals: at.Rivals, Next: at.Next}, views[at.Pool]
+		facts, v := NodeFacts{Node: protocol.Of(&c.Nodes[i]), Rivals: at.Rivals, Next: at.Next}, views[at.Pool]
 		if v != nil {
 			facts.Pool = v.ahead
 		}
-		in := Of(facts)
+		in := facts.State()
 		if v != nil {
 			v.add(member{facts, in})
 		}
@@ -149,14 +149,19 @@ func placeNodes(c *Cluster, views map[string]*view, only string) []Node {
 				views[rival].addContested(member{facts, in})
 			}
 		}
-		nodes = append(nodes, Node{
+		nodes = append(nodes, NodeReport{
 			Name: facts.Node.Name, Pool: at.Pool, Phase: in.Phase, Assessment: in.Assessment, Message: in.Message,
 			CurrentConfig: facts.Node.Current, DesiredConfig: facts.Node.Desired, Rollback: c.rollbackOf(facts.Node),
 		})
 	}
-	slices.SortFunc(nodes, func(a, b Node) int {
+	assessments := []mcfgv1.Assessment{
+		mcfgv1.AssessmentDegraded, mcfgv1.AssessmentUnavailable, mcfgv1.AssessmentProgressing,
+		mcfgv1.AssessmentExcluded, mcfgv1.AssessmentOutdated, mcfgv1.AssessmentCompleted,
+	}
+	slices.SortFunc(nodes, func(a, b NodeReport) int {
 		return cmp.Or(
-			Compare(Insight{Phase: a.Phase, Assessment: a.Assessment}, Insight{Phase: b.Phase, Assessment: b.Assessment}),
+			slices.Index(assessments, a.Assessment)-slices.Index(assessments, b.Assessment),
+			slices.Index(Phases, a.Phase)-slices.Index(Phases, b.Phase),
 			cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.Name, b.Name),
 		)
 	})

@@ -25,8 +25,8 @@ func (v *view) estimate(forecasts change.ForecastMemo, now time.Time) *Estimate 
 	read := func(name string) (*mcfgv1.MachineConfig, error) { return v.cluster.config(name), nil }
 	work := Work{Limit: limit.Nodes}
 	for _, m := range v.members {
-		n, slot := m.Node, m.Slot()
-		left := n.Current != target.Name || (m.UnderWay() && !m.doneAt(target.Name))
+		n, slot := m.Node, m.slot()
+		left := n.Current != target.Name || (m.InProgress() && !m.doneAt(target.Name))
 		started := left && slot != nil && slot.Purpose != mcfgv1.SlotMaintenanceOnly
 		if !started && (slot != nil || !n.Ready()) {
 			work.Limit-- // The node uses budget for something else.

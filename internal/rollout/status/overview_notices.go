@@ -82,7 +82,7 @@ const overlooked = 5 * time.Minute
 // unattended finds a manager that stopped while a node waited for it, which leaves the counts right.
 func (v *view) unattended(now time.Time) bool {
 	return !v.slow() && v.count(func(m member) bool {
-		slot := m.Slot()
+		slot := m.slot()
 		return slot != nil && m.Node.HeldBy == "" && now.Sub(slot.Since.Time) > overlooked
 	}) > 0
 }

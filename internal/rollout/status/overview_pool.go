@@ -27,8 +27,8 @@ type view struct {
 }
 
 type member struct {
-	Facts
-	Insight
+	NodeFacts
+	NodeState
 }
 
 func newView(c *Cluster, pool *mcfgv1.MachineConfigPool, r nextRender) *view {
@@ -58,7 +58,7 @@ func (v *view) add(m member) {
 		v.counts.Degraded++
 	case m.doneAt(v.target()):
 		v.counts.Updated++
-	case m.UnderWay():
+	case m.InProgress():
 		v.counts.Updating++
 	default:
 		v.counts.Pending++
@@ -83,19 +83,19 @@ func (v *view) count(is func(member) bool) (n int) {
 	return n
 }
 
-func (v *view) report(forecasts change.ForecastMemo, now time.Time) Pool {
-	pool := Pool{Name: v.stored.Name, Paused: v.stored.Spec.Paused, Target: v.target(), Counts: v.counts, Notices: v.notices(now)}
+func (v *view) report(forecasts change.ForecastMemo, now time.Time) PoolReport {
+	pool := PoolReport{Name: v.stored.Name, Paused: v.stored.Spec.Paused, Target: v.target(), Counts: v.counts, Notices: v.notices(now)}
 	pool.State = v.state(pool.Notices)
-	if !slices.Contains([]State{Invalid, Rendering, Halted, Updated}, pool.State) {
+	if !slices.Contains([]PoolState{Invalid, Rendering, Halted, Updated}, pool.State) {
 		pool.Estimate = v.estimate(forecasts, now)
 	}
 	return pool
 }
 
-func (v *view) state(notices []Notice) State {
+func (v *view) state(notices []Notice) PoolState {
 	// A node that is down makes headway only for as long as a reboot may take.
 	headway := v.count(func(m member) bool {
-		return m.UnderWay() && m.Node.DrainBlocked == "" && (m.Node.Healthy() || !v.slow())
+		return m.InProgress() && m.Node.DrainBlocked == "" && (m.Node.Healthy() || !v.slow())
 	}) > 0
 	switch {
 	case v.specFault() != nil, v.unmergeable(), v.baseFailing(), v.refusal() != nil, len(v.render.ignored) > 0:

@@ -16,16 +16,16 @@ import (
 // docs/reference/status.md lists them, and they are only ever added to.
 type Report struct {
 	// Pools are sorted by name.
-	Pools []Pool `json:"pools"`
+	Pools []PoolReport `json:"pools"`
 	// Nodes have the most pressing first.
-	Nodes []Node `json:"nodes"`
+	Nodes []NodeReport `json:"nodes"`
 }
 
 // Pool is one pool's rollout.
-type Pool struct {
-	Name   string `json:"name"`
-	State  State  `json:"state"`
-	Paused bool   `json:"paused"`
+type PoolReport struct {
+	Name   string    `json:"name"`
+	State  PoolState `json:"state"`
+	Paused bool      `json:"paused"`
 	// Target is what the nodes are counted against. It is ahead of the pool's
 	// spec.configuration while the manager has yet to render a change.
 	Target   string    `json:"target"`
@@ -35,25 +35,25 @@ type Pool struct {
 }
 
 // State sums a pool up. Where several apply, it is the first of these.
-type State string
+type PoolState string
 
 const (
 	// Invalid means that the pool, or one of its configs, has to be mended.
-	Invalid State = "Invalid"
+	Invalid PoolState = "Invalid"
 	// Rendering means that a change has not become the pool's target yet.
-	Rendering State = "Rendering"
+	Rendering PoolState = "Rendering"
 	// Halted means that the target was rolled back, and neither fixed nor retried.
-	Halted State = "Halted"
+	Halted PoolState = "Halted"
 	// Updated means that every member is ready and runs the configs as they are now.
-	Updated State = "Updated"
+	Updated PoolState = "Updated"
 	// Degraded means that a node has failed.
-	Degraded State = "Degraded"
+	Degraded PoolState = "Degraded"
 	// Paused means that no node is under way, and none will start.
-	Paused State = "Paused"
+	Paused PoolState = "Paused"
 	// Waiting means that no node makes headway, for a reason that a notice gives.
-	Waiting State = "Waiting"
+	Waiting PoolState = "Waiting"
 	// Updating means that the rollout takes its course.
-	Updating State = "Updating"
+	Updating PoolState = "Updating"
 )
 
 // Counts count a pool's members. Updated, Updating, Pending and Degraded add up to Total.
@@ -94,7 +94,7 @@ const (
 )
 
 // Node is one node's place in a rollout.
-type Node struct {
+type NodeReport struct {
 	Name string `json:"name"`
 	// Pool and Phase are empty for a node in no pool.
 	Pool          string            `json:"pool"`
@@ -108,13 +108,13 @@ type Node struct {
 }
 
 // Unfinished returns the pools that are not Updated.
-func (r Report) Unfinished() []Pool {
-	return slices.DeleteFunc(slices.Clone(r.Pools), func(p Pool) bool { return p.State == Updated })
+func (r Report) Unfinished() []PoolReport {
+	return slices.DeleteFunc(slices.Clone(r.Pools), func(p PoolReport) bool { return p.State == Updated })
 }
 
 // Stopped returns the pools that will not finish unless somebody changes something.
-func (r Report) Stopped() []Pool {
-	return slices.DeleteFunc(slices.Clone(r.Pools), func(p Pool) bool { return p.State != Halted && p.State != Invalid })
+func (r Report) Stopped() []PoolReport {
+	return slices.DeleteFunc(slices.Clone(r.Pools), func(p PoolReport) bool { return p.State != Halted && p.State != Invalid })
 }
 
 // Over reports whether there is nothing more to wait for.

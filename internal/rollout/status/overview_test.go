@@ -131,7 +131,7 @@ func (w *world) report() status.Report {
 	return report
 }
 
-var _ = DescribeTable("A pool's state and notices", func(edit func(*world), state status.State, reasons ...string) {
+var _ = DescribeTable("A pool's state and notices", func(edit func(*world), state status.PoolState, reasons ...string) {
 	w := updatedWorld()
 	edit(w)
 	pool, got := w.report().Pools[0], []string{}

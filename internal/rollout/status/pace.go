@@ -6,6 +6,7 @@ import (
 	"time"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 // A pool's pace is how long its nodes have taken to update. Estimates are made from it.
@@ -20,7 +21,7 @@ const (
 )
 
 // RecordPace returns p with one more measurement.
-func RecordPace(p mcfgv1.Pace, drained bool, took time.Duration) mcfgv1.Pace {
+func RecordDuration(p mcfgv1.Pace, drained bool, took time.Duration) mcfgv1.Pace {
 	samples := &p.InPlaceSeconds
 	if drained {
 		samples = &p.DrainedSeconds
@@ -98,3 +99,5 @@ func (r Work) stages() [2][]Job {
 	canaries := min(r.Canaries, len(r.Jobs))
 	return [2][]Job{r.Jobs[:canaries], r.Jobs[canaries:]}
 }
+
+func usesDrain(n protocol.Node) bool { return n.Drain.IsDrain() || n.MarkedByDrain() }

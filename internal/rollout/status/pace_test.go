@@ -14,7 +14,7 @@ import (
 var _ = Describe("A pool's pace", func() {
 	It("keeps the last nine updates of each kind, and leaves its input alone", func() {
 		p := mcfgv1.Pace{DrainedSeconds: []int32{9, 8, 7, 6, 5, 4, 3, 2, 1}}
-		Expect(status.RecordPace(status.RecordPace(p, true, 10*time.Second), false, -time.Second)).To(Equal(mcfgv1.Pace{
+		Expect(status.RecordDuration(status.RecordDuration(p, true, 10*time.Second), false, -time.Second)).To(Equal(mcfgv1.Pace{
 			DrainedSeconds: []int32{10, 9, 8, 7, 6, 5, 4, 3, 2}, InPlaceSeconds: []int32{0},
 		}))
 		Expect(p.DrainedSeconds[0]).To(BeEquivalentTo(9))

@@ -58,10 +58,10 @@ func plan(manifests string, flags ...string) (report preview.Report) {
 	return report
 }
 
-func poolOf(report preview.Report, name string) preview.Pool {
+func poolOf(report preview.Report, name string) preview.PoolPlan {
 	GinkgoHelper()
 	Expect(report.Pools).To(ContainElement(HaveField("Name", name)))
-	return report.Pools[slices.IndexFunc(report.Pools, func(p preview.Pool) bool { return p.Name == name })]
+	return report.Pools[slices.IndexFunc(report.Pools, func(p preview.PoolPlan) bool { return p.Name == name })]
 }
 
 // awaitTargets waits until every pool has the target that a plan has named.
