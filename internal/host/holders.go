@@ -3,6 +3,7 @@ package host
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,7 +17,9 @@ import (
 // the commands that it has started, and returns the IDs of them all.
 func (h *Host) EndLockHolders(name string) ([]int, error) {
 	dir, err := h.open(name, unix.O_RDONLY|unix.O_DIRECTORY)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
 		return nil, fmt.Errorf("opening %s: %w", name, err)
 	}
 	locked, err := dir.Stat()
@@ -38,13 +41,13 @@ func (h *Host) EndLockHolders(name string) ([]int, error) {
 		}
 	}
 	// A command that outlived the holder would go on changing the host with no lock.
-	doomed := withDescendants(holders)
-	for _, pid := range doomed {
+	victims := withDescendants(holders)
+	for _, pid := range victims {
 		if killErr := unix.Kill(pid, unix.SIGKILL); !errors.Is(killErr, unix.ESRCH) {
 			err = errors.Join(err, killErr)
 		}
 	}
-	return doomed, err
+	return victims, err
 }
 
 // holdsLock ignores errors, which mean that the process or its file has gone.

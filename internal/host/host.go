@@ -27,6 +27,8 @@ type Runner interface {
 	// Run runs the program at an absolute path, with no shell, and returns its
 	// standard output, also when it fails.
 	Run(ctx context.Context, program string, args ...string) ([]byte, error)
+	// RunDetached runs a program that must carry on if this process dies.
+	RunDetached(program string, args ...string) error
 }
 
 // OpKind is the type of an Op.
@@ -58,6 +60,7 @@ type Host struct {
 	runner   Runner
 	before   func(Op) error
 	uid, gid int
+	detached bool
 }
 
 // Open returns the host whose root directory is root. It runs commands only if
@@ -157,6 +160,9 @@ func (h *Host) Run(ctx context.Context, program string, args ...string) (output 
 	name, err := h.LookPath(program)
 	if err != nil {
 		return nil, err
+	}
+	if h.detached {
+		return nil, h.runDetached(ctx, append([]string{name}, args...))
 	}
 	err = h.do(OpRun, name, func() (err error) {
 		output, err = h.runner.Run(ctx, name, args...)

@@ -35,6 +35,11 @@ func (r *recorder) Run(_ context.Context, program string, args ...string) ([]byt
 	return []byte(r.output), nil
 }
 
+func (r *recorder) RunDetached(program string, args ...string) error {
+	_, err := r.Run(context.Background(), program, args...)
+	return err
+}
+
 var _ = Describe("Host", func() {
 	var (
 		h        *Host
@@ -58,6 +63,21 @@ var _ = Describe("Host", func() {
 		scratch, err := Open(h.Root())
 		Expect(err).NotTo(HaveOccurred())
 		Expect(scratch.Run(ctx, "true")).Error().To(MatchError(ContainSubstring("root of the running systemd")))
+	})
+
+	It("runs a detached command in a scope, under a lock, with its arguments as they are", func(ctx context.Context) {
+		for _, program := range []string{"systemd-run", "flock", "dnf"} {
+			install("/usr/bin/" + program)
+		}
+		Expect(h.Detached().Run(ctx, "dnf", "100%n", "a b")).To(BeEmpty())
+		Expect(h.Detached().Run(ctx, "dnf", "${HOME}")).Error().To(MatchError(ContainSubstring("has a $")))
+		stopped, stop := context.WithCancel(ctx)
+		stop()
+		Expect(h.Detached().Run(stopped, "dnf")).Error().To(MatchError(context.Canceled))
+
+		Expect(commands.lines).To(ConsistOf(MatchRegexp(`^/usr/bin/systemd-run --scope --quiet --collect --unit=machinist-\w+ ` +
+			`--description=[\w ]+ -- /usr/bin/flock --close /run/machinist/detached /usr/bin/dnf 100%n a b$`)))
+		Expect(filepath.Join(h.Root(), DetachedLock)).To(BeADirectory())
 	})
 
 	It("takes no path that climbs", func() {
@@ -120,6 +140,12 @@ var _ = Describe("Host", func() {
 			}
 			_, err = standIn.Run(ctx, "/bin/sh", "-c", "echo why >&2; exit 3")
 			Expect(err).To(MatchError(`exit status 3: "why"`))
+		})
+
+		It("gives a detached command no pipe or session that ends with this process", func() {
+			Expect(standIn.RunDetached("/bin/sh", "-c", `test -e /run/marker && test -f /proc/self/fd/2 && ! test -p /proc/self/fd/1 &&
+				read -r pid _ _ _ _ session _ </proc/self/stat && test "$pid" = "$session"`)).To(Succeed())
+			Expect(standIn.RunDetached("/bin/sh", "-c", "echo why >&2; exit 3")).To(MatchError(`exit status 3: "why"`))
 		})
 
 		It("sees that a read-only mount and a mount point cannot be changed", func() {

@@ -5,17 +5,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
 const (
-	// maxStderr caps how much of a failed command's complaint goes into its error.
+	// maxStderr caps how much of a failed command's standard error goes into its error.
 	maxStderr = 512
 	// pipeGrace is how long to wait for children that keep a command's output open.
 	pipeGrace = 5 * time.Second
@@ -54,21 +57,45 @@ func sameFile(a, b string) (bool, error) {
 }
 
 func (r initRunner) Run(ctx context.Context, program string, args ...string) ([]byte, error) {
-	if err := r.Live(); err != nil {
-		return nil, err
-	}
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env = []string{"PATH=" + searchPath, "LC_ALL=C", "HOME=/root"}
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, pipeGrace
-	err := onSpareThread(func() error {
+	err := r.run(cmd)
+	return stdout.Bytes(), withStderr(err, stderr.Bytes())
+}
+
+// RunDetached gives the program a file for its output, because a write to a pipe
+// would kill it once this process has gone.
+func (r initRunner) RunDetached(program string, args ...string) error {
+	stderr, err := memoryFile()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = stderr.Close() }()
+	cmd := exec.Command(program, args...) //nolint:noctx // It must not be stopped halfway.
+	// In a session of its own, it gets no Ctrl-C or hangup from our terminal.
+	cmd.Stderr, cmd.SysProcAttr = stderr, &syscall.SysProcAttr{Setsid: true}
+	err = r.run(cmd)
+	output, _ := io.ReadAll(io.NewSectionReader(stderr, 0, math.MaxInt64)) // It only explains err.
+	return withStderr(err, output)
+}
+
+func (r initRunner) run(cmd *exec.Cmd) error {
+	if err := r.Live(); err != nil {
+		return err
+	}
+	cmd.Env = []string{"PATH=" + searchPath, "LC_ALL=C", "HOME=/root"}
+	return onSpareThread(func() error {
 		if err := r.enter(); err != nil {
 			return fmt.Errorf("entering the host: %w", err)
 		}
 		return cmd.Run()
 	})
-	if complaint := strings.TrimSpace(stderr.String()); err != nil && complaint != "" {
-		err = message.WithOutput(err, message.LastLines(message.MaskLogins(complaint), maxStderr))
+}
+
+func withStderr(err error, stderr []byte) error {
+	if text := strings.TrimSpace(string(stderr)); err != nil && text != "" {
+		return message.WithOutput(err, message.LastLines(message.MaskLogins(text), maxStderr))
 	}
-	return stdout.Bytes(), err
+	return err
 }

@@ -21,6 +21,12 @@ func supported() error { return nil }
 
 func syncFileSystem(fd int) error { return unix.Syncfs(fd) }
 
+// memoryFile returns a file that has no name and takes no space on a disk.
+func memoryFile() (*os.File, error) {
+	fd, err := unix.MemfdCreate("machinist", unix.MFD_CLOEXEC)
+	return os.NewFile(uintptr(fd), "machinist"), os.NewSyscallError("memfd_create", err)
+}
+
 func checkReplaceable(dir int, base string) error {
 	var stat unix.Statx_t
 	switch err := unix.Statx(dir, base, unix.AT_SYMLINK_NOFOLLOW, 0, &stat); {

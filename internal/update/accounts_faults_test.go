@@ -1,12 +1,10 @@
 package update
 
 import (
-	"flag"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -171,12 +169,9 @@ var _ = Describe("Accounts in an interrupted update", func() {
 	atEveryOp := func(reads bool, try func(m machine, n int)) {
 		Expect(len(ops)).To(BeNumerically(">", 100))
 		m := start()
-		for i, op := range ops {
-			if op.Kind == host.OpRead && !reads {
-				continue
-			}
-			By(fmt.Sprintf("operation %d: %v", i+1, op))
-			try(m, i+1)
+		for n, op := range simhost.FaultPoints(ops, reads) {
+			By(fmt.Sprintf("operation %d: %v", n, op))
+			try(m, n)
 			m.Heal()
 			Expect(m.Recover(m.ctx)).To(Succeed())
 			name := m.status().Trial.Target.Name
@@ -228,7 +223,7 @@ var _ = Describe("Accounts in an interrupted update", func() {
 
 	It("survive being killed at any operation of the recovery", func() {
 		m := start()
-		for n, done := 1, false; !done; n++ {
+		for n, done := 1, false; !done; n += simhost.Stride() {
 			killBeforeTheEnd(m)
 			m.killAtWrite(n)
 			done = m.Recover(m.ctx) == nil
@@ -321,11 +316,6 @@ func acctDrawConfig(t *rapid.T) Target {
 var _ = Describe("Accounts after any sequence of configs", func() {
 	It("are undone exactly", func() {
 		needRoot()
-		// Ginkgo prints its seed, and --seed repeats a run.
-		if flag.Lookup("rapid.seed").Value.String() == "0" {
-			Expect(flag.Set("rapid.seed", strconv.FormatInt(GinkgoRandomSeed(), 10))).To(Succeed())
-		}
-		Expect(flag.Set("rapid.nofailfile", "true")).To(Succeed())
 		dir := scratch()
 		rapid.Check(GinkgoT(), func(t *rapid.T) {
 			story := "\nafter the configs"

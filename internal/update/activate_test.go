@@ -125,7 +125,7 @@ var _ = Describe("An update under the built-in policy", func() {
 
 	It("never skips a restart that it owes, wherever it is killed", func() {
 		target := config("a", file(chrony, "a"))
-		for n, finished := 1, false; !finished; n++ {
+		for n, finished := 1, false; !finished; n += simhost.Stride() {
 			m := newHost()
 			m.KillAt(n)
 			finished = m.open(target) == nil && m.finish() == nil

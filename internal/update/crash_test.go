@@ -108,12 +108,9 @@ var _ = Describe("An interrupted update", func() {
 	// atEveryOp starts an update for each operation that it consists of.
 	atEveryOp := func(reads bool, try func(m machine, n int)) {
 		Expect(len(ops)).To(BeNumerically(">", 100))
-		for i, op := range ops {
-			// To die before a read is to die after the write that came before it.
-			if reads || op.Kind != host.OpRead {
-				By(fmt.Sprintf("operation %d: %v", i+1, op))
-				try(start(), i+1)
-			}
+		for n, op := range simhost.FaultPoints(ops, reads) {
+			By(fmt.Sprintf("operation %d: %v", n, op))
+			try(start(), n)
 		}
 	}
 
@@ -152,7 +149,7 @@ var _ = Describe("An interrupted update", func() {
 
 	It("survives being killed at any operation of the recovery", func() {
 		last := slices.Index(ops, host.Op{Kind: host.OpRename, Path: change.StateDir + "/" + stateFile}) + 1
-		for n, done := 1, false; !done; n++ {
+		for n, done := 1, false; !done; n += simhost.Stride() {
 			m := start()
 			m.KillAt(last)
 			Expect(run(m)).To(MatchError(simhost.ErrKilled))

@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/test/simhost"
 )
 
 // copies describes each copy as "path: contents", having checked that the host has no others.
@@ -167,7 +168,7 @@ var _ = Describe("What others have written", func() {
 	// atEveryWrite kills act at each of its operations in turn, on a host that start has made.
 	atEveryWrite := func(start func(), act func() error, check func()) {
 		dir := scratch()
-		for n, done := 1, false; !done; n++ {
+		for n, done := 1, false; !done; n += simhost.Stride() {
 			Expect(os.RemoveAll(dir)).To(Succeed())
 			m = machineIn(dir, Default)
 			start()

@@ -44,7 +44,7 @@ var _ = Describe("An update", func() {
 		Expect(m.RebootRequested()).To(Receive())
 
 		Expect(m.Boot()).To(Succeed())
-		Expect(m.status().Trial).To(Equal(&Trial{Target: b, NeedsDrain: true}))
+		Expect(m.status().Trial).To(Equal(&Trial{Target: b, NeedsDrain: true, Stage: Confirming}))
 		Expect(m.planFor(b).Empty()).To(BeTrue())
 		Expect(m.Activate(m.ctx)).To(BeFalse())
 

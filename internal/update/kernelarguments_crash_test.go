@@ -40,14 +40,10 @@ var _ = Describe("Kernel arguments, when their update is interrupted", func() {
 		Expect(m.Apply(m.ctx, target, rebooting)).To(Succeed())
 		trees["new"] = m.snapshot()
 
-		for i, op := range ops {
-			By(fmt.Sprintf("operation %d: %v", i+1, op))
-			// To die before a read is to die after the write that came before it.
-			if op.Kind == host.OpRead {
-				continue
-			}
+		for n, op := range simhost.FaultPoints(ops, false) {
+			By(fmt.Sprintf("operation %d: %v", n, op))
 			m := start()
-			m.FailAt(i+1, syscall.EIO)
+			m.FailAt(n, syscall.EIO)
 			if err := m.Apply(m.ctx, target, rebooting); err != nil {
 				Expect(m.snapshot()).To(Equal(trees["old"]))
 				Expect(m.planFor(kargsConfig("old", from)).Empty()).To(BeTrue())
@@ -56,7 +52,7 @@ var _ = Describe("Kernel arguments, when their update is interrupted", func() {
 			}
 
 			m = start()
-			m.KillAt(i + 1)
+			m.KillAt(n)
 			_ = m.Apply(m.ctx, target, rebooting)
 			Expect(m.Boot()).To(Succeed())
 			if m.finish() == nil {
@@ -81,7 +77,7 @@ var _ = Describe("Kernel arguments, when their update is interrupted", func() {
 		m, target := kargsGRUBMachine(), kargsConfig("new", "b")
 		m.update(kargsConfig("old", "a"))
 		old := m.snapshot()
-		for n := 1; ; n++ {
+		for n := 1; ; n += simhost.Stride() {
 			reads := 0
 			m.SetHook(func(op host.Op) error {
 				if op.Kind == host.OpRead {
@@ -118,7 +114,7 @@ var _ = Describe("Kernel arguments, when their update is interrupted", func() {
 		}
 
 		It("survive a power cut at any operation of the recovery, which runs no update-grub", func() {
-			for n, done := 1, false; !done; n++ {
+			for n, done := 1, false; !done; n += simhost.Stride() {
 				m, writes := interrupted(), 0
 				before := len(m.Commands())
 				m.SetHook(func(op host.Op) error {

@@ -28,7 +28,7 @@ var _ = DescribeTableSubtree("Kernel arguments, when their trial boot is interru
 	// a new host. To die before a read is to die after the write before it.
 	atEachWrite := func(fault error, setUp func(machine), action func(machine) error, check func(machine)) {
 		dir := scratch()
-		for n, reached := 1, true; reached; n++ {
+		for n, reached := 1, true; reached; n += simhost.Stride() {
 			Expect(os.RemoveAll(dir)).To(Succeed())
 			m, writes := machineIn(dir, Default), 0
 			var err error

@@ -43,7 +43,9 @@ func (e *Engine) holding(ctx context.Context, f func(*session) error) error {
 		if !store.exists {
 			return f(s)
 		}
-		unlock, err := e.lock(ctx, store.dir)
+		limited, cancel := e.limitWait(ctx)
+		unlock, err := e.host.Lock(limited, store.dir)
+		cancel()
 		if errors.Is(err, fs.ErrNotExist) && ctx.Err() == nil {
 			continue // The holder that we waited for has removed the directory.
 		} else if err != nil {
@@ -54,13 +56,12 @@ func (e *Engine) holding(ctx context.Context, f func(*session) error) error {
 	}
 }
 
-func (e *Engine) lock(ctx context.Context, dir string) (unlock func(), err error) {
-	if e.options.LockTimeout > 0 {
-		var cancel func()
-		ctx, cancel = context.WithTimeoutCause(ctx, e.options.LockTimeout, ErrBusy)
-		defer cancel()
+// limitWait applies Options.LockTimeout.
+func (e *Engine) limitWait(ctx context.Context) (context.Context, func()) {
+	if e.options.LockTimeout == 0 {
+		return ctx, func() {}
 	}
-	return e.host.Lock(ctx, dir)
+	return context.WithTimeoutCause(ctx, e.options.LockTimeout, ErrBusy)
 }
 
 // lockRoot keeps other engines out while the state directory, and so the usual

@@ -58,7 +58,7 @@ var _ = Describe("The state directory", func() {
 	}
 
 	DescribeTable("goes with the parents that were made for it, whichever operation is the last", func(kill bool) {
-		for n := 1; ; n++ {
+		for n := 1; ; n += simhost.Stride() {
 			writes := 0
 			_ = cycle(offline(func(op host.Op) error {
 				if op.Kind != host.OpRead {
@@ -183,7 +183,7 @@ var _ = Describe("The state directory", func() {
 		for i := range 4 {
 			rivals.Go(func() {
 				defer GinkgoRecover()
-				for round := range 25 {
+				for round := range 1 + 24/simhost.Stride() {
 					Expect(cycle(sound())).To(Succeed(), "rival %d, round %d", i, round)
 				}
 			})

@@ -45,18 +45,14 @@ func imageAtEveryOp(start func() machine, target Target, check func(applied bool
 	var ops []host.Op
 	m.SetHook(func(op host.Op) error { ops = append(ops, op); return nil })
 	Expect(m.Apply(m.ctx, target, pkgReboot)).To(Succeed())
-	for i, op := range ops {
-		for _, fault := range []error{syscall.EIO, simhost.ErrKilled} {
-			// To die before a read is to die after the write that came before it.
-			if op.Kind == host.OpRead && errors.Is(fault, simhost.ErrKilled) {
-				continue
-			}
-			By(fmt.Sprintf("operation %d: %v: %v", i+1, op, fault))
+	for _, fault := range []error{syscall.EIO, simhost.ErrKilled} {
+		for n, op := range simhost.FaultPoints(ops, !errors.Is(fault, simhost.ErrKilled)) {
+			By(fmt.Sprintf("operation %d: %v: %v", n, op, fault))
 			if m.status().Trial != nil {
 				m = start()
 			}
 			m.Engine = New(m.Host.Host())
-			m.FailAt(i+1, fault)
+			m.FailAt(n, fault)
 			_ = m.Apply(m.ctx, target, pkgReboot)
 			m.Heal()
 			Expect(m.Recover(m.ctx)).To(Succeed())

@@ -362,12 +362,9 @@ var _ = Describe("Extensions in an interrupted update", func() {
 	atEveryOp := func(reads bool, fault func(n int)) {
 		Expect(len(ops)).To(BeNumerically(">", 100))
 		start()
-		for i, op := range ops {
-			if !reads && op.Kind == host.OpRead {
-				continue
-			}
-			By(fmt.Sprintf("operation %d: %v", i+1, op))
-			fault(i + 1)
+		for n, op := range simhost.FaultPoints(ops, reads) {
+			By(fmt.Sprintf("operation %d: %v", n, op))
+			fault(n)
 			_ = m.Apply(m.ctx, to, pkgReboot)
 			expectWhole()
 			if Expect(m.Recover(m.ctx)).To(Succeed()); m.status().Trial != nil {
@@ -414,7 +411,7 @@ var _ = Describe("Extensions in an interrupted update", func() {
 	}
 
 	It("are wholly old when the recovery is killed too", func() {
-		for n, done := 1, false; !done; n++ {
+		for n, done := 1, false; !done; n += simhost.Stride() {
 			killAtTheEnd()
 			writes := 0
 			m.SetHook(func(op host.Op) error {

@@ -69,6 +69,12 @@ func (s *session) close(ctx context.Context, j *journal) error {
 }
 
 func (s *session) undo(ctx context.Context, j *journal) error {
+	// The update's package manager may have outlived its process.
+	limited, cancel := s.limitWait(ctx)
+	defer cancel()
+	if err := s.host.WaitForDetached(limited); err != nil {
+		return err
+	}
 	log, err := s.spareOthers(j.Undo, j.Serial)
 	if err != nil {
 		return err

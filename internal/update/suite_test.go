@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -20,6 +21,15 @@ import (
 
 func TestUpdate(t *testing.T) {
 	RegisterFailHandler(Fail)
+	// The property tests draw the same cases each time, unless -rapid.seed asks for others.
+	if flag.Lookup("rapid.seed").Value.String() == "0" {
+		NewWithT(t).Expect(flag.Set("rapid.seed", "1")).To(Succeed())
+	}
+	if testing.Short() {
+		// rapid runs a fifth of these.
+		NewWithT(t).Expect(flag.Set("rapid.checks", "150")).To(Succeed())
+	}
+	NewWithT(t).Expect(flag.Set("rapid.nofailfile", "true")).To(Succeed())
 	RunSpecs(t, "Update")
 }
 

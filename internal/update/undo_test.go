@@ -2,13 +2,11 @@ package update
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
@@ -107,11 +105,6 @@ func plant(t *rapid.T, machines ...machine) {
 
 var _ = Describe("Any sequence of configs", func() {
 	It("ends where the last one alone would, and is undone exactly", func() {
-		// Ginkgo prints its seed, and --seed repeats a run.
-		if flag.Lookup("rapid.seed").Value.String() == "0" {
-			Expect(flag.Set("rapid.seed", strconv.FormatInt(GinkgoRandomSeed(), 10))).To(Succeed())
-		}
-		Expect(flag.Set("rapid.nofailfile", "true")).To(Succeed())
 		dir, applied := scratch(), 0
 		rapid.Check(GinkgoT(), func(t *rapid.T) {
 			g := NewGomega(func(message string, _ ...int) { t.Fatal(message) })

@@ -2,6 +2,8 @@ package simhost
 
 import (
 	"errors"
+	"iter"
+	"testing"
 
 	"github.com/machinist-dev/machinist/internal/host"
 )
@@ -66,4 +68,31 @@ func (h *Host) before(op host.Op) error {
 		h.killed = true
 	}
 	return err
+}
+
+// Stride is the step of a sweep that injects a fault at one operation after another.
+// It is 1, but -short takes an even sample. A prime does not fall in step with the
+// operations that each file repeats.
+func Stride() int {
+	if testing.Short() {
+		return 11
+	}
+	return 1
+}
+
+// FaultPoints yields every Stride-th of the recorded operations, with its number for
+// FailAt and KillAt. A kill needs no reads: to die before a read is to die after the
+// write that came before it.
+func FaultPoints(ops []host.Op, reads bool) iter.Seq2[int, host.Op] {
+	return func(yield func(int, host.Op) bool) {
+		seen := 0
+		for i, op := range ops {
+			if op.Kind == host.OpRead && !reads {
+				continue
+			}
+			if seen++; seen%Stride() == 0 && !yield(i+1, op) {
+				return
+			}
+		}
+	}
 }

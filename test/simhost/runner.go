@@ -8,7 +8,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/machinist-dev/machinist/internal/host"
 )
 
 // TrustBundle is where the simulated update-ca-certificates gathers the host's anchors.
@@ -34,7 +37,7 @@ func (r runner) Run(ctx context.Context, name string, args ...string) ([]byte, e
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	line := strings.Join(append([]string{path.Base(name)}, args...), " ")
+	line := commandLine(name, args)
 	r.mu.Lock()
 	r.commands = append(r.commands, line)
 	program, err := r.programs[path.Base(name)], r.failing[line]
@@ -50,8 +53,24 @@ func (r runner) Run(ctx context.Context, name string, args ...string) ([]byte, e
 	return program(args...)
 }
 
+// RunDetached plays systemd-run and flock, and runs the command that they are given.
+func (r runner) RunDetached(_ string, args ...string) error {
+	command := args[slices.Index(args, host.DetachedLock)+1:]
+	r.mu.Lock()
+	r.detached = append(r.detached, commandLine(command[0], command[1:]))
+	r.mu.Unlock()
+	_, err := r.Run(context.Background(), command[0], command[1:]...)
+	return err
+}
+
+func commandLine(program string, args []string) string {
+	return strings.Join(append([]string{path.Base(program)}, args...), " ")
+}
+
 func (h *Host) installPrograms() error {
 	return errors.Join(
+		h.Install("/usr/bin/systemd-run", nil),
+		h.Install("/usr/bin/flock", nil),
 		h.Install("/usr/bin/systemctl", h.systemctl),
 		h.Install("/usr/bin/journalctl", h.journalctl),
 		h.Install("/usr/bin/true", func(...string) ([]byte, error) { return nil, nil }),

@@ -35,6 +35,7 @@ type Host struct {
 	hook        func(host.Op) error
 	failing     map[string]error
 	commands    []string
+	detached    []string
 	programs    map[string]Program
 	onBoot      []func() error
 	units       map[string]*unitState
@@ -139,6 +140,13 @@ func (h *Host) Commands() []string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return slices.Clone(h.commands)
+}
+
+// Detached returns those of the Commands that ran in a transient unit.
+func (h *Host) Detached() []string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Clone(h.detached)
 }
 
 // Actions is Commands less those that only ask, or that set up the guard.

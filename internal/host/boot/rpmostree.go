@@ -34,6 +34,6 @@ func deploymentReplace(ctx context.Context, h *host.Host, keys []string, args Ar
 	for _, arg := range args {
 		command = append(command, "--append="+arg)
 	}
-	_, err = run(ctx, h, slices.Concat(now, args), "rpm-ostree", command...)
+	_, err = run(ctx, h.Detached(), slices.Concat(now, args), "rpm-ostree", command...)
 	return err
 }

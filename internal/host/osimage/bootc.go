@@ -100,9 +100,9 @@ func (b bootc) Stage(ctx context.Context, ref Ref) error {
 		return err
 	}
 	if s.Staged == nil || !s.Staged.DownloadOnly || s.Staged.ref() != ref {
-		return b.switchTo(ctx, ref)
+		return bootc{b.host.Detached()}.switchTo(ctx, ref)
 	}
-	_, err = b.host.Run(ctx, "bootc", "switch", "--from-downloaded")
+	_, err = b.host.Detached().Run(ctx, "bootc", "switch", "--from-downloaded")
 	return err
 }
 
@@ -125,12 +125,12 @@ func (b bootc) Discard(ctx context.Context) error {
 		return err
 	}
 	if isOSTree {
-		_, err = b.host.Run(ctx, "ostree", "admin", "undeploy", "0")
+		_, err = b.host.Detached().Run(ctx, "ostree", "admin", "undeploy", "0")
 		return err
 	}
 	s, err := b.status(ctx)
 	if err != nil {
 		return err
 	}
-	return b.switchTo(ctx, s.Booted.ref())
+	return bootc{b.host.Detached()}.switchTo(ctx, s.Booted.ref())
 }

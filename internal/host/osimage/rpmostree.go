@@ -42,6 +42,7 @@ func (r RPMOSTree) Run(ctx context.Context, args ...string) ([]byte, error) {
 // Deploy runs a command that stages a deployment: from what was downloaded if
 // that is enough, and otherwise with the network.
 func (r RPMOSTree) Deploy(ctx context.Context, command string, args ...string) error {
+	r.Host = r.Host.Detached()
 	_, err := r.Run(ctx, slices.Concat([]string{command, "--cache-only"}, args)...)
 	if err != nil {
 		_, err = r.Run(ctx, slices.Concat([]string{command}, args)...)
@@ -90,6 +91,6 @@ func (r RPMOSTree) Stage(ctx context.Context, ref Ref) error {
 
 // Discard implements Backend.
 func (r RPMOSTree) Discard(ctx context.Context) error {
-	_, err := r.Run(ctx, "cleanup", "--pending")
+	_, err := RPMOSTree{r.Host.Detached()}.Run(ctx, "cleanup", "--pending")
 	return err
 }

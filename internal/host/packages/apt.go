@@ -17,6 +17,8 @@ type apt struct {
 
 func (apt) Staged() bool { return false }
 
+func (a apt) detached() apt { return apt{a.host.Detached()} }
+
 // run runs apt-get or dpkg so that nothing asks a question or restarts other
 // services. Only some of their locks have a timeout of their own.
 func (a apt) run(ctx context.Context, command ...string) ([]byte, error) {
@@ -77,16 +79,16 @@ func (a apt) Download(ctx context.Context, names []string) error {
 func (a apt) Install(ctx context.Context, names []string) error {
 	// What the repair cannot mend may be among the packages to install.
 	damage := a.Repair(ctx)
-	if _, err := a.install(ctx, names, "--no-remove"); err != nil {
+	if _, err := a.detached().install(ctx, names, "--no-remove"); err != nil {
 		return errors.Join(err, damage)
 	}
 	return nil
 }
 
 func (a apt) Repair(ctx context.Context) error {
-	_, err := a.run(ctx, "dpkg", "--force-confold", "--configure", "--pending")
+	_, err := a.detached().run(ctx, "dpkg", "--force-confold", "--configure", "--pending")
 	if err != nil {
-		_, err = a.install(ctx, nil, "--no-remove", "--fix-broken")
+		_, err = a.detached().install(ctx, nil, "--no-remove", "--fix-broken")
 	}
 	return err
 }
@@ -97,7 +99,7 @@ func (a apt) Remove(ctx context.Context, packages Inventory) error {
 	for _, p := range packages {
 		command = append(command, p.id)
 	}
-	_, err := a.run(ctx, command...)
+	_, err := a.detached().run(ctx, command...)
 	return err
 }
 

@@ -82,7 +82,7 @@ func (d dnf) Download(ctx context.Context, names []string) error {
 }
 
 func (d dnf) Install(ctx context.Context, names []string) error {
-	_, err := d.install(ctx, names, keepMetadata, "--assumeyes")
+	_, err := dnf{d.host.Detached()}.install(ctx, names, keepMetadata, "--assumeyes")
 	return err
 }
 
@@ -91,7 +91,7 @@ func (d dnf) Remove(ctx context.Context, packages Inventory) error {
 	for _, p := range packages {
 		args = append(args, p.id)
 	}
-	_, err := d.run(ctx, "rpm", args...)
+	_, err := dnf{d.host.Detached()}.run(ctx, "rpm", args...)
 	return err
 }
 

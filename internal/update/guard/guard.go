@@ -170,8 +170,9 @@ func (g *guard) endHolders(ctx context.Context) error {
 		return err
 	}
 	pids, err := g.Host.EndLockHolders(dir)
-	logr.FromContextOrDiscard(ctx).Info("Ended what held the lock past the deadline", "processes", pids)
-	return err
+	detached, detachedErr := g.Host.EndLockHolders(host.DetachedLock)
+	logr.FromContextOrDiscard(ctx).Info("Killed what held the lock past the deadline", "processes", append(pids, detached...))
+	return errors.Join(err, detachedErr)
 }
 
 func (g *guard) rollBack(ctx context.Context, engine *update.Engine, status update.Status, ended string) error {

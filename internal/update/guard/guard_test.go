@@ -2,6 +2,7 @@ package guard
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -169,43 +170,72 @@ var _ = Describe("The guard", func() {
 	})
 
 	Describe("when another process hangs with the lock", func() {
-		// hang returns a channel that is closed once that process and its child are gone.
-		hang := func() <-chan struct{} {
-			holder := exec.CommandContext(m.ctx, "flock", "--close", m.Path(change.StateDir), "sh", "-c", "echo locked; exec sleep 600")
+		// hang has a process hold a lock. gone is closed once that process and its child
+		// have ended, running asks the child for an answer, and finish lets it exit.
+		hang := func(lock string) (gone <-chan struct{}, running func() bool, finish func()) {
+			Expect(os.MkdirAll(m.Path(lock), 0o700)).To(Succeed())
+			holder := exec.CommandContext(m.ctx, "flock", "--close", m.Path(lock), "cat")
+			in, err := holder.StdinPipe()
+			Expect(err).NotTo(HaveOccurred())
 			out, err := holder.StdoutPipe()
 			Expect(err).NotTo(HaveOccurred())
 			Expect(holder.Start()).To(Succeed())
-			lines, gone := bufio.NewScanner(out), make(chan struct{})
-			Expect(lines.Scan()).To(BeTrue())
+			echoes, done := make(chan bool), make(chan struct{})
 			go func() {
-				lines.Scan()
+				for lines := bufio.NewScanner(out); lines.Scan(); {
+					echoes <- true
+				}
+				close(echoes)
 				_ = holder.Wait()
-				close(gone)
+				close(done)
 			}()
-			return gone
+			running = func() bool {
+				_, _ = fmt.Fprintln(in)
+				return <-echoes
+			}
+			Expect(running()).To(BeTrue())
+			return done, running, func() { _ = in.Close(); <-done }
 		}
 
-		It("ends it and its commands at the deadline, and not before", func() {
+		It("kills it and its commands at the deadline, and not before", func() {
 			m.try(bad(cheap))
-			gone := hang()
+			gone, running, _ := hang(change.StateDir)
 			m.pass(timeout - time.Second)
-			Consistently(gone).ShouldNot(BeClosed())
+			Expect(running()).To(BeTrue())
 			m.pass(time.Second)
 			Eventually(gone, time.Minute).Should(BeClosed())
 			m.runOut()
 			Expect(m.read(cheap)).To(Equal("good"))
 		})
 
-		It("ends it in the middle of a change too, which is not made again", func() {
+		DescribeTable("kills it in the middle of a change too, which is not made again", func(lock string) {
 			m.dieWriting()
-			gone := hang()
+			gone, running, _ := hang(lock)
 			m.pass(timeout)
-			Consistently(gone).ShouldNot(BeClosed())
+			Expect(running()).To(BeTrue())
 			m.guard.engine = m.engine // It may take the kernel a while to free the lock.
 			m.pass(leastWriteTime)
 			Eventually(gone, time.Minute).Should(BeClosed())
 			Expect(m.read(dear)).To(Equal("good"))
 			Expect(m.status().Rollback).To(And(HaveField("Config", "bad"), HaveField("Reason", ContainSubstring("still being written"))))
+		},
+			Entry("if it is the daemon", change.StateDir),
+			Entry("if it is a package manager that has outlived the daemon", host.DetachedLock),
+		)
+
+		It("lets a package manager that has outlived the daemon finish, as the next daemon does", func() {
+			m.dieWriting()
+			_, _, finish := hang(host.DetachedLock)
+			Expect(m.pass(timeout)).To(BeTrue())
+			stopping, stop := context.WithCancel(m.ctx)
+			stop()
+			Expect(m.engine.Recover(stopping)).To(MatchError(ContainSubstring("waiting for the package manager")))
+			Expect(m.read(dear)).To(Equal("bad"))
+
+			finish()
+			m.pass(time.Second)
+			Expect(m.read(dear)).To(Equal("good"))
+			Expect(m.status().Rollback).To(BeNil())
 		})
 	})
 
@@ -217,14 +247,11 @@ var _ = Describe("The guard", func() {
 		m.SetHook(func(op host.Op) error { ops = append(ops, op); return nil })
 		act(m)
 		Expect(len(ops)).To(BeNumerically(">", 50))
-		for i, op := range ops {
-			if op.Kind == host.OpRead || op.Kind == host.OpCheck {
-				continue
-			}
-			By(fmt.Sprintf("operation %d: %v", i+1, op))
+		for n, op := range simhost.FaultPoints(ops, false) {
+			By(fmt.Sprintf("operation %d: %v", n, op))
 			m := newMachine()
 			prepare(m)
-			m.KillAt(i + 1)
+			m.KillAt(n)
 			act(m)
 			m.Heal()
 			m.boot()
