@@ -40,6 +40,8 @@ var (
 	link    = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
 	heading = regexp.MustCompile(`(?m)^#+ (.*)$`)
 	noSlug  = regexp.MustCompile(`[^\w -]`)
+	// manifest matches a whole object of a kind that `machinist validate` checks.
+	manifest = regexp.MustCompile("```yaml\n(apiVersion: .*\nkind: (?:Machine|Rollout)[^`]*)```")
 )
 
 func anchors(page string) (slugs []string) {
@@ -71,6 +73,21 @@ var _ = Describe("The manual", func() {
 		Expect(pages).To(HaveEach(Satisfy(func(page string) bool {
 			return strings.Contains(read(filepath.Join(root, "README.md")), "("+strings.TrimPrefix(page, root+"/")+")")
 		})))
+	})
+
+	It("has valid manifests as its examples", func(ctx SpecContext) {
+		var examples []string
+		for _, page := range pages {
+			for _, match := range manifest.FindAllStringSubmatch(read(page), -1) {
+				examples = append(examples, match[1])
+			}
+		}
+		Expect(examples).NotTo(BeEmpty())
+		for _, example := range examples {
+			var out bytes.Buffer
+			streams := cli.Streams{In: strings.NewReader(example), Out: &out, Err: &out}
+			Expect(cli.Run(ctx, []string{"validate", "-f", "-"}, streams)).To(BeZero(), "%s%s", example, &out)
+		}
 	})
 
 	for _, sample := range glob("config/samples/*.yaml") {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -44,7 +45,7 @@ func commands() {
 	retry.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
 	var describe func(*cobra.Command)
 	describe = func(cmd *cobra.Command) {
-		if cmd.Runnable() && !cmd.Hidden {
+		if cmd.Runnable() && !cmd.Hidden && !cmd.HasSubCommands() {
 			command(cmd, names)
 		}
 		for _, child := range cmd.Commands() {
@@ -77,11 +78,11 @@ func command(cmd *cobra.Command, connection []string) {
 }
 
 func kinds() error {
-	fmt.Print(notice, "# Kinds\n\nAll are cluster-scoped. `kubectl explain` has the same text, and the fields that lie deeper.\n")
 	files, err := filepath.Glob("config/crd/bases/*.yaml")
 	if err != nil {
 		return err
 	}
+	crds := map[string]apiextensionsv1.CustomResourceDefinitionSpec{}
 	for _, file := range files {
 		text, err := os.ReadFile(file)
 		if err != nil {
@@ -91,31 +92,56 @@ func kinds() error {
 		if err := yaml.Unmarshal(text, &crd); err != nil {
 			return fmt.Errorf("%s: %w", file, err)
 		}
-		version := crd.Spec.Versions[0]
-		schema := version.Schema.OpenAPIV3Schema
-		fmt.Printf("\n## %s\n\n`%s/%s`. %s\n\n| Field | Type | Meaning |\n| --- | --- | --- |\n",
-			crd.Spec.Names.Kind, crd.Spec.Group, version.Name, oneLine(schema.Description))
-		fields("spec", schema.Properties["spec"], 2)
-		fields("status", schema.Properties["status"], 1)
+		crds[crd.Spec.Names.Kind] = crd.Spec
+	}
+	fmt.Print(notice, "# Kinds\n\nAll are cluster-scoped. `kubectl explain` also describes the deeper fields.\n")
+	for _, name := range slices.Sorted(maps.Keys(crds)) {
+		describeKind(crds[name])
 	}
 	return nil
 }
 
-func fields(path string, parent apiextensionsv1.JSONSchemaProps, depth int) {
+func describeKind(crd apiextensionsv1.CustomResourceDefinitionSpec) {
+	version := crd.Versions[0]
+	schema := version.Schema.OpenAPIV3Schema
+	fmt.Printf("\n## %s\n\n`%s/%s`. %s\n\n| Field | Type | Meaning |\n| --- | --- | --- |\n",
+		crd.Names.Kind, crd.Group, version.Name, oneLine(schema.Description))
+	unused := slices.Concat(
+		fields("spec", schema.Properties["spec"], 2),
+		fields("status", schema.Properties["status"], 1),
+		// A RollbackReport has neither spec nor status.
+		fields("rollback", schema.Properties["rollback"], 1),
+	)
+	if len(unused) > 0 {
+		fmt.Printf("\nAccepted for OpenShift's manifests, with no effect: %s.\n", strings.Join(unused, ", "))
+	}
+}
+
+// openShiftOnly matches the API comment of a field that Machinist does not use.
+var openShiftOnly = regexp.MustCompile(`ha(s|ve) no effect|is not filled in`)
+
+// fields prints a row for each field that Machinist uses, and returns the others.
+func fields(path string, parent apiextensionsv1.JSONSchemaProps, depth int) (unused []string) {
 	if parent.Items != nil {
 		path, parent = path+"[]", *parent.Items.Schema
 	}
 	for _, name := range slices.Sorted(maps.Keys(parent.Properties)) {
 		field := parent.Properties[name]
+		description := oneLine(field.Description)
+		if openShiftOnly.MatchString(description) {
+			unused = append(unused, "`"+path+"."+name+"`")
+			continue
+		}
 		kind := typeOf(field)
 		if slices.Contains(parent.Required, name) {
 			kind += ", required"
 		}
-		fmt.Printf("| `%s.%s` | %s | %s |\n", path, name, kind, strings.ReplaceAll(oneLine(field.Description), "|", `\|`))
+		fmt.Printf("| `%s.%s` | %s | %s |\n", path, name, kind, strings.ReplaceAll(description, "|", `\|`))
 		if depth > 1 && !isKubernetesType(field) {
-			fields(path+"."+name, field, depth-1)
+			unused = append(unused, fields(path+"."+name, field, depth-1)...)
 		}
 	}
+	return unused
 }
 
 // isKubernetesType tells label selectors and object references, which need no explaining.
