@@ -72,9 +72,9 @@ func (v *view) poolOf(node *corev1.Node) (pool *mcfgv1.MachineConfigPool, stray 
 func (v *view) orders() []schedule.Order {
 	var orders []schedule.Order
 	for _, node := range v.nodes {
-		if order, needed := schedule.Abandoned(protocol.Of(node), v.latest); needed {
+		if schedule.Abandoned(protocol.Of(node), v.latest) {
 			if pool, _ := v.poolOf(node); pool == nil {
-				orders = append(orders, order)
+				orders = append(orders, schedule.Order{Node: node.Name, Withdraw: true, Session: &schedule.Session{}})
 			}
 		}
 	}

@@ -217,16 +217,16 @@ func (r *reconciler) write(ctx context.Context, node *corev1.Node, order schedul
 	// Under the resourceVersion, an order from a leader that froze is void as
 	// soon as its successor has written to the Node.
 	if err := kube.Patch(ctx, r.client, node, next); err != nil {
-		return client.IgnoreNotFound(fmt.Errorf("writing admission %d to node %s: %w", order.Admission, node.Name, err))
+		return client.IgnoreNotFound(fmt.Errorf("writing admission %d to node %s: %w", order.Sequence, node.Name, err))
 	}
 	log := logf.FromContext(ctx).WithValues("node", node.Name)
-	if order.Stay != nil {
-		log = log.WithValues("maintenance", order.Stay.Maintenance, "hold", order.Stay.Hold, "reboot", order.Stay.Reboot)
+	if order.Session != nil {
+		log = log.WithValues("maintenance", order.Session.ID, "hold", order.Session.HeldBy, "reboot", order.Session.Reboot)
 	}
 	switch {
 	case !order.Withdraw:
 		log.Info("Aimed a node", "config", order.Config)
-	case order.Stay != nil:
+	case order.Session != nil:
 		log.Info("Changed a node's maintenance")
 	case order.Untaint:
 		log.Info("Removed the taint of a configured node")

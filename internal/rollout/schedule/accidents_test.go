@@ -21,8 +21,8 @@ func step(p *schedule.Pool) string {
 	return orders
 }
 
-var _ = DescribeTable("Going back from a proved target", func(nodes []schedule.Node, orders string) {
-	p := with(trying(nodes...), noSlots, provedB)
+var _ = DescribeTable("Going back from a verified target", func(nodes []schedule.Node, orders string) {
+	p := with(trying(nodes...), noSlots, verifiedB)
 	p.Paused = true
 	step(&p)
 	p.Paused, p.Target, p.Limit = false, "a", 4
@@ -36,8 +36,8 @@ var _ = DescribeTable("Going back from a proved target", func(nodes []schedule.N
 		[]schedule.Node{node("w", finished, notReady), node("x", finished, notReady), node("y", finished), node("z", finished)}, "w>a x>a y>a"),
 )
 
-var _ = It("proves an earlier target again, and then needs a canary for the later one", func() {
-	p := with(trying(node("x", finished), node("y", finished)), noSlots, provedB)
+var _ = It("verifies an earlier target again, and then needs a canary for the later one", func() {
+	p := with(trying(node("x", finished), node("y", finished)), noSlots, verifiedB)
 	step(&p)
 	p.Target = "a"
 	step(&p)
@@ -55,7 +55,7 @@ var _ = It("proves an earlier target again, and then needs a canary for the late
 var _ = DescribeTable("A node that is deleted in its trial", func(isCanary, halts bool, states ...[]trait) {
 	p := trying(node("x", draining), node("y", cordoned))
 	if !isCanary {
-		provedB(&p)
+		verifiedB(&p)
 	}
 	step(&p)
 	for _, traits := range states {
@@ -128,8 +128,8 @@ var _ = It("leaves the drain of a node that it hands over to the next pool", fun
 	Expect(schedule.MayDrain(with(held(x), handover).Slots, x.Node)).To(BeFalse())
 })
 
-var _ = It("drains a node that was admitted while unhealthy only if it is still out, or there is room", func() {
-	p := with(trying(node("x", finished, notReady), node("y", finished, notReady)), noSlots, provedB, settledB, reverted, roomForOne)
+var _ = It("drains a node that got its slot while unhealthy only if it is still out, or there is room", func() {
+	p := with(trying(node("x", finished, notReady), node("y", finished, notReady)), noSlots, verifiedB, completedB, reverted, roomForOne)
 	Expect(step(&p)).To(Equal("x>a y>a"))
 	asks := func(n *schedule.Node) {
 		n.Current, n.Sequence, n.State, n.Drain = "b", 2, mcfgv1.NodeWorking, "drain-a"
@@ -137,7 +137,7 @@ var _ = It("drains a node that was admitted while unhealthy only if it is still 
 	Expect(schedule.MayDrain(p.Slots, node("x", asks, notReady).Node)).To(BeTrue())
 
 	p.Nodes = []schedule.Node{node("x", asks), node("y", asks)}
-	Expect(schedule.MayDrain(p.Slots, p.Nodes[0].Node)).To(BeFalse(), "before the ledger has seen it recover")
+	Expect(schedule.MayDrain(p.Slots, p.Nodes[0].Node)).To(BeFalse(), "before the scheduler has seen it recover")
 	Expect(step(&p)).To(Equal("x>a"))
 	p.Nodes[0].Sequence = 3
 	Expect(schedule.MayDrain(p.Slots, p.Nodes[0].Node)).To(BeTrue())

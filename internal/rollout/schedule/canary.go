@@ -10,119 +10,146 @@ import (
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 )
 
-// Well reports whether a canary still speaks for its config. Drift is not the
-// config's fault.
+// canaryPlan is what a decision has found out about its target.
+type canaryPlan struct {
+	// vacancies is how many more canaries are wanted.
+	vacancies int
+	// onlyHealthy says that they must be healthy nodes. An unhealthy one may never
+	// answer, so it is chosen only if it would hold up the others anyway.
+	onlyHealthy bool
+	// turn says whether the pool may choose a canary, and awaitsTurn that nothing else kept it from that.
+	turn       turn
+	awaitsTurn bool
+	// finished says that the target's rollout is over.
+	finished bool
+}
+
+// Well reports whether a canary still shows that its config works. Drift does not count against the config.
 func (n Node) Well() bool { return n.Healthy() && (!n.Failed() || n.Drift != "") }
 
-// Trying reports whether the target is for canaries only.
+// NeedsCanaries reports whether only canaries may get the target for now.
 func (p Pool) NeedsCanaries() bool {
-	return p.CanaryCount > 0 && p.Target != "" && p.Canary.NeedsCanary(p.Target) && p.Canary.HaltOf(p.Target) == nil
+	return p.CanaryCount > 0 && p.Target != "" && p.Canary.NeedsCanary(p.Target) && !p.halted()
 }
 
-// reviewProof brings up to date what the pool knows of its target. It runs
-// before any order is given, so none can follow a rollback that was in view.
-func (l *scheduler) reviewProof() {
-	if l.pool.Target == "" {
-		l.noteDeletions()
+// reviewTarget updates what the pool knows of its target. It runs before any
+// order is given, so that no order can follow a rollback that was already visible.
+func (s *scheduler) reviewTarget() {
+	if s.Target == "" {
+		s.haltForDeletions()
 		return
 	}
-	proof := &l.pool.Canary
-	l.liftHalt()
-	inherited := l.dropInheritedHalt()
-	l.noteRollbacks()
-	l.noteDeletions()
-	if l.pool.NeedsCanaries() && proof.Trying == l.pool.Target {
-		l.followCanaries()
+	s.liftHalt()
+	inherited := s.dropInheritedHalt()
+	s.haltForRollbacks()
+	s.haltForDeletions()
+	if s.NeedsCanaries() && s.Canary.Trying == s.Target {
+		s.followCanaries()
 	} else {
-		proof.Canaries = nil
+		s.Canary.Canaries = nil
 	}
-	l.noteChange()
-	l.inheritHalt(inherited)
-	l.prove()
-	if !l.pool.NeedsCanaries() || len(proof.Canaries) == 0 {
-		proof.Trying, proof.Canaries, proof.SoakingSince = "", nil, nil
+	s.noteChange()
+	s.inheritHalt(inherited)
+	s.verify()
+	if !s.NeedsCanaries() || len(s.Canary.Canaries) == 0 {
+		s.Canary.Trying, s.Canary.Canaries, s.Canary.SoakingSince = "", nil, nil
 	}
-	l.vacancies, l.turn = l.countVacancies(), l.findTurn()
-	l.choosy = l.vacancies > 0 && l.healthyCandidate()
+	if s.NeedsCanaries() && !s.canaryUnwell() {
+		s.vacancies = s.CanaryCount - len(s.Canary.Canaries)
+	}
+	s.turn, s.onlyHealthy = s.findTurn(), s.vacancies > 0 && s.hasHealthyCandidate()
+
+	// A node that is already on its way to the target is a canary too. Someone may have set its desiredConfig by hand.
+	reverting := slices.Contains(s.Canary.Verified, s.Target)
+	for _, h := range s.holders {
+		onItsWay := h.Membership == Member && h.Desired == s.Target && h.changing() && !h.HasRolledBack(s.Target)
+		// A node that is sent back because it is unhealthy may never answer.
+		rescued := reverting && (h.slot.Unbudgeted || !h.Healthy())
+		if s.NeedsCanaries() && onItsWay && !s.adoptable(h.Node) && !h.Removing && !rescued {
+			s.addCanary(h.Node)
+		}
+	}
 }
 
-// prove records that the target needs no more canaries, and later that its rollout has
+// verify records that the target needs no more canaries, and later that its rollout has
 // finished. From then on, going back to an earlier target is a change like any other.
-func (l *scheduler) prove() {
-	proof, target := &l.pool.Canary, l.pool.Target
-	if l.halted() {
+func (s *scheduler) verify() {
+	if s.halted() {
 		return
 	}
-	if proof.NeedsCanary(target) && (l.soaked() || l.reached()) {
-		// A target that is proved again keeps its place, by which rescues tells a revert.
-		if !slices.Contains(proof.Verified, target) {
-			proof.Verified = remember(proof.Verified, target)
+	status := &s.Canary
+	// Every node matched the target or was adopted into it, or the policy asks for no canary.
+	reached := len(s.holders) == 0 && len(status.Canaries) == 0 && len(s.idle) > 0 &&
+		!slices.ContainsFunc(s.idle, func(n Node) bool { return !n.Has(s.Target) })
+	if status.NeedsCanary(s.Target) && (s.trySoak() || reached) {
+		// A target that is verified again keeps its place in the list, because rescues recognizes a revert by that.
+		if !slices.Contains(status.Verified, s.Target) {
+			status.Verified = remember(status.Verified, s.Target)
 		}
-		proof.Superseded = without(proof.Superseded, []string{target})
+		status.Superseded = without(status.Superseded, []string{s.Target})
 	}
-	if l.finished = !l.pool.NeedsCanaries() && l.everyNodeInServiceDone(); l.finished {
-		proof.Superseded = without(proof.Verified, []string{target})
+	if s.finished = !s.NeedsCanaries() && s.everyNodeInServiceDone(); s.finished {
+		status.Superseded = without(status.Verified, []string{s.Target})
 	}
 }
 
 // everyNodeInServiceDone leaves out dead, cordoned and new nodes. Large pools always
 // have some, and their rollouts would never finish.
-func (l *scheduler) everyNodeInServiceDone() bool {
+func (s *scheduler) everyNodeInServiceDone() bool {
 	arrived := false
-	for _, n := range l.pool.Nodes {
-		switch {
-		case n.Membership != Member || n.Current == "":
-		case n.Current == l.pool.Target:
+	for _, n := range s.Nodes {
+		if n.Membership != Member || n.Current == "" {
+			continue
+		}
+		if n.Has(s.Target) {
 			arrived = true
-		case n.changing() || (n.Ready() && l.pool.Behind(n)):
+		} else if n.changing() || (n.Ready() && s.Behind(n)) {
 			return false
 		}
 	}
 	return arrived
 }
 
-// followCanaries records how far each canary is, and drops those that can prove
-// nothing, which makes room for others.
-func (l *scheduler) followCanaries() {
-	held, failing := map[string]bool{}, map[string]bool{}
-	for _, h := range l.holders {
-		held[h.Name], failing[h.Name] = h.updating(), h.slot.UnhealthyTrial != nil
+// followCanaries records how far each canary is. It drops those that can verify nothing, which makes room for others.
+func (s *scheduler) followCanaries() {
+	hasUpdate, failing := map[string]bool{}, map[string]bool{}
+	for _, h := range s.holders {
+		hasUpdate[h.Name], failing[h.Name] = h.hasUpdate(), h.slot.UnhealthyTrial != nil
 	}
 	var kept []mcfgv1.Canary
-	for _, c := range l.pool.Canary.Canaries {
-		n, exists := l.find(c.Node)
-		if !exists || n.UID != c.NodeUID {
-			// Clouds delete the nodes that a config kills. Without this, it would
-			// be given one canary after another.
+	for _, c := range s.Canary.Canaries {
+		n := s.byName[c.Node]
+		if n == nil || n.UID != c.NodeUID {
+			// Clouds delete the nodes that a config kills. Without a halt, it would get one canary after another.
 			if c.Stage != mcfgv1.CanaryChosen {
-				l.halt(mcfgv1.Halt{
-					Config: l.pool.Target, ID: string(c.NodeUID), Node: c.Node, LastGood: c.LastGood,
+				s.halt(mcfgv1.Halt{
+					Config: s.Target, ID: string(c.NodeUID), Node: c.Node, LastGood: c.LastGood,
 					Reason: "the canary was deleted after it activated the config",
 				})
 			}
 			continue
 		}
 		if n.Removing && !failing[n.Name] && (n.Healthy() || c.Stage != mcfgv1.CanaryConfirmed) {
-			continue // It was marked before anything went wrong, so its deletion says nothing.
+			continue // It was marked for removal before anything went wrong, so its deletion says nothing.
 		}
-		if c.Stage = stageOf(n, c.Stage, l.pool.Target, held[n.Name]); c.Stage != "" {
+		if c.Stage = nextCanaryStage(*n, c.Stage, s.Target, hasUpdate[n.Name]); c.Stage != "" {
 			kept = append(kept, c)
 		}
 	}
-	l.pool.Canary.Canaries = kept
+	s.Canary.Canaries = kept
 }
 
-// stageOf returns a canary's next stage, or none if it is a canary no more.
-func stageOf(n Node, stage mcfgv1.CanaryStage, target string, holdsSlot bool) mcfgv1.CanaryStage {
-	arrived := n.Current == target
+// nextCanaryStage is empty for a node that is no longer a canary.
+func nextCanaryStage(n Node, stage mcfgv1.CanaryStage, target string, hasUpdate bool) mcfgv1.CanaryStage {
+	arrived := n.Has(target)
 	switch {
-	case n.Membership != Member, !arrived && (!holdsSlot || stage == mcfgv1.CanaryConfirmed):
+	case n.Membership != Member, !arrived && (!hasUpdate || stage == mcfgv1.CanaryConfirmed):
 		return ""
 	case stage == mcfgv1.CanaryConfirmed:
 		return stage
 	case arrived && n.Outcome == machinistv1.OutcomeMatched:
 		return ""
-	case !holdsSlot:
+	case !hasUpdate:
 		return mcfgv1.CanaryConfirmed
 	case arrived, n.Desired == target && n.Activating() && !n.HasRolledBack(target):
 		return mcfgv1.CanaryActivating
@@ -131,28 +158,26 @@ func stageOf(n Node, stage mcfgv1.CanaryStage, target string, holdsSlot bool) mc
 	}
 }
 
-// soaked reports whether enough canaries have been well for long enough. The
-// soak starts over after any of them was not.
-func (l *scheduler) soaked() bool {
-	proof := &l.pool.Canary
-	confirmed := l.confirmedCanaries()
+// trySoak succeeds once enough canaries have been well for long enough. The soak starts over if any of them was not.
+func (s *scheduler) trySoak() bool {
+	status, confirmed := &s.Canary, s.confirmedCanaries()
 	// A pool can have fewer nodes to change than its policy has canaries.
-	enough := confirmed >= l.pool.CanaryCount || (confirmed == len(proof.Canaries) && !slices.ContainsFunc(l.pool.Nodes, l.pool.Behind))
+	enough := confirmed >= s.CanaryCount || (confirmed == len(status.Canaries) && !slices.ContainsFunc(s.Nodes, s.Behind))
 	switch {
-	case confirmed == 0 || !enough || l.canaryUnwell():
-		proof.SoakingSince = nil
+	case confirmed == 0 || !enough || s.canaryUnwell():
+		status.SoakingSince = nil
 		return false
-	case l.pool.Soak == 0:
+	case s.Soak == 0:
 		return true
-	case proof.SoakingSince == nil:
+	case status.SoakingSince == nil:
 		// The API keeps whole seconds, and rounding down would cut the soak short.
-		proof.SoakingSince = new(metav1.NewTime(l.now.Truncate(time.Second).Add(time.Second)))
+		status.SoakingSince = new(metav1.NewTime(s.now.Truncate(time.Second).Add(time.Second)))
 	}
-	return !l.now.Time.Before(proof.SoakingSince.Add(l.pool.Soak))
+	return !s.now.Time.Before(status.SoakingSince.Add(s.Soak))
 }
 
-func (l *scheduler) confirmedCanaries() (count int) {
-	for _, c := range l.pool.Canary.Canaries {
+func (s *scheduler) confirmedCanaries() (count int) {
+	for _, c := range s.Canary.Canaries {
 		if c.Stage == mcfgv1.CanaryConfirmed {
 			count++
 		}
@@ -160,90 +185,57 @@ func (l *scheduler) confirmedCanaries() (count int) {
 	return count
 }
 
-func (l *scheduler) canaryUnwell() bool {
-	return slices.ContainsFunc(l.pool.Canary.Canaries, func(c mcfgv1.Canary) bool {
-		return c.Stage == mcfgv1.CanaryConfirmed && !l.node(c.Node).Well()
+func (s *scheduler) canaryUnwell() bool {
+	return slices.ContainsFunc(s.Canary.Canaries, func(c mcfgv1.Canary) bool {
+		return c.Stage == mcfgv1.CanaryConfirmed && !s.byName[c.Node].Well()
 	})
 }
 
-// reached reports whether the whole pool runs the target, with no canary to wait
-// for: every node matched it or was adopted into it, or the policy asks for none.
-func (l *scheduler) reached() bool {
-	return len(l.holders) == 0 && len(l.pool.Canary.Canaries) == 0 && len(l.idle) > 0 &&
-		!slices.ContainsFunc(l.idle, func(n Node) bool { return n.Current != l.pool.Target })
-}
-
-func (l *scheduler) countVacancies() int {
-	if !l.pool.NeedsCanaries() || l.canaryUnwell() {
-		return 0
-	}
-	return l.pool.CanaryCount - len(l.pool.Canary.Canaries)
-}
-
-// healthyCandidate reports whether a healthy node could be a canary, now or once
-// the healthy holders are back.
-func (l *scheduler) healthyCandidate() bool {
-	lost, found := 0, false
-	for _, n := range l.pool.Nodes {
+// hasHealthyCandidate reports whether a healthy node could be a canary, now or once the healthy holders are back.
+func (s *scheduler) hasHealthyCandidate() bool {
+	out, found := 0, false
+	for _, n := range s.Nodes {
 		if !n.Healthy() || (n.Cordoned && !n.OwnCordon) {
-			lost++
-		} else if !found && l.pool.Behind(n) && n.Current != l.pool.Target {
-			_, atRisk := l.quorumRisk(n, false)
+			out++
+		} else if !found && s.Behind(n) && !n.Has(s.Target) {
+			_, atRisk := s.quorumRisk(n, false)
 			found = !atRisk
 		}
 	}
-	return found && lost < l.pool.Limit
+	return found && out < s.Limit
 }
 
-// letIn reports whether a node may be sent to the target, and makes it a canary
-// if that is what it takes.
-func (l *scheduler) letIn(n Node) bool {
-	switch {
-	case l.pool.adoptable(n), n.Current == l.pool.Target && !n.HasRolledBack(l.pool.Target):
+// mayHaveTarget reports whether halts and canaries let a node go to the target.
+func (s *scheduler) mayHaveTarget(n Node) bool {
+	if s.adoptable(n) || (n.Has(s.Target) && !n.HasRolledBack(s.Target)) {
 		return true // Nothing new comes to its host.
-	case l.halted():
-		return false
-	case !l.pool.NeedsCanaries() || n.Current == l.pool.Target:
+	}
+	// Such a node is out already, and the config that it goes back to has worked.
+	rescued := s.rescues(n) && slices.Contains(s.Canary.Verified, s.Target)
+	return !s.halted() && (!s.NeedsCanaries() || n.Has(s.Target) || rescued)
+}
+
+// tryTarget lets a node go to the target, as a canary if that is what it takes.
+func (s *scheduler) tryTarget(n Node) bool {
+	if s.mayHaveTarget(n) {
 		return true
-	case l.pool.rescues(n) && slices.Contains(l.pool.Canary.Verified, l.pool.Target):
-		return true // It is out already, and the config that it goes back to has worked.
-	case l.vacancies <= 0 || (!n.Healthy() && l.choosy):
-	case l.turn.mayStart:
-		l.enlist(n)
-	default:
-		l.wantsCanary = true
 	}
-	return l.isCanary(n)
-}
-
-func (l *scheduler) isCanary(n Node) bool {
-	return slices.ContainsFunc(l.pool.Canary.Canaries, func(c mcfgv1.Canary) bool { return c.Node == n.Name })
-}
-
-func (l *scheduler) enlist(n Node) {
-	proof := &l.pool.Canary
-	if l.isCanary(n) || len(proof.Canaries) >= MaxSlots {
-		return
-	}
-	l.vacancies--
-	proof.Trying = l.pool.Target
-	proof.Canaries = append(proof.Canaries, mcfgv1.Canary{Node: n.Name, NodeUID: n.UID, LastGood: n.Current, Stage: mcfgv1.CanaryChosen})
-}
-
-// enlistHolders makes canaries of the nodes that are on their way to an unproved
-// target already: aimed by hand, say, or admitted under another policy.
-func (l *scheduler) enlistHolders() {
-	target := l.pool.Target
-	if !l.pool.NeedsCanaries() {
-		return
-	}
-	reverting := slices.Contains(l.pool.Canary.Verified, target)
-	for _, h := range l.holders {
-		// A node that is sent back for being unhealthy may never answer.
-		rescued := reverting && (h.slot.Unbudgeted || !h.Healthy())
-		if h.Membership == Member && h.Desired == target && h.Current != target && h.MidUpdate() &&
-			!h.HasRolledBack(target) && !l.pool.adoptable(h.Node) && !h.Removing && !rescued {
-			l.enlist(h.Node)
+	if s.vacancies > 0 && (n.Healthy() || !s.onlyHealthy) {
+		if s.awaitsTurn = !s.turn.mayStart; s.turn.mayStart {
+			s.addCanary(n)
 		}
+	}
+	return s.isCanary(n)
+}
+
+func (s *scheduler) isCanary(n Node) bool {
+	return slices.ContainsFunc(s.Canary.Canaries, func(c mcfgv1.Canary) bool { return c.Node == n.Name })
+}
+
+func (s *scheduler) addCanary(n Node) {
+	if status := &s.Canary; !s.isCanary(n) && len(status.Canaries) < MaxSlots {
+		s.vacancies--
+		status.Trying = s.Target
+		status.Canaries = append(status.Canaries, mcfgv1.Canary{Node: n.Name, NodeUID: n.UID, LastGood: n.Current, Stage: mcfgv1.CanaryChosen})
 	}
 }

@@ -10,35 +10,37 @@ import (
 	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
-// A node whose drain has timed out rests for as long as the drain was given, within these bounds.
+// After a drain has timed out, the node backs off for the length of that timeout, within these bounds.
 const (
-	minRest = 10 * time.Second
-	maxRest = time.Hour
+	minBackoff = 10 * time.Second
+	maxBackoff = time.Hour
 )
 
-// needsWindow reports whether the node's way to the target has to wait for a window.
-func (l *scheduler) needsWindow(n Node) bool {
-	if !l.pool.OutsideWindow || l.pool.adoptable(n) {
+// needsWindow reports whether the node's update has to wait for a maintenance window.
+func (s *scheduler) needsWindow(n Node) bool {
+	if !s.OutsideWindow || s.adoptable(n) {
 		return false
 	}
-	// No forecast knows of drift, so the daemon's own word overrules it.
-	knownToDrain := n.Deferred.Config == l.pool.Target || (n.Desired == l.pool.Target && n.Declined() && !n.InPlace)
-	return knownToDrain || !l.pool.InPlace[n.Current]
+	// A comparison of configs knows nothing of drift, so the daemon's report overrules it.
+	knownToDrain := n.Deferred.Config == s.Target || (n.Desired == s.Target && n.Declined() && !n.InPlace)
+	return knownToDrain || n.Incomplete || !s.InPlace[n.Current]
 }
 
-// resting reports whether the node's drain for the target has timed out too recently.
-func (l *scheduler) resting(n Node) bool {
-	return n.Deferred.Config == l.pool.Target && l.now.Time.Before(n.Deferred.Until)
+// backingOff reports whether the node's drain for the target has timed out too recently.
+func (s *scheduler) backingOff(n Node) bool {
+	return n.Deferred.Config == s.Target && s.now.Time.Before(n.Deferred.Until)
 }
 
-// timedOut reports whether a drain on Machinist's own account has taken too long.
-// A request's drain is its requester's to give up. A repair's cannot be called off,
-// as it leads to the config that the node has.
-func (l *scheduler) timedOut(h *holder) bool {
-	deadline := l.pool.drainDeadline(h.Node)
-	return !deadline.IsZero() && !l.now.Time.Before(deadline) && h.slot.Purpose == mcfgv1.SlotUpdate &&
-		!h.Begun() && (h.changing() || h.RebootDue()) &&
-		!slices.ContainsFunc(l.requests[h.Name], func(r Request) bool { return !r.Automatic() && r.InProgress(h.Node.Node) })
+// mayCallBack is false for a repair, which leads to the config that the node already has.
+func (h *holder) mayCallBack() bool { return h.changing() && h.Desired != h.Current && !h.Begun() }
+
+// timedOut reports whether a drain that Machinist started by itself has taken too long.
+// Only the requester can give up the drain of any other request.
+func (s *scheduler) timedOut(h *holder) bool {
+	deadline := s.drainDeadline(h.Node)
+	return !deadline.IsZero() && !s.now.Time.Before(deadline) && h.slot.Purpose == mcfgv1.SlotUpdate &&
+		(h.mayCallBack() || (h.RebootDue() && !h.Begun())) &&
+		!slices.ContainsFunc(s.requests[h.Name], func(r Request) bool { return !r.Automatic() && h.serving(r) })
 }
 
 func (p Pool) drainDeadline(n Node) time.Time {
@@ -49,27 +51,23 @@ func (p Pool) drainDeadline(n Node) time.Time {
 	return n.DrainStarted.Add(p.DrainTimeout + time.Second)
 }
 
-// callBack re-aims a holder at its current config if its drain has timed out, or may
-// not be made at this hour. The Node records that, so the pool's status need not.
-func (l *scheduler) callBack(h *holder) bool {
-	deferral := protocol.Deferral{Config: l.pool.Target}
-	switch {
-	case h.Membership == Moved:
-		return false
-	case l.timedOut(h):
-		deferral.Until = l.now.Add(min(max(l.pool.DrainTimeout, minRest), maxRest)).UTC().Truncate(time.Second)
-		deferral.Cause = message.Clip(cmp.Or(h.DrainBlocked, h.DrainWaiting), maxReason)
-	case !h.slot.NoDrain || !l.pool.OutsideWindow || !h.changing() || h.Begun() || h.Drain != protocol.Drain(h.Desired):
-		return false
-	default:
-		deferral.Config = h.Desired
+// deferralFor says why a holder has to go back to its current config: its drain has timed out,
+// or needs a window. The Node records that, so the pool's status does not have to.
+func (s *scheduler) deferralFor(h *holder) (deferral protocol.Deferral, due bool) {
+	if h.Membership == Moved {
+		return protocol.Deferral{}, false
 	}
-	l.send(h, h.Current)
-	l.orderFor(h.Name).Defer = &deferral
-	return true
+	if s.timedOut(h) {
+		return protocol.Deferral{
+			Config: s.Target,
+			Until:  s.now.Add(min(max(s.DrainTimeout, minBackoff), maxBackoff)).UTC().Truncate(time.Second),
+			Cause:  message.Clip(cmp.Or(h.DrainBlocked, h.DrainWaiting), maxReason),
+		}, true
+	}
+	return protocol.Deferral{Config: h.Desired}, h.slot.NoDrain && s.OutsideWindow && h.mayCallBack() && h.Drain == protocol.Drain(h.Desired)
 }
 
-// Deadlines returns the times at which a decision may change with no event to say so.
+// Deadlines returns the times at which a decision may change without any event.
 func (p Pool) Deadlines() []time.Time {
 	times := p.changeDeadlines()
 	for _, slot := range p.Slots {

@@ -6,55 +6,52 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 // Order is a write to a Node. It must carry the resourceVersion of the Node that was read.
 type Order struct {
-	Node      string
-	Admission int64
+	Node     string
+	Sequence int64
 	// Config becomes the node's desiredConfig, unless Withdraw is set.
 	Config string
 	// Retry is the ID of the node's rollback of Config, if it is to try again.
 	Retry string
-	// Withdraw gives the daemon no new order. It spends the number, if there is
-	// one, so that nobody can use it later.
+	// Withdraw gives the daemon no new order. It uses up the sequence number, if
+	// there is one, so that nobody can use it later.
 	Withdraw bool
-	// Adoption says that the order disturbs nothing, so autoscalers need not be held off.
+	// Adoption says that the order disturbs nothing, so the node needs no protection from autoscalers.
 	Adoption bool
 
-	// Stay and Defer, where present, replace what the node has.
-	Stay  *Stay
-	Defer *protocol.Deferral
+	// Session and Defer, where present, replace what the node has.
+	Session *Session
+	Defer   *protocol.Deferral
 	// Untaint lets pods onto a node that has registered as unconfigured.
 	Untaint bool
 	// Join is the pool to record as the node's.
 	Join string
 }
 
-// Stay is what a Node carries for NodeMaintenances. The zero value is none of it.
-type Stay struct {
-	Maintenance, Hold, Reboot string
-}
-
-func stayOf(n protocol.Node) Stay {
-	return Stay{Maintenance: n.Maintenance, Hold: n.HeldBy, Reboot: n.Reboot}
+// Session is what a Node carries for NodeMaintenances; see protocol.Order. The zero value is no session.
+type Session struct {
+	ID, HeldBy, Reboot string
 }
 
 // Apply makes the order's changes to a Node.
 func (o Order) Apply(node *corev1.Node) {
 	protocol.EditOrder(node, func(stored *protocol.Order) {
 		if !o.Withdraw {
-			stored.Sequence, stored.Desired = o.Admission, o.Config
-		} else if o.Admission > stored.LastSlot() {
-			stored.Withdrawn = o.Admission
+			stored.Sequence, stored.Desired = o.Sequence, o.Config
+		} else if o.Sequence > stored.LastSlot() {
+			stored.Withdrawn = o.Sequence
 		}
 		if o.Join != "" || (!o.Withdraw && o.Config != protocol.ReportOf(node).Current) {
 			stored.Joined = o.Join
 		}
 		stored.Retry = cmp.Or(o.Retry, stored.Retry)
-		if o.Stay != nil {
-			stored.Maintenance, stored.HeldBy, stored.Reboot = o.Stay.Maintenance, o.Stay.Hold, o.Stay.Reboot
+		if o.Session != nil {
+			stored.Maintenance, stored.HeldBy, stored.Reboot = o.Session.ID, o.Session.HeldBy, o.Session.Reboot
 		}
 		if o.Defer != nil {
 			stored.Deferred = *o.Defer
@@ -63,16 +60,44 @@ func (o Order) Apply(node *corev1.Node) {
 	if o.Untaint {
 		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, protocol.IsUnconfiguredTaint)
 	}
-	if (!o.Withdraw && !o.Adoption) || (o.Stay != nil && o.Stay.Maintenance != "") {
+	if (!o.Withdraw && !o.Adoption) || (o.Session != nil && o.Session.ID != "") {
 		protocol.Protect(node)
 	}
 }
 
-// orderFor returns a node's order, to be added to at once. A new one changes nothing.
-func (l *scheduler) orderFor(node string) *Order {
-	i := slices.IndexFunc(l.Orders, func(o Order) bool { return o.Node == node })
+// orderFor returns a node's order for editing. A new one changes nothing.
+// The pointer is valid until the next call.
+func (s *scheduler) orderFor(node string) *Order {
+	i := slices.IndexFunc(s.out.Orders, func(o Order) bool { return o.Node == node })
 	if i < 0 {
-		i, l.Orders = len(l.Orders), append(l.Orders, Order{Node: node, Withdraw: true})
+		i, s.out.Orders = len(s.out.Orders), append(s.out.Orders, Order{Node: node, Withdraw: true})
 	}
-	return &l.Orders[i]
+	return &s.out.Orders[i]
+}
+
+// send gives the daemon a new order, under a number that the node has not had.
+func (s *scheduler) send(h *holder, config string) {
+	h.renumber()
+	h.config, h.sent = config, true
+	if h.slot.Purpose == mcfgv1.SlotUpdate && !h.Ready() && !h.outByDrain() {
+		h.slot.Unbudgeted = true
+	}
+	order := s.orderFor(h.Name)
+	order.Withdraw, order.Sequence, order.Config = false, max(order.Sequence, h.slot.Sequence), config
+	order.Adoption = h.slot.Purpose == mcfgv1.SlotAdoption
+	if h.retry && config == h.Rollback.Config {
+		order.Retry = h.Rollback.ID
+	}
+	if config != h.Current && h.Deferred != (protocol.Deferral{}) {
+		order.Defer = &protocol.Deferral{}
+	}
+}
+
+// withdraw uses up the number of an unused slot. The slot stays until the Node
+// shows that, because a frozen leader may be about to use it.
+func (s *scheduler) withdraw(h *holder) {
+	if h.stage() == reserved {
+		order := s.orderFor(h.Name)
+		order.Sequence = max(order.Sequence, h.slot.Sequence)
+	}
 }

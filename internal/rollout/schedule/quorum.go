@@ -9,7 +9,7 @@ import (
 )
 
 // ControlPlaneNode is a node that runs etcd or the control plane, in any pool or in none.
-// A node of pool master is taken to be one, whatever its labels.
+// A node of pool master counts as one, whatever its labels.
 type ControlPlaneNode struct {
 	protocol.Node
 	// Pool is the pool that may take the node out of service, or empty.
@@ -42,9 +42,9 @@ func (p Pool) quorumWhere(in func(protocol.Roles) bool) quorum {
 	return q
 }
 
-// quorums returns the nodes of etcd first. Where etcd has nodes of its own, counting
+// findQuorums returns the nodes of etcd first. Where etcd has nodes of its own, counting
 // them together with the API servers would let two of three go.
-func (p Pool) quorums() []quorum {
+func (p Pool) findQuorums() []quorum {
 	all := []quorum{
 		p.quorumWhere(func(r protocol.Roles) bool { return r.Etcd }),
 		p.quorumWhere(func(r protocol.Roles) bool { return r.ControlPlane }),
@@ -60,13 +60,13 @@ func (p Pool) quorums() []quorum {
 	return all
 }
 
-// countEtcdNodes returns the pool's next EtcdNodes. It is odd, since an even number is
-// mostly that of a replacement, which adds a node before it removes one.
-func (l *scheduler) countEtcdNodes() int {
-	if len(l.quorums) == 0 || !slices.ContainsFunc(l.quorums[0].nodes, func(n ControlPlaneNode) bool { return n.Pool == l.pool.Name }) {
+// countEtcdNodes returns the pool's next EtcdNodes. It is odd, because an even number
+// usually comes from a replacement, which adds a node before it removes one.
+func (s *scheduler) countEtcdNodes() int {
+	if len(s.quorums) == 0 || !slices.ContainsFunc(s.quorums[0].nodes, func(n ControlPlaneNode) bool { return n.Pool == s.Name }) {
 		return 0
 	}
-	count := len(l.quorums[0].nodes) + l.quorums[0].deleted
+	count := len(s.quorums[0].nodes) + s.quorums[0].deleted
 	return count - 1 + count%2
 }
 
@@ -75,14 +75,14 @@ func (p Pool) InControlPlane(name string) bool { return quorum{nodes: p.ControlP
 
 // quorumRisk reports whether starting work on a node could lose a quorum, and names
 // the nodes that are out.
-func (l *scheduler) quorumRisk(n Node, underWay bool) (out []string, atRisk bool) {
-	for _, q := range l.quorums {
+func (s *scheduler) quorumRisk(n Node, underWay bool) (out []string, atRisk bool) {
+	for _, q := range s.quorums {
 		if !q.has(n.Name) {
 			continue
 		}
 		out = nil
 		for _, other := range q.nodes {
-			if other.Name != n.Name && (l.isOut(other, n) || (!underWay && l.goesFirst(other, n))) {
+			if other.Name != n.Name && (s.isOut(other, n) || (!underWay && s.goesFirst(other, n))) {
 				out = append(out, other.Name)
 			}
 		}
@@ -91,8 +91,8 @@ func (l *scheduler) quorumRisk(n Node, underWay bool) (out []string, atRisk bool
 			spare = max(spare, 1)
 		}
 		if !n.Ready() && !n.OwnCordon {
-			// The node needs no room in the budget, so nothing else holds it to the limit.
-			spare = min(spare, l.pool.Limit)
+			// The node needs no room in the budget, so this is the only check of the limit.
+			spare = min(spare, s.Limit)
 		}
 		if len(out) >= spare {
 			return out, true
@@ -102,11 +102,11 @@ func (l *scheduler) quorumRisk(n Node, underWay bool) (out []string, atRisk bool
 }
 
 // isOut reports whether another node counts against work on n. An unhealthy node may
-// still serve etcd, so work on one waits for other work. It does not wait for nodes
-// that are no worse off: it may be the cure of them all.
-func (l *scheduler) isOut(other ControlPlaneNode, n Node) bool {
+// still serve etcd, so work on it waits for other work. It does not wait for nodes
+// that are no worse off, because it may be what fixes them all.
+func (s *scheduler) isOut(other ControlPlaneNode, n Node) bool {
 	switch {
-	case l.working[other.Name], other.Begun():
+	case s.working[other.Name], other.Begun():
 		return true
 	case other.Slot != nil && other.Slot.AwaitsQuorum:
 		return n.Healthy()
@@ -122,52 +122,52 @@ func (l *scheduler) isOut(other ControlPlaneNode, n Node) bool {
 }
 
 // goesFirst reports whether another pool may be about to start its node.
-func (l *scheduler) goesFirst(other ControlPlaneNode, n Node) bool {
+func (s *scheduler) goesFirst(other ControlPlaneNode, n Node) bool {
 	switch {
 	case other.Slot != nil && other.Slot.AwaitsQuorum:
 		return false
-	case other.Pool == l.pool.Name || other.Pool == "" || !other.MidUpdate():
+	case other.Pool == s.Name || other.Pool == "" || !other.MidUpdate():
 		// If both pools see the other's slot, both withdraw, and try again.
 		return other.Slot != nil
 	case other.Ready() && !n.Ready():
 		return false // It waits for this very node.
 	default:
 		// A node in mid-update keeps its slot while it waits, so the pools' names decide.
-		return !n.MidUpdate() || other.Pool < l.pool.Name
+		return !n.MidUpdate() || other.Pool < s.Name
 	}
 }
 
-// waitsForQuorum reports whether a node has to wait, and records why.
-func (l *scheduler) waitsForQuorum(n Node, underWay bool) bool {
-	out, atRisk := l.quorumRisk(n, underWay)
-	if atRisk && !slices.Contains(l.Waiting[mcfgv1.NoticeQuorumAtRisk], n.Name) {
-		l.wait(mcfgv1.NoticeQuorumAtRisk, n)
-		l.ControlPlaneOut = slices.Compact(slices.Sorted(slices.Values(append(l.ControlPlaneOut, out...))))
+// tryQuorum succeeds if the quorums can spare a node. Otherwise it records why the node waits.
+func (s *scheduler) tryQuorum(n Node, underWay bool) bool {
+	out, atRisk := s.quorumRisk(n, underWay)
+	if atRisk && !slices.Contains(s.out.Waiting[mcfgv1.NoticeQuorumAtRisk], n.Name) {
+		s.wait(mcfgv1.NoticeQuorumAtRisk, n)
+		s.out.ControlPlaneOut = slices.Compact(slices.Sorted(slices.Values(append(s.out.ControlPlaneOut, out...))))
 	}
-	return atRisk
+	return !atRisk
 }
 
-// suspendForQuorum keeps a drain from ending while the quorum is at risk. Until then the
-// node is only cordoned, and still serves.
-func (l *scheduler) suspendForQuorum(h *holder) {
+// suspendForQuorum keeps a drain from finishing while the quorum is at risk. Until it
+// finishes, the node is only cordoned, and still serves.
+func (s *scheduler) suspendForQuorum(h *holder) {
 	draining := (h.Drain.IsDrain() && !h.Drained()) || (h.Maintenance != "" && !h.DrainedForMaintenance())
-	h.slot.AwaitsQuorum = h.OwnCordon && !h.Down() && draining && !h.Begun() && l.waitsForQuorum(h.Node, true)
+	h.slot.AwaitsQuorum = h.OwnCordon && !h.Down() && draining && !h.Begun() && !s.tryQuorum(h.Node, true)
 	if h.slot.AwaitsQuorum {
-		l.working[h.Name] = false
+		s.working[h.Name] = false
 	}
 }
 
 // postponeSharedQuorums takes back the first order of a node whose quorum has nodes in
-// another pool. No single write orders the two pools' slots. So each stores its slot,
-// and gives the order in a later pass, which has read the other's slots since.
-func (l *scheduler) postponeSharedQuorums() {
-	for _, q := range l.quorums {
-		if !slices.ContainsFunc(q.nodes, func(n ControlPlaneNode) bool { return n.Pool != l.pool.Name && n.Pool != "" }) {
+// another pool. No single write puts the two pools' slots in order. So each stores its slot,
+// and gives the order in a later decision, after it has read the other's slots again.
+func (s *scheduler) postponeSharedQuorums() {
+	for _, q := range s.quorums {
+		if !slices.ContainsFunc(q.nodes, func(n ControlPlaneNode) bool { return n.Pool != s.Name && n.Pool != "" }) {
 			continue
 		}
-		for _, h := range l.holders {
+		for _, h := range s.holders {
 			if h.isNew && h.slot.Purpose != mcfgv1.SlotAdoption && q.has(h.Name) {
-				l.Orders = slices.DeleteFunc(l.Orders, func(o Order) bool { return o.Node == h.Name })
+				s.out.Orders = slices.DeleteFunc(s.out.Orders, func(o Order) bool { return o.Node == h.Name })
 			}
 		}
 	}

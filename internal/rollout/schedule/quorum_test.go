@@ -73,7 +73,7 @@ var _ = DescribeTable("Decide, with a control plane,", expectOutline,
 
 	Entry("stores a slot before its order, if another pool has part of the quorum",
 		with(pool(node("x", etcd), node("y", etcd)), quorum, elsewhere("o", node("z", etcd))), "x:U", ""),
-	Entry("gives the order in the next pass", with(held(node("x", etcd), node("y", etcd)), quorum, elsewhere("o", node("z", etcd))), "x:U", "x>b"),
+	Entry("gives the order in the next decision", with(held(node("x", etcd), node("y", etcd)), quorum, elsewhere("o", node("z", etcd))), "x:U", "x>b"),
 	Entry("withdraws the slot if the other pool has stored one too",
 		with(held(node("x", etcd), node("y", etcd)), quorum, slotElsewhere("o", node("z", etcd))), "x:U", "x"),
 	Entry("does so for an unhealthy node too",

@@ -20,14 +20,14 @@ type Request struct {
 	Reboot, HoldPool bool
 	Created          time.Time
 	Ticket           int64
-	// Over says that the request is Completed, or is being deleted.
+	// Finished says that the request is Completed, or is being deleted.
 	Finished bool
 }
 
 // RequestOf reads a NodeMaintenance.
 func RequestOf(m *machinistv1.NodeMaintenance) Request {
-	// Creation times have whole seconds. Until status records it as the ticket, the
-	// resourceVersion is still the one of the creation.
+	// Creation times have only whole seconds, so the ticket breaks ties. Until the status
+	// records a ticket, the resourceVersion is still that of the creation.
 	revision, _ := strconv.ParseInt(m.ResourceVersion, 10, 64)
 	return Request{
 		RequestReference: mcfgv1.RequestReference{Name: m.Name, UID: m.UID, Requester: m.Spec.Requester},
@@ -40,68 +40,59 @@ func RequestOf(m *machinistv1.NodeMaintenance) Request {
 	}
 }
 
-// Compare puts requests in their order of service.
+// Compare puts requests in the order in which they are served.
 func (r Request) Compare(other Request) int {
 	return cmp.Or(r.Created.Compare(other.Created), cmp.Compare(r.Ticket, other.Ticket), cmp.Compare(r.Name, other.Name))
 }
 
-// Own reports whether Machinist has made the request on its own account.
+// Automatic reports whether Machinist made the request itself, because the host needs a reboot.
 func (r Request) Automatic() bool {
 	return r.Reboot && r.Requester == machinistv1.RebootRequiredRequester
 }
 
-// holdMark has the UID, so that a new request of the same name inherits nothing.
-func (r Request) holdMark() string { return r.Name + "/" + string(r.UID) }
+// heldBy includes the UID, so that a new request with the same name inherits nothing.
+func (r Request) heldBy() string { return r.Name + "/" + string(r.UID) }
 
-// Lent reports whether the node is held for the request.
-func (r Request) Holds(n protocol.Node) bool { return !r.Reboot && n.HeldBy == r.holdMark() }
+// Holds reports whether the node is held for the request.
+func (r Request) Holds(n protocol.Node) bool { return !r.Reboot && n.HeldBy == r.heldBy() }
 
-// due reports whether the node has been told to reboot for the request.
-func (r Request) RebootOrdered(n protocol.Node) bool { return n.RebootDue() && r.among(n.Reboot) }
+// RebootOrdered reports whether the node has been told to reboot for the request, and has yet to finish.
+func (r Request) RebootOrdered(n protocol.Node) bool { return n.RebootDue() && r.listedIn(n.Reboot) }
 
-// served reports whether the node has rebooted for the request.
-func (r Request) Rebooted(n protocol.Node) bool { return r.among(n.Rebooted) }
+// Rebooted reports whether the node has rebooted for the request.
+func (r Request) Rebooted(n protocol.Node) bool { return r.listedIn(n.Rebooted) }
 
+// InProgress reports whether the node is serving the request.
 func (r Request) InProgress(n protocol.Node) bool { return r.Holds(n) || r.RebootOrdered(n) }
 
-func (r Request) among(reboot string) bool {
-	return r.Reboot && reboot != "" && slices.Contains(strings.Split(reboot, ","), string(r.UID))
+func (r Request) listedIn(uids string) bool {
+	return r.Reboot && uids != "" && slices.Contains(strings.Split(uids, ","), string(r.UID))
 }
 
-// maxSharers bounds the annotation that lists the requests of one reboot.
-const maxSharers = 100
-
-func rebootMark(sharers []Request) string {
-	uids := make([]string, len(sharers))
-	for i, r := range sharers {
-		uids[i] = string(r.UID)
-	}
-	return strings.Join(uids, ",")
-}
-
-// enqueue sorts out the requests that the pool's nodes have yet to serve.
-func (l *scheduler) enqueue() {
-	for _, r := range l.pool.Requests {
-		if n, known := l.find(r.Node); known && !r.Finished && !r.Rebooted(n.Node) {
-			l.queue = append(l.queue, r)
+// queueRequests sorts the requests that the pool's nodes have yet to serve.
+func (s *scheduler) queueRequests() {
+	s.requests = map[string][]Request{}
+	for _, r := range slices.SortedFunc(slices.Values(s.Requests), Request.Compare) {
+		if n := s.byName[r.Node]; n != nil && !r.Finished && !r.Rebooted(n.Node) {
+			s.requests[r.Node] = append(s.requests[r.Node], r)
+			if s.mayBegin(r, *n) {
+				s.queue = append(s.queue, r)
+			}
 		}
 	}
-	slices.SortFunc(l.queue, Request.Compare)
-	l.requests = map[string][]Request{}
-	for _, r := range l.queue {
-		l.requests[r.Node] = append(l.requests[r.Node], r)
-	}
 }
 
-// mayBegin reports whether anything but its turn keeps a request from starting.
-func (l *scheduler) mayBegin(r Request, n Node) bool {
-	switch {
-	case n.Membership != Member, r.Reboot && !n.Announced():
+// mayBegin reports whether a request needs only a slot to start.
+func (s *scheduler) mayBegin(r Request, n Node) bool {
+	if n.Membership != Member || (r.Reboot && !n.Announced()) {
 		return false
-	case r.Automatic():
-		// Like an update, it keeps off a node that is unwell or that someone else works on.
-		return !l.pool.Paused && !l.pool.OutsideWindow && !l.now.Time.Before(n.Deferred.Until) && n.Healthy() && (!n.Cordoned || n.OwnCordon) && !n.Removing
-	default:
-		return true
 	}
+	// Like an update, an automatic reboot leaves a node alone that is unhealthy or that someone else works on.
+	available := n.Healthy() && (!n.Cordoned || n.OwnCordon) && !n.Removing && !s.now.Time.Before(n.Deferred.Until)
+	return !r.Automatic() || (available && !s.Paused && !s.OutsideWindow)
+}
+
+// requested reports whether a request will bring the node's update along, with one drain for both.
+func (s *scheduler) requested(n Node) bool {
+	return slices.ContainsFunc(s.requests[n.Name], func(r Request) bool { return s.mayBegin(r, n) })
 }

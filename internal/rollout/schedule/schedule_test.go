@@ -34,6 +34,7 @@ func moved(n *schedule.Node)     { n.Membership = schedule.Moved }
 func sent(n *schedule.Node)      { n.Desired, n.Sequence = "b", 1 }
 func finished(n *schedule.Node)  { sent(n); n.Current = "b" }
 func asking(n *schedule.Node)    { n.State, n.Drain = mcfgv1.NodeWorking, "drain-a" }
+func partial(n *schedule.Node)   { n.Incomplete = true }
 func draining(n *schedule.Node) {
 	sent(n)
 	n.State, n.Drain, n.Cordoned, n.OwnCordon = mcfgv1.NodeWorking, "drain-b", true, true
@@ -75,7 +76,7 @@ func summary(d schedule.Decision) (holders, orders string) {
 		if o.Retry != "" {
 			o.Config += "(" + o.Retry + ")"
 		}
-		orders += fmt.Sprintf("%s%d>%s ", o.Node, o.Admission, o.Config)
+		orders += fmt.Sprintf("%s%d>%s ", o.Node, o.Sequence, o.Config)
 	}
 	return holders, strings.TrimSpace(orders)
 }
@@ -85,15 +86,15 @@ var _ = DescribeTable("Decide", func(p schedule.Pool, holders, orders string) {
 	Expect(gotHolders).To(Equal(holders), "slot holders")
 	Expect(gotOrders).To(Equal(orders), "orders")
 },
-	Entry("admits up to the limit", with(pool(node("x"), node("y"), node("z")), roomForTwo), "xy", "x1>b y1>b"),
-	Entry("admits nothing under a pause", with(pool(node("x")), paused), "", ""),
-	Entry("admits nothing without a target", with(pool(node("x")), func(p *schedule.Pool) { p.Target = "" }), "", ""),
+	Entry("starts up to the limit", with(pool(node("x"), node("y"), node("z")), roomForTwo), "xy", "x1>b y1>b"),
+	Entry("starts nothing under a pause", with(pool(node("x")), paused), "", ""),
+	Entry("starts nothing without a target", with(pool(node("x")), func(p *schedule.Pool) { p.Target = "" }), "", ""),
 	Entry("counts a cordoned node", pool(node("x", cordoned), node("y")), "", ""),
 	Entry("counts a node once", with(held(node("x", draining, notReady), node("y")), roomForTwo), "xy", "y1>b"),
-	Entry("admits no cordoned node", with(pool(node("x", cordoned)), roomForTwo), "", ""),
-	Entry("neither admits nor counts a node with no daemon",
+	Entry("starts no cordoned node", with(pool(node("x", cordoned)), roomForTwo), "", ""),
+	Entry("neither starts nor counts a node with no daemon",
 		pool(node("x", unadopted, func(n *schedule.Node) { n.State = "" }), node("y")), "y", "y1>b"),
-	Entry("admits a failed node first", pool(node("x"), node("y", failed)), "y", "y1>b"),
+	Entry("starts a failed node first", pool(node("x"), node("y", failed)), "y", "y1>b"),
 
 	Entry("adopts into an empty target outside the budget",
 		with(pool(node("x", unadopted), node("y", unadopted, cordoned), node("z")), emptyTarget), "xy", "x1>b y1>b"),
@@ -117,10 +118,14 @@ var _ = DescribeTable("Decide", func(p schedule.Pool, holders, orders string) {
 	Entry("frees a slot once it is withdrawn", with(held(node("x", func(n *schedule.Node) { n.Withdrawn = 1 })), paused), "", ""),
 
 	Entry("lets a holder finish under a pause", with(held(node("x", draining)), paused), "x", ""),
-	Entry("re-aims a holder at a new target", with(held(node("x", draining)), newTarget), "x", "x2>c"),
-	Entry("re-aims a holder that is done but unwell", with(held(node("x", finished, notReady)), reverted), "x", "x2>a"),
+	Entry("redirects a holder at a new target", with(held(node("x", draining)), newTarget), "x", "x2>c"),
+	Entry("redirects a holder that is done but unwell", with(held(node("x", finished, notReady)), reverted), "x", "x2>a"),
 	Entry("calls a holder back from an old target under a pause", with(held(node("x", draining)), newTarget, paused), "x", "x2>a"),
 	Entry("calls a ready holder back if a new target would not fit", with(held(node("x", sent), node("y", notReady)), newTarget), "x", "x2>a"),
+
+	Entry("sends the target again to a node that has only a part of it", pool(node("x", finished, partial)), "x", "x2>b"),
+	Entry("keeps that node's slot until it has all of it", held(node("x", finished, partial), node("y")), "x", ""),
+	Entry("does not call such a node back without room", with(held(node("x", sent, partial), node("y", notReady)), reverted), "x", ""),
 
 	Entry("gives a slot to a node found at work, before any other", pool(node("x"), node("y", draining)), "y", "y2>b"),
 	Entry("lets only as many of those go on as fit", pool(node("x", sent), node("y", sent)), "xy", "x2>b"),
@@ -130,7 +135,7 @@ var _ = DescribeTable("Decide", func(p schedule.Pool, holders, orders string) {
 		with(pool(node("x", asking), node("y", asking)), reverted), "xy", "x1>a"),
 )
 
-var _ = It("takes back the leave to drain while another node's failure leaves no room", func() {
+var _ = It("takes back the permission to drain while another node's failure leaves no room", func() {
 	x := node("x", sent)
 	p := held(x, node("y"))
 	Expect(schedule.MayDrain(schedule.Decide(p, metav1.Time{}).Slots, x.Node)).To(BeTrue())
@@ -141,10 +146,10 @@ var _ = It("takes back the leave to drain while another node's failure leaves no
 	Expect(schedule.Decide(p, metav1.Time{})).To(Equal(schedule.Decision{State: p.State}))
 
 	p.Nodes[1] = node("y")
-	Expect(schedule.Decide(p, metav1.Time{}).Orders).To(Equal([]schedule.Order{{Node: "x", Admission: 2, Config: "b"}}))
+	Expect(schedule.Decide(p, metav1.Time{}).Orders).To(Equal([]schedule.Order{{Node: "x", Sequence: 2, Config: "b"}}))
 })
 
-var _ = It("admits zone by zone, oldest first, and the manager's node last", func() {
+var _ = It("starts zone by zone, oldest first, and the manager's node last", func() {
 	in := func(zone string, age time.Duration) trait {
 		return func(n *schedule.Node) { n.Zone, n.Created = zone, time.Unix(0, 0).Add(-age) }
 	}
@@ -154,7 +159,7 @@ var _ = It("admits zone by zone, oldest first, and the manager's node last", fun
 	Expect(holders).To(Equal("qponm"))
 })
 
-var _ = It("bounds the ledger", func() {
+var _ = It("bounds the status", func() {
 	p := schedule.Pool{Target: "b", Limit: 2 * schedule.MaxSlots}
 	for i := range p.Limit {
 		p.Nodes = append(p.Nodes, node(fmt.Sprint(i)))

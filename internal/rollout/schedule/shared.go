@@ -9,8 +9,8 @@ import (
 )
 
 // Pools that share a change tell each other how far they are in Canary.Change. No single
-// write orders two pools' canaries. So a pool first stores its claim, and starts in a
-// later pass, which has read the others' claims since. Of two claims, the better rank stays.
+// write puts two pools' canaries in order. So a pool first stores its claim, and starts in a
+// later decision, after it has read the others' claims again. Of two claims, the lower rank wins.
 
 const (
 	// startTimeout is how long other pools wait for a canary that has not got as far as its trial.
@@ -21,7 +21,7 @@ const (
 
 // The values of Change.Rank.
 const (
-	// rankRetry has a retry start on the node that rolled back, and spare the others.
+	// rankRetry makes a retry start on the node that rolled back, which spares the others.
 	rankRetry = iota - 1
 	rankWorkers
 	rankControlPlane
@@ -53,63 +53,63 @@ func started(c mcfgv1.Change) bool {
 	return c.Stage == mcfgv1.ChangeStarted || c.Stage == mcfgv1.ChangeApplied
 }
 
-// noteChange begins the record of a new target.
-func (l *scheduler) noteChange() {
-	change := &l.pool.Canary.Change
-	if change.Config == l.pool.Target {
+// noteChange starts the record of a new target's change.
+func (s *scheduler) noteChange() {
+	change := &s.Canary.Change
+	if change.Config == s.Target {
 		return
 	}
 	last := *change
 	*change = mcfgv1.Change{}
-	if len(l.pool.ChangeIDs) == 0 {
+	if len(s.ChangeIDs) == 0 {
 		return
 	}
-	*change = mcfgv1.Change{Config: l.pool.Target, IDs: l.pool.ChangeIDs, Stage: mcfgv1.ChangePending, Since: l.now}
+	*change = mcfgv1.Change{Config: s.Target, IDs: s.ChangeIDs, Stage: mcfgv1.ChangePending, Since: s.now}
 	// The pool that is trying a change goes on with it when another is added.
-	if started(last) && overlap(l.untried(last.IDs), change.IDs) {
+	if started(last) && overlap(s.untried(last.IDs), change.IDs) {
 		change.Stage = mcfgv1.ChangeStarted
 	}
 }
 
 // inheritHalt halts the target if another pool has rolled back a change in it. Such a
-// halt lasts as long as its source, and so is derived again in every pass from the last one.
-func (l *scheduler) inheritHalt(last *mcfgv1.Halt) {
-	proof := &l.pool.Canary
-	if l.halted() || proof.Change.Stage == mcfgv1.ChangeFinished {
+// halt lasts as long as its source, so every decision derives it again.
+func (s *scheduler) inheritHalt(last *mcfgv1.Halt) {
+	status := &s.Canary
+	if s.halted() || status.Change.Stage == mcfgv1.ChangeFinished {
 		return
 	}
 	// A pool that was deleted has taken its halts along, and nobody has asked for a retry.
-	if last != nil && !slices.ContainsFunc(l.pool.Peers, func(p Peer) bool { return p.Name == last.Pool && !p.Created.After(last.Since.Time) }) {
-		proof.Halts = append(proof.Halts, *last)
+	if last != nil && !slices.ContainsFunc(s.Peers, func(p Peer) bool { return p.Name == last.Pool && !p.Created.After(last.Since.Time) }) {
+		status.Halts = append(status.Halts, *last)
 		return
 	}
-	halts := l.peersHalts()
-	if slices.ContainsFunc(halts, func(h mcfgv1.Halt) bool { return h.ID == l.pool.Retry }) && !slices.Contains(proof.Change.Retried, l.pool.Retry) {
-		proof.Change.Retried = nil
+	halts := s.peersHalts()
+	if slices.ContainsFunc(halts, func(h mcfgv1.Halt) bool { return h.ID == s.Retry }) && !slices.Contains(status.Change.Retried, s.Retry) {
+		status.Change.Retried = nil
 		for _, h := range halts {
-			proof.Change.Retried = append(proof.Change.Retried, h.ID)
+			status.Change.Retried = append(status.Change.Retried, h.ID)
 		}
 	}
 	for _, h := range halts {
-		if slices.Contains(proof.Change.Retried, h.ID) {
+		if slices.Contains(status.Change.Retried, h.ID) {
 			continue
 		}
-		if h.Config, h.ChangeIDs, h.Since = l.pool.Target, nil, l.now; last != nil && last.ID == h.ID {
+		if h.Config, h.ChangeIDs, h.Since = s.Target, nil, s.now; last != nil && last.ID == h.ID {
 			h.Since = last.Since
 		}
-		proof.Halts = append(proof.Halts, h)
+		status.Halts = append(status.Halts, h)
 		return
 	}
 }
 
 // peersHalts returns the rollbacks in other pools of a change that this one would take.
-func (l *scheduler) peersHalts() (halts []mcfgv1.Halt) {
-	proof := l.pool.Canary
-	for _, peer := range l.pool.Peers {
+func (s *scheduler) peersHalts() (halts []mcfgv1.Halt) {
+	status := s.Canary
+	for _, peer := range s.Peers {
 		for _, h := range peer.Canary.Halts {
 			// Two pools that both failed with a change must not keep each other from trying its fix.
-			failedHere := slices.ContainsFunc(proof.Halts, func(own mcfgv1.Halt) bool { return overlap(own.ChangeIDs, h.ChangeIDs) })
-			if overlap(h.ChangeIDs, proof.Change.IDs) && (h.Config == peer.Target || !failedHere) {
+			failedHere := slices.ContainsFunc(status.Halts, func(own mcfgv1.Halt) bool { return overlap(own.ChangeIDs, h.ChangeIDs) })
+			if overlap(h.ChangeIDs, status.Change.IDs) && (h.Config == peer.Target || !failedHere) {
 				h.Pool = peer.Name
 				halts = append(halts, h)
 			}
@@ -127,8 +127,8 @@ type turn struct {
 }
 
 // untried returns the changes that no other pool has confirmed.
-func (l *scheduler) untried(ids []string) []string {
-	for _, peer := range l.pool.Peers {
+func (s *scheduler) untried(ids []string) []string {
+	for _, peer := range s.Peers {
 		if confirmed(peer.Canary.Change) {
 			ids = without(ids, peer.Canary.Change.IDs)
 		}
@@ -137,21 +137,23 @@ func (l *scheduler) untried(ids []string) []string {
 }
 
 // findTurn looks at the pools that have a change in common with this one, which none has confirmed.
-func (l *scheduler) findTurn() turn {
-	change := l.pool.Canary.Change
-	untried := l.untried(change.IDs)
-	if len(untried) == 0 || len(l.pool.Canary.Canaries) > 0 || confirmed(change) || !slices.ContainsFunc(l.pool.Peers, func(p Peer) bool { return p.HasNodes }) {
+func (s *scheduler) findTurn() turn {
+	change := s.Canary.Change
+	untried := s.untried(change.IDs)
+	if len(untried) == 0 || len(s.Canary.Canaries) > 0 || confirmed(change) || !slices.ContainsFunc(s.Peers, func(p Peer) bool { return p.HasNodes }) {
 		return turn{mayClaim: true, mayStart: true}
 	}
-	rank := l.rank()
-	t := turn{mayClaim: rank != rankControlPlane || !l.now.Time.Before(change.Since.Add(controlPlaneDelay))}
-	for _, peer := range l.pool.Peers {
+	rank := s.rank()
+	t := turn{mayClaim: rank != rankControlPlane || !s.now.Time.Before(change.Since.Add(controlPlaneDelay))}
+	for _, peer := range s.Peers {
 		theirs := peer.Canary.Change
-		ahead := cmp.Or(cmp.Compare(theirs.Rank, rank), cmp.Compare(peer.Name, l.pool.Name)) < 0
+		ahead := cmp.Or(cmp.Compare(theirs.Rank, rank), cmp.Compare(peer.Name, s.Name)) < 0
+		if !overlap(theirs.IDs, untried) {
+			continue
+		}
 		switch {
-		case !overlap(theirs.IDs, untried):
 		case theirs.Stage == mcfgv1.ChangeApplied,
-			theirs.Stage == mcfgv1.ChangeStarted && l.now.Time.Before(theirs.Since.Add(startTimeout)):
+			theirs.Stage == mcfgv1.ChangeStarted && s.now.Time.Before(theirs.Since.Add(startTimeout)):
 			return turn{after: peer.Name}
 		case ahead && !started(change) && (theirs.Stage == mcfgv1.ChangeWaiting || theirs.Stage == mcfgv1.ChangeClaimed):
 			t.after, t.mayClaim = peer.Name, false
@@ -164,14 +166,12 @@ func (l *scheduler) findTurn() turn {
 	return t
 }
 
-func (l *scheduler) rank() int32 {
+func (s *scheduler) rank() int32 {
 	rank := int32(rankWorkers)
-	for _, n := range l.pool.Nodes {
-		switch {
-		case n.Membership != Member:
-		case n.HasRolledBack(l.pool.Target):
+	for _, n := range s.Nodes {
+		if n.Membership == Member && n.HasRolledBack(s.Target) {
 			return rankRetry
-		case l.pool.InControlPlane(n.Name):
+		} else if n.Membership == Member && s.InControlPlane(n.Name) {
 			rank = rankControlPlane
 		}
 	}
@@ -179,47 +179,47 @@ func (l *scheduler) rank() int32 {
 }
 
 // recordChange tells the other pools how far this one is, after this decision.
-func (l *scheduler) recordChange() {
-	proof := &l.pool.Canary
-	change := &proof.Change
+func (s *scheduler) recordChange() {
+	status := &s.Canary
+	change := &status.Change
 	if change.Config == "" {
 		return
 	}
 	last := *change
-	change.Stage = l.changeStage()
+	change.Stage = s.changeStage()
 	if started(*change) && !started(last) {
-		change.Since = l.now
+		change.Since = s.now
 	}
 	if change.Stage == mcfgv1.ChangeWaiting || change.Stage == mcfgv1.ChangeClaimed {
-		change.Rank = l.rank()
-		l.TriesFirst = l.turn.after
+		change.Rank = s.rank()
+		s.out.TriesFirst = s.turn.after
 	}
 	if !confirmed(*change) {
 		return
 	}
 	// What works now was not the cause of an earlier halt, or has been made to work.
-	for i, h := range proof.Halts {
+	for i, h := range status.Halts {
 		if h.Config != change.Config {
-			proof.Halts[i].ChangeIDs = without(h.ChangeIDs, change.IDs)
+			status.Halts[i].ChangeIDs = without(h.ChangeIDs, change.IDs)
 		}
 	}
 }
 
-func (l *scheduler) changeStage() mcfgv1.ChangeStage {
-	change := l.pool.Canary.Change
-	progress := l.progress()
+func (s *scheduler) changeStage() mcfgv1.ChangeStage {
+	change := s.Canary.Change
+	progress := s.progress()
 	switch {
-	case l.pool.Canary.HaltOf(change.Config) != nil:
+	case s.Canary.HaltOf(change.Config) != nil:
 		return mcfgv1.ChangePending
-	case change.Stage == mcfgv1.ChangeFinished || l.finished:
+	case change.Stage == mcfgv1.ChangeFinished || s.finished:
 		return mcfgv1.ChangeFinished
 	case change.Stage == mcfgv1.ChangeConfirmed:
 		return change.Stage
 	case progress != "":
 		return progress
-	case !l.wantsCanary:
+	case !s.awaitsTurn:
 		return mcfgv1.ChangePending
-	case l.turn.mayClaim:
+	case s.turn.mayClaim:
 		return mcfgv1.ChangeClaimed
 	default:
 		return mcfgv1.ChangeWaiting
@@ -227,31 +227,30 @@ func (l *scheduler) changeStage() mcfgv1.ChangeStage {
 }
 
 // progress returns the stage of the node that is furthest with the change, if any has started.
-func (l *scheduler) progress() (stage mcfgv1.ChangeStage) {
-	config := l.pool.Canary.Change.Config
-	if l.confirmedOnNode(config) {
+func (s *scheduler) progress() (stage mcfgv1.ChangeStage) {
+	config := s.Canary.Change.Config
+	verified := s.confirmedCanaries() > 0
+	if s.Target != "" && !s.NeedsCanaries() {
+		verified = slices.ContainsFunc(s.idle, func(n Node) bool { return n.Has(config) && n.Well() })
+	}
+	if verified {
 		return mcfgv1.ChangeConfirmed
 	}
-	for _, h := range l.holders {
-		switch {
-		case h.Membership != Member:
-		case h.Desired == config && (h.onTrial() || (h.Current == config && l.isCanary(h.Node))):
+	for _, h := range s.holders {
+		if h.Membership != Member {
+			continue
+		}
+		if h.Desired == config && (h.onTrial() || (h.Has(config) && s.isCanary(h.Node))) {
 			return mcfgv1.ChangeApplied
-		case h.Current != config && (h.Desired == config || (h.aimed != nil && *h.aimed == config) || l.isCanary(h.Node)):
+		}
+		if !h.Has(config) && (h.Desired == config || (h.sent && h.config == config) || s.isCanary(h.Node)) {
 			stage = mcfgv1.ChangeStarted
 		}
 	}
 	return stage
 }
 
-func (l *scheduler) confirmedOnNode(config string) bool {
-	if l.pool.Target == "" || l.pool.NeedsCanaries() {
-		return slices.ContainsFunc(l.pool.Canary.Canaries, func(c mcfgv1.Canary) bool { return c.Stage == mcfgv1.CanaryConfirmed })
-	}
-	return slices.ContainsFunc(l.idle, func(n Node) bool { return n.Current == config && n.Well() })
-}
-
-// changeDeadlines returns when the pool's turn may come with no event to say so.
+// changeDeadlines returns when the pool's turn may come without any event.
 func (p Pool) changeDeadlines() []time.Time {
 	if p.Canary.Change.Stage != mcfgv1.ChangeWaiting {
 		return nil

@@ -49,7 +49,7 @@ func (ps *pools) decide(together ...*schedule.Pool) (started []string) {
 		for _, order := range d.Orders {
 			for i := range p.Nodes {
 				if n := &p.Nodes[i]; n.Name == order.Node && !order.Withdraw {
-					n.Desired, n.Sequence, n.Retry = order.Config, order.Admission, order.Retry
+					n.Desired, n.Sequence, n.Retry = order.Config, order.Sequence, order.Retry
 					if order.Config == p.Target {
 						started = append(started, n.Name)
 					}
@@ -173,7 +173,7 @@ var _ = Describe("A change that pools share", func() {
 			Expect(q.Canary.HaltOf("b")).NotTo(BeNil())
 		})
 
-		It("goes on once that pool has confirmed it, without the config at fault", func() {
+		It("goes on once that pool has confirmed it, without the config that failed", func() {
 			q.Target, q.ChangeIDs = "c", []string{"+1"}
 			Expect(ps.run()).To(ConsistOf("q1"))
 			q.Nodes[0] = node("q1", func(n *schedule.Node) { n.Current, n.Desired, n.Sequence = "c", "c", 2 })

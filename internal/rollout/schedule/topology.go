@@ -17,7 +17,7 @@ type domain struct {
 	queue []*Node
 }
 
-func (p Pool) domains() map[string]*domain {
+func (p Pool) findDomains() map[string]*domain {
 	domains := map[string]*domain{}
 	for i := range p.Nodes {
 		n := &p.Nodes[i]
@@ -26,7 +26,7 @@ func (p Pool) domains() map[string]*domain {
 			d = &domain{name: n.Domain}
 			domains[n.Domain] = d
 		}
-		d.begun = d.begun || (n.Membership == Member && (n.Current == p.Target || n.Deferred.Config == p.Target))
+		d.begun = d.begun || (n.Membership == Member && (n.Has(p.Target) || n.Deferred.Config == p.Target))
 		d.hasManager = d.hasManager || n.Name == p.ManagerNode
 	}
 	return domains
@@ -47,30 +47,30 @@ func (d *domain) compare(other *domain) int {
 //
 // A node that is unhealthy, or cordoned by someone else, keeps no domain open.
 // Otherwise one dead machine would stop the rollout.
-func (a *admission) openDomain(candidates []Node) string {
-	for _, h := range a.holders {
+func (s *scheduler) openDomain(candidates []Node) string {
+	for _, h := range s.holders {
 		if h.slot.Purpose == mcfgv1.SlotUpdate && h.Membership == Member {
 			return h.Domain // The oldest slot decides.
 		}
 	}
 	var names []string
 	for _, n := range candidates {
-		if n.Ready() && !a.pool.adoptable(n) {
+		if n.Ready() && !s.adoptable(n) {
 			names = append(names, n.Domain)
 		}
 	}
 	// Automatic reboots come after the updates, unless those are halted.
-	if len(names) == 0 || a.halted() {
+	if len(names) == 0 || s.halted() {
 		names = nil
-		for _, r := range a.line {
+		for _, r := range s.queue {
 			if r.Automatic() {
-				names = append(names, a.node(r.Node).Domain)
+				names = append(names, s.byName[r.Node].Domain)
 			}
 		}
 	}
 	if len(names) == 0 {
 		return ""
 	}
-	domains := a.pool.domains()
+	domains := s.findDomains()
 	return slices.MinFunc(names, func(x, y string) int { return domains[x].compare(domains[y]) })
 }

@@ -7,7 +7,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
@@ -55,7 +54,7 @@ type job struct {
 
 func simulate(pool Pool, now metav1.Time, takes func(Node) time.Duration) Estimate {
 	s := &simulation{scheduler: newScheduler(pool, now), takes: takes, canariesLeft: -1}
-	s.domains = s.pool.domains()
+	s.domains = s.findDomains()
 	if pool.NeedsCanaries() {
 		s.canariesLeft, s.soakLeft = s.canaryWorkLeft()
 	}
@@ -81,13 +80,13 @@ func simulate(pool Pool, now metav1.Time, takes func(Node) time.Duration) Estima
 }
 
 func (s *simulation) canaryWorkLeft() (canaries int, soak time.Duration) {
-	switch status := s.pool.Canary; {
-	case status.Trying != s.pool.Target:
-		return s.pool.CanaryCount, s.pool.Soak
+	switch status := s.Canary; {
+	case status.Trying != s.Target:
+		return s.CanaryCount, s.Soak
 	case status.SoakingSince != nil:
-		return 0, max(status.SoakingSince.Add(s.pool.Soak).Sub(s.now.Time), 0)
+		return 0, max(status.SoakingSince.Add(s.Soak).Sub(s.now.Time), 0)
 	default:
-		return max(s.pool.CanaryCount-s.confirmedCanaries(), 0), s.pool.Soak
+		return max(s.CanaryCount-s.confirmedCanaries(), 0), s.Soak
 	}
 }
 
@@ -95,27 +94,26 @@ func (s *simulation) canaryWorkLeft() (canaries int, soak time.Duration) {
 func (s *simulation) enqueueNodes() (started []string) {
 	waiting := s.candidates()
 	for _, h := range s.holders {
-		if h.Membership == Member && h.updating() {
-			exempt := h.slot.Purpose == mcfgv1.SlotAdoption || h.slot.Purpose == mcfgv1.SlotProvisioning
-			started = append(started, s.startJob(&h.Node, !exempt))
+		if h.Membership == Member && h.hasUpdate() {
+			started = append(started, s.startJob(&h.Node, !h.exempt()))
 			continue
 		}
 		s.inUse++
-		if s.pool.Behind(h.Node) {
+		if s.Behind(h.Node) {
 			waiting = append(waiting, h.Node)
 		}
 	}
 	// A new node that first gets an older, verified config is then updated like any other.
-	direct := slices.Contains([]string{"", s.pool.Target}, s.pool.NewestVerified())
+	direct := slices.Contains([]string{"", s.Target}, s.NewestVerified())
 	for _, n := range s.idle {
-		if s.pool.awaitsProvisioning(n) && direct {
+		if s.awaitsProvisioning(n) && direct {
 			s.provisioning = append(s.provisioning, &n)
-		} else if s.pool.awaitsProvisioning(n) {
+		} else if s.awaitsProvisioning(n) {
 			waiting = append(waiting, n)
 		}
 	}
 	for i := range waiting {
-		if n := &waiting[i]; s.pool.adoptable(*n) {
+		if n := &waiting[i]; s.adoptable(*n) {
 			s.adopting = append(s.adopting, n)
 		} else if n.Healthy() && (!n.Cordoned || n.OwnCordon) {
 			s.domains[n.Domain].queue = append(s.domains[n.Domain].queue, n)
@@ -137,7 +135,7 @@ func (s *simulation) startWave() (wave []string) {
 		return wave
 	}
 	var skipped []*Node
-	for ; len(d.queue) > 0 && len(s.running) < MaxSlots && s.canariesLeft != 0 && s.inUse < s.pool.Limit; d.queue = d.queue[1:] {
+	for ; len(d.queue) > 0 && len(s.running) < MaxSlots && s.canariesLeft != 0 && s.inUse < s.Limit; d.queue = d.queue[1:] {
 		if _, atRisk := s.quorumRisk(*d.queue[0], false); atRisk {
 			skipped = append(skipped, d.queue[0])
 		} else {
@@ -180,7 +178,7 @@ func (s *simulation) startJob(n *Node, budgeted bool) (name string) {
 		s.inUse++
 		s.working[n.Name] = true
 	}
-	if s.canariesLeft > 0 && !s.pool.adoptable(*n) {
+	if s.canariesLeft > 0 && !s.adoptable(*n) {
 		s.canariesLeft--
 	}
 	s.running = append(s.running, job{n, budgeted, s.Duration + max(s.takes(*n), 0)})

@@ -114,7 +114,7 @@ var _ = Describe("Waves", func() {
 	})
 
 	It("update a new node like any other if it first gets an older config", func() {
-		Expect(sizes(with(pool(node("x"), node("y", fresh), node("z", fresh)), provedA))).To(Equal([]int{1, 1, 1}))
+		Expect(sizes(with(pool(node("x"), node("y", fresh), node("z", fresh)), verifiedA))).To(Equal([]int{1, 1, 1}))
 	})
 
 	It("start with the nodes that have started, and refill a slot as soon as it is free", func() {

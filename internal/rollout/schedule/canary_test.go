@@ -30,7 +30,7 @@ func rolledBack(n *schedule.Node) {
 }
 func rollingBack(n *schedule.Node) { inPhase(machinistv1.PhaseConfirming)(n); reports(n); failed(n) }
 
-// trying heads for "b" with one canary, has proved "a", and has room for three.
+// trying heads for "b" with one canary, has verified "a", and has room for three.
 // Its nodes hold slot number 1 if they were sent it.
 func trying(nodes ...schedule.Node) schedule.Pool {
 	p := pool(nodes...)
@@ -62,8 +62,8 @@ func canaries(count int) func(*schedule.Pool) {
 func roomForOne(p *schedule.Pool) { p.Limit = 1 }
 func noSlots(p *schedule.Pool)    { p.Slots = nil }
 func soaks(p *schedule.Pool)      { p.Soak = time.Minute }
-func provedB(p *schedule.Pool)    { p.Canary.Verified = []string{"b", "a"} }
-func settledB(p *schedule.Pool)   { p.LastCompleted = "b" }
+func verifiedB(p *schedule.Pool)  { p.Canary.Verified = []string{"b", "a"} }
+func completedB(p *schedule.Pool) { p.LastCompleted = "b" }
 func halted(p *schedule.Pool)     { p.Canary.Halts = []mcfgv1.Halt{{Config: "b", ID: "r-x", Node: "x"}} }
 func retry(p *schedule.Pool)      { p.Retry = "r-x" }
 
@@ -111,16 +111,16 @@ var _ = DescribeTable("Decide, with canaries,", func(p schedule.Pool, wantVerdic
 		"x:Confirmed y:Chosen trying", "y", "y1>b"),
 	Entry("makes do with as many as there are", with(trying(node("x", finished)), xChosen, canaries(5)), "open", "", ""),
 	Entry("replaces one that matched", with(trying(node("x", matched), node("y"), node("z")), xChosen), "y:Chosen trying", "y", "y1>b"),
-	Entry("has proved what every node matched", with(trying(node("x", matched)), xChosen, soaks), "open", "", ""),
-	Entry("has proved nothing with no nodes", trying(), "trying", "", ""),
+	Entry("has verified what every node matched", with(trying(node("x", matched)), xChosen, soaks), "open", "", ""),
+	Entry("has verified nothing with no nodes", trying(), "trying", "", ""),
 	Entry("replaces one that has left", with(trying(node("x", finished, moved), node("y"), node("z")), noSlots, xConfirmed), "y:Chosen trying", "y", "y1>b"),
 	Entry("replaces one that was deleted untouched", with(trying(node("y"), node("z")), xChosen), "y:Chosen trying", "y", "y1>b"),
 	Entry("starts no more while one is unhealthy", with(trying(node("x", finished, notReady), node("y")), noSlots, xConfirmed, canaries(2)),
 		"x:Confirmed trying", "", ""),
 
-	Entry("re-aims one holder at a new target and calls the other back",
-		with(trying(node("x", draining), node("y", draining)), provedB, newTarget), "x:Chosen trying", "xy", "x2>c y2>a"),
-	Entry("re-aims all at a proved one", with(trying(node("x", draining), node("y", draining)), newTarget,
+	Entry("redirects one holder at a new target and calls the other back",
+		with(trying(node("x", draining), node("y", draining)), verifiedB, newTarget), "x:Chosen trying", "xy", "x2>c y2>a"),
+	Entry("redirects all at a verified one", with(trying(node("x", draining), node("y", draining)), newTarget,
 		func(p *schedule.Pool) { p.Canary.Verified = []string{"c"} }), "open", "xy", "x2>c y2>c"),
 	Entry("prefers a healthy node to a holder that may never answer",
 		with(trying(node("x", draining, notReady), node("y")), xActivating, newTarget), "y:Chosen trying", "xy", "x2>a y1>c"),
@@ -129,15 +129,15 @@ var _ = DescribeTable("Decide, with canaries,", func(p schedule.Pool, wantVerdic
 
 	Entry("halts at a rollback, and frees a ready node's slot", with(trying(node("x", rolledBack), node("y")), xActivating), "halted by x", "", ""),
 	Entry("keeps an unhealthy one's", with(trying(node("x", rolledBack, notReady), node("y")), xActivating), "halted by x", "x", ""),
-	Entry("halts a proved target too", with(trying(node("x", rollingBack), node("y")), provedB), "halted by x", "x", ""),
-	Entry("halts at a report that no ledger knows of", with(trying(node("x", rolledBack), node("y")), noSlots), "halted by x", "", ""),
+	Entry("halts a verified target too", with(trying(node("x", rollingBack), node("y")), verifiedB), "halted by x", "x", ""),
+	Entry("halts at a report that the status does not know of", with(trying(node("x", rolledBack), node("y")), noSlots), "halted by x", "", ""),
 	Entry("halts if a canary is deleted on trial", with(trying(node("y")), xActivating), "halted by x", "", ""),
 	Entry("halts if a canary is replaced in the soak", with(trying(node("x", func(n *schedule.Node) { n.UID = "new" })), xConfirmed, soaks), "halted by x", "", ""),
 	Entry("turns back only holders that have not activated",
 		with(trying(node("w", inPhase(machinistv1.PhaseApplying)), node("y", inPhase(machinistv1.PhaseRebooting)), node("z", draining)), halted),
 		"halted by x", "wyz", "w2>a z2>a"),
 	Entry("withdraws an unused slot under a halt", with(held(node("x")), halted), "halted by x", "x", "x1>withdrawn"),
-	Entry("does not take leave to remove for a retry", with(trying(node("x", rolledBack)), func(p *schedule.Pool) { p.AllowRemoval = true }),
+	Entry("does not mistake allow-removal for a retry", with(trying(node("x", rolledBack)), func(p *schedule.Pool) { p.AllowRemoval = true }),
 		"halted by x", "", ""),
 	Entry("holds a report against no other target", with(trying(node("w"), node("x", rolledBack)), halted, noSlots, newTarget), "x:Chosen trying", "x", "x2>c"),
 	Entry("sends a node that rolled back to its own config", with(trying(node("x", rolledBack)), halted, noSlots, reverted), "open", "x", "x2>a"),
@@ -152,17 +152,17 @@ var _ = DescribeTable("Decide, with canaries,", func(p schedule.Pool, wantVerdic
 	Entry("ignores the retry of an earlier halt", with(trying(node("x")), halted, func(p *schedule.Pool) { p.Retry = "old" }), "halted by x", "", ""),
 	Entry("ignores a report that was retried", with(trying(node("x", draining, reports, retried)), xChosen), "x:Chosen trying", "x", ""),
 
-	Entry("admits unhealthy nodes to a revert, with no budget to spare",
-		with(trying(node("x", finished, notReady), node("y", finished, notReady), node("z", finished)), noSlots, provedB, settledB, reverted, roomForOne),
+	Entry("starts unhealthy nodes to a revert, with no budget to spare",
+		with(trying(node("x", finished, notReady), node("y", finished, notReady), node("z", finished)), noSlots, verifiedB, completedB, reverted, roomForOne),
 		"open", "xy", "x2>a y2>a"),
-	Entry("admits them one by one where they may still serve etcd",
-		with(trying(node("x", finished, notReady), node("y", finished, notReady), node("z", finished)), noSlots, provedB, settledB, reverted, roomForOne, quorum),
+	Entry("starts them one by one where they may still serve etcd",
+		with(trying(node("x", finished, notReady), node("y", finished, notReady), node("z", finished)), noSlots, verifiedB, completedB, reverted, roomForOne, quorum),
 		"open", "x", "x2>a"),
-	Entry("admits one to the fix of an unfinished rollout",
-		with(trying(node("x", finished, notReady), node("y")), noSlots, provedB, newTarget, roomForOne), "x:Chosen trying", "x", "x2>c"),
-	Entry("admits none to an ordinary update", with(trying(node("x", notReady), node("y")), provedB), "open", "y", "y1>b"),
-	Entry("admits none that someone has cordoned",
-		with(trying(node("x", finished, notReady, cordoned)), noSlots, provedB, reverted), "open", "", ""),
+	Entry("starts one to the fix of an unfinished rollout",
+		with(trying(node("x", finished, notReady), node("y")), noSlots, verifiedB, newTarget, roomForOne), "x:Chosen trying", "x", "x2>c"),
+	Entry("starts none to an ordinary update", with(trying(node("x", notReady), node("y")), verifiedB), "open", "y", "y1>b"),
+	Entry("starts none that someone has cordoned",
+		with(trying(node("x", finished, notReady, cordoned)), noSlots, verifiedB, reverted), "open", "", ""),
 )
 
 var _ = It("lets the soak run in full, and again after a canary was unhealthy", func() {
@@ -182,18 +182,18 @@ var _ = It("lets the soak run in full, and again after a canary was unhealthy", 
 	Expect(ordersAt(time.Hour + time.Minute + time.Second)).To(HaveLen(1))
 })
 
-var _ = It("takes a halted target off the proved ones, so that a retry needs a canary", func() {
-	Expect(schedule.Decide(with(trying(node("x", rolledBack)), provedB), metav1.Time{}).Canary.Verified).To(ConsistOf("a"))
+var _ = It("takes a halted target off the verified ones, so that a retry needs a canary", func() {
+	Expect(schedule.Decide(with(trying(node("x", rolledBack)), verifiedB), metav1.Time{}).Canary.Verified).To(ConsistOf("a"))
 })
 
-var _ = It("forgets a forgiven rollback once its node knows", func() {
+var _ = It("forgets an approved retry once its node knows", func() {
 	p := trying(node("x", draining, reports, retried), node("y", reports))
 	p.Canary.RetryApproved = []string{"r-x", "r-y", "r-gone"}
 	Expect(schedule.Decide(p, metav1.Time{}).Canary.RetryApproved).To(ConsistOf("r-y"))
 })
 
 var _ = It("bounds what it remembers", func() {
-	var proof mcfgv1.CanaryStatus
+	var status mcfgv1.CanaryStatus
 	for i := range 50 {
 		config := fmt.Sprint(i)
 		x := node("x", func(n *schedule.Node) { n.Current, n.Desired = config, config })
@@ -202,9 +202,9 @@ var _ = It("bounds what it remembers", func() {
 				n.Rollback = protocol.Rollback{ID: config, Config: config, Reason: string(make([]byte, 1<<16))}
 			})
 		}
-		proof = schedule.Decide(schedule.Pool{Target: config, Limit: 1, State: schedule.State{Canary: proof}, Nodes: []schedule.Node{x}}, metav1.Time{}).Canary
+		status = schedule.Decide(schedule.Pool{Target: config, Limit: 1, State: schedule.State{Canary: status}, Nodes: []schedule.Node{x}}, metav1.Time{}).Canary
 	}
-	Expect(proof.Verified).To(And(HaveLen(10), ContainElement("48")))
-	Expect(proof.Halts).To(And(HaveLen(10), HaveEach(HaveField("Reason", HaveLen(1000)))))
-	Expect(proof.HaltOf("49")).NotTo(BeNil())
+	Expect(status.Verified).To(And(HaveLen(10), ContainElement("48")))
+	Expect(status.Halts).To(And(HaveLen(10), HaveEach(HaveField("Reason", HaveLen(1000)))))
+	Expect(status.HaltOf("49")).NotTo(BeNil())
 })

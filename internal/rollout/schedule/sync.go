@@ -1,0 +1,198 @@
+package schedule
+
+import (
+	"slices"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+)
+
+// syncHolders gives each slot holder the order that it lacks, if any.
+//
+// A slot alone does not permit a node to go out of service. Another node may have
+// failed since, or the slot may only record that the node was found at work. So until
+// a node is out, it has to fit the budget again in every decision, after all the nodes that are out.
+func (s *scheduler) syncHolders() {
+	for _, h := range s.holders {
+		s.working[h.Name] = h.alreadyOut() && !h.slot.AwaitsQuorum
+	}
+	var pending []*holder
+	for _, h := range s.holders {
+		synced := s.trySync(h)
+		s.suspendForQuorum(h)
+		if !synced {
+			pending = append(pending, h)
+		}
+		free := h.slot.Purpose == mcfgv1.SlotProvisioning || (h.slot.Purpose == mcfgv1.SlotAdoption && h.Ready())
+		if (synced || !h.Ready()) && !free {
+			s.inUse++
+		}
+	}
+
+	// Nodes that are on their way keep their turn.
+	slices.SortStableFunc(pending, func(a, b *holder) int { return falseFirst(!a.underWay(), !b.underWay()) })
+	denied := 0
+	for _, h := range pending {
+		cost := 0
+		if h.Ready() {
+			cost = 1
+		}
+		mayStart := h.requests != nil || h.underWay() || !s.stopped()
+		if mayStart && s.inUse+cost <= s.Limit && s.tryQuorum(h.Node, h.underWay()) {
+			s.inUse += cost
+			s.permit(h)
+		} else {
+			denied += cost
+			s.deny(h)
+		}
+	}
+	s.inUse += denied
+	s.cancelHandovers()
+}
+
+// underWay reports whether the node has already been told to do what the slot's owner wants.
+func (h *holder) underWay() bool {
+	if h.requests != nil {
+		return h.sessionOpen() || h.granted(h.Desired)
+	}
+	return h.granted(h.config)
+}
+
+// trySync finds the slot's owner, and gives the node its orders. It fails if those need room in the budget.
+func (s *scheduler) trySync(h *holder) bool {
+	if h.slot.Purpose == mcfgv1.SlotHandover {
+		return true // The next pool gives the orders.
+	}
+	unused := h.stage() == reserved && !h.MidUpdate() && !InMaintenance(h.Node.Node) && h.slot.Purpose != mcfgv1.SlotAdoption
+	if unused && !h.Ready() && !h.alreadyOut() && !s.tryQuorum(h.Node, false) {
+		s.withdraw(h)
+		s.endSession(h)
+		return true
+	}
+	if h.requests = s.requestsFor(h); h.requests != nil {
+		if !h.Ready() {
+			s.permit(h)
+		}
+		return !h.Ready()
+	}
+	if h.slot.Purpose == mcfgv1.SlotMaintenanceOnly {
+		s.afterRequests(h)
+	} else if h.slot.Purpose == mcfgv1.SlotProvisioning {
+		s.syncProvisioning(h)
+	} else if deferral, due := s.deferralFor(h); due {
+		s.send(h, h.Current)
+		s.orderFor(h.Name).Defer = &deferral
+	} else if !s.trySyncUpdate(h) {
+		return false
+	}
+	s.working[h.Name] = h.slot.Purpose != mcfgv1.SlotAdoption
+	s.endSession(h)
+	return true
+}
+
+func (s *scheduler) trySyncUpdate(h *holder) bool {
+	if h.slot.NoDrain && !s.OutsideWindow && h.Drain.IsDrain() {
+		// The new number makes for a write to the Node, which wakes the drain controller.
+		h.slot.NoDrain = false
+		h.renumber()
+	}
+	if !s.tryChooseConfig(h) {
+		s.withdraw(h)
+		return true
+	}
+	adopting := h.slot.Purpose == mcfgv1.SlotAdoption
+	callBack := h.Has(h.config) && h.config != h.Desired
+	switch {
+	case adopting && h.started() && h.config == h.Desired && !h.Drain.IsDrain():
+		return true
+	case adopting && s.adoptable(h.Node):
+		s.send(h, h.config)
+	case h.alreadyOut(), h.MidUpdate() && callBack, !h.MidUpdate() && !h.Healthy() && (s.rescues(h.Node) || h.WantsRepair()):
+		s.grant(h) // It costs the pool nothing.
+	default:
+		return false
+	}
+	return true
+}
+
+// tryChooseConfig sets the config that a holder should go to. It fails if the pool has nothing to tell the node.
+func (s *scheduler) tryChooseConfig(h *holder) bool {
+	if h.Membership == Moved {
+		return false
+	}
+	// Someone else may have cordoned an idle holder, for work of their own.
+	yields := h.Cordoned && h.slot.Purpose == mcfgv1.SlotUpdate && !h.DrainedForMaintenance()
+	repairsFirst := !h.Healthy() && h.stage() == reserved && h.WantsRepair()
+	if (h.MidUpdate() || (!yields && !repairsFirst)) && s.mayTurnToTarget(h) && s.tryTurnToTarget(h) {
+		return true
+	}
+	// During a halt, a node still finishes a trial that it has begun.
+	keepsTarget := h.Desired == s.Target && (!s.halted() || h.Activated() || h.HasRolledBack(s.Target) || s.adoptable(h.Node))
+	if h.config = h.Current; h.MidUpdate() && (s.Target == "" || keepsTarget) {
+		h.config = h.Desired
+	}
+	return h.MidUpdate() || (h.stage() == reserved && s.mayRepair(h.Node))
+}
+
+// mayTurnToTarget reports whether a holder is behind, and only a halt or canaries can keep it from the target.
+func (s *scheduler) mayTurnToTarget(h *holder) bool {
+	// An update that already has the node out of service needs no window to change its config.
+	inFlight := h.alreadyOut() && h.hasUpdate()
+	return s.Behind(h.Node) && !s.stopped() && !s.backingOff(h.Node) && (inFlight || !s.needsWindow(h.Node))
+}
+
+func (s *scheduler) tryTurnToTarget(h *holder) bool {
+	if !s.tryTarget(h.Node) {
+		return false
+	}
+	h.config, h.retry = s.Target, h.HasRolledBack(s.Target)
+	return true
+}
+
+// permit lets the slot's owner take the node out of service.
+func (s *scheduler) permit(h *holder) {
+	s.working[h.Name] = true
+	if h.requests != nil {
+		s.serve(h)
+		return
+	}
+	if h.slot.Unbudgeted && h.Ready() {
+		h.slot.Unbudgeted = false
+		// A drain that was refused is tried again only when the Node changes.
+		if !h.Begun() && !h.OnlyDoneLeft() && h.Phase != machinistv1.PhaseUncordoning {
+			h.renumber()
+		}
+	}
+	s.grant(h)
+	s.endSession(h)
+}
+
+// grant sends the node to its config as an update, unless that has been done.
+func (s *scheduler) grant(h *holder) {
+	if !h.granted(h.config) {
+		// Outside a maintenance window, drain a node only if it is already out of service.
+		h.slot.NoDrain = s.OutsideWindow && (h.slot.NoDrain || !h.alreadyOut())
+		h.slot.Purpose = mcfgv1.SlotUpdate
+		s.send(h, h.config)
+	}
+}
+
+// deny keeps a holder in service. A request that has the node keeps it, but its drain stops.
+func (s *scheduler) deny(h *holder) {
+	// Going back is more work for a host that has only a part of its config.
+	outdated := s.Target != "" && h.Desired != s.Target && h.Desired != h.Current && !h.Incomplete
+	switch {
+	case !h.MidUpdate():
+		s.withdraw(h)
+	case h.slot.Purpose == mcfgv1.SlotUpdate && outdated:
+		s.send(h, h.Current)
+	case h.slot.Purpose == mcfgv1.SlotUpdate:
+		h.renumber()
+	}
+	if h.slot.Maintenance != nil && InMaintenance(h.Node.Node) {
+		h.renumberSession()
+	}
+	if !slices.ContainsFunc(h.requests, h.serving) {
+		s.endSession(h)
+	}
+}
