@@ -17,6 +17,7 @@ import (
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/cli/command"
 	"github.com/machinist-dev/machinist/internal/config/manifest"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/kube/evict"
 	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/internal/rollout/preview"
@@ -55,7 +56,7 @@ func (o *options) planOnCluster(cmd *cobra.Command, cluster command.Cluster, set
 }
 
 // readForPlan reads the configs last, so that it has those which pools and nodes name.
-func readForPlan(ctx context.Context, c client.Reader) (manifest.Objects, []corev1.Node, error) {
+func readForPlan(ctx context.Context, c client.Reader) (pipeline.Objects, []corev1.Node, error) {
 	var (
 		nodes          corev1.NodeList
 		pools          mcfgv1.MachineConfigPoolList
@@ -68,10 +69,10 @@ func readForPlan(ctx context.Context, c client.Reader) (manifest.Objects, []core
 	)
 	for _, list := range []client.ObjectList{&pools, &nodes, &policies, &kubelets, &runtimes, &controllers, &configurations, &configs} {
 		if err := c.List(ctx, list); err != nil {
-			return manifest.Objects{}, nil, fmt.Errorf("reading the cluster: %w", command.NotInstalled(err))
+			return pipeline.Objects{}, nil, fmt.Errorf("reading the cluster: %w", command.NotInstalled(err))
 		}
 	}
-	return manifest.Objects{
+	return pipeline.Objects{
 		Configs: configs.Items, Pools: pools.Items, Kubelets: kubelets.Items, Runtimes: runtimes.Items,
 		ControllerConfigs: controllers.Items, Configurations: configurations.Items, RolloutPolicies: policies.Items,
 	}, nodes.Items, nil
@@ -82,7 +83,7 @@ func addBlockers(ctx context.Context, c client.Reader, pools []preview.PoolPlan,
 	waitFor, poolOf := map[string]labels.Selector{}, map[string]*preview.PoolPlan{}
 	for i, pool := range pools {
 		selector := labels.Nothing()
-		if policy := manifest.Find(policies, pool.Name); policy != nil {
+		if policy := pipeline.Find(policies, pool.Name); policy != nil {
 			var err error
 			if selector, err = metav1.LabelSelectorAsSelector(policy.Spec.WaitForPods); err != nil {
 				return fmt.Errorf("RolloutPolicy %s: spec.waitForPods: %w", policy.Name, err)

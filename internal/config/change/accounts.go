@@ -14,7 +14,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/machinist-dev/machinist/internal/config/ignition"
+	"github.com/machinist-dev/machinist/internal/config/field"
 )
 
 // accountName cannot be taken for an option, a number, a path or a line of NIS.
@@ -28,7 +28,7 @@ func isAccountDatabase(name string) bool {
 }
 
 // CheckUser finds what is wrong with a user on any host. It quotes no text.
-func CheckUser(u types.PasswdUser) ignition.Faults {
+func CheckUser(u types.PasswdUser) field.Errors {
 	var found refusals
 	found.add("name", checkAccountName(u.Name))
 	found.add("uid", checkID(u.UID))
@@ -38,23 +38,23 @@ func CheckUser(u types.PasswdUser) ignition.Faults {
 	found.add("shell", checkPathColumn(u.Shell))
 	found.add("primaryGroup", checkGroupReference(ptr.Deref(u.PrimaryGroup, "")))
 	for i, group := range u.Groups {
-		found.add(element("groups", i), checkGroupReference(string(group)))
+		found.add(field.Index("groups", i), checkGroupReference(string(group)))
 	}
 	for i, key := range u.SSHAuthorizedKeys {
 		if strings.ContainsFunc(strings.TrimSpace(string(key)), func(r rune) bool { return r != '\t' && unicode.IsControl(r) }) {
-			found.add(element("sshAuthorizedKeys", i), errors.New("must be one line with no control character; list each key by itself"))
+			found.add(field.Index("sshAuthorizedKeys", i), errors.New("must be one line with no control character; list each key by itself"))
 		}
 	}
-	return ignition.Faults(found)
+	return field.Errors(found)
 }
 
 // CheckGroup finds what is wrong with a group on any host. It quotes no text.
-func CheckGroup(g types.PasswdGroup) ignition.Faults {
+func CheckGroup(g types.PasswdGroup) field.Errors {
 	var found refusals
 	found.add("name", checkAccountName(g.Name))
 	found.add("gid", checkID(g.Gid))
 	found.add("passwordHash", checkColumn(g.PasswordHash))
-	return ignition.Faults(found)
+	return field.Errors(found)
 }
 
 func checkAccountName(name string) error {

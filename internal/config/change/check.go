@@ -12,6 +12,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/config/field"
 	"github.com/machinist-dev/machinist/internal/config/ignition"
 	"github.com/machinist-dev/machinist/internal/config/kernelargs"
 )
@@ -19,31 +20,29 @@ import (
 // A host stops at its first refusal, and names the path or unit. This file puts
 // a config to the same rules with no host at hand, for all refusals and their fields.
 
-type refusals ignition.Faults
+type refusals field.Errors
 
-func (r *refusals) add(field string, err error) {
+func (r *refusals) add(at string, err error) {
 	if refused, ok := errors.AsType[*RefusedError](err); ok {
-		*r = append(*r, ignition.Fault{Path: field, Cause: refused.Reason})
+		*r = append(*r, field.Error{Path: at, Cause: refused.Reason})
 	} else if err != nil {
-		*r = append(*r, ignition.Fault{Path: field, Cause: err.Error()})
+		*r = append(*r, field.Error{Path: at, Cause: err.Error()})
 	}
 }
 
-func (r *refusals) addArgument(field, entry string) {
+func (r *refusals) addArgument(at, entry string) {
 	if _, err := kernelargs.Parse([]string{entry}); err != nil {
-		r.add(field, err)
+		r.add(at, err)
 	} else {
-		r.add(field, checkGuardArgument(entry))
+		r.add(at, checkGuardArgument(entry))
 	}
 }
-
-func element(list string, i int) string { return fmt.Sprintf("%s[%d]", list, i) }
 
 // CheckFields finds what every host would refuse in a spec, outside its Ignition document.
-func CheckFields(spec mcfgv1.MachineConfigSpec) ignition.Faults {
+func CheckFields(spec mcfgv1.MachineConfigSpec) field.Errors {
 	var found refusals
 	for i, entry := range spec.KernelArguments {
-		found.addArgument(element("spec.kernelArguments", i), entry)
+		found.addArgument(field.Index("spec.kernelArguments", i), entry)
 	}
 	if len(found) == 0 {
 		_, err := kernelargs.Parse(spec.KernelArguments)
@@ -51,52 +50,52 @@ func CheckFields(spec mcfgv1.MachineConfigSpec) ignition.Faults {
 	}
 	for i, name := range spec.Extensions {
 		if strings.TrimSpace(name) != "" {
-			found.add(element("spec.extensions", i), CheckExtensions([]string{name}))
+			found.add(field.Index("spec.extensions", i), CheckExtensions([]string{name}))
 		}
 	}
 	if spec.OSImageURL != "" {
 		found.add("spec.osImageURL", CheckImageURL(spec.OSImageURL))
 	}
-	return ignition.Faults(found)
+	return field.Errors(found)
 }
 
 // CheckIgnition finds what every host would refuse in an Ignition document. It is an ignition.Check.
-func CheckIgnition(config types.Config) ignition.Faults {
+func CheckIgnition(config types.Config) field.Errors {
 	var found refusals
 	hasAccounts := slices.ContainsFunc(config.Passwd.Users, func(u types.PasswdUser) bool { return u.Name != "" }) ||
 		slices.ContainsFunc(config.Passwd.Groups, func(g types.PasswdGroup) bool { return g.Name != "" })
 	stored := map[string]Entry{}
-	for field, entry := range Entries(config) {
+	for at, entry := range Entries(config) {
 		other, taken := stored[entry.Path]
 		if entry.Unit == "" {
-			stored[entry.Path], field = entry, field+".path"
+			stored[entry.Path], at = entry, at+".path"
 		} else if taken && entry.Kind != File && (other.Kind != entry.Kind || other.Target != entry.Target) {
 			// The library sees this clash only for a unit or drop-in with contents.
-			found.add(field, fmt.Errorf("masks or removes %q, which storage also sets; keep one of the two", entry.Path))
+			found.add(at, fmt.Errorf("masks or removes %q, which storage also sets; keep one of the two", entry.Path))
 		}
-		found.add(field, entry.check())
+		found.add(at, entry.check())
 		if hasAccounts && entry.Kind != Directory && isAccountDatabase(entry.Path) {
-			found.add(field, errors.New(SharedWithAccounts))
+			found.add(at, errors.New(SharedWithAccounts))
 		}
 	}
 	ignition.EachNode(config, func(kind string, i int, n types.Node) {
-		found.add(element("storage."+kind, i)+".user.id", checkID(n.User.ID))
-		found.add(element("storage."+kind, i)+".group.id", checkID(n.Group.ID))
+		found.add(field.Index("storage."+kind, i)+".user.id", checkID(n.User.ID))
+		found.add(field.Index("storage."+kind, i)+".group.id", checkID(n.Group.ID))
 	})
 	for i, link := range config.Storage.Links {
-		found.add(element("storage.links", i)+".hard", checkSoft(link))
+		found.add(field.Index("storage.links", i)+".hard", checkSoft(link))
 	}
 	for i, user := range config.Passwd.Users {
-		found = append(found, CheckUser(user).Below(element("passwd.users", i))...)
+		found = append(found, CheckUser(user).Below(field.Index("passwd.users", i))...)
 	}
 	for i, group := range config.Passwd.Groups {
-		found = append(found, CheckGroup(group).Below(element("passwd.groups", i))...)
+		found = append(found, CheckGroup(group).Below(field.Index("passwd.groups", i))...)
 	}
 	for i, entry := range config.KernelArguments.ShouldExist {
-		found.addArgument(element("kernelArguments.shouldExist", i), string(entry))
+		found.addArgument(field.Index("kernelArguments.shouldExist", i), string(entry))
 	}
 	found.add("kernelArguments.shouldNotExist", checkNoRemovals(config))
-	return ignition.Faults(found)
+	return field.Errors(found)
 }
 
 // Entries yields what a document asks for at each path, with the field that asks.
@@ -104,32 +103,32 @@ func CheckIgnition(config types.Config) ignition.Faults {
 func Entries(config types.Config) iter.Seq2[string, Entry] {
 	return func(yield func(string, Entry) bool) {
 		more := true
-		give := func(field string, entry Entry) { more = more && yield(field, entry) }
+		give := func(at string, entry Entry) { more = more && yield(at, entry) }
 		for i, file := range config.Storage.Files {
 			entry := newEntry(File, file.Node)
 			if _, isUnit := inUnitDir(entry.Path); isUnit {
 				// Contents that cannot be read are a fault that ignition.Parse reports.
 				entry.Contents, _ = ignition.Contents(file.Contents)
 			}
-			give(element("storage.files", i), entry)
+			give(field.Index("storage.files", i), entry)
 		}
 		for i, dir := range config.Storage.Directories {
-			give(element("storage.directories", i), newEntry(Directory, dir.Node))
+			give(field.Index("storage.directories", i), newEntry(Directory, dir.Node))
 		}
 		for i, link := range config.Storage.Links {
-			give(element("storage.links", i), linkEntry(link))
+			give(field.Index("storage.links", i), linkEntry(link))
 		}
 		for i, unit := range config.Systemd.Units {
-			field := element("systemd.units", i)
+			at := field.Index("systemd.units", i)
 			if !ignition.IsUnitName(unit.Name) {
 				continue
 			}
 			if entry := UnitEntry(unit); entry.Kind != Absent {
-				give(field, entry)
+				give(at, entry)
 			}
 			for j, dropin := range unit.Dropins {
 				if ignition.IsDropinName(dropin.Name) {
-					give(element(field+".dropins", j), DropinEntry(unit, dropin))
+					give(field.Index(at+".dropins", j), DropinEntry(unit, dropin))
 				}
 			}
 		}

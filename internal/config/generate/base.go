@@ -73,7 +73,7 @@ func BaseConfigs(cc *mcfgv1.ControllerConfig, pullSecret *corev1.Secret) ([]mcfg
 				Name:   nameFor(role),
 				Labels: map[string]string{mcfgv1.RoleLabel: role},
 				Annotations: map[string]string{
-					v1alpha1.GeneratedFromAnnotation: origin(cc),
+					v1alpha1.GeneratedFromAnnotation: versionOf(cc),
 					v1alpha1.DigestAnnotation:        digest,
 				},
 				OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(cc, mcfgv1.GroupVersion.WithKind("ControllerConfig"))},
@@ -84,9 +84,9 @@ func BaseConfigs(cc *mcfgv1.ControllerConfig, pullSecret *corev1.Secret) ([]mcfg
 	return configs, nil
 }
 
-// origin includes the UID because a recreated object counts its generations anew.
-func origin(cc *mcfgv1.ControllerConfig) string {
-	return fmt.Sprintf("%s/%d", cc.UID, cc.Generation)
+// versionOf includes the UID, because a recreated object starts again at generation 1.
+func versionOf(source metav1.Object) string {
+	return fmt.Sprintf("%s/%d", source.GetUID(), source.GetGeneration())
 }
 
 func pullSecretFiles(secret *corev1.Secret) ([]types.File, error) {

@@ -31,7 +31,7 @@ func BaseGate(cc *mcfgv1.ControllerConfig, configs []mcfgv1.MachineConfig) *Wait
 			return waitf("BaseConfigMissing", "Waiting for MachineConfig %s to be generated.", name)
 		}
 		base := configs[i]
-		if base.Annotations[v1alpha1.GeneratedFromAnnotation] != origin(cc) {
+		if base.Annotations[v1alpha1.GeneratedFromAnnotation] != versionOf(cc) {
 			return waitf("BaseConfigOutdated", "Waiting for MachineConfig %s to match generation %d of ControllerConfig %s.", name, cc.Generation, cc.Name)
 		}
 		digest, err := render.Digest(base.Spec)
@@ -48,7 +48,7 @@ func BaseGate(cc *mcfgv1.ControllerConfig, configs []mcfgv1.MachineConfig) *Wait
 }
 
 func completed(cc *mcfgv1.ControllerConfig) *Wait {
-	if cc == nil {
+	if cc == nil || !cc.DeletionTimestamp.IsZero() {
 		return waitf("ControllerConfigMissing", "Waiting for ControllerConfig %s to be created. The manager creates it only on a "+
 			"new installation; otherwise apply yours again, or one with an empty spec.", mcfgv1.ControllerConfigName)
 	}

@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/config/field"
 	"github.com/machinist-dev/machinist/internal/config/generate"
 	"github.com/machinist-dev/machinist/internal/config/ignition"
 	"github.com/machinist-dev/machinist/internal/config/render"
@@ -137,13 +138,13 @@ var _ = Describe("Generate", func() {
 
 	It("either acts on a field of the spec or reports that it does not", func() {
 		acted := []string{"proxy", "additionalTrustBundle", "imageRegistryBundleData", "imageRegistryBundleUserData", "pullSecret"}
-		for field := range reflect.TypeFor[spec]().Fields() {
-			name := ignition.JSONName(field)
+		for f := range reflect.TypeFor[spec]().Fields() {
+			name := field.JSONName(f)
 			if slices.Contains(acted, name) {
 				continue
 			}
 			value := `"eA=="`
-			if kind := field.Type.Kind(); kind == reflect.Map || kind == reflect.Pointer {
+			if kind := f.Type.Kind(); kind == reflect.Map || kind == reflect.Pointer {
 				value = `{"a":"b"}`
 			}
 			var s spec

@@ -18,7 +18,7 @@ func (r Result) Gate(pool string, selector labels.Selector, configs []mcfgv1.Mac
 	forms := func(configs []mcfgv1.MachineConfig) sets.Set[form] {
 		all := sets.New[form]()
 		for i := range configs {
-			if config := &configs[i]; IsGenerated(config) && IsInput(pool, selector, config) {
+			if config := &configs[i]; render.GeneratedFor(config) != "" && render.IsInput(pool, selector, config) {
 				all.Insert(formOf(config))
 			}
 		}
@@ -39,15 +39,14 @@ func (r Result) Gate(pool string, selector labels.Selector, configs []mcfgv1.Mac
 
 // form is all of a generated config that bears on a render.
 type form struct {
-	slot
+	origin
 	role, mergeAs, digest string
 }
 
 func formOf(config *mcfgv1.MachineConfig) form {
-	s, _ := slotOf(config)
 	// A spec that cannot be read has no digest, and so equals none that was generated.
 	digest, _ := render.Digest(config.Spec)
-	return form{s, config.Labels[mcfgv1.RoleLabel], config.Annotations[v1alpha1.MergeAsAnnotation], digest}
+	return form{originOf(config), config.Labels[mcfgv1.RoleLabel], config.Annotations[v1alpha1.MergeAsAnnotation], digest}
 }
 
 // SameSpec reports whether two configs ask the same of a host. The API server

@@ -36,20 +36,11 @@ type Result struct {
 	Obsolete []mcfgv1.MachineConfig
 }
 
-// slot is the place of a generated config, whatever its name.
-type slot struct{ source, pool string }
+// origin identifies a generated config, whatever its name.
+type origin struct{ source, pool string }
 
-// slotOf goes by the name too, so that a copy which somebody has renamed is theirs.
-func slotOf(config metav1.Object) (slot, bool) {
-	s := slot{config.GetAnnotations()[v1alpha1.SourceAnnotation], config.GetAnnotations()[v1alpha1.ForPoolAnnotation]}
-	return s, s.source != "" && strings.HasPrefix(config.GetName(), s.baseName())
-}
-
-func (s slot) baseName() string {
-	if strings.HasPrefix(s.source, KindKubelet+"/") {
-		return "99-" + s.pool + "-generated-kubelet"
-	}
-	return "99-" + s.pool + "-generated-containerruntime"
+func originOf(config *mcfgv1.MachineConfig) origin {
+	return origin{config.Annotations[v1alpha1.SourceAnnotation], render.GeneratedFor(config)}
 }
 
 // KindBehind returns the kind of object that a MachineConfig of this name is made from, if any.
@@ -64,59 +55,47 @@ func KindBehind(name string) string {
 	}
 }
 
-// IsGenerated reports whether a MachineConfig was made from one of the two kinds.
-func IsGenerated(config metav1.Object) bool {
-	_, generated := slotOf(config)
-	return generated
-}
-
-// IsInput is render.IsInput, except that a config which was generated for a pool
-// is its input even if the pool does not select its own role.
-func IsInput(pool string, selector labels.Selector, config metav1.Object) bool {
-	s, generated := slotOf(config)
-	return (generated && s.pool == pool) || render.IsInput(selector, config)
-}
-
 // Plan takes all of a cluster's pools and MachineConfigs. The latter decide the
 // names of the generated ones, but not what a pool renders from those.
 func Plan(sources []Source, pools []mcfgv1.MachineConfigPool, configs []mcfgv1.MachineConfig) (Result, error) {
 	var result Result
-	names, existing := sets.New[string](), map[slot]mcfgv1.MachineConfig{}
+	names, existing := sets.New[string](), map[origin]mcfgv1.MachineConfig{}
 	for _, config := range configs {
 		names.Insert(config.Name)
-		s, generated := slotOf(&config)
-		if twin, taken := existing[s]; taken && generated {
-			// Two leaders have each made one. Any rule will do that both follow.
+		from := originOf(&config)
+		if from.pool == "" {
+			continue
+		}
+		if twin, taken := existing[from]; taken {
+			// Two leaders have each created one. Both keep the one whose name sorts first.
 			if config.Name > twin.Name {
 				config, twin = twin, config
 			}
 			result.Obsolete = append(result.Obsolete, twin)
 		}
-		if generated {
-			existing[s] = config
-		}
+		existing[from] = config
 	}
 	known := poolLabels(pools)
 	for _, source := range sources {
 		outcome := Outcome{Source: source}
 		for _, pool := range slices.Sorted(maps.Keys(known)) {
-			s := slot{source.String(), pool}
-			config, exists := existing[s]
+			from := origin{source.String(), pool}
+			config, exists := existing[from]
 			switch valid := source.Valid(); {
 			case valid && source.selects(known[pool]):
 				name := config.Name
 				if !exists {
-					name = freeName(s.baseName(), names)
+					name = freeName(render.GeneratedName(from.source, pool), names)
 				}
 				var err error
-				if config, err = source.config(name, s, source.key(known)); err != nil {
+				if config, err = source.config(name, from, source.key(known)); err != nil {
 					return Result{}, fmt.Errorf("%s: %w", source, err)
 				}
 			case valid, !exists, !strings.HasPrefix(config.Annotations[v1alpha1.GeneratedFromAnnotation], string(source.Object.GetUID())+"/"):
 				continue
 			}
 			outcome.Configs = append(outcome.Configs, config)
-			delete(existing, s)
+			delete(existing, from)
 		}
 		result.Outcomes = append(result.Outcomes, outcome)
 	}
@@ -177,7 +156,7 @@ func (s Source) key(pools map[string]labels.Set) string {
 	return "2-" + s.Object.GetName()
 }
 
-func (s Source) config(name string, at slot, key string) (config mcfgv1.MachineConfig, err error) {
+func (s Source) config(name string, from origin, key string) (config mcfgv1.MachineConfig, err error) {
 	document := ignition.Empty()
 	if document.Storage.Files, err = s.files(key); err != nil {
 		return config, err
@@ -185,15 +164,15 @@ func (s Source) config(name string, at slot, key string) (config mcfgv1.MachineC
 	config.ObjectMeta = metav1.ObjectMeta{
 		Name: name,
 		Annotations: map[string]string{
-			v1alpha1.SourceAnnotation:        at.source,
-			v1alpha1.ForPoolAnnotation:       at.pool,
-			v1alpha1.MergeAsAnnotation:       at.baseName() + "-" + key,
-			v1alpha1.GeneratedFromAnnotation: fmt.Sprintf("%s/%d", s.Object.GetUID(), s.Object.GetGeneration()),
+			v1alpha1.SourceAnnotation:        from.source,
+			v1alpha1.ForPoolAnnotation:       from.pool,
+			v1alpha1.MergeAsAnnotation:       render.GeneratedName(from.source, from.pool) + "-" + key,
+			v1alpha1.GeneratedFromAnnotation: versionOf(s.Object),
 		},
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(s.Object, mcfgv1.GroupVersion.WithKind(s.Kind))},
 	}
-	if len(validation.IsValidLabelValue(at.pool)) == 0 {
-		config.Labels = map[string]string{mcfgv1.RoleLabel: at.pool}
+	if len(validation.IsValidLabelValue(from.pool)) == 0 {
+		config.Labels = map[string]string{mcfgv1.RoleLabel: from.pool}
 	} else {
 		// No pool is rendered from a config that has no label at all.
 		config.Labels = map[string]string{v1alpha1.ForPoolAnnotation: ""}

@@ -123,8 +123,8 @@ var _ = Describe("Generated configs", func() {
 
 	It("reach a pool that does not select its own role", func() {
 		c.settle()
-		Expect(generate.IsInput("worker", labels.Nothing(), &c.configs[0])).To(BeTrue())
-		Expect(generate.IsInput("infra", labels.Nothing(), &c.configs[0])).To(BeFalse())
+		Expect(render.IsInput("worker", labels.Nothing(), &c.configs[0])).To(BeTrue())
+		Expect(render.IsInput("infra", labels.Nothing(), &c.configs[0])).To(BeFalse())
 	})
 
 	It("close the gate of the pools that get them, until they are right", func() {

@@ -14,6 +14,8 @@ import (
 	"github.com/coreos/ignition/v2/config/validate"
 	"github.com/coreos/vcontext/report"
 	vvalidate "github.com/coreos/vcontext/validate"
+
+	"github.com/machinist-dev/machinist/internal/config/field"
 )
 
 const maxNameLength = 255
@@ -31,46 +33,46 @@ func IsDropinName(name string) bool {
 		!strings.Contains(name, "/") && !strings.ContainsFunc(name, unicode.IsControl)
 }
 
-// checkEntries runs Machinist's checks, then the library's. The first fault at
+// checkEntries runs Machinist's checks, then the library's. The first problem at
 // a path is the one reported.
-func checkEntries(config *types.Config, found *findings) {
+func checkEntries(config *types.Config, found *field.Collector) {
 	checkFiles(config.Storage.Files, found)
 	for i, d := range config.Storage.Directories {
-		checkMode(d.Mode, element("storage.directories", i), found)
+		checkMode(d.Mode, field.Index("storage.directories", i), found)
 	}
 	checkPaths(*config, found)
 	checkUnits(config.Systemd.Units, found)
 	for i, u := range config.Passwd.Users {
 		if u.Name == "" {
-			found.addf(element("passwd.users", i)+".name", "is required")
+			found.Addf(field.Index("passwd.users", i)+".name", "is required")
 		}
 	}
 	for i, g := range config.Passwd.Groups {
 		if g.Name == "" {
-			found.addf(element("passwd.groups", i)+".name", "is required")
+			found.Addf(field.Index("passwd.groups", i)+".name", "is required")
 		}
 	}
 	addReport(vvalidate.Validate(*config, "json"), found)
 }
 
-func checkFiles(files []types.File, found *findings) {
+func checkFiles(files []types.File, found *field.Collector) {
 	room := MaxContentsSize
 	for i := range files {
-		f, at := &files[i], element("storage.files", i)
+		f, at := &files[i], field.Index("storage.files", i)
 		checkMode(f.Mode, at, found)
 		if room >= 0 {
-			size, fault := decode(io.Discard, f.Contents, room)
-			if room -= size; fault == nil {
+			size, problem := decode(io.Discard, f.Contents, room)
+			if room -= size; problem == nil {
 				continue
 			}
-			found.addf(at+".contents."+fault.Path, "%s", fault.Cause)
+			found.Addf(at+".contents."+problem.Path, "%s", problem.Cause)
 		}
 		// Later checks have nothing to add, and must not decompress any more.
 		f.Contents = types.Resource{Source: new(emptySource)}
 	}
 }
 
-func checkMode(mode *int, entry string, found *findings) {
+func checkMode(mode *int, entry string, found *field.Collector) {
 	if mode == nil || *mode >= 0 && *mode <= 0o777 {
 		return
 	}
@@ -78,60 +80,60 @@ func checkMode(mode *int, entry string, found *findings) {
 	if meant, err := strconv.ParseUint(strconv.Itoa(*mode), 8, 9); err == nil {
 		cause = fmt.Sprintf("%d is decimal for %#o, which is above 0777; write %#o in YAML or %d in JSON", *mode, *mode, meant, meant)
 	}
-	found.addf(entry+".mode", "%s", cause)
+	found.Addf(entry+".mode", "%s", cause)
 }
 
-func checkPaths(config types.Config, found *findings) {
+func checkPaths(config types.Config, found *field.Collector) {
 	files := map[string]bool{}
 	for _, f := range config.Storage.Files {
 		files[f.Path] = f.Path != ""
 	}
 	EachNode(config, func(kind string, i int, n types.Node) {
-		at := element("storage."+kind, i) + ".path"
+		at := field.Index("storage."+kind, i) + ".path"
 		switch {
 		case strings.ContainsFunc(n.Path, unicode.IsControl):
-			found.addf(at, "contains a control character")
+			found.Addf(at, "contains a control character")
 		case len(n.Path) > 4095:
-			found.addf(at, "is longer than 4095 bytes")
+			found.Addf(at, "is longer than 4095 bytes")
 		case n.Path == "/":
-			found.addf(at, "must not be the root directory")
+			found.Addf(at, "must not be the root directory")
 		case n.Path == "":
-			found.addf(at, "is required")
+			found.Addf(at, "is required")
 		case !path.IsAbs(n.Path):
-			found.addf(at, "is relative; give the absolute path, from /")
+			found.Addf(at, "is relative; give the absolute path, from /")
 		case path.Clean(n.Path) != n.Path:
-			found.addf(at, "is not in its simplest form; write %q", path.Clean(n.Path))
+			found.Addf(at, "is not in its simplest form; write %q", path.Clean(n.Path))
 		default:
 			for i, c := range n.Path {
 				if c == '/' && files[n.Path[:i]] {
-					found.addf(at, "lies below %q, which is a file", n.Path[:i])
+					found.Addf(at, "lies below %q, which is a file", n.Path[:i])
 				}
 			}
 		}
 	})
 }
 
-func checkUnits(units []types.Unit, found *findings) {
+func checkUnits(units []types.Unit, found *field.Collector) {
 	for i, u := range units {
-		at := element("systemd.units", i)
+		at := field.Index("systemd.units", i)
 		if !IsUnitName(u.Name) {
-			found.addf(at+".name", `is not a valid unit name: that has up to 255 letters, digits and :_.@\-, and ends in a type such as .service`)
+			found.Addf(at+".name", `is not a valid unit name: that has up to 255 letters, digits and :_.@\-, and ends in a type such as .service`)
 		}
 		for j, d := range u.Dropins {
 			if !IsDropinName(d.Name) {
-				found.addf(element(at+".dropins", j)+".name", "must be a plain file name that ends in .conf")
+				found.Addf(field.Index(at+".dropins", j)+".name", "must be a plain file name that ends in .conf")
 			}
 		}
 	}
 }
 
-func checkRepeats(config types.Config, found *findings) {
+func checkRepeats(config types.Config, found *field.Collector) {
 	addReport(vvalidate.ValidateCustom(config, "json", validate.ValidateDups), found)
 }
 
 // addReport takes over the library's errors, apart from the text of those
 // that may quote what they stumbled on.
-func addReport(r report.Report, found *findings) {
+func addReport(r report.Report, found *field.Collector) {
 	for _, entry := range r.Entries {
 		if !entry.Kind.IsFatal() {
 			continue
@@ -139,15 +141,17 @@ func addReport(r report.Report, found *findings) {
 		var at string
 		for _, step := range entry.Context.Path {
 			if i, ok := step.(int); ok {
-				at = element(at, i)
+				at = field.Index(at, i)
 			} else {
-				at = child(at, fmt.Sprint(step))
+				at = field.Child(at, fmt.Sprint(step))
 			}
 		}
 		cause := entry.Message
 		switch {
 		case cause == errors.ErrOverwriteAndNilSource.Error():
-			if found.sourceLost(strings.TrimSuffix(at, ".overwrite")) {
+			// A key that was meant as the source may have been reported already.
+			file := strings.TrimSuffix(at, ".overwrite")
+			if found.Muted(file+".source") || found.Muted(file+".contents.inline") || found.Muted(file+".contents.local") {
 				continue
 			}
 			cause = "is true, but the file has no contents.source; give one, or drop overwrite"
@@ -160,6 +164,6 @@ func addReport(r report.Report, found *findings) {
 		case strings.HasSuffix(at, ".contents"):
 			cause = "is not a valid unit file: each line must be a [Section], a Key=Value or a comment"
 		}
-		found.addf(at, "%s", cause)
+		found.Addf(at, "%s", cause)
 	}
 }

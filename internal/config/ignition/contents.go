@@ -15,6 +15,8 @@ import (
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	"k8s.io/utils/ptr"
+
+	"github.com/machinist-dev/machinist/internal/config/field"
 )
 
 // MaxContentsSize bounds the decompressed size of a file, and of all the files
@@ -34,8 +36,8 @@ func Contents(r types.Resource) ([]byte, error) {
 // WriteContents is Contents without the memory. It takes a writer that cannot
 // fail, such as a hash, and what it has written is void after an error.
 func WriteContents(w io.Writer, r types.Resource) error {
-	if _, fault := decode(w, r, MaxContentsSize); fault != nil {
-		return Faults{*fault}
+	if _, problem := decode(w, r, MaxContentsSize); problem != nil {
+		return field.Errors{*problem}
 	}
 	return nil
 }
@@ -45,14 +47,14 @@ func Inline(data []byte) types.Resource {
 	return types.Resource{Source: new("data:;base64," + base64.StdEncoding.EncodeToString(data))}
 }
 
-// decode gives a size even with a fault, so that callers can account for the work done.
-func decode(w io.Writer, r types.Resource, limit int) (int, *Fault) {
+// decode gives a size even with a problem, so that callers can account for the work done.
+func decode(w io.Writer, r types.Resource, limit int) (int, *field.Error) {
 	if ptr.Deref(r.Source, "") == "" {
 		return 0, nil
 	}
-	data, fault := decodeURL(*r.Source)
-	if fault != nil {
-		return 0, fault
+	data, problem := decodeURL(*r.Source)
+	if problem != nil {
+		return 0, problem
 	}
 	function, want, _ := strings.Cut(ptr.Deref(r.Verification.Hash, ""), "-")
 	var sum hash.Hash
@@ -65,49 +67,49 @@ func decode(w io.Writer, r types.Resource, limit int) (int, *Fault) {
 	if sum != nil {
 		w = io.MultiWriter(w, sum)
 	}
-	size, fault := decompress(w, data, ptr.Deref(r.Compression, ""), limit+1)
+	size, problem := decompress(w, data, ptr.Deref(r.Compression, ""), limit+1)
 	switch {
-	case fault != nil:
+	case problem != nil:
 	case size > limit:
-		fault = &Fault{"source", fmt.Sprintf("takes the config's files past %d MiB when decompressed", MaxContentsSize>>20)}
+		problem = &field.Error{Path: "source", Cause: fmt.Sprintf("takes the config's files past %d MiB when decompressed", MaxContentsSize>>20)}
 	case sum == nil && ptr.Deref(r.Verification.Hash, "") != "":
-		fault = &Fault{"verification.hash", "must be sha256-<hex> or sha512-<hex>"}
+		problem = &field.Error{Path: "verification.hash", Cause: "must be sha256-<hex> or sha512-<hex>"}
 	case sum != nil && !strings.EqualFold(want, hex.EncodeToString(sum.Sum(nil))):
-		fault = &Fault{"verification.hash", "does not match the contents (it is the hash of the decompressed bytes)"}
+		problem = &field.Error{Path: "verification.hash", Cause: "does not match the contents (it is the hash of the decompressed bytes)"}
 	}
-	return size, fault
+	return size, problem
 }
 
 // decodeURL does without the dataurl library, whose errors quote the data and
 // whose decoder leaves a goroutine behind on a bad escape.
-func decodeURL(source string) ([]byte, *Fault) {
+func decodeURL(source string) ([]byte, *field.Error) {
 	rest, ok := strings.CutPrefix(source, "data:")
 	if !ok {
-		return nil, &Fault{"source", "must be a data: URL, because nodes fetch nothing from elsewhere; embed the contents"}
+		return nil, &field.Error{Path: "source", Cause: "must be a data: URL, because nodes fetch nothing from elsewhere; embed the contents"}
 	}
 	mediaType, payload, ok := strings.Cut(rest, ",")
 	if !ok {
-		return nil, &Fault{"source", "is not a valid data URL: it needs a comma before the data"}
+		return nil, &field.Error{Path: "source", Cause: "is not a valid data URL: it needs a comma before the data"}
 	}
 	if strings.Count(mediaType, `"`)%2 != 0 || strings.Contains(mediaType, `\`) {
 		// To Ignition, the data would start at a later comma.
-		return nil, &Fault{"source", "is not a valid data URL: its media type has a backslash, or a comma within quotes"}
+		return nil, &field.Error{Path: "source", Cause: "is not a valid data URL: its media type has a backslash, or a comma within quotes"}
 	}
 	if strings.HasSuffix(mediaType, ";base64") {
 		data, err := base64.StdEncoding.DecodeString(payload)
 		if err != nil {
-			return nil, &Fault{"source", "is not a valid data URL: " + err.Error()}
+			return nil, &field.Error{Path: "source", Cause: "is not a valid data URL: " + err.Error()}
 		}
 		return data, nil
 	}
 	text, err := url.PathUnescape(payload)
 	if err != nil {
-		return nil, &Fault{"source", "is not a valid data URL: a % is not followed by two hex digits; write a percent sign as %25"}
+		return nil, &field.Error{Path: "source", Cause: "is not a valid data URL: a % is not followed by two hex digits; write a percent sign as %25"}
 	}
 	return []byte(text), nil
 }
 
-func decompress(w io.Writer, data []byte, compression string, limit int) (int, *Fault) {
+func decompress(w io.Writer, data []byte, compression string, limit int) (int, *field.Error) {
 	switch compression {
 	case "":
 		size, _ := w.Write(data)
@@ -119,9 +121,9 @@ func decompress(w io.Writer, data []byte, compression string, limit int) (int, *
 			size, err = io.Copy(w, io.LimitReader(r, int64(limit)))
 		}
 		if err != nil {
-			return int(size), &Fault{"compression", "is gzip, but the source is not a complete gzip stream; encode it again, or drop compression"}
+			return int(size), &field.Error{Path: "compression", Cause: "is gzip, but the source is not a complete gzip stream; encode it again, or drop compression"}
 		}
 		return int(size), nil
 	}
-	return 0, &Fault{"compression", "must be gzip or empty"}
+	return 0, &field.Error{Path: "compression", Cause: "must be gzip or empty"}
 }

@@ -1,7 +1,7 @@
 // Package ignition reads the Ignition document of a MachineConfig, in any
 // supported version, as a version 3.5 config that a running node can be given.
 //
-// What would be lost or cannot be applied is a fault. What means nothing, such
+// What would be lost or cannot be applied is a problem. What means nothing, such
 // as a null or an empty stub of a refused section, is dropped.
 package ignition
 
@@ -18,6 +18,8 @@ import (
 	v34 "github.com/coreos/ignition/v2/config/v3_4/types"
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	"k8s.io/utils/ptr"
+
+	"github.com/machinist-dev/machinist/internal/config/field"
 )
 
 // Empty returns a config that asks for nothing.
@@ -27,28 +29,28 @@ func Empty() types.Config {
 
 // Check finds further faults in a document. It sees each entry at the index
 // where it was written, so it also meets blank entries and those already at
-// fault. What it says of these is dropped.
-type Check func(written types.Config) Faults
+// problem. What it says of these is dropped.
+type Check func(written types.Config) field.Errors
 
 // Parse reads a JSON document of Ignition 2.0 to 2.2 or 3.0 to 3.5. An absent
-// or blank document gives an empty config. The error is of type Faults.
+// or blank document gives an empty config. The error is of type field.Errors.
 func Parse(raw []byte, checks ...Check) (types.Config, error) {
-	document, version, fault := read(raw)
-	if fault != nil {
-		return types.Config{}, Faults{*fault}
+	document, version, problem := read(raw)
+	if problem != nil {
+		return types.Config{}, field.Errors{*problem}
 	}
-	if isBlank(document) {
+	if field.IsBlank(document) {
 		return Empty(), nil
 	}
 	schema := schemaOf(version)
 	if schema == nil {
-		return types.Config{}, Faults{{"ignition.version", `must be one of 2.0.0, 2.1.0, 2.2.0, 3.0.0, 3.1.0, 3.2.0, 3.3.0, 3.4.0 and 3.5.0, as in "ignition: {version: 3.5.0}"`}}
+		return types.Config{}, field.Errors{{Path: "ignition.version", Cause: `must be one of 2.0.0, 2.1.0, 2.2.0, 3.0.0, 3.1.0, 3.2.0, 3.3.0, 3.4.0 and 3.5.0, as in "ignition: {version: 3.5.0}"`}}
 	}
-	found := newFindings()
+	found := &field.Collector{}
 	legacy := schema == reflect.TypeFor[legacyConfig]()
-	config, err := convert(shape{found, version}.conform(document, schema, ""), legacy)
+	config, err := convert(pruner(version, found).Prune(document, schema, ""), legacy)
 	if err != nil {
-		return types.Config{}, Faults{{"", "cannot be read as Ignition " + version}}
+		return types.Config{}, field.Errors{{Cause: "cannot be read as Ignition " + version}}
 	}
 
 	// The rest of the ignition section only governs fetching, and nothing is fetched.
@@ -56,8 +58,8 @@ func Parse(raw []byte, checks ...Check) (types.Config, error) {
 	unsetBlanks(&config)
 	checkEntries(&config, found)
 	for _, check := range checks {
-		for _, fault := range check(config) {
-			found.addf(fault.Path, "%s", fault.Cause)
+		for _, problem := range check(config) {
+			found.Addf(problem.Path, "%s", problem.Cause)
 		}
 	}
 	dropRepeatedValues(&config)
@@ -67,21 +69,21 @@ func Parse(raw []byte, checks ...Check) (types.Config, error) {
 		resolveRepeats(&config)
 	}
 	checkRepeats(config, found)
-	if len(found.faults) > 0 {
-		return types.Config{}, found.faults
+	if len(found.Errors) > 0 {
+		return types.Config{}, found.Errors
 	}
 	dropBlankEntries(&config)
 	return config, nil
 }
 
-func read(raw []byte) (document map[string]any, version string, _ *Fault) {
+func read(raw []byte) (document map[string]any, version string, _ *field.Error) {
 	if len(bytes.TrimSpace(raw)) == 0 {
 		return nil, "", nil
 	}
 	decoder := json.NewDecoder(bytes.NewReader(raw))
 	decoder.UseNumber()
 	if !json.Valid(raw) || decoder.Decode(&document) != nil {
-		return nil, "", &Fault{"", "must be a JSON object"}
+		return nil, "", &field.Error{Cause: "must be a JSON object"}
 	}
 	var head struct {
 		Ignition struct {
@@ -130,9 +132,9 @@ func convert(document any, legacy bool) (types.Config, error) {
 // exempt: an empty one replaces that of an earlier config.
 func unsetBlanks(config *types.Config) {
 	unset := func(fields ...**string) {
-		for _, field := range fields {
-			if ptr.Deref(*field, "") == "" {
-				*field = nil
+		for _, text := range fields {
+			if ptr.Deref(*text, "") == "" {
+				*text = nil
 			}
 		}
 	}
@@ -182,7 +184,7 @@ func distinct[S ~string](list []S) []S {
 	return kept
 }
 
-// dropBlankEntries removes the placeholders that shape left in lists.
+// dropBlankEntries removes the placeholders that the pruner left in lists.
 func dropBlankEntries(config *types.Config) {
 	config.Storage.Files = named(config.Storage.Files)
 	config.Storage.Directories = named(config.Storage.Directories)

@@ -19,6 +19,7 @@ import (
 	"github.com/vincent-petithory/dataurl"
 	"sigs.k8s.io/yaml"
 
+	"github.com/machinist-dev/machinist/internal/config/field"
 	"github.com/machinist-dev/machinist/internal/config/ignition"
 )
 
@@ -99,7 +100,7 @@ var _ = Describe("Parse", func() {
 	DescribeTable("refuses, once and without quoting contents",
 		func(version, body, path, cause string) {
 			_, err := parse(version, body)
-			faults, _ := errors.AsType[ignition.Faults](err)
+			faults, _ := errors.AsType[field.Errors](err)
 			Expect(faults).To(HaveExactElements(And(HaveField("Path", path), HaveField("Cause", ContainSubstring(cause)))))
 			Expect(err.Error()).NotTo(ContainSubstring("SECRET"))
 		},

@@ -1,11 +1,10 @@
 package manifest
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -16,38 +15,34 @@ import (
 	"k8s.io/apimachinery/pkg/util/jsonmergepatch"
 
 	"github.com/machinist-dev/machinist/internal/config/generate"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/config/validate"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
-// applyTo puts an input into a list as kubectl apply would, and judges the result.
-func applyTo[T any, P Named[T]](objects *[]T, input *object, judge func(*T) validate.Report) validate.Report {
-	stored := Find[T, P](*objects, input.name)
-	if stored == nil {
-		stored = new(T)
-	}
-	result := new(T)
-	// Add has reported what does not conform.
-	given, err := json.Marshal(new(findings).conform(input.fields, reflect.TypeFor[T](), ""))
-	if err == nil {
-		err = threeWay(P(stored), given, result)
-	}
-	if err != nil {
-		// The libraries' errors may hold the whole patch.
-		return validate.Report{Faults: []validate.Finding{{
-			Cause: "cannot be laid over the cluster's; check that one's annotation " + corev1.LastAppliedConfigAnnotation,
+// A server-side dry run would need permission to patch, and a viewer must be able to run plan.
+// So this file repeats the merge of kubectl apply.
+
+// apply puts an input among the objects as kubectl apply would, and validates the result.
+func apply(objects *pipeline.Objects, kind pipeline.Kind, input *object) validate.Report {
+	stored, result := cmp.Or(kind.Get(*objects, input.name), kind.New()), kind.New()
+	given, err := json.Marshal(input.fields)
+	if err != nil || threeWay(stored, given, result) != nil {
+		// The libraries' errors may quote the whole patch.
+		return validate.Report{Errors: []validate.Finding{{
+			Cause: "cannot be merged with the object in the cluster; check that object's annotation " + corev1.LastAppliedConfigAnnotation,
 		}}}
 	}
-	// What a later input of the same name lacks is then removed, as by kubectl.
-	P(result).SetAnnotations(labels.Merge(P(result).GetAnnotations(), labels.Set{corev1.LastAppliedConfigAnnotation: string(given)}))
-	*objects = With(*objects, P(result))
+	// A later input of the same name then removes what it lacks, as with kubectl.
+	result.SetAnnotations(labels.Merge(result.GetAnnotations(), labels.Set{corev1.LastAppliedConfigAnnotation: string(given)}))
+	kind.Put(objects, result)
 
-	report := judge(result)
-	// Of the other kinds, the manager makes objects that users then apply a few fields to.
-	if slices.Contains([]string{kindConfig, generate.KindKubelet, generate.KindRuntime}, input.kind) && P(stored).GetName() != "" {
-		if kept := keptFields(given, P(result)); len(kept) > 0 {
-			report.Warnings = append(report.Warnings, validate.Finding{Path: "spec", Cause: fmt.Sprintf(
-				"kubectl apply would keep what the cluster has under %s, as no earlier apply has set it; give it as null to remove it", message.List(kept, ", "))})
+	report := kind.Validate(result)
+	// The manager creates objects of the other kinds, and users then apply only a few fields to them.
+	if slices.Contains([]string{kindConfig, generate.KindKubelet, generate.KindRuntime}, input.kind) && stored.GetName() != "" {
+		if kept := keptFields(given, result); len(kept) > 0 {
+			report.Warnings.Addf("spec", "kubectl apply would keep what the cluster has under %s, as no earlier apply has set it; "+
+				"give it as null to remove it", message.List(kept, ", "))
 		}
 	}
 	return report
@@ -55,7 +50,7 @@ func applyTo[T any, P Named[T]](objects *[]T, input *object, judge func(*T) vali
 
 // threeWay sets what is given, removes what an earlier apply gave and this one does
 // not, and keeps the rest.
-func threeWay[T any](stored metav1.Object, given []byte, result *T) error {
+func threeWay(stored metav1.Object, given []byte, result metav1.Object) error {
 	current, err := json.Marshal(stored)
 	if err != nil {
 		return err
@@ -155,7 +150,7 @@ func keptFields(given []byte, result metav1.Object) (names []string) {
 	return names
 }
 
-// hasValue is false for what only differs in how it spells nothing.
+// hasValue is false for a zero value, and for an object that has only those.
 func hasValue(value json.RawMessage) bool {
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(value, &fields) == nil {

@@ -6,7 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/config/manifest"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
@@ -16,7 +16,7 @@ var _ = DescribeTable("After a server-side apply, a pool's nodeSelector", func(o
 	stored.ManagedFields = []metav1.ManagedFieldsEntry{{Operation: metav1.ManagedFieldsOperationApply, FieldsV1: metav1.NewFieldsV1(owned)}}
 
 	after, verdict := read(head+"kind: MachineConfigPool\nmetadata: {name: gpu}\n"+spec).
-		Over(manifest.Objects{Pools: []mcfgv1.MachineConfigPool{*stored}}, nil, nil)
+		Over(pipeline.Objects{Pools: []mcfgv1.MachineConfigPool{*stored}}, nil, nil)
 	Expect(verdict.Err()).NotTo(HaveOccurred())
 	Expect(metav1.FormatLabelSelector(after.Pools[0].Spec.NodeSelector)).To(Equal(want))
 	Expect(after.Pools[0].Spec.MachineConfigSelector).To(Equal(stored.Spec.MachineConfigSelector))

@@ -28,7 +28,7 @@ func FuzzAdd(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var set manifest.Set
 		err := set.Add("in.yaml", data)
-		if verdict := set.Validate(); err != nil || len(verdict.Faults) > 0 {
+		if verdict := set.Validate(); err != nil || len(verdict.Errors) > 0 {
 			return
 		}
 		rendered, err := set.Render("worker")

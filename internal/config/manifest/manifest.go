@@ -1,8 +1,7 @@
-// Package manifest reads Kubernetes objects from what kubectl would take, and
-// renders a pool from them as a cluster would.
+// Package manifest reads Kubernetes objects from files as kubectl does, and works out
+// what a cluster would make of them.
 //
-// Its errors name the file, object and field, one fault to a line, and never
-// quote contents.
+// Its errors name the file, object and field, one to a line, and never quote contents.
 package manifest
 
 import (
@@ -13,56 +12,60 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
-	"github.com/machinist-dev/machinist/internal/config/generate"
-	"github.com/machinist-dev/machinist/internal/config/ignition"
-	"github.com/machinist-dev/machinist/internal/config/render"
+	"github.com/machinist-dev/machinist/internal/config/field"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/config/validate"
 )
 
-// The kinds that are read.
 const (
 	kindConfig           = "MachineConfig"
 	kindPool             = "MachineConfigPool"
 	kindControllerConfig = "ControllerConfig"
-	kindConfiguration    = "MachineConfiguration"
 	kindRolloutPolicy    = "RolloutPolicy"
 	kindSecret           = "Secret"
 )
 
-// Set is the objects of any number of inputs. The zero Set is empty.
+// kinds are those that are read. Of Secrets, only pull secrets are.
+var kinds = append(slices.Clone(pipeline.Kinds), pipeline.Kind{
+	GroupVersionKind: corev1.SchemeGroupVersion.WithKind(kindSecret),
+	New:              func() pipeline.Object { return &corev1.Secret{} },
+	Validate:         func(pipeline.Object) validate.Report { return validate.Report{} },
+})
+
+// Set is the objects of any number of files. The zero Set is empty.
 type Set struct {
-	Configs []mcfgv1.MachineConfig
-	Pools   []mcfgv1.MachineConfigPool
-	// ControllerConfig and Configuration are nil unless an input has them.
-	ControllerConfig *mcfgv1.ControllerConfig
-	Configuration    *operatorv1.MachineConfiguration
 	// Skipped names the objects of other kinds.
 	Skipped []string
 
-	pullSecrets []corev1.Secret
-	kubelets    []mcfgv1.KubeletConfig
-	runtimes    []mcfgv1.ContainerRuntimeConfig
-	objects     []*object
+	objects []*object
 	// byName holds the last object of each name.
 	byName map[identity]*object
 }
 
-type identity struct{ kind, name string }
+// Len counts the objects that have been read, including the skipped ones.
+func (s *Set) Len() int { return len(s.objects) + len(s.Skipped) }
 
-func (id identity) String() string {
-	if id.name == "" {
-		return id.kind
+// Policy returns the inputs' own disruption policy, which may be empty.
+func (s *Set) Policy() operatorv1.NodeDisruptionPolicy { return s.latest().Policy() }
+
+// latest returns the last object of each name, as a cluster would keep it.
+func (s *Set) latest() (objects pipeline.Objects) {
+	for _, kind := range pipeline.Kinds {
+		var values []pipeline.Object
+		for _, o := range s.objects {
+			if o.kind == kind.Kind && s.byName[o.identity] == o {
+				values = append(values, o.value)
+			}
+		}
+		kind.Add(&objects, values...)
 	}
-	return fmt.Sprintf("%s %q", id.kind, id.name)
+	return objects
 }
 
-// locate names an object in a message.
+// locate names an object in a message, with its file if it has one.
 func (s *Set) locate(kind, name string) string {
 	id := identity{kind, name}
 	if o, ok := s.byName[id]; ok {
@@ -71,33 +74,21 @@ func (s *Set) locate(kind, name string) string {
 	return id.String()
 }
 
-// Len counts the objects that have been read, the skipped ones too.
-func (s *Set) Len() int { return len(s.objects) + len(s.Skipped) }
-
-// Policy returns the inputs' own disruption policy, which may be empty.
-func (s *Set) Policy() operatorv1.NodeDisruptionPolicy {
-	if s.Configuration == nil {
-		return operatorv1.NodeDisruptionPolicy{}
-	}
-	return s.Configuration.Spec.NodeDisruptionPolicy
-}
-
-// Add reads the objects of one input, which errors call by the given name. It
-// refuses what does not fit the objects' types, and leaves the rest to Validate
-// and Render. After an error, the Set is good only for finding further faults.
-func (s *Set) Add(name string, data []byte) error {
+// Add reads the objects of one file. It refuses what does not fit the objects' types, and
+// leaves other checks to Validate and Render. After an error, use the Set only to find more errors.
+func (s *Set) Add(file string, data []byte) error {
 	documents, err := parse(data)
 	if err != nil {
-		return fmt.Errorf("%s: %w", name, err)
+		return fmt.Errorf("%s: %w", file, err)
 	}
 	var errs []error
 	for _, doc := range documents {
-		errs = append(errs, s.add(name, fmt.Sprintf("%s:%d", name, doc.line), doc.value))
+		errs = append(errs, s.add(file, fmt.Sprintf("%s:%d", file, doc.line), doc.value))
 	}
 	return errors.Join(errs...)
 }
 
-func (s *Set) add(input, origin string, value any) error {
+func (s *Set) add(file, origin string, value any) error {
 	fields, isObject := value.(map[string]any)
 	switch kind := text(fields, "kind"); {
 	case value == nil:
@@ -108,46 +99,19 @@ func (s *Set) add(input, origin string, value any) error {
 		return fmt.Errorf("%s: is Butane; turn it into a MachineConfig with butane", origin)
 	case kind == "" && fields["ignition"] != nil:
 		return fmt.Errorf("%s: is a bare Ignition config; put it under spec.config of a MachineConfig", origin)
-	case kind == "" && strings.HasPrefix(filepath.Base(input), "kustomization."):
+	case kind == "" && strings.HasPrefix(filepath.Base(file), "kustomization."):
 		s.Skipped = append(s.Skipped, "Kustomization")
 		return nil
 	case kind == "":
 		return fmt.Errorf("%s: kind: is missing", origin)
 	case kind == "List", strings.HasSuffix(kind, "List") && fields["items"] != nil:
-		return s.addList(input, origin, fields)
-	}
-	return s.addKind(input, origin, fields)
-}
-
-// addKind reads an object if it is, or was meant to be, of a kind that is not skipped.
-func (s *Set) addKind(input, origin string, fields map[string]any) error {
-	apiVersion, kind := text(fields, "apiVersion"), text(fields, "kind")
-	id := identity{kind, text(fields, "metadata", "name")}
-	want, ours := recognise(apiVersion, kind)
-	if meant := kindBySpec(fields); !ours && meant != "" && apiVersion == mcfgv1.GroupVersion.String() {
-		want, ours = mcfgv1.GroupVersion.WithKind(meant), true
-	}
-	if !ours || (want.Kind == kindSecret && text(fields, "type") != string(corev1.SecretTypeDockerConfigJson)) {
-		s.Skipped = append(s.Skipped, id.String())
-		return nil
-	}
-	var found findings
-	switch {
-	case kind != want.Kind:
-		found.addf("kind", "must be written %s", want.Kind)
-	case apiVersion != want.GroupVersion().String():
-		found.addf("apiVersion", "must be %s", want.GroupVersion())
+		return s.addList(file, origin, fields)
 	default:
-		s.addObject(&object{identity: id, input: input, origin: origin, fields: fields}, fields, &found)
+		return s.addObject(&object{identity: identity{kind, text(fields, "metadata", "name")}, file: file, origin: origin, fields: fields})
 	}
-	errs := make([]error, len(found))
-	for i, fault := range found {
-		errs[i] = fmt.Errorf("%s: %s: %s", origin, id, fault)
-	}
-	return errors.Join(errs...)
 }
 
-func (s *Set) addList(input, origin string, list map[string]any) error {
+func (s *Set) addList(file, origin string, list map[string]any) error {
 	items, isList := list["items"].([]any)
 	if _, given := list["items"]; !given || (!isList && list["items"] != nil) {
 		return fmt.Errorf("%s: items: must be a list", origin)
@@ -158,82 +122,38 @@ func (s *Set) addList(input, origin string, list map[string]any) error {
 		if fields, ok := item.(map[string]any); ok && fields["kind"] == nil && fields["apiVersion"] == nil {
 			fields["apiVersion"], fields["kind"] = list["apiVersion"], strings.TrimSuffix(text(list, "kind"), "List")
 		}
-		errs = append(errs, s.add(input, element(origin+": items", i), item))
+		errs = append(errs, s.add(file, field.Index(origin+": items", i), item))
 	}
 	return errors.Join(errs...)
 }
 
-// kindBySpec gives away a config or a pool whose kind is misspelt.
-func kindBySpec(fields map[string]any) string {
-	switch spec, _ := fields["spec"].(map[string]any); {
-	case spec["config"] != nil, spec["kernelArguments"] != nil, spec["extensions"] != nil:
-		return kindConfig
-	case spec["machineConfigSelector"] != nil:
-		return kindPool
+func (s *Set) addObject(o *object) error {
+	kind, ours := intendedKind(o.fields)
+	switch {
+	case !ours || (kind.Kind == kindSecret && text(o.fields, "type") != string(corev1.SecretTypeDockerConfigJson)):
+		s.Skipped = append(s.Skipped, o.identity.String())
+		return nil
+	case o.kind != kind.Kind:
+		return fmt.Errorf("%s: kind: must be written %s", o, kind.Kind)
+	case text(o.fields, "apiVersion") != kind.GroupVersion().String():
+		return fmt.Errorf("%s: apiVersion: must be %s", o, kind.GroupVersion())
 	}
-	return ""
-}
-
-// recognise returns the type that an object has or was surely meant to have: a
-// config that was skipped for a slip would be taken off the host.
-func recognise(apiVersion, kind string) (schema.GroupVersionKind, bool) {
-	known := []schema.GroupVersionKind{
-		mcfgv1.GroupVersion.WithKind(kindConfig),
-		mcfgv1.GroupVersion.WithKind(kindPool),
-		mcfgv1.GroupVersion.WithKind(kindControllerConfig),
-		mcfgv1.GroupVersion.WithKind(generate.KindKubelet),
-		mcfgv1.GroupVersion.WithKind(generate.KindRuntime),
-		operatorv1.GroupVersion.WithKind(kindConfiguration),
-		v1alpha1.GroupVersion.WithKind(kindRolloutPolicy),
-		corev1.SchemeGroupVersion.WithKind(kindSecret),
+	var errs []error
+	for _, e := range o.decode(kind) {
+		errs = append(errs, fmt.Errorf("%s: %s", o, e))
 	}
-	i := slices.IndexFunc(known, func(gvk schema.GroupVersionKind) bool {
-		return strings.EqualFold(gvk.Kind, strings.TrimSpace(kind))
-	})
-	if i < 0 {
-		return schema.GroupVersionKind{}, false
-	}
-	// Other projects have kinds called ControllerConfig and Secret too.
-	foreign := strings.Contains(apiVersion, "/") && !strings.Contains(apiVersion, "openshift") && !strings.Contains(apiVersion, "machinist")
-	return known[i], !foreign || strings.HasPrefix(known[i].Kind, kindConfig)
-}
-
-func (s *Set) addObject(o *object, fields map[string]any, found *findings) {
-	dropServerFields(fields)
-	switch o.kind {
-	case kindConfig:
-		s.Configs = append(s.Configs, *read(o, fields, found, validate.MachineConfig))
-	case kindPool:
-		s.Pools = append(s.Pools, *read(o, fields, found, validate.Pool))
-	case kindControllerConfig:
-		s.ControllerConfig = read(o, fields, found, validate.ControllerConfig)
-	case generate.KindKubelet:
-		s.kubelets = append(s.kubelets, *read(o, fields, found, validate.KubeletConfig))
-	case generate.KindRuntime:
-		s.runtimes = append(s.runtimes, *read(o, fields, found, validate.ContainerRuntimeConfig))
-	case kindConfiguration:
-		s.Configuration = read(o, fields, found, validate.MachineConfiguration)
-	case kindRolloutPolicy:
-		read(o, fields, found, validate.RolloutPolicy)
-	case kindSecret:
-		s.pullSecrets = append(s.pullSecrets, *read(o, fields, found, func(*corev1.Secret) validate.Report { return validate.Report{} }))
-	}
-	// With no valid name, an object cannot be told to be another pool's affair.
-	if !slices.ContainsFunc(*found, func(f ignition.Fault) bool { return f.Path == "metadata.name" }) {
-		*found = append(*found, render.CheckMetadata(&metav1.ObjectMeta{Name: o.name})...)
-	}
-	o.reported, s.objects = *found, append(s.objects, o)
+	s.objects = append(s.objects, o)
 	if o.name == "" {
-		return
+		return errors.Join(errs...)
 	}
 
 	key := o.identity
 	if o.kind == kindSecret {
-		key.name = text(fields, "metadata", "namespace") + "/" + o.name
+		key.name = o.value.GetNamespace() + "/" + o.name
 	}
-	// Separate files may be alternatives. Within one, the first would be lost.
-	if first := s.byName[key]; first != nil && first.input == o.input {
-		found.addf("metadata.name", "is a duplicate: %s has that name too; rename one", first.origin)
+	// Separate files may be alternatives. Within one file, the first object would be lost.
+	if first := s.byName[key]; first != nil && first.file == o.file {
+		errs = append(errs, fmt.Errorf("%s; rename one", o.duplicateOf(first)))
 	} else {
 		o.replaces = first
 	}
@@ -241,22 +161,26 @@ func (s *Set) addObject(o *object, fields map[string]any, found *findings) {
 		s.byName = map[identity]*object{}
 	}
 	s.byName[key] = o
+	return errors.Join(errs...)
 }
 
-// read decodes an object, and notes how it is to be judged.
-func read[T any](o *object, fields map[string]any, found *findings, judge func(*T) validate.Report) *T {
-	value := new(decode[T](fields, found))
-	o.report = func() validate.Report { return judge(value) }
-	return value
-}
-
-// dropServerFields lets a dump come from any version of any server and operator.
-func dropServerFields(fields map[string]any) {
-	delete(fields, "status")
-	metadata, _ := fields["metadata"].(map[string]any)
-	for _, key := range []string{"creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid", "clusterName", "initializers"} {
-		delete(metadata, key)
+// intendedKind returns the kind that an object has, or was surely meant to have.
+// If a config were skipped because of a typo, apply would remove it from the host.
+func intendedKind(fields map[string]any) (pipeline.Kind, bool) {
+	apiVersion, name := text(fields, "apiVersion"), strings.TrimSpace(text(fields, "kind"))
+	if i := slices.IndexFunc(kinds, func(k pipeline.Kind) bool { return strings.EqualFold(k.Kind, name) }); i >= 0 {
+		// Other projects also have kinds called ControllerConfig and Secret.
+		foreign := strings.Contains(apiVersion, "/") && !strings.Contains(apiVersion, "openshift") && !strings.Contains(apiVersion, "machinist")
+		return kinds[i], !foreign || strings.HasPrefix(kinds[i].Kind, kindConfig)
 	}
+	switch spec, _ := fields["spec"].(map[string]any); {
+	case apiVersion != mcfgv1.GroupVersion.String():
+	case spec["config"] != nil, spec["kernelArguments"] != nil, spec["extensions"] != nil:
+		return pipeline.KindNamed(kindConfig)
+	case spec["machineConfigSelector"] != nil:
+		return pipeline.KindNamed(kindPool)
+	}
+	return pipeline.Kind{}, false
 }
 
 // text returns the string below a chain of keys, or "" if there is none.

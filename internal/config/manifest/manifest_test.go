@@ -68,9 +68,9 @@ func read(documents ...string) *manifest.Set {
 
 var _ = DescribeTable("One config is read from", func(text string) {
 	set := read(text)
-	Expect(set.Configs).To(ConsistOf(HaveField("Name", "50-motd")))
 	rendered, err := set.Render("worker")
 	Expect(err).NotTo(HaveOccurred())
+	Expect(rendered.Sources).To(ConsistOf("50-motd"))
 	config, err := ignition.Parse(rendered.Spec.Config.Raw)
 	Expect(err).NotTo(HaveOccurred())
 	Expect(config.Storage.Files).To(ConsistOf(And(
@@ -79,7 +79,7 @@ var _ = DescribeTable("One config is read from", func(text string) {
 	Expect(ignition.Contents(config.Storage.Files[0].Contents)).To(BeEquivalentTo("secret"))
 },
 	Entry("YAML 1.1", motd),
-	Entry("empty documents, comments and markers", "%YAML 1.1\n--- # one\n# nothing\n---\n"+motd+"...\n---\n"),
+	Entry("empty documents, comments and markers", "--- # one\n# nothing\n---\n"+motd+"...\n---\n"),
 	Entry("CRLF", strings.ReplaceAll(motd, "\n", "\r\n")),
 	Entry("a byte order mark", "\ufeff"+motd),
 	Entry("joined files with byte order marks", "\ufeff"+other+"---\n\ufeff"+motd),
@@ -112,9 +112,21 @@ var _ = DescribeTable("A refusal names", func(text string, parts ...string) {
 	Entry("a key that is no identifier, by its size", motd+"  a secret line: x\n", "spec.<key of 13 bytes>"),
 	Entry("a wrong type", motd+"  kernelArguments: [a, 1]\n  fips: secret\n", "spec.kernelArguments[1]: must be a string", "spec.fips: must be true or false"),
 	Entry("a label that is no string", edit("worker", "no"), "metadata.labels.machineconfiguration.openshift.io/role: must be a string"),
-	Entry("a number that JSON lacks", edit("0640", ".inf"), "spec.config: holds .inf"),
-	Entry("a duplicate key", motd+"          mode: 0600\n", "line 16: spec.config.storage.files[0].mode: is a duplicate of the key on line 13"),
+	Entry("a number that JSON lacks", edit("0640", ".inf"), "line 1: the document holds .inf"),
+	Entry("a duplicate key", motd+"          mode: 0600\n", `line 16: duplicate field "spec.config.storage.files[0].mode"`),
 	Entry("a duplicate key in JSON", other+strings.Replace(motdJSON, `"mode"`, `"mode": 1, "mode"`, 1), `line 2: duplicate field "spec.config.storage.files[0].mode"`),
+	Entry("a duplicate key beside a merge", edit("- path:", "- <<: {overwrite: no}\n          path:")+"          mode: 0600\n", "line 17: duplicate field"),
+	Entry("the line of a duplicate key in a later document", other+"---\n---\n# note\n"+motd+"          mode: 0600\n", "line 20: duplicate field"),
+	Entry("the line of an object after comments", "# a\n\n---\n# b\n\n"+edit("0640", "644"), "in.yaml:6: "),
+	Entry("the line of an object in a stream of JSON", other+"\n"+other+strings.Replace(motdJSON, "416", "644", 1), "in.yaml:4: "),
+	Entry("the line of a syntax error in a later document", motd+"---\na: b\n\tc: d\n", "line 18"),
+	Entry("a directive", "%YAML 1.1\n---\n"+motd, "%YAML"),
+	Entry("text after a separator", motd+"--- {secret: a}\n", `line 16: has text after "---"`),
+	// kubectl would silently drop the second object of each of these.
+	Entry("a document after an end marker", motd+"...\n"+motd, "one document between"),
+	Entry("documents with CR alone at the end of lines", strings.ReplaceAll(motd+"---\n"+motd, "\n", "\r"), "LF or CRLF"),
+	Entry("two flow mappings", "# c\n{kind: A}\n{kind: B}\n", "one document between"),
+	Entry("YAML after JSON with no separator", other+motd+motd, "one document between"),
 	Entry("a missing separator", motd+motd, `"---"`),
 	Entry("a duplicate name", motd+"---\n"+motd, `in.yaml:17: MachineConfig "50-motd": metadata.name: is a duplicate: in.yaml:1`),
 	Entry("a missing name", edit("  name: 50-motd\n", ""), "metadata.name: is missing"),
@@ -128,9 +140,9 @@ var _ = DescribeTable("A refusal names", func(text string, parts ...string) {
 	Entry("Butane", "variant: openshift\nversion: 4.16.0", "butane"),
 	Entry("bare Ignition", `{"ignition": {"version": "3.5.0"}}`, "under spec.config"),
 	Entry("a template", edit("0640", "{{ secret }}"), "line 13", "template"),
-	Entry("a tab", edit("  labels", "\tlabels"), "line 5 is indented with a tab"),
-	Entry("a no-break space", edit("kind: ", "kind:\u00a0"), "line 2 has a no-break space"),
-	Entry("a fence", "```yaml\n"+motd+"```\n", "line 1 is a Markdown fence"),
+	Entry("a tab", edit("  labels", "\tlabels"), "line 5: found a tab"),
+	Entry("a no-break space", edit("kind: ", "kind:\u00a0"), "line 3: a key on or before", "no-break space"),
+	Entry("a fence", "```yaml\n"+motd+"```\n", "line 1: starts with", "`"),
 	Entry("broken JSON", "{\n\"a\": 1 \"b\": 2}", "line 2: is not valid JSON"),
 	Entry("JSON that is cut short", motdJSON[:100], "ends inside a value"),
 	Entry("a tag that does not fit", edit("0640", "!!int secret"), "does not fit its tag"),
@@ -138,10 +150,11 @@ var _ = DescribeTable("A refusal names", func(text string, parts ...string) {
 	Entry("UTF-16 with no byte order mark", utf16(unicode.LittleEndian, unicode.IgnoreBOM, motd), "byte order mark"),
 	Entry("an alias that loops", "a: &a [*a]", "aliases"),
 	Entry("aliases of a large string", fmt.Sprintf("a: &a %s\nb: [%s]", strings.Repeat("x", 1<<20), strings.Repeat("*a,", 70)), "larger than 64 MiB"),
+	Entry("aliases that multiply over many documents", strings.Repeat("a: &a ["+strings.Repeat("1,", 1000)+"]\nb: ["+strings.Repeat("*a,", 50)+"]\n---\n", 45), "2000000 values"),
 	Entry("aliases that multiply", multiplying(9), "aliases make the input larger"),
-	Entry("deep YAML", "a: "+nested(manifest.MaxDepth), "nested more than 100 deep"),
-	Entry("deep JSON", `{"a": `+nested(manifest.MaxDepth)+"}", "nested more than 100 deep"),
-	Entry("depth that only aliases give", "a: &a "+nested(60)+"\nb: "+strings.Replace(nested(60), "[]", "[*a]", 1), "line 2", "nested more"),
+	Entry("deep YAML", "a: "+nested(10_001), "nested more than 10000 deep"),
+	Entry("deep JSON", `{"a": `+nested(10_001)+"}", "nested more than 10000 deep"),
+	Entry("depth that only aliases give", "a: &a "+nested(6000)+"\nb: "+strings.Replace(nested(6000), "[]", "[*a]", 1), "nested more"),
 	Entry("too many values", "a: ["+strings.Repeat("1,", manifest.MaxValues)+"]", "split it"),
 	Entry("a duration with no unit", "apiVersion: machinist.dev/v1alpha1\nkind: RolloutPolicy\nmetadata: {name: a}\nspec: {soak: 30, canary: -1}",
 		"spec.soak: must be a duration with its unit", "spec.canary: must be from 0"),

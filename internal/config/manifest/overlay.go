@@ -1,13 +1,18 @@
 package manifest
 
 import (
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/generate"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/config/validate"
 )
@@ -15,113 +20,122 @@ import (
 // SecretReader reads a Secret from the cluster.
 type SecretReader func(ref corev1.ObjectReference) (*corev1.Secret, error)
 
-// Over returns what a cluster would hold after kubectl apply of the inputs, the
-// deletions, and the manager's answer to both. It judges only what the inputs touch.
-func (s *Set) Over(live Objects, deletions []string, readSecret SecretReader) (Objects, Verdict) {
-	var v Verdict
-	o := live
+// Over returns what a cluster would hold after the deletions and kubectl apply of the inputs,
+// once the manager has caught up. It checks only what the inputs touch.
+func (s *Set) Over(live pipeline.Objects, deletions []string, readSecret SecretReader) (pipeline.Objects, Result) {
+	var r Result
+	next := live
 	for _, deletion := range deletions {
-		if err := s.delete(&o, live, deletion); err != nil {
-			v.Faults = append(v.Faults, fmt.Sprintf("--delete %s: %v", deletion, err))
+		if kind, name, err := s.resolveDeletion(live, deletion); err != nil {
+			r.Errors = append(r.Errors, fmt.Errorf("--delete %s: %w", deletion, err))
+		} else {
+			kind.Remove(&next, name)
 		}
 	}
 	for _, input := range s.objects {
-		if input.replaces != nil {
-			v.Warnings = append(v.Warnings, input.repeat()+"; a cluster would keep only this one")
+		r.warnIfDuplicate(input)
+		// A dump may have rendered configs, which are no pool's input.
+		_, rendered := render.PoolOf(input.name)
+		if kind, ok := pipeline.KindNamed(input.kind); ok && (input.kind != kindConfig || !rendered) {
+			r.add(input.String(), apply(&next, kind, input))
 		}
-		v.add(input.String(), o.apply(input))
 	}
-	s.warnSkipped(&v)
-	if len(v.Faults) > 0 {
-		return o, v
+	s.warnSkipped(&r)
+	if len(r.Errors) > 0 {
+		return next, r
 	}
 
-	secret, err := s.pullSecretOver(live, o.ControllerConfig(), readSecret, &v)
-	if err == nil {
-		o, err = o.Regenerated(secret)
-	}
+	secret, err := s.pullSecretOver(live, next, readSecret, &r)
 	if err != nil {
-		v.Faults = append(v.Faults, err.Error())
-		return o, v
+		err = fmt.Errorf("%s: %w", s.locate(kindControllerConfig, mcfgv1.ControllerConfigName), err)
+	} else if next, err = next.Regenerated(secret); err == nil {
+		s.checkEffect(next, &r)
+		return next, r
 	}
-	s.judgeAmong(o, &v)
-	return o, v
+	r.Errors = append(r.Errors, err)
+	return next, r
 }
 
-// apply lays one input over the objects.
-func (o *Objects) apply(input *object) validate.Report {
-	switch input.kind {
-	case kindConfig:
-		if _, rendered := render.PoolOf(input.name); rendered {
-			return validate.Report{} // It is a dump's, and no pool's input.
-		}
-		return applyTo(&o.Configs, input, validate.MachineConfig)
-	case kindPool:
-		return applyTo(&o.Pools, input, validate.Pool)
-	case generate.KindKubelet:
-		return applyTo(&o.Kubelets, input, validate.KubeletConfig)
-	case generate.KindRuntime:
-		return applyTo(&o.Runtimes, input, validate.ContainerRuntimeConfig)
-	case kindControllerConfig:
-		return applyTo(&o.ControllerConfigs, input, validate.ControllerConfig)
-	case kindConfiguration:
-		return applyTo(&o.Configurations, input, validate.MachineConfiguration)
-	case kindRolloutPolicy:
-		return applyTo(&o.RolloutPolicies, input, validate.RolloutPolicy)
-	default:
-		return validate.Report{}
+// pullSecretOver asks the cluster last, since few users may read Secrets.
+func (s *Set) pullSecretOver(live, next pipeline.Objects, readSecret SecretReader, r *Result) (*corev1.Secret, error) {
+	ref, wait := next.PullSecretRef(), generate.BaseGate(live.ControllerConfig(), live.Configs)
+	if wait != nil && pipeline.SameSpec(live.BaseSource(), next.BaseSource()) {
+		r.warnf("the cluster renders no pool at present: %s", wait.Message)
 	}
-}
-
-// pullSecretOver asks the cluster last, since read access seldom extends to Secrets.
-func (s *Set) pullSecretOver(live Objects, cc *mcfgv1.ControllerConfig, readSecret SecretReader, v *Verdict) (*corev1.Secret, error) {
-	ref, was := cc.Spec.PullSecret, live.ControllerConfig()
-	wait := generate.BaseGate(Find(live.ControllerConfigs, mcfgv1.ControllerConfigName), live.Configs)
-	if wait != nil && equality.Semantic.DeepEqual(was.Spec, cc.Spec) {
-		v.Warnings = append(v.Warnings, "the cluster renders no pool at present: "+wait.Message)
-	}
-	var (
-		secret *corev1.Secret
-		err    error
-	)
 	switch {
-	case !namesSecret(ref):
-	case len(s.secretsNamed(ref)) > 0:
-		secret, err = s.pullSecret(ref)
-	case wait == nil && equality.Semantic.DeepEqual(was.Spec.PullSecret, ref):
-		secret = generate.PullSecretIn(live.Configs)
-	default:
-		if secret, err = readSecret(*ref); err != nil {
-			err = fmt.Errorf("spec.pullSecret: %w; give that Secret with -f", err)
-		}
+	case ref == nil || len(s.secretsNamed(ref)) > 0:
+		return s.pullSecret(ref)
+	case wait == nil && equality.Semantic.DeepEqual(live.PullSecretRef(), ref):
+		return generate.PullSecretIn(live.Configs), nil
 	}
+	secret, err := readSecret(*ref)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", s.locate(kindControllerConfig, cc.Name), err)
+		return nil, fmt.Errorf("spec.pullSecret: %w; give that Secret with -f", err)
 	}
 	return secret, nil
 }
 
-// judgeAmong warns of the inputs that would have no effect, or not all of it.
-func (s *Set) judgeAmong(o Objects, v *Verdict) {
-	joint := validate.Together(o.Configs, o.Pools)
+// checkEffect reports the inputs that would have no effect, or would clash with other configs.
+func (s *Set) checkEffect(objects pipeline.Objects, r *Result) {
+	merges := validate.Merges(objects.Configs, objects.Pools)
 	for _, input := range s.objects {
-		switch config := Find(o.Configs, input.name); {
+		switch config := pipeline.Find(objects.Configs, input.name); {
 		case input.kind == generate.KindKubelet, input.kind == generate.KindRuntime:
-			if !o.hasConfigOf(input.kind + "/" + input.name) {
-				v.Warnings = append(v.Warnings, input.String()+": spec.machineConfigPoolSelector: selects no pool, so it has no effect")
+			if !hasConfigFrom(objects, input.kind+"/"+input.name) {
+				r.warnf("%s: spec.machineConfigPoolSelector: selects no pool, so it has no effect", input)
 			}
 		case input.kind != kindConfig || config == nil:
-		case isManagers(config):
-			v.Warnings = append(v.Warnings, input.String()+": is written by the manager, which would undo an edit")
-		case !isSelected(config, o.Pools):
-			v.add(input.String(), validate.Unselected(config))
+		case writtenByManager(config):
+			r.warnf("%s: is written by the manager, which would undo an edit", input)
+		case !isSelected(config, objects.Pools):
+			r.add(input.String(), validate.Unselected(config))
 		default:
-			v.add(input.String(), joint.Configs[input.name])
+			r.add(input.String(), merges.Configs[input.name])
 		}
 	}
 }
 
-func isManagers(config *mcfgv1.MachineConfig) bool {
-	_, rendered := render.PoolOf(config.Name)
-	return rendered || generate.IsBase(config.Name) || generate.IsGenerated(config)
+func writtenByManager(config metav1.Object) bool {
+	_, rendered := render.PoolOf(config.GetName())
+	return rendered || generate.IsBase(config.GetName()) || render.GeneratedFor(config) != ""
+}
+
+// resolveDeletion finds the live object that NAME or KIND/NAME stands for.
+func (s *Set) resolveDeletion(live pipeline.Objects, reference string) (kind pipeline.Kind, name string, _ error) {
+	candidates, name, wanted := slices.Clone(pipeline.Kinds), reference, "object"
+	if word, rest, hasKind := strings.Cut(reference, "/"); hasKind {
+		if candidates = slices.DeleteFunc(candidates, func(k pipeline.Kind) bool { return !isCalled(k, word) }); len(candidates) == 0 {
+			return kind, "", fmt.Errorf("the kind %q is not one of %s", word, joinKinds(pipeline.Kinds, ", "))
+		}
+		name, wanted = rest, candidates[0].Kind
+	}
+	candidates = slices.DeleteFunc(candidates, func(k pipeline.Kind) bool { return k.Get(live, name) == nil })
+	if len(candidates) == 0 {
+		return kind, "", fmt.Errorf("the cluster has no %s named %q", wanted, name)
+	}
+	kind = candidates[0]
+	switch input := s.byName[identity{kind.Kind, name}]; {
+	case len(candidates) > 1:
+		return kind, "", fmt.Errorf("that is the name of a %s; say which, as in %s/%s", joinKinds(candidates, " and a "), kind.Kind, name)
+	case input != nil:
+		return kind, "", fmt.Errorf("it is among the inputs too, at %s", input.origin)
+	case kind.Kind == kindConfig && writtenByManager(kind.Get(live, name)):
+		return kind, "", errors.New("the manager would create it again; delete or edit what it is made from")
+	}
+	return kind, name, nil
+}
+
+// isCalled accepts a kind as kubectl does: in any case, plural or short, with or without its group.
+func isCalled(kind pipeline.Kind, word string) bool {
+	word, _, _ = strings.Cut(strings.ToLower(word), ".")
+	name := strings.ToLower(kind.Kind)
+	return word != "" && slices.Contains([]string{name, name + "s", strings.TrimSuffix(name, "y") + "ies", kind.ShortName}, word)
+}
+
+func joinKinds(kinds []pipeline.Kind, separator string) string {
+	var names []string
+	for _, kind := range kinds {
+		names = append(names, kind.Kind)
+	}
+	return strings.Join(names, separator)
 }

@@ -4,100 +4,101 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/generate"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/config/render"
-	"github.com/machinist-dev/machinist/internal/config/validate"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
 // Rendered is a pool's config, as a cluster with the same inputs would render it.
 type Rendered struct {
 	render.Rendered
-	// Warnings say what among the inputs has no effect, or another one in a cluster.
+	// Warnings name the inputs that have no effect, or a different one in a cluster.
 	Warnings []string
 }
 
-// Render merges the configs that a pool selects. It refuses inputs of which the
-// pool selects none, so that a slip cannot pass for an order to remove everything.
-// As in a cluster, the faults of what belongs to other pools do not matter.
+// Render merges the configs that a pool selects. As in a cluster, errors in the objects of other
+// pools do not matter. It fails if the pool selects nothing, so that a typo cannot strip a host.
 func (s *Set) Render(name string) (Rendered, error) {
-	pool, err := s.pool(name)
-	if err != nil {
+	objects := s.latest()
+	given, unknown := objects.Pools, isUnknownRole(objects, name)
+	if unknown && len(given) > 0 {
+		var names []string
+		for _, pool := range given {
+			names = append(names, pool.Name)
+		}
+		return Rendered{}, fmt.Errorf("the inputs have no pool or role %q; their pools are %s", name, message.List(names, ", "))
+	}
+	objects.Pools = withDefaultPool(given, name)
+	pool := pipeline.Find(objects.Pools, name)
+
+	selector, err := render.Selector(pool)
+	r := s.checkObjectsOf(name, selector)
+	if len(r.Errors) > 0 {
+		return Rendered{}, r.Err()
+	} else if err != nil {
+		return Rendered{}, fmt.Errorf("pool %q is not among the inputs, and its name is not a valid role: %w", name, err)
+	}
+	if objects, err = s.withBase(objects); err != nil {
 		return Rendered{}, err
 	}
-	selector, selectorErr := render.Selector(&pool)
-	if selectorErr != nil {
-		selector = labels.Nothing()
+	// Every node has a kubelet, but few have CRI-O. So a default pool gets no CRI-O settings.
+	if objects = s.withGenerated(objects, given, &r); len(r.Errors) > 0 {
+		return Rendered{}, r.Err()
 	}
-	verdict := s.judgeFor(name, selector)
-	if err := verdict.Err(); err != nil {
-		return Rendered{}, err
-	} else if selectorErr != nil {
-		return Rendered{}, fmt.Errorf("pool %q is not among the inputs, and its name is not a valid role: %w", name, selectorErr)
-	}
-	configs, err := s.withBase()
-	if err != nil {
-		return Rendered{}, err
-	}
-	// Every node has a kubelet. Few have CRI-O, so its settings are not for a pool that is only assumed.
-	given := latest(s.Pools)
-	if configs = s.withGenerated(configs, withUsualPool(slices.Clone(given), name), given, &verdict); len(verdict.Faults) > 0 {
-		return Rendered{}, verdict.Err()
-	}
-	var (
-		selected []mcfgv1.MachineConfig
-		others   []string
-	)
-	for _, config := range configs {
-		if generate.IsInput(name, selector, &config) {
-			selected = append(selected, config)
+
+	var others []string
+	selectsAny := false
+	for _, config := range objects.Configs {
+		if render.IsInput(name, selector, &config) {
+			selectsAny = selectsAny || !generate.IsBase(config.Name) || !render.IsEmpty(config.Spec)
 		} else if !generate.IsBase(config.Name) {
 			others = append(others, describeRole(config))
 		}
 	}
-	if !slices.ContainsFunc(selected, func(c mcfgv1.MachineConfig) bool { return !generate.IsBase(c.Name) || !render.IsEmpty(c.Spec) }) {
-		return Rendered{Warnings: verdict.Warnings}, s.nothingSelected(name, selector, others)
+	if !selectsAny {
+		return Rendered{Warnings: r.Warnings}, s.nothingSelected(name, selector, others)
 	}
-	rendered, err := render.Render(name, selected)
+	rendered, err := objects.Render(pool)
 	if err != nil {
-		return Rendered{}, s.blame(name, err)
+		return Rendered{}, s.withFileNames(name, err)
 	}
 
-	s.addJoint(&verdict, validate.Together(selected, []mcfgv1.MachineConfigPool{pool}))
-	if s.isUnknownRole(name) {
-		verdict.Warnings = append(verdict.Warnings, fmt.Sprintf("the inputs have no pool or role %q, so this is the config of worker", name))
+	objects.Pools = []mcfgv1.MachineConfigPool{*pool}
+	s.checkMerges(objects, &r)
+	if unknown {
+		r.warnf("the inputs have no pool or role %q, so this is the config of worker", name)
 	}
 	if len(others) > 0 {
-		verdict.Warnings = append(verdict.Warnings, fmt.Sprintf("pool %s does not select %s", name, message.List(others, ", ")))
+		r.warnf("pool %s does not select %s", name, message.List(others, ", "))
 	}
-	s.warnSkipped(&verdict)
-	return Rendered{rendered, verdict.Warnings}, nil
+	s.warnSkipped(&r)
+	return Rendered{rendered, r.Warnings}, nil
 }
 
-// judgeFor judges the objects that bear on one pool.
-func (s *Set) judgeFor(pool string, selector labels.Selector) Verdict {
+// checkObjectsOf checks the objects that affect one pool. selector is nil if the pool's is invalid.
+func (s *Set) checkObjectsOf(pool string, selector labels.Selector) (r Result) {
+	// By name, since one duplicate may be selected and the other not.
 	selected := map[string]bool{}
-	for _, config := range s.Configs {
-		selected[config.Name] = render.IsInput(selector, &config) || selected[config.Name]
-	}
-	var v Verdict
 	for _, o := range s.objects {
-		switch {
-		case o.kind == kindConfig && !selected[o.name]:
-		case (o.kind == kindPool || o.kind == kindRolloutPolicy) && o.name != pool:
-		default:
-			if v.add(o.String(), o.judge()); o.replaces != nil {
-				v.Faults = append(v.Faults, o.repeat()+"; rename one, or leave it out")
-			}
+		if o.kind == kindConfig && selector != nil && render.IsInput(pool, selector, o.value) {
+			selected[o.name] = true
 		}
 	}
-	return v
+	for _, o := range s.objects {
+		if (o.kind == kindConfig && !selected[o.name]) || ((o.kind == kindPool || o.kind == kindRolloutPolicy) && o.name != pool) {
+			continue
+		}
+		r.add(o.String(), o.check())
+		if o.replaces != nil {
+			r.Errors = append(r.Errors, fmt.Errorf("%s; rename one, or leave it out", o.duplicateOf(o.replaces)))
+		}
+	}
+	return r
 }
 
 func describeRole(config mcfgv1.MachineConfig) string {
@@ -107,70 +108,10 @@ func describeRole(config mcfgv1.MachineConfig) string {
 	return config.Name + " (no role label)"
 }
 
-// isUnknownRole reports whether a name is of no usual pool, and appears nowhere in the inputs.
-func (s *Set) isUnknownRole(name string) bool {
-	return name != mcfgv1.MasterPool && name != mcfgv1.WorkerPool && s.byName[identity{kindPool, name}] == nil &&
-		!slices.ContainsFunc(s.Configs, func(c mcfgv1.MachineConfig) bool { return c.Labels[mcfgv1.RoleLabel] == name })
-}
-
-// pool returns the one among the inputs, or else the usual one for its name.
-func (s *Set) pool(name string) (mcfgv1.MachineConfigPool, error) {
-	var names []string
-	for _, pool := range s.Pools {
-		if names = append(names, pool.Name); pool.Name == name {
-			return pool, nil
-		}
-	}
-	if len(names) > 0 && s.isUnknownRole(name) {
-		return mcfgv1.MachineConfigPool{}, fmt.Errorf("the inputs have no pool or role %q; their pools are %s", name, message.List(names, ", "))
-	}
-	return usualPool(name), nil
-}
-
-// withBase returns the configs, with those that the ControllerConfig generates.
-func (s *Set) withBase() ([]mcfgv1.MachineConfig, error) {
-	if s.ControllerConfig == nil {
-		return s.Configs, nil
-	}
-	if i := slices.IndexFunc(s.Configs, func(c mcfgv1.MachineConfig) bool { return generate.IsHandMade(&c) }); i >= 0 {
-		return nil, fmt.Errorf("%s: metadata.name: belongs to the config that the ControllerConfig generates; rename it, or leave one of them out",
-			s.locate(kindConfig, s.Configs[i].Name))
-	}
-	var base []mcfgv1.MachineConfig
-	secret, err := s.pullSecret(s.ControllerConfig.Spec.PullSecret)
-	if err == nil {
-		base, err = generate.BaseConfigs(s.ControllerConfig, secret)
-	}
-	if err != nil {
-		at := s.locate(kindControllerConfig, s.ControllerConfig.Name) + ": "
-		return nil, errors.New(at + strings.ReplaceAll(err.Error(), "\n", "\n"+at))
-	}
-	own := slices.DeleteFunc(slices.Clone(s.Configs), func(c mcfgv1.MachineConfig) bool { return generate.IsBase(c.Name) })
-	return slices.Concat(base, own), nil
-}
-
-// secretsNamed takes any namespace to match where either side gives none.
-func (s *Set) secretsNamed(ref *corev1.ObjectReference) []corev1.Secret {
-	return slices.DeleteFunc(slices.Clone(s.pullSecrets), func(secret corev1.Secret) bool {
-		return ref == nil || secret.Name != ref.Name || (secret.Namespace != ref.Namespace && secret.Namespace != "" && ref.Namespace != "")
-	})
-}
-
-// pullSecret finds the Secret that ref names, as the API server would store it.
-func (s *Set) pullSecret(ref *corev1.ObjectReference) (*corev1.Secret, error) {
-	if ref == nil || ref.Name == "" {
-		return nil, nil
-	}
-	matches := s.secretsNamed(ref)
-	if len(matches) != 1 {
-		return nil, fmt.Errorf("spec.pullSecret: the inputs must hold one Secret %q of type %s, in the namespace given here, and they hold %d",
-			ref.Name, corev1.SecretTypeDockerConfigJson, len(matches))
-	}
-	secret := &matches[0]
-	if data, ok := secret.StringData[corev1.DockerConfigJsonKey]; ok {
-		secret.Data = map[string][]byte{corev1.DockerConfigJsonKey: []byte(data)}
-	}
-	return secret, nil
+// isUnknownRole reports whether a name is neither master nor worker, and appears nowhere in the inputs.
+func isUnknownRole(objects pipeline.Objects, name string) bool {
+	return name != mcfgv1.MasterPool && name != mcfgv1.WorkerPool && pipeline.Find(objects.Pools, name) == nil &&
+		!slices.ContainsFunc(objects.Configs, func(c mcfgv1.MachineConfig) bool { return c.Labels[mcfgv1.RoleLabel] == name })
 }
 
 func (s *Set) nothingSelected(pool string, selector labels.Selector, others []string) error {
@@ -183,15 +124,15 @@ func (s *Set) nothingSelected(pool string, selector labels.Selector, others []st
 	return fmt.Errorf("%s: its selector, %s, selects no MachineConfig; %s", s.locate(kindPool, pool), selector, have)
 }
 
-// blame adds the file to each fault of a merge.
-func (s *Set) blame(pool string, err error) error {
-	faults, ok := errors.AsType[render.Faults](err)
+// withFileNames adds the file to each error of a merge.
+func (s *Set) withFileNames(pool string, err error) error {
+	found, ok := errors.AsType[render.ConfigErrors](err)
 	if !ok {
 		return fmt.Errorf("%s: %w", s.locate(kindPool, pool), err)
 	}
-	errs := make([]error, len(faults))
-	for i, fault := range faults {
-		errs[i] = fmt.Errorf("%s: %s", s.locate(kindConfig, fault.Config), fault.Fault)
+	errs := make([]error, len(found))
+	for i, e := range found {
+		errs[i] = fmt.Errorf("%s: %s", s.locate(kindConfig, e.Config), e.Error)
 	}
 	return errors.Join(errs...)
 }

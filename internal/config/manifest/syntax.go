@@ -5,57 +5,82 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
+	"strconv"
 	"strings"
 
-	kjson "sigs.k8s.io/json"
-
-	"github.com/machinist-dev/machinist/internal/kube/message"
+	kyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
-// This file words the parsers' errors without the parts of the input that they quote.
+// This file rewords the parsers' errors, so that they count lines from the start of the file and never quote it.
+
+const (
+	noDocumentStart = "did not find expected <document start>"
+	tooDeep         = "lists and objects are nested more than 10000 deep"
+)
 
 var (
 	quotedCharacter = regexp.MustCompile(`^invalid character '(?:\\.|[^'])+'`)
 	unknownAnchor   = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+	// yamlProblem matches no error that quotes the input.
+	yamlProblem = regexp.MustCompile(`^(?:error converting YAML to JSON: )?(?:yaml: )?(?:line (\d+): )?([\w ,:%<>'?{}\[\]-]+)$`)
+	// badSeparator is what kubectl's reader refuses.
+	badSeparator = regexp.MustCompile(`(?m)^---[ \t]*[^#\s]`)
 )
 
-func jsonFault(text []byte, err *json.SyntaxError) error {
-	return fmt.Errorf("line %d: is not valid JSON: %s", lineAt(text, int(err.Offset)), quotedCharacter.ReplaceAllString(err.Error(), "invalid character"))
+// yamlCauses has plain words for the parser's errors that quote the input, or are hard to understand.
+var yamlCauses = []struct{ text, cause string }{
+	{"unknown anchor", "an alias has no anchor; put a value that starts with * in quotes"},
+	{"value contains itself", "the document has aliases that loop"},
+	{"excessive aliasing", "aliases make the input larger than kubectl accepts"},
+	{"cannot decode", "the document has a value that does not fit its tag"},
+	{"map merge requires", "the document has a merge of something other than a mapping"},
+	{"map key", "the document has a key that is not text; if {{ }} is from a template, fill it in first"},
+	{"unsupported value", "the document holds .inf or .nan, which JSON cannot; put it in quotes"},
+	{"exceeded max depth", tooDeep},
+	{"cannot start any token", "starts with a tab, or with a character that needs quotes, such as @ or `"},
+	{"could not find expected ':'", "a key on or before this line needs a colon and then a plain space, not a no-break space"},
+	{noDocumentStart, `kubectl reads one document between two lines "---", with no directive such as %YAML, and needs LF or CRLF at the end of lines`},
 }
 
-// repeatedField returns the path of a key that a JSON object has twice.
-func repeatedField(err error) string {
-	if field, ok := errors.AsType[kjson.FieldError](err); ok {
-		return message.KeyPath(field.FieldPath())
+func (s section) syntaxError(err error) error {
+	if wrapped, ok := errors.AsType[kyaml.JSONSyntaxError](err); ok {
+		err = wrapped.Err
 	}
-	return ""
-}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		cause := quotedCharacter.ReplaceAllString(syntax.Error(), "invalid character")
+		if strings.Contains(cause, "exceeded max depth") {
+			cause = tooDeep
+		}
+		return fmt.Errorf("line %d: is not valid JSON: %s", s.lineAt(int(syntax.Offset)-1), cause)
+	} else if errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("line %d: is not valid JSON: it ends inside a value", s.lineAt(len(s.text)-1))
+	}
 
-func yamlFault(text []byte, err error) error {
-	// A password that starts with * is read as an alias. No other error of this parser quotes the input.
+	line, cause := s.line, "the document cannot be converted to JSON"
+	if found := yamlProblem.FindStringSubmatch(err.Error()); found != nil {
+		n, _ := strconv.Atoi(found[1]) // The parser leaves out the number of the first line.
+		line, cause = line+max(n-1, 0), found[2]
+	}
 	if found := unknownAnchor.FindStringSubmatch(err.Error()); found != nil {
-		return fmt.Errorf("is not valid YAML: line %d: an alias has no anchor; put a value that starts with * in quotes",
-			lineAt(text, max(0, bytes.Index(text, []byte("*"+found[1])))))
+		line = s.lineAt(bytes.Index(s.text, []byte("*"+found[1])))
+	} else if strings.Contains(err.Error(), "invalid map key") {
+		line = s.lineAt(bytes.Index(s.text, []byte("{{")))
 	}
-	return fmt.Errorf("is not valid YAML: %s%s", strings.TrimPrefix(err.Error(), "yaml: "), likelyCause(text))
-}
-
-// likelyCause finds the traces of editors and web pages, which a parser's errors do not name.
-func likelyCause(text []byte) string {
-	for _, slip := range []struct{ pattern, cause string }{
-		{"(?m)^```", "is a Markdown fence"},
-		{`(?m)^\t`, "is indented with a tab"},
-		{`(?m)^ *\x{a0}|:\x{a0}`, "has a no-break space"},
-		{`(?m)^ *//`, "is a comment that does not start with #"},
-	} {
-		if at := regexp.MustCompile(slip.pattern).FindIndex(text); at != nil {
-			return fmt.Sprintf("; line %d %s", lineAt(text, at[0]), slip.cause)
+	for _, known := range yamlCauses {
+		if strings.Contains(err.Error(), known.text) {
+			cause = known.cause
+			break
 		}
 	}
-	return ""
+	return fmt.Errorf("is not valid YAML: line %d: %s", line, cause)
 }
 
-func lineAt(text []byte, offset int) int {
-	return 1 + bytes.Count(text[:min(offset, len(text))], []byte("\n"))
+func separatorError(text []byte) error {
+	file := section{text, 1}
+	if at := badSeparator.FindIndex(text); at != nil {
+		file.line = file.lineAt(at[0])
+	}
+	return fmt.Errorf(`line %d: has text after "---", which kubectl does not accept; move it to the next line`, file.line)
 }

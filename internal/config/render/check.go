@@ -14,31 +14,32 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/config/field"
 	"github.com/machinist-dev/machinist/internal/config/ignition"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
 const defaultKernel = "default"
 
-// Fault is one thing that is wrong with one MachineConfig. Its path starts at
+// ConfigError is one thing that is wrong with one MachineConfig. Its path starts at
 // the object's root.
-type Fault struct {
+type ConfigError struct {
 	Config string
-	ignition.Fault
+	field.Error
 }
 
-func (f Fault) String() string {
+func (f ConfigError) String() string {
 	if f.Config == "" {
-		return f.Fault.String()
+		return f.Error.String()
 	}
-	return fmt.Sprintf("MachineConfig %q: %s", f.Config, f.Fault)
+	return fmt.Sprintf("MachineConfig %q: %s", f.Config, f.Error)
 }
 
-// Faults is the error that lists all that is wrong with a pool's inputs, one
+// ConfigErrors is the error that lists all that is wrong with a pool's inputs, one
 // fault to a line.
-type Faults []Fault
+type ConfigErrors []ConfigError
 
-func (fs Faults) Error() string {
+func (fs ConfigErrors) Error() string {
 	lines := make([]string, len(fs))
 	for i, f := range fs {
 		lines[i] = f.String()
@@ -57,26 +58,26 @@ type Input struct {
 
 // Check finds all that is wrong with a config, whatever it is merged with and
 // whichever host it is given to.
-func Check(config *mcfgv1.MachineConfig, more ...ignition.Check) (Input, ignition.Faults) {
+func Check(config *mcfgv1.MachineConfig, more ...ignition.Check) (Input, field.Errors) {
 	in := Input{MachineConfig: config, Paths: map[string]string{}}
 	faults := CheckMetadata(config)
 	if size := sizeOf(config); size > MaxObjectSize {
-		return in, append(faults, ignition.Fault{Path: "spec", Cause: fmt.Sprintf(
+		return in, append(faults, field.Error{Path: "spec", Cause: fmt.Sprintf(
 			"is %d bytes, and the limit for an object is %d; compress large files with gzip, or ship them in a package or image", size, MaxObjectSize)})
 	}
 	if !slices.Contains([]string{"", defaultKernel, "realtime", "64k-pages"}, config.Spec.KernelType) {
-		faults = append(faults, ignition.Fault{Path: "spec.kernelType", Cause: "must be default, realtime or 64k-pages"})
+		faults = append(faults, field.Error{Path: "spec.kernelType", Cause: "must be default, realtime or 64k-pages"})
 	}
 	faults = append(faults, change.CheckFields(config.Spec)...)
 
-	notePaths := func(written types.Config) ignition.Faults {
-		for field, entry := range change.Entries(written) {
-			in.Paths[entry.Path] = "spec.config." + field
+	notePaths := func(written types.Config) field.Errors {
+		for at, entry := range change.Entries(written) {
+			in.Paths[entry.Path] = "spec.config." + at
 		}
 		return nil
 	}
 	parsed, err := ignition.Parse(config.Spec.Config.Raw, append([]ignition.Check{change.CheckIgnition, notePaths}, more...)...)
-	found, _ := errors.AsType[ignition.Faults](err)
+	found, _ := errors.AsType[field.Errors](err)
 	in.parsed = &parsed
 	return in, append(faults, found.Below("spec.config")...)
 }
@@ -90,31 +91,28 @@ func sizeOf(config *mcfgv1.MachineConfig) int {
 }
 
 // CheckMetadata finds what an API server would refuse in any object's metadata.
-func CheckMetadata(object metav1.Object) ignition.Faults {
-	var faults ignition.Faults
-	addf := func(path, format string, args ...any) {
-		faults = append(faults, ignition.Fault{Path: path, Cause: fmt.Sprintf(format, args...)})
-	}
+func CheckMetadata(object metav1.Object) field.Errors {
+	var faults field.Errors
 	if name := object.GetName(); name == "" {
-		addf("metadata.name", "is missing")
+		faults.Addf("metadata.name", "is missing")
 	} else if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		addf("metadata.name", "must be 1 to 253 lower-case letters, digits, dashes and dots, with a letter or digit at each end")
+		faults.Addf("metadata.name", "must be 1 to 253 lower-case letters, digits, dashes and dots, with a letter or digit at each end")
 	}
 	const rule = "at most 63 letters, digits and -_. with a letter or digit at each end"
 	for _, key := range slices.Sorted(maps.Keys(object.GetLabels())) {
 		if len(validation.IsQualifiedName(key)) > 0 {
-			addf("metadata.labels", "%s must be an optional domain and /, then %s", message.Key(key), rule)
+			faults.Addf("metadata.labels", "%s must be an optional domain and /, then %s", message.Key(key), rule)
 		} else if value := object.GetLabels()[key]; len(validation.IsValidLabelValue(value)) > 0 {
-			addf("metadata.labels."+key, "must be %s", rule)
+			faults.Addf("metadata.labels."+key, "must be %s", rule)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(object.GetAnnotations())) {
 		if len(validation.IsQualifiedName(strings.ToLower(key))) > 0 {
-			addf("metadata.annotations", "%s must be an optional domain and /, then %s", message.Key(key), rule)
+			faults.Addf("metadata.annotations", "%s must be an optional domain and /, then %s", message.Key(key), rule)
 		}
 	}
 	if err := apivalidation.ValidateAnnotationsSize(object.GetAnnotations()); err != nil {
-		addf("metadata.annotations", "%v", err)
+		faults.Addf("metadata.annotations", "%v", err)
 	}
 	return faults
 }
@@ -130,7 +128,7 @@ func CheckPoolName(pool string) error {
 
 // blame traces the faults of a merged config, which come from combining sound
 // inputs, to the last input that has the entry concerned.
-func blame(found ignition.Faults, merged types.Config, inputs []Input) error {
+func blame(found field.Errors, merged types.Config, inputs []Input) error {
 	// A file in storage and a unit may clash at one path.
 	type claim struct {
 		path string
@@ -138,14 +136,14 @@ func blame(found ignition.Faults, merged types.Config, inputs []Input) error {
 	}
 	claimants, claims := map[claim]Input{}, map[string]claim{}
 	for _, in := range inputs {
-		for path, field := range in.Paths {
-			claimants[claim{path, strings.HasPrefix(field, "spec.config.systemd.")}] = in
+		for path, at := range in.Paths {
+			claimants[claim{path, strings.HasPrefix(at, "spec.config.systemd.")}] = in
 		}
 	}
-	for field, entry := range change.Entries(merged) {
-		claims[field] = claim{entry.Path, entry.Unit != ""}
+	for at, entry := range change.Entries(merged) {
+		claims[at] = claim{entry.Path, entry.Unit != ""}
 	}
-	var faults Faults
+	var faults ConfigErrors
 	for _, f := range found {
 		end := strings.LastIndex(f.Path, "]") + 1
 		c := claims[f.Path[:end]]
@@ -153,7 +151,7 @@ func blame(found ignition.Faults, merged types.Config, inputs []Input) error {
 		if !ok {
 			return fmt.Errorf("the merged config is invalid: %w", found.Below("spec.config"))
 		}
-		faults = append(faults, Fault{from.Name, ignition.Fault{
+		faults = append(faults, ConfigError{from.Name, field.Error{
 			Path:  from.Paths[c.path] + f.Path[end:],
 			Cause: f.Cause + ", once merged with the pool's other configs",
 		}})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -31,11 +32,29 @@ func Selector(pool *mcfgv1.MachineConfigPool) (labels.Selector, error) {
 	return selector, nil
 }
 
-// IsInput reports whether a pool with this selector merges the config. A
-// rendered config is never an input, though a selector with NotIn matches it.
-func IsInput(selector labels.Selector, config metav1.Object) bool {
+// IsInput reports whether a pool merges a config. A config that was generated for the pool is
+// always an input. A rendered config never is, even if a selector with NotIn matches it.
+func IsInput(pool string, selector labels.Selector, config metav1.Object) bool {
 	_, rendered := PoolOf(config.GetName())
-	return !rendered && selector.Matches(labels.Set(config.GetLabels()))
+	return !rendered && (GeneratedFor(config) == pool || selector.Matches(labels.Set(config.GetLabels())))
+}
+
+// GeneratedFor returns the pool that a config was generated for from a KubeletConfig or a
+// ContainerRuntimeConfig, or "". It checks the name too, so that a renamed copy is the user's own.
+func GeneratedFor(config metav1.Object) string {
+	source, pool := config.GetAnnotations()[v1alpha1.SourceAnnotation], config.GetAnnotations()[v1alpha1.ForPoolAnnotation]
+	if source == "" || !strings.HasPrefix(config.GetName(), GeneratedName(source, pool)) {
+		return ""
+	}
+	return pool
+}
+
+// GeneratedName starts the name of the config that a source, given as KIND/NAME, has for a pool.
+func GeneratedName(source, pool string) string {
+	if strings.HasPrefix(source, "KubeletConfig/") {
+		return "99-" + pool + "-generated-kubelet"
+	}
+	return "99-" + pool + "-generated-containerruntime"
 }
 
 // InOrder puts the configs of role worker first, so that a custom pool's own

@@ -15,6 +15,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/config/field"
 	"github.com/machinist-dev/machinist/internal/config/ignition"
 )
 
@@ -31,27 +32,31 @@ type Rendered struct {
 	Spec mcfgv1.MachineConfigSpec
 	// Sources names the inputs in merge order. Later ones win.
 	Sources []string
+	// SourceDigests is the result of RecordSources. Only Render sets it.
+	SourceDigests string
 }
 
 // Render checks and merges a pool's inputs, given in any order. When inputs are
-// at fault, the error is of type Faults.
+// at fault, the error is of type ConfigErrors.
 func Render(pool string, configs []mcfgv1.MachineConfig) (Rendered, error) {
 	var (
 		inputs []Input
-		faults Faults
+		faults ConfigErrors
 	)
 	for i := range configs {
 		in, found := Check(&configs[i])
 		inputs = append(inputs, in)
 		for _, f := range found {
-			faults = append(faults, Fault{in.Name, f})
+			faults = append(faults, ConfigError{in.Name, f})
 		}
 	}
 	if len(faults) > 0 {
-		slices.SortStableFunc(faults, func(a, b Fault) int { return cmp.Compare(a.Config, b.Config) })
+		slices.SortStableFunc(faults, func(a, b ConfigError) int { return cmp.Compare(a.Config, b.Config) })
 		return Rendered{}, append(faults, unlabelled(InOrder(inputs))...)
 	}
-	return Merge(pool, inputs)
+	rendered, err := Merge(pool, inputs)
+	rendered.SourceDigests = RecordSources(configs, rendered.Spec)
+	return rendered, err
 }
 
 // Merge is Render for inputs in which Check has found no fault.
@@ -78,7 +83,7 @@ func Merge(pool string, inputs []Input) (Rendered, error) {
 		return Rendered{}, err
 	}
 	parsed, err := ignition.Parse(result.Spec.Config.Raw, change.CheckIgnition)
-	if found, ok := errors.AsType[ignition.Faults](err); ok {
+	if found, ok := errors.AsType[field.Errors](err); ok {
 		return Rendered{}, blame(found, merged, inputs)
 	}
 	if _, err := (change.Config{Spec: result.Spec, Ignition: parsed}).KernelArguments(); err != nil {
@@ -90,11 +95,11 @@ func Merge(pool string, inputs []Input) (Rendered, error) {
 }
 
 // unlabelled refuses the configs that a selector has matched by what they lack.
-func unlabelled(inputs []Input) Faults {
-	var faults Faults
+func unlabelled(inputs []Input) ConfigErrors {
+	var faults ConfigErrors
 	for _, in := range inputs {
 		if len(in.Labels) == 0 {
-			faults = append(faults, Fault{in.Name, ignition.Fault{
+			faults = append(faults, ConfigError{in.Name, field.Error{
 				Path: "metadata.labels", Cause: "is empty; set " + mcfgv1.RoleLabel + " to say which pools the config is for",
 			}})
 		}

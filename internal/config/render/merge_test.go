@@ -166,8 +166,8 @@ var _ = Describe("A rendered config's name", func() {
 			MatchLabels: map[string]string{mcfgv1.RoleLabel: "worker"},
 		}}})
 		Expect(err).NotTo(HaveOccurred())
-		Expect(render.IsInput(selector, new(config(merged("{}").Name, "worker", "{}")))).To(BeFalse())
-		Expect(render.IsInput(selector, new(config("rendered-by-hand", "worker", "{}")))).To(BeTrue())
+		Expect(render.IsInput("worker", selector, new(config(merged("{}").Name, "worker", "{}")))).To(BeFalse())
+		Expect(render.IsInput("worker", selector, new(config("rendered-by-hand", "worker", "{}")))).To(BeTrue())
 	})
 })
 

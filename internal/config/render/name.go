@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/config/field"
 	"github.com/machinist-dev/machinist/internal/config/ignition"
 )
 
@@ -104,9 +105,9 @@ func writeValue(form *bytes.Buffer, path string, v reflect.Value) {
 	switch v.Kind() {
 	case reflect.Struct:
 		fields := slices.DeleteFunc(reflect.VisibleFields(v.Type()), func(f reflect.StructField) bool { return f.Anonymous })
-		slices.SortFunc(fields, func(a, b reflect.StructField) int { return cmp.Compare(ignition.JSONName(a), ignition.JSONName(b)) })
+		slices.SortFunc(fields, func(a, b reflect.StructField) int { return cmp.Compare(field.JSONName(a), field.JSONName(b)) })
 		for _, f := range fields {
-			writeValue(form, path+"."+ignition.JSONName(f), v.FieldByIndex(f.Index))
+			writeValue(form, path+"."+field.JSONName(f), v.FieldByIndex(f.Index))
 		}
 	case reflect.Slice:
 		items := make([]reflect.Value, v.Len())

@@ -10,14 +10,14 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/change"
-	"github.com/machinist-dev/machinist/internal/config/ignition"
+	"github.com/machinist-dev/machinist/internal/config/field"
 	"github.com/machinist-dev/machinist/internal/config/kernelargs"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
 // Provision returns the config with which Ignition gives a new machine what a
 // rendered spec gives a running one, and what of the spec it cannot carry.
-func Provision(spec mcfgv1.MachineConfigSpec) (_ types.Config, lost ignition.Faults, _ error) {
+func Provision(spec mcfgv1.MachineConfigSpec) (_ types.Config, lost field.Errors, _ error) {
 	parsed, err := change.Parse(spec)
 	if err != nil {
 		return types.Config{}, nil, err
@@ -42,7 +42,7 @@ func Provision(spec mcfgv1.MachineConfigSpec) (_ types.Config, lost ignition.Fau
 
 	lose := func(set bool, path, cause string) {
 		if set {
-			lost = append(lost, ignition.Fault{Path: path, Cause: cause})
+			lost = append(lost, field.Error{Path: path, Cause: cause})
 		}
 	}
 	const later = "; the daemon or machinist apply does that once the machine runs"

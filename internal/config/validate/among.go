@@ -36,9 +36,9 @@ func Among(config *mcfgv1.MachineConfig, others []mcfgv1.MachineConfig, pools []
 			}
 		}
 		if _, err := render.Merge(pool.Name, all); err != nil {
-			add := r.refusef
+			add := r.Errors.Addf
 			if _, already := render.Merge(pool.Name, before); already != nil && len(before) > 0 {
-				add = r.warnf
+				add = r.Warnings.Addf
 			}
 			for _, f := range mergeFaults(err) {
 				if f.Config == config.Name {
@@ -59,22 +59,22 @@ func Unselected(config *mcfgv1.MachineConfig) Report {
 	switch _, rendered := render.PoolOf(config.Name); {
 	case rendered:
 	case labelled:
-		r.warnf("metadata.labels", "no pool selects this config, so it has no effect; check the role %q, or add a pool for it", role)
+		r.Warnings.Addf("metadata.labels", "no pool selects this config, so it has no effect; check the role %q, or add a pool for it", role)
 	default:
-		r.warnf("metadata.labels", "no pool selects this config, so it has no effect; set %s to a role such as worker", mcfgv1.RoleLabel)
+		r.Warnings.Addf("metadata.labels", "no pool selects this config, so it has no effect; set %s to a role such as worker", mcfgv1.RoleLabel)
 	}
 	return r
 }
 
-// Joint is the verdict on what objects do to one another, by their names.
-type Joint struct {
+// MergeReports is the verdict on what objects do to one another, by their names.
+type MergeReports struct {
 	Configs, Pools map[string]Report
 }
 
-// Together judges configs as the pools would merge them, with one merge to a
+// Merges judges configs as the pools would merge them, with one merge to a
 // pool. It leaves out the configs and pools that are at fault by themselves.
-func Together(configs []mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPool) Joint {
-	joint := Joint{Configs: map[string]Report{}, Pools: map[string]Report{}}
+func Merges(configs []mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPool) MergeReports {
+	joint := MergeReports{Configs: map[string]Report{}, Pools: map[string]Report{}}
 	sound, seen := soundInputs(configs, pools), map[clash]bool{}
 	for _, pool := range pools {
 		inputs := inputsOf(&pool, sound)
@@ -94,8 +94,8 @@ func Together(configs []mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPool) 
 			if name == "" {
 				reports, name = joint.Pools, pool.Name
 			}
-			if r := reports[name]; !slices.Contains(r.Faults, f.Fault) {
-				r.Faults = append(r.Faults, f.Fault)
+			if r := reports[name]; !slices.Contains(r.Errors, f.Error) {
+				r.Errors = append(r.Errors, f.Error)
 				reports[name] = r
 			}
 		}
@@ -104,17 +104,17 @@ func Together(configs []mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPool) 
 }
 
 // mergeFaults gives a fault of the pool as a whole as one that names no config.
-func mergeFaults(err error) render.Faults {
-	faults, ok := errors.AsType[render.Faults](err)
+func mergeFaults(err error) render.ConfigErrors {
+	faults, ok := errors.AsType[render.ConfigErrors](err)
 	if !ok && err != nil {
-		return render.Faults{{Fault: Finding{Cause: err.Error()}}}
+		return render.ConfigErrors{{Error: Finding{Cause: err.Error()}}}
 	}
 	return faults
 }
 
 func selects(pool *mcfgv1.MachineConfigPool, config *mcfgv1.MachineConfig) bool {
 	selector, err := render.Selector(pool)
-	return err == nil && render.IsInput(selector, config)
+	return err == nil && render.IsInput(pool.Name, selector, config)
 }
 
 // soundInputs reads only the configs that one of the pools selects.
@@ -133,7 +133,7 @@ func soundInputs(configs []mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPoo
 
 func inputsOf(pool *mcfgv1.MachineConfigPool, all []render.Input) []render.Input {
 	selector, err := render.Selector(pool)
-	return slices.DeleteFunc(slices.Clone(all), func(in render.Input) bool { return err != nil || !render.IsInput(selector, in) })
+	return slices.DeleteFunc(slices.Clone(all), func(in render.Input) bool { return err != nil || !render.IsInput(pool.Name, selector, in) })
 }
 
 // overlap is a path that several inputs set. The last of them wins.
@@ -168,12 +168,12 @@ func (r *Report) warnOverlap(pool string, o overlap, in render.Input, seen map[c
 		return
 	}
 	if seen[c] = true; c.winner != in.Name {
-		r.warnf(in.Paths[o.path], "%q is also set by MachineConfig %q, which wins in pool %s", o.path, c.winner, pool)
+		r.Warnings.Addf(in.Paths[o.path], "%q is also set by MachineConfig %q, which wins in pool %s", o.path, c.winner, pool)
 		return
 	}
 	var losers []string
 	for _, loser := range o.setters[:last] {
 		losers = append(losers, strconv.Quote(loser.Name))
 	}
-	r.warnf(in.Paths[o.path], "%q is also set by MachineConfig %s; this one, %q, wins in pool %s", o.path, message.List(losers, ", "), in.Name, pool)
+	r.Warnings.Addf(in.Paths[o.path], "%q is also set by MachineConfig %s; this one, %q, wins in pool %s", o.path, message.List(losers, ", "), in.Name, pool)
 }

@@ -8,7 +8,7 @@ import (
 
 // ControllerConfig judges all of a ControllerConfig but the Secret that it names.
 func ControllerConfig(cc *mcfgv1.ControllerConfig) Report {
-	r := Report{Faults: render.CheckMetadata(cc)}
+	r := Report{Errors: render.CheckMetadata(cc)}
 	r.requireName(cc.Name, mcfgv1.ControllerConfigName)
 	_, err := generate.BaseConfigs(cc, nil)
 	r.refuse(err)
@@ -18,6 +18,6 @@ func ControllerConfig(cc *mcfgv1.ControllerConfig) Report {
 
 func (r *Report) requireName(name, only string) {
 	if name != only {
-		r.refusef("metadata.name", "must be %s, the only one that is read", only)
+		r.Errors.Addf("metadata.name", "must be %s, the only one that is read", only)
 	}
 }

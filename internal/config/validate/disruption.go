@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/config/field"
 	"github.com/machinist-dev/machinist/internal/config/render"
 )
 
@@ -16,19 +17,19 @@ var unitName = regexp.MustCompile(
 // Without them a misspelt action would cost a reboot, and a missing one nothing.
 func MachineConfiguration(config *operatorv1.MachineConfiguration) Report {
 	const top = "spec.nodeDisruptionPolicy"
-	r, policy := Report{Faults: render.CheckMetadata(config)}, config.Spec.NodeDisruptionPolicy
+	r, policy := Report{Errors: render.CheckMetadata(config)}, config.Spec.NodeDisruptionPolicy
 	r.requireName(config.Name, operatorv1.MachineConfigurationName)
 	seen := map[string]bool{}
 	r.limitEntries(top+".files", len(policy.Files), 50)
 	for i, file := range policy.Files {
-		at := element(top+".files", i)
+		at := field.Index(top+".files", i)
 		r.checkPath(at+".path", file.Path)
 		r.checkUnique(at+".path", file.Path, seen)
 		r.checkActions(at+".actions", file.Actions)
 	}
 	r.limitEntries(top+".units", len(policy.Units), 50)
 	for i, unit := range policy.Units {
-		at := element(top+".units", i)
+		at := field.Index(top+".units", i)
 		r.checkUnit(at+".name", unit.Name)
 		r.checkUnique(at+".name", string(unit.Name), seen)
 		r.checkActions(at+".actions", unit.Actions)
@@ -61,26 +62,26 @@ func ConfigurationFieldsWithoutEffect(spec operatorv1.MachineConfigurationSpec) 
 
 func (r *Report) checkActions(at string, actions operatorv1.Actions) {
 	if len(actions) == 0 {
-		r.refusef(at, "is missing; for no action, write [{type: None}]")
+		r.Errors.Addf(at, "is missing; for no action, write [{type: None}]")
 	}
 	r.limitEntries(at, len(actions), 10)
 	for i, action := range actions {
-		at := element(at, i)
+		at := field.Index(at, i)
 		switch action.Type {
 		case operatorv1.ActionReboot, operatorv1.ActionNone:
 			if len(actions) > 1 {
-				r.refusef(at+".type", "%s must be the only action", action.Type)
+				r.Errors.Addf(at+".type", "%s must be the only action", action.Type)
 			}
 		case operatorv1.ActionDrain, operatorv1.ActionDaemonReload, operatorv1.ActionReload, operatorv1.ActionRestart:
 		default:
-			r.refusef(at+".type", "must be Reboot, Drain, Reload, Restart, DaemonReload or None")
+			r.Errors.Addf(at+".type", "must be Reboot, Drain, Reload, Restart, DaemonReload or None")
 			continue
 		}
-		checkService := func(field string, service *operatorv1.Service, t operatorv1.ActionType) {
+		checkService := func(key string, service *operatorv1.Service, t operatorv1.ActionType) {
 			if (service != nil) != (action.Type == t) {
-				r.refusef(at+"."+field, "must be given exactly when type is %s", t)
+				r.Errors.Addf(at+"."+key, "must be given exactly when type is %s", t)
 			} else if service != nil {
-				r.checkUnit(at+"."+field+".serviceName", service.ServiceName)
+				r.checkUnit(at+"."+key+".serviceName", service.ServiceName)
 			}
 		}
 		checkService("reload", action.Reload, operatorv1.ActionReload)
@@ -90,6 +91,6 @@ func (r *Report) checkActions(at string, actions operatorv1.Actions) {
 
 func (r *Report) checkUnit(at string, name operatorv1.UnitName) {
 	if len(name) > 255 || !unitName.MatchString(string(name)) {
-		r.refusef(at, "must be the full name of a unit, such as chrony.service")
+		r.Errors.Addf(at, "must be the full name of a unit, such as chrony.service")
 	}
 }

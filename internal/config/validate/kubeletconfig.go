@@ -17,6 +17,7 @@ import (
 	kjson "sigs.k8s.io/json"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/config/field"
 	"github.com/machinist-dev/machinist/internal/config/kubelet"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
@@ -33,7 +34,7 @@ func KubeletConfig(config *mcfgv1.KubeletConfig) Report {
 	spec := config.Spec
 	r := source(config, spec.MachineConfigPoolSelector)
 	if level := ptr.Deref(spec.LogLevel, 0); level < 0 || level > 10 {
-		r.refusef("spec.logLevel", "must be from 0 to 10")
+		r.Errors.Addf("spec.logLevel", "must be from 0 to 10")
 	}
 	if ptr.Deref(spec.AutoSizingReserved, false) {
 		r.warnNoEffect("spec.autoSizingReserved")
@@ -45,25 +46,25 @@ func KubeletConfig(config *mcfgv1.KubeletConfig) Report {
 		return r
 	}
 	if size := len(spec.KubeletConfig.Raw); size > maxKubeletSettings {
-		r.refusef(kubeletSettings, "is %d bytes, and the limit is %d", size, maxKubeletSettings)
+		r.Errors.Addf(kubeletSettings, "is %d bytes, and the limit is %d", size, maxKubeletSettings)
 		return r
 	}
 	settings, err := kubelet.Parse(spec.KubeletConfig.Raw)
 	if err != nil {
-		r.refusef(kubeletSettings, "%v", err)
+		r.Errors.Addf(kubeletSettings, "%v", err)
 	}
 	// One at a time, because a decoder stops at the first value of the wrong type.
 	var typed kubeletv1beta1.KubeletConfiguration
 	for _, name := range settings.Names() {
 		if why := kubelet.Reserved(name); why != "" && !kubelet.IsBlank(settings[name]) {
-			r.refusef(kubeletSettings+"."+name, "cannot be set for a pool, because %s; remove it", why)
+			r.Errors.Addf(kubeletSettings+"."+name, "cannot be set for a pool, because %s; remove it", why)
 		} else if name == "staticPodPath" {
-			r.warnf(kubeletSettings+"."+name, "has no effect, and stays as the node has it, because %s", why)
+			r.Warnings.Addf(kubeletSettings+"."+name, "has no effect, and stays as the node has it, because %s", why)
 		} else {
 			r.decodeSetting(name, settings[name], &typed)
 		}
 		if name == "registerWithTaints" || name == "providerID" {
-			r.warnf(kubeletSettings+"."+name, "has no effect on a node that is registered already")
+			r.Warnings.Addf(kubeletSettings+"."+name, "has no effect on a node that is registered already")
 		}
 	}
 	r.checkKubeletChoices(&typed)
@@ -82,22 +83,22 @@ func (r *Report) decodeSetting(name string, value any, into *kubeletv1beta1.Kube
 		unknown, err = kjson.UnmarshalStrict(data, decoded, kjson.DisallowUnknownFields)
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		r.refusef(kubeletSettings+"."+name, "has a value of the wrong type: the kubelet wants %s", describeType(mismatch.Type))
+		r.Errors.Addf(kubeletSettings+"."+name, "has a value of the wrong type: the kubelet wants %s", describeType(mismatch.Type))
 	} else if err != nil {
 		// The error would quote the value.
-		r.refusef(kubeletSettings+"."+name, "has a malformed duration, quantity or time; write these as 90s, 10Mi and 2006-01-02T15:04:05Z")
+		r.Errors.Addf(kubeletSettings+"."+name, "has a malformed duration, quantity or time; write these as 90s, 10Mi and 2006-01-02T15:04:05Z")
 	} else {
 		*into = *decoded
 	}
 	for _, err := range unknown {
 		path, mend := name, "check its spelling and its place"
-		if field, ok := errors.AsType[kjson.FieldError](err); ok {
-			path = field.FieldPath()
+		if e, ok := errors.AsType[kjson.FieldError](err); ok {
+			path = e.FieldPath()
 		}
 		if like := kubelet.FieldLike(path); like != "" {
 			mend = "write " + like
 		}
-		r.refusef(kubeletSettings+"."+message.KeyPath(path), "is not a setting of the kubelet; %s", mend)
+		r.Errors.Addf(kubeletSettings+"."+message.KeyPath(path), "is not a setting of the kubelet; %s", mend)
 	}
 }
 
@@ -132,7 +133,7 @@ func (r *Report) checkKubeletChoices(c *kubeletv1beta1.KubeletConfiguration) {
 	oneOf("tlsMinVersion", c.TLSMinVersion, cliflag.TLSPossibleVersions()...)
 	for i, suite := range c.TLSCipherSuites {
 		if !slices.Contains(cliflag.TLSCipherPossibleValues(), suite) {
-			r.refusef(element(kubeletSettings+".tlsCipherSuites", i), "is not a cipher suite of the kubelet; use its IANA name")
+			r.Errors.Addf(field.Index(kubeletSettings+".tlsCipherSuites", i), "is not a cipher suite of the kubelet; use its IANA name")
 		}
 	}
 }
@@ -152,21 +153,21 @@ func (r *Report) checkKubeletAmounts(c *kubeletv1beta1.KubeletConfiguration) {
 		{"imageGCLowThresholdPercent", ptr.Deref(c.ImageGCLowThresholdPercent, 0), 100},
 	} {
 		if n.value < 0 || n.value > n.max {
-			r.refusef(kubeletSettings+"."+n.name, "must be from 0 to %d", n.max)
+			r.Errors.Addf(kubeletSettings+"."+n.name, "must be from 0 to %d", n.max)
 		}
 	}
 	if c.ContainerLogMaxSize != "" {
 		r.checkQuantity(kubeletSettings+".containerLogMaxSize", c.ContainerLogMaxSize)
 	}
 	if ptr.Deref(c.ContainerLogMaxFiles, 2) < 2 {
-		r.refusef(kubeletSettings+".containerLogMaxFiles", "must be at least 2")
+		r.Errors.Addf(kubeletSettings+".containerLogMaxFiles", "must be at least 2")
 	}
 	r.checkReserved("kubeReserved", c.KubeReserved)
 	r.checkReserved("systemReserved", c.SystemReserved)
 	// The parser lists every CPU of a range, so a slip of many digits must not reach it.
 	tooLong := func(number string) bool { return len(number) > 4 }
 	if slices.ContainsFunc(strings.FieldsFunc(c.ReservedSystemCPUs, func(c rune) bool { return c == ',' || c == '-' }), tooLong) || !isCPUSet(c.ReservedSystemCPUs) {
-		r.refusef(kubeletSettings+".reservedSystemCPUs", "must be a list of CPUs, such as 0-3,8")
+		r.Errors.Addf(kubeletSettings+".reservedSystemCPUs", "must be a list of CPUs, such as 0-3,8")
 	}
 }
 
@@ -179,7 +180,7 @@ func (r *Report) checkReserved(name string, reserved map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(reserved)) {
 		at := kubeletSettings + "." + name + "." + message.Key(key)
 		if !slices.Contains([]string{"cpu", "memory", "ephemeral-storage", "pid"}, key) {
-			r.refusef(at, "cannot be reserved; use cpu, memory, ephemeral-storage or pid")
+			r.Errors.Addf(at, "cannot be reserved; use cpu, memory, ephemeral-storage or pid")
 		} else {
 			r.checkQuantity(at, reserved[key])
 		}
@@ -196,18 +197,18 @@ func (r *Report) checkEviction(name string, thresholds map[string]string) {
 		digits, isShare := strings.CutSuffix(thresholds[signal], "%")
 		switch share, err := strconv.ParseFloat(digits, 32); {
 		case !slices.Contains(signals, signal):
-			r.refusef(at, "is no eviction signal; use one of %s", strings.Join(signals, ", "))
+			r.Errors.Addf(at, "is no eviction signal; use one of %s", strings.Join(signals, ", "))
 		case !isShare:
 			r.checkQuantity(at, digits)
 		case err != nil || share < 0 || share > 100:
-			r.refusef(at, "must be a percentage from 0%% to 100%%, or a quantity")
+			r.Errors.Addf(at, "must be a percentage from 0%% to 100%%, or a quantity")
 		}
 	}
 }
 
 func (r *Report) checkQuantity(path, text string) {
 	if quantity, err := resource.ParseQuantity(text); err != nil || quantity.Sign() < 0 {
-		r.refusef(path, "must be a quantity that is not negative, such as 500m or 1Gi")
+		r.Errors.Addf(path, "must be a quantity that is not negative, such as 500m or 1Gi")
 	}
 }
 
@@ -215,23 +216,23 @@ func (r *Report) checkTLSProfile(profile mcfgv1.TLSSecurityProfile) {
 	const at = "spec.tlsSecurityProfile"
 	r.checkOneOf(at+".type", profile.Type, "Old", "Intermediate", "Modern", "Custom")
 	if profile.Type == "" && (profile.Old != nil || profile.Intermediate != nil || profile.Modern != nil) {
-		r.refusef(at+".type", "is missing")
+		r.Errors.Addf(at+".type", "is missing")
 	}
 	if profile.Custom == nil {
 		if profile.Type == "Custom" {
-			r.refusef(at+".custom", "is missing, and the type is Custom")
+			r.Errors.Addf(at+".custom", "is missing, and the type is Custom")
 		}
 		return
 	}
 	r.checkOneOf(at+".custom.minTLSVersion", profile.Custom.MinTLSVersion, cliflag.TLSPossibleVersions()...)
 	ciphers := profile.Custom.Ciphers
 	if len(ciphers) > 0 && !slices.ContainsFunc(ciphers, func(name string) bool { return kubelet.Cipher(name) != "" }) {
-		r.refusef(at+".custom.ciphers", "has no cipher suite that the kubelet knows")
+		r.Errors.Addf(at+".custom.ciphers", "has no cipher suite that the kubelet knows")
 		return
 	}
 	for i, name := range ciphers {
 		if kubelet.Cipher(name) == "" {
-			r.warnf(element(at+".custom.ciphers", i), "is not a cipher suite of the kubelet, and is left out")
+			r.Warnings.Addf(field.Index(at+".custom.ciphers", i), "is not a cipher suite of the kubelet, and is left out")
 		}
 	}
 }

@@ -7,20 +7,20 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/config/field"
 	"github.com/machinist-dev/machinist/internal/config/generate"
-	"github.com/machinist-dev/machinist/internal/config/ignition"
 	"github.com/machinist-dev/machinist/internal/config/render"
 )
 
 // MachineConfig judges a config by itself. Among judges it beside others.
 func MachineConfig(config *mcfgv1.MachineConfig) Report {
 	var r Report
-	_, r.Faults = render.Check(config, func(written types.Config) ignition.Faults {
+	_, r.Errors = render.Check(config, func(written types.Config) field.Errors {
 		for i, f := range written.Storage.Files {
-			r.checkMode(element("spec.config.storage.files", i), f.Mode)
+			r.checkMode(field.Index("spec.config.storage.files", i), f.Mode)
 		}
 		for i, d := range written.Storage.Directories {
-			r.checkMode(element("spec.config.storage.directories", i), d.Mode)
+			r.checkMode(field.Index("spec.config.storage.directories", i), d.Mode)
 		}
 		return nil
 	})
@@ -28,7 +28,7 @@ func MachineConfig(config *mcfgv1.MachineConfig) Report {
 		r.warnNoEffect("spec.baseOSExtensionsContainerImage")
 	}
 	if generate.IsHandMade(config) {
-		r.warnf("metadata.name", "a cluster would replace it with its own base config; rename it")
+		r.Warnings.Addf("metadata.name", "a cluster would replace it with its own base config; rename it")
 	}
 	return r
 }
@@ -40,5 +40,5 @@ func (r *Report) checkMode(entry string, mode *int) {
 		return
 	}
 	meant, _ := strconv.ParseInt(strconv.Itoa(*mode), 8, 0)
-	r.warnf(entry+".mode", "%d is decimal for %#o; if %#o is meant, write that in YAML, or %d in JSON", *mode, *mode, meant, meant)
+	r.Warnings.Addf(entry+".mode", "%d is decimal for %#o; if %#o is meant, write that in YAML, or %d in JSON", *mode, *mode, meant, meant)
 }

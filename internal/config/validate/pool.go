@@ -8,7 +8,7 @@ import (
 
 // Pool judges a pool by the code that the controllers read it with.
 func Pool(pool *mcfgv1.MachineConfigPool) Report {
-	r := Report{Faults: render.CheckMetadata(pool)}
+	r := Report{Errors: render.CheckMetadata(pool)}
 	r.refuse(render.CheckPoolName(pool.Name))
 	_, err := render.Selector(pool)
 	r.refuse(err)

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/config/field"
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
 	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/kube/labelselector"
@@ -25,19 +26,19 @@ var (
 // RolloutPolicy stands in for the CRD's rules where there is no API server, and
 // checks the selector, which they cannot. A test holds the two to the same verdicts.
 func RolloutPolicy(policy *v1alpha1.RolloutPolicy) Report {
-	r, spec := Report{Faults: render.CheckMetadata(policy)}, policy.Spec
+	r, spec := Report{Errors: render.CheckMetadata(policy)}, policy.Spec
 	if !within(spec.ConfirmTimeout, 30*time.Second, 24*time.Hour) {
-		r.refusef("spec.confirmTimeout", "must be whole seconds from 30s to 24h, such as 90s or 1h30m")
+		r.Errors.Addf("spec.confirmTimeout", "must be whole seconds from 30s to 24h, such as 90s or 1h30m")
 	}
 	if !within(spec.Soak, 0, 720*time.Hour) {
-		r.refusef("spec.soak", "must be whole seconds up to 720h, such as 90s or 1h30m")
+		r.Errors.Addf("spec.soak", "must be whole seconds up to 720h, such as 90s or 1h30m")
 	}
 	if spec.Canary != nil && (*spec.Canary < 0 || *spec.Canary > 500) {
-		r.refusef("spec.canary", "must be from 0 to 500")
+		r.Errors.Addf("spec.canary", "must be from 0 to 500")
 	}
 	r.limitEntries("spec.healthChecks", len(spec.HealthChecks), 20)
 	for i, check := range spec.HealthChecks {
-		r.checkHealthCheck(element("spec.healthChecks", i), check)
+		r.checkHealthCheck(field.Index("spec.healthChecks", i), check)
 	}
 
 	if spec.Drift.Action != "" {
@@ -46,14 +47,14 @@ func RolloutPolicy(policy *v1alpha1.RolloutPolicy) Report {
 	r.limitEntries("spec.drift.paths", len(spec.Drift.Paths), 100)
 	seen := map[string]bool{}
 	for i, rule := range spec.Drift.Paths {
-		at := element("spec.drift.paths", i)
+		at := field.Index("spec.drift.paths", i)
 		r.checkPath(at+".path", rule.Path)
 		r.checkUnique(at+".path", rule.Path, seen)
 		r.checkDriftAction(at+".action", rule.Action)
 	}
 
 	if spec.TopologyKey != "" && len(content.IsLabelKey(spec.TopologyKey)) > 0 {
-		r.refusef("spec.topologyKey", "must be the key of a label, such as topology.kubernetes.io/zone")
+		r.Errors.Addf("spec.topologyKey", "must be the key of a label, such as topology.kubernetes.io/zone")
 	}
 	r.limitEntries("spec.windows", len(spec.Windows), 20)
 	r.refuse(poolspec.CheckWindows(spec.Windows))
@@ -64,13 +65,13 @@ func RolloutPolicy(policy *v1alpha1.RolloutPolicy) Report {
 
 func (r *Report) checkDrainTimes(delay, timeout *metav1.Duration) {
 	if !within(delay, 0, time.Hour) {
-		r.refusef("spec.drainDelay", "must be whole seconds up to 1h, such as 30s or 2m")
+		r.Errors.Addf("spec.drainDelay", "must be whole seconds up to 1h, such as 30s or 2m")
 	}
 	if !within(timeout, time.Second, 720*time.Hour) {
-		r.refusef("spec.drainTimeout", "must be whole seconds from 1s to 720h, such as 90s or 1h30m")
+		r.Errors.Addf("spec.drainTimeout", "must be whole seconds from 1s to 720h, such as 90s or 1h30m")
 	}
 	if delay != nil && timeout != nil && delay.Duration >= timeout.Duration {
-		r.refusef("spec.drainDelay", "must be shorter than drainTimeout, which includes it")
+		r.Errors.Addf("spec.drainDelay", "must be shorter than drainTimeout, which includes it")
 	}
 }
 
@@ -79,7 +80,7 @@ func (r *Report) checkWaitForPods(given *metav1.LabelSelector) {
 	if selector, err := labelselector.Parse(at, given); err != nil {
 		r.refuse(err)
 	} else if selector.Empty() {
-		r.warnf(at, "is empty and so selects every pod: no drain will evict any")
+		r.Warnings.Addf(at, "is empty and so selects every pod: no drain will evict any")
 	}
 }
 
@@ -93,62 +94,62 @@ func (r *Report) checkHealthCheck(at string, check v1alpha1.HealthCheck) {
 	if check.Unit != "" {
 		given++
 		if len(check.Unit) > 255 || !checkedUnit.MatchString(check.Unit) {
-			r.refusef(at+".unit", "must be the name of a unit, such as chronyd.service")
+			r.Errors.Addf(at+".unit", "must be the name of a unit, such as chronyd.service")
 		}
 	}
 	if check.Command != nil {
 		given++
 		if len(check.Command) == 0 || !program.MatchString(check.Command[0]) {
-			r.refusef(at+".command", "the first item must be a program's name or absolute path; there is no shell, so write [sh, -c, ...] for one")
+			r.Errors.Addf(at+".command", "the first item must be a program's name or absolute path; there is no shell, so write [sh, -c, ...] for one")
 		}
 		r.limitEntries(at+".command", len(check.Command), 64)
 		for i, word := range check.Command {
-			r.limitText(element(at+".command", i), word, 4096)
+			r.limitText(field.Index(at+".command", i), word, 4096)
 		}
 	}
 	if c := check.NodeCondition; c != nil {
 		given++
 		if c.Type == "" {
-			r.refusef(at+".nodeCondition.type", "is missing")
+			r.Errors.Addf(at+".nodeCondition.type", "is missing")
 		}
 		r.limitText(at+".nodeCondition.type", string(c.Type), 316)
 		if !slices.Contains([]corev1.ConditionStatus{"", corev1.ConditionTrue, corev1.ConditionFalse}, c.Status) {
-			r.refusef(at+".nodeCondition.status", `must be "True" or "False", in quotes`)
+			r.Errors.Addf(at+".nodeCondition.status", `must be "True" or "False", in quotes`)
 		}
 	}
 	if given != 1 {
-		r.refusef(at, "give exactly one of unit, command and nodeCondition")
+		r.Errors.Addf(at, "give exactly one of unit, command and nodeCondition")
 	}
 }
 
 func (r *Report) checkDriftAction(at string, action v1alpha1.DriftAction) {
 	if action != v1alpha1.DriftReport && action != v1alpha1.DriftRepair && action != v1alpha1.DriftIgnore {
-		r.refusef(at, "must be Report, Repair or Ignore")
+		r.Errors.Addf(at, "must be Report, Repair or Ignore")
 	}
 }
 
 func (r *Report) checkPath(at, name string) {
 	if !path.IsAbs(name) {
-		r.refusef(at, "must be absolute")
+		r.Errors.Addf(at, "must be absolute")
 	}
 	r.limitText(at, name, 4095)
 }
 
 func (r *Report) checkUnique(at, key string, seen map[string]bool) {
 	if seen[key] {
-		r.refusef(at, "is a duplicate of an earlier entry's")
+		r.Errors.Addf(at, "is a duplicate of an earlier entry's")
 	}
 	seen[key] = true
 }
 
 func (r *Report) limitEntries(at string, count, limit int) {
 	if count > limit {
-		r.refusef(at, "has %d entries; the limit is %d", count, limit)
+		r.Errors.Addf(at, "has %d entries; the limit is %d", count, limit)
 	}
 }
 
 func (r *Report) limitText(at, text string, limit int) {
 	if count := utf8.RuneCountInString(text); count > limit {
-		r.refusef(at, "has %d characters; the limit is %d", count, limit)
+		r.Errors.Addf(at, "has %d characters; the limit is %d", count, limit)
 	}
 }

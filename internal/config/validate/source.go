@@ -14,16 +14,16 @@ import (
 
 // source starts the verdict on a KubeletConfig or a ContainerRuntimeConfig.
 func source(object metav1.Object, pools *metav1.LabelSelector) Report {
-	const field = "spec.machineConfigPoolSelector"
+	const at = "spec.machineConfigPoolSelector"
 	const mend = "match the label pools.operator.machineconfiguration.openshift.io/<pool>"
-	r := Report{Faults: render.CheckMetadata(object)}
-	switch selector, err := labelselector.Parse(field, pools); {
+	r := Report{Errors: render.CheckMetadata(object)}
+	switch selector, err := labelselector.Parse(at, pools); {
 	case pools == nil:
-		r.warnf(field, "is missing, so no pool is selected; %s", mend)
+		r.Warnings.Addf(at, "is missing, so no pool is selected; %s", mend)
 	case err != nil:
 		r.refuse(err)
 	case selector.Empty():
-		r.refusef(field, "is empty, which selects no pool; %s", mend)
+		r.Errors.Addf(at, "is empty, which selects no pool; %s", mend)
 	}
 	return r
 }
@@ -31,7 +31,7 @@ func source(object metav1.Object, pools *metav1.LabelSelector) Report {
 // checkOneOf lets an empty value pass as unset.
 func (r *Report) checkOneOf(path, value string, allowed ...string) {
 	if value != "" && !slices.Contains(allowed, value) {
-		r.refusef(path, "must be one of %s", strings.Join(allowed, ", "))
+		r.Errors.Addf(path, "must be one of %s", strings.Join(allowed, ", "))
 	}
 }
 

@@ -26,7 +26,7 @@ func sourceSpec[Spec any](text string) (spec Spec) {
 func expectRemarks(report validate.Report, want []string) {
 	GinkgoHelper()
 	var got []string
-	for _, fault := range report.Faults {
+	for _, fault := range report.Errors {
 		got = append(got, fault.String())
 	}
 	for _, warning := range report.Warnings {

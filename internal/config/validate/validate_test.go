@@ -36,11 +36,11 @@ func finding(path, cause string) OmegaMatcher {
 }
 
 func only(kind string, findings ...OmegaMatcher) OmegaMatcher {
-	other := map[string]string{"Faults": "Warnings", "Warnings": "Faults"}[kind]
+	other := map[string]string{"Errors": "Warnings", "Warnings": "Errors"}[kind]
 	return And(HaveField(kind, ConsistOf(findings)), HaveField(other, BeEmpty()))
 }
 
-func silent() OmegaMatcher { return only("Faults") }
+func silent() OmegaMatcher { return only("Errors") }
 
 var _ = Describe("A MachineConfig", func() {
 	const file0, unit0, user0 = "spec.config.storage.files[0]", "spec.config.systemd.units[0]", "spec.config.passwd.users[0]"
@@ -48,7 +48,7 @@ var _ = Describe("A MachineConfig", func() {
 	DescribeTable("is refused, as by the renderer, for", func(spec, path, cause string) {
 		c := config("a", "worker", spec)
 		report := validate.MachineConfig(&c)
-		Expect(report).To(only("Faults", finding(path, cause)))
+		Expect(report).To(only("Errors", finding(path, cause)))
 		Expect(report.Err()).NotTo(MatchError(ContainSubstring("SECRET")))
 		Expect(render.Render("worker", []mcfgv1.MachineConfig{c})).Error().To(MatchError(`MachineConfig "a": ` + report.Err().Error()))
 	},
@@ -87,7 +87,7 @@ var _ = Describe("A MachineConfig", func() {
 
 	It("has all its faults reported at once", func() {
 		c := config("A", "a b", "kernelArguments: ['=']\nkernelType: rt\n"+files("{path: /sys/a, mode: 644}, {path: /b, contents: {inline: x}}"))
-		Expect(validate.MachineConfig(&c).Faults).To(ConsistOf(
+		Expect(validate.MachineConfig(&c).Errors).To(ConsistOf(
 			finding("metadata.name", "lower-case"), finding("metadata.labels."+mcfgv1.RoleLabel, "63"), finding("spec.kernelType", "realtime"),
 			finding("spec.kernelArguments[0]", "no name"), finding(file0+".mode", "write 0644"), finding(file0+".path", "reserved"),
 			finding("spec.config.storage.files[1].contents.inline", "use source")))
@@ -128,9 +128,9 @@ var _ = Describe("A config among others", func() {
 	})
 
 	It("is told once who else sets a path, and which wins", func() {
-		const field = "spec.config.storage.files[0]"
-		Expect(among(config("10", "worker", motd), config("20", "worker", motd))).To(only("Warnings", finding(field, `"20", which wins in pool worker`)))
-		Expect(among(config("00", "infra", motd), config("99", "worker", motd))).To(only("Warnings", finding(field, `"99"; this one, "00", wins in pool infra`)))
+		const at = "spec.config.storage.files[0]"
+		Expect(among(config("10", "worker", motd), config("20", "worker", motd))).To(only("Warnings", finding(at, `"20", which wins in pool worker`)))
+		Expect(among(config("00", "infra", motd), config("99", "worker", motd))).To(only("Warnings", finding(at, `"99"; this one, "00", wins in pool infra`)))
 		Expect(among(config("10", "worker", motd), config("10", "worker", motd), config("20", "master", motd))).To(silent())
 	})
 
@@ -144,14 +144,14 @@ var _ = Describe("A config among others", func() {
 
 	It("is refused if it takes a pool past etcd's limit, with the largest inputs", func() {
 		Expect(among(sized("a", 700_000), sized("b", 900_000), config("broken", "master", "kernelType: rt"))).
-			To(only("Faults", HaveField("Cause", MatchRegexp(`^pool master .* largest inputs: "b" \(\d+ bytes\), "a"`))))
+			To(only("Errors", HaveField("Cause", MatchRegexp(`^pool master .* largest inputs: "b" \(\d+ bytes\), "a"`))))
 	})
 
 	It("is refused for a clash that only the merge shows", func() {
 		Expect(among(config("b", "master", files("{path: /etc/motd/a}")), config("a", "master", motd))).
-			To(only("Faults", finding("spec.config.storage.files[0].path", "lies below")))
+			To(only("Errors", finding("spec.config.storage.files[0].path", "lies below")))
 		long := "kernelArguments: [" + strings.Repeat("a", 1500) + "]"
-		Expect(among(config("a", "master", long), config("b", "master", long))).To(only("Faults", finding("spec", "at most 2047")))
+		Expect(among(config("a", "master", long), config("b", "master", long))).To(only("Errors", finding("spec", "at most 2047")))
 	})
 
 	It("may be a step towards mending a pool", func() {
@@ -169,11 +169,11 @@ var _ = DescribeTable("A pool", func(spec string, verdict OmegaMatcher) {
 },
 	Entry("that is sound", "maxUnavailable: 10%", silent()),
 	Entry("with empty selectors", "{machineConfigSelector: {}, nodeSelector: {matchLabels: {}}}",
-		only("Faults", finding("spec.machineConfigSelector", "empty"), finding("spec.nodeSelector", "empty"))),
+		only("Errors", finding("spec.machineConfigSelector", "empty"), finding("spec.nodeSelector", "empty"))),
 	Entry("with a malformed selector", "machineConfigSelector: {matchExpressions: [{key: a, operator: in, values: [b]}]}",
-		only("Faults", finding("spec.machineConfigSelector", "operator"))),
-	Entry("with a negative budget", "maxUnavailable: -1", only("Faults", finding("spec.maxUnavailable", "percentage"))),
-	Entry("with more than all its nodes", "maxUnavailable: 150%", only("Faults", finding("spec.maxUnavailable", "100%"))),
+		only("Errors", finding("spec.machineConfigSelector", "operator"))),
+	Entry("with a negative budget", "maxUnavailable: -1", only("Errors", finding("spec.maxUnavailable", "percentage"))),
+	Entry("with more than all its nodes", "maxUnavailable: 150%", only("Errors", finding("spec.maxUnavailable", "100%"))),
 	Entry("with a field of OpenShift's", "pinnedImageSets: [{name: a}]", only("Warnings", finding("spec.pinnedImageSets", "no effect"))),
 )
 
@@ -182,7 +182,7 @@ var _ = It("A ControllerConfig and a MachineConfiguration have each fault and id
 		ObjectMeta: metav1.ObjectMeta{Name: mcfgv1.ControllerConfigName},
 		Spec:       mcfgv1.ControllerConfigSpec{Proxy: &mcfgv1.Proxy{HTTPProxy: "a\nb"}, AdditionalTrustBundle: []byte("a"), Platform: "none"},
 	})).To(And(
-		HaveField("Faults", ConsistOf(finding("spec.proxy.httpProxy", "one line"), finding("spec.additionalTrustBundle", "PEM"))),
+		HaveField("Errors", ConsistOf(finding("spec.proxy.httpProxy", "one line"), finding("spec.additionalTrustBundle", "PEM"))),
 		HaveField("Warnings", ConsistOf(finding("spec.platform", "no effect")))))
 	Expect(validate.MachineConfiguration(&operatorv1.MachineConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: "cluster"}, Spec: operatorv1.MachineConfigurationSpec{LogLevel: "Debug"},

@@ -16,7 +16,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/generate"
-	"github.com/machinist-dev/machinist/internal/config/validate"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
 )
 
 type reconciler struct {
@@ -42,7 +42,7 @@ func (r *reconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	); err != nil {
 		return reconcile.Result{}, err
 	}
-	result, err := generate.Plan(validate.Sources(kubelets.Items, runtimes.Items), pools.Items, configs.Items)
+	result, err := pipeline.Objects{Configs: configs.Items, Kubelets: kubelets.Items, Runtimes: runtimes.Items, Pools: pools.Items}.Generate()
 	if err != nil {
 		return reconcile.Result{}, err
 	}

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/config/generate"
+	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
 	"github.com/machinist-dev/machinist/internal/kube/timing"
 )
@@ -51,7 +51,7 @@ func Setup(mgr ctrl.Manager, version string, timings timing.Timings) error {
 		Watches(&mcfgv1.KubeletConfig{}, always).
 		Watches(&mcfgv1.ContainerRuntimeConfig{}, always).
 		Watches(&mcfgv1.MachineConfigPool{}, always, builder.WithPredicates(predicate.Or[client.Object](predicate.LabelChangedPredicate{}, predicate.GenerationChangedPredicate{}))).
-		Watches(&mcfgv1.MachineConfig{}, when(func(obj client.Object) bool { return generate.IsGenerated(obj) })).
+		Watches(&mcfgv1.MachineConfig{}, when(func(obj client.Object) bool { return render.GeneratedFor(obj) != "" })).
 		Watches(&corev1.Node{}, handler.Funcs{
 			CreateFunc: func(ctx context.Context, _ event.CreateEvent, q queue) { r.recount(ctx, q, timings.NodeBatch) },
 			DeleteFunc: func(ctx context.Context, _ event.DeleteEvent, q queue) { r.recount(ctx, q, timings.NodeBatch) },

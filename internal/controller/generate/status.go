@@ -17,8 +17,8 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/generate"
 	"github.com/machinist-dev/machinist/internal/config/generate/crio"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
-	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
@@ -116,8 +116,7 @@ func (r *reconciler) census(ctx context.Context, pools []mcfgv1.MachineConfigPoo
 	return func(configs []mcfgv1.MachineConfig) (names []string, err error) {
 		idle, err := byPool()
 		for i := range pools {
-			selector, invalid := render.Selector(&pools[i])
-			if invalid == nil && slices.ContainsFunc(configs, func(c mcfgv1.MachineConfig) bool { return generate.IsInput(pools[i].Name, selector, &c) }) {
+			if inputs, _ := (pipeline.Objects{Configs: configs}).Inputs(&pools[i]); len(inputs) > 0 {
 				names = append(names, idle[pools[i].Name]...)
 			}
 		}

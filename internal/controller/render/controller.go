@@ -22,7 +22,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/config/generate"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/kube/timing"
 )
@@ -46,8 +46,6 @@ type memory struct {
 	merged string
 	result render.Rendered
 	fault  error
-	// sources is the provenance of result.
-	sources string
 	// verified is the fingerprint of the inputs that were last checked with the API
 	// server, and crds the record of their CRDs at that time.
 	verified, crds string
@@ -94,32 +92,28 @@ func (p pass) run(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return 0, p.reportFault(ctx, selectorReason(err), err)
 	}
-	cc, err := p.controllerConfig(ctx)
-	if err != nil {
-		return 0, err
-	}
-	// The gate and the merge must see one snapshot. Neither changes it.
+	// The checks and the merge must all see this one list.
 	var configs mcfgv1.MachineConfigList
 	if err := p.client.List(ctx, &configs, client.UnsafeDisableDeepCopy); err != nil {
 		return 0, err
 	}
-	inputs, seen := selectInputs(p.pool, selector, configs.Items)
+	seen := fingerprint(p.pool, selector, configs.Items)
 	p.observe(seen, time.Now())
-
-	if wait := generate.BaseGate(cc, configs.Items); wait != nil {
-		return 0, p.reportWait(ctx, *wait)
-	}
 	if wait := p.remaining(time.Now()); wait > 0 {
 		return wait, nil
 	}
-	if wait, err := p.gateGenerated(ctx, selector, configs.Items); err != nil {
+	objects, err := p.readSources(ctx, configs.Items)
+	if err != nil {
+		return 0, err
+	}
+	if wait, err := objects.Pending(p.pool); err != nil {
 		return 0, err
 	} else if wait != nil {
 		return 0, p.reportWait(ctx, *wait)
 	}
 	if p.merged != seen {
-		p.result, p.fault = render.Render(p.pool.Name, inputs)
-		p.merged, p.sources = seen, render.RecordSources(inputs, p.result.Spec)
+		p.result, p.fault = objects.Render(p.pool)
+		p.merged = seen
 	}
 	if p.fault != nil {
 		p.done()
@@ -136,7 +130,7 @@ func (p pass) run(ctx context.Context) (time.Duration, error) {
 		}
 	}
 	p.done()
-	return 0, p.publish(ctx, cc, latest)
+	return 0, p.publish(ctx, objects.ControllerConfig(), latest)
 }
 
 func selectorReason(err error) string {
@@ -146,37 +140,28 @@ func selectorReason(err error) string {
 	return "InvalidSelector"
 }
 
-// controllerConfig returns nil if there is none, or it is on its way out.
-func (p pass) controllerConfig(ctx context.Context) (*mcfgv1.ControllerConfig, error) {
-	cc := &mcfgv1.ControllerConfig{}
-	if err := p.live.Get(ctx, client.ObjectKey{Name: mcfgv1.ControllerConfigName}, cc); err != nil || !cc.DeletionTimestamp.IsZero() {
-		return nil, client.IgnoreNotFound(err)
-	}
-	return cc, nil
-}
-
-// selectInputs returns a pool's inputs and their fingerprint, from whole
-// objects or from metadata.
-func selectInputs[T any, P interface {
-	*T
-	metav1.Object
-}](pool *mcfgv1.MachineConfigPool, selector labels.Selector, configs []T) ([]T, string) {
+// readSources adds to configs the objects that configs are generated from. It reads them from the
+// API server, and after the configs, so it sees all that was applied before any of the configs.
+func (p pass) readSources(ctx context.Context, configs []mcfgv1.MachineConfig) (pipeline.Objects, error) {
 	var (
-		inputs  []T
-		objects []metav1.Object
+		controllers mcfgv1.ControllerConfigList
+		kubelets    mcfgv1.KubeletConfigList
+		runtimes    mcfgv1.ContainerRuntimeConfigList
+		pools       mcfgv1.MachineConfigPoolList
 	)
-	for i := range configs {
-		if object := P(&configs[i]); generate.IsInput(pool.Name, selector, object) {
-			inputs, objects = append(inputs, configs[i]), append(objects, object)
-		}
+	// Without its CRD the ControllerConfig is missing, and the pool's status should say so.
+	err := errors.Join(client.IgnoreNotFound(p.live.List(ctx, &controllers)), p.live.List(ctx, &kubelets), p.live.List(ctx, &runtimes))
+	if err == nil && len(kubelets.Items)+len(runtimes.Items) > 0 {
+		err = p.live.List(ctx, &pools)
 	}
-	return inputs, fingerprint(pool, objects)
+	return pipeline.Objects{
+		Configs: configs, ControllerConfigs: controllers.Items, Kubelets: kubelets.Items, Runtimes: runtimes.Items, Pools: pools.Items,
+	}, err
 }
 
 func (p pass) liveFingerprint(ctx context.Context, selector labels.Selector) (string, error) {
 	configs, err := p.liveConfigs(ctx)
-	_, current := selectInputs(p.pool, selector, configs)
-	return current, err
+	return fingerprint(p.pool, selector, configs), err
 }
 
 func (p pass) liveConfigs(ctx context.Context) ([]metav1.PartialObjectMetadata, error) {

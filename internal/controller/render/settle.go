@@ -11,6 +11,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/config/render"
 )
 
 // maxDelay keeps a stream of changes from putting a render off for ever.
@@ -48,9 +49,16 @@ func (s *settler) done() {
 
 // fingerprint changes whenever the outcome of a render may. It is made from
 // metadata alone, so that checking it against the API server is cheap.
-func fingerprint(pool *mcfgv1.MachineConfigPool, inputs []metav1.Object) string {
+func fingerprint[T any, P interface {
+	*T
+	metav1.Object
+}](pool *mcfgv1.MachineConfigPool, selector labels.Selector, configs []T) string {
 	lines := []string{pool.Spec.MachineConfigSelector.String()}
-	for _, in := range inputs {
+	for i := range configs {
+		in := P(&configs[i])
+		if !render.IsInput(pool.Name, selector, in) {
+			continue
+		}
 		_, generated := in.GetAnnotations()[mcfgv1.GeneratedByControllerVersionAnnotation]
 		lines = append(lines, fmt.Sprintf("%s %d %t %q %s",
 			in.GetUID(), in.GetGeneration(), generated, in.GetAnnotations()[v1alpha1.MergeAsAnnotation], labels.Set(in.GetLabels())))

@@ -24,7 +24,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/kube/timing"
 )
 
-// +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=controllerconfigs,verbs=get;list;watch
+// +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=controllerconfigs;kubeletconfigs;containerruntimeconfigs,verbs=get;list;watch
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigs,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools/status,verbs=patch
@@ -86,6 +86,15 @@ func bearsOnRender(before, after *mcfgv1.MachineConfigPool) bool {
 		!equality.Semantic.DeepEqual(before.Spec.Configuration, after.Spec.Configuration)
 }
 
+// bearsOnGenerated is true of the changes to a source or a pool that can open
+// the gate with no change to any MachineConfig, by taking back what closed it.
+func bearsOnGenerated(before, after client.Object) bool {
+	if _, isPool := after.(*mcfgv1.MachineConfigPool); isPool {
+		return !maps.Equal(before.GetLabels(), after.GetLabels())
+	}
+	return before.GetGeneration() != after.GetGeneration()
+}
+
 func changesUse(before, after client.Object) bool {
 	return !maps.Equal(namesUsedBy(before), namesUsedBy(after))
 }
@@ -107,7 +116,7 @@ func (r *renderer) poolsConcerned(ctx context.Context, obj client.Object) []reco
 	for i := range pools.Items {
 		pool := &pools.Items[i]
 		selector, err := render.Selector(pool)
-		if gates || owner == pool.Name || err == nil && generate.IsInput(pool.Name, selector, obj) {
+		if gates || owner == pool.Name || err == nil && render.IsInput(pool.Name, selector, obj) {
 			requests = append(requests, requestFor(pool.Name))
 		}
 	}

@@ -23,7 +23,7 @@ func (p pass) renderedObject(result render.Rendered, cc *mcfgv1.ControllerConfig
 	annotations := map[string]string{
 		mcfgv1.GeneratedByControllerVersionAnnotation: p.version,
 		v1alpha1.RenderedForAnnotation:                string(p.pool.UID),
-		v1alpha1.SourcesAnnotation:                    p.sources,
+		v1alpha1.SourcesAnnotation:                    result.SourceDigests,
 		v1alpha1.CRDsAnnotation:                       p.crds,
 		mcfgv1.ReleaseImageVersionAnnotation:          cc.Annotations[mcfgv1.ReleaseImageVersionAnnotation],
 	}

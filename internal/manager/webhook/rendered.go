@@ -32,7 +32,7 @@ func reviewRendered(pool string, before, after *mcfgv1.MachineConfig) validate.R
 			Path: "metadata.name", Cause: "is that of a rendered config, so no pool merges it",
 		}}}
 	}
-	return validate.Report{Faults: []validate.Finding{{
+	return validate.Report{Errors: []validate.Finding{{
 		Path:  "spec",
 		Cause: fmt.Sprintf("cannot be changed in a rendered config; change the MachineConfigs that pool %s selects", pool),
 	}}}
@@ -67,7 +67,7 @@ func (r *reviewer) reviewDeletion(ctx context.Context, config *mcfgv1.MachineCon
 	if len(users) == 0 {
 		return validate.Report{}
 	}
-	return validate.Report{Faults: []validate.Finding{{Cause: fmt.Sprintf(
+	return validate.Report{Errors: []validate.Finding{{Cause: fmt.Sprintf(
 		"%s is in use by %s; to undo it, delete the MachineConfigs that it was made from, and it will be pruned in time",
 		config.Name, message.List(users, ", "))}}}
 }

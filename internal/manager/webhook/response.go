@@ -24,11 +24,11 @@ func respond(req admission.Request, report validate.Report) admission.Response {
 	subject := fmt.Sprintf("%s %q", req.Kind.Kind, req.Name)
 	response := admission.Allowed("")
 	switch {
-	case len(report.Faults) == 0:
+	case len(report.Errors) == 0:
 	case req.Operation == admissionv1.Delete:
 		response = admission.Denied(report.Err().Error())
 	default:
-		response.Allowed, response.Result = false, invalid(req, subject, report.Faults)
+		response.Allowed, response.Result = false, invalid(req, subject, report.Errors)
 	}
 	return response.WithWarnings(warnings(subject, report.Warnings)...)
 }

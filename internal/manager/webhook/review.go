@@ -6,21 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"runtime/debug"
 	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/config/field"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/config/validate"
 )
@@ -29,8 +26,8 @@ type reviewer struct {
 	cached, live client.Reader
 }
 
-// Handle refuses only on a verdict. An error or a panic would be a refusal too if
-// left to controller-runtime: the failure policy covers only calls that fail.
+// Handle refuses only what fails validation. controller-runtime would also refuse on an error
+// or a panic, and the failure policy covers only calls that get no answer.
 func (r *reviewer) Handle(ctx context.Context, req admission.Request) (response admission.Response) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -38,59 +35,53 @@ func (r *reviewer) Handle(ctx context.Context, req admission.Request) (response 
 			response = respond(req, unchecked(errors.New("the webhook panicked; see the manager's log")))
 		}
 	}()
-	return respond(req, r.warnOfReboots(ctx, req, r.review(ctx, req)))
-}
-
-// review has a case for each kind that config/webhook sends.
-func (r *reviewer) review(ctx context.Context, req admission.Request) validate.Report {
-	switch req.Kind.Kind {
-	case "MachineConfig":
-		return r.reviewConfig(ctx, req)
-	case "MachineConfigPool":
-		return review(req, poolSpec, validate.Pool)
-	case "KubeletConfig":
-		return review(req, func(c *mcfgv1.KubeletConfig) mcfgv1.KubeletConfigSpec { return c.Spec }, validate.KubeletConfig)
-	case "ContainerRuntimeConfig":
-		return review(req, func(c *mcfgv1.ContainerRuntimeConfig) mcfgv1.ContainerRuntimeConfigSpec { return c.Spec }, validate.ContainerRuntimeConfig)
-	case "ControllerConfig":
-		return review(req, func(c *mcfgv1.ControllerConfig) mcfgv1.ControllerConfigSpec { return c.Spec }, validate.ControllerConfig)
-	case "MachineConfiguration":
-		return review(req, func(c *operatorv1.MachineConfiguration) operatorv1.MachineConfigurationSpec { return c.Spec }, validate.MachineConfiguration)
-	case "RolloutPolicy":
-		return review(req, func(p *machinistv1.RolloutPolicy) machinistv1.RolloutPolicySpec { return p.Spec }, validate.RolloutPolicy)
-	default:
-		return validate.Report{}
+	kind, known := pipeline.KindNamed(req.Kind.Kind)
+	if !known {
+		return admission.Allowed("")
 	}
+	before, after, err := decode(kind, req)
+	if err != nil {
+		return respond(req, unchecked(err))
+	}
+	return respond(req, r.review(ctx, kind, before, after))
 }
 
-// poolSpec leaves out what stops and steers a rollout, which may always change.
-func poolSpec(pool *mcfgv1.MachineConfigPool) mcfgv1.MachineConfigPoolSpec {
-	spec := pool.Spec
-	spec.Paused, spec.Configuration = false, mcfgv1.PoolConfiguration{}
-	return spec
+// decode returns no before for a creation, and no after for a deletion.
+func decode(kind pipeline.Kind, req admission.Request) (before, after client.Object, err error) {
+	if req.Operation != admissionv1.Create {
+		before = kind.New()
+		err = json.Unmarshal(req.OldObject.Raw, before)
+	}
+	if req.Operation != admissionv1.Delete {
+		after = kind.New()
+		err = errors.Join(err, json.Unmarshal(req.Object.Raw, after))
+	}
+	return before, after, err
 }
 
-func configSpec(config *mcfgv1.MachineConfig) mcfgv1.MachineConfigSpec { return config.Spec }
-
-func (r *reviewer) reviewConfig(ctx context.Context, req admission.Request) validate.Report {
-	before, after, err := decode[mcfgv1.MachineConfig](req)
+func (r *reviewer) review(ctx context.Context, kind pipeline.Kind, before, after client.Object) validate.Report {
+	oldConfig, _ := before.(*mcfgv1.MachineConfig)
+	config, _ := after.(*mcfgv1.MachineConfig)
+	check := kind.Validate
 	switch {
-	case err != nil:
-		return unchecked(err)
+	case after == nil && oldConfig != nil:
+		return r.reviewDeletion(ctx, oldConfig)
 	case after == nil:
-		return r.reviewDeletion(ctx, before)
+		return validate.Report{}
+	case config != nil:
+		if pool, rendered := render.PoolOf(config.Name); rendered {
+			return reviewRendered(pool, oldConfig, config)
+		}
+		check = func(object pipeline.Object) validate.Report {
+			alone, among := kind.Validate(object), r.among(ctx, object.(*mcfgv1.MachineConfig))
+			return validate.Report{Errors: slices.Concat(alone.Errors, among.Errors), Warnings: slices.Concat(alone.Warnings, among.Warnings)}
+		}
 	}
-	if pool, rendered := render.PoolOf(after.Name); rendered {
-		return reviewRendered(pool, before, after)
-	}
-	return judge(before, after, configSpec, func(config *mcfgv1.MachineConfig) validate.Report {
-		alone, among := validate.MachineConfig(config), r.among(ctx, config)
-		return validate.Report{Faults: slices.Concat(alone.Faults, among.Faults), Warnings: slices.Concat(alone.Warnings, among.Warnings)}
-	})
+	return r.warnOfReboots(ctx, kind, before, after, checkChange(before, after, check))
 }
 
-// among reads pools from the API server, since one apply often brings a pool and
-// its configs. Configs are large, so the cache serves for all but a refusal.
+// among reads pools from the API server, since one apply often creates a pool and its configs.
+// Configs are large, so it reads them from the cache, and from the API server only before a refusal.
 func (r *reviewer) among(ctx context.Context, config *mcfgv1.MachineConfig) (report validate.Report) {
 	var pools mcfgv1.MachineConfigPoolList
 	if err := r.live.List(ctx, &pools); err != nil {
@@ -101,74 +92,51 @@ func (r *reviewer) among(ctx context.Context, config *mcfgv1.MachineConfig) (rep
 		if err := reader.List(ctx, &others, client.UnsafeDisableDeepCopy); err != nil {
 			return unchecked(fmt.Errorf("listing MachineConfigs: %w", err))
 		}
-		if report = validate.Among(config, others.Items, pools.Items); len(report.Faults) == 0 {
+		if report = validate.Among(config, others.Items, pools.Items); len(report.Errors) == 0 {
 			break
 		}
 	}
 	return report
 }
 
-type object[T any] interface {
-	*T
-	metav1.Object
-}
-
-// review is the verdict on a kind whose objects are judged by themselves.
-func review[T, Spec any, P object[T]](req admission.Request, spec func(P) Spec, check func(P) validate.Report) validate.Report {
-	before, after, err := decode[T](req)
-	if err != nil {
-		return unchecked(err)
-	}
-	return judge[T](P(before), P(after), spec, check)
-}
-
-// judge refuses only the faults that a change of the spec brings in, and warns of
-// the others. An object that was stored unchecked can thus be mended step by
-// step, relabelled, and rid of its finalizers.
-func judge[T, Spec any, P object[T]](before, after P, spec func(P) Spec, check func(P) validate.Report) validate.Report {
-	if after == nil {
-		return validate.Report{}
-	}
+// checkChange refuses only the errors that a change of the spec adds, and warns of the others.
+// So an object that was stored unchecked can be fixed step by step, be relabelled, and lose its finalizers.
+func checkChange(before, after client.Object, check func(pipeline.Object) validate.Report) validate.Report {
 	if before == nil {
 		return check(after)
 	}
-	sameSpec := equality.Semantic.DeepEqual(spec(before), spec(after))
+	sameSpec := pipeline.SameSpec(withoutRolloutFields(before), withoutRolloutFields(after))
 	if sameSpec && maps.Equal(before.GetLabels(), after.GetLabels()) {
 		return validate.Report{}
 	}
 	found := check(after)
-	if !sameSpec && len(found.Faults) > 0 && addsFault(check(before).Faults, found.Faults) {
+	if !sameSpec && len(found.Errors) > 0 && addsError(check(before).Errors, found.Errors) {
 		return found
 	}
-	return validate.Report{Warnings: slices.Concat(found.Faults, found.Warnings)}
+	return validate.Report{Warnings: slices.Concat(found.Errors, found.Warnings)}
 }
 
-var listIndex = regexp.MustCompile(`\[[0-9]+\]`)
+// withoutRolloutFields clears the fields that pause a pool and set its target, which may always change.
+func withoutRolloutFields(object client.Object) client.Object {
+	if pool, ok := object.(*mcfgv1.MachineConfigPool); ok {
+		bare := *pool
+		bare.Spec.Paused, bare.Spec.Configuration = false, mcfgv1.PoolConfiguration{}
+		return &bare
+	}
+	return object
+}
 
-// addsFault counts faults by kind, since removing one entry of a list renumbers the rest.
-func addsFault(before, after []validate.Finding) bool {
-	spare := map[string]int{}
-	kind := func(f validate.Finding) string { return listIndex.ReplaceAllString(f.Path+": "+f.Cause, "[]") }
+// addsError ignores list indexes, since removing one entry of a list renumbers the rest.
+func addsError(before, after []validate.Finding) bool {
+	old := map[string]int{}
 	for _, f := range before {
-		spare[kind(f)]++
+		old[field.WithoutIndexes(f.String())]++
 	}
 	return slices.ContainsFunc(after, func(f validate.Finding) bool {
-		spare[kind(f)]--
-		return spare[kind(f)] < 0
+		key := field.WithoutIndexes(f.String())
+		old[key]--
+		return old[key] < 0
 	})
-}
-
-// decode gives no before for a creation, and no after for a deletion.
-func decode[T any](req admission.Request) (before, after *T, err error) {
-	if req.Operation != admissionv1.Create {
-		before = new(T)
-		err = json.Unmarshal(req.OldObject.Raw, before)
-	}
-	if req.Operation != admissionv1.Delete {
-		after = new(T)
-		err = errors.Join(err, json.Unmarshal(req.Object.Raw, after))
-	}
-	return before, after, err
 }
 
 const notChecked = "was not fully checked: "

@@ -17,11 +17,11 @@ import (
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
-var _ = It("takes a fault that an edit has only renumbered for an old one", func() {
+var _ = It("takes an error that an edit has only renumbered for an old one", func() {
 	first := validate.Finding{Path: "spec.config.storage.files[0].mode", Cause: "is too large"}
 	second := validate.Finding{Path: "spec.config.storage.files[1].mode", Cause: "is too large"}
-	Expect(addsFault([]validate.Finding{second}, []validate.Finding{first})).To(BeFalse())
-	Expect(addsFault([]validate.Finding{second}, []validate.Finding{first, second})).To(BeTrue())
+	Expect(addsError([]validate.Finding{second}, []validate.Finding{first})).To(BeFalse())
+	Expect(addsError([]validate.Finding{second}, []validate.Finding{first, second})).To(BeTrue())
 })
 
 var _ = Describe("A refusal quotes no secret", func() {

@@ -13,13 +13,13 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/config/diff"
-	"github.com/machinist-dev/machinist/internal/config/manifest"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
 // Change is a cluster's objects before and after. The generated configs of After are up to date.
 type Change struct {
-	Before, After manifest.Objects
+	Before, After pipeline.Objects
 	Detail        diff.Detail
 }
 
@@ -40,7 +40,7 @@ func (c Change) On(nodes []corev1.Node) (Report, error) {
 	p := c.previewer()
 	members, warnings := p.assign(nodes)
 	report, err := collect(poolNames(c.After), func(name string) (PoolPlan, error) {
-		return p.livePool(manifest.Find(c.After.Pools, name), members[name])
+		return p.livePool(pipeline.Find(c.After.Pools, name), members[name])
 	})
 	report.Warnings = append(report.Warnings, warnings...)
 	return report, err
@@ -96,7 +96,7 @@ func (p previewer) origins(name string) (origins []string) {
 		case other != name:
 			origins = append(origins, other)
 		// The manager's own selector for worker leaves no node to gain.
-		case manifest.Find(p.before.Pools, name).Spec.NodeSelector != nil:
+		case pipeline.Find(p.before.Pools, name).Spec.NodeSelector != nil:
 			origins = append(origins, "")
 		}
 	}
@@ -105,13 +105,13 @@ func (p previewer) origins(name string) (origins []string) {
 
 // reselects reports whether both sides have a pool, with different nodeSelectors.
 func (p previewer) reselects(name string) bool {
-	was, now := manifest.Find(p.before.Pools, name), manifest.Find(p.after.Pools, name)
+	was, now := pipeline.Find(p.before.Pools, name), pipeline.Find(p.after.Pools, name)
 	return was != nil && now != nil && metav1.FormatLabelSelector(was.Spec.NodeSelector) != metav1.FormatLabelSelector(now.Spec.NodeSelector)
 }
 
 // renderAlone renders for a side that is only files.
 func (s side) renderAlone(name string) (config, error) {
-	if manifest.Find(s.Pools, name) == nil {
+	if pipeline.Find(s.Pools, name) == nil {
 		name = mcfgv1.WorkerPool
 	}
 	// A cluster has a base config even if the files have none.
@@ -122,11 +122,11 @@ func (s side) renderAlone(name string) (config, error) {
 // emptyBase returns the base configs that a side lacks.
 func emptyBase(s side) []mcfgv1.MachineConfig {
 	// With nothing to generate from, nothing can fail.
-	empty, _ := manifest.Objects{}.Regenerated(nil)
-	return slices.DeleteFunc(empty.Configs, func(c mcfgv1.MachineConfig) bool { return manifest.Find(s.Configs, c.Name) != nil })
+	empty, _ := pipeline.Objects{}.Regenerated(nil)
+	return slices.DeleteFunc(empty.Configs, func(c mcfgv1.MachineConfig) bool { return pipeline.Find(s.Configs, c.Name) != nil })
 }
 
-func poolNames(sides ...manifest.Objects) (names []string) {
+func poolNames(sides ...pipeline.Objects) (names []string) {
 	for _, objects := range sides {
 		for i := range objects.Pools {
 			names = append(names, objects.Pools[i].Name)
@@ -178,7 +178,7 @@ func (p previewer) assign(nodes []corev1.Node) (members map[string][]member, war
 }
 
 func (p previewer) livePool(object *mcfgv1.MachineConfigPool, members []member) (PoolPlan, error) {
-	was := cmp.Or(manifest.Find(p.before.Pools, object.Name), manifest.Find(p.before.Pools, mcfgv1.WorkerPool), &mcfgv1.MachineConfigPool{})
+	was := cmp.Or(pipeline.Find(p.before.Pools, object.Name), pipeline.Find(p.before.Pools, mcfgv1.WorkerPool), &mcfgv1.MachineConfigPool{})
 	from := p.before.stored(was.Spec.Configuration.Name)
 	to, fault := p.after.render(object.Name)
 	if fault != nil {

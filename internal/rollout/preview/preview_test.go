@@ -13,7 +13,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/config/manifest"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/rollout/preview"
 	"github.com/machinist-dev/machinist/test/fixture"
@@ -26,7 +26,7 @@ func TestPreview(t *testing.T) {
 
 var _ = Describe("A preview", func() {
 	var (
-		live   manifest.Objects
+		live   pipeline.Objects
 		nodes  []corev1.Node
 		pool   *mcfgv1.MachineConfigPool
 		policy *machinistv1.RolloutPolicySpec
@@ -35,9 +35,9 @@ var _ = Describe("A preview", func() {
 	render := func(inputs ...mcfgv1.MachineConfig) string {
 		rendered, err := render.Render("worker", inputs)
 		Expect(err).NotTo(HaveOccurred())
-		live.Configs = manifest.With(live.Configs, &mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: rendered.Name}, Spec: rendered.Spec})
+		live.Configs = pipeline.With(live.Configs, &mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: rendered.Name}, Spec: rendered.Spec})
 		for _, input := range inputs {
-			live.Configs = manifest.With(live.Configs, &input)
+			live.Configs = pipeline.With(live.Configs, &input)
 		}
 		pool.Spec.Configuration.Name = rendered.Name
 		return rendered.Name
@@ -58,7 +58,7 @@ var _ = Describe("A preview", func() {
 	adding := func(configs ...*mcfgv1.MachineConfig) preview.Change {
 		change := preview.Change{Before: live, After: live}
 		for _, c := range configs {
-			change.After.Configs = manifest.With(change.After.Configs, c)
+			change.After.Configs = pipeline.With(change.After.Configs, c)
 		}
 		return change
 	}
@@ -70,7 +70,7 @@ var _ = Describe("A preview", func() {
 	}
 
 	BeforeEach(func() {
-		live = manifest.Objects{
+		live = pipeline.Objects{
 			Pools:           []mcfgv1.MachineConfigPool{*fixture.Pool("worker")},
 			RolloutPolicies: []machinistv1.RolloutPolicy{{ObjectMeta: metav1.ObjectMeta{Name: "worker"}}},
 		}
@@ -142,7 +142,7 @@ var _ = Describe("A preview", func() {
 	})
 
 	It("fails over a pool that cannot be rendered only if the change bears on it", func() {
-		live.Configs = manifest.With(live.Configs, config("broken", "relative"))
+		live.Configs = pipeline.With(live.Configs, config("broken", "relative"))
 		Expect(planOf()).To(And(HaveField("Changed", false), HaveField("Notes", ConsistOf(ContainSubstring(`"broken"`)))))
 		_, err := adding(cheap).On(nodes)
 		Expect(err).To(MatchError(ContainSubstring("pool worker cannot be rendered")))

@@ -3,7 +3,7 @@ package preview
 import (
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/machinist-dev/machinist/internal/config/manifest"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
 )
 
 // Reboots counts, by pool, the nodes that this very change will reboot. Unlike On, it
@@ -39,7 +39,7 @@ func (p previewer) reboots(start, was, now string) bool {
 	}
 	needsReboot := func(from config) bool { return actionOf(p.causes(from, to).Actions()) == Reboot }
 	// The pool's stored target would not do: it trails each change by a second.
-	if manifest.Find(p.before.Pools, was) != nil {
+	if pipeline.Find(p.before.Pools, was) != nil {
 		if earlier, err := p.before.render(was); err == nil && !needsReboot(earlier) {
 			return false
 		}

@@ -10,7 +10,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/config/manifest"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
 	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/kube/message"
@@ -19,7 +19,7 @@ import (
 
 // schedule adds a pool's waves and estimate, and notes what would keep it from them.
 func (p previewer) schedule(pool *PoolPlan, object *mcfgv1.MachineConfigPool, members []member, to config) {
-	policy := ptr.Deref(manifest.Find(p.after.RolloutPolicies, pool.Name), machinistv1.RolloutPolicy{}).Spec
+	policy := ptr.Deref(pipeline.Find(p.after.RolloutPolicies, pool.Name), machinistv1.RolloutPolicy{}).Spec
 	pool.noteNodes("Left alone, because of the label "+machinistv1.ExcludeLabel, members, func(m member) bool { return m.Excluded })
 	members = slices.DeleteFunc(slices.Clone(members), func(m member) bool { return m.Excluded })
 	pool.noteNodes("Left out, because no daemon has announced itself", members, func(m member) bool { return !m.Announced() })
@@ -135,7 +135,7 @@ func (p previewer) noteHolds(pool *PoolPlan, object *mcfgv1.MachineConfigPool, p
 		return
 	}
 	for _, group := range pool.Groups {
-		if former, rendered := render.PoolOf(group.From); rendered && manifest.Find(p.after.Pools, former) == nil {
+		if former, rendered := render.PoolOf(group.From); rendered && pipeline.Find(p.after.Pools, former) == nil {
 			pool.notef("Waiting for the annotation %s on this pool, because their own pool %s is deleted: %s",
 				machinistv1.AllowRemovalAnnotation, former, message.List(group.Nodes, ", "))
 		}

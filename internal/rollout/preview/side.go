@@ -10,7 +10,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/generate"
-	"github.com/machinist-dev/machinist/internal/config/manifest"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
 	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/protocol"
@@ -18,11 +18,11 @@ import (
 
 // side is the objects before a change, or after it.
 type side struct {
-	manifest.Objects
+	pipeline.Objects
 	resolver poolspec.Resolver
 }
 
-func sideOf(objects manifest.Objects) side {
+func sideOf(objects pipeline.Objects) side {
 	return side{objects, poolspec.NewResolver(objects.Pools)}
 }
 
@@ -35,7 +35,7 @@ type config struct {
 }
 
 func (s side) stored(name string) config {
-	if found := manifest.Find(s.Configs, name); found != nil {
+	if found := pipeline.Find(s.Configs, name); found != nil {
 		return config{name: name, spec: found.Spec}
 	}
 	return config{name: name, lost: name != ""}
@@ -43,7 +43,7 @@ func (s side) stored(name string) config {
 
 // inputs returns the configs that a pool merges, by name.
 func (s side) inputs(name string) ([]mcfgv1.MachineConfig, error) {
-	pool := manifest.Find(s.Pools, name)
+	pool := pipeline.Find(s.Pools, name)
 	if pool == nil {
 		return nil, nil
 	}
@@ -51,7 +51,7 @@ func (s side) inputs(name string) ([]mcfgv1.MachineConfig, error) {
 	if err != nil {
 		return nil, err
 	}
-	inputs := slices.DeleteFunc(slices.Clone(s.Configs), func(c mcfgv1.MachineConfig) bool { return !generate.IsInput(name, selector, &c) })
+	inputs := slices.DeleteFunc(slices.Clone(s.Configs), func(c mcfgv1.MachineConfig) bool { return !render.IsInput(name, selector, &c) })
 	slices.SortFunc(inputs, func(a, b mcfgv1.MachineConfig) int { return cmp.Compare(a.Name, b.Name) })
 	return inputs, nil
 }
@@ -69,7 +69,7 @@ func (s side) render(pool string) (config, error) {
 func sameInputs(before, after side, pool string) bool {
 	was, errBefore := before.inputs(pool)
 	now, errAfter := after.inputs(pool)
-	return manifest.Find(before.Pools, pool) != nil && (errBefore == nil) == (errAfter == nil) &&
+	return pipeline.Find(before.Pools, pool) != nil && (errBefore == nil) == (errAfter == nil) &&
 		slices.EqualFunc(was, now, func(a, b mcfgv1.MachineConfig) bool {
 			return a.Name == b.Name && a.Labels[mcfgv1.RoleLabel] == b.Labels[mcfgv1.RoleLabel] &&
 				a.Annotations[machinistv1.MergeAsAnnotation] == b.Annotations[machinistv1.MergeAsAnnotation] &&

@@ -57,7 +57,7 @@ func (c *Cluster) render(pool *mcfgv1.MachineConfigPool) nextRender {
 
 func inputsOf(pool *mcfgv1.MachineConfigPool, selector labels.Selector, configs []mcfgv1.MachineConfig) []mcfgv1.MachineConfig {
 	return slices.DeleteFunc(slices.Clone(configs), func(config mcfgv1.MachineConfig) bool {
-		return !generate.IsInput(pool.Name, selector, &config)
+		return !render.IsInput(pool.Name, selector, &config)
 	})
 }
 

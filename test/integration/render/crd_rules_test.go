@@ -25,11 +25,11 @@ var _ = Describe("The CRDs' rules", func() {
 	agree := func(object client.Object, report validate.Report, about string) bool {
 		GinkgoHelper()
 		err := cluster.Client.Create(cluster.Ctx, object, client.DryRunAll)
-		if len(report.Faults) == 0 {
+		if len(report.Errors) == 0 {
 			Expect(err).NotTo(HaveOccurred(), about)
 			return false
 		}
-		field := strings.SplitN(report.Faults[0].Path, ".", 3)
+		field := strings.SplitN(report.Errors[0].Path, ".", 3)
 		Expect(err).To(And(Satisfy(apierrors.IsInvalid), MatchError(ContainSubstring(field[0]+"."+field[1]))), about)
 		return true
 	}

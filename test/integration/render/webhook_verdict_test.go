@@ -37,7 +37,7 @@ var _ = Describe("The webhook", func() {
 	It("names all faults at once, as the validator does and as render does when the webhook is down", func() {
 		m := serve(asManager())
 		var lines []string
-		for _, fault := range validate.MachineConfig(broken("60-broken")).Faults {
+		for _, fault := range validate.MachineConfig(broken("60-broken")).Errors {
 			lines = append(lines, `MachineConfig "60-broken": `+fault.String())
 		}
 		Expect(lines).To(HaveLen(2))

@@ -1,0 +1,184 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/config/generate"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
+	"github.com/machinist-dev/machinist/internal/config/render"
+	"github.com/machinist-dev/machinist/internal/config/validate"
+)
+
+// With no cluster, this file adds what a manager would: default pools and generated configs.
+// The generated configs of a dump stay, unless their source is among the inputs too.
+
+// Alone returns the objects of a cluster that has only the inputs, and default pools for their roles.
+func (s *Set) Alone() (pipeline.Objects, Result) {
+	r := s.Validate()
+	if len(r.Errors) > 0 {
+		return pipeline.Objects{}, r
+	}
+	objects := s.latest()
+	// Few people keep that Secret beside their manifests, and all else can be compared without it.
+	if ref := objects.PullSecretRef(); ref != nil && len(s.secretsNamed(ref)) == 0 {
+		objects.ControllerConfig().Spec.PullSecret = nil
+		r.warnf("%s: spec.pullSecret: its Secret is not among the inputs and is left out, so the rendered names are not a cluster's",
+			s.locate(kindControllerConfig, mcfgv1.ControllerConfigName))
+	}
+	objects, err := s.withBase(objects)
+	if err != nil {
+		r.Errors = append(r.Errors, err)
+	}
+	return s.withDefaultPools(objects, &Result{}), r // Validate has given these warnings.
+}
+
+// withBase adds the configs of the ControllerConfig, if there is one. On an error it adds none.
+func (s *Set) withBase(objects pipeline.Objects) (pipeline.Objects, error) {
+	if objects.ControllerConfig() == nil {
+		return objects, nil
+	}
+	if i := slices.IndexFunc(objects.Configs, func(c mcfgv1.MachineConfig) bool { return generate.IsHandMade(&c) }); i >= 0 {
+		return objects, fmt.Errorf("%s: metadata.name: belongs to the config that the ControllerConfig generates; rename it, or leave one of them out",
+			s.locate(kindConfig, objects.Configs[i].Name))
+	}
+	secret, err := s.pullSecret(objects.PullSecretRef())
+	if err == nil {
+		objects, err = objects.WithBase(secret)
+	}
+	if err != nil {
+		at := s.locate(kindControllerConfig, mcfgv1.ControllerConfigName) + ": "
+		return objects, errors.New(at + strings.ReplaceAll(err.Error(), "\n", "\n"+at))
+	}
+	return objects, nil
+}
+
+// secretsNamed lets any namespace match if either side gives none.
+func (s *Set) secretsNamed(ref *corev1.ObjectReference) (matches []corev1.Secret) {
+	for _, o := range s.objects {
+		secret, ok := o.value.(*corev1.Secret)
+		if ok && secret.Name == ref.Name && (secret.Namespace == ref.Namespace || secret.Namespace == "" || ref.Namespace == "") {
+			matches = append(matches, *secret)
+		}
+	}
+	return matches
+}
+
+// pullSecret returns the Secret that ref names, as the API server would store it.
+func (s *Set) pullSecret(ref *corev1.ObjectReference) (*corev1.Secret, error) {
+	if ref == nil {
+		return nil, nil
+	}
+	matches := s.secretsNamed(ref)
+	if len(matches) != 1 {
+		return nil, fmt.Errorf("spec.pullSecret: the inputs must hold one Secret %q of type %s, in the namespace given here, and they hold %d",
+			ref.Name, corev1.SecretTypeDockerConfigJson, len(matches))
+	}
+	secret := &matches[0]
+	if data, ok := secret.StringData[corev1.DockerConfigJsonKey]; ok {
+		secret.Data = map[string][]byte{corev1.DockerConfigJsonKey: []byte(data)}
+	}
+	return secret, nil
+}
+
+// withDefaultPools adds a pool for each role that lacks one, and the generated configs of all pools.
+func (s *Set) withDefaultPools(objects pipeline.Objects, r *Result) pipeline.Objects {
+	objects.Pools = withDefaultPool(withDefaultPool(objects.Pools, mcfgv1.MasterPool), mcfgv1.WorkerPool)
+	roles := map[string]bool{}
+	for _, config := range objects.Configs {
+		if !isSelected(&config, objects.Pools) {
+			r.add(s.locate(kindConfig, config.Name), validate.Unselected(&config))
+			roles[config.Labels[mcfgv1.RoleLabel]] = true
+		}
+	}
+	// The pool of such a role may be in the cluster, or be given to render as --pool.
+	delete(roles, "")
+	for _, role := range slices.Sorted(maps.Keys(roles)) {
+		objects.Pools = withDefaultPool(objects.Pools, role)
+	}
+	return s.withGenerated(objects, objects.Pools, r)
+}
+
+// isSelected assumes that a pool with an invalid selector is meant for any config.
+func isSelected(config *mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPool) bool {
+	return slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool {
+		selector, err := render.Selector(&pool)
+		return err != nil || render.IsInput(pool.Name, selector, config)
+	})
+}
+
+// withDefaultPool adds the usual pool of that name, unless there is one.
+func withDefaultPool(pools []mcfgv1.MachineConfigPool, name string) []mcfgv1.MachineConfigPool {
+	if pipeline.Find(pools, name) != nil {
+		return pools
+	}
+	pool, roles := mcfgv1.MachineConfigPool{ObjectMeta: metav1.ObjectMeta{Name: name}}, []string{name}
+	if name == mcfgv1.MasterPool || name == mcfgv1.WorkerPool {
+		pool.Labels = generate.BuiltInLabels(name)
+	} else {
+		roles = append(roles, mcfgv1.WorkerPool)
+	}
+	pool.Spec.MachineConfigSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
+		{Key: mcfgv1.RoleLabel, Operator: metav1.LabelSelectorOpIn, Values: roles},
+	}}
+	return pipeline.With(pools, &pool)
+}
+
+// withGenerated adds the configs of the KubeletConfigs, and for crioPools those of the
+// ContainerRuntimeConfigs. It warns of what it leaves out.
+func (s *Set) withGenerated(objects pipeline.Objects, crioPools []mcfgv1.MachineConfigPool, r *Result) pipeline.Objects {
+	generated, err := objects.Generate()
+	if err != nil {
+		r.Errors = append(r.Errors, err)
+	}
+	objects.Configs = slices.Clone(objects.Configs)
+	for _, o := range generated.Outcomes {
+		objects.Configs = slices.DeleteFunc(objects.Configs, func(c mcfgv1.MachineConfig) bool { return isMadeFrom(&c, o.String()) })
+		at := s.locate(o.Kind, o.Object.GetName())
+		if len(o.Configs) == 0 && o.Valid() && o.HasSelector() {
+			r.warnf("%s: spec.machineConfigPoolSelector: selects no pool among the inputs, so it is left out; add its MachineConfigPool, with that pool's labels", at)
+		}
+		for _, config := range o.Configs {
+			if pool := config.Annotations[v1alpha1.ForPoolAnnotation]; o.Kind == generate.KindRuntime && pipeline.Find(crioPools, pool) == nil {
+				r.warnf("%s: pool %s is not among the inputs, so it is left out for that pool; add the MachineConfigPool to have it", at, pool)
+			} else {
+				objects.Configs = append(objects.Configs, config)
+			}
+		}
+	}
+	return objects
+}
+
+// isMadeFrom takes a source as KIND/NAME.
+func isMadeFrom(config *mcfgv1.MachineConfig, source string) bool {
+	return render.GeneratedFor(config) != "" && config.Annotations[v1alpha1.SourceAnnotation] == source
+}
+
+func hasConfigFrom(objects pipeline.Objects, source string) bool {
+	return slices.ContainsFunc(objects.Configs, func(c mcfgv1.MachineConfig) bool { return isMadeFrom(&c, source) })
+}
+
+// Unplaced names the KubeletConfigs and ContainerRuntimeConfigs that differ between two results
+// of Alone, and select no pool in one of them. A cluster may well have a pool for them.
+func Unplaced(before, after pipeline.Objects) []string {
+	names := sets.New[string]()
+	for _, objects := range []pipeline.Objects{before, after} {
+		for _, source := range generate.UncheckedSources(objects.Kubelets, objects.Runtimes) {
+			kind, _ := pipeline.KindNamed(source.Kind)
+			was, now := kind.Get(before, source.Object.GetName()), kind.Get(after, source.Object.GetName())
+			if source.HasSelector() && !hasConfigFrom(objects, source.String()) && !pipeline.SameSpec(was, now) {
+				names.Insert(source.String())
+			}
+		}
+	}
+	return sets.List(names)
+}
