@@ -12,9 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/cli/command"
 	"github.com/machinist-dev/machinist/internal/config/manifest"
 	"github.com/machinist-dev/machinist/internal/config/pipeline"
@@ -29,7 +27,7 @@ func (o *options) planOnCluster(cmd *cobra.Command, cluster command.Cluster, set
 	if err != nil {
 		return preview.Report{}, err
 	}
-	live, nodes, err := readForPlan(ctx, c)
+	live, nodes, err := readCluster(ctx, c)
 	if err != nil {
 		return preview.Report{}, err
 	}
@@ -55,27 +53,18 @@ func (o *options) planOnCluster(cmd *cobra.Command, cluster command.Cluster, set
 	return report, nil
 }
 
-// readForPlan reads the configs last, so that it has those which pools and nodes name.
-func readForPlan(ctx context.Context, c client.Reader) (pipeline.Objects, []corev1.Node, error) {
-	var (
-		nodes          corev1.NodeList
-		pools          mcfgv1.MachineConfigPoolList
-		policies       machinistv1.RolloutPolicyList
-		kubelets       mcfgv1.KubeletConfigList
-		runtimes       mcfgv1.ContainerRuntimeConfigList
-		controllers    mcfgv1.ControllerConfigList
-		configurations operatorv1.MachineConfigurationList
-		configs        mcfgv1.MachineConfigList
-	)
-	for _, list := range []client.ObjectList{&pools, &nodes, &policies, &kubelets, &runtimes, &controllers, &configurations, &configs} {
-		if err := c.List(ctx, list); err != nil {
-			return pipeline.Objects{}, nil, fmt.Errorf("reading the cluster: %w", command.NotInstalled(err))
+// readCluster reads nodes and pools first, so that it has all the configs that they name.
+func readCluster(ctx context.Context, c client.Reader) (objects pipeline.Objects, _ []corev1.Node, _ error) {
+	var nodes corev1.NodeList
+	if err := c.List(ctx, &nodes); err != nil {
+		return objects, nil, fmt.Errorf("reading the cluster: %w", err)
+	}
+	for _, kind := range slices.Backward(pipeline.Kinds) {
+		if err := kind.Read(&objects, func(list pipeline.List) error { return c.List(ctx, list) }); err != nil {
+			return objects, nil, fmt.Errorf("reading the cluster: %w", command.NotInstalled(err))
 		}
 	}
-	return pipeline.Objects{
-		Configs: configs.Items, Pools: pools.Items, Kubelets: kubelets.Items, Runtimes: runtimes.Items,
-		ControllerConfigs: controllers.Items, Configurations: configurations.Items, RolloutPolicies: policies.Items,
-	}, nodes.Items, nil
+	return objects, nodes.Items, nil
 }
 
 // addBlockers looks at pods only if some node would be drained.

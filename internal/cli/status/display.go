@@ -1,7 +1,9 @@
 package status
 
 import (
+	"cmp"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,7 +17,8 @@ import (
 type display struct {
 	out, log    *output
 	json, watch bool
-	calm        status.Calm
+	// lagging has since when each pool has been waiting for the manager.
+	lagging map[string]time.Time
 	// shown is the last report that was written or logged.
 	shown  *status.Report
 	warned bool
@@ -24,7 +27,7 @@ type display struct {
 func newDisplay(cmd *cobra.Command, o options) *display {
 	return &display{
 		out: &output{Writer: cmd.OutOrStdout()}, log: &output{Writer: cmd.ErrOrStderr()},
-		json: o.output == "json", watch: o.watch, calm: status.Calm{},
+		json: o.output == "json", watch: o.watch, lagging: map[string]time.Time{},
 	}
 }
 
@@ -33,7 +36,7 @@ func (d *display) redraws() bool { return d.watch && !d.json && d.out.movesCurso
 // update shows a report that more will follow. watchErr says why it may be out of date.
 func (d *display) update(report status.Report, watchErr error) error {
 	now := time.Now()
-	report = d.calm.Filter(report, now)
+	report = d.hideBriefLag(report, now)
 	if d.redraws() {
 		return d.out.redraw(d.frame(report, watchErr, now), true)
 	}
@@ -80,7 +83,7 @@ func outOfDate(watchErr error) string { return "Out of date, and trying again: "
 
 // append writes a report below the last, if more than the time has changed.
 func (d *display) append(report status.Report, now time.Time) error {
-	if d.shown != nil && reflect.DeepEqual(d.shown.WithoutEstimates(), report.WithoutEstimates()) {
+	if d.shown != nil && reflect.DeepEqual(withoutEstimates(*d.shown), withoutEstimates(report)) {
 		return nil
 	}
 	d.shown = &report
@@ -88,4 +91,34 @@ func (d *display) append(report status.Report, now time.Time) error {
 		return command.WriteJSON(d.out, report, "")
 	}
 	return d.out.writeLines(append(append([]string{"--- " + now.Format(time.RFC3339)}, d.out.style().Lines(report, now)...), ""))
+}
+
+func withoutEstimates(r status.Report) status.Report {
+	r.Pools = slices.Clone(r.Pools)
+	for i := range r.Pools {
+		r.Pools[i].Estimate = nil
+	}
+	return r
+}
+
+// normalLag is longer than a healthy manager takes to react to a change.
+const normalLag = 3 * time.Second
+
+// hideBriefLag removes the notices about a lagging manager until they have lasted for normalLag.
+func (d *display) hideBriefLag(r status.Report, now time.Time) status.Report {
+	isLag := func(n status.Notice) bool {
+		return n.Reason == status.StatusBehind || n.Reason == status.NotRendered || n.Reason == status.RetryPending
+	}
+	r.Pools = slices.Clone(r.Pools)
+	for i, pool := range r.Pools {
+		if !slices.ContainsFunc(pool.Notices, isLag) {
+			delete(d.lagging, pool.Name)
+			continue
+		}
+		d.lagging[pool.Name] = cmp.Or(d.lagging[pool.Name], now)
+		if now.Sub(d.lagging[pool.Name]) < normalLag {
+			r.Pools[i].Notices = slices.DeleteFunc(slices.Clone(pool.Notices), isLag)
+		}
+	}
+	return r
 }

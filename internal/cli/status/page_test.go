@@ -103,3 +103,15 @@ To list every node: -o json, or kubectl get machineconfignodes`))
 		Expect(Style{}.Changes(before, after, now)).To(Equal([]string{"03:04:05  node node-1  Rebooting"}))
 	})
 })
+
+var _ = It("names the manager in a live view only once it has lagged for a while", func() {
+	d := display{lagging: map[string]time.Time{}}
+	notices := func(after time.Duration, notices ...status.Notice) []status.Notice {
+		return d.hideBriefLag(status.Report{Pools: []status.PoolReport{{Name: "worker", Notices: notices}}}, now.Add(after)).Pools[0].Notices
+	}
+	lag := status.Notice{Reason: status.NotRendered}
+	Expect(notices(0, lag)).To(BeEmpty())
+	Expect(notices(time.Minute, lag)).To(HaveLen(1))
+	Expect(notices(time.Minute)).To(BeEmpty())
+	Expect(notices(time.Hour, lag)).To(BeEmpty())
+})

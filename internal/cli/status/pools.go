@@ -145,7 +145,7 @@ func noticeColor(n status.Notice) color {
 	switch {
 	case slices.Contains([]mcfgv1.NoticeReason{mcfgv1.NoticeHalted, mcfgv1.NoticeInvalidSpec, status.InvalidConfig, status.NodeDegraded}, n.Reason):
 		return red
-	case n.HoldsUp():
+	case n.Blocks():
 		return yellow
 	default:
 		return bold

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -14,13 +15,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
 // watches follow a cluster, with one watch for each kind. They survive an outage of
 // the API server, which a rollout to the control plane can cause.
 type watches struct {
-	informers []*informer
+	// kinds has an informer for each of pipeline.Kinds.
+	kinds []*informer
+	nodes *informer
 	// changed has a value if anything has changed since the last was taken.
 	changed chan struct{}
 	// forbidden receives the error of a watch that the user may not make.
@@ -29,12 +33,13 @@ type watches struct {
 
 // informer watches one kind, and remembers whether that fails.
 type informer struct {
-	watchedKind
 	toolscache.ListWatch
 	toolscache.Controller
-	watches *watches
-	client  client.WithWatch
-	store   toolscache.Store
+	resource string
+	list     client.ObjectList
+	watches  *watches
+	client   client.WithWatch
+	store    toolscache.Store
 	// failure is why the last call failed, and watched whether a watch ever began.
 	failure atomic.Pointer[error]
 	watched atomic.Bool
@@ -44,19 +49,24 @@ func startWatches(ctx context.Context, c client.WithWatch) *watches {
 	// The informers' own log would break the display, which shows their errors anyway.
 	ctx = logr.NewContext(ctx, logr.Discard())
 	w := &watches{changed: make(chan struct{}, 1), forbidden: make(chan error, 1)}
-	for _, kind := range watchedKinds() {
-		i := &informer{watchedKind: kind, watches: w, client: c}
-		i.ListWithContextFunc, i.WatchFuncWithContext = i.listAll, i.watchAll
-		i.store, i.Controller = toolscache.NewInformerWithOptions(toolscache.InformerOptions{
-			ListerWatcher: i, ObjectType: kind.object, Transform: cache.TransformStripManagedFields(),
-			Handler: toolscache.ResourceEventHandlerFuncs{
-				AddFunc: func(any) { w.wake() }, UpdateFunc: func(_, _ any) { w.wake() }, DeleteFunc: func(any) { w.wake() },
-			},
-		})
-		w.informers = append(w.informers, i)
-		go i.RunWithContext(ctx)
+	for _, kind := range pipeline.Kinds {
+		w.kinds = append(w.kinds, w.start(ctx, c, resourceOf(kind), kind.New(), kind.NewList()))
 	}
+	w.nodes = w.start(ctx, c, "nodes", &corev1.Node{}, &corev1.NodeList{})
 	return w
+}
+
+func (w *watches) start(ctx context.Context, c client.WithWatch, resource string, object client.Object, list client.ObjectList) *informer {
+	i := &informer{resource: resource, list: list, watches: w, client: c}
+	i.ListWithContextFunc, i.WatchFuncWithContext = i.listAll, i.watchAll
+	i.store, i.Controller = toolscache.NewInformerWithOptions(toolscache.InformerOptions{
+		ListerWatcher: i, ObjectType: object, Transform: cache.TransformStripManagedFields(),
+		Handler: toolscache.ResourceEventHandlerFuncs{
+			AddFunc: func(any) { w.wake() }, UpdateFunc: func(_, _ any) { w.wake() }, DeleteFunc: func(any) { w.wake() },
+		},
+	})
+	go i.RunWithContext(ctx)
+	return i
 }
 
 func (w *watches) wake() {
@@ -70,14 +80,21 @@ func (w *watches) wake() {
 // long as any of them is not being followed.
 func (w *watches) snapshot() (_ *status.Cluster, watchErr error) {
 	cluster, synced := &status.Cluster{}, true
-	for _, i := range w.informers {
+	objectsOf := func(i *informer) (objects []pipeline.Object) {
 		if failure := i.failure.Load(); failure != nil {
 			watchErr = *failure
 		}
 		synced = i.HasSynced() && synced
 		for _, object := range i.store.List() {
-			addTo(cluster, object.(runtime.Object))
+			objects = append(objects, object.(pipeline.Object))
 		}
+		return objects
+	}
+	for k, kind := range pipeline.Kinds {
+		kind.Add(&cluster.Objects, objectsOf(w.kinds[k])...)
+	}
+	for _, node := range objectsOf(w.nodes) {
+		cluster.Nodes = append(cluster.Nodes, *node.(*corev1.Node))
 	}
 	if !synced {
 		return nil, watchErr

@@ -112,9 +112,6 @@ func (v *view) reports() []report {
 			}
 		}
 		progress := s.Progress()
-		if progress.Phase == machinistv1.MaintenanceDraining && s.State.DrainWaiting != "" {
-			progress.Message += " It waits for " + s.State.DrainWaiting + "."
-		}
 		if progress.Phase == machinistv1.MaintenancePending {
 			waiting[next.Pool]++
 		}

@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,10 +16,10 @@ import (
 	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
-// notices names all that holds the pool up or is left out of it, each with its remedy.
+// notices lists all that blocks the rollout or is left out of it, each with what to do about it.
 func notices(v *view, d schedule.Decision) []mcfgv1.Notice {
 	list := slices.Concat(specNotices(v), proofNotices(v, d), policyNotices(v, d), requestNotices(d), quorumNotice(v, d),
-		slowNotice(v, d.Slots, v.now.Time), nodeNotices(v), membershipNotices(v, d.Slots))
+		slowNotice(v, d.Slots), nodeNotices(v), membershipNotices(v, d.Slots))
 	for i := range list {
 		list[i].Since = v.now
 		for _, old := range v.pool.Status.Notices {
@@ -32,60 +31,56 @@ func notices(v *view, d schedule.Decision) []mcfgv1.Notice {
 	return list
 }
 
-// slowAfter is how long a slot may be held before status says what for.
+// slowAfter is how long a node may have a slot before the pool's status says why.
 const slowAfter = 2 * time.Minute
 
-func slowNotice(v *view, slots []mcfgv1.Slot, now time.Time) []mcfgv1.Notice {
+func slowNotice(v *view, slots []mcfgv1.Slot) []mcfgv1.Notice {
 	var names, details []string
 	for _, slot := range slots {
-		// A node that is lent out is its requester's for as long as that takes.
-		if now.Sub(slot.Since.Time) >= slowAfter && protocol.Of(v.nodes[slot.Node]).HeldBy == "" {
-			names = append(names, slot.Node)
-			details = append(details, slot.Node+" ("+activity(slot, protocol.Of(v.nodes[slot.Node]))+")")
+		if v.now.Sub(slot.Since.Time) < slowAfter {
+			continue
+		}
+		// A NodeMaintenance may hold its node for as long as it needs.
+		if n := protocol.Of(v.nodes[slot.Node]); n.HeldBy == "" {
+			names, details = append(names, n.Name), append(details, n.Name+" ("+whySlow(v.pool, slot, n)+")")
 		}
 	}
 	return nodeNotice(mcfgv1.NoticeSlow, names,
-		"Still holding a slot: %s. If a node makes no headway, look at it and at the log of its machinist-daemon pod.", details)
+		"Still holding a slot: %s. If a node makes no progress, check it and the log of its machinist-daemon pod.", details)
 }
 
-func activity(slot mcfgv1.Slot, n protocol.Node) string {
+// whySlow says what the scheduler makes a node wait for, or else what the node is doing.
+func whySlow(pool *mcfgv1.MachineConfigPool, slot mcfgv1.Slot, n protocol.Node) string {
 	switch {
 	case slot.Purpose == mcfgv1.SlotHandover && n.LastSlot() < slot.Sequence:
-		return "waits for its next pool to start it"
+		return "Waiting for its next pool to start it"
 	case slot.AwaitsQuorum:
-		return "waits for other control-plane nodes"
-	case n.Maintenance != "" && !n.DrainedForMaintenance():
-		return "is drained for a NodeMaintenance"
-	case slot.NoDrain && n.Drain.IsDrain():
-		return "waits for a window"
-	case n.Sequence < slot.Sequence:
-		return "waits for room in the budget, or for the pause to end"
-	case n.State == mcfgv1.NodeDone && n.MidUpdate():
-		return "its daemon is downloading, or has not answered"
-	case !n.MidUpdate() && !n.Healthy() && !n.Declined():
-		return "updated, but " + n.BadCondition
-	case n.Phase == machinistv1.PhaseConfirming && n.Unconfirmed != "":
-		return string(n.Phase) + ": " + message.Clip(n.Unconfirmed, maxQuoted)
-	case n.Phase == machinistv1.PhaseRolledBack && !n.Healthy():
-		return "rolled back, but " + n.BadCondition
-	default:
-		return cmp.Or(string(n.Phase), string(n.State))
+		return "Waiting for other control-plane nodes"
+	case n.Maintenance == "" && slot.NoDrain && n.Drain.IsDrain():
+		return "Waiting for a maintenance window"
+	case n.Maintenance == "" && n.Sequence < slot.Sequence:
+		return "Waiting for room in the budget, or for the pause to end"
 	}
+	text := message.Clip(status.NodeFacts{Node: n, Pool: pool}.State().String(), maxQuoted)
+	if !n.Healthy() {
+		text += "; " + n.BadCondition
+	}
+	return text
 }
 
-// requestNotices says what NodeMaintenances take from the pool.
+// requestNotices says which nodes NodeMaintenances have, and whether one holds the pool.
 func requestNotices(d schedule.Decision) []mcfgv1.Notice {
 	var list []mcfgv1.Notice
 	var nodes, details []string
 	for _, slot := range d.Slots {
-		stay := slot.Maintenance
-		if stay != nil && stay.Serving.UID != "" {
-			nodes, details = append(nodes, slot.Node), append(details, slot.Node+" for "+status.DescribeRequest(stay.Serving))
+		session := slot.Maintenance
+		if session != nil && session.Serving.UID != "" {
+			nodes, details = append(nodes, slot.Node), append(details, slot.Node+" for "+status.DescribeRequest(session.Serving))
 		}
-		if stay != nil && stay.HoldsPool.UID != "" {
+		if session != nil && session.HoldsPool.UID != "" {
 			list = []mcfgv1.Notice{{
 				Reason: mcfgv1.NoticePoolHeld, Nodes: []string{slot.Node}, NodeCount: 1,
-				Message: "Nothing else starts while NodeMaintenance " + status.DescribeRequest(stay.HoldsPool) + " holds the pool. Deleting it ends that.",
+				Message: "Nothing else starts while NodeMaintenance " + status.DescribeRequest(session.HoldsPool) + " holds the pool. Delete it to release the pool.",
 			}}
 		}
 	}
@@ -93,11 +88,11 @@ func requestNotices(d schedule.Decision) []mcfgv1.Notice {
 		list = []mcfgv1.Notice{{
 			Reason: mcfgv1.NoticePoolHeld,
 			Message: "NodeMaintenance " + status.DescribeRequest(d.NextHold) + " is next and will hold the pool, so nothing new starts " +
-				"while it waits for the work in flight. Deleting it ends that.",
+				"while it waits for the work in progress. Delete it to release the pool.",
 		}}
 	}
 	return append(list, nodeNotice(mcfgv1.NoticeMaintenance, nodes,
-		"Out for NodeMaintenances, and counted against maxUnavailable: %s. Deleting a request gives its node back.", details)...)
+		"Out of service for NodeMaintenances, and counted against maxUnavailable: %s. Delete a request to release its node.", details)...)
 }
 
 func specNotices(v *view) []mcfgv1.Notice {
@@ -111,13 +106,13 @@ func specNotices(v *view) []mcfgv1.Notice {
 	if len(v.lost.remedies) > 0 {
 		add(mcfgv1.NoticeMissingObject, "No node starts. "+strings.Join(v.lost.remedies, " "))
 	}
-	// A renderer that is not held up sets the field again at once.
+	// Unless rendering is blocked, the render controller sets the field again at once.
 	if conditions := v.pool.Status.Conditions; v.targetIgnored && (conditions.IsTrue(mcfgv1.PoolRenderDegraded) || conditions.IsTrue(mcfgv1.PoolRenderWaiting)) {
 		add(mcfgv1.NoticeTargetIgnored, "No node is sent to "+v.pool.Spec.Configuration.Name+
 			": it is not the config that the manager last rendered for this pool, or it is gone. See the conditions RenderDegraded and RenderWaiting.")
 	}
 	if v.invalid != nil {
-		add(mcfgv1.NoticeInvalidSpec, "No node starts until this is mended: "+v.invalid.Error())
+		add(mcfgv1.NoticeInvalidSpec, "No node starts until this is fixed: "+v.invalid.Error())
 	}
 	if v.limit.Nodes < min(v.limit.Asked, len(v.members)) {
 		add(mcfgv1.NoticeQuorum, fmt.Sprintf("maxUnavailable is capped at %d, not %d, to keep etcd's quorum among %d nodes.",
@@ -137,13 +132,13 @@ func nodeNotices(v *view) []mcfgv1.Notice {
 	}
 
 	about(mcfgv1.NoticePaused, func(n schedule.Node) bool { return v.pool.Spec.Paused && v.input.Behind(n) }, name,
-		"The pool is paused, which holds an update back from %s. Set spec.paused to false to go on.")
+		"The pool is paused, so %s will not be updated. Set spec.paused to false to continue.")
 	about(mcfgv1.NoticeDrainBlocked, func(n schedule.Node) bool { return n.DrainBlocked != "" },
 		func(n schedule.Node) string { return n.Name + " (" + message.Clip(n.DrainBlocked, maxQuoted) + ")" },
 		"Cannot drain %s. Scale the workload up, relax its PodDisruptionBudget or delete the pod; or revert the change to cancel the drain.")
 	about(mcfgv1.NoticeDrainWaiting, func(n schedule.Node) bool { return n.DrainWaiting != "" },
 		func(n schedule.Node) string {
-			return n.Name + " (waits for " + message.Clip(n.DrainWaiting, maxQuoted) + ")"
+			return n.Name + " (waiting for " + message.Clip(n.DrainWaiting, maxQuoted) + ")"
 		},
 		"Still draining %s. Wait, or revert the change or delete the request to cancel the drain.")
 	about(mcfgv1.NoticeNotReady, func(n schedule.Node) bool { return !n.Healthy() },
@@ -163,7 +158,7 @@ func notReadyRemedy(v *view) string {
 	if slices.ContainsFunc(v.members, func(n schedule.Node) bool { return !n.Healthy() && v.input.InControlPlane(n.Name) }) {
 		return "Repair a control-plane node that does not come back, or add a new one in its place."
 	}
-	return "If a node does not come back, mend it, delete it or label it " + machinistv1.ExcludeLabel + "."
+	return "If a node does not come back, fix it, delete it or label it " + machinistv1.ExcludeLabel + "."
 }
 
 func quorumNotice(v *view, d schedule.Decision) []mcfgv1.Notice {
@@ -175,23 +170,23 @@ func quorumNotice(v *view, d schedule.Decision) []mcfgv1.Notice {
 	return nodeNotice(mcfgv1.NoticeQuorumAtRisk, nodes, "Waiting, to keep the quorum: %s. "+cause, nodes)
 }
 
-// membershipNotices names the nodes that are not simply the pool's own.
+// membershipNotices names the nodes that are leaving, or that the pool selects but does not manage.
 func membershipNotices(v *view, slots []mcfgv1.Slot) []mcfgv1.Notice {
 	name := func(n schedule.Node) string { return n.Name }
 	leaves := func(n schedule.Node) bool { return n.Next != "" }
-	leaving, routes := v.describe(leaves, name), v.describe(leaves, func(n schedule.Node) string { return n.Name + " (to pool " + n.Next + ")" })
+	leaving, moves := v.describe(leaves, name), v.describe(leaves, func(n schedule.Node) string { return n.Name + " (to pool " + n.Next + ")" })
 	for _, slot := range slots {
 		if slot.Purpose == mcfgv1.SlotHandover && !slices.Contains(leaving, slot.Node) {
-			leaving, routes = append(leaving, slot.Node), append(routes, slot.Node+" (handed over)")
+			leaving, moves = append(leaving, slot.Node), append(moves, slot.Node+" (handed over)")
 		}
 	}
 	return slices.Concat(
 		nodeNotice(mcfgv1.NoticeLeaving, leaving, "An edit of this pool's nodeSelector, or of the other's, moves %s. "+
-			"They leave under this pool's pause and maxUnavailable. If that is a mistake, put the selector back.", routes),
+			"They leave under this pool's pause and maxUnavailable. If that is a mistake, put the selector back.", moves),
 		awaitingNotice(v),
 		nodeNotice(mcfgv1.NoticeMultiplePools, v.contested,
-			"Left alone, because "+message.List(v.rivals, ", ")+" selects them too: %s. Change their labels, or a nodeSelector.", v.contested),
-		nodeNotice(mcfgv1.NoticeExcluded, v.excluded, "Left alone until the label "+machinistv1.ExcludeLabel+" is removed: %s.", v.excluded),
+			"Not managed, because "+message.List(v.rivals, ", ")+" selects them too: %s. Change their labels, or a nodeSelector.", v.contested),
+		nodeNotice(mcfgv1.NoticeExcluded, v.excluded, "Not managed until the label "+machinistv1.ExcludeLabel+" is removed: %s.", v.excluded),
 	)
 }
 
@@ -225,7 +220,7 @@ func nodeNotice(reason mcfgv1.NoticeReason, nodes []string, format string, detai
 	}}
 }
 
-// describe returns a text for each member that is as asked.
+// describe returns a text for each member that matches.
 func (v *view) describe(is func(schedule.Node) bool, text func(schedule.Node) string) []string {
 	var texts []string
 	for _, n := range v.members {

@@ -15,6 +15,7 @@ import (
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/config/render"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/internal/rollout/preview"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
@@ -102,7 +103,7 @@ var _ = Describe("A preview", func() {
 		Entry("with a canary first", func() {}, []int{1, 3, 2}, 15, false),
 		Entry("from measurements", func() { pool.Status.Pace.DrainedSeconds = []int32{60} }, []int{1, 3, 2}, 3, true),
 		Entry("with a soak", func() { policy.Canary, policy.Soak = new(int32(2)), &metav1.Duration{Duration: time.Hour} }, []int{2, 3, 1}, 75, false),
-		Entry("with no canary for a proved config", func() { pool.Status.Canary.Verified = []string{planOf(costly).To} }, []int{3, 3}, 10, false),
+		Entry("with no canary for a verified config", func() { pool.Status.Canary.Verified = []string{planOf(costly).To} }, []int{3, 3}, 10, false),
 		Entry("rack by rack", func() { policy.TopologyKey = "rack" }, []int{1, 1, 2, 2}, 20, false),
 		Entry("in the budget that a cordon leaves", func() { nodes[0].Spec.Unschedulable = true }, []int{1, 2, 2}, 15, false),
 		Entry("in the whole budget while a new node is not ready", func() {
@@ -125,7 +126,7 @@ var _ = Describe("A preview", func() {
 		Expect(planOf(cheap).Waves).To(Equal([]int{1, 3, 2}))
 	})
 
-	It("notes what would hold the rollout up, and who is left out", func() {
+	It("notes what would block the rollout, and which nodes are left out", func() {
 		pool.Spec.Paused, policy.Windows = true, make([]machinistv1.Window, 1)
 		pool.Status.Canary.Halts = []mcfgv1.Halt{{Config: planOf(costly).To, Node: "w5"}}
 		nodes[0].Labels[machinistv1.ExcludeLabel], nodes[1].Annotations = "", nil
@@ -141,7 +142,20 @@ var _ = Describe("A preview", func() {
 		Expect(planOf().Groups).To(ConsistOf(And(HaveField("Nodes", []string{"w0"}), HaveField("Action", preview.Reboot))))
 	})
 
-	It("fails over a pool that cannot be rendered only if the change bears on it", func() {
+	It("takes a reboot for a node that has only a part of the target", func() {
+		protocol.EditReport(&nodes[0], func(r *protocol.Report) { r.Incomplete = true })
+		Expect(planOf().Groups).To(ConsistOf(And(HaveField("Nodes", []string{"w0"}), HaveField("Action", preview.Reboot))))
+	})
+
+	It("notes the nodes that use up the budget", func() {
+		for i := range 3 {
+			nodes[i].Spec.Unschedulable = true
+		}
+		Expect(planOf(costly)).To(And(
+			HaveField("Waves", []int{1, 1, 1}), HaveField("Notes", ConsistOf(HaveSuffix("in no wave: w0, w1, w2"), ContainSubstring("No node starts")))))
+	})
+
+	It("fails over a pool that cannot be rendered only if the change affects it", func() {
 		live.Configs = pipeline.With(live.Configs, config("broken", "relative"))
 		Expect(planOf()).To(And(HaveField("Changed", false), HaveField("Notes", ConsistOf(ContainSubstring(`"broken"`)))))
 		_, err := adding(cheap).On(nodes)

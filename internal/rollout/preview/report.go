@@ -11,17 +11,17 @@ import (
 // Version changes only if a field of a Report goes or changes its meaning.
 const Version = 1
 
-// Report is the output of `machinist plan`. docs/reference/status.md describes its JSON form, which is a promise.
+// Report is the output of `machinist plan`. docs/reference/status.md describes its JSON form.
 type Report struct {
 	Version int `json:"version"`
-	// Changed and Action sum up the pools'.
+	// Changed and Action summarize those of the pools.
 	Changed  bool       `json:"changed"`
 	Action   Action     `json:"action"`
 	Pools    []PoolPlan `json:"pools"`
 	Warnings []string   `json:"warnings"`
 }
 
-// Pool is what will happen in one pool.
+// PoolPlan is what will happen in one pool.
 type PoolPlan struct {
 	Name string `json:"name"`
 	// From is the pool's present target, or for a new pool that of worker.
@@ -47,25 +47,25 @@ type Group struct {
 	Nodes  []string `json:"nodes"`
 	Action Action   `json:"action"`
 	Steps  []string `json:"steps"`
-	// ForcedBy names the changes that cost that action.
+	// ForcedBy names the changes that require that action.
 	ForcedBy []string `json:"forcedBy"`
 	// Diff is empty if the nodes start from where the pool's does.
 	Diff []diff.Entry `json:"diff"`
 }
 
-// Blocker is a pod that would hold a drain up now.
+// Blocker is a pod that would block a drain now.
 type Blocker struct {
 	Node      string `json:"node"`
 	Namespace string `json:"namespace"`
 	Pod       string `json:"pod"`
-	// Budgets are the PodDisruptionBudgets that hold it. With none, it matches waitForPods.
+	// Budgets are the PodDisruptionBudgets that protect it. With none, it matches waitForPods.
 	Budgets []string `json:"budgets"`
 }
 
-// Estimate is how long a rollout takes if nothing holds it up.
+// Estimate is how long a rollout takes if nothing blocks it.
 type Estimate struct {
 	Seconds int64 `json:"seconds"`
-	// Measured is false if any of it rests on assumed durations.
+	// Measured is false if any of it is based on assumed durations.
 	Measured bool `json:"measured"`
 }
 

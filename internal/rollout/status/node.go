@@ -93,6 +93,11 @@ type NodeState struct {
 // InProgress reports whether the node has started an update or a drain, and has not finished.
 func (s NodeState) InProgress() bool { return activities[s.Activity].step > 0 }
 
+// String describes the activity in a few words, for a list of nodes.
+func (s NodeState) String() string {
+	return strings.TrimSuffix(cmp.Or(string(s.Activity), "Idle")+": "+s.Detail, ": ")
+}
+
 // State derives the node's state. It does not read the pool's slots: if it did, every
 // wave of a rollout would rewrite the MachineConfigNodes of all the waiting nodes.
 func (f NodeFacts) State() (s NodeState) {
@@ -184,7 +189,7 @@ func (f NodeFacts) idleActivity() (_ Activity, detail string) {
 	}
 	n, target := f.Node, f.target()
 	// A drifted node is at its target too. It is Degraded there.
-	atTarget := n.Current != "" && n.Current == target && n.Reached() && !n.Awaiting() && n.State != mcfgv1.NodeWorking && f.Next == ""
+	atTarget := n.Current != "" && n.Has(target) && n.Reached() && !n.Awaiting() && n.State != mcfgv1.NodeWorking && f.Next == ""
 	switch halt := f.Pool.Status.Canary.HaltOf(target); {
 	case n.Excluded && atTarget:
 		return ActivityUpdated, excluded

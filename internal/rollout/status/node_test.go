@@ -83,6 +83,7 @@ var _ = DescribeTable("A node reads as", func(want string, edits ...edit) {
 	Entry(nil, "Rebooting Progressing", drained, func(f *status.NodeFacts) { f.Node.Restarting = true }),
 	Entry(nil, "Confirming Progressing no lease yet", working, in(machinistv1.PhaseConfirming), func(f *status.NodeFacts) { f.Node.Unconfirmed = "no lease yet" }),
 	Entry(nil, "Updated Completed", done, paused),
+	Entry("with only a part of the target", "Pending Degraded disk full", done, failed, func(f *status.NodeFacts) { f.Node.Incomplete = true }),
 	Entry(nil, "Updated Unavailable Not healthy: Ready=Unknown | Cordoned by someone else", done, down, func(f *status.NodeFacts) { f.Node.Cordoned = true }),
 	Entry(nil, "Pending Unavailable No daemon has announced itself", func(f *status.NodeFacts) { f.Node = protocol.Node{} }),
 	Entry(nil, "Maintenance Unavailable Held for NodeMaintenance firmware", held),

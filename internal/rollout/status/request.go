@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
@@ -13,10 +16,15 @@ import (
 	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
-// maxRequestQuote bounds what a request's status quotes from its node.
-const maxRequestQuote = 1000
+const (
+	// maxRequestQuote limits what a request's status quotes from its node.
+	maxRequestQuote = 1000
+	// detailedRequests is how many waiting requests of a pool are told which nodes have its
+	// slots. Telling all would rewrite every request whenever a node gets a slot.
+	detailedRequests = 10
+)
 
-// RequestFacts is what a request's status is derived from.
+// RequestFacts are what a NodeMaintenance's status is derived from.
 type RequestFacts struct {
 	schedule.Request
 	// State is the request's Node, or nil if there is none.
@@ -35,45 +43,52 @@ type RequestProgress struct {
 	Reason, Message string
 }
 
-// Progress derives the status of a request that is not over. Ready and Completed
-// rest on the Node, so neither a reboot by the requester nor the loss of the pool
-// takes them back.
-func (s RequestFacts) Progress() RequestProgress {
-	if s.State == nil {
-		return pending("NodeNotFound", "There is no Node %s. The request waits for one; delete it if none will come.", s.Node)
+// Progress derives the status of an unfinished request. Ready and Completed tell the requester
+// what is safe to do, so they use the scheduler's own predicates on the Node, and not the
+// node's activity. A reboot by the requester or the loss of the pool does not undo them.
+func (f RequestFacts) Progress() RequestProgress {
+	if f.State == nil {
+		return pending("NodeNotFound", "There is no Node %s. The request waits for one; delete it if none will come.", f.Node)
 	}
-	n, slot := *s.State, s.slot()
+	n, facts := *f.State, NodeFacts{Node: *f.State, Pool: f.Pool}
+	slot, failure := facts.slot(), ""
+	if n.Failed() {
+		failure = fmt.Sprintf(" The node is %s: %s", n.State, message.Clip(n.Reason, maxRequestQuote))
+	}
 	switch {
-	case s.Rebooted(n) && !s.finishing(slot):
+	case f.Rebooted(n) && !releasing(n, slot):
 		return RequestProgress{machinistv1.MaintenanceCompleted, "Rebooted", "The node has rebooted. The request holds nothing, and can be deleted."}
-	case s.Rebooted(n):
-		return RequestProgress{machinistv1.MaintenanceRebooting, "Uncordoning", "The node has rebooted, and is being given back."}
-	case s.Holds(n) && n.DrainedForMaintenance():
-		return RequestProgress{machinistv1.MaintenanceReady, "Drained", "The node is drained and yours. Delete the request to give it back."}
+	case f.Rebooted(n):
+		return RequestProgress{machinistv1.MaintenanceRebooting, "Uncordoning", "The node has rebooted, and is being uncordoned."}
+	case f.Holds(n) && n.DrainedForMaintenance():
+		return RequestProgress{machinistv1.MaintenanceReady, "Drained", "The node is drained and yours. Delete the request to release it."}
 	case n.Excluded:
-		return pending("NodeExcluded", "Node %s is left alone until its label %s is removed.", s.Node, machinistv1.ExcludeLabel)
-	case s.RebootOrdered(n) && n.Begun():
-		return RequestProgress{machinistv1.MaintenanceRebooting, "Rebooting", "The node reboots, and has to come back healthy." + failure(n)}
-	case s.RebootOrdered(n) && n.DrainedForMaintenance():
-		return RequestProgress{machinistv1.MaintenanceReady, "Drained", "The node is drained, and its daemon has been told to reboot it." + failure(n)}
-	case s.InProgress(n), slot != nil && slot.Maintenance != nil && slot.Maintenance.Serving.UID == s.UID:
-		return s.draining(slot)
-	default:
-		return s.waiting(slot)
+		return pending("NodeExcluded", "Node %s is not managed until its label %s is removed.", f.Node, machinistv1.ExcludeLabel)
+	case f.RebootOrdered(n) && n.Begun():
+		return RequestProgress{machinistv1.MaintenanceRebooting, "Rebooting", "The node is rebooting, and has to come back healthy." + failure}
+	case f.RebootOrdered(n) && n.DrainedForMaintenance():
+		return RequestProgress{machinistv1.MaintenanceReady, "Drained", "The node is drained, and its daemon has been told to reboot it." + failure}
+	case !f.InProgress(n) && (slot == nil || slot.Maintenance == nil || slot.Maintenance.Serving.UID != f.UID):
+		return f.waiting(slot)
 	}
+
+	// The list of pods that block a suspended drain is not kept up to date.
+	suspended := slot != nil && n.Maintenance != "" && !schedule.MayDrain([]mcfgv1.Slot{*slot}, n)
+	reason, text := "Draining", strings.TrimSpace("The node is being drained. "+message.Clip(drainDetail(n), maxMessage))
+	switch {
+	case n.DrainBlocked != "" && !suspended:
+		reason = "DrainBlocked"
+	case !f.InProgress(n) && (n.MidUpdate() || n.Begun()):
+		reason, text = "NodeUpdating", "The node first finishes its update ("+message.Clip(facts.State().String(), maxRequestQuote)+")."+failure
+	case suspended:
+		reason, text = "WaitingForBudget", "Other nodes of pool "+f.Pool.Name+" are out of service, and the drain waits until they are back."
+	}
+	return RequestProgress{machinistv1.MaintenanceDraining, reason, text}
 }
 
-func (s RequestFacts) slot() *mcfgv1.Slot {
-	if s.Pool == nil {
-		return nil
-	}
-	return s.Pool.Status.SlotOf(s.Node, s.State.UID)
-}
-
-// finishing reports whether a slot or a cordon is still there for a request that has
-// had its reboot, and not for other work.
-func (s RequestFacts) finishing(slot *mcfgv1.Slot) bool {
-	n := *s.State
+// releasing reports whether a node that has rebooted for a request still has its slot or
+// cordon for that request, and not for other work.
+func releasing(n protocol.Node, slot *mcfgv1.Slot) bool {
 	switch {
 	case n.Excluded:
 		return false
@@ -87,96 +102,48 @@ func (s RequestFacts) finishing(slot *mcfgv1.Slot) bool {
 	}
 }
 
-func (s RequestFacts) draining(slot *mcfgv1.Slot) RequestProgress {
-	n := *s.State
-	say := func(reason, text string) RequestProgress {
-		return RequestProgress{machinistv1.MaintenanceDraining, reason, text}
+func (f RequestFacts) waiting(slot *mcfgv1.Slot) RequestProgress {
+	switch n := f.State; {
+	case f.Pool == nil || f.NoPool:
+		return pending("NodeInNoPool", "Node %s is in no MachineConfigPool, or two custom pools select it. Change its labels, or a nodeSelector.", f.Node)
+	case f.Reboot && !n.Announced():
+		return pending("NoDaemon", "No daemon has announced itself on node %s. Check the pods of DaemonSet machinist-daemon.", f.Node)
+	// A pause, a window and an unhealthy node stop only Machinist's own requests.
+	case f.Automatic() && f.Pool.Spec.Paused:
+		return pending("PoolPaused", "Pool %s is paused. Set its spec.paused to false to continue.", f.Pool.Name)
+	case f.Automatic() && f.Pool.Status.NextWindow != nil:
+		return pending("OutsideWindow", "The next window of pool %s opens at %s.", f.Pool.Name, f.Pool.Status.NextWindow.UTC().Format(time.RFC3339))
+	case f.Automatic() && (!n.Healthy() || (n.Cordoned && !n.OwnCordon)):
+		return pending("NodeNotReady", "The reboot waits until the node is healthy and uncordoned.")
 	}
-	// Nobody keeps the blockers of a suspended drain up to date.
-	suspended := slot != nil && n.Maintenance != "" && !schedule.MayDrain([]mcfgv1.Slot{*slot}, n)
-	switch {
-	case n.DrainBlocked != "" && !suspended:
-		return say("DrainBlocked", "The drain is held up: "+message.Clip(n.DrainBlocked, maxRequestQuote)+".")
-	case !s.InProgress(n) && (n.MidUpdate() || n.Begun()):
-		return say("NodeUpdating", "The node first finishes its update."+failure(n))
-	case suspended:
-		return say("WaitingForBudget", "Other nodes of pool "+s.Pool.Name+" have gone out, and the drain waits until they are back.")
-	default:
-		return say("Draining", "The node is being drained.")
-	}
-}
-
-// named is how many of the requests that wait for a pool are told who has its slots.
-// Telling all would rewrite every one of them at each admission.
-const named = 10
-
-func (s RequestFacts) waiting(slot *mcfgv1.Slot) RequestProgress {
-	if s.Pool == nil || s.NoPool {
-		return pending("NodeInNoPool", "Node %s is in no MachineConfigPool, or two custom pools select it. Change its labels, or a nodeSelector.", s.Node)
-	}
-	pool := s.Pool.Name
-	if s.Reboot && !s.State.Announced() {
-		return pending("NoDaemon", "No daemon has announced itself on node %s. Check the pods of DaemonSet machinist-daemon.", s.Node)
-	}
-	if p, held := s.heldBack(); held {
-		return p
-	}
-	var holders []string
-	for _, other := range s.Pool.Status.Slots {
-		holders = append(holders, other.Node)
+	pool, status := f.Pool.Name, f.Pool.Status
+	var out []string
+	for _, other := range status.Slots {
+		out = append(out, other.Node)
 		if m := other.Maintenance; m != nil && m.HoldsPool.UID != "" {
 			return pending("PoolHeld", "Pool %s is held by NodeMaintenance %s.", pool, DescribeRequest(m.HoldsPool))
 		}
 	}
-	switch {
+	switch quorum := status.Notice(mcfgv1.NoticeQuorumAtRisk); {
 	case slot != nil && slot.Maintenance != nil && slot.Maintenance.Serving.UID != "":
-		return pending("NodeInUse", "The node first serves NodeMaintenance %s.", DescribeRequest(slot.Maintenance.Serving))
-	case s.waitsForQuorum():
-		return pending("WaitingForBudget", "%s", s.Pool.Status.Notice(mcfgv1.NoticeQuorumAtRisk).Message)
-	case s.Ahead >= named:
+		return pending("NodeInUse", "The node is in use by NodeMaintenance %s.", DescribeRequest(slot.Maintenance.Serving))
+	case quorum != nil && slices.Contains(quorum.Nodes, f.Node):
+		return pending("WaitingForBudget", "%s", quorum.Message)
+	case f.Ahead >= detailedRequests:
 		return pending("WaitingForBudget", "Earlier requests wait for the budget of pool %s, and go first.", pool)
-	case s.HoldPool && len(holders) > 0:
-		return pending("WaitingForPool", "To hold pool %s, the request waits for the work in flight on %s.", pool, message.List(holders, ", "))
-	default:
-		return pending("WaitingForBudget", "The request waits for its turn at the budget of pool %s (maxUnavailable).%s See the pool's status.notices.",
-			pool, s.users(holders))
+	case f.HoldPool && len(out) > 0:
+		return pending("WaitingForPool", "To hold pool %s, the request waits for the work in progress on %s.", pool, message.List(out, ", "))
 	}
-}
-
-func (s RequestFacts) waitsForQuorum() bool {
-	notice := s.Pool.Status.Notice(mcfgv1.NoticeQuorumAtRisk)
-	return notice != nil && slices.Contains(notice.Nodes, s.Node)
-}
-
-// heldBack says what keeps one of Machinist's own requests from even joining the line.
-func (s RequestFacts) heldBack() (p RequestProgress, held bool) {
-	n, opens := *s.State, s.Pool.Status.NextWindow
-	switch {
-	case !s.Automatic():
-		return RequestProgress{}, false
-	case s.Pool.Spec.Paused:
-		return pending("PoolPaused", "Pool %s is paused. Set its spec.paused to false to go on.", s.Pool.Name), true
-	case opens != nil:
-		return pending("OutsideWindow", "The next window of pool %s opens at %s.", s.Pool.Name, opens.UTC().Format(time.RFC3339)), true
-	case !n.Healthy() || (n.Cordoned && !n.OwnCordon):
-		return pending("NodeNotReady", "The reboot waits until the node is healthy and uncordoned."), true
-	default:
-		return RequestProgress{}, false
-	}
-}
-
-// users names the nodes that use the pool's budget.
-func (s RequestFacts) users(holders []string) string {
-	for _, notice := range s.Pool.Status.Notices {
+	for _, notice := range status.Notices {
 		if notice.Reason == mcfgv1.NoticeNotReady || notice.Reason == mcfgv1.NoticeCordoned {
-			holders = append(holders, notice.Nodes...)
+			out = append(out, notice.Nodes...)
 		}
 	}
-	if len(holders) == 0 {
-		return ""
+	var outNow string
+	if len(out) > 0 {
+		outNow = " Out of service now: " + message.List(sets.List(sets.New(out...)), ", ") + "."
 	}
-	slices.Sort(holders)
-	return " Out now: " + message.List(slices.Compact(holders), ", ") + "."
+	return pending("WaitingForBudget", "The request waits for room in the budget of pool %s (maxUnavailable).%s See the pool's status.notices.", pool, outNow)
 }
 
 // DescribeRequest names a request and its requester.
@@ -186,11 +153,4 @@ func DescribeRequest(r mcfgv1.RequestReference) string {
 
 func pending(reason, format string, args ...any) RequestProgress {
 	return RequestProgress{machinistv1.MaintenancePending, reason, fmt.Sprintf(format, args...)}
-}
-
-func failure(n protocol.Node) string {
-	if !n.Failed() {
-		return ""
-	}
-	return fmt.Sprintf(" The node is %s: %s", n.State, message.Clip(n.Reason, maxRequestQuote))
 }

@@ -209,7 +209,7 @@ var _ = Describe("A pool of four", func() {
 			pool.Status.Slots[0].Since = metav1.NewTime(time.Now().Add(2*time.Second - 2*time.Minute))
 			return cluster.Client.Status().Update(cluster.Ctx, pool)
 		}).Should(Succeed())
-		Eventually(status).Should(HaveNotice(mcfgv1.NoticeSlow, "w1 (its daemon is downloading, or has not answered)"))
+		Eventually(status).Should(HaveNotice(mcfgv1.NoticeSlow, "w1 (Waiting: Its daemon has been told to start, and has not answered)"))
 	})
 
 	It("stops at a node that fails, and goes on when the config is fixed", func() {

@@ -34,10 +34,10 @@ type world struct {
 
 func updatedWorld() *world {
 	w := &world{}
-	w.ControllerConfig = &mcfgv1.ControllerConfig{ObjectMeta: metav1.ObjectMeta{Name: mcfgv1.ControllerConfigName}}
-	w.ControllerConfig.Status.Conditions.Set(mcfgv1.TemplateControllerCompleted, true, "", "", metav1.NewTime(now))
+	w.ControllerConfigs = []mcfgv1.ControllerConfig{{ObjectMeta: metav1.ObjectMeta{Name: mcfgv1.ControllerConfigName}}}
+	w.ControllerConfig().Status.Conditions.Set(mcfgv1.TemplateControllerCompleted, true, "", "", metav1.NewTime(now))
 	var err error
-	w.Configs, err = generate.BaseConfigs(w.ControllerConfig, nil)
+	w.Configs, err = generate.BaseConfigs(w.ControllerConfig(), nil)
 	Expect(err).NotTo(HaveOccurred())
 	w.Pools = []mcfgv1.MachineConfigPool{*fixture.Pool("worker")}
 	w.pool = &w.Pools[0]
@@ -109,7 +109,7 @@ func (w *world) halt() {
 }
 
 func (w *world) failBase() {
-	w.ControllerConfig.Status.Conditions.Set(mcfgv1.TemplateControllerFailing, true, "", "no such Secret", metav1.NewTime(now))
+	w.ControllerConfig().Status.Conditions.Set(mcfgv1.TemplateControllerFailing, true, "", "no such Secret", metav1.NewTime(now))
 }
 
 func (w *world) refuse() {
@@ -118,7 +118,7 @@ func (w *world) refuse() {
 }
 
 func (w *world) policy(canaries int32, soak time.Duration) {
-	w.Policies = []machinistv1.RolloutPolicy{{
+	w.RolloutPolicies = []machinistv1.RolloutPolicy{{
 		ObjectMeta: metav1.ObjectMeta{Name: "worker"},
 		Spec:       machinistv1.RolloutPolicySpec{Canary: &canaries, Soak: &metav1.Duration{Duration: soak}},
 	}}
@@ -151,11 +151,11 @@ var _ = DescribeTable("A pool's state and notices", func(edit func(*world), stat
 		w.Configs = append(w.Configs, *fixture.MachineConfig("50-g", "gpu", inPlace))
 		w.pool.Spec.MachineConfigSelector = fixture.Pool("gpu").Spec.MachineConfigSelector
 	}, status.Rendering, "NotRendered"),
-	Entry("with an edited ControllerConfig", func(w *world) { w.ControllerConfig.Generation++ }, status.Rendering, "NotRendered"),
+	Entry("with an edited ControllerConfig", func(w *world) { w.ControllerConfig().Generation++ }, status.Rendering, "NotRendered"),
 	Entry("with a failing ControllerConfig", (*world).failBase, status.Invalid, "InvalidConfig"),
-	Entry("with a failing ControllerConfig that has been edited", func(w *world) { w.failBase(); w.ControllerConfig.Generation++ }, status.Rendering, "NotRendered"),
+	Entry("with a failing ControllerConfig that has been edited", func(w *world) { w.failBase(); w.ControllerConfig().Generation++ }, status.Rendering, "NotRendered"),
 	Entry("with a ControllerConfig that the manager will try again", func(w *world) {
-		w.ControllerConfig.Status.Conditions.Set(mcfgv1.TemplateControllerFailing, true, "APIError", "", metav1.NewTime(now))
+		w.ControllerConfig().Status.Conditions.Set(mcfgv1.TemplateControllerFailing, true, "APIError", "", metav1.NewTime(now))
 	}, status.Rendering, "NotRendered"),
 	Entry("with a render that was refused", (*world).refuse, status.Invalid, "InvalidConfig"),
 	Entry("with a change since a render was refused", func(w *world) { w.refuse(); w.add(reboots) }, status.Rendering, "NotRendered"),
@@ -169,7 +169,7 @@ var _ = DescribeTable("A pool's state and notices", func(edit func(*world), stat
 	Entry("with an invalid KubeletConfig for another pool", func(w *world) {
 		w.Kubelets = append(w.Kubelets, *fixture.KubeletConfig("k", `{"maxPods":"many"}`, "master"))
 	}, status.Updated),
-	Entry("with a fault that the manager has not confirmed", func(w *world) { w.add(fixture.File("relative", "")) }, status.Rendering, "InvalidConfig"),
+	Entry("with an error that the manager has not confirmed", func(w *world) { w.add(fixture.File("relative", "")) }, status.Rendering, "InvalidConfig"),
 	Entry("with a budget that makes no sense", func(w *world) { w.pool.Spec.MaxUnavailable = new(intstr.Parse("500%")) }, status.Invalid, "InvalidSpec"),
 	Entry("with an edit that the status lacks", func(w *world) { w.pool.Generation++ }, status.Updating, "StatusBehind"),
 	Entry("with a node that the status lacks", func(w *world) { w.Nodes = append(w.Nodes, *fixture.Node("new", "worker")) }, status.Updating, "StatusBehind"),
@@ -192,7 +192,7 @@ var _ = DescribeTable("A pool's state and notices", func(edit func(*world), stat
 		w.pool.Annotations = map[string]string{machinistv1.RetryAnnotation: "earlier"}
 	}, status.Halted, "Halted"),
 	Entry("paused", func(w *world) { w.change(reboots); w.pool.Spec.Paused = true; w.notice(mcfgv1.NoticePaused) }, status.Paused, "Paused"),
-	Entry("paused with a node under way", func(w *world) { w.change(reboots); w.pool.Spec.Paused = true; w.drain(0, 0, "") }, status.Updating),
+	Entry("paused with a node in progress", func(w *world) { w.change(reboots); w.pool.Spec.Paused = true; w.drain(0, 0, "") }, status.Updating),
 	Entry("resumed unseen", func(w *world) { w.change(reboots); w.notice(mcfgv1.NoticePaused) }, status.Updating),
 	Entry("outside its window", func(w *world) { w.change(reboots); w.notice(mcfgv1.NoticeOutsideWindow) }, status.Waiting, "OutsideWindow"),
 	Entry("with a node down for its reboot", (*world).reboot, status.Updating),
@@ -214,7 +214,7 @@ var _ = DescribeTable("The estimate, with a budget of 2 and drains that have tak
 	Expect(w.report().Pools[0].Estimate).To(Equal(&status.Estimate{Seconds: int64(seconds), Assumed: assumed}))
 },
 	Entry("has the canary go first", func(*world) {}, 300, false),
-	Entry("has no canary for a proved target", func(w *world) { w.pool.Status.Canary.Verified = []string{w.target()} }, 200, false),
+	Entry("has no canary for a verified target", func(w *world) { w.pool.Status.Canary.Verified = []string{w.target()} }, 200, false),
 	Entry("is assumed with no measurement", func(w *world) { w.pool.Status.Pace = mcfgv1.Pace{} }, 900, true),
 	Entry("is assumed for nodes that need no drain", func(w *world) {
 		for i := range w.Nodes {
@@ -225,6 +225,15 @@ var _ = DescribeTable("The estimate, with a budget of 2 and drains that have tak
 	Entry("takes off what has passed", func(w *world) { w.drain(3, 40*time.Second, "") }, 260, false),
 	Entry("takes nothing off for a blocked drain", func(w *world) { w.drain(3, time.Hour, "a pod") }, 300, false),
 	Entry("lacks the budget that a cordon takes", func(w *world) { w.policy(0, 0); w.finish(0); w.Nodes[0].Spec.Unschedulable = true }, 300, false),
+	Entry("goes rack by rack", func(w *world) {
+		w.policy(0, 0)
+		w.RolloutPolicies[0].Spec.TopologyKey = "rack"
+		for i := range w.Nodes {
+			w.Nodes[i].Labels["rack"] = fmt.Sprint(min(i, 2))
+		}
+	}, 300, false),
+	Entry("takes nothing below zero for a late node", func(w *world) { w.policy(0, 0); w.drain(2, time.Minute*4, ""); w.drain(3, 40*time.Second, "") }, 160, false),
+	Entry("has no soak if no node waits for it", func(w *world) { w.policy(4, time.Hour) }, 200, false),
 	Entry("has the soak", func(w *world) { w.policy(2, time.Hour) }, 3800, false),
 	Entry("has what is left of the soak", func(w *world) {
 		w.policy(2, time.Hour)
@@ -290,19 +299,6 @@ var _ = Describe("A report", func() {
 		report, err := status.NewReporter().Report(&status.Cluster{}, "", now)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(report.Over()).To(BeFalse())
-	})
-
-	It("names the manager in a live view only once it has lagged for a while", func() {
-		w, calm := updatedWorld(), status.Calm{}
-		rest := w.report()
-		w.add(inPlace)
-		notices := func(r status.Report, after time.Duration) []status.Notice {
-			return calm.Filter(r, now.Add(after)).Pools[0].Notices
-		}
-		Expect(notices(w.report(), 0)).To(BeEmpty())
-		Expect(notices(w.report(), time.Minute)).To(HaveLen(1))
-		Expect(notices(rest, time.Minute)).To(BeEmpty())
-		Expect(notices(w.report(), time.Hour)).To(BeEmpty())
 	})
 
 	It("has the JSON that is promised", func() {

@@ -9,19 +9,16 @@ import (
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 )
 
-// A report is for `machinist status`. It takes a pool's status for a claim that may be out of
-// date: nodes are judged by their Nodes, and the target by rendering the pool's configs again.
-
-// Report is the output of `machinist status -o json`. Its fields are a promise:
-// docs/reference/status.md lists them, and they are only ever added to.
+// Report is the output of `machinist status -o json`. docs/reference/status.md lists its
+// fields. New ones may be added, but none may go or change its meaning.
 type Report struct {
 	// Pools are sorted by name.
 	Pools []PoolReport `json:"pools"`
-	// Nodes have the most pressing first.
+	// Nodes that most need attention come first.
 	Nodes []NodeReport `json:"nodes"`
 }
 
-// Pool is one pool's rollout.
+// PoolReport is one pool's rollout.
 type PoolReport struct {
 	Name   string    `json:"name"`
 	State  PoolState `json:"state"`
@@ -34,11 +31,11 @@ type PoolReport struct {
 	Notices  []Notice  `json:"notices"`
 }
 
-// State sums a pool up. Where several apply, it is the first of these.
+// PoolState summarizes a pool. Where several apply, it is the first of these.
 type PoolState string
 
 const (
-	// Invalid means that the pool, or one of its configs, has to be mended.
+	// Invalid means that the pool, or one of its configs, has to be fixed.
 	Invalid PoolState = "Invalid"
 	// Rendering means that a change has not become the pool's target yet.
 	Rendering PoolState = "Rendering"
@@ -48,11 +45,11 @@ const (
 	Updated PoolState = "Updated"
 	// Degraded means that a node has failed.
 	Degraded PoolState = "Degraded"
-	// Paused means that no node is under way, and none will start.
+	// Paused means that no node is in progress, and none will start.
 	Paused PoolState = "Paused"
-	// Waiting means that no node makes headway, for a reason that a notice gives.
+	// Waiting means that no node makes progress, for a reason that a notice gives.
 	Waiting PoolState = "Waiting"
-	// Updating means that the rollout takes its course.
+	// Updating means that the rollout is going normally.
 	Updating PoolState = "Updating"
 )
 
@@ -63,20 +60,20 @@ type Counts struct {
 	Updating int `json:"updating"`
 	Pending  int `json:"pending"`
 	Degraded int `json:"degraded"`
-	// Unavailable are those of them that are out for another cause than their update.
+	// Unavailable counts the members that are out of service for another reason than their update.
 	Unavailable int `json:"unavailable"`
 	// Excluded are not members, and so not in Total.
 	Excluded int `json:"excluded"`
 }
 
-// Estimate is how long the work that is left takes if nothing holds it up.
+// Estimate is how long the work that is left takes if nothing blocks it.
 type Estimate struct {
 	Seconds int64 `json:"seconds"`
 	// Assumed says that the pool has not yet timed an update of a kind that it needs.
 	Assumed bool `json:"assumed"`
 }
 
-// Notice is something that holds a rollout up or is left out of it, with the next step.
+// Notice is something that blocks a rollout or is left out of it, with the next step.
 type Notice struct {
 	Reason  mcfgv1.NoticeReason `json:"reason"`
 	Message string              `json:"message"`
@@ -93,7 +90,7 @@ const (
 	StatusBehind  mcfgv1.NoticeReason = "StatusBehind"
 )
 
-// Node is one node's place in a rollout.
+// NodeReport is one node's state.
 type NodeReport struct {
 	Name string `json:"name"`
 	// Pool and Phase are empty for a node in no pool.
@@ -119,12 +116,3 @@ func (r Report) Stopped() []PoolReport {
 
 // Over reports whether there is nothing more to wait for.
 func (r Report) Over() bool { return len(r.Unfinished()) == 0 || len(r.Stopped()) > 0 }
-
-// WithoutEstimates returns the part of a report that the clock alone does not change.
-func (r Report) WithoutEstimates() Report {
-	r.Pools = slices.Clone(r.Pools)
-	for i := range r.Pools {
-		r.Pools[i].Estimate = nil
-	}
-	return r
-}

@@ -1,0 +1,160 @@
+package preview
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
+	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/config/render"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/rollout/schedule"
+	"github.com/machinist-dev/machinist/internal/rollout/status"
+)
+
+// On returns all that the pools will do to these nodes, including what is left of earlier
+// changes. It leaves Blockers to the caller.
+func (c Change) On(nodes []corev1.Node) (Report, error) {
+	before, after := poolspec.NewResolver(c.Before.Pools), poolspec.NewResolver(c.After.Pools)
+	assignments, excluded := make([]poolspec.Assignment, len(nodes)), map[string][]string{}
+	var contested, orphans []string
+	for i := range nodes {
+		node := &nodes[i]
+		assignments[i] = after.Select(node)
+		switch at := assignments[i]; {
+		case len(at.Rivals) > 0 && at.Pool == "":
+			contested = append(contested, node.Name+" ("+message.List(at.Rivals, ", ")+")")
+		case at.Pool == "" && before.Select(node).Pool != "":
+			orphans = append(orphans, node.Name)
+		case protocol.Of(node).Excluded:
+			excluded[at.Pool] = append(excluded[at.Pool], node.Name)
+		}
+	}
+	report, err := collect(poolNames(c.After), func(name string) (PoolPlan, error) {
+		pool := pipeline.Find(c.After.Pools, name)
+		policy := ptr.Deref(pipeline.Find(c.After.RolloutPolicies, name), machinistv1.RolloutPolicy{}).Spec
+		input := schedule.NewPool(pool, c.After.Pools, nodes, assignments, policy)
+		plan, err := c.livePool(pool, &input)
+		if err == nil && plan.Changed {
+			plan.noteNodes("Not managed, because of the label "+machinistv1.ExcludeLabel, excluded[name])
+			plan.noteNodes("Left out, because no daemon has announced itself", namesOf(input, func(n schedule.Node) bool { return !n.Announced() }))
+		}
+		if err == nil && len(plan.Groups) > 0 {
+			c.noteBlocks(&plan, pool, policy)
+			plan.addEstimate(pool, input)
+		}
+		return plan, err
+	})
+	if len(contested) > 0 {
+		report.Warnings = append(report.Warnings, "left alone, because several pools would select them: "+message.List(contested, ", "))
+	}
+	if len(orphans) > 0 {
+		report.Warnings = append(report.Warnings, "left as they are, because no pool would select them any more: "+message.List(orphans, ", "))
+	}
+	return report, err
+}
+
+// livePool renders a pool, sets that target in the scheduler's input, and groups the nodes that lack it.
+func (c Change) livePool(pool *mcfgv1.MachineConfigPool, input *schedule.Pool) (PoolPlan, error) {
+	old := cmp.Or(pipeline.Find(c.Before.Pools, pool.Name), pipeline.Find(c.Before.Pools, mcfgv1.WorkerPool), &mcfgv1.MachineConfigPool{})
+	from := storedConfig(c.Before, protocol.Revision{Config: old.Spec.Configuration.Name})
+	to, renderErr := renderPool(c.After, pool.Name)
+	if renderErr != nil {
+		// An error that the change does not affect must not keep the other pools from being planned.
+		if !c.sameInputs(pool.Name) {
+			return PoolPlan{}, renderErr
+		}
+		to = from
+	}
+	input.Target, input.TargetEmpty = to.name, !to.unknown && render.IsEmpty(to.spec)
+	plan, err := c.newPool(pool.Name, from, to)
+	if renderErr != nil {
+		plan.notef("It cannot be rendered, with or without this change, and keeps its target: %v", renderErr)
+	}
+	groups := map[protocol.Revision][]string{}
+	for _, n := range input.Members() {
+		if start := startOf(n.Node); n.Announced() && to.name != "" && start != n.RevisionOf(to.name) {
+			groups[start] = append(groups[start], n.Name)
+		}
+	}
+	byConfig := func(a, b protocol.Revision) int {
+		return cmp.Or(cmp.Compare(a.Config, b.Config), cmp.Compare(groups[a][0], groups[b][0]))
+	}
+	for _, start := range slices.SortedFunc(maps.Keys(groups), byConfig) {
+		err = cmp.Or(err, c.addGroup(&plan, storedConfig(c.Before, start), to, groups[start]))
+	}
+	return plan, err
+}
+
+func (plan *PoolPlan) addEstimate(pool *mcfgv1.MachineConfigPool, input schedule.Pool) {
+	if _, err := poolspec.LimitOf(pool, len(input.Members())); err != nil {
+		plan.notef("No node starts: %v", err)
+		return
+	}
+	drained := sets.New[string]()
+	for _, group := range plan.Groups {
+		if group.Action.AtLeast(Drain) {
+			drained.Insert(group.Nodes...)
+		}
+	}
+	// A plan reads no clock, so that the same inputs give the same output. It counts in
+	// full any update or soak that has started.
+	now := ptr.Deref(pool.Status.Canary.SoakingSince, metav1.Time{})
+	estimate, measured := status.EstimateRollout(input, pool.Status, now, func(n protocol.Node) bool { return drained.Has(n.Name) })
+	inWave := sets.New[string]()
+	for _, wave := range estimate.Waves {
+		inWave.Insert(wave...)
+		plan.Waves = append(plan.Waves, len(wave))
+		plan.Estimate = &Estimate{Seconds: int64(estimate.Duration / time.Second), Measured: measured}
+	}
+	plan.noteNodes("Not ready or cordoned, and in no wave", namesOf(input, func(n schedule.Node) bool { return !n.Ready() && !inWave.Has(n.Name) }))
+	if estimate.Blocked {
+		plan.notef("The budget of %d, or etcd's quorum, is used up. No node starts until one that is out of service is back.", input.Limit)
+	}
+}
+
+// noteBlocks notes what would stop or delay the rollout.
+func (c Change) noteBlocks(plan *PoolPlan, pool *mcfgv1.MachineConfigPool, policy machinistv1.RolloutPolicySpec) {
+	if pool.Spec.Paused {
+		plan.notef("The pool is paused: no node starts until spec.paused is false.")
+	}
+	if halt := pool.Status.Canary.HaltOf(plan.To); halt != nil {
+		plan.notef("Node %s has rolled this config back, so no node starts until `machinist retry %s`: %s", halt.Node, plan.Name, halt.Reason)
+	}
+	if len(policy.Windows) > 0 && plan.Action.AtLeast(Drain) {
+		plan.notef("Drains start only within the windows of RolloutPolicy %s. The estimate leaves that wait out.", plan.Name)
+	}
+	if metav1.HasAnnotation(pool.ObjectMeta, machinistv1.AllowRemovalAnnotation) {
+		return
+	}
+	for _, group := range plan.Groups {
+		if former, rendered := render.PoolOf(group.From); rendered && pipeline.Find(c.After.Pools, former) == nil {
+			plan.noteNodes("Waiting for the annotation "+machinistv1.AllowRemovalAnnotation+" on this pool, because their own pool "+former+" is deleted", group.Nodes)
+		}
+	}
+}
+
+func (plan *PoolPlan) noteNodes(text string, names []string) {
+	if len(names) > 0 {
+		plan.notef("%s: %s", text, message.List(names, ", "))
+	}
+}
+
+func namesOf(pool schedule.Pool, match func(schedule.Node) bool) (names []string) {
+	for _, n := range pool.Members() {
+		if match(n) {
+			names = append(names, n.Name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,147 @@
+package status
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
+	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/rollout/schedule"
+)
+
+// poolFacts are what a PoolReport is derived from. The pool's status may be out of date, so
+// nodes are judged by their Node objects, and the target by rendering the configs again.
+type poolFacts struct {
+	cluster *Cluster
+	// stored is the pool as it is. next is the pool as it will be once the manager has
+	// rendered its configs and acted on a retry.
+	stored, next *mcfgv1.MachineConfigPool
+	render       nextRender
+	members      []member
+	counts       Counts
+	// contested says that a node lacks the target, and cannot get it because another pool selects it too.
+	contested bool
+}
+
+type member struct {
+	NodeFacts
+	NodeState
+}
+
+func (m member) upToDate(target string) bool { return m.Node.UpToDate(target) && m.Next == "" }
+
+func newPoolFacts(c *Cluster, pool *mcfgv1.MachineConfigPool, r nextRender) *poolFacts {
+	next := pool.DeepCopy()
+	next.Spec.Configuration.Name = cmp.Or(r.name, pool.Spec.Configuration.Name)
+	next.Status.Canary.Halts = slices.DeleteFunc(next.Status.Canary.Halts, func(h mcfgv1.Halt) bool {
+		return h.ID == pool.Annotations[machinistv1.RetryAnnotation]
+	})
+	return &poolFacts{cluster: c, stored: pool, next: next, render: r}
+}
+
+func (p *poolFacts) target() string { return p.next.Spec.Configuration.Name }
+
+func (p *poolFacts) add(m member) {
+	if m.Node.Excluded {
+		p.counts.Excluded++
+		return
+	}
+	p.members = append(p.members, m)
+	p.counts.Total++
+	switch {
+	case m.Assessment == mcfgv1.AssessmentDegraded:
+		p.counts.Degraded++
+	case m.upToDate(p.target()):
+		p.counts.Updated++
+	case m.InProgress():
+		p.counts.Updating++
+	default:
+		p.counts.Pending++
+	}
+	if m.Assessment == mcfgv1.AssessmentUnavailable {
+		p.counts.Unavailable++
+	}
+}
+
+func (p *poolFacts) state(notices []Notice, invalid bool) PoolState {
+	progressing := slices.ContainsFunc(p.members, func(m member) bool {
+		return m.InProgress() && m.Node.DrainBlocked == "" && (m.Node.Healthy() || !p.slow())
+	})
+	switch {
+	case invalid:
+		return Invalid
+	case !p.rendered():
+		return Rendering
+	case p.halted():
+		return Halted
+	// The status has to agree, so that whatever a script runs next also finds the pool Updated.
+	case p.completed() && !p.contested && !p.statusBehind():
+		return Updated
+	case p.counts.Degraded > 0:
+		return Degraded
+	case p.stored.Spec.Paused && p.counts.Updating == 0 && p.counts.Pending > 0:
+		return Paused
+	case !progressing && slices.ContainsFunc(notices, Notice.Blocks), p.completed() && p.contested:
+		return Waiting
+	default:
+		return Updating
+	}
+}
+
+// rendered reports whether the pool's target is the result of its present configs.
+func (p *poolFacts) rendered() bool {
+	return p.render.name != "" && p.render.name == p.stored.Spec.Configuration.Name
+}
+
+func (p *poolFacts) halted() bool { return p.next.Status.Canary.HaltOf(p.target()) != nil }
+
+func (p *poolFacts) slow() bool { return p.stored.Status.Notice(mcfgv1.NoticeSlow) != nil }
+
+func (p *poolFacts) completed() bool {
+	return !slices.ContainsFunc(p.members, func(m member) bool { return m.Assessment != mcfgv1.AssessmentCompleted })
+}
+
+// statusBehind reports whether the pool's status is clearly older than its spec or its nodes.
+func (p *poolFacts) statusBehind() bool {
+	status, target, updated := p.stored.Status, p.stored.Spec.Configuration.Name, 0
+	for _, m := range p.members {
+		if m.upToDate(target) {
+			updated++
+		}
+	}
+	return status.ObservedGeneration != p.stored.Generation ||
+		(p.contested && status.Notice(mcfgv1.NoticeMultiplePools) == nil) ||
+		int(status.MachineCount) != len(p.members) || int(status.UpdatedMachineCount) != updated ||
+		(p.completed() && (!status.Conditions.IsTrue(mcfgv1.PoolUpdated) || status.Configuration.Name != target))
+}
+
+// estimate returns nil if no node is left that can be updated.
+func (p *poolFacts) estimate(assignments []poolspec.Assignment, forecasts change.ForecastMemo, now time.Time) *Estimate {
+	c := p.cluster
+	target := pipeline.Find(c.Configs, p.target())
+	if target == nil {
+		return nil
+	}
+	policy := ptr.Deref(pipeline.Find(c.RolloutPolicies, p.stored.Name), machinistv1.RolloutPolicy{}).Spec
+	disruption := ptr.Deref(pipeline.Find(c.Configurations, operatorv1.MachineConfigurationName), operatorv1.MachineConfiguration{})
+	pool := schedule.NewPool(p.next, c.Pools, c.Nodes, assignments, policy)
+	pool.Target, pool.TargetEmpty = target.Name, p.render.empty
+	read := func(name string) (*mcfgv1.MachineConfig, error) { return pipeline.Find(c.Configs, name), nil }
+	rest, measured := EstimateRollout(pool, p.stored.Status, metav1.NewTime(now), func(n protocol.Node) bool {
+		drains, _ := forecasts.Drains(n.Current, target, &disruption, read) // It fails only if read does.
+		return drains || n.Incomplete
+	})
+	if len(rest.Waves) == 0 {
+		return nil
+	}
+	return &Estimate{Seconds: int64(rest.Duration.Round(time.Second) / time.Second), Assumed: !measured}
+}

@@ -1,0 +1,155 @@
+package status
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
+	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/protocol"
+)
+
+// ErrNoPool is the error for a pool that does not exist.
+var ErrNoPool = errors.New("there is no pool")
+
+// Cluster is all that a report is made from. Nothing in it is changed.
+type Cluster struct {
+	pipeline.Objects
+	Nodes []corev1.Node
+	// Rollbacks are the contents of the RollbackReports by node, if those have been read.
+	Rollbacks map[string]machinistv1.Rollback
+}
+
+// Reporter makes reports. It remembers what is expensive to compute, so that a watch
+// does not parse every config again for each step of a node.
+type Reporter struct {
+	forecasts change.ForecastMemo
+	// renders are by pool, and are valid for the inputs with that fingerprint.
+	renders     map[string]nextRender
+	fingerprint string
+}
+
+// NewReporter returns a Reporter that remembers nothing yet.
+func NewReporter() *Reporter { return &Reporter{forecasts: change.NewForecastMemo()} }
+
+// Report reports on one pool, or on all if only is empty.
+func (r *Reporter) Report(c *Cluster, only string, now time.Time) (Report, error) {
+	resolver, assignments := poolspec.NewResolver(c.Pools), make([]poolspec.Assignment, len(c.Nodes))
+	for i := range c.Nodes {
+		assignments[i] = resolver.Assign(&c.Nodes[i])
+	}
+	names, missing := c.poolNames(assignments)
+	if only != "" {
+		if !slices.Contains(names, only) {
+			return Report{}, fmt.Errorf("%w %q; the pools are %s", ErrNoPool, only, message.List(names, ", "))
+		}
+		names = []string{only}
+	}
+	if fingerprint := c.fingerprint(); fingerprint != r.fingerprint || r.renders == nil {
+		r.fingerprint, r.renders = fingerprint, map[string]nextRender{}
+	}
+	pools := map[string]*poolFacts{}
+	for i := range c.Pools {
+		if pool := &c.Pools[i]; slices.Contains(names, pool.Name) {
+			if _, known := r.renders[pool.Name]; !known {
+				r.renders[pool.Name] = c.render(pool)
+			}
+			pools[pool.Name] = newPoolFacts(c, pool, r.renders[pool.Name])
+		}
+	}
+
+	report := Report{Nodes: c.reportNodes(assignments, pools, only)}
+	for _, name := range names {
+		p := pools[name]
+		if p == nil {
+			report.Pools = append(report.Pools, PoolReport{Name: name, State: Waiting, Notices: []Notice{{Reason: PoolMissing, Message: missing}}})
+			continue
+		}
+		notices, invalid := p.configNotices()
+		pool := PoolReport{Name: name, Paused: p.stored.Spec.Paused, Target: p.target(), Counts: p.counts, Notices: []Notice{}}
+		pool.Notices = append(append(pool.Notices, notices...), p.rolloutNotices(now)...)
+		if pool.State = p.state(pool.Notices, invalid); !slices.Contains([]PoolState{Invalid, Rendering, Halted, Updated}, pool.State) {
+			pool.Estimate = p.estimate(assignments, r.forecasts, now)
+		}
+		report.Pools = append(report.Pools, pool)
+	}
+	return report, nil
+}
+
+// poolNames includes the pools that should exist and do not: those that nodes were in, and on
+// a new installation the two that the manager creates. missing says what to do about them.
+func (c *Cluster) poolNames(assignments []poolspec.Assignment) (_ []string, missing string) {
+	names, configured := sets.New[string](), false
+	for _, pool := range c.Pools {
+		names.Insert(pool.Name)
+	}
+	for i := range c.Nodes {
+		n := protocol.Of(&c.Nodes[i])
+		configured = configured || n.Current != "" || n.Desired != ""
+		if last := poolspec.LastPool(&c.Nodes[i]); last != "" && !n.Excluded && assignments[i].Pool == "" {
+			names.Insert(last)
+		}
+	}
+	if !configured || len(c.Pools) == 0 {
+		names.Insert(mcfgv1.MasterPool, mcfgv1.WorkerPool)
+	}
+	if !configured {
+		return sets.List(names), "The manager has not created this pool yet. " + checkManager
+	}
+	return sets.List(names), "The pool does not exist, and its nodes are left as they are. Apply it again. " +
+		"The manager creates no default once nodes have been configured; config/samples/defaults.yaml has them."
+}
+
+// reportNodes also adds each node to its pool.
+func (c *Cluster) reportNodes(assignments []poolspec.Assignment, pools map[string]*poolFacts, only string) []NodeReport {
+	nodes := []NodeReport{}
+	for i, at := range assignments {
+		if only != "" && at.Pool != only && !slices.Contains(at.Rivals, only) {
+			continue
+		}
+		n := protocol.Of(&c.Nodes[i])
+		m, pool := member{NodeFacts: NodeFacts{Node: n, Rivals: at.Rivals, Next: at.Next}}, pools[at.Pool]
+		if pool != nil {
+			m.Pool = pool.next
+		}
+		if m.NodeState = m.State(); pool != nil {
+			pool.add(m)
+		}
+		for _, name := range at.Rivals {
+			if rival := pools[name]; rival != nil && !n.Excluded && !m.upToDate(rival.target()) {
+				rival.contested = true
+			}
+		}
+		node := NodeReport{
+			Name: n.Name, Pool: at.Pool, Phase: m.Phase, Assessment: m.Assessment, Message: m.Message,
+			CurrentConfig: n.Current, DesiredConfig: n.Desired,
+		}
+		// A RollbackReport with another ID is out of date.
+		if rollback, found := c.Rollbacks[n.Name]; found && rollback.ID == n.Rollback.ID {
+			node.Rollback = &rollback
+		}
+		nodes = append(nodes, node)
+	}
+	assessments := []mcfgv1.Assessment{
+		mcfgv1.AssessmentDegraded, mcfgv1.AssessmentUnavailable, mcfgv1.AssessmentProgressing,
+		mcfgv1.AssessmentExcluded, mcfgv1.AssessmentOutdated, mcfgv1.AssessmentCompleted,
+	}
+	slices.SortFunc(nodes, func(a, b NodeReport) int {
+		return cmp.Or(
+			slices.Index(assessments, a.Assessment)-slices.Index(assessments, b.Assessment),
+			slices.Index(Phases, a.Phase)-slices.Index(Phases, b.Phase),
+			cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.Name, b.Name),
+		)
+	})
+	return nodes
+}
