@@ -181,12 +181,12 @@ var _ = Describe("A configured node", func() {
 		cluster.Pause("worker", true)
 		n.edit(appConf)
 		Eventually(status).Should(And(HaveNotice(mcfgv1.NoticePaused, "w1"), HaveCondition(mcfgv1.PoolUpdating, false)))
-		Consistently(observer.MostOut).Should(BeZero())
+		cluster.UntilIdle(observer.MostOut).Should(BeZero())
 
 		cluster.Pause("worker", false)
 		Eventually(state).Should(haveDrifted(appConf, "keeps coming back"))
 		Eventually(cluster.Holders("worker")).Should(BeEmpty())
-		Consistently(n.Reboots).Should(Equal(2))
+		cluster.UntilIdle(n.Reboots).Should(Equal(2))
 	})
 
 	It("holds even a cheap repair back under a pause", func() {
@@ -194,7 +194,7 @@ var _ = Describe("A configured node", func() {
 		cluster.Pause("worker", true)
 		n.edit(chronyConf)
 		Eventually(state).Should(HaveField("Phase", machinistv1.PhaseAwaitingSlot))
-		Consistently(n.contents(chronyConf)).Should(Equal(secret))
+		cluster.UntilIdle(n.contents(chronyConf)).Should(Equal(secret))
 
 		cluster.Pause("worker", false)
 		Eventually(state).Should(BeDoneAt(target))
@@ -217,7 +217,7 @@ var _ = Describe("A configured node", func() {
 		Expect(n.contents(appConf)()).To(Equal(managed))
 		Expect(n.Path(change.ForceFile)).NotTo(BeAnExistingFile())
 		Expect(observer.History()).To(ContainElement(HaveField("Cordoned", ConsistOf("w1"))))
-		Consistently(n.Reboots).Should(Equal(2))
+		cluster.UntilIdle(n.Reboots).Should(Equal(2))
 	})
 
 	It("restarts a service in place of a reboot where the cluster's policy says so", func() {

@@ -31,7 +31,8 @@ var _ = Describe("The daemon's events", func() {
 		r.start()
 		order("empty")
 		Eventually(state).Should(BeDoneAt("empty"))
-		seen := AwaitSilence(&r.Link)
+		cluster.AwaitIdle()
+		seen := len(r.Requests())
 		Expect(r.sent("list", "watch")()).To(HaveEach(And(HaveField("Resource", "nodes"), HaveField("FieldSelector", "metadata.name=n1"))))
 
 		// Every pass begins by reading the Node, so no request means no pass.
@@ -41,7 +42,7 @@ var _ = Describe("The daemon's events", func() {
 			cluster.Annotate("n2", mcfgv1.DesiredConfigAnnotation, fmt.Sprint("config-", i))
 			cluster.Cordon(self, i%2 == 0)
 		}
-		Consistently(r.Requests).Should(HaveLen(seen))
+		cluster.UntilIdle(r.Requests).Should(HaveLen(seen))
 	})
 
 	It("begin only after the host is put right, which needs no API server", func(ctx context.Context) {
@@ -100,7 +101,7 @@ var _ = Describe("The daemon's events", func() {
 		seen := len(r.Requests())
 		order("empty")
 		order("b")
-		Consistently(r.Requests).Should(HaveLen(seen))
+		cluster.UntilIdle(r.Requests).Should(HaveLen(seen))
 		close(gate)
 
 		r.reboot()
@@ -114,7 +115,7 @@ var _ = Describe("The daemon's events", func() {
 	It("resume after a broken watch, in the same daemon", func() {
 		r.start()
 		Eventually(state).Should(HaveField("State", mcfgv1.NodeDone))
-		AwaitSilence(&r.Link)
+		cluster.AwaitIdle()
 		var refused atomic.Int32
 		r.Intercept(func(fixture.Request, func() (*http.Response, error)) (*http.Response, error) {
 			refused.Add(1)
@@ -153,7 +154,7 @@ var _ = Describe("The daemon's events", func() {
 
 		It("bring no hot loop, and the first reason stays", func() {
 			// Retries are 1 s, 2 s, 4 s apart, and its own report wakes it once.
-			Consistently(attempts.Load, "3s").Should(BeNumerically("<=", 4))
+			cluster.UntilIdle(attempts.Load).Should(BeNumerically("<=", 4))
 			Eventually(attempts.Load).Should(BeNumerically(">=", 3))
 			Expect(state()).To(And(HaveField("State", mcfgv1.NodeDegraded), HaveField("Reason", ContainSubstring("fault number 1"))))
 		})
@@ -181,8 +182,9 @@ var _ = Describe("The daemon's events", func() {
 		r.start()
 		order("refused")
 		Eventually(state).Should(And(HaveField("State", mcfgv1.NodeUnreconcilable), HaveField("Reason", ContainSubstring("/proc/sys"))))
-		seen := AwaitSilence(&r.Link)
-		Consistently(r.Requests, "3s").Should(HaveLen(seen))
+		cluster.AwaitIdle()
+		seen := len(r.Requests())
+		cluster.UntilIdle(r.Requests).Should(HaveLen(seen))
 		Expect(state().Drain).To(BeEmpty())
 		Expect(r.greeting()).To(BeEmpty())
 
@@ -195,7 +197,7 @@ var _ = Describe("The daemon's events", func() {
 		r.start()
 		order("a")
 		Eventually(r.sent("get")).ShouldNot(BeEmpty())
-		AwaitSilence(&r.Link)
+		cluster.AwaitIdle()
 		Expect(r.sent("patch")()).To(BeEmpty())
 	})
 })

@@ -42,7 +42,7 @@ var _ = Describe("A node under maintenance", func() {
 		Expect(r.host.Actions()).To(BeEmpty())
 		answer(protocol.Drain(config))
 		r.reboot()
-		Consistently(state).Should(And(HaveField("Rebooted", ""), HaveField("Drained()", true)))
+		cluster.UntilIdle(state).Should(And(HaveField("Rebooted", ""), HaveField("Drained()", true)))
 
 		r.heartbeat()
 		answer(protocol.Uncordon(reached))
@@ -87,7 +87,7 @@ var _ = Describe("A node under maintenance", func() {
 		Eventually(r.host.Actions).ShouldNot(BeEmpty())
 		cluster.EditOrder(self, func(o *protocol.Order) { o.Reboot = "" })
 		order("empty")
-		Consistently(state).Should(And(HaveField("Drained()", true), HaveField("Phase", machinistv1.PhaseRebooting)))
+		cluster.UntilIdle(state).Should(And(HaveField("Drained()", true), HaveField("Phase", machinistv1.PhaseRebooting)))
 		r.reboot()
 		r.heartbeat()
 		answer(protocol.Uncordon("empty"))
@@ -99,7 +99,7 @@ var _ = Describe("A node under maintenance", func() {
 		Eventually(state).Should(HaveField("Drain", protocol.Drain("a")))
 		cluster.EditOrder(self, func(o *protocol.Order) { o.HeldBy = "firmware" })
 		answer(protocol.Drain("a"))
-		Consistently(r.greeting).Should(BeEmpty())
+		cluster.UntilIdle(r.greeting).Should(BeEmpty())
 		Expect(r.host.Actions()).To(BeEmpty())
 
 		cluster.EditOrder(self, func(o *protocol.Order) { o.HeldBy = "" })
@@ -108,7 +108,7 @@ var _ = Describe("A node under maintenance", func() {
 
 	It("mirrors the distribution's flag for a reboot", func() {
 		flag := r.host.Path("/run/reboot-required")
-		AwaitSilence(&r.Link)
+		cluster.AwaitIdle()
 		Expect(os.WriteFile(flag, nil, 0o644)).To(Succeed())
 		Eventually(state).Should(HaveField("RebootRequired", r.host.BootID()))
 		Expect(os.Remove(flag)).To(Succeed())
@@ -116,7 +116,7 @@ var _ = Describe("A node under maintenance", func() {
 	})
 
 	It("mirrors a flag that is raised between two looks of one pass", func() {
-		AwaitSilence(&r.Link)
+		cluster.AwaitIdle()
 		r.host.SetHook(func(op host.Op) error {
 			// A look has passed the first flag when it comes to the last.
 			if flags := systemd.RebootFlags(); op.Path == flags[len(flags)-1] {

@@ -54,7 +54,7 @@ var _ = Describe("A config whose package turns out to lack a unit", func() {
 			HaveField("State", mcfgv1.NodeUnreconcilable), HaveField("Reason", ContainSubstring("missing.service")),
 			HaveField("Phase", BeEmpty()), HaveField("Released()", true))
 		Eventually(state).Should(refused)
-		AwaitSilence(&r.Link)
+		cluster.AwaitIdle()
 		Expect(state()).To(refused)
 		Expect(installs()).To(Equal(1))
 	}
@@ -175,7 +175,7 @@ var _ = Describe("A config whose package turns out to lack a unit", func() {
 		answer(protocol.Uncordon("typo"))
 		r.stop()
 		r.startAndLook()
-		AwaitSilence(&r.Link)
+		cluster.AwaitIdle()
 		Expect(state()).To(And(HaveField("State", mcfgv1.NodeUnreconcilable), HaveField("Awaiting()", false)))
 
 		By("forcing it anew")

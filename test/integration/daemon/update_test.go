@@ -40,7 +40,7 @@ var _ = Describe("An update", func() {
 	It("drains before it writes, and is done only once the node is Ready in the new boot", func() {
 		order("a")
 		Eventually(state).Should(And(HaveField("State", mcfgv1.NodeWorking), HaveField("Drain", protocol.Drain("a"))))
-		Consistently(r.greeting).Should(BeEmpty())
+		cluster.UntilIdle(r.greeting).Should(BeEmpty())
 		answer(protocol.Drain("a"))
 		Eventually(func() map[string]string { return cluster.Node(self).Annotations }).
 			Should(HaveKeyWithValue(mcfgv1.PostConfigActionAnnotation, "Rebooting"))
@@ -48,7 +48,7 @@ var _ = Describe("An update", func() {
 
 		// The Node has read Ready all along, but for the boot before.
 		Eventually(state).Should(HaveField("Phase", machinistv1.PhaseConfirming))
-		Consistently(state).Should(HaveField("Drain", protocol.Drain("a")))
+		cluster.UntilIdle(state).Should(HaveField("Drain", protocol.Drain("a")))
 		r.heartbeat()
 		Eventually(state).Should(And(HaveField("Drain", protocol.Uncordon("a")), HaveField("Current", "empty")))
 		answer(protocol.Uncordon("a"))
@@ -70,7 +70,7 @@ var _ = Describe("An update", func() {
 		cluster.EditReport(self, func(r *protocol.Report) { r.Outcome = machinistv1.OutcomeApplied })
 		order("a")
 		Eventually(state).Should(HaveField("Drain", protocol.Drain("a")))
-		AwaitSilence(&r.Link)
+		cluster.AwaitIdle()
 		meddle := sync.OnceFunc(func() { cluster.Annotate(self, "example.com/meddled", "") })
 		r.Intercept(func(req fixture.Request, send func() (*http.Response, error)) (*http.Response, error) {
 			defer GinkgoRecover()
@@ -100,7 +100,7 @@ var _ = Describe("An update", func() {
 		answer(protocol.Drain("a"))
 		Eventually(state).Should(HaveField("Cordoned", false))
 		Expect(r.greeting()).To(Equal("a"))
-		Consistently(r.host.Actions).Should(BeEmpty())
+		cluster.UntilIdle(r.host.Actions).Should(BeEmpty())
 
 		r.complete("a")
 	})
@@ -123,7 +123,7 @@ var _ = Describe("An update", func() {
 		answer(protocol.Drain("a"))
 		Eventually(r.host.Actions).ShouldNot(BeEmpty())
 		order("empty")
-		Consistently(state).Should(HaveField("Drained()", true))
+		cluster.UntilIdle(state).Should(HaveField("Drained()", true))
 		r.reboot()
 
 		// The way back waits for no proof that the unwanted config works.
@@ -142,7 +142,7 @@ var _ = Describe("An update", func() {
 		r.heartbeat()
 		answer(protocol.Uncordon("a"))
 		Eventually(state).Should(HaveField("Current", "a"))
-		Consistently(r.host.RebootRequested()).ShouldNot(Receive())
+		cluster.UntilIdle(r.host.RebootRequested()).ShouldNot(Receive())
 	})
 
 	DescribeTable("stages again what a power cut has lost, but only once", func(cuts int, ending OmegaMatcher) {
@@ -175,7 +175,7 @@ var _ = Describe("An update", func() {
 			answer(protocol.Uncordon("quiet"))
 		}
 		Eventually(state).Should(ending)
-		Consistently(r.host.RebootRequested(), "3s").ShouldNot(Receive())
+		cluster.UntilIdle(r.host.RebootRequested()).ShouldNot(Receive())
 	},
 		Entry("and is then done", 1, BeDoneAt("quiet")),
 		Entry("and stays degraded after a second", 2, And(HaveField("State", mcfgv1.NodeDegraded), HaveField("Current", "empty"))),
@@ -210,7 +210,7 @@ var _ = Describe("An update", func() {
 		writes := len(r.sent("patch")())
 		r.startAndLook()
 		r.heartbeat()
-		AwaitSilence(&r.Link)
+		cluster.AwaitIdle()
 		Expect(r.sent("patch")()).To(HaveLen(writes))
 	})
 
@@ -225,7 +225,7 @@ var _ = Describe("An update", func() {
 
 		r.host.Heal()
 		Eventually(state).Should(HaveField("Reason", Not(ContainSubstring("input/output"))))
-		Consistently(state).Should(HaveField("MidUpdate()", false))
+		cluster.UntilIdle(state).Should(HaveField("MidUpdate()", false))
 	})
 
 	It("waits for a slot on a host that has lost its config", func() {
@@ -238,7 +238,7 @@ var _ = Describe("An update", func() {
 		r.start()
 
 		Eventually(state).Should(And(HaveField("Current", ""), HaveField("Phase", machinistv1.PhaseAwaitingSlot)))
-		Consistently(state).Should(HaveField("MidUpdate()", false))
+		cluster.UntilIdle(state).Should(HaveField("MidUpdate()", false))
 		order("a")
 		r.complete("a")
 		Expect(r.greeting()).To(Equal("a"))

@@ -129,11 +129,11 @@ var _ = Describe("A leader", func() {
 		Eventually(reached).Should(Receive())
 
 		stop()
-		Consistently(leader).ShouldNot(BeEmpty())
+		cluster.UntilIdle(leader).ShouldNot(BeEmpty())
 		close(gate)
 		Eventually(result).Should(Receive(Succeed()))
 		Expect(leader()).To(BeEmpty())
-		Consistently(logs.Errors).Should(BeEmpty())
+		cluster.UntilIdle(logs.Errors).Should(BeEmpty())
 	})
 
 	It("gives up at its first sight of another holder", func() {
@@ -148,7 +148,7 @@ var _ = Describe("A leader", func() {
 		Eventually(result).Should(Receive(MatchError(machinist.ErrLeaseLost)))
 		looks := slices.DeleteFunc(link.Requests()[seen:], func(r fixture.Request) bool { return r.Resource != "leases" })
 		Expect(len(looks)).To(BeNumerically("<=", 4), "a look, one on the way out, and at most one more try")
-		Consistently(leader).Should(Equal("rival"))
+		cluster.UntilIdle(leader).Should(Equal("rival"))
 	})
 
 	It("gives up when it cannot renew, without waiting for a release that cannot work either", func() {

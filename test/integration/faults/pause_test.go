@@ -53,7 +53,7 @@ var _ = Describe("A pause", func() {
 		target := cluster.Change("worker", "one")
 		Eventually(cluster.State("w1")).Should(BeDrained())
 		cluster.Pause("worker", true)
-		Consistently(status).Should(HaveCondition(mcfgv1.PoolUpdating, true))
+		cluster.UntilIdle(status).Should(HaveCondition(mcfgv1.PoolUpdating, true))
 
 		cluster.Annotate("w1", simnode.Stall, "")
 		Eventually(status).Should(HaveCondition(mcfgv1.PoolUpdating, false))
@@ -75,7 +75,7 @@ var _ = Describe("A pause", func() {
 		Expect(status()).To(HaveCondition(mcfgv1.PoolUpdating, false))
 		freeze.Thaw()
 		Eventually(freeze.Answered).Should(Receive(Equal(http.StatusConflict)))
-		Consistently(observer.Started).Should(BeEmpty())
+		cluster.UntilIdle(observer.Started).Should(BeEmpty())
 	})
 
 	It("is seen to have lost against an admission that is recorded but not yet delivered", func() {
@@ -93,7 +93,7 @@ var _ = Describe("A pause", func() {
 		cluster.Pause("worker", true)
 		cluster.Create(fixture.Node("w4"))
 		Eventually(cluster.State("w4")).Should(HaveField("Announced()", true))
-		Consistently(observer.Started).Should(BeEmpty())
+		cluster.UntilIdle(observer.Started).Should(BeEmpty())
 		release()
 	})
 

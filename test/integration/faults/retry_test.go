@@ -63,7 +63,7 @@ var _ = Describe("A manager", func() {
 	DescribeTable("backs off from a write that keeps failing", func(code int) {
 		// Each pool and controller backs off by itself, so only one may be at work.
 		cluster.AwaitUpdated("master", 0)
-		AwaitSilence(&manager.Link)
+		cluster.AwaitIdle()
 		var mu sync.Mutex
 		var tries []time.Time
 		manager.Intercept(func(r fixture.Request, send sender) (*http.Response, error) {
@@ -124,7 +124,7 @@ var _ = Describe("A manager", func() {
 		cluster.Create(fixture.MachineConfig("relative", "worker", fixture.File("etc/motd", "")))
 		Eventually(cluster.Status("worker")).Should(HaveCondition(mcfgv1.PoolDegraded, true, `spec.maxUnavailable: "most"`, "relative"))
 
-		AwaitSilence(&manager.Link)
+		cluster.AwaitIdle()
 		Expect(slices.DeleteFunc(cluster.Events("worker")(), func(r string) bool { return r != "InvalidSpec" })).To(HaveLen(1))
 		Expect(observer.Started()).To(BeEmpty())
 		Expect(manager.Errors()).To(BeEmpty())
@@ -134,11 +134,12 @@ var _ = Describe("A manager", func() {
 	})
 
 	It("makes no request for heartbeats", func() {
-		seen := AwaitSilence(&manager.Link)
+		cluster.AwaitIdle()
+		seen := len(manager.Requests())
 		for range 10 {
 			cluster.SetReady("w1", corev1.ConditionTrue)
 		}
-		Consistently(manager.Requests).Should(HaveLen(seen))
+		cluster.UntilIdle(manager.Requests).Should(HaveLen(seen))
 	})
 
 	It("shares no state with another in the same process", func() {

@@ -66,7 +66,7 @@ var _ = Describe("Two managers that both think they lead", func() {
 
 		freeze.Thaw()
 		Eventually(freeze.Answered).Should(Receive(Equal(http.StatusConflict)))
-		Consistently(observer.Started).Should(ConsistOf("w2"))
+		cluster.UntilIdle(observer.Started).Should(ConsistOf("w2"))
 	},
 		Entry("into the one slot", "1", int32(0)),
 		Entry("as the one canary", "4", int32(1)),
@@ -84,7 +84,7 @@ var _ = Describe("Two managers that both think they lead", func() {
 
 		freeze.Thaw()
 		Eventually(freeze.Answered).Should(Receive(Equal(http.StatusConflict)))
-		Consistently(observer.Started).Should(BeEmpty())
+		cluster.UntilIdle(observer.Started).Should(BeEmpty())
 	})
 
 	It("have one deliver the slot that the other recorded before it died", func() {

@@ -83,7 +83,7 @@ var _ = Describe("A manager of many nodes", func() {
 		cluster.Cordon("w9", true)
 		cluster.Change("worker", "one")
 		Eventually(cluster.Status("worker")).Should(HaveNotice(mcfgv1.NoticeCordoned, "w9"))
-		Consistently(observer.Started).Should(BeEmpty())
+		cluster.UntilIdle(observer.Started).Should(BeEmpty())
 		release()
 	})
 

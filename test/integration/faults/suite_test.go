@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	cluster = NewCluster(fixture.WithoutPoolRules)
+	cluster = NewCluster(fixture.WithoutPoolRules).WithoutNodeStatus()
 
 	manager  *Manager
 	observer *Observer

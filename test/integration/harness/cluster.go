@@ -5,6 +5,8 @@ package harness
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -15,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -30,32 +33,63 @@ import (
 	"github.com/machinist-dev/machinist/test/simnode"
 )
 
+// timeout is only how long a failure takes, since no spec depends on speed.
+const timeout = 90 * time.Second
+
 // Cluster is a suite's control plane.
 type Cluster struct {
 	*fixture.ControlPlane
 	// Ctx lasts for the whole suite.
 	Ctx context.Context
+	// Timings are what each manager starts with.
+	Timings timing.Timings
+
+	traffic traffic
 }
 
 // NewCluster declares a suite's control plane. Call it once, at package level.
 func NewCluster(edits ...fixture.CRDEdit) *Cluster {
-	c := &Cluster{Ctx: context.Background()}
+	c := &Cluster{Ctx: context.Background(), Timings: Timings()}
 	ginkgo.BeforeSuite(func() {
 		logf.SetLogger(ginkgo.GinkgoLogr)
-		// No spec depends on speed, so this is only how long a failure takes.
-		gomega.SetDefaultEventuallyTimeout(90 * time.Second)
+		gomega.SetDefaultEventuallyTimeout(timeout)
 		gomega.SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
 		gomega.SetDefaultConsistentlyDuration(time.Second)
 		gomega.SetDefaultConsistentlyPollingInterval(50 * time.Millisecond)
 
+		// Memory is cheaper than time here.
+		debug.SetGCPercent(400)
+
 		var err error
-		c.ControlPlane, err = fixture.Start(c.Ctx, edits...)
+		c.ControlPlane, err = fixture.StartLight(c.Ctx, edits...)
 		gomega.Expect(err).NotTo(gomega.HaveOccurred())
 		ginkgo.DeferCleanup(c.Stop)
-		gomega.Expect(addJitter(c.ControlPlane)).To(gomega.Succeed())
+		gomega.Expect(c.wrapClients()).To(gomega.Succeed())
 	})
 	ginkgo.BeforeEach(func() { ginkgo.DeferCleanup(c.Reset) })
 	return c
+}
+
+// WithoutNodeStatus keeps managers from writing MachineConfigNodes, which cost much of
+// the API server's time. A spec that reads one sets StatusBatch again for its manager.
+func (c *Cluster) WithoutNodeStatus() *Cluster {
+	c.Timings.StatusBatch = time.Hour
+	return c
+}
+
+// wrapClients has AwaitIdle follow Config and Client, and adds any jitter to them.
+func (c *Cluster) wrapClients() (err error) {
+	if c.traffic.direct, err = rest.HTTPClientFor(c.Config); err != nil {
+		return err
+	}
+	c.Config = rest.CopyConfig(c.Config)
+	c.Config.Wrap(func(next http.RoundTripper) http.RoundTripper { return followed{&c.traffic, next} })
+	specs := rest.CopyConfig(c.Config)
+	if err := addJitter(c.Config, specs); err != nil {
+		return err
+	}
+	c.Client, err = client.NewWithWatch(specs, client.Options{Scheme: c.Client.Scheme()})
+	return err
 }
 
 // Go runs a service until stop is called or the spec ends, and expects no error of it.
@@ -81,7 +115,7 @@ type Manager struct {
 	fixture.Logs
 	// WebhookAddress, if a step of StartManager sets it, is where the webhook is served.
 	WebhookAddress string
-	// Timings are those of func Timings, unless a step of StartManager changes them.
+	// Timings are the cluster's, unless a step of StartManager changes them.
 	Timings timing.Timings
 	// Clock is the time by which it schedules nodes.
 	Clock Clock
@@ -90,7 +124,7 @@ type Manager struct {
 
 // StartManager starts a manager, after the given steps have prepared it.
 func (c *Cluster) StartManager(prepare ...func(*Manager)) *Manager {
-	m := &Manager{Timings: Timings()}
+	m := &Manager{Timings: c.Timings}
 	m.Timings.Clock = &m.Clock
 	for _, step := range prepare {
 		step(m)
@@ -189,8 +223,8 @@ func (c *Cluster) EditPool(name string, edit func(*mcfgv1.MachineConfigPool)) {
 
 func (c *Cluster) untilStored(edited func() client.Object) {
 	ginkgo.GinkgoHelper()
-	patience := wait.Backoff{Steps: 200, Duration: 5 * time.Millisecond, Jitter: 1}
-	gomega.Expect(retry.RetryOnConflict(patience, func() error { return c.Client.Update(c.Ctx, edited()) })).To(gomega.Succeed())
+	backoff := wait.Backoff{Steps: 200, Duration: 5 * time.Millisecond, Jitter: 1}
+	gomega.Expect(retry.RetryOnConflict(backoff, func() error { return c.Client.Update(c.Ctx, edited()) })).To(gomega.Succeed())
 }
 
 // Annotate sets an annotation of a Node.

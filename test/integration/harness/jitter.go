@@ -10,9 +10,6 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/machinist-dev/machinist/test/fixture"
 )
 
 const (
@@ -23,20 +20,18 @@ const (
 
 // addJitter makes one side stall now and then, as it would on a busy machine, so that a
 // spec that counts on winning a race fails often instead of rarely. JITTER names the side.
-func addJitter(cp *fixture.ControlPlane) (err error) {
-	stalling := rest.CopyConfig(cp.Config)
-	stalling.Wrap(func(next http.RoundTripper) http.RoundTripper { return stallingTransport{next} })
-
+func addJitter(controllers, specs *rest.Config) error {
+	stalling := func(next http.RoundTripper) http.RoundTripper { return stallingTransport{next} }
 	switch side := os.Getenv("JITTER"); side {
 	case "":
 	case "controllers":
-		cp.Config = stalling
+		controllers.Wrap(stalling)
 	case "specs":
-		cp.Client, err = client.NewWithWatch(stalling, client.Options{Scheme: fixture.Scheme()})
+		specs.Wrap(stalling)
 	default:
-		err = fmt.Errorf("JITTER is %q, but must be controllers or specs", side)
+		return fmt.Errorf("JITTER is %q, but must be controllers or specs", side)
 	}
-	return err
+	return nil
 }
 
 // stallingTransport delays requests, answers and the events of watches.

@@ -40,7 +40,7 @@ var _ = Describe("A new target", func() {
 		awaitPhase(machinistv1.PhaseConfirming, "w1")
 		Expect(status()).To(And(HaveNotice(mcfgv1.NoticeCanary, "w1"), HaveCondition(mcfgv1.PoolUpdating, true, "Canary")))
 		restartManager()
-		Consistently(observer.Started).Should(ConsistOf("w1"))
+		cluster.UntilIdle(observer.Started).Should(ConsistOf("w1"))
 
 		proceed("w1")
 		Eventually(holders).Should(ConsistOf("w2", "w3", "w4"))
@@ -55,7 +55,7 @@ var _ = Describe("A new target", func() {
 		target := change("one", simnode.Match, "w1")
 		awaitPhase(machinistv1.PhaseConfirming, "w2")
 		Expect(cluster.State("w1")()).To(BeDoneAt(target))
-		Consistently(observer.Started).Should(ConsistOf("w1", "w2"))
+		cluster.UntilIdle(observer.Started).Should(ConsistOf("w1", "w2"))
 	})
 
 	It("is reached if every node matches it", func() {
@@ -87,7 +87,7 @@ var _ = Describe("A new target", func() {
 		cluster.SetReady("w1", corev1.ConditionFalse)
 		Eventually(status).Should(And(HaveNotice(mcfgv1.NoticeCanaryUnhealthy, "w1"), HaveField("Canary.SoakingSince", BeNil())))
 		cluster.SetCanaries("worker", 1, 0)
-		Consistently(observer.Started).Should(ConsistOf("w1"))
+		cluster.UntilIdle(observer.Started).Should(ConsistOf("w1"))
 
 		cluster.SetReady("w1", corev1.ConditionTrue)
 		awaitRecovery(4)
@@ -136,6 +136,6 @@ var _ = Describe("A new target", func() {
 		awaitPhase(machinistv1.PhaseRebooting, "w1")
 		cluster.SetReady("w1", corev1.ConditionUnknown)
 		Eventually(status).Should(And(HaveNotice(mcfgv1.NoticeNotReady, "w1"), HaveNotice(mcfgv1.NoticeCanary, "w1")))
-		Consistently(holders).Should(ConsistOf("w1"))
+		cluster.UntilIdle(holders).Should(ConsistOf("w1"))
 	})
 })

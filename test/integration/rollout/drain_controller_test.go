@@ -172,7 +172,7 @@ var _ = Describe("The drain controller", func() {
 		maintain()
 		Eventually(w1).Should(beEmptied)
 		release()
-		Consistently(w1).Should(BeDrained())
+		cluster.UntilIdle(w1).Should(BeDrained())
 		ask("uncordon-b")
 		Eventually(w1).Should(beGivenBack)
 	})
@@ -189,7 +189,7 @@ var _ = Describe("The drain controller", func() {
 	It("drains no node for a maintenance that has no slot", func() {
 		setSlots()
 		maintain()
-		Consistently(w1).Should(beGivenBack)
+		cluster.UntilIdle(w1).Should(beGivenBack)
 	})
 
 	DescribeTable("lifts its cordon from a blocked drain", func(start, end func()) {
@@ -210,7 +210,7 @@ var _ = Describe("The drain controller", func() {
 		ask("drain-b")
 		Eventually(w1).Should(BeDrained())
 		cluster.Delete(cluster.Pool("worker"))
-		Consistently(w1).Should(BeDrained())
+		cluster.UntilIdle(w1).Should(BeDrained())
 		cluster.Annotate("w1", mcfgv1.StateAnnotation, string(mcfgv1.NodeDegraded))
 		Eventually(w1).Should(And(beGivenBack, HaveField("LastDrain", BeEmpty())))
 	})

@@ -51,7 +51,7 @@ var _ = Describe("A drain", func() {
 
 		cluster.Change("worker", "one")
 		Eventually(cluster.Pods).Should(ConsistOf("agent", "static", "manager", "slow"))
-		Consistently(w1).ShouldNot(BeDrained())
+		cluster.UntilIdle(w1).ShouldNot(BeDrained())
 
 		Expect(cluster.Client.Delete(cluster.Ctx, slow, client.GracePeriodSeconds(0))).To(Succeed())
 		cluster.AwaitUpdated("worker", 2)
@@ -164,7 +164,7 @@ var _ = Describe("A drain", func() {
 
 		cluster.Annotate("w1", simnode.Silent, "")
 		Eventually(w1).Should(HaveField("Drain", BeEquivalentTo("drain-"+target)))
-		Consistently(w1).Should(And(HaveField("Cordoned", false), HaveField("Current", original)))
+		cluster.UntilIdle(w1).Should(And(HaveField("Cordoned", false), HaveField("Current", original)))
 		cluster.SetReady("w2", corev1.ConditionTrue)
 		cluster.AwaitUpdated("worker", 2)
 	})
@@ -176,7 +176,7 @@ var _ = Describe("A drain", func() {
 			n.Annotations[simnode.Silent] = "true"
 			n.Annotations[mcfgv1.DesiredDrainAnnotation] = "drain-" + original
 		})
-		Consistently(w1).Should(HaveField("Cordoned", false))
+		cluster.UntilIdle(w1).Should(HaveField("Cordoned", false))
 		Expect(cluster.Pods()).To(ConsistOf("app"))
 	})
 

@@ -67,7 +67,7 @@ var _ = Describe("A rollback", func() {
 		cluster.Delete(cluster.Node("w1"))
 		cluster.StartManager()
 		Eventually(status).Should(And(halted, HaveField("MachineCount", BeEquivalentTo(3))))
-		Consistently(observer.Started).Should(ConsistOf("w1"))
+		cluster.UntilIdle(observer.Started).Should(ConsistOf("w1"))
 	})
 
 	It("is got over by fixing the config", func() {
@@ -86,7 +86,7 @@ var _ = Describe("A rollback", func() {
 		observer = cluster.Observe()
 		Expect(cluster.Change("worker", "bad")).To(Equal(bad))
 		Eventually(status).Should(beHalted("w1", "bad (added)"))
-		Consistently(observer.Started).Should(BeEmpty())
+		cluster.UntilIdle(observer.Started).Should(BeEmpty())
 
 		for _, node := range all {
 			cluster.Annotate(node, simnode.RollBack, "")
@@ -119,7 +119,7 @@ var _ = Describe("A rollback", func() {
 		first := status().Canary.Halts[0].ID
 		expectRetry()
 		Eventually(status).Should(And(HaveField("Canary.Halts", ConsistOf(HaveField("ID", Not(Equal(first))))), HaveField("Slots", BeEmpty())))
-		Consistently(cluster.State("w1")).Should(And(HaveField("Retry", first), HaveField("Declined()", true)))
+		cluster.UntilIdle(cluster.State("w1")).Should(And(HaveField("Retry", first), HaveField("Declined()", true)))
 		Expect(observer.Started()).To(ConsistOf("w1"))
 
 		for _, node := range all {
@@ -160,7 +160,7 @@ var _ = Describe("A rollback", func() {
 		cluster.SetReady("w1", corev1.ConditionFalse)
 		proceed("w1")
 		Eventually(status).Should(beHalted("w1"))
-		Consistently(holders).Should(ConsistOf("w1"))
+		cluster.UntilIdle(holders).Should(ConsistOf("w1"))
 
 		cluster.Annotate("w1", simnode.RollBack, "")
 		expectRetry()
@@ -190,7 +190,7 @@ var _ = Describe("A deleted canary", func() {
 		cluster.Delete(cluster.Node("w1"))
 		cluster.StartManager()
 		Eventually(status).Should(beHalted("w1", "was deleted", "one (added)"))
-		Consistently(observer.Started).Should(ConsistOf("w1"))
+		cluster.UntilIdle(observer.Started).Should(ConsistOf("w1"))
 
 		expectRetry()
 		awaitRecovery(3)

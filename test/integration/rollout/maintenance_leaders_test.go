@@ -39,7 +39,7 @@ var _ = Describe("Across managers, a request", func() {
 
 		cluster.Cordon("w2", true)
 		Eventually(cluster.Status("worker")).Should(HaveNotice(mcfgv1.NoticeCordoned))
-		Consistently(cluster.State("w1")).Should(And(HaveField("DrainedForMaintenance()", true), HaveField("HeldBy", HavePrefix("flash/"))))
+		cluster.UntilIdle(cluster.State("w1")).Should(And(HaveField("DrainedForMaintenance()", true), HaveField("HeldBy", HavePrefix("flash/"))))
 	})
 
 	It("is not served by one whose cache still shows it", func() {
@@ -52,7 +52,7 @@ var _ = Describe("Across managers, a request", func() {
 
 		cluster.Cordon("w2", false)
 		Eventually(cluster.Status("worker")).ShouldNot(HaveNotice(mcfgv1.NoticeCordoned))
-		Consistently(cluster.State("w1")).Should(beFree())
+		cluster.UntilIdle(cluster.State("w1")).Should(beFree())
 		Expect(boots("w1")()).To(BeEmpty())
 	})
 
@@ -67,6 +67,6 @@ var _ = Describe("Across managers, a request", func() {
 
 		freeze.Thaw()
 		Eventually(freeze.Answered).Should(Receive(Equal(http.StatusConflict)))
-		Consistently(cluster.State("w1")).Should(beFree())
+		cluster.UntilIdle(cluster.State("w1")).Should(beFree())
 	})
 })

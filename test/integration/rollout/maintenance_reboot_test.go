@@ -22,7 +22,7 @@ var _ = Describe("A Reboot request", func() {
 		ask("driver", "w2", reboot)
 		ask("sriov", "w2", reboot)
 		Eventually(statusOf("sriov")).Should(waitFor("NodeInUse", "flash"))
-		Consistently(boots("w2")).Should(BeEmpty())
+		cluster.UntilIdle(boots("w2")).Should(BeEmpty())
 
 		release("flash")
 		Eventually(statusOf("driver")).Should(beIn(completed))
@@ -46,7 +46,7 @@ var _ = Describe("A Reboot request", func() {
 		cluster.Annotate("w1", simnode.StopAt, "")
 		Eventually(statusOf("second")).Should(beIn(completed))
 		Expect(statusOf("first")()).To(beIn(completed))
-		Consistently(boots("w1")).Should(Equal("2"))
+		cluster.UntilIdle(boots("w1")).Should(Equal("2"))
 		Expect(cluster.State("w1")()).To(And(BeDoneAt(original), beFree()))
 		Expect(statusOf("own")()).To(waitFor("PoolPaused", "worker"))
 	})

@@ -117,7 +117,7 @@ var _ = Describe("Marks", func() {
 		choice := FreezeAt(&manager.Link, "update", "machineconfigpools/status")
 		cluster.Pause("gpu", false)
 		Eventually(choice.Reached).Should(BeClosed())
-		Consistently(tainted).Should(BeEmpty())
+		cluster.UntilIdle(tainted).Should(BeEmpty())
 
 		// The admission is held up until the others have their taints.
 		var writes atomic.Int32
@@ -135,7 +135,7 @@ var _ = Describe("Marks", func() {
 		choice.Thaw()
 		Eventually(tainted).Should(ConsistOf("g2", "g3"))
 		Eventually(writes.Load).Should(BeEquivalentTo(1))
-		Consistently(writes.Load).Should(BeEquivalentTo(1))
+		cluster.UntilIdle(writes.Load).Should(BeEquivalentTo(1))
 		close(gate)
 		Eventually(cluster.State("g1")).Should(BeDrained())
 	})
@@ -167,6 +167,6 @@ var _ = Describe("Marks", func() {
 		choice.Thaw()
 
 		Eventually(cluster.State("g1")).Should(BeDrained())
-		Consistently(annotations("g1")).Should(HaveKey(autoscalerKey))
+		cluster.UntilIdle(annotations("g1")).Should(HaveKey(autoscalerKey))
 	})
 })

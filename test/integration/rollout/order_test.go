@@ -46,7 +46,7 @@ var _ = Describe("The order of a rollout", func() {
 			target := cluster.Change("worker", "one")
 			Eventually(cluster.State("w2")).Should(BeDoneAt(target))
 			Eventually(status).Should(HaveNotice(mcfgv1.NoticeTopology, `rack="b"`, "w1"))
-			Consistently(observer.Started).Should(ConsistOf("w3", "w2", "w4"))
+			cluster.UntilIdle(observer.Started).Should(ConsistOf("w3", "w2", "w4"))
 
 			cluster.Annotate("w4", simnode.Stall, "")
 			cluster.AwaitUpdated("worker", 4)

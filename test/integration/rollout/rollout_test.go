@@ -139,7 +139,7 @@ var _ = Describe("A pool of four", func() {
 		cluster.SetReady("w3", corev1.ConditionUnknown)
 		cluster.Change("worker", "one")
 		Eventually(status).Should(HaveNotice(mcfgv1.NoticeNotReady, "w3 (Ready=Unknown)"))
-		Consistently(observer.Started).Should(BeEmpty())
+		cluster.UntilIdle(observer.Started).Should(BeEmpty())
 
 		cluster.SetReady("w3", corev1.ConditionTrue)
 		cluster.AwaitUpdated("worker", 4)
@@ -158,7 +158,7 @@ var _ = Describe("A pool of four", func() {
 		release := manager.HoldWatch("nodes")
 		cluster.Cordon("w4", true)
 		cluster.Change("worker", "one")
-		Consistently(observer.Started).Should(BeEmpty())
+		cluster.UntilIdle(observer.Started).Should(BeEmpty())
 
 		release()
 		Eventually(status).Should(HaveNotice(mcfgv1.NoticeCordoned, "w4"))
@@ -174,10 +174,10 @@ var _ = Describe("A pool of four", func() {
 
 		// The cache still shows w1 as Done at the original config.
 		cluster.Pause("worker", true)
-		Consistently(holders).Should(ConsistOf("w1"))
+		cluster.UntilIdle(holders).Should(ConsistOf("w1"))
 		cluster.Revert("worker", "one")
 		Eventually(cluster.State("w1")).Should(HaveField("Desired", original))
-		Consistently(status).Should(And(HaveField("Slots", HaveLen(1)), HaveField("Configuration.Name", "")))
+		cluster.UntilIdle(status).Should(And(HaveField("Slots", HaveLen(1)), HaveField("Configuration.Name", "")))
 
 		release()
 		cluster.Annotate("w1", simnode.Silent, "")
@@ -192,7 +192,7 @@ var _ = Describe("A pool of four", func() {
 		cluster.SetReady("w1", corev1.ConditionFalse)
 		cluster.Annotate("w1", simnode.Stall, "")
 		Eventually(cluster.State("w1")).Should(BeDoneAt(target))
-		Consistently(holders).Should(ConsistOf("w1"))
+		cluster.UntilIdle(holders).Should(ConsistOf("w1"))
 
 		cluster.Delete(cluster.Node("w1"))
 		cluster.AwaitUpdated("worker", 3)
@@ -222,7 +222,7 @@ var _ = Describe("A pool of four", func() {
 			HaveField("DegradedMachineCount", BeEquivalentTo(1)),
 			HaveCondition(mcfgv1.PoolNodeDegraded, true, "w1", "told to refuse"), HaveCondition(mcfgv1.PoolDegraded, true, "w1"),
 		))
-		Consistently(observer.Started).Should(ConsistOf("w1"))
+		cluster.UntilIdle(observer.Started).Should(ConsistOf("w1"))
 
 		cluster.Revert("worker", "bad")
 		cluster.AwaitUpdated("worker", 4)
@@ -269,7 +269,7 @@ var _ = Describe("A pool of four", func() {
 			cluster.EditNode(node, func(n *corev1.Node) { n.Labels[fixture.RoleLabel("infra")] = "" })
 		}
 		Eventually(cluster.Holders("infra")).Should(ConsistOf("w1"))
-		Consistently(observer.Started).Should(HaveEach("w1"))
+		cluster.UntilIdle(observer.Started).Should(HaveEach("w1"))
 		Expect(holders()).To(ConsistOf("w1"))
 
 		cluster.Annotate("w1", simnode.Stall, "")

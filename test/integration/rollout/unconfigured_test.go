@@ -42,7 +42,7 @@ var _ = Describe("A node with the unconfigured taint", func() {
 		target := stallRollout()
 		register(map[string]string{simnode.Stall: "true"})
 		Eventually(fresh).Should(And(BeDrained(), HaveField("Desired", proved)))
-		Consistently(fresh).Should(HaveField("Unconfigured", true))
+		cluster.UntilIdle(fresh).Should(HaveField("Unconfigured", true))
 
 		cluster.Annotate("fresh", simnode.Stall, "")
 		Eventually(fresh).Should(And(BeDoneAt(proved), HaveField("Unconfigured", false)))
@@ -55,7 +55,7 @@ var _ = Describe("A node with the unconfigured taint", func() {
 		cluster.Pause("worker", true)
 		register(nil)
 		Eventually(cluster.Status("worker")).Should(HaveNotice(mcfgv1.NoticePaused, "fresh"))
-		Consistently(fresh).Should(And(HaveField("Desired", ""), HaveField("Unconfigured", true)))
+		cluster.UntilIdle(fresh).Should(And(HaveField("Desired", ""), HaveField("Unconfigured", true)))
 
 		cluster.Pause("worker", false)
 		Eventually(fresh).Should(And(BeDoneAt(proved), HaveField("Unconfigured", false)))
@@ -64,7 +64,7 @@ var _ = Describe("A node with the unconfigured taint", func() {
 	It("keeps the taint if its config fails", func() {
 		register(map[string]string{simnode.Refuse: proved})
 		Eventually(fresh).Should(HaveField("Failed()", true))
-		Consistently(fresh).Should(HaveField("Unconfigured", true))
+		cluster.UntilIdle(fresh).Should(HaveField("Unconfigured", true))
 	})
 
 	It("is not taken past the budget if it was tainted later", func() {
@@ -75,6 +75,6 @@ var _ = Describe("A node with the unconfigured taint", func() {
 		register(nil)
 		Eventually(cluster.Status("worker")).Should(HaveField("MachineCount", BeEquivalentTo(3)))
 		Eventually(fresh).Should(HaveField("Announced()", true))
-		Consistently(cluster.Holders("worker")).Should(ConsistOf("w1"))
+		cluster.UntilIdle(cluster.Holders("worker")).Should(ConsistOf("w1"))
 	})
 })

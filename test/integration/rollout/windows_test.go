@@ -54,7 +54,7 @@ var _ = Describe("Windows", func() {
 		closeWindow()
 		cluster.Change("worker", "one")
 		Eventually(status).Should(HaveNotice(mcfgv1.NoticeOutsideWindow, "w1, w2", opening.UTC().Format(time.RFC3339)))
-		Consistently(observer.Started).Should(BeEmpty())
+		cluster.UntilIdle(observer.Started).Should(BeEmpty())
 
 		opening = time.Now().Add(65 * time.Second).Truncate(time.Minute)
 		openAt(opening)
