@@ -120,10 +120,12 @@ func (r *rootFlags) open(cmd *cobra.Command, policy operatorv1.NodeDisruptionPol
 		host: h, installer: guard.NewInstaller(h, ownProgram), policy: policy, offline: !running, dryRun: r.dryRun,
 		out: command.Stdout(cmd),
 	}
+	l.engine = update.New(h).With(l.options())
 	if running {
 		l.confirmTimeout = r.confirmTimeout
+	} else {
+		l.engine = l.engine.Offline()
 	}
-	l.engine = update.New(h).With(l.options())
 	return l, nil
 }
 

@@ -17,9 +17,9 @@ import (
 	"github.com/machinist-dev/machinist/internal/update/guard"
 )
 
-// longestHold is how long the guard may hold up a boot. It is within the unit's
+// maxBootDelay is how long the guard may hold up a boot. It is within the unit's
 // TimeoutStartSec, after which systemd would kill a rollback.
-const longestHold = 3 * time.Minute
+const maxBootDelay = 3 * time.Minute
 
 func guardCommand() *cobra.Command {
 	return &cobra.Command{
@@ -41,7 +41,7 @@ func guardCommand() *cobra.Command {
 					log.Error(err, "Cannot tell systemd to go on")
 				}
 			})
-			defer time.AfterFunc(longestHold, ready).Stop()
+			defer time.AfterFunc(maxBootDelay, ready).Stop()
 			guard.Run(logr.NewContext(cmd.Context(), log), guard.Options{Host: h, Ready: ready})
 			return nil
 		}),

@@ -29,7 +29,7 @@ type local struct {
 }
 
 func (l *local) options() update.Options {
-	return update.Options{Offline: l.offline, Policy: change.NewPolicy(l.policy)}
+	return update.Options{Policy: change.NewPolicy(l.policy)}
 }
 
 // guarded returns the engine that is to make a change.
@@ -137,8 +137,8 @@ func (l *local) update(ctx context.Context, target update.Target) (committed boo
 	if err != nil {
 		return false, err
 	}
-	told := before.Displaced
-	defer l.tellCopies(&told)
+	printed := before.Displaced
+	defer l.printCopies(&printed)
 	status, err := l.engine.Status(ctx)
 	if err != nil {
 		return false, err
@@ -151,7 +151,7 @@ func (l *local) update(ctx context.Context, target update.Target) (committed boo
 		if err := l.engine.Commit(ctx); err == nil {
 			return true, nil
 		} else if !errors.Is(err, update.ErrActionsPending) {
-			return false, fmt.Errorf("the update stays open; run the command again once this is mended, or apply another config: %w", err)
+			return false, fmt.Errorf("the update stays open; run the command again once this is fixed, or apply another config: %w", err)
 		}
 	}
 	p, err := l.engine.Plan(ctx, target)
@@ -165,7 +165,7 @@ func (l *local) update(ctx context.Context, target update.Target) (committed boo
 		}
 	}
 	printChanges(l.out, "Changed:", p)
-	l.tellCopies(&told)
+	l.printCopies(&printed)
 	if l.offline {
 		l.out.List("Still needed:", remaining(p))
 		return true, nil
@@ -173,18 +173,18 @@ func (l *local) update(ctx context.Context, target update.Target) (committed boo
 	return l.activate(ctx, p)
 }
 
-// tellCopies says where the copies are that have not been told of yet.
-func (l *local) tellCopies(told *update.Copies) {
+// printCopies prints the copies that have not been printed yet.
+func (l *local) printCopies(printed *update.Copies) {
 	status, _, err := l.engine.Peek()
 	if err != nil {
 		return // The update itself reports a state that cannot be read.
 	}
-	l.out.List("Kept a copy of what Machinist did not write:", status.Displaced.Since(*told).Lines())
-	*told = status.Displaced
+	l.out.List("Kept a copy of what Machinist did not write:", status.Displaced.Since(*printed).Lines())
+	*printed = status.Displaced
 }
 
 // checkKept fails if the guard has rolled the target back, which it may do between
-// any two steps. Those that follow are then the rollback's.
+// any two steps. The later steps then act on the rollback.
 func (l *local) checkKept(ctx context.Context, target update.Target) error {
 	status, err := l.engine.Status(ctx)
 	if err != nil {
@@ -230,12 +230,12 @@ func (l *local) activate(ctx context.Context, p change.Plan) (committed bool, er
 		err = l.engine.Commit(ctx)
 	}
 	if err != nil {
-		return false, fmt.Errorf("the change is on the disk, and not in force; mend this and run the command again%s: %w", l.deadline(), err)
+		return false, fmt.Errorf("the change is on the disk, and not in force; fix this and run the command again%s: %w", l.deadline(), err)
 	}
 	return !rebooting, nil
 }
 
-// actions leaves out the drain, which is a cluster's to do.
+// actions leaves out the drain, which only a cluster can do.
 func actions(p change.Plan) []string {
 	var lines []string
 	for _, action := range p.Actions {

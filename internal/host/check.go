@@ -29,7 +29,7 @@ func (h *Host) CheckChange(c change.Change) error {
 	if err := h.checkDir(dir); err != nil || c.From.Kind == change.Absent {
 		return err
 	}
-	return h.do(OpCheck, c.Path, func() error { return h.inParent(c.Path, checkReplaceable) })
+	return h.at(OpCheck, c.Path, checkReplaceable)
 }
 
 func (h *Host) checkPrivilege(node change.Node) error {
@@ -45,20 +45,12 @@ func (h *Host) checkPrivilege(node change.Node) error {
 }
 
 func (h *Host) checkDir(name string) error {
-	return h.do(OpCheck, name, func() error {
-		return h.inParent(name, func(dir int, base string) error { return unix.Faccessat(dir, base, unix.W_OK, 0) })
-	})
+	return h.at(OpCheck, name, func(dir int, base string) error { return unix.Faccessat(dir, base, unix.W_OK, 0) })
 }
 
 // OnRootFileSystem reports whether a path needs no mount but the root's.
-func (h *Host) OnRootFileSystem(name string) (same bool, err error) {
-	err = h.do(OpCheck, name, func() error {
-		var root, stat unix.Stat_t
-		err := errors.Join(unix.Stat(h.root, &root), h.inParent(name, func(dir int, base string) error {
-			return unix.Fstatat(dir, base, &stat, unix.AT_SYMLINK_NOFOLLOW)
-		}))
-		same = root.Dev == stat.Dev
-		return err
-	})
-	return same, err
+func (h *Host) OnRootFileSystem(name string) (bool, error) {
+	root, rootErr := h.rawStat(OpCheck, "/")
+	stat, err := h.rawStat(OpCheck, name)
+	return root.Dev == stat.Dev, errors.Join(rootErr, err)
 }

@@ -13,9 +13,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// EndLockHolders kills every other process that holds the Lock of a directory, with
+// KillLockHolders kills every other process that holds the Lock of a directory, with
 // the commands that it has started, and returns the IDs of them all.
-func (h *Host) EndLockHolders(name string) ([]int, error) {
+func (h *Host) KillLockHolders(name string) ([]int, error) {
 	dir, err := h.open(name, unix.O_RDONLY|unix.O_DIRECTORY)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

@@ -95,6 +95,13 @@ func New(root string, runner Runner, before func(Op) error) (*Host, error) {
 	return &Host{root: root, runner: runner, before: before, uid: os.Geteuid(), gid: os.Getegid()}, nil
 }
 
+// Offline returns the host as files alone. It runs no command, even if it is running.
+func (h *Host) Offline() *Host {
+	offline := *h
+	offline.runner = offlineRunner{}
+	return &offline
+}
+
 // Root returns the host's root directory as this process sees it.
 func (h *Host) Root() string { return h.root }
 
@@ -123,7 +130,15 @@ func (h *Host) BootID() (string, error) {
 // Live returns nil if the host takes commands, and otherwise the reason why not.
 func (h *Host) Live() error { return h.runner.Live() }
 
-// IsLive is Live for a caller that has no use for the reason.
+// CheckLive refuses a host that takes no commands. subject is what needs them.
+func (h *Host) CheckLive(subject string) error {
+	if err := h.Live(); err != nil {
+		return change.RefuseHost(subject, "this host takes no commands: %v", err)
+	}
+	return nil
+}
+
+// IsLive reports whether the host takes commands.
 func (h *Host) IsLive() bool { return h.Live() == nil }
 
 const searchPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -153,6 +168,15 @@ func (h *Host) LookPath(program string) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("looking for %s on the host: %w", program, fs.ErrNotExist)
+}
+
+// Has reports whether the host has a program.
+func (h *Host) Has(program string) (bool, error) {
+	_, err := h.LookPath(program)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // Run runs one of the host's programs and returns its standard output.

@@ -94,8 +94,12 @@ var _ = Describe("Host", func() {
 	It("labels a new file as the SELinux policy says, and leaves an original its label", func(ctx context.Context) {
 		Expect(h.SELinux()).To(BeFalse())
 		install("/sys/fs/selinux/enforce")
+		Expect(h.CheckLabels()).To(MatchError(ContainSubstring("matchpathcon")))
 		install("/usr/sbin/matchpathcon")
 		Expect(h.SELinux()).To(BeTrue())
+		Expect(h.CheckLabels()).To(Succeed())
+		Expect(h.Offline().SELinux()).To(BeFalse())
+		Expect(h.Offline().Run(ctx, "matchpathcon")).Error().To(MatchError(ContainSubstring("offline")))
 
 		commands.output = "system_u:object_r:etc_t:s0\n"
 		node, err := h.Label(ctx, "/etc/motd", change.Node{Kind: change.File})

@@ -36,8 +36,8 @@ func (h *Host) SetFileAttributes(name string, node change.Node) error {
 	return errors.Join(err, file.Close())
 }
 
-// chownFile puts back the capabilities that chown(2) clears, unless the file changes
-// hands: its other owner could slip in a program of their own.
+// chownFile puts back the capabilities that chown(2) clears, unless the owner changes.
+// The other owner could otherwise put a program of their own in the file.
 func (h *Host) chownFile(fd int, from, to change.Node) error {
 	xattrs, err := xattrsOf(fd)
 	if err != nil {
@@ -52,30 +52,28 @@ func (h *Host) chownFile(fd int, from, to change.Node) error {
 	return nil
 }
 
-// openInPlace opens a regular file and checks what it has opened, since the name may change hands.
+// openInPlace opens a regular file and checks what it has opened, since somebody may replace the path.
 func (h *Host) openInPlace(name string) (file *os.File, owner change.Node, err error) {
 	open, err := change.OpenToUsers(h, name)
 	if err != nil {
 		return nil, owner, err
 	}
-	err = h.do(OpCheck, name, func() error {
-		return h.inParent(name, func(dir int, base string) (err error) {
-			if file, err = openAt(dir, base, unix.O_RDONLY); err != nil {
-				return err
-			}
-			var stat, parent unix.Stat_t
-			switch err = errors.Join(unix.Fstat(int(file.Fd()), &stat), unix.Fstat(dir, &parent)); {
-			case err != nil:
-			case stat.Mode&unix.S_IFMT != unix.S_IFREG:
-				err = errors.New("it is no longer a regular file")
-			case open && stat.Nlink > 1 && (stat.Uid != parent.Uid || int(stat.Uid) == h.uid):
-				err = ErrHardLinked
-			default:
-				owner = change.Node{UID: h.swapRoot(int(stat.Uid), h.uid), GID: h.swapRoot(int(stat.Gid), h.gid)}
-				return nil
-			}
-			return errors.Join(err, file.Close())
-		})
+	err = h.at(OpCheck, name, func(dir int, base string) (err error) {
+		if file, err = openAt(dir, base, unix.O_RDONLY); err != nil {
+			return err
+		}
+		var stat, parent unix.Stat_t
+		switch err = errors.Join(unix.Fstat(int(file.Fd()), &stat), unix.Fstat(dir, &parent)); {
+		case err != nil:
+		case stat.Mode&unix.S_IFMT != unix.S_IFREG:
+			err = errors.New("it is no longer a regular file")
+		case open && stat.Nlink > 1 && (stat.Uid != parent.Uid || int(stat.Uid) == h.uid):
+			err = ErrHardLinked
+		default:
+			owner = h.nodeOf(stat)
+			return nil
+		}
+		return errors.Join(err, file.Close())
 	})
 	return file, owner, err
 }
@@ -86,16 +84,14 @@ func (h *Host) checkInPlace(name string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(file.Close(), h.do(OpCheck, name, func() error {
-		return h.inParent(name, func(dir int, base string) error {
-			// Other errors are about writing, which a change of mode does not need.
-			if err := unix.Faccessat(dir, base, unix.W_OK, 0); errors.Is(err, unix.EROFS) {
-				return err
-			}
-			if err := checkReplaceable(dir, base); !errors.Is(err, errMountPoint) {
-				return err
-			}
-			return nil
-		})
+	return errors.Join(file.Close(), h.at(OpCheck, name, func(dir int, base string) error {
+		// Other errors are about writing, which a change of mode does not need.
+		if err := unix.Faccessat(dir, base, unix.W_OK, 0); errors.Is(err, unix.EROFS) {
+			return err
+		}
+		if err := checkReplaceable(dir, base); !errors.Is(err, errMountPoint) {
+			return err
+		}
+		return nil
 	}))
 }

@@ -22,7 +22,7 @@ func (h *Host) Lock(ctx context.Context, name string) (unlock func(), err error)
 		if err != nil {
 			return err
 		}
-		if err := flock(ctx, int(dir.Fd())); err != nil {
+		if err := waitForLock(ctx, func() error { return unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) }); err != nil {
 			return errors.Join(err, dir.Close())
 		}
 		if err := h.stillAt(name, dir); err != nil {
@@ -46,17 +46,16 @@ func (h *Host) stillAt(name string, dir *os.File) error {
 	return err
 }
 
-func flock(ctx context.Context, fd int) error {
-	ticker := time.NewTicker(lockRetry)
-	defer ticker.Stop()
+// waitForLock calls try for as long as it fails because another process has the lock.
+func waitForLock(ctx context.Context, try func() error) error {
 	for {
-		if err := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
+		if err := try(); !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EACCES) {
 			return err
 		}
 		select {
 		case <-ctx.Done():
 			return fmt.Errorf("another process holds it: %w", context.Cause(ctx))
-		case <-ticker.C:
+		case <-time.After(lockRetry):
 		}
 	}
 }

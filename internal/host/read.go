@@ -43,6 +43,11 @@ func (h *Host) inParent(name string, f func(dir int, base string) error) error {
 	return f(dir, path.Base(name))
 }
 
+// at carries out one operation on a name, through its parent directory.
+func (h *Host) at(kind OpKind, name string, f func(dir int, base string) error) error {
+	return h.do(kind, name, func() error { return h.inParent(name, f) })
+}
+
 // openAt opens a name in a directory. O_NONBLOCK keeps a pipe from hanging us.
 func openAt(dir int, base string, flags int) (*os.File, error) {
 	fd, err := unix.Openat(dir, base, flags|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0o600)
@@ -70,41 +75,32 @@ func unlessMissing(err error) error {
 
 // Lstat describes a path without its digest, extended attributes and time. A
 // path that is missing, or lies beneath a file or a symlink, is absent.
-func (h *Host) Lstat(name string) (change.Node, error) {
-	var node change.Node
-	err := h.do(OpRead, name, func() error {
-		return unlessMissing(h.inParent(name, func(dir int, base string) (err error) {
-			node, err = h.stat(dir, base)
-			return err
-		}))
+func (h *Host) Lstat(name string) (node change.Node, err error) {
+	err = h.at(OpRead, name, func(dir int, base string) (err error) {
+		node, err = h.stat(dir, base)
+		return err
 	})
 	node.ModTime = time.Time{}
-	return node, err
+	return node, unlessMissing(err)
+}
+
+func (h *Host) rawStat(kind OpKind, name string) (stat unix.Stat_t, err error) {
+	err = h.at(kind, name, func(dir int, base string) error { return unix.Fstatat(dir, base, &stat, unix.AT_SYMLINK_NOFOLLOW) })
+	return stat, err
 }
 
 // Size returns the length of a file, and zero for any other path.
-func (h *Host) Size(name string) (size int64, err error) {
-	err = h.do(OpRead, name, func() error {
-		return unlessMissing(h.inParent(name, func(dir int, base string) error {
-			var stat unix.Stat_t
-			err := unix.Fstatat(dir, base, &stat, unix.AT_SYMLINK_NOFOLLOW)
-			if stat.Mode&unix.S_IFMT == unix.S_IFREG {
-				size = stat.Size
-			}
-			return err
-		}))
-	})
-	return size, err
+func (h *Host) Size(name string) (int64, error) {
+	stat, err := h.rawStat(OpRead, name)
+	if stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		return 0, unlessMissing(err)
+	}
+	return stat.Size, err
 }
 
 // ChangeTime returns when a path was last written, renamed or given other attributes.
 func (h *Host) ChangeTime(name string) (time.Time, error) {
-	var stat unix.Stat_t
-	err := h.do(OpRead, name, func() error {
-		return h.inParent(name, func(dir int, base string) error {
-			return unix.Fstatat(dir, base, &stat, unix.AT_SYMLINK_NOFOLLOW)
-		})
-	})
+	stat, err := h.rawStat(OpRead, name)
 	return time.Unix(stat.Ctim.Unix()), err
 }
 
@@ -113,6 +109,19 @@ func (h *Host) stat(dir int, base string) (change.Node, error) {
 	if err := unix.Fstatat(dir, base, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 		return change.Node{}, err
 	}
+	node := h.nodeOf(stat)
+	if node.Kind == change.Symlink {
+		target := make([]byte, unix.PathMax)
+		n, err := unix.Readlinkat(dir, base, target)
+		if err != nil {
+			return change.Node{}, err
+		}
+		node.Target = string(target[:n])
+	}
+	return node, nil
+}
+
+func (h *Host) nodeOf(stat unix.Stat_t) change.Node {
 	node := change.Node{
 		Kind: change.Special, Mode: permissions(stat.Mode),
 		UID: h.swapRoot(int(stat.Uid), h.uid), GID: h.swapRoot(int(stat.Gid), h.gid),
@@ -123,14 +132,9 @@ func (h *Host) stat(dir int, base string) (change.Node, error) {
 	case unix.S_IFDIR:
 		node.Kind = change.Directory
 	case unix.S_IFLNK:
-		target := make([]byte, unix.PathMax)
-		n, err := unix.Readlinkat(dir, base, target)
-		if err != nil {
-			return change.Node{}, err
-		}
-		node.Kind, node.Mode, node.Target = change.Symlink, 0, string(target[:n])
+		node.Kind, node.Mode = change.Symlink, 0
 	}
-	return node, nil
+	return node
 }
 
 // swapRoot lets an unprivileged process stand in for root on a scratch tree: its
@@ -150,21 +154,19 @@ func (h *Host) swapRoot(id, own int) int {
 // Inspect describes a path fully enough to put it back later.
 func (h *Host) Inspect(name string) (change.Node, error) {
 	var node change.Node
-	err := h.do(OpRead, name, func() error {
-		return h.inParent(name, func(dir int, base string) (err error) {
-			if node, err = h.stat(dir, base); err != nil || node.Kind == change.Special {
-				return err
-			}
-			if node.Xattrs, err = readXattrs(dir, base); err != nil || node.Kind != change.File {
-				return err
-			}
-			file, err := openAt(dir, base, unix.O_RDONLY)
-			if err != nil {
-				return err
-			}
-			node.Digest, err = copyAndDigest(io.Discard, file)
-			return errors.Join(err, file.Close())
-		})
+	err := h.at(OpRead, name, func(dir int, base string) (err error) {
+		if node, err = h.stat(dir, base); err != nil || node.Kind == change.Special {
+			return err
+		}
+		if node.Xattrs, err = xattrsAt(dir, base); err != nil || node.Kind != change.File {
+			return err
+		}
+		file, err := openAt(dir, base, unix.O_RDONLY)
+		if err != nil {
+			return err
+		}
+		node.Digest, err = copyAndDigest(io.Discard, file)
+		return errors.Join(err, file.Close())
 	})
 	if node.Kind == change.Absent {
 		return node, unlessMissing(err)
@@ -206,6 +208,12 @@ func (h *Host) OpenFile(name string) (io.ReadCloser, error) {
 		return nil, err
 	}
 	return file, nil
+}
+
+// ResolveParents resolves the symlinks in all of a path but its last element.
+func (h *Host) ResolveParents(name string) (string, error) {
+	dir, err := change.Resolve(h, path.Dir(name)+"/")
+	return path.Join(dir, path.Base(name)), err
 }
 
 // ReadFile returns the contents of a file, following symlinks inside the root.

@@ -24,6 +24,15 @@ const (
 	pipeGrace = 5 * time.Second
 )
 
+// offlineRunner runs nothing.
+type offlineRunner struct{}
+
+func (offlineRunner) Live() error { return errors.New("the root is offline") }
+
+func (r offlineRunner) Run(context.Context, string, ...string) ([]byte, error) { return nil, r.Live() }
+
+func (r offlineRunner) RunDetached(string, ...string) error { return r.Live() }
+
 // initRunner runs programs in the root and namespaces of the init process.
 type initRunner struct {
 	root string
@@ -31,7 +40,7 @@ type initRunner struct {
 	proc string
 }
 
-// Live keeps a scratch root from commanding the machine that it lies on.
+// Live makes sure that a scratch root never runs commands on the machine that holds it.
 func (r initRunner) Live() error {
 	same, err := sameFile(r.root, filepath.Join(r.proc, "root"))
 	if err != nil {

@@ -15,15 +15,22 @@ const (
 	labelProgram = "matchpathcon"
 )
 
-// SELinux reports whether the host labels its files. It fails if the host does,
-// but lacks the program that Label needs.
+// SELinux reports whether the host labels its files. An offline root does not.
 func (h *Host) SELinux() (bool, error) {
 	node, err := h.Lstat("/sys/fs/selinux/enforce")
-	if err != nil || node.Kind == change.Absent {
-		return false, err
+	return node.Kind != change.Absent && h.runner != Runner(offlineRunner{}), err
+}
+
+// CheckLabels refuses a host that labels its files, but lacks the program that Label needs.
+func (h *Host) CheckLabels() error {
+	selinux, err := h.SELinux()
+	if selinux {
+		_, err = h.LookPath(labelProgram)
 	}
-	_, err = h.LookPath(labelProgram)
-	return true, err
+	if err != nil {
+		return change.RefuseHost("SELinux", "files cannot be labelled: %v", err)
+	}
+	return nil
 }
 
 // BootsWithSELinux reports whether a root that is not running is set up for SELinux.
@@ -38,11 +45,14 @@ func (h *Host) BootsWithSELinux() bool {
 }
 
 // Label returns the node with the label that the SELinux policy gives its path.
-// An original keeps the label that it had.
+// An original keeps the label that it had, and a host without SELinux gives none.
 func (h *Host) Label(ctx context.Context, name string, node change.Node) (change.Node, error) {
 	class, ok := map[change.Kind]string{change.File: "file", change.Directory: "dir", change.Symlink: "lnk_file"}[node.Kind]
 	if _, labelled := node.Xattrs[labelXattr]; labelled || !ok {
 		return node, nil
+	}
+	if selinux, err := h.SELinux(); !selinux {
+		return node, err
 	}
 	// The kernel takes only the raw label, not its translation.
 	output, err := h.Run(ctx, labelProgram, "-N", "-n", "-m", class, name)

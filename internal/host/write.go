@@ -17,7 +17,7 @@ import (
 // ErrNotEmpty is returned by Remove for a directory that has entries.
 const ErrNotEmpty = unix.ENOTEMPTY
 
-// Create makes a file, directory or symlink where nothing is. It is not atomic,
+// Create makes a file, directory or symlink at a name that is free. It is not atomic,
 // so it is for temporary names; Rename then puts the result in place. The
 // contents of a file must have the node's digest.
 func (h *Host) Create(name string, node change.Node, contents io.Reader) error {
@@ -55,29 +55,23 @@ func (h *Host) createFile(name string, node change.Node, contents io.Reader) (er
 }
 
 func (h *Host) createDirectory(name string, node change.Node) error {
-	if err := h.do(OpCreate, name, func() error {
-		return h.inParent(name, func(dir int, base string) error { return unix.Mkdirat(dir, base, node.Mode|0o700) })
-	}); err != nil {
+	if err := h.at(OpCreate, name, func(dir int, base string) error { return unix.Mkdirat(dir, base, node.Mode|0o700) }); err != nil {
 		return err
 	}
 	return h.finishDirectory(name, node, true)
 }
 
 func (h *Host) createSymlink(name string, node change.Node) error {
-	if err := h.do(OpCreate, name, func() error {
-		return h.inParent(name, func(dir int, base string) error { return unix.Symlinkat(node.Target, dir, base) })
-	}); err != nil {
+	if err := h.at(OpCreate, name, func(dir int, base string) error { return unix.Symlinkat(node.Target, dir, base) }); err != nil {
 		return err
 	}
-	return h.do(OpAttributes, name, func() error {
-		return h.inParent(name, func(dir int, base string) error {
-			uid, gid := h.swapRoot(node.UID, h.uid), h.swapRoot(node.GID, h.gid)
-			err := unix.Fchownat(dir, base, uid, gid, unix.AT_SYMLINK_NOFOLLOW)
-			for key, value := range node.Xattrs {
-				err = errors.Join(err, unix.Lsetxattr(viaDescriptor(dir, base), key, value, 0))
-			}
-			return err
-		})
+	return h.at(OpAttributes, name, func(dir int, base string) error {
+		uid, gid := h.swapRoot(node.UID, h.uid), h.swapRoot(node.GID, h.gid)
+		err := unix.Fchownat(dir, base, uid, gid, unix.AT_SYMLINK_NOFOLLOW)
+		for key, value := range node.Xattrs {
+			err = errors.Join(err, unix.Lsetxattr(viaDescriptor(dir, base), key, value, 0))
+		}
+		return err
 	})
 }
 
@@ -119,24 +113,18 @@ func (h *Host) finish(name string, file *os.File, node change.Node, isNew bool) 
 
 // Rename moves from over to, atomically and durably.
 func (h *Host) Rename(from, to string) error {
-	if err := h.do(OpRename, to, func() error {
-		return h.inParent(from, func(fromDir int, fromBase string) error {
-			return h.inParent(to, func(toDir int, toBase string) error {
-				return unix.Renameat(fromDir, fromBase, toDir, toBase)
-			})
-		})
+	if err := h.at(OpRename, to, func(toDir int, toBase string) error {
+		return h.inParent(from, func(fromDir int, fromBase string) error { return unix.Renameat(fromDir, fromBase, toDir, toBase) })
 	}); err != nil {
 		return err
 	}
 	return h.SyncDir(path.Dir(to))
 }
 
-// Link gives a file a second name, where nothing is. Like Create, it is for temporary names.
+// Link gives a file a second name, at a name that is free. Like Create, it is for temporary names.
 func (h *Host) Link(from, to string) error {
-	return h.do(OpCreate, to, func() error {
-		return h.inParent(from, func(fromDir int, fromBase string) error {
-			return h.inParent(to, func(toDir int, toBase string) error { return unix.Linkat(fromDir, fromBase, toDir, toBase, 0) })
-		})
+	return h.at(OpCreate, to, func(toDir int, toBase string) error {
+		return h.inParent(from, func(fromDir int, fromBase string) error { return unix.Linkat(fromDir, fromBase, toDir, toBase, 0) })
 	})
 }
 
@@ -157,25 +145,21 @@ func (h *Host) Remove(name string) error {
 }
 
 // SyncDir makes the entries of a directory durable, if it exists.
-func (h *Host) SyncDir(name string) error {
-	return h.do(OpSync, name, func() error {
-		dir, err := h.open(name, unix.O_RDONLY|unix.O_DIRECTORY)
-		if err != nil {
-			return unlessMissing(err)
-		}
-		return errors.Join(dir.Sync(), dir.Close())
-	})
+func (h *Host) SyncDir(name string) error { return h.sync(name, (*os.File).Sync) }
+
+// SyncFileSystem writes out the whole file system that holds a directory. On ext4,
+// SyncDir may write only to the journal, which a boot loader does not read.
+func (h *Host) SyncFileSystem(name string) error {
+	return h.sync(name, func(dir *os.File) error { return syncFileSystem(int(dir.Fd())) })
 }
 
-// SyncFileSystem writes out the whole file system that holds a directory. Unlike
-// SyncDir, on ext4 this carries changes beyond the journal, to where a boot loader looks.
-func (h *Host) SyncFileSystem(name string) error {
+func (h *Host) sync(name string, sync func(*os.File) error) error {
 	return h.do(OpSync, name, func() error {
 		dir, err := h.open(name, unix.O_RDONLY|unix.O_DIRECTORY)
 		if err != nil {
 			return unlessMissing(err)
 		}
-		return errors.Join(syncFileSystem(int(dir.Fd())), dir.Close())
+		return errors.Join(sync(dir), dir.Close())
 	})
 }
 

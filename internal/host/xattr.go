@@ -15,9 +15,22 @@ const xattrMax = 64 << 10
 // variant that takes a descriptor.
 func viaDescriptor(dir int, base string) string { return fmt.Sprintf("/proc/self/fd/%d/%s", dir, base) }
 
-func readXattrs(dir int, base string) (map[string][]byte, error) {
-	name, buffer := viaDescriptor(dir, base), make([]byte, xattrMax)
-	n, err := unix.Llistxattr(name, buffer)
+// xattrsAt returns the extended attributes of an entry of an open directory.
+func xattrsAt(dir int, base string) (map[string][]byte, error) {
+	return readXattrs(viaDescriptor(dir, base), unix.Llistxattr, unix.Lgetxattr)
+}
+
+// xattrsOf returns the extended attributes of an open file, without those that the
+// kernel derives from its contents.
+func xattrsOf(fd int) (map[string][]byte, error) {
+	xattrs, err := readXattrs(fd, unix.Flistxattr, unix.Fgetxattr)
+	delete(xattrs, "security.ima")
+	return xattrs, err
+}
+
+func readXattrs[F string | int](file F, list func(F, []byte) (int, error), get func(F, string, []byte) (int, error)) (map[string][]byte, error) {
+	buffer := make([]byte, xattrMax)
+	n, err := list(file, buffer)
 	if errors.Is(err, unix.ENOTSUP) {
 		n = 0
 	} else if err != nil {
@@ -29,9 +42,9 @@ func readXattrs(dir int, base string) (map[string][]byte, error) {
 		if key == "" || key == "security.evm" {
 			continue
 		}
-		size, err := unix.Lgetxattr(name, key, buffer)
+		size, err := get(file, key, buffer)
 		if err != nil {
-			return nil, fmt.Errorf("reading extended attribute %s: %w", key, err)
+			return nil, fmt.Errorf("reading extended attribute %q: %w", key, err)
 		}
 		xattrs[key] = append([]byte{}, buffer[:size]...)
 	}

@@ -9,28 +9,31 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 
 	"github.com/machinist-dev/machinist/internal/config/change"
-	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/host/users"
+	"github.com/machinist-dev/machinist/internal/update/store"
 )
 
 // accounts is the part that manages users, groups, passwords and SSH keys.
-type accounts struct{ host *host.Host }
+type accounts struct{ basePart }
 
-type (
-	accountsRecord = users.Record
-	accountsLog    = users.Log
-)
+// waitsFor packages, which may bring groups.
+func (accounts) waitsFor(ahead change.Ahead) bool { return ahead.Packages }
 
-func (a accounts) plan(ctx context.Context, in planInput, out *change.Plan) (step, error) {
+// planOffline defers nothing, because accounts are files.
+func (a accounts) planOffline(ctx context.Context, in planInput, out *change.Plan) (*step, error) {
+	return a.plan(ctx, in, out)
+}
+
+func (a accounts) plan(ctx context.Context, in planInput, out *change.Plan) (*step, error) {
 	if p := in.config.Ignition.Passwd; len(p.Users)+len(p.Groups) == 0 && in.records.Accounts.Empty() {
 		return nil, nil
 	}
-	update, err := users.Plan(ctx, a.host, users.Request{
+	update, err := users.Plan(ctx, in.store.Host, users.Request{
 		Config: in.config.Ignition, Record: in.records.Accounts, Paths: in.records.Paths,
-		Leaves: in.IgnoreDrift, Now: time.Now(), Offline: in.Offline, PackagesAhead: in.ahead.Packages,
+		IgnoreDrift: in.IgnoreDrift, Now: time.Now(), PackagesAhead: in.ahead.Packages,
 		CheckHome: func(dir string) error {
 			// A home may be wherever a config could put a directory.
-			tree, err := change.NewTree(disk{a.host, in.store}, nil)
+			tree, err := change.NewTree(in.store, nil)
 			if err != nil {
 				return err
 			}
@@ -46,17 +49,27 @@ func (a accounts) plan(ctx context.Context, in planInput, out *change.Plan) (ste
 		out.Actions = out.Actions.With(in.Policy.Passwd()...)
 	}
 	in.ahead.Accounts = append(in.ahead.Accounts, update.Created...)
-	in.ahead.Files = in.ahead.Files || len(update.Settings)+len(update.Bequeathed) > 0
-	in.ahead.Originals = update.Bequeathed
-	return accountsStep{update: update, store: in.store}, a.costFollowUps(in, update, out)
+	in.ahead.Files = in.ahead.Files || len(update.Settings)+len(update.HandedOver) > 0
+	in.ahead.Originals = update.HandedOver
+	return &step{
+		prepare: func(_ context.Context, next *records, log *undoLog) error {
+			next.Accounts, log.Accounts = update.Record, update.Log()
+			if update.Record.Empty() {
+				next.Accounts = users.Record{}
+			}
+			next.Paths = withOriginals(next.Paths, update.HandedOver)
+			return nil
+		},
+		apply: func(ctx context.Context) error { return update.Apply(ctx, in.store.Dir) },
+	}, a.costFollowUps(in, update, out)
 }
 
-// costFollowUps adds the cost of what the paths will find to do only after this
+// costFollowUps adds the actions for changes that the paths can see only after this
 // part: a file that matches until then, or a directory that is not empty until then.
 func (a accounts) costFollowUps(in planInput, update *users.Update, out *change.Plan) error {
 	var changes []change.Change
 	storage := in.config.Ignition.Storage
-	for dir, original := range update.Bequeathed {
+	for dir, original := range update.HandedOver {
 		origin := in.records.Paths[dir].Origin
 		stays := slices.ContainsFunc(storage.Directories, func(d types.Directory) bool { return d.Path == origin.Entry })
 		if original.Kind == change.Absent && !stays {
@@ -71,7 +84,7 @@ func (a accounts) costFollowUps(in planInput, update *users.Update, out *change.
 	if len(changes) == 0 {
 		return nil
 	}
-	asIs, err := change.NewTree(disk{a.host, in.store}, nil)
+	asIs, err := change.NewTree(in.store, nil)
 	if err != nil {
 		return err
 	}
@@ -80,32 +93,18 @@ func (a accounts) costFollowUps(in planInput, update *users.Update, out *change.
 	return err
 }
 
-func (a accounts) undo(ctx context.Context, store *store, log undoLog) error {
-	return users.Undo(ctx, a.host, log.Accounts, store.dir)
+func (accounts) undo(ctx context.Context, s *store.Store, log undoLog) error {
+	return users.Undo(ctx, s.Host, log.Accounts, s.Dir)
 }
 
-func (a accounts) watched(records records) []string { return users.Watched(a.host, records.Accounts) }
+func (accounts) watched(s *store.Store, r records) []string { return users.Watched(s.Host, r.Accounts) }
 
-func (a accounts) inspect(records records) ([]change.Drift, error) {
-	return users.Inspect(a.host, records.Accounts)
-}
-
-type accountsStep struct {
-	update *users.Update
-	store  *store
-}
-
-func (s accountsStep) prepare(_ context.Context, next *records, log *undoLog) error {
-	next.Accounts, log.Accounts = s.update.Record, s.update.Log()
-	if s.update.Record.Empty() {
-		next.Accounts = accountsRecord{}
-	}
-	next.Paths = withOriginals(next.Paths, s.update.Bequeathed)
-	return nil
+func (accounts) inspect(s *store.Store, r records) ([]change.Drift, error) {
+	return users.Inspect(s.Host, r.Accounts)
 }
 
 // withOriginals returns the managed paths with other originals for some
-// directories, so that the paths put back what accounts can no longer.
+// directories, which the accounts have handed over to the paths.
 func withOriginals(paths map[string]change.Managed, originals map[string]change.Node) map[string]change.Managed {
 	all := map[string]change.Managed{}
 	maps.Copy(all, paths)
@@ -116,5 +115,3 @@ func withOriginals(paths map[string]change.Managed, originals map[string]change.
 	}
 	return all
 }
-
-func (s accountsStep) apply(ctx context.Context) error { return s.update.Apply(ctx, s.store.dir) }

@@ -366,7 +366,7 @@ var _ = Describe("Accounts", func() {
 		dir := scratch()
 		h, err := host.Open(dir)
 		Expect(err).NotTo(HaveOccurred())
-		bare := New(h).With(Options{Offline: true})
+		bare := New(h).Offline()
 		Expect(bare.Apply(m.ctx, config("a", file("/etc/motd", ""), acctGroup(types.PasswdGroup{Name: "ops", PasswordHash: new(acctHash)}),
 			acctUser(types.PasswdUser{Name: "root", PasswordHash: new(acctHash), SSHAuthorizedKeys: []types.SSHAuthorizedKey{acctKeyA}})),
 			change.Plan{Actions: change.Actions{{Type: change.Reboot}}})).To(Succeed())

@@ -10,10 +10,9 @@ import (
 	"github.com/machinist-dev/machinist/internal/host/systemd"
 )
 
-// Activate carries out what the trial still owes, and reports whether the host
-// is now going down. It can be repeated: an action is struck off only once it is
-// done, and a reboot stays pending until the boot ID changes, whatever became of
-// the command that asked for it.
+// Activate carries out the trial's pending actions, and reports whether the host is
+// now going down. It can be repeated. An action stays pending until it is done, and a
+// reboot until the boot ID changes, whatever became of the command that asked for it.
 func (e *Engine) Activate(ctx context.Context) (rebooting bool, err error) {
 	err = e.locked(ctx, func(s *session) error {
 		services := &systemd.Activator{Host: e.host}
@@ -37,7 +36,7 @@ func (e *Engine) Activate(ctx context.Context) (rebooting bool, err error) {
 				return errors.Join(fmt.Errorf("cannot %s: %w", pending[0], err), s.escalate(ctx, pending))
 			}
 			s.state.Trial.Pending, s.state.Trial.BootID = pending[1:], s.bootID
-			if err := s.store.save(s.state); err != nil {
+			if err := s.save(); err != nil {
 				return err
 			}
 		}
@@ -46,16 +45,16 @@ func (e *Engine) Activate(ctx context.Context) (rebooting bool, err error) {
 	return rebooting, err
 }
 
-// escalate makes a reboot of an action that has failed on the way back to the
-// last good config, or under the force file. A service that is broken for
-// reasons of its own would otherwise hold the node for ever.
+// escalate replaces a failed action by a reboot, on the way to the last good config or
+// under the force file. Otherwise a service that is broken for other reasons would
+// block the node for ever.
 func (s *session) escalate(ctx context.Context, pending change.Actions) error {
 	forced, err := s.isForced()
 	if err != nil || errors.Is(ctx.Err(), context.Canceled) || pending[0].Type == change.RefreshTrust || (!forced && !s.state.Trial.Returning) {
 		return err
 	}
 	s.state.Trial = s.trialWith(change.Action{Type: change.Reboot})
-	if err := s.store.save(s.state); err != nil || !forced {
+	if err := s.save(); err != nil || !forced {
 		return err
 	}
 	return s.host.Remove(change.ForceFile)

@@ -17,7 +17,7 @@ import (
 
 var _ = It("leaves the enabling of a unit that an offline root lacks for later, and says so", func() {
 	m := newMachine()
-	m.Engine = m.With(Options{Offline: true})
+	m.Engine = m.Offline()
 	target := config("a", file("/etc/motd", "a"), unit(types.Unit{Name: "later.service", Enabled: new(true)}))
 	Expect(m.planFor(target).Deferred).To(ConsistOf("enable later.service, once the host has it"))
 	Expect(m.open(target)).To(Succeed())
@@ -114,7 +114,7 @@ var _ = Describe("An update under the built-in policy", func() {
 		target := config("a", file(anchor, "ca"))
 		m.write("/etc/selinux/config", "# SELINUX=disabled\nSELINUX=enforcing\n", 0o644)
 		offline := m
-		offline.Engine = m.With(Options{Policy: options.Policy, Offline: true})
+		offline.Engine = m.With(Options{Policy: options.Policy}).Offline()
 		Expect(offline.planFor(target).Deferred).To(ConsistOf(ContainSubstring("relabel")))
 		Expect(offline.open(target)).To(Succeed())
 

@@ -87,7 +87,7 @@ var _ = Describe("An interrupted update", func() {
 			named = status.Trial.Target
 		}
 		Expect(tree(m)).To(Equal(map[string]map[string]string{"old": old, "new": fresh}[named.Name]))
-		Expect(os.ReadDir(m.Path(change.StateDir))).To(HaveExactElements(HaveField("Name()", originalsDir), HaveField("Name()", stateFile)))
+		Expect(os.ReadDir(m.Path(change.StateDir))).To(HaveExactElements(HaveField("Name()", "originals"), HaveField("Name()", stateFile)))
 
 		boots := m.Reboots()
 		Expect(m.finish()).To(Succeed())

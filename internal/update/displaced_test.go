@@ -98,28 +98,12 @@ var _ = Describe("What others have written", func() {
 	It("loses its oldest copies first, and those of a path that is rewritten all the time", func() {
 		m.update(config("a", file(conf, "ours"), file("/etc/rare", "ours")))
 		m.write("/etc/rare", "rare", 0o644)
+		const maxPathCopies = 5
 		for i := range maxPathCopies + 2 {
 			m.write(conf, fmt.Sprint(i), 0o644)
 			m.update(ours)
 		}
 		Expect(m.copies()).To(And(HaveLen(maxPathCopies+1), ContainElements("/etc/rare: rare", conf+": 2"), Not(ContainElement(conf+": 1"))))
-	})
-
-	It("is bounded in number and size, but for the latest update's", func() {
-		var copies Copies
-		add := func(serial uint64, size int64) {
-			id := copies.last().ID + 1
-			copies = copies.with(Copy{ID: id, Serial: serial, Path: fmt.Sprint("/", id), Size: size})
-		}
-		for serial := range uint64(2 * maxCopies) {
-			add(serial, 1)
-		}
-		Expect(copies).To(HaveLen(maxCopies))
-		add(1000, maxCopyBytes)
-		add(1000, maxCopyBytes)
-		Expect(copies).To(HaveExactElements(HaveField("Serial", uint64(1000)), HaveField("Serial", uint64(1000))))
-		add(1001, 1)
-		Expect(copies).To(HaveLen(1))
 	})
 
 	DescribeTable("gives way to a package's newer version", func(suffix string) {
@@ -148,7 +132,7 @@ var _ = Describe("What others have written", func() {
 		m.write(conf+".dpkg-dist", "version 2", 0o644)
 		built, saved := time.Now().AddDate(-1, 0, 0), time.Now().Add(takenOver)
 		Expect(os.Chtimes(m.Path(conf+".dpkg-dist"), built, built)).To(Succeed())
-		Expect(os.Chtimes(m.Path(path.Join(change.StateDir, originalsDir, change.Digest([]byte(original)))), saved, saved)).To(Succeed())
+		Expect(os.Chtimes(m.Path(path.Join(change.StateDir, "originals", change.Digest([]byte(original)))), saved, saved)).To(Succeed())
 		m.update(Target{})
 		Expect(m.read(conf)).To(Equal(want))
 	},

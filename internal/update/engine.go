@@ -17,11 +17,25 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/update/store"
 )
 
-// ErrPlanOutdated is returned by Apply when the host has come to need more
-// disruption than the caller has prepared for. Plan again.
-var ErrPlanOutdated = errors.New("the host now needs more disruption than was planned")
+var (
+	// ErrPlanOutdated is returned by Apply when the host now needs more disruption
+	// than the caller has prepared for. Plan again.
+	ErrPlanOutdated = errors.New("the host now needs more disruption than was planned")
+	// ErrInterrupted is returned by Preview when an update was cut short.
+	ErrInterrupted = errors.New("an interrupted update has to be undone first")
+	// ErrBusy means that another process has held the lock for all of Options.LockTimeout.
+	ErrBusy = errors.New("the host is busy")
+)
+
+// Copies list the files that an update has replaced or removed although Machinist
+// had not written them. They are kept in DisplacedDir.
+type Copies = store.Copies
+
+// DisplacedDir holds the Copies.
+const DisplacedDir = store.DisplacedDir
 
 // Pool identifies the pool that a config came from. The zero Pool means none.
 type Pool struct {
@@ -53,7 +67,7 @@ type Status struct {
 	Current Target
 	// Trial is the config that is applied but not committed, if there is one.
 	Trial *Trial
-	// Rollback is the last one, until the host commits another config.
+	// Rollback is the last rollback, until the host commits another config.
 	Rollback *Rollback
 	// BootID identifies the present boot.
 	BootID string
@@ -68,6 +82,7 @@ type Status struct {
 // starts by undoing a change that was interrupted.
 type Engine struct {
 	host    *host.Host
+	mode    rootMode
 	parts   []part
 	options Options
 	// expected is the serial that the host must still have, if any.
@@ -76,15 +91,12 @@ type Engine struct {
 
 // Options say how to plan and apply.
 type Options struct {
-	// Policy says what changes cost.
+	// Policy says which actions a change needs.
 	Policy change.Policy
 	// IgnoreDrift picks the managed paths whose drift is not repaired, as long as
 	// the target does not change them. It may be nil.
 	IgnoreDrift func(path string) bool
-	// Offline is for a root that is not running. No command is run, Apply commits
-	// at once, and the plan's actions are left to the caller.
-	Offline bool
-	// Reboot adds one to the plan, whatever the changes cost.
+	// Reboot adds a reboot to the plan, even if the changes need none.
 	Reboot bool
 	// RollbackSettings, if set, put the trial that Apply opens under the guard.
 	RollbackSettings *RollbackSettings
@@ -97,7 +109,7 @@ type Options struct {
 
 // New returns the engine of a host.
 func New(h *host.Host) *Engine {
-	return &Engine{host: h, parts: partsOf(h)}
+	return &Engine{host: h, mode: live{}, parts: newParts()}
 }
 
 // With returns an engine for the same host that works with the given options.
@@ -108,7 +120,7 @@ func (e *Engine) With(options Options) *Engine {
 }
 
 // Expecting returns an engine for acting on what a status showed. It fails with
-// ErrConflict if the host has had an update since, a rollback for one.
+// ErrConflict if the host has had an update since, such as a rollback.
 func (e *Engine) Expecting(status Status) *Engine {
 	next := *e
 	next.expected = &status.Serial
@@ -118,13 +130,12 @@ func (e *Engine) Expecting(status Status) *Engine {
 // Recover finishes or undoes what a crash interrupted. It never reboots, and
 // writes nothing on a new host.
 func (e *Engine) Recover(ctx context.Context) error {
-	return e.locked(ctx, func(s *session) error { return s.store.tidy(s.state) })
+	return e.locked(ctx, func(s *session) error { return s.tidy() })
 }
 
 // Status reports the host's current config and its open trial.
-func (e *Engine) Status(ctx context.Context) (Status, error) {
-	var status Status
-	err := e.locked(ctx, func(s *session) error {
+func (e *Engine) Status(ctx context.Context) (status Status, err error) {
+	err = e.locked(ctx, func(s *session) error {
 		status = s.status()
 		return nil
 	})
@@ -134,9 +145,25 @@ func (e *Engine) Status(ctx context.Context) (Status, error) {
 // Plan works out what it takes to reach a target from the disk as it is, and
 // adds what an open trial has pending. What the host cannot do is a
 // *change.RefusedError.
-func (e *Engine) Plan(ctx context.Context, target Target) (change.Plan, error) {
-	var p change.Plan
-	err := e.locked(ctx, func(s *session) error {
+func (e *Engine) Plan(ctx context.Context, target Target) (p change.Plan, err error) {
+	err = e.locked(ctx, func(s *session) error {
+		t, err := s.begin(ctx, target)
+		if err == nil {
+			p = t.plan
+		}
+		return err
+	})
+	return p, err
+}
+
+// Preview is Plan for a caller that must not write anything, not even to recover.
+func (e *Engine) Preview(ctx context.Context, target Target) (p change.Plan, err error) {
+	err = e.holding(ctx, func(s *session) error {
+		if j, err := s.load(); err != nil {
+			return err
+		} else if (j != nil && j.Serial != s.state.Serial) || s.mode.canResume(s.state.Records) {
+			return ErrInterrupted
+		}
 		t, err := s.begin(ctx, target)
 		if err == nil {
 			p = t.plan
@@ -149,20 +176,17 @@ func (e *Engine) Plan(ctx context.Context, target Target) (change.Plan, error) {
 // Download fetches what a target needs from the network, so that Apply need not
 // do so while the node is drained. It changes nothing that is in use.
 func (e *Engine) Download(ctx context.Context, target Target) error {
-	var steps []step
-	if err := e.locked(ctx, func(s *session) error {
-		t, err := s.begin(ctx, target)
-		if err == nil {
-			steps = t.steps
-		}
+	var t *transaction
+	if err := e.locked(ctx, func(s *session) (err error) {
+		t, err = s.begin(ctx, target)
 		return err
 	}); err != nil {
 		return err
 	}
 	// The lock is free again, so that a slow download cannot hold up a rollback.
-	for _, step := range steps {
-		if d, ok := step.(downloader); ok {
-			if err := d.download(ctx); err != nil {
+	for _, step := range t.steps {
+		if step != nil && step.download != nil {
+			if err := step.download(ctx); err != nil {
 				return err
 			}
 		}
@@ -175,14 +199,39 @@ func (e *Engine) Download(ctx context.Context, target Target) error {
 // the caller is ready for. If Apply fails, the host is as it was. If it keeps
 // failing for one order, it records the target as rolled back.
 func (e *Engine) Apply(ctx context.Context, target Target, prepared change.Plan) error {
-	return e.withStore(ctx, target, prepared, func(s *session) error {
-		t, err := s.beginWithin(ctx, target, prepared)
-		if err != nil {
-			return err
-		}
-		if err = t.run(ctx); err != nil {
-			return errors.Join(err, t.countFailure(ctx, err))
-		}
-		return nil
-	})
+	unlock, err := e.mode.lockRoot(ctx, e.host)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	// A new host gets its state directory in a first turn, unless the target is refused.
+	for done := false; !done && err == nil; {
+		err = e.locked(ctx, func(s *session) error {
+			if done = s.store.Exists; done {
+				return s.apply(ctx, target, prepared)
+			}
+			if _, err := s.beginWithin(ctx, target, prepared); err != nil {
+				return err
+			}
+			return s.store.Init()
+		})
+	}
+	return err
+}
+
+func (s *session) apply(ctx context.Context, target Target, prepared change.Plan) error {
+	if err := s.store.RecordParents(func(createdBelow string) error {
+		s.state.CreatedBelow = createdBelow
+		return s.save()
+	}); err != nil {
+		return err
+	}
+	t, err := s.beginWithin(ctx, target, prepared)
+	if err != nil {
+		return err
+	}
+	if err = t.run(ctx); err != nil {
+		return errors.Join(err, t.countFailure(ctx, err))
+	}
+	return nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/update/store"
 	"github.com/machinist-dev/machinist/test/simhost"
 )
 
@@ -231,6 +232,7 @@ var _ = Describe("A bare scratch folder", func() {
 })
 
 type fakePart struct {
+	basePart
 	calls               []string
 	applyErr, verifyErr error
 }
@@ -240,9 +242,20 @@ func (f *fakePart) called(name string, err error) error {
 	return err
 }
 
-func (f *fakePart) plan(context.Context, planInput, *change.Plan) (step, error) { return f, nil }
-func (f *fakePart) prepare(context.Context, *records, *undoLog) error           { return nil }
-func (f *fakePart) download(context.Context) error                              { return f.called("download", nil) }
-func (f *fakePart) apply(context.Context) error                                 { return f.called("apply", f.applyErr) }
-func (f *fakePart) undo(context.Context, *store, undoLog) error                 { return f.called("undo", nil) }
-func (f *fakePart) verify(context.Context, records) error                       { return f.called("verify", f.verifyErr) }
+func (f *fakePart) plan(context.Context, planInput, *change.Plan) (*step, error) {
+	return &step{
+		download: func(context.Context) error { return f.called("download", nil) },
+		prepare:  func(context.Context, *records, *undoLog) error { return nil },
+		apply:    func(context.Context) error { return f.called("apply", f.applyErr) },
+	}, nil
+}
+
+func (f *fakePart) planOffline(context.Context, planInput, *change.Plan) (*step, error) {
+	return nil, nil
+}
+
+func (f *fakePart) undo(context.Context, *store.Store, undoLog) error { return f.called("undo", nil) }
+
+func (f *fakePart) verify(context.Context, *store.Store, records) error {
+	return f.called("verify", f.verifyErr)
+}

@@ -8,7 +8,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
-// Findings are the ways in which a host has left its current config.
+// Findings are the ways in which a host differs from its current config.
 type Findings struct {
 	// Drifts are sorted by path.
 	Drifts []change.Drift
@@ -29,21 +29,18 @@ func (e *Engine) Inspect(ctx context.Context, watch func(paths []string)) (found
 		if s.state.Trial != nil {
 			return nil
 		}
-		records, err := s.followMoves()
+		records, err := s.state.Records.followMoves(s.store)
 		if err != nil {
 			return err
 		}
-		var inspectors []inspector
 		watched := []string{change.ForceFile}
 		for _, part := range e.parts {
-			if i, ok := part.(inspector); ok {
-				inspectors, watched = append(inspectors, i), append(watched, i.watched(records)...)
-			}
+			watched = append(watched, part.watched(s.store, records)...)
 		}
 		watch(watched)
 
-		for _, i := range inspectors {
-			drifts, err := i.inspect(records)
+		for _, part := range e.parts {
+			drifts, err := part.inspect(s.store, records)
 			if err != nil {
 				return err
 			}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/update/store"
 	"github.com/machinist-dev/machinist/test/simhost"
 )
 
@@ -27,7 +28,7 @@ var _ = Describe("The state directory", func() {
 	offline := func(before func(host.Op) error) *Engine {
 		h, err := host.New(dir, nil, before)
 		Expect(err).NotTo(HaveOccurred())
-		return New(h).With(Options{Offline: true})
+		return New(h).Offline()
 	}
 	sound := func() *Engine { return offline(func(host.Op) error { return nil }) }
 	revert := func(e *Engine) error {
@@ -140,13 +141,13 @@ var _ = Describe("The state directory", func() {
 		m.update(Target{})
 		unlock, err := m.Host.Host().Lock(ctx, change.StateDir)
 		Expect(err).NotTo(HaveOccurred())
-		store, err := openStore(m.Host.Host())
+		s, err := store.Open(m.Host.Host())
 		Expect(err).NotTo(HaveOccurred())
 
 		var unguarded []host.Op
 		m.SetHook(func(op host.Op) error {
 			if op.Kind == host.OpRename {
-				probe, err := os.Open(store.host.Root() + store.dir)
+				probe, err := os.Open(s.Root() + s.Dir)
 				if err != nil || syscall.Flock(int(probe.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
 					unguarded = append(unguarded, op)
 				}
@@ -165,9 +166,9 @@ var _ = Describe("The state directory", func() {
 			})
 		}).WithTimeout(time.Minute).Should(HaveLen(2))
 
-		Expect(store.remove("")).To(Succeed())
+		Expect(s.Destroy("")).To(Succeed())
 		if recreate {
-			Expect(store.create()).To(Succeed())
+			Expect(s.Init()).To(Succeed())
 		}
 		unlock()
 		Expect(<-done).To(Succeed())

@@ -8,18 +8,19 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/host/osimage"
+	"github.com/machinist-dev/machinist/internal/update/store"
 )
 
-// osImage is the part that manages osImageURL, and judges fips and kernelType.
+// osImage is the part that manages osImageURL, and checks fips and kernelType.
 type osImage struct {
-	host       *host.Host
-	downloaded *downloaded
+	basePart
+	downloaded lastDownload
 }
 
 type osImageRecord struct {
 	// Original is the image that the host had before a config named one.
 	Original osimage.Ref `json:"original,omitzero"`
-	// Wanted is the config's image. It is zero on the way back to Original,
+	// Wanted is the config's image. It is zero while the host returns to Original,
 	// which has to be verified too.
 	Wanted osimage.Ref `json:"wanted,omitzero"`
 }
@@ -35,95 +36,111 @@ type osImageLog struct {
 	Staged bool `json:"staged,omitempty"`
 }
 
-func (o osImage) plan(ctx context.Context, in planInput, out *change.Plan) (step, error) {
-	if err := o.checkKernel(in, out); err != nil {
+func (o *osImage) plan(ctx context.Context, in planInput, out *change.Plan) (*step, error) {
+	requirements, had, err := o.read(in, out)
+	if err != nil {
 		return nil, err
 	}
-	if in.Offline && in.records.PendingUndo.Undo.OSImage != (osImageLog{}) {
-		out.Deferred = append(out.Deferred, "undo an interrupted change of the OS image")
+	for _, r := range requirements {
+		if err := r.Check(in.store.Host); err != nil {
+			return nil, err
+		}
 	}
-	url, had := in.config.Spec.OSImageURL, in.records.OSImage
+	url := in.config.Spec.OSImageURL
+	if url == "" && isZero(had) {
+		return &step{prepare: had.prepare(osImageLog{})}, nil
+	}
+	backend, status, err := imageStatus(ctx, in.store.Host)
+	if err != nil {
+		return nil, err
+	}
+	record := osImageRecord{Original: cmp.Or(had.Original, status.Next)}
+	if url != "" {
+		record.Wanted = status.Booted.WithURL(url)
+	}
+	image := record.image()
+	if !status.Next.Is(image) || !status.Booted.Is(image) {
+		out.Settings = append(out.Settings, "boot OS image "+image.Name)
+		out.Actions = out.Actions.With(change.Action{Type: change.Reboot})
+	}
+	if status.Next.Is(image) {
+		return &step{prepare: record.prepare(osImageLog{})}, nil
+	}
+	s := &step{
+		prepare: record.prepare(osImageLog{From: status.Next, To: image, Staged: status.Staged}),
+		apply: func(ctx context.Context) error {
+			o.downloaded.forget()
+			return imageError("stage", image, backend.Stage(ctx, image))
+		},
+	}
+	// A host must be able to stay at the image that it runs, with no registry.
+	if !status.Booted.Is(image) {
+		s.download = func(ctx context.Context) error {
+			return o.downloaded.once(image.Name, func() error { return imageError("pull", image, backend.Pull(ctx, image)) })
+		}
+	}
+	return s, backend.CheckPull(ctx)
+}
+
+func (o *osImage) planOffline(_ context.Context, in planInput, out *change.Plan) (*step, error) {
+	requirements, had, err := o.read(in, out)
+	for _, r := range requirements {
+		out.Deferred = append(out.Deferred, "check that the running kernel has "+r.Setting)
+	}
+	if url := in.config.Spec.OSImageURL; url == "" && isZero(had) {
+		return &step{prepare: had.prepare(osImageLog{})}, err
+	} else if url != had.Wanted.Name {
+		out.Deferred = append(out.Deferred, "boot OS image "+cmp.Or(url, had.Original.Name))
+	}
+	return nil, err
+}
+
+// read checks the config's fields. It returns what they ask of the kernel, and the
+// record if that still applies.
+func (*osImage) read(in planInput, out *change.Plan) ([]osimage.Requirement, osImageRecord, error) {
+	spec, had := in.config.Spec, in.records.OSImage
 	if had.Wanted.Name == "" && !in.onTrial {
 		// The host is back at its own image, and may have moved on from there.
 		had = osImageRecord{}
 	}
-	switch {
-	case url != "":
-		if err := change.CheckImageURL(url); err != nil {
-			return nil, err
-		}
-	case in.records.OSImage == osImageRecord{}:
-		return nil, nil
-	case had == osImageRecord{}:
-		return &osImageStep{}, nil
-	case had.Wanted.Name != "":
+	requirements, err := osimage.Requirements(spec.FIPS, spec.KernelType)
+	if spec.OSImageURL != "" {
+		err = cmp.Or(err, change.CheckImageURL(spec.OSImageURL))
+	} else if had.Wanted.Name != "" {
 		out.Released = append(out.Released, "OS image "+had.Wanted.Name)
 	}
-	if !in.Offline {
-		return o.planImage(ctx, url, had, out)
-	}
-	if url != had.Wanted.Name {
-		out.Deferred = append(out.Deferred, "boot OS image "+cmp.Or(url, had.Original.Name))
-	}
-	return nil, nil
+	return requirements, had, err
 }
 
-func (o osImage) checkKernel(in planInput, out *change.Plan) error {
-	requirements, err := osimage.Requirements(in.config.Spec.FIPS, in.config.Spec.KernelType)
-	if err != nil {
-		return err
+func (r osImageRecord) prepare(undo osImageLog) func(context.Context, *records, *undoLog) error {
+	return func(_ context.Context, next *records, log *undoLog) error {
+		next.OSImage, log.OSImage = r, undo
+		return nil
 	}
-	for _, r := range requirements {
-		if in.Offline {
-			out.Deferred = append(out.Deferred, "check that the running kernel has "+r.Setting)
-		} else if err := r.Check(o.host); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
-func (o osImage) planImage(ctx context.Context, url string, had osImageRecord, out *change.Plan) (step, error) {
-	backend, status, err := o.status(ctx)
-	if err != nil {
-		return nil, err
+func imageError(verb string, image osimage.Ref, err error) error {
+	if err == nil {
+		return nil
 	}
-	step := &osImageStep{osImage: o, backend: backend, status: status}
-	step.record.Original = cmp.Or(had.Original, status.Next)
-	if url != "" {
-		step.record.Wanted = status.Booted.WithURL(url)
-	}
-	image := step.record.image()
-	if step.stages = !status.Next.Is(image); step.stages {
-		if err := backend.CheckPull(ctx); err != nil {
-			return nil, err
-		}
-	}
-	if step.stages || !status.Booted.Is(image) {
-		out.Settings = append(out.Settings, "boot OS image "+image.Name)
-		out.Actions = out.Actions.With(change.Action{Type: change.Reboot})
-	}
-	return step, nil
+	return fmt.Errorf("%s: cannot %s %s: %w", osimage.Field, verb, image.Name, err)
 }
 
-func (o osImage) status(ctx context.Context) (osimage.Backend, osimage.Status, error) {
-	backend, err := osimage.Detect(o.host)
-	if err != nil {
+func imageStatus(ctx context.Context, h *host.Host) (osimage.Backend, osimage.Status, error) {
+	backend, err := osimage.Detect(h)
+	if err := cmp.Or(err, h.CheckLive(osimage.Field)); err != nil {
 		return nil, osimage.Status{}, err
-	}
-	if err := o.host.Live(); err != nil {
-		return nil, osimage.Status{}, change.RefuseHost(osimage.Field, "this host takes no commands: %v", err)
 	}
 	status, err := backend.Status(ctx)
 	return backend, status, err
 }
 
-func (o osImage) verify(ctx context.Context, records records) error {
-	if records.OSImage == (osImageRecord{}) {
+func (*osImage) verify(ctx context.Context, s *store.Store, r records) error {
+	if isZero(r.OSImage) {
 		return nil
 	}
-	_, status, err := o.status(ctx)
-	if image := records.OSImage.image(); err == nil && !status.Booted.Is(image) {
+	_, status, err := imageStatus(ctx, s.Host)
+	if image := r.OSImage.image(); err == nil && !status.Booted.Is(image) {
 		return fmt.Errorf("%s: the host has booted %s, not %s", osimage.Field, status.Booted.Name, image.Name)
 	}
 	return err
@@ -131,11 +148,11 @@ func (o osImage) verify(ctx context.Context, records records) error {
 
 // undo runs after the other parts have taken their changes out of the staged
 // deployment, so it may discard the whole of that.
-func (o osImage) undo(ctx context.Context, _ *store, log undoLog) error {
-	if log.OSImage == (osImageLog{}) {
+func (*osImage) undo(ctx context.Context, s *store.Store, log undoLog) error {
+	if isZero(log.OSImage) {
 		return nil
 	}
-	backend, status, err := o.status(ctx)
+	backend, status, err := imageStatus(ctx, s.Host)
 	switch {
 	case err != nil || !status.Next.Is(log.OSImage.To):
 		return err
@@ -143,45 +160,4 @@ func (o osImage) undo(ctx context.Context, _ *store, log undoLog) error {
 		return backend.Discard(ctx)
 	}
 	return backend.Stage(ctx, log.OSImage.From)
-}
-
-type osImageStep struct {
-	osImage
-	backend osimage.Backend
-	status  osimage.Status
-	record  osImageRecord
-	stages  bool
-}
-
-func (s *osImageStep) download(ctx context.Context) error {
-	image := s.record.image()
-	// A host has what it runs, and must be able to stay there with no registry.
-	if !s.stages || s.status.Booted.Is(image) {
-		return nil
-	}
-	return s.downloaded.once(image.Name, func() error {
-		if err := s.backend.Pull(ctx, image); err != nil {
-			return fmt.Errorf("%s: cannot pull %s: %w", osimage.Field, image.Name, err)
-		}
-		return nil
-	})
-}
-
-func (s *osImageStep) prepare(_ context.Context, next *records, log *undoLog) error {
-	next.OSImage = s.record
-	if s.stages {
-		log.OSImage = osImageLog{From: s.status.Next, To: s.record.image(), Staged: s.status.Staged}
-	}
-	return nil
-}
-
-func (s *osImageStep) apply(ctx context.Context) error {
-	if !s.stages {
-		return nil
-	}
-	s.downloaded.forget()
-	if err := s.backend.Stage(ctx, s.record.image()); err != nil {
-		return fmt.Errorf("%s: cannot stage %s: %w", osimage.Field, s.record.image().Name, err)
-	}
-	return nil
 }

@@ -129,7 +129,7 @@ var _ = DescribeTableSubtree("An OS image", func(use imageTool, prefix string, c
 	})
 
 	It("is left to the daemon on a root that is not running", func() {
-		m.Engine = m.With(Options{Offline: true})
+		m.Engine = m.Offline()
 		Expect(m.planFor(imageConfig(imageOne)).Deferred).To(Equal([]string{"boot OS image " + imageOne}))
 		Expect(m.Commands()).To(BeEmpty())
 	})
@@ -254,7 +254,7 @@ var _ = DescribeTable("A demand on the kernel", func(fips bool, kernelType, name
 	Expect(m.refusal(target)).To(MatchError(ContainSubstring(name)))
 	m.write(name, without, 0o644)
 	Expect(m.refusal(target).Permanent).To(BeFalse())
-	Expect(m.With(Options{Offline: true}).Plan(m.ctx, target)).To(HaveField("Deferred", HaveLen(1)))
+	Expect(m.Offline().Plan(m.ctx, target)).To(HaveField("Deferred", HaveLen(1)))
 
 	m.write(name, with, 0o644)
 	Expect(m.planFor(target).Empty()).To(BeTrue())

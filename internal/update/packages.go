@@ -11,6 +11,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/host/packages"
+	"github.com/machinist-dev/machinist/internal/update/store"
 )
 
 // packagesRecord is the record of packageInstall and packageRemoval. Its lists are sorted.
@@ -23,7 +24,7 @@ type packagesRecord struct {
 	// KeepConfig is in the state of versions that purged packages. It is read and dropped.
 	KeepConfig []string `json:"keepConfig,omitempty"`
 	// OlderPaths are managed paths that were there before a package came, and so
-	// must outlast it.
+	// must stay when it goes.
 	OlderPaths []string `json:"olderPaths,omitempty"`
 }
 
@@ -34,26 +35,26 @@ type packagesLog struct {
 	// KeepConfig is in the journal of versions that purged packages. It is ignored.
 	KeepConfig []string `json:"keepConfig,omitempty"`
 	// Paths are the managed paths as they were before any package changed.
-	Paths pathsLog `json:"paths,omitzero"`
+	Paths store.Log `json:"paths,omitzero"`
 }
 
 // packageInstall is the part that installs extensions.
 type packageInstall struct {
-	host       *host.Host
-	downloaded *downloaded
+	basePart
+	downloaded lastDownload
 }
 
-// wantedPackages returns the host's package manager and what the config wants of
-// it. The manager is nil if there is nothing that it could be asked to do.
-func wantedPackages(h *host.Host, in planInput) (packages.Manager, []string, error) {
+// wantedPackages returns the host's package manager and the packages that the config
+// wants. The manager is nil if neither the config nor the host has extensions.
+func wantedPackages(in planInput) (packages.Manager, []string, error) {
 	extensions := in.config.Spec.Extensions
-	if err := change.CheckExtensions(extensions); err != nil || in.Offline || len(extensions)+len(in.records.Packages.Extensions) == 0 {
+	if err := change.CheckExtensions(extensions); err != nil || len(extensions)+len(in.records.Packages.Extensions) == 0 {
 		return nil, nil, err
 	}
-	if err := h.Live(); err != nil {
-		return nil, nil, change.RefuseHost(packages.Field, "this host takes no commands: %v", err)
+	if err := in.store.CheckLive(packages.Field); err != nil {
+		return nil, nil, err
 	}
-	manager, err := packages.Detect(h)
+	manager, err := packages.Detect(in.store.Host)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -61,38 +62,32 @@ func wantedPackages(h *host.Host, in planInput) (packages.Manager, []string, err
 	return manager, wanted, err
 }
 
-func (p packageInstall) plan(ctx context.Context, in planInput, out *change.Plan) (step, error) {
-	manager, wanted, err := wantedPackages(p.host, in)
-	if err != nil {
+func (*packageInstall) planOffline(_ context.Context, in planInput, out *change.Plan) (*step, error) {
+	extensions := in.config.Spec.Extensions
+	out.Deferred = appendEach(out.Deferred, "install extension ", namesWithout(sortedUnion(extensions), in.records.Packages.Extensions))
+	return nil, change.CheckExtensions(extensions)
+}
+
+func (p *packageInstall) plan(ctx context.Context, in planInput, out *change.Plan) (*step, error) {
+	manager, wanted, err := wantedPackages(in)
+	if manager == nil || err != nil {
 		return nil, err
-	}
-	extensions := sortedUnion(in.config.Spec.Extensions)
-	if in.Offline {
-		out.Deferred = appendEach(out.Deferred, "install extension ", namesWithout(extensions, in.records.Packages.Extensions))
-		if pending := in.records.PendingUndo.Undo.Packages; len(pending.Added)+len(pending.Removed) > 0 {
-			out.Deferred = append(out.Deferred, "undo an interrupted change of packages")
-		}
-	}
-	if manager == nil {
-		return nil, nil
 	}
 	inventory, err := manager.List(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
-	missing := inventory.Below(packages.Installed, wanted)
-	if len(missing) > 0 {
-		if err := checkPackagesWritable(p.host, manager); err != nil {
-			return nil, err
-		}
-		out.Settings = appendEach(out.Settings, "install package ", missing)
-		out.Actions = out.Actions.With(change.Action{Type: change.Reboot})
-		in.ahead.Packages = !manager.Staged()
+	s := &installStep{
+		planInput: in, downloaded: &p.downloaded, manager: manager, inventory: inventory,
+		wanted: wanted, missing: inventory.Below(packages.Installed, wanted),
 	}
-	return &installStep{
-		packageInstall: p, in: in, manager: manager, inventory: inventory,
-		extensions: extensions, wanted: wanted, missing: missing,
-	}, nil
+	if len(s.missing) == 0 {
+		return &step{prepare: s.prepare}, nil
+	}
+	out.Settings = appendEach(out.Settings, "install package ", s.missing)
+	out.Actions = out.Actions.With(change.Action{Type: change.Reboot})
+	in.ahead.Packages = !manager.Staged()
+	return &step{download: s.download, prepare: s.prepare, apply: s.apply}, checkPackagesWritable(in.store.Host, manager)
 }
 
 func checkPackagesWritable(h *host.Host, manager packages.Manager) error {
@@ -105,15 +100,15 @@ func checkPackagesWritable(h *host.Host, manager packages.Manager) error {
 	return nil
 }
 
-func (p packageInstall) verify(ctx context.Context, records records) error {
-	if len(records.Packages.Wanted) == 0 {
+func (*packageInstall) verify(ctx context.Context, s *store.Store, r records) error {
+	if len(r.Packages.Wanted) == 0 {
 		return nil
 	}
-	_, inventory, err := listPackages(ctx, p.host, nil)
+	_, inventory, err := listPackages(ctx, s.Host, nil)
 	if err != nil {
 		return err
 	}
-	if missing := inventory.Below(packages.Installed, records.Packages.Wanted); len(missing) > 0 {
+	if missing := inventory.Below(packages.Installed, r.Packages.Wanted); len(missing) > 0 {
 		return fmt.Errorf("%s: the running system lacks %s", packages.Field, strings.Join(missing, ", "))
 	}
 	return nil
@@ -128,9 +123,9 @@ func listPackages(ctx context.Context, h *host.Host, candidates []string) (packa
 	return manager, inventory, err
 }
 
-func (p packageInstall) undo(ctx context.Context, store *store, log undoLog) error {
+func (*packageInstall) undo(ctx context.Context, s *store.Store, log undoLog) error {
 	if added := log.Packages.Added; len(added) > 0 {
-		manager, inventory, err := listPackages(ctx, p.host, added)
+		manager, inventory, err := listPackages(ctx, s.Host, added)
 		if err != nil {
 			return err
 		}
@@ -146,12 +141,12 @@ func (p packageInstall) undo(ctx context.Context, store *store, log undoLog) err
 			logr.FromContextOrDiscard(ctx).Error(err, "Could not finish an interrupted run of the package manager")
 		}
 	}
-	return restorePaths(ctx, p.host, store, log.Packages.Paths)
+	return s.Undo(log.Packages.Paths)
 }
 
-// tolerate logs a failure to take packages back, and lets the undo go on: a
-// package's script may fail for ever, and would block the engine for as long. A
-// staged change is insisted on, because the next boot would put it in force.
+// tolerate logs a failure to undo a change of packages, and lets the undo go on. A
+// package's script may fail for ever, and must not block the engine. The failure of a
+// staged change stays an error, because the next boot would put the change in force.
 func tolerate(ctx context.Context, manager packages.Manager, err error, message string, names []string) error {
 	if err == nil || manager.Staged() || ctx.Err() != nil {
 		return err
@@ -161,18 +156,15 @@ func tolerate(ctx context.Context, manager packages.Manager, err error, message 
 }
 
 type installStep struct {
-	packageInstall
-	in        planInput
-	manager   packages.Manager
-	inventory packages.Inventory
+	planInput
+	downloaded *lastDownload
+	manager    packages.Manager
+	inventory  packages.Inventory
 
-	extensions, wanted, missing []string
+	wanted, missing []string
 }
 
 func (s *installStep) download(ctx context.Context) error {
-	if len(s.missing) == 0 {
-		return nil
-	}
 	return s.downloaded.once(strings.Join(s.missing, " "), func() error { return s.describe(s.manager.Download(ctx, s.missing)) })
 }
 
@@ -185,7 +177,7 @@ func (s *installStep) describe(err error) error {
 
 func (s *installStep) prepare(ctx context.Context, next *records, log *undoLog) error {
 	record := &next.Packages
-	record.Extensions, record.Wanted, record.KeepConfig = s.extensions, s.wanted, nil
+	record.Extensions, record.Wanted, record.KeepConfig = sortedUnion(s.config.Spec.Extensions), s.wanted, nil
 	if len(s.missing) == 0 {
 		return nil
 	}
@@ -194,7 +186,7 @@ func (s *installStep) prepare(ctx context.Context, next *records, log *undoLog) 
 	}
 	// Whatever comes of this attempt, another starts from fresh lists.
 	s.downloaded.forget()
-	// What is ours is settled ahead: a comparison after a crash would take in
+	// Decide now which packages are ours. A comparison after a crash would include
 	// whatever somebody else has installed since.
 	coming, err := s.manager.Resolve(ctx, s.missing)
 	if err != nil {
@@ -206,7 +198,7 @@ func (s *installStep) prepare(ctx context.Context, next *records, log *undoLog) 
 	if s.manager.Staged() {
 		return nil
 	}
-	if log.Packages.Paths, err = saveConfigPaths(s.host, s.in); err != nil {
+	if log.Packages.Paths, err = saveConfigPaths(s.planInput); err != nil {
 		return err
 	}
 	older, err := s.olderPaths(ctx, log.Packages.Paths.Before)
@@ -218,7 +210,7 @@ func (s *installStep) prepare(ctx context.Context, next *records, log *undoLog) 
 func (s *installStep) olderPaths(ctx context.Context, now map[string]change.Node) ([]string, error) {
 	var names []string
 	for name, node := range now {
-		if managed, ok := s.in.records.Paths[name]; managed.KeepsContents {
+		if managed, ok := s.records.Paths[name]; managed.KeepsContents {
 			continue
 		} else if ok {
 			node = managed.Original
@@ -228,16 +220,13 @@ func (s *installStep) olderPaths(ctx context.Context, now map[string]change.Node
 		}
 	}
 	ours := slices.DeleteFunc(slices.Clone(s.inventory), func(p packages.Package) bool {
-		return !slices.Contains(s.in.records.Packages.Installed, p.Name)
+		return !slices.Contains(s.records.Packages.Installed, p.Name)
 	})
-	brought, err := listedPaths(ctx, s.host, s.manager.Files, ours, names)
+	brought, err := listedPaths(ctx, s.store.Host, s.manager.Files, ours, names)
 	return namesWithout(names, brought), err
 }
 
 func (s *installStep) apply(ctx context.Context) error {
-	if len(s.missing) == 0 {
-		return nil
-	}
 	return s.describe(s.manager.Install(ctx, s.missing))
 }
 

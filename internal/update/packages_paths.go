@@ -2,7 +2,6 @@ package update
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"maps"
 	"path"
@@ -11,41 +10,42 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/host/packages"
+	"github.com/machinist-dev/machinist/internal/update/store"
 )
 
 // A package manager deletes a package's paths whoever has written them. So
 // managed paths are saved before packages go, and put back afterwards.
 
 // saveConfigPaths saves the paths that are managed, and the files that will be.
-func saveConfigPaths(h *host.Host, in planInput) (pathsLog, error) {
+func saveConfigPaths(in planInput) (store.Log, error) {
 	var names []string
 	for _, file := range in.config.Ignition.Storage.Files {
 		if file.Contents.Source == nil {
 			continue
 		}
-		name, err := locatePath(h, file.Path)
+		name, err := locatePath(in.store.Host, file.Path)
 		if err != nil {
-			return pathsLog{}, err
+			return store.Log{}, err
 		}
 		names = append(names, name)
 	}
-	before, err := savePaths(h, in.store, in.records.Paths, names)
-	// What a package brings there is its own. dpkg would take a configuration file that
-	// an undo had removed for the administrator's choice, and never install it again.
+	before, err := savePaths(in.store, in.records.Paths, names)
+	// An undo must not remove a file that a package has brought. dpkg would think that the
+	// administrator had removed it, and would never install it again.
 	maps.DeleteFunc(before, func(name string, node change.Node) bool {
 		_, managed := in.records.Paths[name]
 		return node.Kind == change.Absent && !managed
 	})
-	return pathsLog{Staging: change.TempPrefix + rand.Text(), Before: before}, err
+	return store.Log{Staging: store.NewStaging(), Before: before}, err
 }
 
 // locatePath resolves the parents of name, where that can be done.
 func locatePath(h *host.Host, name string) (string, error) {
-	dir, err := change.Resolve(h, path.Dir(name)+"/")
+	resolved, err := h.ResolveParents(name)
 	if _, blocked := errors.AsType[*change.BlockedError](err); blocked {
 		return path.Clean(name), nil
 	}
-	return path.Join(dir, path.Base(name)), err
+	return resolved, err
 }
 
 // fileList lists some or all of a package's files.
@@ -78,8 +78,8 @@ func listedPaths(ctx context.Context, h *host.Host, list fileList, owners packag
 }
 
 // savePaths describes the managed paths, some others and their parents, and keeps
-// their contents in the store. Of a file that keeps its own, it notes the mode and owner.
-func savePaths(h *host.Host, store *store, managed map[string]change.Managed, others []string) (map[string]change.Node, error) {
+// their contents in the store. If only the mode and owner of a file are managed, it notes those.
+func savePaths(s *store.Store, managed map[string]change.Managed, others []string) (map[string]change.Node, error) {
 	names := slices.AppendSeq(slices.Clone(others), maps.Keys(managed))
 	all := slices.Clone(names)
 	for _, name := range names {
@@ -87,9 +87,9 @@ func savePaths(h *host.Host, store *store, managed map[string]change.Managed, ot
 	}
 	nodes := map[string]change.Node{}
 	for _, name := range sortedUnion(all) {
-		look := h.Inspect
+		look := s.Inspect
 		if managed[name].KeepsContents {
-			look = h.Lstat
+			look = s.Lstat
 		}
 		node, err := look(name)
 		if err != nil {
@@ -98,14 +98,10 @@ func savePaths(h *host.Host, store *store, managed map[string]change.Managed, ot
 		if name == "/" || node.Kind == change.Special {
 			continue
 		}
-		if err := store.keep(name, node); err != nil {
+		if err := s.Keep(name, node); err != nil {
 			return nil, err
 		}
 		nodes[name] = node
 	}
 	return nodes, nil
-}
-
-func restorePaths(ctx context.Context, h *host.Host, store *store, saved pathsLog) error {
-	return paths{host: h}.undo(ctx, store, undoLog{Paths: saved})
 }

@@ -10,56 +10,57 @@ import (
 	"github.com/go-logr/logr"
 
 	"github.com/machinist-dev/machinist/internal/config/change"
-	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/host/packages"
+	"github.com/machinist-dev/machinist/internal/update/store"
 )
 
 // packageRemoval is the part that removes what packageInstall brought.
-type packageRemoval struct {
-	host *host.Host
+type packageRemoval struct{ basePart }
+
+func (packageRemoval) planOffline(_ context.Context, in planInput, out *change.Plan) (*step, error) {
+	released := namesWithout(in.records.Packages.Extensions, in.config.Spec.Extensions)
+	out.Released = appendEach(out.Released, "extension ", released)
+	out.Deferred = appendEach(out.Deferred, "remove extension ", released)
+	return nil, nil
 }
 
-func (p packageRemoval) plan(ctx context.Context, in planInput, out *change.Plan) (step, error) {
-	manager, wanted, err := wantedPackages(p.host, in)
+func (packageRemoval) plan(ctx context.Context, in planInput, out *change.Plan) (*step, error) {
+	manager, wanted, err := wantedPackages(in)
 	if err != nil {
 		return nil, err
 	}
 	had := in.records.Packages
-	released := namesWithout(had.Extensions, in.config.Spec.Extensions)
-	out.Released = appendEach(out.Released, "extension ", released)
-	if in.Offline {
-		out.Deferred = appendEach(out.Deferred, "remove extension ", released)
-	}
+	out.Released = appendEach(out.Released, "extension ", namesWithout(had.Extensions, in.config.Spec.Extensions))
 	// A dependency that others have stopped needing is no reason for an
 	// unrelated update to reboot.
 	dropped := namesWithout(had.Wanted, wanted)
 	if manager == nil || len(dropped) == 0 {
 		return nil, nil
 	}
-	step := &removalStep{packageRemoval: p, in: in, manager: manager, candidates: namesWithout(had.Installed, wanted)}
-	inventory, err := manager.List(ctx, step.candidates)
+	s := &removalStep{planInput: in, manager: manager, candidates: namesWithout(had.Installed, wanted)}
+	inventory, err := manager.List(ctx, s.candidates)
 	if err != nil {
 		return nil, err
 	}
-	step.going = inventory.Present().Unneeded(step.candidates)
-	for _, name := range namesWithout(dropped, step.going.Names()) {
+	s.going = inventory.Present().Unneeded(s.candidates)
+	for _, name := range namesWithout(dropped, s.going.Names()) {
 		if slices.Contains(had.Installed, name) && inventory.State(name) >= packages.Partial {
 			out.Settings = append(out.Settings, "keep package "+name+", which another package needs")
 		}
 	}
-	if len(step.going) > 0 {
-		out.Settings = appendEach(out.Settings, "remove package ", step.going.Names())
+	if len(s.going) > 0 {
+		out.Settings = appendEach(out.Settings, "remove package ", s.going.Names())
 		out.Actions = out.Actions.With(change.Action{Type: change.Reboot})
-		return step, checkPackagesWritable(p.host, manager)
+		err = checkPackagesWritable(in.store.Host, manager)
 	}
-	return step, nil
+	return &step{prepare: s.prepare, apply: s.apply}, err
 }
 
-func (p packageRemoval) undo(ctx context.Context, _ *store, log undoLog) error {
+func (packageRemoval) undo(ctx context.Context, s *store.Store, log undoLog) error {
 	if len(log.Packages.Removed) == 0 {
 		return nil
 	}
-	manager, inventory, err := listPackages(ctx, p.host, nil)
+	manager, inventory, err := listPackages(ctx, s.Host, nil)
 	if err != nil {
 		return err
 	}
@@ -68,7 +69,7 @@ func (p packageRemoval) undo(ctx context.Context, _ *store, log undoLog) error {
 		return nil
 	}
 	if err := manager.Download(ctx, lost); err != nil {
-		// To insist on a repository would block the engine. The next plan finds
+		// An unreachable repository must not block the engine. The next plan finds
 		// them missing, if its config wants them.
 		logr.FromContextOrDiscard(ctx).Error(err, "Could not get removed packages back", "packages", lost)
 		return ctx.Err()
@@ -77,8 +78,7 @@ func (p packageRemoval) undo(ctx context.Context, _ *store, log undoLog) error {
 }
 
 type removalStep struct {
-	packageRemoval
-	in         planInput
+	planInput
 	manager    packages.Manager
 	candidates []string
 	going      packages.Inventory
@@ -117,21 +117,21 @@ func (s *removalStep) prepare(ctx context.Context, next *records, log *undoLog) 
 // preparePaths deals with the paths that a config shares with the packages.
 func (s *removalStep) preparePaths(ctx context.Context, next *records, log *undoLog) (err error) {
 	if log.Packages.Paths.Before == nil {
-		if log.Packages.Paths, err = saveConfigPaths(s.host, s.in); err != nil {
+		if log.Packages.Paths, err = saveConfigPaths(s.planInput); err != nil {
 			return err
 		}
 	}
-	// With one name, undoing paths and packages sweeps up wherever apply has written.
+	// Both logs get the same staging name, so that an undo cleans up wherever apply has written.
 	s.staging, log.Packages.Paths.Staging = log.Paths.Staging, log.Paths.Staging
 	s.spared, s.managed = next.Packages.OlderPaths, next.Paths
 
 	// An original that came with a package goes with it, unless the removal leaves that file.
 	younger := namesWithout(slices.Collect(maps.Keys(next.Paths)), next.Packages.OlderPaths)
-	owned, err := listedPaths(ctx, s.host, s.manager.Files, s.going, younger)
+	owned, err := listedPaths(ctx, s.store.Host, s.manager.Files, s.going, younger)
 	if err != nil {
 		return err
 	}
-	left, err := listedPaths(ctx, s.host, s.manager.Leftovers, s.going, owned)
+	left, err := listedPaths(ctx, s.store.Host, s.manager.Leftovers, s.going, owned)
 	for _, name := range namesWithout(owned, left) {
 		if managed := next.Paths[name]; managed.Original.Kind != change.Directory {
 			managed.Original = change.Node{}
@@ -145,12 +145,12 @@ func (s *removalStep) apply(ctx context.Context) error {
 	if len(s.going) == 0 {
 		return nil
 	}
-	spared, err := savePaths(s.host, s.in.store, s.managed, s.spared)
+	spared, err := savePaths(s.store, s.managed, s.spared)
 	if err != nil {
 		return err
 	}
 	if err := s.manager.Remove(ctx, s.going); err != nil {
 		return fmt.Errorf("%s: cannot remove %s: %w", packages.Field, strings.Join(s.going.Names(), ", "), err)
 	}
-	return restorePaths(ctx, s.host, s.in.store, pathsLog{Staging: s.staging, Before: spared})
+	return s.store.Undo(store.Log{Staging: s.staging, Before: spared})
 }

@@ -238,7 +238,7 @@ var _ = DescribeTableSubtree("Extensions", func(use pkgFamily) {
 
 	It("are left to the daemon on a root that is not running", func() {
 		offline := m
-		offline.Engine = m.With(Options{Offline: true})
+		offline.Engine = m.Offline()
 		Expect(offline.planFor(pkgConfig("agent")).Deferred).To(Equal([]string{"install extension agent"}))
 		Expect(offline.open(pkgConfig("agent"))).To(Succeed())
 		Expect(m.Commands()).To(BeEmpty())

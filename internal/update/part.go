@@ -2,43 +2,67 @@ package update
 
 import (
 	"context"
+	"slices"
+	"sync/atomic"
 
 	"github.com/machinist-dev/machinist/internal/config/change"
-	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/host/users"
+	"github.com/machinist-dev/machinist/internal/update/kernelargs"
+	"github.com/machinist-dev/machinist/internal/update/store"
 )
 
-// partsOf returns the parts in the order in which they are planned and applied.
+// newParts returns the parts in the order in which they are planned and applied.
 // They are undone in reverse. Files come after the packages and accounts that
-// they may replace or belong to, and go before a package of theirs is removed.
-func partsOf(h *host.Host) []part {
-	return []part{
-		osImage{host: h, downloaded: &downloaded{}},
-		packageInstall{host: h, downloaded: &downloaded{}},
-		accounts{host: h},
-		paths{host: h},
-		packageRemoval{host: h},
-		kernelArguments{host: h},
-	}
+// they may replace or belong to, and before a package of theirs is removed.
+func newParts() []part {
+	return []part{&osImage{}, &packageInstall{}, accounts{}, paths{}, packageRemoval{}, kernelArguments{}}
 }
 
 // A part is one kind of thing that a config manages. Each has a field of its own
 // in records and in undoLog.
 type part interface {
-	// plan compares a config with the host, and refuses what cannot be done. It
-	// adds its changes, releases and actions to p, and writes nothing. The step
+	// plan compares a config with a running host, and refuses what cannot be done.
+	// It adds its changes, releases and actions to out, and writes nothing. The step
 	// is nil if there is nothing to change and nothing to record.
-	plan(ctx context.Context, in planInput, p *change.Plan) (step, error)
+	plan(ctx context.Context, in planInput, out *change.Plan) (*step, error)
+	// planOffline is plan for a root that runs no commands. The step does what can be
+	// done with files alone, and the rest is named in out.Deferred.
+	planOffline(ctx context.Context, in planInput, out *change.Plan) (*step, error)
+	// waitsFor reports whether the part depends on what earlier parts will bring to the
+	// host. If so, those are applied first, and the part is then planned again.
+	waitsFor(ahead change.Ahead) bool
 	// undo takes the host back from any point of the step that wrote the log,
 	// including a point before its start, or inside an earlier undo.
-	undo(ctx context.Context, store *store, log undoLog) error
+	undo(ctx context.Context, s *store.Store, log undoLog) error
+	// verify checks an effect that can be seen only after activation. A trial is not
+	// committed until it passes.
+	verify(ctx context.Context, s *store.Store, r records) error
+	// commit does what the part has held back until its trial is confirmed. The records
+	// are saved afterwards, so it must be safe to repeat.
+	commit(ctx context.Context, s *store.Store, r *records) error
+	// watched returns the files whose change can start or end a drift, with no
+	// symlink among their parents.
+	watched(s *store.Store, r records) []string
+	// inspect finds drift, by reading files alone. plan repairs it, except at the
+	// paths that Options.IgnoreDrift picks.
+	inspect(s *store.Store, r records) ([]change.Drift, error)
 }
+
+// basePart has the methods that not every part needs.
+type basePart struct{}
+
+func (basePart) waitsFor(change.Ahead) bool                            { return false }
+func (basePart) verify(context.Context, *store.Store, records) error   { return nil }
+func (basePart) commit(context.Context, *store.Store, *records) error  { return nil }
+func (basePart) watched(*store.Store, records) []string                { return nil }
+func (basePart) inspect(*store.Store, records) ([]change.Drift, error) { return nil, nil }
 
 // planInput is what a part plans from.
 type planInput struct {
 	Options
 	config  change.Config
 	records records
-	store   *store
+	store   *store.Store
 	// serial is the one that the state will have after the update.
 	serial uint64
 	// onTrial says that the records are of a config that is not yet committed.
@@ -47,69 +71,85 @@ type planInput struct {
 	repairing bool
 	// returning says that the target is the last good config, or none at all.
 	returning bool
-	// ahead is where a part notes what it will have brought to the host by the
-	// time that paths are written.
+	// ahead is where a part notes what it will bring to the host, for the parts after it.
 	ahead *change.Ahead
 }
 
 // A step is one part's share of an update.
-type step interface {
+type step struct {
+	// download, if set, fetches things before the drain. apply must work without it too.
+	download func(ctx context.Context) error
 	// prepare saves what undo will need, and fills in the part's fields of the
-	// next records and of the log. It writes nowhere but in the store.
-	prepare(ctx context.Context, next *records, log *undoLog) error
-	// apply changes the host. The log is on the disk by then.
-	apply(ctx context.Context) error
+	// next records and of the log. It writes only in the store.
+	prepare func(ctx context.Context, next *records, log *undoLog) error
+	// apply, if set, changes the host. The log is on the disk by then.
+	apply func(ctx context.Context) error
 }
 
-// A downloader is a step that can fetch things ahead of the drain. Its apply
-// must work without that too.
-type downloader interface {
-	download(ctx context.Context) error
+// lastDownload remembers what a part has downloaded, because the daemon asks again at
+// every reconcile until the drain is over. Losing it costs only a look at the cache.
+type lastDownload struct{ what atomic.Value }
+
+// once calls fetch, unless the last call fetched the same thing.
+func (d *lastDownload) once(what string, fetch func() error) error {
+	if d.what.Load() == what {
+		return nil
+	}
+	d.forget()
+	err := fetch()
+	if err == nil {
+		d.what.Store(what)
+	}
+	return err
 }
 
-// A verifier is a part whose effect can be seen only after activation. A trial
-// is not committed until it agrees.
-type verifier interface {
-	verify(ctx context.Context, records records) error
-}
-
-// A finisher is a part that holds something back until its trial is confirmed.
-// Commit saves the records afterwards, so finish must bear being repeated.
-type finisher interface {
-	finish(ctx context.Context, store *store, records *records) error
-}
-
-// An inspector is a part that can tell, by reading files alone, where the host
-// no longer is as the part left it. Its plan puts that right, except at the
-// paths that Options.IgnoreDrift spares.
-type inspector interface {
-	// watched returns the files whose change can make or end a drift, with no
-	// symlink among their parents.
-	watched(records records) []string
-	inspect(records records) ([]change.Drift, error)
-}
+func (d *lastDownload) forget() { d.what.Store("") }
 
 // records is what each part remembers about the config that is on the disk.
 type records struct {
 	Paths           map[string]change.Managed `json:"paths,omitempty"`
-	Accounts        accountsRecord            `json:"accounts,omitzero"`
+	Accounts        users.Record              `json:"accounts,omitzero"`
 	Packages        packagesRecord            `json:"packages,omitzero"`
 	OSImage         osImageRecord             `json:"osImage,omitzero"`
-	KernelArguments kernelArgumentsRecord     `json:"kernelArguments,omitzero"`
+	KernelArguments kernelargs.Record         `json:"kernelArguments,omitzero"`
 	// Displaced lists the copies in DisplacedDir.
 	Displaced Copies `json:"displaced,omitempty"`
-	// StaleTrust says that anchors have changed on an offline root. Unlike any
-	// other action, a refresh of the trust store is not made up for by a boot.
+	// StaleTrust says that certificate authorities have changed on an offline root.
+	// Unlike other actions, the refresh of the trust store is not replaced by a boot.
 	StaleTrust bool `json:"staleTrust,omitempty"`
 	// PendingUndo is what an offline root could not undo of an interrupted update.
 	PendingUndo pendingUndo `json:"pendingUndo,omitzero"`
 }
 
+// followMoves returns the records with each path where it is now, in case somebody
+// has moved a directory and left a link.
+func (r records) followMoves(s *store.Store) (_ records, err error) {
+	if r.Paths, err = change.FollowMoves(s, r.Paths); err != nil {
+		return r, err
+	}
+	if r.Accounts, err = r.Accounts.FollowMoves(s); err != nil {
+		return r, err
+	}
+	if dropIn := &r.KernelArguments.DropIn; *dropIn != "" {
+		if *dropIn, err = change.FollowIfSafe(s, *dropIn, change.File); err != nil {
+			return r, err
+		}
+	}
+	older := slices.Clone(r.Packages.OlderPaths)
+	for i, name := range older {
+		if older[i], err = change.FollowIfSafe(s, name, change.File); err != nil {
+			return r, err
+		}
+	}
+	r.Packages.OlderPaths = sortedUnion(older)
+	return r, nil
+}
+
 // undoLog is what each part needs to take back an unfinished update.
 type undoLog struct {
-	Paths           pathsLog           `json:"paths,omitzero"`
-	Accounts        accountsLog        `json:"accounts,omitzero"`
-	Packages        packagesLog        `json:"packages,omitzero"`
-	OSImage         osImageLog         `json:"osImage,omitzero"`
-	KernelArguments kernelArgumentsLog `json:"kernelArguments,omitzero"`
+	Paths           store.Log      `json:"paths,omitzero"`
+	Accounts        users.Log      `json:"accounts,omitzero"`
+	Packages        packagesLog    `json:"packages,omitzero"`
+	OSImage         osImageLog     `json:"osImage,omitzero"`
+	KernelArguments kernelargs.Log `json:"kernelArguments,omitzero"`
 }

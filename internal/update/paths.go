@@ -2,130 +2,67 @@ package update
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/machinist-dev/machinist/internal/config/change"
-	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/host/kubelet"
 	"github.com/machinist-dev/machinist/internal/host/systemd"
+	"github.com/machinist-dev/machinist/internal/update/store"
 )
 
 // paths is the part that manages files, directories, links and units.
-type paths struct {
-	host *host.Host
-}
+type paths struct{ basePart }
 
-// disk is the change.Disk of a host and its store.
-type disk struct {
-	*host.Host
-	store *store
-}
+// waitsFor whatever may bring the files, units or owners that the paths refer to.
+func (paths) waitsFor(ahead change.Ahead) bool { return ahead.Any() }
 
-func (d disk) ReadOriginal(digest string) ([]byte, error) {
-	return d.ReadFile(d.store.original(digest))
-}
-
-func (d disk) PredatesOriginal(name, digest string) (bool, error) {
-	saved, err := d.Inspect(d.store.original(digest))
-	if err != nil {
-		return false, err
-	}
-	// A package's files bear the time of its build, so their modification time says nothing.
-	changed, err := d.ChangeTime(name)
-	return changed.Before(saved.ModTime), err
-}
-
-func (p paths) plan(ctx context.Context, in planInput, out *change.Plan) (step, error) {
-	tree, err := p.tree(ctx, in, out)
+func (paths) plan(ctx context.Context, in planInput, out *change.Plan) (*step, error) {
+	s, err := newPathsStep(in, nil)
 	if err != nil {
 		return nil, err
 	}
-	diff, err := tree.Diff()
-	if err != nil {
+	if err := s.putKubelet(ctx); err != nil {
 		return nil, err
 	}
-	step := &pathsStep{
-		diff: diff, had: in.records.Paths, serial: in.serial,
-		writer: writer{host: p.host, store: in.store, contents: diff.Contents, staging: change.TempPrefix + rand.Text()},
+	actions, err := s.compare(out)
+	// The way to the last good config has to be open, whatever it changes.
+	if err == nil && !in.returning {
+		err = s.tree.CheckMounts(s.asIs)
 	}
-	for _, c := range diff.Changes {
-		if err := p.host.CheckChange(c); err != nil {
-			return nil, change.RefuseHost(fmt.Sprintf("path %q", c.Path), "it cannot be changed: %v", err)
-		}
-	}
-	if len(diff.Changes) > 0 {
-		if step.selinux, err = p.host.SELinux(); err != nil {
-			return nil, change.RefuseHost("SELinux", "files cannot be labelled: %v", err)
-		}
-	}
-	asIs, err := change.NewTree(disk{p.host, in.store}, nil)
-	if err != nil {
-		return nil, err
-	}
-	// An image has no guard yet, and the way back has to be open whatever it changes.
-	if !in.Offline && !in.returning {
-		if err := tree.CheckMounts(asIs); err != nil {
-			return nil, err
-		}
-	}
-	actions, err := cost(in.Policy, diff.Changes, asIs, tree)
-	if err != nil {
-		return nil, err
-	}
-	if in.Offline {
-		actions = step.takeReset(actions)
-	}
-	if in.Offline && len(diff.Changes) > 0 && p.host.BootsWithSELinux() {
-		tree.Defer("relabel the files for SELinux, with setfiles or /.autorelabel")
-	}
-	out.Changes, out.Displaced = diff.Changes, nil
-	for _, displaced := range diff.Displaced {
-		out.Displaced = append(out.Displaced, displaced.Path)
-	}
-	out.Displaced = sortedUnion(out.Displaced)
-	out.Released = append(out.Released, diff.Released...)
 	out.Actions = out.Actions.With(actions...)
-	return step, nil
+	return &step{prepare: s.prepare, apply: s.apply}, err
 }
 
-func (p paths) tree(ctx context.Context, in planInput, out *change.Plan) (*change.Tree, error) {
-	entries, err := in.config.StorageEntries()
-	if err != nil {
-		return nil, err
-	}
-	tree, err := change.NewTree(disk{p.host, in.store}, withOriginals(in.records.Paths, in.ahead.Originals))
-	if err != nil {
-		return nil, err
-	}
-	tree.Ahead, tree.Leaves = *in.ahead, in.IgnoreDrift
-	tree.Repairing, tree.Returning = in.repairing, in.returning
-	if in.Offline {
-		// An image that is being built may get a unit after its config.
-		tree.Defer = func(work string) {
-			if !slices.Contains(out.Deferred, work) {
-				out.Deferred = append(out.Deferred, work)
-			}
+// planOffline does not check the mounts, which only the guard of a running host needs.
+func (paths) planOffline(_ context.Context, in planInput, out *change.Plan) (*step, error) {
+	// An image that is being built may get a unit after its config.
+	s, err := newPathsStep(in, func(work string) {
+		if !slices.Contains(out.Deferred, work) {
+			out.Deferred = append(out.Deferred, work)
 		}
-	}
-	if err := tree.Put(entries...); err != nil {
+	})
+	if err != nil {
 		return nil, err
 	}
-	if err := systemd.PutUnits(tree, in.config.Ignition.Systemd.Units); err != nil {
+	if err := s.putOfflineKubelet(); err != nil {
 		return nil, err
 	}
-	if err := putCRIO(tree, entries); err != nil {
-		return nil, err
+	actions, err := s.compare(out)
+	if len(s.diff.Changes) > 0 && in.store.BootsWithSELinux() {
+		s.tree.Defer("relabel the files for SELinux, with setfiles or /.autorelabel")
 	}
-	return tree, p.putKubelet(ctx, in, tree, entries)
+	out.Actions = out.Actions.With(s.takeReset(actions)...)
+	return &step{prepare: s.prepare, apply: s.apply}, err
 }
 
-func (paths) watched(records records) []string {
+func (paths) undo(_ context.Context, s *store.Store, log undoLog) error { return s.Undo(log.Paths) }
+
+func (paths) watched(_ *store.Store, r records) []string {
 	var names []string
-	for name, m := range records.Paths {
+	for name, m := range r.Paths {
 		if m.Entry != "" {
 			names = append(names, name)
 		}
@@ -133,11 +70,11 @@ func (paths) watched(records records) []string {
 	return names
 }
 
-func (p paths) inspect(records records) ([]change.Drift, error) {
+func (p paths) inspect(s *store.Store, r records) ([]change.Drift, error) {
 	var drifts []change.Drift
-	for _, name := range p.watched(records) {
-		m := records.Paths[name]
-		problem, err := p.problemAt(name, m)
+	for _, name := range p.watched(s, r) {
+		m := r.Paths[name]
+		problem, err := problemAt(s, name, m)
 		if err != nil {
 			return nil, err
 		}
@@ -149,14 +86,14 @@ func (p paths) inspect(records records) ([]change.Drift, error) {
 }
 
 // problemAt says how a managed path has drifted, if it has.
-func (p paths) problemAt(name string, m change.Managed) (_ string, err error) {
-	look, wanted := p.host.Inspect, m.Wanted
+func problemAt(s *store.Store, name string, m change.Managed) (_ string, err error) {
+	look, wanted := s.Inspect, m.Wanted
 	if m.KeepsContents {
 		// What counts is the file that the entry's path leads to now.
-		look, wanted = p.host.Lstat, wanted.Attributes()
-		name, err = change.Resolve(p.host, m.Entry)
+		look, wanted = s.Lstat, wanted.Attributes()
+		name, err = change.Resolve(s, m.Entry)
 	} else {
-		name, err = change.Follow(p.host, name, wanted.Kind)
+		name, err = change.Follow(s, name, wanted.Kind)
 	}
 	if blocked, ok := errors.AsType[*change.BlockedError](err); ok {
 		return blocked.Error(), nil
@@ -171,20 +108,67 @@ func (p paths) problemAt(name string, m change.Managed) (_ string, err error) {
 }
 
 type pathsStep struct {
-	diff    change.Diff
-	had     map[string]change.Managed
-	serial  uint64
-	writer  writer
-	selinux bool
-	// checkpointDir, if set, is to lose the kubelet's checkpoints.
+	planInput
+	// asIs is the disk as it is, and tree the disk with the config laid over it.
+	asIs, tree *change.Tree
+	entries    []change.Entry
+	diff       change.Diff
+	staging    string
+	// checkpointDir, if set, is where the step removes the kubelet's checkpoints.
 	checkpointDir string
+}
+
+func newPathsStep(in planInput, deferWork func(string)) (s *pathsStep, err error) {
+	s = &pathsStep{planInput: in, staging: store.NewStaging()}
+	if s.entries, err = in.config.StorageEntries(); err != nil {
+		return nil, err
+	}
+	if s.tree, err = change.NewTree(in.store, withOriginals(in.records.Paths, in.ahead.Originals)); err != nil {
+		return nil, err
+	}
+	s.tree.Ahead, s.tree.Leaves, s.tree.Defer = *in.ahead, in.IgnoreDrift, deferWork
+	s.tree.Repairing, s.tree.Returning = in.repairing, in.returning
+	if err := s.tree.Put(s.entries...); err != nil {
+		return nil, err
+	}
+	if err := systemd.PutUnits(s.tree, in.config.Ignition.Systemd.Units); err != nil {
+		return nil, err
+	}
+	return s, putCRIO(s.tree, s.entries)
+}
+
+// compare adds the changes to out, and returns the actions that they need.
+func (s *pathsStep) compare(out *change.Plan) (_ change.Actions, err error) {
+	if s.diff, err = s.tree.Diff(); err != nil {
+		return nil, err
+	}
+	for _, c := range s.diff.Changes {
+		if err := s.store.CheckChange(c); err != nil {
+			return nil, change.RefuseHost(fmt.Sprintf("path %q", c.Path), "it cannot be changed: %v", err)
+		}
+	}
+	if len(s.diff.Changes) > 0 {
+		if err := s.store.CheckLabels(); err != nil {
+			return nil, err
+		}
+	}
+	var displaced []string
+	for _, d := range s.diff.Displaced {
+		displaced = append(displaced, d.Path)
+	}
+	out.Changes, out.Displaced = s.diff.Changes, sortedUnion(displaced)
+	out.Released = append(out.Released, s.diff.Released...)
+	if s.asIs, err = change.NewTree(s.store, nil); err != nil {
+		return nil, err
+	}
+	return cost(s.Policy, s.diff.Changes, s.asIs, s.tree)
 }
 
 func (s *pathsStep) prepare(ctx context.Context, next *records, log *undoLog) error {
 	// A file that already matches is saved too: it may not match for ever.
 	for _, name := range slices.Sorted(maps.Keys(s.diff.Managed)) {
-		if had, known := s.had[name]; !known || had.Original.Digest != s.diff.Managed[name].Original.Digest {
-			if err := s.writer.store.keep(name, s.diff.Managed[name].Original); err != nil {
+		if had, known := s.records.Paths[name]; !known || had.Original.Digest != s.diff.Managed[name].Original.Digest {
+			if err := s.store.Keep(name, s.diff.Managed[name].Original); err != nil {
 				return err
 			}
 		}
@@ -192,20 +176,20 @@ func (s *pathsStep) prepare(ctx context.Context, next *records, log *undoLog) er
 	before, after := map[string]change.Node{}, map[string]change.Node{}
 	for i, change := range s.diff.Changes {
 		before[change.Path], after[change.Path] = change.From, s.written(change)
-		err := s.writer.store.keep(change.Path, change.From)
-		if err == nil && s.selinux && !change.To.AttributesOnly() {
-			s.diff.Changes[i].To, err = s.writer.host.Label(ctx, change.Path, change.To)
+		err := s.store.Keep(change.Path, change.From)
+		if err == nil && !change.To.AttributesOnly() {
+			s.diff.Changes[i].To, err = s.store.Label(ctx, change.Path, change.To)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	next.Paths = s.diff.Managed
-	log.Paths = pathsLog{Staging: s.writer.staging, Before: before, After: after}
-	return s.writer.store.displace(next, s.serial, s.diff.Displaced...)
+	log.Paths = store.Log{Staging: s.staging, Before: before, After: after}
+	return s.store.Displace(&next.Displaced, s.serial, s.diff.Displaced...)
 }
 
-// written returns the pathsLog.After of a change. A file that is made empty is the host's to fill.
+// written returns the Log.After of a change. The host may fill a file that is created empty.
 func (s *pathsStep) written(c change.Change) change.Node {
 	node := c.To.Attributes()
 	if c.From.Kind != change.Absent || c.To.Digest != change.Digest(nil) || !s.diff.Managed[c.Path].KeepsContents {
@@ -215,8 +199,8 @@ func (s *pathsStep) written(c change.Change) change.Node {
 }
 
 func (s *pathsStep) apply(context.Context) error {
-	if err := s.writer.write(s.diff.Changes); err != nil || s.checkpointDir == "" {
+	if err := s.store.Write(s.staging, s.diff.Changes, s.diff.Contents); err != nil || s.checkpointDir == "" {
 		return err
 	}
-	return kubelet.RemoveCheckpoints(s.writer.host, s.checkpointDir)
+	return kubelet.RemoveCheckpoints(s.store.Host, s.checkpointDir)
 }

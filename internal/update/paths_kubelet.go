@@ -10,29 +10,46 @@ import (
 )
 
 // putKubelet adds the files that put a config's KubeletConfigs into effect on this host.
-func (p paths) putKubelet(ctx context.Context, in planInput, tree *change.Tree, entries []change.Entry) error {
-	wanted, err := change.KubeletSettings(entries)
+func (s *pathsStep) putKubelet(ctx context.Context) error {
+	wanted, err := change.KubeletSettings(s.entries)
 	if err != nil || len(wanted) == 0 {
 		return err
 	}
-	err = kubelet.Put(tree, wanted)
-	_, refused := errors.AsType[*change.RefusedError](err)
-	switch {
-	case refused && in.Offline:
-		// An image may get its kubelet after its config.
-		tree.Defer("configure the kubelet, which cannot be done yet: " + err.Error())
+	err = kubelet.Put(s.tree, wanted)
+	if s.returning && (err == nil || isRefusal(err)) {
+		// The way to the last good config has to be open, whatever has become of the kubelet.
 		return nil
-	case in.returning && !in.Offline && (refused || err == nil):
-		// The way back has to be open, whatever has become of the kubelet since.
-		return nil
-	case err != nil:
+	} else if err != nil {
 		return err
 	}
-	return kubelet.Check(ctx, p.host, tree, wanted, in.Offline)
+	if err := kubelet.Check(s.tree, wanted); err != nil {
+		return err
+	}
+	return kubelet.CheckVersion(ctx, s.store.Host, s.tree, wanted)
 }
 
-// cost is what the policy says, but for what KubeletConfigs and
-// ContainerRuntimeConfigs change: their cost depends on the host.
+func (s *pathsStep) putOfflineKubelet() error {
+	wanted, err := change.KubeletSettings(s.entries)
+	if err != nil || len(wanted) == 0 {
+		return err
+	}
+	if err := kubelet.Put(s.tree, wanted); isRefusal(err) {
+		// An image may get its kubelet after its config.
+		s.tree.Defer("configure the kubelet, which cannot be done yet: " + err.Error())
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return kubelet.Check(s.tree, wanted)
+}
+
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[*change.RefusedError](err)
+	return refused
+}
+
+// cost returns the actions that changes need. The policy decides, except that those of
+// KubeletConfigs and ContainerRuntimeConfigs depend on the host.
 func cost(policy change.Policy, changes []change.Change, before, after *change.Tree) (change.Actions, error) {
 	own, err := kubelet.Cost(policy, changes, before, after)
 	if err != nil {
@@ -46,7 +63,7 @@ func cost(policy change.Policy, changes []change.Change, before, after *change.T
 }
 
 // takeReset moves the removal of the kubelet's checkpoints from the actions into
-// the step. Nobody carries out the actions of an offline root, and no boot makes up for this one.
+// the step. Nobody carries out the actions of an offline root, and a boot does not replace this one.
 func (s *pathsStep) takeReset(actions change.Actions) change.Actions {
 	return slices.DeleteFunc(actions, func(a change.Action) bool {
 		if a.Type == change.ResetKubelet {

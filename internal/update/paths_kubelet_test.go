@@ -145,7 +145,7 @@ var _ = Describe("The settings of KubeletConfigs", func() {
 
 	It("wait for the kubelet of an image that has none yet", func() {
 		Expect(os.Remove(m.Path("/usr/lib/systemd/system/kubelet.service"))).To(Succeed())
-		m.Engine = m.With(Options{Offline: true})
+		m.Engine = m.Offline()
 		Expect(m.planFor(pods).Deferred).To(ConsistOf(ContainSubstring("has no kubelet.service")))
 	})
 
@@ -201,7 +201,7 @@ var _ = Describe("The settings of KubeletConfigs", func() {
 		It("find the checkpoints under --root-dir, on an offline root too", func() {
 			extraArgs("--root-dir=/data/kubelet")
 			m.write("/data/kubelet/cpu_manager_state", "{}", 0o600)
-			m.Engine = m.With(Options{Offline: true})
+			m.Engine = m.Offline()
 			Expect(m.open(kubeletConfigs(static))).To(Succeed())
 			Expect(os.ReadDir(m.Path("/data/kubelet"))).To(BeEmpty())
 			Expect(m.Commands()).To(BeEmpty())

@@ -12,7 +12,7 @@ var _ = Describe("The rescue of a root that crashed in an update", func() {
 	rescue := func(m machine, target Target, pending string) {
 		GinkgoHelper()
 		offline, ran := m, len(m.Commands())
-		offline.Engine = m.With(Options{Offline: true})
+		offline.Engine = m.Offline()
 		Expect(offline.planFor(target).Deferred).To(ContainElement("undo an interrupted change of " + pending))
 		Expect(offline.open(target)).To(Succeed())
 		Expect(offline.Forget(m.ctx)).To(ContainElement("the record of pendingUndo"))

@@ -28,7 +28,7 @@ const maxReason = 1000
 type Failure struct {
 	Reason  string
 	Journal []string
-	// Reboot asks for one even if the way back would need none.
+	// Reboot asks for a reboot even if the rollback would need none.
 	Reboot bool
 }
 
@@ -70,11 +70,11 @@ func (e *Engine) RollBack(ctx context.Context, failure Failure) error {
 			if failure.Reboot {
 				s.state.Trial = s.trialWith(change.Action{Type: change.Reboot})
 			}
-			if err := s.store.save(s.state); err != nil {
+			if err := s.save(); err != nil {
 				return err
 			}
 		}
-		// Drift elsewhere is none of a rollback's business, and could cost a reboot.
+		// A rollback does not repair drift elsewhere, which could need a reboot.
 		s.Engine = e.With(Options{Policy: change.NewPolicy(open.Settings.Policy), IgnoreDrift: func(string) bool { return true }})
 		err := s.goBack(ctx, s.state.Current, open.Settings)
 		for _, partial := range withoutDownloads(s.state.Current, open.Target) {
@@ -102,9 +102,9 @@ func (s *session) goBack(ctx context.Context, target Target, settings *RollbackS
 	return t.run(ctx)
 }
 
-// withoutDownloads returns ever lesser forms of the good config. Its packages and
-// image may take the very network that the bad one has cut, so these do without
-// fetching packages, then without the image, and last without removing packages.
+// withoutDownloads returns incomplete forms of the good config, to try in turn. Its
+// packages and image may need the network, which the bad config may have cut. The first
+// form fetches no packages, the next no image either, and the last removes no packages.
 func withoutDownloads(good, bad Target) []Target {
 	forms := []Target{good}
 	good.Incomplete = true
@@ -168,12 +168,11 @@ type failures struct {
 // installed and removed for ever, on a drained node.
 func (t *transaction) countFailure(ctx context.Context, cause error) error {
 	c := Change{Serial: t.input.serial, Target: t.target, Settings: t.settings}
-	if _, refused := errors.AsType[*change.RefusedError](cause); refused || ctx.Err() != nil || !c.ordered() {
+	if isRefusal(cause) || ctx.Err() != nil || !c.ordered() {
 		return nil
 	}
 	// The failure may have left the state in memory out of date.
-	var err error
-	if t.state, _, err = t.store.load(); err != nil || !t.state.canGiveUp(c) {
+	if _, err := t.load(); err != nil || !t.state.canGiveUp(c) {
 		return err
 	}
 	count := &t.state.Failures
@@ -183,7 +182,7 @@ func (t *transaction) countFailure(ctx context.Context, cause error) error {
 	if count.Count++; count.Count >= maxFailures {
 		t.state.giveUp(c, Failure{Reason: fmt.Sprintf("it failed to apply %d times: %v", maxFailures, cause)})
 	}
-	return t.store.save(t.state)
+	return t.save()
 }
 
 // Abort is Recover for a change whose process had to be killed. It records the
@@ -194,7 +193,7 @@ func (e *Engine) Abort(ctx context.Context, c Change, failure Failure) error {
 			return nil
 		}
 		s.state.giveUp(c, failure)
-		return errors.Join(s.store.save(s.state), s.store.tidy(s.state))
+		return errors.Join(s.save(), s.tidy())
 	})
 }
 
@@ -217,21 +216,13 @@ func (s *state) giveUp(c Change, failure Failure) {
 // Peek is Status for the guard, which must see the host while a hung process holds
 // the lock. It takes no lock and undoes nothing.
 func (e *Engine) Peek() (Status, *Change, error) {
-	bootID, err := e.host.BootID()
+	s, err := e.newSession()
 	if err != nil {
 		return Status{}, nil, err
 	}
-	store, err := openStore(e.host)
-	if err != nil || !store.exists {
-		return Status{BootID: bootID}, nil, err
-	}
-	s := &session{Engine: e, store: store, bootID: bootID}
-	var j *journal
-	if s.state, j, err = store.load(); err != nil {
-		return Status{}, nil, err
-	}
+	j, err := s.load()
 	if j == nil || j.Settings == nil || j.Serial <= s.state.Serial {
-		return s.status(), nil, nil
+		return s.status(), nil, err
 	}
 	return s.status(), j.change(), nil
 }

@@ -3,23 +3,66 @@ package update
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
+
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/update/store"
 )
 
-// session is one stay under the host's lock.
+// session is the time for which one of the engine's methods holds the host's lock.
 type session struct {
 	*Engine
-	store  *store
+	store  *store.Store
 	state  state
 	bootID string
+}
+
+func (e *Engine) newSession() (s *session, err error) {
+	s = &session{Engine: e}
+	if s.bootID, err = e.host.BootID(); err == nil {
+		s.store, err = store.Open(e.host)
+	}
+	return s, err
+}
+
+// holding calls f with the lock held, if there is a state directory to lock.
+func (e *Engine) holding(ctx context.Context, f func(*session) error) error {
+	for {
+		s, err := e.newSession()
+		if err != nil {
+			return err
+		} else if !s.store.Exists {
+			return f(s)
+		}
+		limited, cancel := e.limitWait(ctx)
+		unlock, err := e.host.Lock(limited, s.store.Dir)
+		cancel()
+		if errors.Is(err, fs.ErrNotExist) && ctx.Err() == nil {
+			continue // The holder that we waited for has removed the directory.
+		} else if err != nil {
+			return err
+		}
+		defer unlock()
+		return f(s)
+	}
+}
+
+// limitWait applies Options.LockTimeout.
+func (e *Engine) limitWait(ctx context.Context) (context.Context, func()) {
+	if e.options.LockTimeout == 0 {
+		return ctx, func() {}
+	}
+	return context.WithTimeoutCause(ctx, e.options.LockTimeout, ErrBusy)
 }
 
 // locked calls f with the lock held and no change half made. A new host has
 // nothing to lock and nothing to read.
 func (e *Engine) locked(ctx context.Context, f func(*session) error) error {
 	return e.holding(ctx, func(s *session) error {
-		if s.store.exists {
+		if s.store.Exists {
 			if err := s.recover(ctx); err != nil {
 				return err
 			}
@@ -38,34 +81,41 @@ func (s *session) status() Status {
 	}
 }
 
-// recover loads the state and closes the journal, if there is one. The update
-// that wrote it is complete if the state has its serial, and is undone if not.
+func (s *session) isForced() (bool, error) {
+	node, err := s.host.Lstat(change.ForceFile)
+	return node.Kind == change.File, err
+}
+
+func (s *session) tidy() error { return s.store.Tidy(s.state.Records.Paths, s.state.Records.Displaced) }
+
+// recover loads the state, and closes the journal if there is one.
 func (s *session) recover(ctx context.Context) error {
-	state, j, err := s.store.load()
-	if err != nil {
+	j, err := s.load()
+	if j != nil {
+		err = s.closeJournal(ctx, j)
+	}
+	if err != nil || !s.mode.canResume(s.state.Records) {
 		return err
-	}
-	if s.state = state; j != nil {
-		if err := s.close(ctx, j); err != nil {
-			return err
-		}
-	}
-	if !s.canResume() {
-		return nil
 	}
 	if j, err = s.resume(); err != nil {
 		return err
 	}
-	return s.close(ctx, j)
+	return s.closeJournal(ctx, j)
 }
 
-func (s *session) close(ctx context.Context, j *journal) error {
+// closeJournal removes a journal. Its update is complete if the state has its serial,
+// and is undone first if not.
+func (s *session) closeJournal(ctx context.Context, j *journal) error {
 	if s.state.Serial != j.Serial {
 		if err := s.undo(ctx, j); err != nil {
 			return fmt.Errorf("undoing an unfinished update: %w", err)
 		}
 	}
-	return s.store.removeJournal()
+	// The state that makes the journal needless must be durable first.
+	if err := s.host.SyncDir(s.store.Dir); err != nil {
+		return err
+	}
+	return s.host.Remove(s.store.Path(journalFile))
 }
 
 func (s *session) undo(ctx context.Context, j *journal) error {
@@ -75,14 +125,18 @@ func (s *session) undo(ctx context.Context, j *journal) error {
 	if err := s.host.WaitForDetached(limited); err != nil {
 		return err
 	}
-	log, err := s.spareOthers(j.Undo, j.Serial)
+	displaced, err := s.store.PrepareUndo(&j.Undo.Paths, &j.Undo.Packages.Paths)
+	if len(displaced) > 0 {
+		if err = s.store.Displace(&s.state.Records.Displaced, j.Serial, displaced...); err == nil {
+			err = s.save()
+		}
+	}
 	if err != nil {
 		return err
 	}
-	if s.options.Offline {
-		if log, err = s.postpone(log); err != nil {
-			return err
-		}
+	log, err := s.mode.undoable(s, j.Undo)
+	if err != nil {
+		return err
 	}
 	for _, part := range slices.Backward(s.parts) {
 		if err := part.undo(ctx, s.store, log); err != nil {
@@ -97,5 +151,5 @@ func (s *session) undo(ctx context.Context, j *journal) error {
 	s.state.countCrash(*j.change())
 	s.state.Trial = s.trialWith(j.Actions...)
 	s.state.Trial.Settings = cmp.Or(s.state.Trial.Settings, j.Settings)
-	return s.store.save(s.state)
+	return s.save()
 }

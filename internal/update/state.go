@@ -5,9 +5,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/update/store"
+)
+
+const (
+	stateFile   = store.StateFile
+	journalFile = "journal.json"
 )
 
 // formatVersion goes up when the meaning of stored data changes. A new field or
@@ -27,9 +34,9 @@ type state struct {
 	// Current is the last good config, whole.
 	Current Target `json:"current,omitzero"`
 	Trial   *trial `json:"trial,omitempty"`
-	// Rollback is the last one, until another config is committed.
+	// Rollback is the last rollback, until another config is committed.
 	Rollback *Rollback `json:"rollback,omitempty"`
-	// Crash is the last one, until an update completes.
+	// Crash is the last crash, until an update completes.
 	Crash crash `json:"crash,omitzero"`
 	// Failures counts the failed updates of one order, until an update completes.
 	Failures failures `json:"failures,omitzero"`
@@ -44,7 +51,7 @@ type trial struct {
 	Target     Target         `json:"target,omitzero"`
 	NeedsDrain bool           `json:"needsDrain,omitempty"`
 	Pending    change.Actions `json:"owed,omitempty"`
-	// Returning says that this trial is the way back from another to the last good config.
+	// Returning says that this trial replaces another in order to return to the last good config.
 	Returning bool `json:"returning,omitempty"`
 	// BootID is the boot in which Pending was last written.
 	BootID   string            `json:"bootID,omitempty"`
@@ -99,12 +106,56 @@ func (s *state) actions() change.Actions {
 
 func (j *journal) actions() change.Actions { return j.Actions }
 
-func encode(doc document) ([]byte, error) {
+// load reads the state, and returns the journal if there is one. It reads the journal
+// first, so that a reader with no lock finds an update in one or the other.
+func (s *session) load() (*journal, error) {
+	var (
+		st state
+		j  journal
+	)
+	found, journalErr := s.read(journalFile, &j)
+	if _, err := s.read(stateFile, &st); err != nil {
+		return nil, err
+	}
+	if s.state = st; !found {
+		return nil, journalErr
+	}
+	return &j, nil
+}
+
+func (s *session) read(name string, doc document) (found bool, err error) {
+	data, err := s.host.ReadFile(s.store.Path(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	if err := decode(data, doc); err != nil {
+		return false, fmt.Errorf("%s is %w", s.store.Path(name), err)
+	}
+	return true, nil
+}
+
+func (s *session) save() error {
+	s.state.Version = formatVersion
+	return s.write(stateFile, &s.state)
+}
+
+func (s *session) write(name string, doc document) error {
+	if err := s.stage(name, doc); err != nil {
+		return err
+	}
+	return s.store.Publish(name)
+}
+
+func (s *session) stage(name string, doc document) error {
 	var data bytes.Buffer
 	encoder := json.NewEncoder(&data)
 	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(doc)
-	return data.Bytes(), err
+	if err := encoder.Encode(doc); err != nil {
+		return fmt.Errorf("encoding %s: %w", name, err)
+	}
+	return s.store.Stage(name, data.Bytes())
 }
 
 // decode reads a document only if it understands all of it, because whatever it

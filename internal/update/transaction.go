@@ -3,13 +3,11 @@ package update
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/go-logr/logr"
 
 	"github.com/machinist-dev/machinist/internal/config/change"
-	"github.com/machinist-dev/machinist/internal/host/systemd"
 )
 
 // transaction is a planned update.
@@ -18,8 +16,10 @@ type transaction struct {
 	target Target
 	plan   change.Plan
 	input  planInput
-	// steps go with the engine's parts. A part with nothing to do has none.
-	steps []step
+	// steps go with the engine's parts. A part with nothing to do has nil.
+	steps []*step
+	// foreseen are the plan's actions from before any part was planned again.
+	foreseen change.Actions
 	// forced says that the host's force file has asked for this.
 	forced bool
 	// settings are those of the trial that it opens.
@@ -33,60 +33,39 @@ func (s *session) begin(ctx context.Context, target Target) (*transaction, error
 	if err != nil {
 		return nil, err
 	}
-	records, err := s.followMoves()
+	records, err := s.state.Records.followMoves(s.store)
 	if err != nil {
 		return nil, err
 	}
-	t := &transaction{
-		session: s, target: target, settings: s.options.RollbackSettings, plan: change.Plan{Actions: s.pendingActions()}, steps: make([]step, len(s.parts)),
-		input: planInput{Options: s.options, config: config, records: records, store: s.store, serial: s.state.Serial + 1, ahead: &change.Ahead{}},
+	t := &transaction{session: s, target: target, settings: s.options.RollbackSettings, plan: change.Plan{Actions: s.pendingActions()}}
+	t.input = planInput{
+		Options: s.options, config: config, records: records, store: s.store, serial: s.state.Serial + 1, ahead: &change.Ahead{},
+		onTrial:   s.state.Trial != nil,
+		repairing: s.state.Trial == nil && target.sameAs(s.state.Current),
+		returning: target.Name == "" || s.state.isLastGood(target),
 	}
-	t.input.onTrial = s.state.Trial != nil
-	t.input.repairing = s.state.Trial == nil && target.sameAs(s.state.Current)
-	t.input.returning = target.Name == "" || s.state.isLastGood(target)
-	if s.state.Records.StaleTrust {
+	if records.StaleTrust {
 		t.plan.Actions = t.plan.Actions.With(change.TrustCost()...)
 	}
 	if s.options.Reboot {
 		t.plan.Actions = t.plan.Actions.With(change.Action{Type: change.Reboot})
 	}
-	if t.forced, err = s.isForced(); err != nil {
-		return nil, err
-	} else if t.forced {
-		t.input.IgnoreDrift, t.plan.Actions = nil, t.plan.Actions.With(change.Action{Type: change.Reboot})
-	}
-	for i, part := range s.parts {
-		if t.steps[i], err = part.plan(ctx, t.input, &t.plan); err != nil {
-			return nil, err
-		}
-	}
-	if err := s.store.checkWritable(); err != nil {
-		return nil, change.RefuseHost(change.StateDir, "Machinist cannot keep its state there: %v", err)
-	}
-	return t, t.checkActions()
+	return t, s.mode.plan(ctx, t)
 }
 
-func (t *transaction) checkActions() error {
-	switch {
-	case t.options.Offline:
-	case t.plan.NeedsReboot():
-		if err := systemd.CanReboot(t.host); err != nil {
-			return change.RefuseHost("the config needs a reboot", "this host cannot be rebooted: %v", err)
+func (t *transaction) planParts(ctx context.Context) error {
+	for _, part := range t.parts {
+		step, err := t.mode.planPart(ctx, t, part)
+		if err != nil {
+			return err
 		}
-	case len(t.plan.Actions) > 0:
-		if err := t.host.Live(); err != nil {
-			return change.RefuseHost("the config needs to "+t.plan.Actions[0].String(), "this host takes no commands: %v", err)
-		}
+		t.steps = append(t.steps, step)
+	}
+	t.foreseen = t.plan.Actions
+	if err := t.host.CheckChange(change.Change{Path: t.store.Temp(stateFile)}); err != nil {
+		return change.RefuseHost(change.StateDir, "Machinist cannot keep its state there: %v", err)
 	}
 	return nil
-}
-
-func (s *session) isForced() (bool, error) {
-	if s.options.Offline {
-		return false, nil
-	}
-	node, err := s.host.Lstat(change.ForceFile)
-	return node.Kind == change.File, err
 }
 
 // beginWithin begins a transaction that needs no more disruption than was prepared for.
@@ -100,15 +79,14 @@ func (s *session) beginWithin(ctx context.Context, target Target, prepared chang
 
 // run makes the change, or leaves the host as it was.
 func (t *transaction) run(ctx context.Context) error {
-	serial := t.state.Serial + 1
 	err := t.attempt(ctx)
 
 	// The disk decides what happened, exactly as it would after a crash.
 	cleanup := t.recover(context.WithoutCancel(ctx))
 	if cleanup == nil {
-		cleanup = t.store.tidy(t.state)
+		cleanup = t.tidy()
 	}
-	if err != nil && t.state.Serial != serial {
+	if err != nil && t.state.Serial != t.input.serial {
 		return errors.Join(err, cleanup)
 	}
 	if t.forced {
@@ -121,70 +99,54 @@ func (t *transaction) run(ctx context.Context) error {
 	return nil
 }
 
-// attempt prepares all steps and then applies them, so that most failures come
-// before any change. Where packages or accounts come first, there are more such
-// rounds: what those bring to the disk is known only afterwards.
-func (t *transaction) attempt(ctx context.Context) error {
-	if err := t.store.secure(); err != nil {
+// attempt prepares all steps and then applies them, so that most failures come before
+// any change. A part that waits for earlier ones starts another such round.
+func (t *transaction) attempt(ctx context.Context) (err error) {
+	if err := t.store.Secure(); err != nil {
 		return err
 	}
 	next := t.state
-	next.Serial, next.Crash, next.Failures, next.Records = next.Serial+1, crash{}, failures{}, t.input.records
-	j := &journal{Version: formatVersion, Serial: next.Serial, BootID: t.bootID, Config: t.target.Name, Incomplete: t.target.Incomplete, Settings: t.settings}
+	next.Version, next.Serial, next.Records = formatVersion, t.input.serial, t.input.records
+	next.Crash, next.Failures = crash{}, failures{}
+	j := &journal{
+		Version: formatVersion, Serial: next.Serial, BootID: t.bootID,
+		Config: t.target.Name, Incomplete: t.target.Incomplete, Settings: t.settings,
+	}
 	done, ahead := 0, *t.input.ahead
 	for i, part := range t.parts {
-		_, isAccounts := part.(accounts)
-		if _, isPaths := part.(paths); (isAccounts && ahead.Packages) || (isPaths && ahead.Any()) {
-			if err := t.round(ctx, t.steps[done:i], &next, j); err != nil {
-				return err
-			}
-			t.input.records, done = next.Records, i
-			if err := t.planAgain(ctx, i); err != nil {
-				return err
-			}
+		if !part.waitsFor(ahead) {
+			continue
+		}
+		if err := t.round(ctx, t.steps[done:i], &next, j); err != nil {
+			return err
+		}
+		t.input.records, *t.input.ahead, done = next.Records, change.Ahead{}, i
+		if t.steps[i], err = t.mode.planPart(ctx, t, part); err != nil {
+			return err
 		}
 	}
 	if err := t.round(ctx, t.steps[done:], &next, j); err != nil {
 		return err
 	}
-	return t.store.publish(stateFile)
+	return t.store.Publish(stateFile)
 }
 
-func (t *transaction) planAgain(ctx context.Context, i int) (err error) {
-	before := t.plan.Actions
-	*t.input.ahead = change.Ahead{}
-	if t.steps[i], err = t.parts[i].plan(ctx, t.input, &t.plan); err != nil {
-		return err
-	}
-	if !t.options.Offline && !before.Covers(t.plan.Actions) {
-		return fmt.Errorf("with its new accounts in place, the config needs a drain that was not foreseen: %v", t.plan.Actions)
-	}
-	return nil
-}
-
-func (t *transaction) round(ctx context.Context, steps []step, next *state, j *journal) error {
-	steps = slices.DeleteFunc(slices.Clone(steps), func(s step) bool { return s == nil })
+func (t *transaction) round(ctx context.Context, steps []*step, next *state, j *journal) error {
+	steps = slices.DeleteFunc(slices.Clone(steps), func(s *step) bool { return s == nil })
 	for _, step := range steps {
 		if err := step.prepare(ctx, &next.Records, &j.Undo); err != nil {
 			return err
 		}
 	}
-	next.Records.StaleTrust = t.options.Offline && t.target.Name != "" && t.plan.Actions.Has(change.RefreshTrust)
-	if t.options.Offline {
-		next.Current, next.Trial, next.Rollback = t.target, nil, nil
-		if (len(t.plan.Deferred) > 0 && t.target.Name != "") || next.Records.StaleTrust {
-			next.Current.Incomplete = true
-		}
-	} else {
-		next.Trial = t.nextTrial()
-		j.Actions = next.Trial.Pending
+	if err := t.mode.setOutcome(t, next, j); err != nil {
+		return err
 	}
 	// The next state is written ahead, so that a disk which fills up cannot
 	// fail the update at its very end.
-	if err := t.store.stageState(*next); err != nil {
+	if err := t.stage(stateFile, next); err != nil {
 		return err
 	}
-	if err := t.store.saveJournal(*j); err != nil {
+	if err := t.write(journalFile, j); err != nil {
 		return err
 	}
 	if start := t.options.StartGuard; start != nil {
@@ -196,8 +158,10 @@ func (t *transaction) round(ctx context.Context, steps []step, next *state, j *j
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := step.apply(ctx); err != nil {
-			return err
+		if step.apply != nil {
+			if err := step.apply(ctx); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

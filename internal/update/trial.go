@@ -12,6 +12,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host/health"
 	"github.com/machinist-dev/machinist/internal/host/systemd"
+	"github.com/machinist-dev/machinist/internal/update/kernelargs"
 )
 
 var (
@@ -22,7 +23,7 @@ var (
 	ErrUnverified = errors.New("the config has not taken effect")
 	// ErrTrialBootUsed comes with ErrUnverified if the config was set up for one
 	// boot only, and the host has since booted again without it.
-	ErrTrialBootUsed = errors.New("the boot that tried it ended unconfirmed")
+	ErrTrialBootUsed = kernelargs.ErrTrialBootUsed
 	// ErrConflict means that another process has changed the host meanwhile, as
 	// the guard does at a deadline. Read the status again.
 	ErrConflict = errors.New("another process has changed the host")
@@ -149,13 +150,11 @@ func (s *session) verify(ctx context.Context) error {
 		return fmt.Errorf("%w: it has yet to %s", ErrActionsPending, pending[0])
 	}
 	for _, part := range s.parts {
-		if v, ok := part.(verifier); ok {
-			err := v.verify(ctx, s.state.Records)
-			if _, unanswered := errors.AsType[*fs.PathError](err); unanswered {
-				return fmt.Errorf("checking that the config is in force: %w", err)
-			} else if err != nil {
-				return fmt.Errorf("%w: %w", ErrUnverified, err)
-			}
+		err := part.verify(ctx, s.store, s.state.Records)
+		if _, unanswered := errors.AsType[*fs.PathError](err); unanswered {
+			return fmt.Errorf("checking that the config is in force: %w", err)
+		} else if err != nil {
+			return fmt.Errorf("%w: %w", ErrUnverified, err)
 		}
 	}
 	return nil
@@ -171,17 +170,14 @@ func (e *Engine) Commit(ctx context.Context) error {
 			return err
 		}
 		for _, part := range e.parts {
-			if f, ok := part.(finisher); ok {
-				if err := f.finish(ctx, s.store, &s.state.Records); err != nil {
-					return err
-				}
+			if err := part.commit(ctx, s.store, &s.state.Records); err != nil {
+				return err
 			}
 		}
 		if !s.state.trialIsLastGood() {
 			s.state.Rollback = nil
 		}
 		s.state.Current, s.state.Trial = s.state.Trial.Target, nil
-		s.state.Records.KernelArguments = s.state.Records.KernelArguments.verified()
-		return s.store.save(s.state)
+		return s.save()
 	})
 }

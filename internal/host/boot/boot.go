@@ -4,9 +4,7 @@ package boot
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"strings"
 
 	"github.com/machinist-dev/machinist/internal/config/change"
@@ -33,10 +31,10 @@ func Detect(h *host.Host) (Backend, error) {
 		return None, err
 	}
 	if booted.Kind != change.Absent {
-		// Whatever else edits the boot entries there loses to the next deployment.
+		// There, the next deployment discards what any other tool writes to the boot entries.
 		return ifInstalled(h, "rpm-ostree", RPMOSTree)
 	}
-	// Where grubby is installed, update-grub is at most somebody's shorthand.
+	// Where grubby is installed, update-grub is at most a wrapper script.
 	if backend, err := ifInstalled(h, "grubby", Grubby); backend != None || err != nil {
 		return backend, err
 	}
@@ -44,9 +42,7 @@ func Detect(h *host.Host) (Backend, error) {
 }
 
 func ifInstalled(h *host.Host, program string, backend Backend) (Backend, error) {
-	if _, err := h.LookPath(program); errors.Is(err, fs.ErrNotExist) {
-		return None, nil
-	} else if err != nil {
+	if has, err := h.Has(program); !has {
 		return None, err
 	}
 	return backend, nil

@@ -19,7 +19,7 @@ import (
 // mark has a block to itself, which unlike grubenv can be replaced atomically
 // without losing what others have put there.
 //
-// The trial menu is entered only once GRUB has written that it is spent. Whatever
+// The trial menu is entered only once GRUB has marked it as used. Whatever
 // goes wrong, the rest of the usual menu follows. Generating that menu again drops
 // the hook, and with it a trial menu that may name a kernel that is gone.
 const hook = `### BEGIN Machinist: one boot with new kernel arguments ###
@@ -51,11 +51,11 @@ func HasHook(menu []byte) bool { return bytes.HasPrefix(menu, []byte(hook)) }
 // Mark is what change.GRUBTrialMark says of the trial boot.
 type Mark string
 
-// The marks. It is GRUB that turns Armed into Spent.
+// The marks. GRUB turns Armed into Used.
 const (
 	Unmarked Mark = ""
 	Armed    Mark = "armed"
-	Spent    Mark = "spent"
+	Used     Mark = "spent"
 )
 
 func (m Mark) line() string { return "\nmachinist_trial=" + string(m) + "\n" }
@@ -73,7 +73,7 @@ func ReadMark(h *host.Host) (Mark, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return Unmarked, err
 	}
-	for _, mark := range []Mark{Armed, Spent} {
+	for _, mark := range []Mark{Armed, Used} {
 		if bytes.Contains(block, []byte(mark.line())) {
 			return mark, nil
 		}

@@ -9,7 +9,7 @@ import (
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 )
 
-// CheckFails words the failure of the ith health check of a policy.
+// CheckFails describes the failure of the ith health check of a policy.
 func CheckFails(i int, check machinistv1.HealthCheck, cause error) string {
 	if check.Name != "" {
 		return fmt.Sprintf("health check %q fails: %v", check.Name, cause)

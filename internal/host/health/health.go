@@ -1,5 +1,5 @@
-// Package health judges a trial: whether a node has proved, on evidence newer
-// than a change, that the change did it no harm.
+// Package health decides whether a node is healthy after a change. It accepts
+// only evidence that is newer than the change.
 package health
 
 import (
@@ -10,10 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// settlingRenewals is how many renewals of its Lease it takes until a kubelet
+// reportRenewals is how many renewals of its Lease it takes until a kubelet
 // would have reported trouble. It renews every 10 s, gives a runtime 30 s to
 // answer, and then reports within 10 s.
-const settlingRenewals = 5
+const reportRenewals = 5
 
 // Baseline is the node just before a change. It is host state.
 type Baseline struct {
@@ -30,8 +30,8 @@ type Baseline struct {
 	Pods []Pod `json:"pods,omitempty"`
 }
 
-// After returns the baseline of a change that supersedes an unconfirmed one. What
-// the earlier change broke is not to be taken for granted.
+// After returns the baseline of a change that replaces an unconfirmed one. What the
+// earlier change broke must not count as having been broken before.
 func (b Baseline) After(earlier Baseline) Baseline {
 	b.Failed, b.Pods = earlier.Failed, slices.Clone(b.Pods)
 	for _, pod := range earlier.Pods {
@@ -65,13 +65,13 @@ type Evidence struct {
 
 // Verdict is zero if the change is confirmed.
 type Verdict struct {
-	// Reason says what is wrong or lacking.
+	// Reason says what is wrong or missing.
 	Reason string
 	// Failed says that waiting will not help.
 	Failed bool
 }
 
-// Judge weighs all the evidence but the pool's own checks.
+// Judge looks at all the evidence but the pool's own checks.
 func Judge(before Baseline, now Evidence) Verdict {
 	touched := slices.DeleteFunc(slices.Clone(now.Units), func(u Unit) bool {
 		return u.Gone() || slices.Contains(before.Failed, u.Name)
@@ -85,13 +85,13 @@ func Judge(before Baseline, now Evidence) Verdict {
 	if reason := Alive(before, now); reason != "" {
 		return Verdict{Reason: reason}
 	}
-	if reason := before.lackingPod(now); reason != "" {
+	if reason := before.missingPod(now); reason != "" {
 		return Verdict{Reason: reason}
 	}
 	if i := slices.IndexFunc(touched, Unit.Starting); i >= 0 && !now.Late {
 		return Verdict{Reason: touched[i].Name + " is still starting"}
 	}
-	if runtime := before.restarted(now, runtimes()); runtime != "" && now.settling() {
+	if runtime := before.restarted(now, runtimes()); runtime != "" && now.tooEarly() {
 		return Verdict{Reason: "the kubelet has had no time to judge " + runtime + " since its restart"}
 	}
 	return Verdict{}
@@ -109,7 +109,7 @@ func Alive(before Baseline, now Evidence) string {
 	case now.Renewals == 0 && (now.HasLease || now.BootID == before.BootID):
 		return "the kubelet has not renewed its Lease since the change"
 	// Some kubelets post no status after a restart if theirs is the same.
-	case before.restarted(now, kubelets()) != "" && Heartbeat(now.Node).Equal(before.Heartbeat) && now.Renewals < settlingRenewals:
+	case before.restarted(now, kubelets()) != "" && Heartbeat(now.Node).Equal(before.Heartbeat) && now.Renewals < reportRenewals:
 		return "the kubelet has not reported Ready since its restart"
 	}
 	return ""
@@ -140,4 +140,5 @@ func (b Baseline) restarted(now Evidence, units []string) string {
 	return ""
 }
 
-func (e Evidence) settling() bool { return e.HasLease && e.Renewals < settlingRenewals && !e.Late }
+// tooEarly reports whether the kubelet may not have had time to report trouble.
+func (e Evidence) tooEarly() bool { return e.HasLease && e.Renewals < reportRenewals && !e.Late }

@@ -65,7 +65,7 @@ var (
 	podsRestart        event = func(_ *Baseline, e *Evidence) { e.Pods = pods("new")[:2] }
 	noRenewal          event = func(_ *Baseline, e *Evidence) { e.Renewals = 0 }
 	noLease            event = func(_ *Baseline, e *Evidence) { e.HasLease = false }
-	settles            event = func(_ *Baseline, e *Evidence) { e.Renewals = settlingRenewals }
+	settles            event = func(_ *Baseline, e *Evidence) { e.Renewals = reportRenewals }
 	late               event = func(_ *Baseline, e *Evidence) { e.Late = true }
 	notReady           event = func(_ *Baseline, e *Evidence) { e.Node.Status.Conditions[0].Status = corev1.ConditionUnknown }
 	kubeletRestarts    event = func(_ *Baseline, e *Evidence) { e.Services[0].Invocation = "2" }

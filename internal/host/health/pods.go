@@ -17,7 +17,7 @@ type Pod struct {
 	Namespace string `json:"namespace"`
 	// DaemonSet is set for a DaemonSet's pod, which may come back under another name.
 	DaemonSet string `json:"daemonSet,omitempty"`
-	// Static is the name of a static pod, less the node's.
+	// Static is the name of a static pod, without the node's.
 	Static string `json:"static,omitempty"`
 	// Manifest is a static pod's file, if the change touches that.
 	Manifest string `json:"manifest,omitempty"`
@@ -66,7 +66,7 @@ func StaticPod(path string, contents []byte) (Pod, bool) {
 }
 
 // ReplacedBy reports whether the pod's manifest now describes another pod. One
-// that describes none is broken, and that excuses nothing.
+// that describes no pod is broken, so its pod still has to come back.
 func (p Pod) ReplacedBy(contents []byte) bool {
 	other, ok := StaticPod(p.Manifest, contents)
 	return ok && !p.is(other)
@@ -93,7 +93,7 @@ func isReady(pod *corev1.Pod) bool {
 	})
 }
 
-func (b Baseline) lackingPod(now Evidence) string {
+func (b Baseline) missingPod(now Evidence) string {
 	for _, was := range b.Pods {
 		if !slices.Contains(now.Retired, was.Manifest) && !was.isBack(now) {
 			return was.String() + " is not Ready again"
@@ -113,11 +113,11 @@ func (p Pod) isBack(now Evidence) bool {
 		// No container outlives a boot, so a status that still has one is from before
 		// it. An edited manifest may or may not come to replace its containers.
 		old := len(p.Containers) > 0 && slices.Equal(pod.Containers, p.Containers)
-		stale := old && (p.BootID != now.BootID || (p.Manifest != "" && now.settling()))
+		stale := old && (p.BootID != now.BootID || (p.Manifest != "" && now.tooEarly()))
 		if isReady(&now.Pods[i]) && !stale {
 			return true
 		}
 	}
 	// A DaemonSet's controller puts a pod on a Ready node at once, if it is to have one.
-	return !exists && p.DaemonSet != "" && !now.settling()
+	return !exists && p.DaemonSet != "" && !now.tooEarly()
 }

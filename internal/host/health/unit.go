@@ -43,7 +43,7 @@ func (u Unit) Crashing() bool {
 // Starting reports whether it is too early to tell.
 func (u Unit) Starting() bool { return u.Queued || u.Fresh }
 
-// Unsteady reports whether the unit crashes, or has yet to get over a crash. One that
+// Unsteady reports whether the unit crashes, or has not yet recovered from a crash. One that
 // crashes in a loop is active for part of each round.
 func (u Unit) Unsteady() bool { return u.Crashing() || (u.Restarted && u.Starting()) }
 

@@ -1,5 +1,5 @@
-// Package kubelet finds out how a host starts its kubelet, and lays the settings
-// of KubeletConfigs over those that it has.
+// Package kubelet finds out how a host starts its kubelet, and adds the settings
+// of KubeletConfigs to those that it has.
 package kubelet
 
 import (
@@ -155,7 +155,7 @@ func unlessRefused(err error) error {
 }
 
 // Stop keeps the kubelet from writing its checkpoints again. A failure is only
-// logged: the reboot that follows may be all that can mend this host.
+// logged: the reboot that follows may be the only way to fix this host.
 func Stop(ctx context.Context, h *host.Host) {
 	if _, err := h.Run(ctx, "systemctl", "stop", "--", change.KubeletUnit); err != nil {
 		logr.FromContextOrDiscard(ctx).Error(err, "Cannot stop the kubelet ahead of the reboot")

@@ -25,7 +25,7 @@ const (
 	unitDropIn   = "/etc/systemd/system/" + change.KubeletUnit + ".d/" + dropInName
 )
 
-// Put adds what has the tree's kubelet read the settings.
+// Put adds the drop-ins that make the tree's kubelet read the settings.
 func Put(tree *change.Tree, wanted kubelet.Settings) error {
 	k, err := find(tree)
 	if err != nil {
@@ -48,7 +48,7 @@ func Put(tree *change.Tree, wanted kubelet.Settings) error {
 }
 
 // Check refuses a tree in which, after Put, a setting would not take effect.
-func Check(ctx context.Context, h *host.Host, tree *change.Tree, wanted kubelet.Settings, offline bool) error {
+func Check(tree *change.Tree, wanted kubelet.Settings) error {
 	k, err := find(tree)
 	if err != nil {
 		return err
@@ -69,13 +69,16 @@ func Check(ctx context.Context, h *host.Host, tree *change.Tree, wanted kubelet.
 	if lack := k.settings().Lacks(); lack != "" {
 		return change.RefuseHost(subject, "the kubelet would not start: %s", lack)
 	}
-	if offline {
-		return nil
-	}
-	return checkVersion(ctx, h, k.Words[0], wanted)
+	return nil
 }
 
-func checkVersion(ctx context.Context, h *host.Host, program string, wanted kubelet.Settings) error {
+// CheckVersion refuses a host whose kubelet is too old for the settings.
+func CheckVersion(ctx context.Context, h *host.Host, tree *change.Tree, wanted kubelet.Settings) error {
+	k, err := find(tree)
+	if err != nil {
+		return err
+	}
+	program := k.Words[0]
 	out, err := h.Run(ctx, program, "--version")
 	if err != nil {
 		return cmp.Or(ctx.Err(), change.RefuseHost(subject, "the kubelet does not tell its version: %v", err))
@@ -104,9 +107,9 @@ func Owns(c change.Change) bool {
 func isDropIn(change change.Change) bool { return path.Base(change.Entry) == dropInName }
 
 // Cost returns the actions that put the changes that Owns picks into force. It
-// goes by the files alone, so that the way back costs what it must with no cluster.
+// looks only at files, so that a rollback can work out its actions with no cluster.
 func Cost(policy change.Policy, changes []change.Change, before, after *change.Tree) (change.Actions, error) {
-	// KubeletConfigs may come and go, and their sum stay the same.
+	// KubeletConfigs can change while their merged settings stay the same.
 	if !slices.ContainsFunc(changes, isDropIn) {
 		return nil, nil
 	}

@@ -4,8 +4,6 @@ package osimage
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
@@ -46,11 +44,11 @@ func Detect(h *host.Host) (Backend, error) {
 		return nil, err
 	}
 	if isOSTree {
-		if _, err := h.LookPath("rpm-ostree"); !errors.Is(err, fs.ErrNotExist) {
+		if has, err := h.Has("rpm-ostree"); has || err != nil {
 			return RPMOSTree{Host: h}, err
 		}
 	}
-	if _, err := h.LookPath("bootc"); !errors.Is(err, fs.ErrNotExist) {
+	if has, err := h.Has("bootc"); has || err != nil {
 		return bootc{host: h}, err
 	}
 	return nil, errNoImage()

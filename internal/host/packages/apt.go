@@ -77,7 +77,7 @@ func (a apt) Download(ctx context.Context, names []string) error {
 }
 
 func (a apt) Install(ctx context.Context, names []string) error {
-	// What the repair cannot mend may be among the packages to install.
+	// What the repair cannot fix may be among the packages to install.
 	damage := a.Repair(ctx)
 	if _, err := a.detached().install(ctx, names, "--no-remove"); err != nil {
 		return errors.Join(err, damage)

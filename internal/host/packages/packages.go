@@ -52,22 +52,22 @@ func Detect(h *host.Host) (Manager, error) {
 	if isOSTree, err := osimage.IsOSTree(h); err != nil {
 		return nil, err
 	} else if isOSTree {
-		if _, err := h.LookPath("rpm-ostree"); !errors.Is(err, fs.ErrNotExist) {
+		if has, err := h.Has("rpm-ostree"); has || err != nil {
 			return layers{osimage.RPMOSTree{Host: h}}, err
 		}
 		return nil, change.RefuseHost(Field, "this host boots from an image and has no rpm-ostree; put the packages in the image")
 	}
 	// Either family can install the other's tools, but then has no database for them.
-	if _, err := h.LookPath("apt-get"); err == nil {
+	if has, err := h.Has("apt-get"); err != nil {
+		return nil, err
+	} else if has {
 		if status, err := h.ReadFile("/var/lib/dpkg/status"); len(status) > 0 {
 			return apt{host: h}, err
 		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
 	}
-	if _, err := h.LookPath("dnf"); !errors.Is(err, fs.ErrNotExist) {
+	if has, err := h.Has("dnf"); has || err != nil {
 		return dnf{host: h}, err
 	}
 	return nil, change.RefuseHost(Field, "this host has none of apt, dnf and rpm-ostree")

@@ -14,11 +14,11 @@ import (
 // Activator carries out the actions of one update.
 type Activator struct {
 	Host *host.Host
-	// done is by a unit's own name, so that an alias does not get it acted on twice.
+	// done has each unit under its own name, so that an alias does not restart it twice.
 	done []change.Action
 }
 
-// Run carries out an action that is a matter for systemd.
+// Run carries out an action through systemd.
 func (a *Activator) Run(ctx context.Context, action change.Action) (err error) {
 	switch action.Type {
 	case change.DaemonReload:
@@ -31,7 +31,7 @@ func (a *Activator) Run(ctx context.Context, action change.Action) (err error) {
 	case change.Reload, change.TryRestart, change.Restart:
 		err = a.service(ctx, action)
 	default:
-		err = fmt.Errorf("%s is no action of systemd's", action.Type)
+		err = fmt.Errorf("%s is not a systemd action", action.Type)
 	}
 	return err
 }
@@ -62,7 +62,7 @@ func (a *Activator) service(ctx context.Context, action change.Action) error {
 	return nil
 }
 
-// These find a value, and a malformed line, in the quoted complaints of systemd-sysctl.
+// These find a value, and a malformed line, in the quoted errors of systemd-sysctl.
 var (
 	sysctlValue = regexp.MustCompile(`(Couldn't write ').*?(' to '|$)`)
 	sysctlLine  = regexp.MustCompile(`(Line is not an assignment)(?:[^\\"]|\\[^n])*`)

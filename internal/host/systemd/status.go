@@ -80,7 +80,7 @@ func parseUnits(text string, uptime time.Duration) []health.Unit {
 }
 
 // Failing names the units that have failed, or wait to be restarted. It leaves out
-// those whose file is gone, or a config that brought one back would be excused.
+// those whose file is gone, so that they count as new failures if a config brings them back.
 func Failing(ctx context.Context, h *host.Host) ([]string, error) {
 	if !h.IsLive() {
 		return nil, nil
@@ -97,7 +97,7 @@ func Failing(ctx context.Context, h *host.Host) ([]string, error) {
 	return names, err
 }
 
-// SystemState returns systemd's word for the state of the whole host, such as
+// SystemState returns systemd's name for the state of the whole host, such as
 // "running", "maintenance" or "stopping". It is empty if systemd does not answer.
 func SystemState(ctx context.Context, h *host.Host) string {
 	// It exits non-zero in every state but "running", so only its output counts.

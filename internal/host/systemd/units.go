@@ -17,7 +17,7 @@ import (
 func PutUnits(tree *change.Tree, units []types.Unit) error {
 	in := installer{tree: tree, explicit: map[unitName]bool{}, links: map[string]change.Entry{}}
 	for _, u := range units {
-		if err := blame(u, putFiles(tree, u)); err != nil {
+		if err := refuseBlocked(u, putFiles(tree, u)); err != nil {
 			return err
 		}
 		if u.Enabled != nil {
@@ -27,7 +27,7 @@ func PutUnits(tree *change.Tree, units []types.Unit) error {
 	// Disabling goes first, so that another unit can take over an alias.
 	for _, u := range units {
 		if !ptr.Deref(u.Enabled, true) {
-			if err := blame(u, in.visit(unitName(u.Name), in.disable)); err != nil {
+			if err := refuseBlocked(u, in.visit(unitName(u.Name), in.disable)); err != nil {
 				return err
 			}
 		}
@@ -35,7 +35,7 @@ func PutUnits(tree *change.Tree, units []types.Unit) error {
 	for _, u := range units {
 		// A mask beats enablement, which a merged config inherits from earlier inputs.
 		if ptr.Deref(u.Enabled, false) && !ptr.Deref(u.Mask, false) {
-			if err := blame(u, in.visit(unitName(u.Name), in.enable)); err != nil {
+			if err := refuseBlocked(u, in.visit(unitName(u.Name), in.enable)); err != nil {
 				return err
 			}
 		}
@@ -43,8 +43,8 @@ func PutUnits(tree *change.Tree, units []types.Unit) error {
 	return tree.Put(slices.Collect(maps.Values(in.links))...)
 }
 
-// blame turns a path that cannot be followed into the refusal of a unit.
-func blame(u types.Unit, err error) error {
+// refuseBlocked turns a path that cannot be followed into the refusal of a unit.
+func refuseBlocked(u types.Unit, err error) error {
 	if blocked, ok := errors.AsType[*change.BlockedError](err); ok {
 		return change.RefuseHost(unitName(u.Name).subject(), "%v", blocked)
 	}

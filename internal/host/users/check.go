@@ -19,13 +19,13 @@ func groupField(name, field string) string {
 // check refuses what is wrong on any host. It quotes no value but names.
 func check(config types.Passwd) error {
 	for _, g := range config.Groups {
-		if faults := change.CheckGroup(g); len(faults) > 0 {
-			return change.RefuseConfig(groupField(g.Name, faults[0].Path), "%s", faults[0].Cause)
+		if errs := change.CheckGroup(g); len(errs) > 0 {
+			return change.RefuseConfig(groupField(g.Name, errs[0].Path), "%s", errs[0].Cause)
 		}
 	}
 	for _, u := range config.Users {
-		if faults := change.CheckUser(u); len(faults) > 0 {
-			return change.RefuseConfig(userField(u.Name, faults[0].Path), "%s", faults[0].Cause)
+		if errs := change.CheckUser(u); len(errs) > 0 {
+			return change.RefuseConfig(userField(u.Name, errs[0].Path), "%s", errs[0].Cause)
 		}
 	}
 	return nil

@@ -17,7 +17,7 @@ func (p *planner) keep(at Place) bool {
 // again once nothing needs it.
 func (p *planner) claimEntry(database string, e entry) (added bool) {
 	at := Place{Database: database, Name: e[0]}
-	if known := p.keep(at); p.tables[database].get(at.Name) != nil || (known && p.leaves(etc(database))) {
+	if known := p.keep(at); p.tables[database].get(at.Name) != nil || (known && p.ignoresDrift(etc(database))) {
 		return false
 	}
 	p.tables[database].add(slices.Clone(e))
@@ -29,13 +29,13 @@ func (p *planner) claimField(at Place, value string) {
 	t := p.tables[at.Database]
 	now := t.get(at.Name).field(at.Field)
 	claim, known := p.had[at]
-	left := known && claim.Wanted == value && p.leaves(etc(at.Database))
+	left := known && claim.Wanted == value && p.ignoresDrift(etc(at.Database))
 	if !known {
 		claim = Claim{Place: at, Original: []byte(now)}
 	}
 	if now != value && !left {
 		t.set(at.Name, at.Field, value)
-		p.say("set the %s", at)
+		p.describe("set the %s", at)
 	}
 	claim.Wanted = value
 	p.claims[at] = claim
@@ -43,12 +43,12 @@ func (p *planner) claimField(at Place, value string) {
 
 func (p *planner) claimMember(database, group, user string) {
 	at := Place{Database: database, Name: group, Field: membersField, Member: user}
-	if p.keep(at) && p.leaves(etc(database)) {
+	if p.keep(at) && p.ignoresDrift(etc(database)) {
 		return
 	}
 	added := p.tables[database].setMember(group, user, true)
 	if added {
-		p.say("add user %s to group %s", user, group)
+		p.describe("add user %s to group %s", user, group)
 	}
 	p.claims[at] = Claim{Place: at, Added: added || p.claims[at].Added}
 }
@@ -66,7 +66,7 @@ func (p *planner) claimPassword(public, private string, blank entry, hash string
 }
 
 // releaseClaims gives back what the config no longer wants. What somebody else
-// has changed since is theirs, and stays.
+// has changed since then stays.
 func (p *planner) releaseClaims() {
 	released := slices.DeleteFunc(slices.Clone(p.Record.Claims), func(c Claim) bool {
 		_, kept := p.claims[c.Place]
@@ -79,13 +79,13 @@ func (p *planner) releaseClaims() {
 			continue
 		case c.Member != "":
 			if c.Added && t.setMember(c.Name, c.Member, false) {
-				p.say("remove user %s from group %s", c.Member, c.Name)
+				p.describe("remove user %s from group %s", c.Member, c.Name)
 			}
-		case c.Database == passwdDB && p.isRetiring(c.Name):
+		case c.Database == passwdDB && p.isBeingLocked(c.Name):
 			// An account that is being locked keeps its shell and its description.
 		case e != nil && e.field(c.Field) == c.Wanted && c.Wanted != string(c.Original):
 			t.set(c.Name, c.Field, string(c.Original))
-			p.say("restore the %s", c.Place)
+			p.describe("restore the %s", c.Place)
 		}
 		p.release(c.String())
 	}
@@ -109,10 +109,10 @@ func (p *planner) releaseEntry(c Claim) {
 		}
 		p.release(c.String())
 		if inUse = inUse || p.tables[passwdDB].find(gidField, e.field(idField)) != nil; !inUse {
-			p.say("remove %s", c.Place)
+			p.describe("remove %s", c.Place)
 		}
 	case gshadowDB:
-		// The shadow of a group that Machinist added shares the group's fate.
+		// The shadow of a group that Machinist added stays or goes with the group.
 		if _, ours := p.had[Place{Database: groupDB, Name: c.Name}]; ours {
 			if inUse = p.tables[groupDB].get(c.Name) != nil; inUse && p.hasClaim(groupDB, c.Name) {
 				p.keep(c.Place)

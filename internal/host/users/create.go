@@ -16,9 +16,9 @@ import (
 // change later. It returns nil for one whose primary group a package may yet bring.
 func (p *planner) createUser(ctx context.Context, u types.PasswdUser) (entry, error) {
 	p.out.Created = append(p.out.Created, u.Name)
-	p.say("create user %s", u.Name)
+	p.describe("create user %s", u.Name)
 	if u.Name == "root" {
-		return p.lendRoot(), nil
+		return p.addRoot(), nil
 	}
 	uid, err := p.newUID(ctx, u)
 	if err != nil {
@@ -28,17 +28,17 @@ func (p *planner) createUser(ctx context.Context, u types.PasswdUser) (entry, er
 	if err != nil || gid == "" {
 		return nil, err
 	}
-	home := path.Clean(ptr.Deref(u.HomeDir, path.Join("/", p.defaults.text("HOME", "/home"), u.Name)))
-	e := entry{u.Name, "x", strconv.Itoa(uid), gid, "", home, p.defaults.text("SHELL", "/bin/sh")}
+	home := path.Clean(ptr.Deref(u.HomeDir, path.Join("/", p.deerrs.text("HOME", "/home"), u.Name)))
+	e := entry{u.Name, "x", strconv.Itoa(uid), gid, "", home, p.deerrs.text("SHELL", "/bin/sh")}
 	p.tables[passwdDB].add(slices.Clone(e))
 
 	const secondsPerDay = 24 * 60 * 60
 	shadow := blankShadow(u.Name)
 	shadow[2] = strconv.FormatInt(p.Now.Unix()/secondsPerDay, 10)
 	if !ptr.Deref(u.System, false) {
-		copy(shadow[3:], entry{p.defaults.days("PASS_MIN_DAYS"), p.defaults.days("PASS_MAX_DAYS"), p.defaults.days("PASS_WARN_AGE")})
+		copy(shadow[3:], entry{p.deerrs.days("PASS_MIN_DAYS"), p.deerrs.days("PASS_MAX_DAYS"), p.deerrs.days("PASS_WARN_AGE")})
 	}
-	// A password that an earlier namesake left behind must not open the new account.
+	// A password that is left from an earlier user of that name must not open the new account.
 	p.tables[shadowDB].remove(u.Name)
 	p.tables[shadowDB].add(shadow)
 
@@ -49,9 +49,9 @@ func (p *planner) createUser(ctx context.Context, u types.PasswdUser) (entry, er
 	return e, p.createHome(a)
 }
 
-// lendRoot gives a bare folder the one user that every system has. Locking it
-// would be absurd, so its entries go again when the config stops listing it.
-func (p *planner) lendRoot() entry {
+// addRoot adds root to a bare folder. Root must never be locked, so its entries
+// are removed when the config stops listing it.
+func (p *planner) addRoot() entry {
 	e := entry{"root", "x", "0", "0", "", "/root", "/bin/sh"}
 	p.claimEntry(passwdDB, e)
 	p.claimEntry(shadowDB, blankShadow("root"))
@@ -59,7 +59,7 @@ func (p *planner) lendRoot() entry {
 	return e
 }
 
-// keepRoot holds on to what lendRoot has added.
+// keepRoot keeps what addRoot has added.
 func (p *planner) keepRoot(name string) {
 	if p.keep(Place{Database: passwdDB, Name: name}) {
 		p.keep(Place{Database: shadowDB, Name: name})
@@ -76,15 +76,15 @@ func (p *planner) newUID(ctx context.Context, u types.PasswdUser) (int, error) {
 	return p.allocate(ctx, subject, passwdDB, ptr.Deref(u.System, false), p.Record.Users[u.Name].UID)
 }
 
-// newPrimaryGroup returns the ID of a new user's group, which it creates if that is the custom.
+// newPrimaryGroup returns the ID of a new user's group, which it creates if the host gives each user a group.
 func (p *planner) newPrimaryGroup(ctx context.Context, u types.PasswdUser, uid int) (string, error) {
 	subject := userField(u.Name, "primaryGroup")
 	if u.PrimaryGroup != nil {
 		e, _, err := p.needGroup(ctx, subject, *u.PrimaryGroup)
 		return e.field(idField), err
 	}
-	if ptr.Deref(u.NoUserGroup, false) || p.defaults.text("USERGROUPS_ENAB", "yes") != "yes" {
-		group := p.defaults.text("GROUP", "100")
+	if ptr.Deref(u.NoUserGroup, false) || p.deerrs.text("USERGROUPS_ENAB", "yes") != "yes" {
+		group := p.deerrs.text("GROUP", "100")
 		if _, numeric := (entry{group}).number(0); numeric {
 			return group, nil
 		}
@@ -114,7 +114,7 @@ func (p *planner) newPrimaryGroup(ctx context.Context, u types.PasswdUser, uid i
 }
 
 func (p *planner) homeDirectory(a account) change.Node {
-	mode := p.defaults.number("HOME_MODE", 0o777&^p.defaults.number("UMASK", 0o022))
+	mode := p.deerrs.number("HOME_MODE", 0o777&^p.deerrs.number("UMASK", 0o022))
 	return a.owns(change.Node{Kind: change.Directory, Mode: uint32(mode & 0o7777)})
 }
 
@@ -133,7 +133,7 @@ func (p *planner) createHome(a account) error {
 	if _, err := p.makeDirectories(home, p.homeDirectory(a)); err != nil {
 		return err
 	}
-	skeleton, err := p.draft.resolve(path.Join("/", p.defaults.text("SKEL", "/etc/skel")))
+	skeleton, err := p.draft.resolve(path.Join("/", p.deerrs.text("SKEL", "/etc/skel")))
 	if err != nil {
 		return err
 	}

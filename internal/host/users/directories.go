@@ -27,8 +27,8 @@ func (p *planner) makeDirectories(name string, node change.Node) (made []string,
 	return made, nil
 }
 
-// borrowDirectories is makeDirectories for those that go again once nothing needs them.
-func (p *planner) borrowDirectories(name string, node change.Node) error {
+// ensureDirectories is makeDirectories for directories that are removed once nothing needs them.
+func (p *planner) ensureDirectories(name string, node change.Node) error {
 	p.keepDirectories(name)
 	made, err := p.makeDirectories(name, node)
 	for _, dir := range made {
@@ -40,7 +40,7 @@ func (p *planner) borrowDirectories(name string, node change.Node) error {
 }
 
 // keepDirectories remembers the originals of a directory and its parents. That
-// includes those made for managed paths: whoever leaves one last removes it.
+// includes those made for managed paths: the last part to need one removes it.
 func (p *planner) keepDirectories(name string) {
 	for _, dir := range withParents(name) {
 		if original, ok := p.Record.Originals[dir]; ok {
@@ -69,7 +69,7 @@ func (p *planner) releaseDirectories() error {
 		switch original := p.Record.Originals[dir]; {
 		case now.Kind != change.Directory:
 		case listed || managed || (original.Kind == change.Absent && p.holdsManagedPaths(dir)):
-			p.out.Bequeathed[dir] = original
+			p.out.HandedOver[dir] = original
 		case original.Kind == change.Directory:
 			p.draft.put(dir, original, nil)
 		default:
@@ -110,7 +110,7 @@ func (p *planner) listsDirectory(resolved string) (bool, error) {
 			return same, err
 		}
 	}
-	// One that stands in for a file is the paths' to the last, because they have that file.
+	// A directory that has replaced a file stays with the managed paths, which must restore that file.
 	m := p.Paths[resolved]
 	return m.Original.Kind != change.Absent && m.Original.Kind != change.Directory, nil
 }

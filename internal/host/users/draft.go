@@ -19,7 +19,7 @@ const (
 )
 
 // peek reads a path with the limit that suits it.
-func peek(h *host.Host, name string) (host.Glimpse, error) {
+func peek(h *host.Host, name string) (host.Snapshot, error) {
 	if base := path.Base(name); base == keyFileName || base == keyDirName {
 		return h.Peek(name, maxKeyFile)
 	}
@@ -29,14 +29,14 @@ func peek(h *host.Host, name string) (host.Glimpse, error) {
 // draft is the host's files with the edits that are planned so far. It reads each path once.
 type draft struct {
 	host          *host.Host
-	before, after map[string]host.Glimpse
+	before, after map[string]host.Snapshot
 }
 
 func newDraft(h *host.Host) *draft {
-	return &draft{host: h, before: map[string]host.Glimpse{}, after: map[string]host.Glimpse{}}
+	return &draft{host: h, before: map[string]host.Snapshot{}, after: map[string]host.Snapshot{}}
 }
 
-func (d *draft) get(name string) (host.Glimpse, error) {
+func (d *draft) get(name string) (host.Snapshot, error) {
 	if g, ok := d.after[name]; ok {
 		return g, nil
 	}
@@ -54,7 +54,7 @@ func (d *draft) put(name string, node change.Node, contents []byte) {
 			node.Digest, node.ModTime = digest, time.Time{}
 		}
 	}
-	d.after[name] = host.Glimpse{Node: node, Contents: contents}
+	d.after[name] = host.Snapshot{Node: node, Contents: contents}
 }
 
 // isEmpty reports whether a directory will have nothing in it.

@@ -86,7 +86,7 @@ func (r Record) problemsIn(database string, t *table) (problems []string) {
 	return problems
 }
 
-func (k KeyFile) problem(dir, file host.Glimpse) string {
+func (k KeyFile) problem(dir, file host.Snapshot) string {
 	if obstacle := k.obstacle(dir, file); obstacle != "" || len(k.Keys) == 0 && file.Kind == change.Absent {
 		return obstacle
 	}

@@ -25,7 +25,7 @@ func (p *planner) wantGroup(ctx context.Context, g types.PasswdGroup) error {
 		return nil
 	}
 	switch known := p.keepGroup(g.Name); {
-	case from == nowhere && known && p.leaves(etc(groupDB)):
+	case from == nowhere && known && p.ignoresDrift(etc(groupDB)):
 	case from == nowhere:
 		if err := p.createGroup(ctx, g); err != nil {
 			return err
@@ -42,7 +42,7 @@ func (p *planner) wantGroup(ctx context.Context, g types.PasswdGroup) error {
 	return nil
 }
 
-// keepGroup holds on to a group that Machinist added, and reports whether it is one.
+// keepGroup keeps a group that Machinist added, and reports whether it is one.
 func (p *planner) keepGroup(name string) bool {
 	ours := p.keep(Place{Database: groupDB, Name: name})
 	if ours && p.hasGroupShadows() {
@@ -72,7 +72,7 @@ func (p *planner) createGroup(ctx context.Context, g types.PasswdGroup) (err err
 	}
 	p.claimGroup(entry{g.Name, "x", strconv.Itoa(gid), ""})
 	p.out.Created = append(p.out.Created, g.Name)
-	p.say("create group %s", g.Name)
+	p.describe("create group %s", g.Name)
 	return nil
 }
 
@@ -99,7 +99,7 @@ func (p *planner) needGroup(ctx context.Context, subject, group string) (entry, 
 func (p *planner) wantMemberships(ctx context.Context, u types.PasswdUser) error {
 	subject := userField(u.Name, "groups")
 	for _, group := range u.Groups {
-		if p.leaves(etc(groupDB)) && p.keep(Place{Database: groupDB, Name: string(group), Field: membersField, Member: u.Name}) {
+		if p.ignoresDrift(etc(groupDB)) && p.keep(Place{Database: groupDB, Name: string(group), Field: membersField, Member: u.Name}) {
 			p.keepGroup(string(group))
 			p.keep(Place{Database: gshadowDB, Name: string(group), Field: membersField, Member: u.Name})
 			continue
@@ -109,7 +109,7 @@ func (p *planner) wantMemberships(ctx context.Context, u types.PasswdUser) error
 		case err != nil:
 			return err
 		case from == nowhere:
-			p.say("add user %s to group %s", u.Name, group)
+			p.describe("add user %s to group %s", u.Name, group)
 			continue
 		case from == remote:
 			return change.RefuseHost(subject, "group %q comes from a directory service", group)

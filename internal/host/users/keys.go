@@ -61,7 +61,7 @@ func (l keyLines) without(key string) keyLines {
 //
 // The new file goes to the user, so the old one must be the user's to read:
 // otherwise a hard link to /etc/shadow would have us hand over a copy.
-func (k KeyFile) obstacle(dir, file host.Glimpse) string {
+func (k KeyFile) obstacle(dir, file host.Snapshot) string {
 	const worldReadable = 0o004
 	switch {
 	case dir.Kind != change.Absent && dir.Kind != change.Directory:
@@ -89,7 +89,7 @@ func describe(kind change.Kind) string {
 	return "a " + string(kind)
 }
 
-func (d *draft) keyFile(name string) (dir, file host.Glimpse, err error) {
+func (d *draft) keyFile(name string) (dir, file host.Snapshot, err error) {
 	if dir, err = d.get(path.Dir(name)); err == nil {
 		file, err = d.get(name)
 	}
@@ -142,7 +142,7 @@ func (p *planner) wantKeys(a account, u types.PasswdUser) error {
 	case obstacle != "" && !unchanged:
 		return change.RefuseHost(subject, "no key can be added to %q: %s", name, obstacle)
 	case obstacle != "":
-		// That is drift, and no user may hold up the host's updates with it.
+		// That is drift. It must not let a user block the host's updates.
 		k.Keys = keys
 		p.keepKeyFile(name, k)
 		return nil
@@ -202,7 +202,7 @@ func (p *planner) keepKeyFile(name string, k KeyFile) {
 
 func (p *planner) editKeys(name string, a account, k KeyFile, keys []string) error {
 	file := p.draft.after[name]
-	left := len(k.Keys) > 0 && p.leaves(name)
+	left := len(k.Keys) > 0 && p.ignoresDrift(name)
 	lines := p.revoke(parseKeys(file.Contents), &k, keys)
 	added := 0
 	for _, key := range keys {
@@ -212,7 +212,7 @@ func (p *planner) editKeys(name string, a account, k KeyFile, keys []string) err
 		}
 	}
 	if added > 0 {
-		p.say("add %s for user %s", countKeys(added), a.name)
+		p.describe("add %s for user %s", countKeys(added), a.name)
 	}
 	k.Keys = keys
 	data := lines.bytes()
@@ -225,7 +225,7 @@ func (p *planner) editKeys(name string, a account, k KeyFile, keys []string) err
 		node.Kind, node.Mode = change.File, keyFileMode
 		p.draft.put(name, node, data)
 		if !edited {
-			p.say("set the owner and mode of %q", name)
+			p.describe("set the owner and mode of %q", name)
 		}
 	}
 	return p.wantKeyDirectory(path.Dir(name), a, k)
@@ -233,10 +233,10 @@ func (p *planner) editKeys(name string, a account, k KeyFile, keys []string) err
 
 func (p *planner) wantKeyDirectory(dir string, a account, k KeyFile) error {
 	node := a.owns(change.Node{Kind: change.Directory, Mode: keyDirMode})
-	if err := p.borrowDirectories(path.Dir(dir), p.homeDirectory(a)); err != nil {
+	if err := p.ensureDirectories(path.Dir(dir), p.homeDirectory(a)); err != nil {
 		return err
 	}
-	if err := p.borrowDirectories(dir, node); err != nil {
+	if err := p.ensureDirectories(dir, node); err != nil {
 		return err
 	}
 	if m := p.Paths[dir]; m.Entry != "" && !k.DirectoryListed {
@@ -244,7 +244,7 @@ func (p *planner) wantKeyDirectory(dir string, a account, k KeyFile) error {
 		if _, known := p.out.Record.Originals[dir]; !known {
 			p.out.Record.Originals[dir] = m.Original
 		}
-		p.out.Bequeathed[dir] = node
+		p.out.HandedOver[dir] = node
 		return nil
 	}
 	if now := p.draft.after[dir]; !k.DirectoryListed && (now.UID != a.uid || now.Mode != keyDirMode) {
@@ -252,7 +252,7 @@ func (p *planner) wantKeyDirectory(dir string, a account, k KeyFile) error {
 			p.out.Record.Originals[dir] = now.Node
 		}
 		p.draft.put(dir, node, nil)
-		p.say("set the owner and mode of %q", dir)
+		p.describe("set the owner and mode of %q", dir)
 	}
 	return nil
 }
@@ -264,7 +264,7 @@ func (p *planner) revoke(lines keyLines, k *KeyFile, keys []string) keyLines {
 		lines = lines.without(key)
 	}
 	if len(lines) < before {
-		p.say("remove %s of user %s", countKeys(before-len(lines)), k.User)
+		p.describe("remove %s of user %s", countKeys(before-len(lines)), k.User)
 	}
 	k.Added = missingFrom(revoked, k.Added)
 	return lines
@@ -292,7 +292,7 @@ func (p *planner) releaseKeyFiles() error {
 		case err != nil:
 			return err
 		case file.TooLarge && len(k.Added) > 0:
-			// The keys may well be in there. They are drift until they can be taken out.
+			// The keys may still be in the file. They are drift until they can be taken out.
 			k.Keys = nil
 			p.keepKeyFile(name, k)
 		case file.Kind == change.File && k.obstacle(dir, file) == "":
@@ -302,7 +302,7 @@ func (p *planner) releaseKeyFiles() error {
 	return nil
 }
 
-func (p *planner) restoreKeyFile(name string, file host.Glimpse, k KeyFile) {
+func (p *planner) restoreKeyFile(name string, file host.Snapshot, k KeyFile) {
 	data, node := p.revoke(parseKeys(file.Contents), &k, nil).bytes(), file.Node
 	// The original may have lacked the final newline that our first key needed.
 	if bare := bytes.TrimSuffix(data, []byte("\n")); change.Digest(bare) == k.Original.Digest {
@@ -312,7 +312,7 @@ func (p *planner) restoreKeyFile(name string, file host.Glimpse, k KeyFile) {
 	case k.Original.Kind == change.File:
 		node = k.Original
 		if node.Xattrs = file.Xattrs; change.Digest(data) != node.Digest {
-			// The user has had a hand in the contents, which must not become a setuid program.
+			// The user has changed the contents, so the file must not become a setuid program.
 			node.Mode &= 0o777
 		}
 	case len(data) == 0:

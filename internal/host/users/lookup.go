@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,11 +36,9 @@ func (p *planner) lookup(ctx context.Context, database, key string) (entry, sour
 	if e := p.shipped[database].find(field, key); e != nil {
 		return e, shipped, nil
 	}
-	if p.Offline || p.draft.host.Live() != nil {
-		return nil, nowhere, nil //nolint:nilerr // A tree that is not running has only its files.
-	}
-	if _, err := p.draft.host.LookPath("getent"); errors.Is(err, fs.ErrNotExist) {
-		return nil, nowhere, nil
+	// A root that is not running has only its files.
+	if has, err := p.draft.host.Has("getent"); !has || !p.draft.host.IsLive() {
+		return nil, nowhere, err
 	}
 	output, err := p.draft.host.Run(ctx, "getent", database, key)
 	// getent(1) exits with 2 for a key that it cannot find.
@@ -78,9 +75,9 @@ func (p *planner) checkUnused(ctx context.Context, subject, database string, id 
 // files do not pass to a new one. The preferred ID goes first, if it is in range.
 func (p *planner) allocate(ctx context.Context, subject, database string, system bool, preferred int) (int, error) {
 	kind := map[string]string{passwdDB: "UID", groupDB: "GID"}[database]
-	low, high := p.defaults.number(kind+"_MIN", 1000), p.defaults.number(kind+"_MAX", 60000)
+	low, high := p.deerrs.number(kind+"_MIN", 1000), p.deerrs.number(kind+"_MAX", 60000)
 	if system {
-		low, high = p.defaults.number("SYS_"+kind+"_MIN", 101), p.defaults.number("SYS_"+kind+"_MAX", low-1)
+		low, high = p.deerrs.number("SYS_"+kind+"_MIN", 101), p.deerrs.number("SYS_"+kind+"_MAX", low-1)
 	}
 	if low <= preferred && preferred <= high {
 		if free, err := p.isFree(ctx, database, preferred); free || err != nil {
@@ -105,10 +102,10 @@ func (p *planner) allocate(ctx context.Context, subject, database string, system
 	return 0, change.RefuseHost(subject, "no %s from %d to %d is free", kind, low, high)
 }
 
-// defaults are the settings of login.defs(5) and /etc/default/useradd.
-type defaults map[string]string
+// deerrs are the settings of login.defs(5) and /etc/default/useradd.
+type deerrs map[string]string
 
-func (d defaults) parse(data []byte) {
+func (d deerrs) parse(data []byte) {
 	for line := range strings.Lines(string(data)) {
 		if words := strings.Fields(strings.Replace(line, "=", " ", 1)); len(words) > 1 {
 			d[words[0]] = strings.Trim(words[1], `"`)
@@ -116,7 +113,7 @@ func (d defaults) parse(data []byte) {
 	}
 }
 
-func (d defaults) text(key, fallback string) string {
+func (d deerrs) text(key, fallback string) string {
 	if value := d[key]; value != "" && !strings.Contains(value, ":") {
 		return value
 	}
@@ -124,7 +121,7 @@ func (d defaults) text(key, fallback string) string {
 }
 
 // number reads decimal, octal and hexadecimal, as login.defs has them.
-func (d defaults) number(key string, fallback int) int {
+func (d deerrs) number(key string, fallback int) int {
 	if n, err := strconv.ParseUint(d[key], 0, 32); err == nil {
 		return int(n)
 	}
@@ -132,7 +129,7 @@ func (d defaults) number(key string, fallback int) int {
 }
 
 // days returns a field of shadow(5), where no limit is an empty field.
-func (d defaults) days(key string) string {
+func (d deerrs) days(key string) string {
 	if n := d.number(key, -1); n >= 0 {
 		return strconv.Itoa(n)
 	}

@@ -25,14 +25,12 @@ type Request struct {
 	Paths map[string]change.Managed
 	// CheckHome refuses a directory that no config may write to.
 	CheckHome func(dir string) error
-	// Leaves picks the files whose drift is not to be put right. It may be nil.
-	Leaves func(path string) bool
+	// IgnoreDrift picks the files whose drift is not repaired. It may be nil.
+	IgnoreDrift func(path string) bool
 	// Now dates the password of a new user.
 	Now time.Time
-	// Offline says that no command may be run.
-	Offline bool
 	// PackagesAhead says that packages will be installed first, and Plan be called
-	// again. Until then, a user who needs a group that is missing is taken on trust.
+	// again. Until then, a user who needs a group that is missing is accepted.
 	PackagesAhead bool
 }
 
@@ -44,13 +42,12 @@ type Update struct {
 	Settings, Released []string
 	// Created names the new users and groups.
 	Created []string
-	// Bequeathed holds, for directories that are shared with managed paths, what
-	// those are to leave behind when they no longer need them.
-	Bequeathed map[string]change.Node
+	// HandedOver holds the originals of directories that are shared with managed
+	// paths. The paths restore them when they no longer need the directories.
+	HandedOver map[string]change.Node
 
-	draft   *draft
-	log     Log
-	selinux bool
+	draft *draft
+	log   Log
 }
 
 // planner works out an Update. It first claims all that the config wants, and
@@ -62,7 +59,7 @@ type planner struct {
 	// tables and files hold the databases in /etc and their resolved paths.
 	tables, shipped map[string]*table
 	files           map[string]string
-	defaults        defaults
+	deerrs          deerrs
 	// reserved are the IDs that the config asks for, by database.
 	reserved    map[string][]int
 	had, claims map[Place]Claim
@@ -99,12 +96,12 @@ func Plan(ctx context.Context, h *host.Host, req Request) (*Update, error) {
 
 func newPlanner(h *host.Host, req Request) *planner {
 	p := &planner{
-		Request: req, draft: newDraft(h), defaults: defaults{}, reserved: map[string][]int{},
+		Request: req, draft: newDraft(h), deerrs: deerrs{}, reserved: map[string][]int{},
 		tables: map[string]*table{}, shipped: map[string]*table{}, files: map[string]string{},
 		had: map[Place]Claim{}, claims: map[Place]Claim{},
 	}
 	p.out = &Update{
-		draft: p.draft, Bequeathed: map[string]change.Node{},
+		draft: p.draft, HandedOver: map[string]change.Node{},
 		Record: Record{Users: map[string]User{}, KeyFiles: map[string]KeyFile{}, Originals: map[string]change.Node{}},
 	}
 	for _, claim := range req.Record.Claims {
@@ -143,16 +140,16 @@ func (p *planner) load() error {
 		if err != nil {
 			return err
 		}
-		p.defaults.parse(data)
+		p.deerrs.parse(data)
 	}
 	return nil
 }
 
 func etc(database string) string { return "/etc/" + database }
 
-func (p *planner) leaves(name string) bool { return p.Leaves != nil && p.Leaves(name) }
+func (p *planner) ignoresDrift(name string) bool { return p.IgnoreDrift != nil && p.IgnoreDrift(name) }
 
-func (p *planner) say(format string, args ...any) {
+func (p *planner) describe(format string, args ...any) {
 	if line := fmt.Sprintf(format, args...); !slices.Contains(p.out.Settings, line) {
 		p.out.Settings = append(p.out.Settings, line)
 	}
@@ -187,7 +184,7 @@ func (p *planner) saveTables() error {
 		}
 		if made {
 			p.out.Record.Originals[name] = change.Node{}
-			if err := p.borrowDirectories(path.Dir(name), plainDirectory()); err != nil {
+			if err := p.ensureDirectories(path.Dir(name), plainDirectory()); err != nil {
 				return err
 			}
 		}
@@ -196,7 +193,7 @@ func (p *planner) saveTables() error {
 }
 
 // finish completes the record, and checks that the host would take the changes.
-func (p *planner) finish() (err error) {
+func (p *planner) finish() error {
 	p.out.Record.Claims = slices.SortedFunc(maps.Values(p.claims), func(a, b Claim) int {
 		return cmp.Or(cmp.Compare(a.Database, b.Database), cmp.Compare(a.Name, b.Name),
 			cmp.Compare(a.Field, b.Field), cmp.Compare(a.Member, b.Member))
@@ -207,13 +204,11 @@ func (p *planner) finish() (err error) {
 			return change.RefuseHost(pathSubject(c.Path), "it cannot be changed: %v", err)
 		}
 		if len(p.out.Settings) == 0 {
-			p.say("tidy up %q", c.Path)
+			p.describe("tidy up %q", c.Path)
 		}
 	}
-	if len(p.out.log.Changes) > 0 && !p.Offline {
-		if p.out.selinux, err = p.draft.host.SELinux(); err != nil {
-			return change.RefuseHost("SELinux", "files cannot be labelled: %v", err)
-		}
+	if len(p.out.log.Changes) > 0 {
+		return p.draft.host.CheckLabels()
 	}
 	return nil
 }

@@ -16,9 +16,9 @@ import (
 
 // Undo takes a host back from any point of the Apply that a log belongs to, or of
 // an earlier Undo. What others have changed since stays, and nothing that a user
-// has put in a home makes it fail for good.
-func Undo(ctx context.Context, h *host.Host, log Log, spares string) error {
-	w := writer{Log: log, host: h, spares: spares}
+// has put in a home makes it fail for ever.
+func Undo(ctx context.Context, h *host.Host, log Log, backupDir string) error {
+	w := writer{Log: log, host: h, backupDir: backupDir}
 	started, err := w.started()
 	if err != nil {
 		return err
@@ -48,7 +48,7 @@ func (w writer) started() (bool, error) {
 	if len(w.Changes) == 0 {
 		return false, nil
 	}
-	names, err := w.host.ReadDir(w.spares)
+	names, err := w.host.ReadDir(w.backupDir)
 	return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, w.Temp) }), err
 }
 
@@ -78,8 +78,8 @@ func (w writer) undoFile(i int) error {
 	if there, err := w.inDirectory(c.Path); !there || err != nil {
 		return err
 	}
-	spare, err := peek(w.host, w.spare(i))
-	if err != nil || spare.Kind == change.Absent {
+	backup, err := peek(w.host, w.backup(i))
+	if err != nil || backup.Kind == change.Absent {
 		return err
 	}
 	if err := w.host.Remove(w.temp(c.Path)); err != nil {
@@ -90,9 +90,9 @@ func (w writer) undoFile(i int) error {
 	case err != nil || now.Matches(c.From):
 	case now.Matches(c.To) && c.From.Kind == change.Absent:
 		err = w.host.Remove(c.Path)
-	case now.Matches(c.To) && spare.Matches(c.From):
-		if err = w.host.Rename(w.spare(i), c.Path); errors.Is(err, unix.EXDEV) {
-			err = w.replace(c.Path, now.Node, spare.Node, spare.Contents)
+	case now.Matches(c.To) && backup.Matches(c.From):
+		if err = w.host.Rename(w.backup(i), c.Path); errors.Is(err, unix.EXDEV) {
+			err = w.replace(c.Path, now.Node, backup.Node, backup.Contents)
 		}
 	case now.Kind == change.File && !now.TooLarge:
 		err = w.undoLines(c, now)
@@ -100,11 +100,11 @@ func (w writer) undoFile(i int) error {
 	if err != nil {
 		return err
 	}
-	return w.host.Remove(w.spare(i))
+	return w.host.Remove(w.backup(i))
 }
 
 // undoLines takes a change out of a file that somebody else has changed since.
-func (w writer) undoLines(c Change, now host.Glimpse) error {
+func (w writer) undoLines(c Change, now host.Snapshot) error {
 	var data []byte
 	if c.Database != "" {
 		data = c.revertEntries(parseTable(now.Contents))

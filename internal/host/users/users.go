@@ -44,13 +44,13 @@ func (a account) owns(node change.Node) change.Node {
 	return node
 }
 
-// isOurs reports whether a user is one that Machinist created, and not a later namesake.
+// isOurs reports whether a user is one that Machinist created, and not a later user of the same name.
 func (p *planner) isOurs(name string) bool {
 	had := p.Record.Users[name]
 	return had.Created && p.tables[passwdDB].get(name).field(idField) == strconv.Itoa(had.UID)
 }
 
-func (p *planner) isRetiring(name string) bool {
+func (p *planner) isBeingLocked(name string) bool {
 	_, listed := p.out.Record.Users[name]
 	return !listed && p.isOurs(name)
 }
@@ -73,8 +73,8 @@ func (p *planner) wantUser(ctx context.Context, u types.PasswdUser) error {
 	had, known := p.Record.Users[u.Name]
 	record := User{Digest: change.Digest(spec), Created: p.isOurs(u.Name)}
 	switch {
-	case from == nowhere && had.Digest == record.Digest && p.leaves(etc(passwdDB)):
-		p.leaveUser(u.Name)
+	case from == nowhere && had.Digest == record.Digest && p.ignoresDrift(etc(passwdDB)):
+		p.keepDeletedUser(u.Name)
 		return nil
 	case from == nowhere && known && !had.Local:
 		// The service may only be down, and a local user would hide the real one.
@@ -100,8 +100,8 @@ func (p *planner) wantUser(ctx context.Context, u types.PasswdUser) error {
 	return p.wantKeys(a, u)
 }
 
-// leaveUser carries over all that is recorded of a user whom somebody has deleted.
-func (p *planner) leaveUser(name string) {
+// keepDeletedUser carries over all that is recorded of a user whom somebody has deleted.
+func (p *planner) keepDeletedUser(name string) {
 	p.out.Record.Users[name] = p.Record.Users[name]
 	for at := range p.had {
 		if at.Member == name || (at.Name == name && (at.Database == passwdDB || at.Database == shadowDB)) {
@@ -161,7 +161,7 @@ func (p *planner) wantFields(ctx context.Context, u types.PasswdUser, e entry, f
 func blankShadow(name string) entry { return entry{name, noPassword, "", "", "", "", "", "", ""} }
 
 // releaseUsers locks the users that Machinist created and the config no longer
-// lists. It does so once: whoever unlocks one by hand means to.
+// lists. It does so once: an administrator who unlocks one by hand means it.
 func (p *planner) releaseUsers() {
 	for _, name := range slices.Sorted(maps.Keys(p.Record.Users)) {
 		had := p.Record.Users[name]
@@ -182,7 +182,7 @@ func (p *planner) releaseUsers() {
 			had = User{UID: had.UID, Local: true, Created: true, Locked: true, Expiry: e.field(expiryField)}
 			shadow.set(name, passwordField, "!"+e.field(passwordField))
 			shadow.set(name, expiryField, expired)
-			p.say("lock user %s", name)
+			p.describe("lock user %s", name)
 		}
 		p.out.Record.Users[name] = had
 	}
@@ -200,5 +200,5 @@ func (p *planner) unlock(name string, had User) {
 	if e.field(expiryField) == expired {
 		shadow.set(name, expiryField, had.Expiry)
 	}
-	p.say("unlock user %s", name)
+	p.describe("unlock user %s", name)
 }

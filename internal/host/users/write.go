@@ -16,7 +16,7 @@ import (
 
 // Log is what Undo needs to take back an Update. It is host state.
 type Log struct {
-	// Temp is the name of a file that is not yet in place, and starts the names of the spares.
+	// Temp is the name of a file that is not yet in place, and starts the names of the backups.
 	Temp    string   `json:"temp,omitempty"`
 	Changes []Change `json:"changes,omitempty"`
 }
@@ -58,7 +58,7 @@ func newLog(d *draft, files map[string]string) Log {
 func (d *draft) change(name, database string) Change {
 	from, to := d.before[name], d.after[name]
 	c := Change{Path: name, Database: database, From: from.Node, To: to.Node}
-	// The spare has the attributes, whose names JSON might not be able to hold.
+	// The backup has the attributes, whose names JSON might not be able to hold.
 	c.From.Xattrs, c.To.Xattrs = nil, nil
 	if database != "" || path.Base(name) == keyFileName {
 		c.Removed, c.Added = onlyIn(from.Contents, to.Contents), onlyIn(to.Contents, from.Contents)
@@ -86,16 +86,16 @@ func (u *Update) Log() Log { return u.log }
 
 // writer makes the changes of a log, and takes them back.
 //
-// Before it touches a file, it leaves a spare copy in a directory of root's. A
-// spare marks the files that an undo has to look at, and lets it work on a disk
+// Before it touches a file, it puts a backup in a directory that root owns. A
+// backup marks the files that an undo has to look at, and lets it work on a disk
 // that is full.
 type writer struct {
 	Log
-	host   *host.Host
-	spares string
+	host      *host.Host
+	backupDir string
 }
 
-func (w writer) spare(i int) string { return path.Join(w.spares, w.Temp+"-"+strconv.Itoa(i)) }
+func (w writer) backup(i int) string { return path.Join(w.backupDir, w.Temp+"-"+strconv.Itoa(i)) }
 
 func (w writer) temp(name string) string { return path.Join(path.Dir(name), w.Temp) }
 
@@ -106,10 +106,10 @@ func (w writer) lock(ctx context.Context) (unlock func(), err error) {
 	return w.host.LockAccounts(ctx)
 }
 
-// Apply changes the host. It leaves temporary files in the directory spares, for
+// Apply changes the host. It leaves temporary files in backupDir, for
 // Undo; the caller removes them.
-func (u *Update) Apply(ctx context.Context, spares string) error {
-	w := writer{Log: u.log, host: u.draft.host, spares: spares}
+func (u *Update) Apply(ctx context.Context, backupDir string) error {
+	w := writer{Log: u.log, host: u.draft.host, backupDir: backupDir}
 	unlock, err := w.lock(ctx)
 	if err != nil {
 		return err
@@ -117,7 +117,7 @@ func (u *Update) Apply(ctx context.Context, spares string) error {
 	defer unlock()
 	for i, c := range w.Changes {
 		from, to := u.draft.before[c.Path], u.draft.after[c.Path]
-		if u.selinux && c.From.Kind == change.Absent {
+		if c.From.Kind == change.Absent {
 			if to.Node, err = w.host.Label(ctx, c.Path, to.Node); err != nil {
 				return err
 			}
@@ -134,19 +134,19 @@ func (u *Update) Apply(ctx context.Context, spares string) error {
 	return nil
 }
 
-func (w writer) editFile(i int, from, to host.Glimpse) error {
+func (w writer) editFile(i int, from, to host.Snapshot) error {
 	name := w.Changes[i].Path
 	if err := w.checkUnchanged(name, from.Node); err != nil {
 		return err
 	}
-	spare := from.Node
-	if spare.Kind == change.Absent {
-		spare = change.Node{Kind: change.File, Mode: 0o600, Digest: change.Digest(nil)}
+	backup := from.Node
+	if backup.Kind == change.Absent {
+		backup = change.Node{Kind: change.File, Mode: 0o600, Digest: change.Digest(nil)}
 	}
-	if err := w.host.Create(w.spare(i), spare, bytes.NewReader(from.Contents)); err != nil {
+	if err := w.host.Create(w.backup(i), backup, bytes.NewReader(from.Contents)); err != nil {
 		return err
 	}
-	if err := w.host.SyncDir(w.spares); err != nil {
+	if err := w.host.SyncDir(w.backupDir); err != nil {
 		return err
 	}
 	return w.replace(name, from.Node, to.Node, to.Contents)

@@ -17,19 +17,19 @@ const (
 	lastBoot = 3
 )
 
-// clock is how much a trial has used up. Only the guard writes it.
+// clock counts the time and the boots that a trial has used. Only the guard writes it.
 type clock struct {
 	// Trial is the ID of the trial's settings.
 	Trial string `json:"trial"`
-	// Spent is the running time, summed over boots.
-	Spent time.Duration `json:"spentNanoseconds"`
-	// Boots counts those since the change, the last of which is BootID.
+	// Elapsed is the running time, summed over boots.
+	Elapsed time.Duration `json:"spentNanoseconds"`
+	// Boots counts the boots since the change. The last of them is BootID.
 	Boots  int    `json:"boots"`
 	BootID string `json:"bootID"`
 }
 
-// readClock takes a clock that cannot be read for a new one: the trial then
-// lasts longer, and still ends.
+// readClock treats a clock that cannot be read as a new one. The trial then
+// lasts longer, but still ends.
 func readClock(h *host.Host) clock {
 	var c clock
 	if data, err := h.ReadFile(clockFile); err != nil || json.Unmarshal(data, &c) != nil {
@@ -53,7 +53,7 @@ func (c clock) advance(settings *update.RollbackSettings, bootID string, passed 
 	if c.BootID != bootID {
 		c.Boots, c.BootID = c.Boots+1, bootID
 	}
-	c.Spent += passed
+	c.Elapsed += passed
 	return c
 }
 
@@ -62,7 +62,7 @@ func (c clock) ended(settings *update.RollbackSettings) string {
 	switch {
 	case c.Boots >= lastBoot:
 		return fmt.Sprintf("the host booted %d times without confirming it", c.Boots)
-	case c.Spent >= settings.Timeout:
+	case c.Elapsed >= settings.Timeout:
 		return fmt.Sprintf("not confirmed within %v", settings.Timeout)
 	}
 	return ""
@@ -71,7 +71,7 @@ func (c clock) ended(settings *update.RollbackSettings) string {
 // Elapsed returns how much of its time a trial has used.
 func Elapsed(h *host.Host, settings *update.RollbackSettings) time.Duration {
 	if c := readClock(h); c.Trial == settings.ID {
-		return c.Spent
+		return c.Elapsed
 	}
 	return 0
 }

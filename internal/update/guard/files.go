@@ -11,11 +11,10 @@ import (
 
 // locate resolves the parents of a path, and describes what is there.
 func locate(h *host.Host, name string) (string, change.Node, error) {
-	dir, err := change.Resolve(h, path.Dir(name)+"/")
+	name, err := h.ResolveParents(name)
 	if err != nil {
 		return "", change.Node{}, err
 	}
-	name = path.Join(dir, path.Base(name))
 	node, err := h.Inspect(name)
 	return name, node, err
 }

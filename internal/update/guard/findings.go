@@ -21,28 +21,28 @@ const (
 	maxLine      = 300
 	maxUnitsRead = 3
 	linesPerPart = 10
-	// inquiryTime bounds each half of the inquiry, which must not hold up the rollback.
-	inquiryTime = 10 * time.Second
+	// diagnosisTimeout bounds each half of the diagnosis, which must not hold up the rollback.
+	diagnosisTimeout = 10 * time.Second
 )
 
 // findings are what the host can tell about a failed trial.
 type findings struct {
 	host  *host.Host
 	trial *update.Trial
-	// troubled are the trial's and the node's own units that are down, and were not before.
-	troubled []health.Unit
+	// down are the units of the trial and of the node that have stopped since the change.
+	down []health.Unit
 	// others have begun to fail too, whether or not the trial is to blame.
 	others    []string
 	emergency bool
-	// query is the stretch of the journal in which the trial failed.
+	// query is the part of the journal in which the trial failed.
 	query systemd.JournalQuery
 }
 
-// Diagnose returns the failure of the open trial, with the journal lines that bear
-// on it. They are of the boot before this one if that is where the trial failed.
+// Diagnose returns the failure of the open trial, with the journal lines that are
+// relevant. They are from the boot before this one if that is where the trial failed.
 func Diagnose(ctx context.Context, h *host.Host, status update.Status, reason string, previousBoot bool) update.Failure {
 	if c := readClock(h); previousBoot && c.Trial == status.Trial.Settings.ID && c.Boots == 1 {
-		// The guard has seen only this boot. What the journal takes for the previous one is from before the change.
+		// The guard has seen only this boot. The journal's previous boot is from before the change.
 		reason += "; that boot ended too early to leave a journal, as in a kernel panic"
 		return update.Failure{Reason: reason}
 	}
@@ -54,7 +54,7 @@ func Diagnose(ctx context.Context, h *host.Host, status update.Status, reason st
 }
 
 func examine(ctx context.Context, h *host.Host, status update.Status) findings {
-	ctx, cancel := context.WithTimeout(ctx, inquiryTime)
+	ctx, cancel := context.WithTimeout(ctx, diagnosisTimeout)
 	defer cancel()
 	settings := status.Trial.Settings
 	f := findings{host: h, trial: status.Trial, emergency: systemd.SystemState(ctx, h) == "maintenance"}
@@ -72,23 +72,23 @@ func examine(ctx context.Context, h *host.Host, status update.Status) findings {
 	for _, u := range units {
 		_, ran := settings.Baseline.Invocations[u.Name]
 		broken := (u.Failed() || u.Unsteady()) && !slices.Contains(settings.Baseline.Failed, u.Name)
-		if (broken || (ran && !u.Running())) && !slices.Contains(f.troubled, u) {
-			f.troubled = append(f.troubled, u)
+		if (broken || (ran && !u.Running())) && !slices.Contains(f.down, u) {
+			f.down = append(f.down, u)
 		}
 	}
 	f.others = slices.DeleteFunc(failing, func(name string) bool {
-		return slices.Contains(settings.Baseline.Failed, name) || slices.ContainsFunc(f.troubled, func(u health.Unit) bool { return u.Name == name })
+		return slices.Contains(settings.Baseline.Failed, name) || slices.ContainsFunc(f.down, func(u health.Unit) bool { return u.Name == name })
 	})
 	return f
 }
 
-// explain adds to the way in which a trial ended whatever is known of the cause.
+// explain adds what is known of the cause to the way in which a trial ended.
 func (f findings) explain(ended, daemon string) string {
 	var causes []string
 	if f.emergency {
 		causes = append(causes, "the host is in emergency mode")
 	}
-	for _, u := range f.troubled {
+	for _, u := range f.down {
 		causes = append(causes, u.String())
 	}
 	switch {
@@ -111,18 +111,18 @@ func (f findings) explain(ended, daemon string) string {
 }
 
 func (f findings) failure(ctx context.Context, reason string) update.Failure {
-	ctx, cancel := context.WithTimeout(ctx, inquiryTime)
+	ctx, cancel := context.WithTimeout(ctx, diagnosisTimeout)
 	defer cancel()
-	// A unit is known to have failed before its last words are in the journal.
+	// A unit is known to have failed before its last lines are in the journal.
 	if err := systemd.SyncJournal(ctx, f.host); err != nil {
 		logr.FromContextOrDiscard(ctx).Info("The journal may lack its last lines", "cause", err.Error())
 	}
 	var units []string
-	for _, u := range f.troubled {
+	for _, u := range f.down {
 		units = append(units, u.Name)
 	}
 	units = append(units, f.others...)
-	if len(f.troubled) == 0 {
+	if len(f.down) == 0 {
 		units = append(units, f.trial.Units...)
 		units = append(units[:min(len(units), maxUnitsRead-1)], "kubelet.service")
 	}
@@ -141,7 +141,7 @@ func (f findings) failure(ctx context.Context, reason string) update.Failure {
 }
 
 // excerpt fits the parts of a journal into maxJournal. They take turns, from their
-// ends, so that a talkative unit cannot crowd out the others.
+// ends, so that a unit with many lines cannot push out the others.
 func excerpt(parts [][]string) []string {
 	kept, seen, size := make([][]string, len(parts)), map[string]bool{}, 0
 	for back := 1; slices.ContainsFunc(parts, func(part []string) bool { return len(part) >= back }); back++ {

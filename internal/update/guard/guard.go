@@ -29,11 +29,11 @@ const (
 	retryTicks = 15
 	// mountTicks outlasts the 90 s that systemd waits for a disk.
 	mountTicks = 100
-	// leastWriteTime is the least that writing a change may take. Packages are slow,
+	// minWriteTimeout is the shortest limit on writing a change. Packages are slow,
 	// and a short confirmTimeout says nothing about them.
-	leastWriteTime = 15 * time.Minute
-	// activationTime bounds a restart that never ends, which then becomes a reboot.
-	activationTime = 5 * time.Minute
+	minWriteTimeout = 15 * time.Minute
+	// activationTimeout bounds a restart that never ends, which then becomes a reboot.
+	activationTimeout = 5 * time.Minute
 )
 
 // Options configure a guard.
@@ -41,7 +41,7 @@ type Options struct {
 	Host *host.Host
 	// Ready is called, perhaps often, once the boot or the change may go on.
 	Ready func()
-	// Tick is the time between two looks at the host. The default is a second.
+	// Tick is the time between two checks of the host. The default is a second.
 	Tick time.Duration
 	// Running returns how long the guard has run. By default that is measured on
 	// the monotonic clock, which neither a jump of the date nor a suspend moves.
@@ -53,9 +53,9 @@ type guard struct {
 	engine *update.Engine
 	clock  clock
 	daemon listener
-	// looked is the running time of the last look, and writing that for which the
-	// present change has been under way.
-	looked, writing time.Duration
+	// checked is the running time at the last check. writing is how long the present
+	// change has been under way.
+	checked, writing time.Duration
 }
 
 func newGuard(opts Options) *guard {
@@ -65,7 +65,7 @@ func newGuard(opts Options) *guard {
 	}
 	return &guard{
 		Options: opts, engine: update.New(opts.Host).With(update.Options{LockTimeout: graceTicks * opts.Tick}),
-		clock: readClock(opts.Host), looked: opts.Running(),
+		clock: readClock(opts.Host), checked: opts.Running(),
 	}
 }
 
@@ -73,7 +73,7 @@ func newGuard(opts Options) *guard {
 func Run(ctx context.Context, opts Options) {
 	g := newGuard(opts)
 	for {
-		watching, err := g.look(ctx)
+		watching, err := g.check(ctx)
 		g.Ready()
 		ticks := 1
 		if err != nil && ctx.Err() == nil && !errors.Is(err, update.ErrConflict) {
@@ -97,27 +97,27 @@ func (g *guard) wait(ctx context.Context, ticks int) bool {
 	}
 }
 
-func (g *guard) look(ctx context.Context) (watching bool, err error) {
+func (g *guard) check(ctx context.Context) (watching bool, err error) {
 	status, change, err := g.engine.Peek()
 	if err != nil {
 		return true, err
 	}
 	now := g.Running()
-	passed := now - g.looked
-	g.looked = now
+	passed := now - g.checked
+	g.checked = now
 	g.daemon.listen(g.Host, now)
 
 	trial := status.Trial
 	if watching = trial.Guarded(); watching {
 		g.clock = g.clock.advance(trial.Settings, status.BootID, passed)
 		if err := g.clock.save(g.Host); err != nil {
-			// A full disk may be the very thing to undo.
+			// The config may be what has filled the disk.
 			logr.FromContextOrDiscard(ctx).Error(err, "Counting time in memory only")
 		}
 	}
 	if change != nil {
 		g.writing += passed
-		return true, g.oversee(ctx, *change)
+		return true, g.watchChange(ctx, *change)
 	}
 	if g.writing = 0; !watching {
 		return false, nil
@@ -129,48 +129,48 @@ func (g *guard) look(ctx context.Context) (watching bool, err error) {
 		return true, nil
 	case !trial.LastGood:
 		return true, g.takingOver(ctx, func() error { return g.rollBack(ctx, engine, status, ended) })
-	case trial.Pending.NeedsDrain() && g.daemon.attends(now) && g.clock.Spent < 2*trial.Settings.Timeout:
-		return true, nil // It will drain the node first, which the guard cannot.
+	case trial.Pending.NeedsDrain() && g.daemon.canDrain(now) && g.clock.Elapsed < 2*trial.Settings.Timeout:
+		return true, nil // The daemon will drain the node first, which the guard cannot do.
 	default:
 		return true, g.takingOver(ctx, func() error { return g.activate(ctx, engine) })
 	}
 }
 
-// oversee undoes a change whose process has died, or hangs.
-func (g *guard) oversee(ctx context.Context, change update.Change) error {
+// watchChange undoes a change whose process has died, or hangs.
+func (g *guard) watchChange(ctx context.Context, change update.Change) error {
 	g.awaitMounts(ctx)
-	limit := max(change.Settings.Timeout, leastWriteTime)
+	limit := max(change.Settings.Timeout, minWriteTimeout)
 	if g.writing < limit {
 		if err := g.engine.With(update.Options{LockTimeout: g.Tick / 10}).Recover(ctx); !errors.Is(err, update.ErrBusy) {
 			return err
 		}
 		return nil
 	}
-	if err := g.endHolders(ctx); err != nil {
+	if err := g.killHolders(ctx); err != nil {
 		return err
 	}
 	return g.engine.Abort(ctx, change, update.Failure{Reason: fmt.Sprintf("it was still being written after %v", limit)})
 }
 
-// takingOver ends a process that keeps the guard from acting. The next look acts.
+// takingOver kills a process that keeps the guard from acting. The next check then acts.
 func (g *guard) takingOver(ctx context.Context, act func() error) error {
 	if err := act(); !errors.Is(err, update.ErrBusy) {
 		return err
 	}
-	// A change that has begun meanwhile may be the mend, and has its own limit.
+	// A change that has begun meanwhile may be the fix, and has its own limit.
 	if _, change, err := g.engine.Peek(); err != nil || change != nil {
 		return err
 	}
-	return g.endHolders(ctx)
+	return g.killHolders(ctx)
 }
 
-func (g *guard) endHolders(ctx context.Context) error {
+func (g *guard) killHolders(ctx context.Context) error {
 	dir, err := change.Resolve(g.Host, change.StateDir+"/")
 	if err != nil {
 		return err
 	}
-	pids, err := g.Host.EndLockHolders(dir)
-	detached, detachedErr := g.Host.EndLockHolders(host.DetachedLock)
+	pids, err := g.Host.KillLockHolders(dir)
+	detached, detachedErr := g.Host.KillLockHolders(host.DetachedLock)
 	logr.FromContextOrDiscard(ctx).Info("Killed what held the lock past the deadline", "processes", append(pids, detached...))
 	return errors.Join(err, detachedErr)
 }
@@ -178,8 +178,8 @@ func (g *guard) endHolders(ctx context.Context) error {
 func (g *guard) rollBack(ctx context.Context, engine *update.Engine, status update.Status, ended string) error {
 	g.awaitMounts(ctx)
 	found := examine(ctx, g.Host, status)
-	failure := found.failure(ctx, found.explain(ended, g.daemon.account(g.looked)))
-	// A host that never finished booting has not started what the old files are for.
+	failure := found.failure(ctx, found.explain(ended, g.daemon.describe(g.checked)))
+	// A host that never finished booting needs a reboot to start its services with the old files.
 	failure.Reboot = found.emergency
 	logr.FromContextOrDiscard(ctx).Info("Rolling back", "config", status.Trial.Target.Name, "reason", message.Plain(failure.Reason))
 	return engine.RollBack(ctx, failure)
@@ -189,7 +189,7 @@ func (g *guard) activate(ctx context.Context, engine *update.Engine) error {
 	// Services cannot start while the boot waits for the guard.
 	g.Ready()
 	logr.FromContextOrDiscard(ctx).Info("Putting the last good config into force")
-	bounded, cancel := context.WithTimeout(ctx, activationTime)
+	bounded, cancel := context.WithTimeout(ctx, activationTimeout)
 	defer cancel()
 	rebooting, err := engine.Activate(bounded)
 	if rebooting {

@@ -97,12 +97,12 @@ var _ = Describe("The guard", func() {
 		Expect(m.Commands()).To(ContainElement(ContainSubstring("--boot=-1")))
 	})
 
-	It("gives a change that supersedes a trial its own time", func() {
+	It("gives a change that replaces a trial its own time", func() {
 		m.try(bad(cheap))
 		m.pass(timeout - time.Second)
-		mended := bad(cheap, fixture.File("/etc/motd", ""))
-		mended.Name = "mended"
-		m.try(mended)
+		fixed := bad(cheap, fixture.File("/etc/motd", ""))
+		fixed.Name = "fixed"
+		m.try(fixed)
 		m.pass(timeout - time.Second)
 		Expect(m.status().Rollback).To(BeNil())
 	})
@@ -132,7 +132,7 @@ var _ = Describe("The guard", func() {
 		m.try(bad(cheap))
 		m.FailCommand(restartChrony, errors.New("exit status 1"))
 		m.pass(timeout)
-		_, err := m.guard.look(m.ctx)
+		_, err := m.guard.check(m.ctx)
 		Expect(err).To(MatchError(ContainSubstring("cannot restart chrony.service")))
 		m.runOut()
 		Expect(m.Reboots()).To(Equal(1))
@@ -159,7 +159,7 @@ var _ = Describe("The guard", func() {
 		m.pass(timeout)
 		m.pass(time.Second)
 		Expect(m.RebootRequested()).To(Receive())
-		Expect(m.status().Rollback.Reason).To(HaveSuffix("a drain (the daemon's last word, 10m0s ago)"))
+		Expect(m.status().Rollback.Reason).To(HaveSuffix("a drain (the daemon's last report, 10m0s ago)"))
 	})
 
 	It("lets no commit through that was decided before its rollback", func() {
@@ -214,7 +214,7 @@ var _ = Describe("The guard", func() {
 			m.pass(timeout)
 			Expect(running()).To(BeTrue())
 			m.guard.engine = m.engine // It may take the kernel a while to free the lock.
-			m.pass(leastWriteTime)
+			m.pass(minWriteTimeout)
 			Eventually(gone, time.Minute).Should(BeClosed())
 			Expect(m.read(dear)).To(Equal("good"))
 			Expect(m.status().Rollback).To(And(HaveField("Config", "bad"), HaveField("Reason", ContainSubstring("still being written"))))
@@ -273,14 +273,14 @@ var _ = Describe("The guard", func() {
 	It("finishes a rollback after a power cut at any step of it", func() {
 		atEveryWrite(func(m *machine) { m.try(bad(dear)) }, func(m *machine) {
 			m.running += timeout
-			_, _ = m.guard.look(m.ctx)
+			_, _ = m.guard.check(m.ctx)
 		}, func(m *machine) {
 			Expect(m.status().Rollback).To(HaveField("Config", "bad"))
 			Expect(m.Reboots()).To(BeNumerically("<=", 3))
 		})
 	})
 
-	It("takes a second crash in the same change for the change's doing", func() {
+	It("blames the change for a second crash while it is written", func() {
 		for range 2 {
 			Expect(m.status().Rollback).To(BeNil())
 			m.dieWriting()
@@ -321,7 +321,7 @@ var _ = Describe("The guard's installation", func() {
 	var m *machine
 	BeforeEach(func() { m = newMachine() })
 
-	It("is mended before a change, and otherwise left alone", func() {
+	It("is repaired before a change, and otherwise left alone", func() {
 		commands := len(m.Commands())
 		Expect(m.installer("one").Install(m.ctx)).To(Succeed())
 		Expect(m.Commands()).To(HaveLen(commands))

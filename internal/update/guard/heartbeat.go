@@ -13,13 +13,13 @@ import (
 const (
 	// heartbeatFile does not outlive a boot, and costs no write to a disk.
 	heartbeatFile = change.RunDir + "/daemon.json"
-	// silence is more than the daemon's slowest pass, which waits for a health check.
-	silence = 30 * time.Second
+	// heartbeatTimeout is longer than the daemon's slowest reconcile, which waits for a health check.
+	heartbeatTimeout = 30 * time.Second
 )
 
-// Heartbeat is the daemon's word to the guard, which it repeats throughout a trial.
+// Heartbeat is what the daemon tells the guard, again and again during a trial.
 type Heartbeat struct {
-	// Waiting says which proof is lacking.
+	// Waiting says what the trial is waiting for.
 	Waiting string `json:"waiting,omitempty"`
 	// CanDrain says that the node is Ready and the API server within reach.
 	CanDrain bool `json:"canDrain,omitempty"`
@@ -27,7 +27,7 @@ type Heartbeat struct {
 
 type stampedHeartbeat struct {
 	Heartbeat
-	// Beat differs each time. Unlike a date, it cannot be upset by a clock.
+	// Beat differs each time. Unlike a timestamp, it does not depend on the clock.
 	Beat string `json:"beat"`
 }
 
@@ -48,8 +48,8 @@ type listener struct {
 	last stampedHeartbeat
 	// heard is the guard's running time when the last heartbeat came.
 	heard time.Duration
-	// ableUntil outlasts a heartbeat, so that one failed request does not cost a node its drain.
-	ableUntil time.Duration
+	// drainsUntil outlasts one heartbeat, so that a single failed request does not lead to a reboot with no drain.
+	drainsUntil time.Duration
 }
 
 func (l *listener) listen(h *host.Host, now time.Duration) {
@@ -57,24 +57,24 @@ func (l *listener) listen(h *host.Host, now time.Duration) {
 	if data, err := h.ReadFile(heartbeatFile); err == nil && json.Unmarshal(data, &heartbeat) == nil && heartbeat.Beat != l.last.Beat {
 		l.last, l.heard = heartbeat, now
 		if heartbeat.CanDrain {
-			l.ableUntil = now + silence
+			l.drainsUntil = now + heartbeatTimeout
 		}
 	}
 }
 
-// attends reports whether the daemon is alive and able to drain the node.
-func (l *listener) attends(now time.Duration) bool { return now < l.ableUntil }
+// canDrain reports whether the daemon is alive and able to drain the node.
+func (l *listener) canDrain(now time.Duration) bool { return now < l.drainsUntil }
 
-// account says what the daemon has to say. It is empty if none has run.
-func (l *listener) account(now time.Duration) string {
+// describe returns the daemon's last report. It is empty if no daemon has run.
+func (l *listener) describe(now time.Duration) string {
 	silent := (now - l.heard).Round(time.Second)
 	switch {
 	case l.last.Beat == "":
 		return ""
 	case l.last.Waiting == "":
 		return fmt.Sprintf("the daemon has been silent for %v", silent)
-	case silent >= silence/2:
-		return fmt.Sprintf("%s (the daemon's last word, %v ago)", l.last.Waiting, silent)
+	case silent >= heartbeatTimeout/2:
+		return fmt.Sprintf("%s (the daemon's last report, %v ago)", l.last.Waiting, silent)
 	}
 	return l.last.Waiting
 }

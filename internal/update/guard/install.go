@@ -44,7 +44,7 @@ func NewInstaller(h *host.Host, program func() (io.ReadCloser, error)) *Installe
 	})}
 }
 
-// Install puts the guard on the host, or mends it. A host that cannot run it
+// Install puts the guard on the host, or repairs it. A host that cannot run it
 // is a *change.RefusedError, since a change there could not be undone.
 func (in *Installer) Install(ctx context.Context) error {
 	if _, err := in.install(ctx); err != nil {
@@ -64,7 +64,7 @@ func (in *Installer) Upgrade(ctx context.Context) error {
 	return in.Start(ctx)
 }
 
-// Start has the guard look at the host afresh. A mere start would do nothing if an
+// Start restarts the guard, so that it checks the host again. A plain start would do nothing if an
 // idle guard were just about to exit.
 func (in *Installer) Start(ctx context.Context) error {
 	if !in.host.IsLive() {
@@ -131,8 +131,8 @@ func (in *Installer) installProgram(ctx context.Context, selinux bool) (changed 
 	return true, in.host.Rename(temp, name)
 }
 
-// unit has the guard start before a kernel module can crash the host, unless the
-// guard's own file system might need one.
+// unit returns the unit file. The guard starts before a kernel module can crash the host, unless its
+// own file system might need one.
 func (in *Installer) unit() ([]byte, error) {
 	dir, err := change.Resolve(in.host, change.GuardDir+"/")
 	if err != nil {

@@ -50,7 +50,7 @@ func newMachine() *machine {
 	Expect(err).NotTo(HaveOccurred())
 	m := &machine{Host: sim, ctx: GinkgoT().Context(), engine: update.New(sim.Host())}
 	good := update.Target{Name: "good", Spec: fixture.Spec(fixture.File(cheap, "good"), fixture.File(dear, "good"))}
-	Expect(m.engine.With(update.Options{Offline: true}).Apply(m.ctx, good, anyDisruption())).To(Succeed())
+	Expect(m.engine.Offline().Apply(m.ctx, good, anyDisruption())).To(Succeed())
 	Expect(m.installer("one").Install(m.ctx)).To(Succeed())
 	m.startGuard()
 	return m
@@ -119,7 +119,7 @@ func (m *machine) boot() {
 func (m *machine) pass(d time.Duration) (watching bool) {
 	GinkgoHelper()
 	m.running += d
-	watching, err := m.guard.look(m.ctx)
+	watching, err := m.guard.check(m.ctx)
 	Expect(err).NotTo(HaveOccurred())
 	return watching
 }

@@ -1,4 +1,4 @@
-package update
+package store
 
 import (
 	"fmt"
@@ -9,7 +9,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
-// The bounds on copies. Those of the latest update are kept even beyond them.
+// The limits on copies. Those of the latest update are kept even beyond them.
 const (
 	maxCopies     = 100
 	maxCopyBytes  = 64 << 20
@@ -44,7 +44,7 @@ func (c Copy) Location() string { return path.Join(DisplacedDir, c.name()) }
 // Copies are sorted, oldest first.
 type Copies []Copy
 
-// Lines says of each copy what went where.
+// Lines says for each copy where the file was and where it is kept.
 func (copies Copies) Lines() []string {
 	var lines []string
 	for _, c := range copies {
@@ -70,7 +70,7 @@ func (copies Copies) Since(earlier Copies) Copies {
 	return slices.DeleteFunc(slices.Clone(copies), func(c Copy) bool { return c.ID <= earlier.last().ID })
 }
 
-// with adds a copy, and drops older ones until the bounds hold. The bound for each
+// with adds a copy, and drops older ones until the limits hold. The limit for each
 // path keeps a file that is rewritten all the time from pushing all others out.
 func (copies Copies) with(added Copy) Copies {
 	kept, size, ofPath := Copies{added}, added.Size, map[string]int{added.Path: 1}
@@ -86,46 +86,46 @@ func (copies Copies) with(added Copy) Copies {
 	return kept
 }
 
-// displace makes copies of contents that the store holds already, and adds them to
-// the records. A copy that no saved state lists is removed by tidy.
-func (s *store) displace(next *records, serial uint64, displaced ...change.Displaced) error {
+// Displace makes copies of contents that the store holds already, and adds them to
+// the list. Tidy removes a copy that the saved state does not list.
+func (s *Store) Displace(copies *Copies, serial uint64, displaced ...change.Displaced) error {
 	for _, d := range displaced {
-		c := Copy{ID: next.Displaced.last().ID + 1, Serial: serial, Path: d.Path, Node: d.Node.Attributes()}
+		c := Copy{ID: copies.last().ID + 1, Serial: serial, Path: d.Path, Node: d.Node.Attributes()}
 		c.Node.Digest, c.Node.Target = d.Node.Digest, d.Node.Target
 		if err := s.publishCopy(&c); err != nil {
 			return fmt.Errorf("keeping a copy of %s: %w", d.Path, err)
 		}
-		next.Displaced = next.Displaced.with(c)
+		*copies = copies.with(c)
 	}
 	return nil
 }
 
-func (s *store) publishCopy(c *Copy) (err error) {
-	if _, err := s.host.MkdirAll(s.path(displacedDir), privateDir); err != nil {
+func (s *Store) publishCopy(c *Copy) (err error) {
+	if _, err := s.MkdirAll(s.Path(displacedDir), privateDir); err != nil {
 		return err
 	}
 	name := path.Join(displacedDir, c.name())
 	// A rename does nothing if a failed attempt has left a link to the same file.
-	for _, left := range []string{s.temp(name), s.path(name)} {
-		if err := s.host.Remove(left); err != nil {
+	for _, left := range []string{s.Temp(name), s.Path(name)} {
+		if err := s.Remove(left); err != nil {
 			return err
 		}
 	}
 	if c.Node.Kind == change.Symlink {
-		err = s.host.Create(s.temp(name), change.Node{Kind: change.Symlink, Target: c.Node.Target}, nil)
-	} else if c.Size, err = s.host.Size(s.original(c.Node.Digest)); err == nil {
-		err = s.host.Link(s.original(c.Node.Digest), s.temp(name))
+		err = s.Create(s.Temp(name), change.Node{Kind: change.Symlink, Target: c.Node.Target}, nil)
+	} else if c.Size, err = s.Size(s.original(c.Node.Digest)); err == nil {
+		err = s.Link(s.original(c.Node.Digest), s.Temp(name))
 	}
 	if err != nil {
 		return err
 	}
-	return s.publish(name)
+	return s.Publish(name)
 }
 
 // pruneCopies removes the copies that are not listed, and their directory with the last.
-func (s *store) pruneCopies(listed Copies) error {
-	dir := s.path(displacedDir)
-	if node, err := s.host.Lstat(dir); err != nil || node.Kind != change.Directory {
+func (s *Store) pruneCopies(listed Copies) error {
+	dir := s.Path(displacedDir)
+	if node, err := s.Lstat(dir); err != nil || node.Kind != change.Directory {
 		return err
 	}
 	if err := s.prune(dir, func(name string) bool {
@@ -136,8 +136,8 @@ func (s *store) pruneCopies(listed Copies) error {
 	}); err != nil {
 		return err
 	}
-	if left, err := s.host.ReadDir(dir); err != nil || len(left) > 0 {
+	if left, err := s.ReadDir(dir); err != nil || len(left) > 0 {
 		return err
 	}
-	return s.host.Remove(dir)
+	return s.Remove(dir)
 }

@@ -104,7 +104,7 @@ var _ = Describe("Kernel arguments in boot entries", func() {
 		It("are deferred offline", func() {
 			install(m, "ro")
 			rescue := m
-			rescue.Engine = m.With(Options{Offline: true})
+			rescue.Engine = m.Offline()
 			Expect(rescue.open(kargsConfig("a", "nosmt"))).To(Succeed())
 			Expect(m.Commands()).To(BeEmpty())
 			m.update(kargsConfig("a", "nosmt"))

@@ -1,4 +1,4 @@
-package update
+package kernelargs
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/host/boot"
+	"github.com/machinist-dev/machinist/internal/update/store"
 )
 
 // entriesLog is the undo log of an edit to the boot entries.
@@ -20,16 +21,11 @@ type entriesLog struct {
 }
 
 // planEntries plans for grubby and rpm-ostree, which edit boot entries in place.
-func (k kernelArguments) planEntries(
-	ctx context.Context, backend boot.Backend, had kernelArgumentsRecord, wanted boot.Arguments, out *change.Plan,
-) (step, error) {
-	entries, err := backend.Entries(ctx, k.host)
+func (p *planner) planEntries(ctx context.Context) (Step, error) {
+	had, wanted := p.Record, p.wanted
+	entries, err := p.backend.Entries(ctx, p.Store.Host)
 	if err != nil {
-		return nil, change.RefuseHost(kernelArgumentsField, "the boot entries cannot be read: %v", err)
-	}
-	running, err := boot.Running(k.host)
-	if err != nil {
-		return nil, err
+		return nil, change.RefuseHost(field, "the boot entries cannot be read: %v", err)
 	}
 	added := wanted
 	if len(had.Added) == 0 && !slices.ContainsFunc(entries, func(entry boot.Arguments) bool {
@@ -38,32 +34,32 @@ func (k kernelArguments) planEntries(
 	}) {
 		added = nil
 	}
-	s := &entriesStep{host: k.host, had: had, record: had.next(backend, wanted, added, entries[0], running)}
+	s := &entriesStep{host: p.Store.Host, had: had, record: had.next(p.backend, wanted, added, entries[0], p.running)}
 
 	var settings []string
 	for _, entry := range entries {
 		if _, ours := had.split(entry); len(settings) == 0 {
-			settings = describeArgumentChange(ours, added)
+			settings = describeChange(ours, added)
 		}
 	}
-	out.Settings = append(out.Settings, settings...)
-	if len(settings) > 0 || s.record.checkInForce(running, entries[0]) != nil {
-		out.Actions = out.Actions.With(change.Action{Type: change.Reboot})
+	p.describe(settings...)
+	if len(settings) > 0 || s.record.checkInForce(p.running, entries[0]) != nil {
+		p.reboot()
 	}
 	// Another part may replace the pending deployment, and ours with it.
-	if len(settings) == 0 && (backend != boot.RPMOSTree || !out.NeedsReboot()) {
+	if len(settings) == 0 && (p.backend != boot.RPMOSTree || !p.out.NeedsReboot()) {
 		return s, nil
 	}
 	keys := s.record.claimed().Keys()
 	if len(keys) > 0 {
-		s.log = entriesLog{Backend: backend, Keys: keys, Before: entries[0].WithKeys(keys)}
+		s.log = entriesLog{Backend: p.backend, Keys: keys, Before: entries[0].WithKeys(keys)}
 	}
 	return s, s.checkOthers(entries)
 }
 
 type entriesStep struct {
 	host        *host.Host
-	had, record kernelArgumentsRecord
+	had, record Record
 	// log is zero if the entries are to stay as they are.
 	log entriesLog
 }
@@ -77,23 +73,22 @@ func (s *entriesStep) others(entry boot.Arguments) boot.Arguments {
 func (s *entriesStep) checkOthers(entries []boot.Arguments) error {
 	first := s.others(entries[0])
 	if err := s.record.Backend.Check(first); err != nil {
-		return change.RefuseHost(kernelArgumentsField, "one of the host's own arguments would have to be written again, and %v", err)
+		return change.RefuseHost(field, "one of the host's own arguments would have to be written again, and %v", err)
 	}
 	for _, entry := range entries[1:] {
 		if other := s.others(entry); !slices.Equal(other, first) {
-			return change.RefuseHost(kernelArgumentsField,
+			return change.RefuseHost(field,
 				"one boot entry has %q where another has %q, and %s would make them the same", first, other, s.record.Backend)
 		}
 	}
 	return nil
 }
 
-func (s *entriesStep) prepare(_ context.Context, next *records, log *undoLog) error {
-	next.KernelArguments, log.KernelArguments.Entries = s.record, s.log
-	return nil
+func (s *entriesStep) Prepare(map[string]change.Managed, map[string]change.Node, *store.Copies) (Record, Log, error) {
+	return s.record, Log{Entries: s.log}, nil
 }
 
-func (s *entriesStep) apply(ctx context.Context) error {
+func (s *entriesStep) Apply(ctx context.Context) error {
 	backend := s.log.Backend
 	if backend == boot.None {
 		return nil
@@ -114,11 +109,11 @@ func (s *entriesStep) apply(ctx context.Context) error {
 	if err := backend.Replace(ctx, s.host, s.log.Keys, args); err != nil {
 		return err
 	}
-	// Some versions regroup arguments by key. That is better learnt before a boot.
+	// Some versions regroup arguments by key. It is better to find that out before a boot.
 	entries, err = backend.Entries(ctx, s.host)
 	for _, entry := range entries {
 		if got := entry.WithKeys(s.log.Keys); err == nil && !slices.Equal(got, args) {
-			return fmt.Errorf("%s: %s was given %q, but wrote %q", kernelArgumentsField, backend, args, got)
+			return fmt.Errorf("%s: %s was given %q, but wrote %q", field, backend, args, got)
 		}
 	}
 	return err

@@ -1,4 +1,4 @@
-package update
+package kernelargs
 
 import (
 	"fmt"
@@ -7,8 +7,8 @@ import (
 	"github.com/machinist-dev/machinist/internal/host/boot"
 )
 
-// kernelArgumentsRecord tells our kernel arguments from those of others.
-type kernelArgumentsRecord struct {
+// Record tells our kernel arguments from those of others. It is host state.
+type Record struct {
 	Backend boot.Backend `json:"backend,omitempty"`
 	// Wanted are the config's arguments.
 	Wanted boot.Arguments `json:"wanted,omitempty"`
@@ -20,8 +20,8 @@ type kernelArgumentsRecord struct {
 	// Theirs are others' arguments in the boot configuration that equal one of ours.
 	Theirs boot.Arguments `json:"theirs,omitempty"`
 	// Unlisted are those that the kernel had before they were ours, although the
-	// boot configuration did not: built into it, or given by the firmware. What a
-	// trial boot adds for its own sake is here too.
+	// boot configuration did not: built into it, or given by the firmware. The extra
+	// arguments of a trial boot are here too.
 	Unlisted boot.Arguments `json:"unlisted,omitempty"`
 	// Unverified says that the running kernel is to be checked before a commit.
 	Unverified bool `json:"unverified,omitempty"`
@@ -32,35 +32,35 @@ type kernelArgumentsRecord struct {
 	Directories []string `json:"directories,omitempty"`
 	// StaleMenu says that the drop-in was changed offline, and GRUB's menu was not.
 	StaleMenu bool `json:"staleMenu,omitempty"`
-	// Trial is set until the commit if the arguments get one boot to prove themselves.
+	// Trial is set until the commit if the arguments are set up for one boot only.
 	Trial *grubTrial `json:"trial,omitempty"`
 }
 
 // claimed includes what we removed, because that change can be lost: a power cut
 // discards a staged deployment.
-func (r kernelArgumentsRecord) claimed() boot.Arguments { return slices.Concat(r.Added, r.Removed) }
+func (r Record) claimed() boot.Arguments { return slices.Concat(r.Added, r.Removed) }
 
 // split divides a boot entry. Of two equal arguments, the last is ours; and if
 // one has gone, it was ours that went.
-func (r kernelArgumentsRecord) split(entry boot.Arguments) (theirs, ours boot.Arguments) {
+func (r Record) split(entry boot.Arguments) (theirs, ours boot.Arguments) {
 	_, present := entry.Without(r.Theirs).Split(r.claimed())
 	return entry.Split(present)
 }
 
-// next returns the record for once ours in the entry have been replaced by added.
-func (r kernelArgumentsRecord) next(backend boot.Backend, wanted, added, entry, running boot.Arguments) kernelArgumentsRecord {
+// next returns the record that holds after added has replaced our arguments in the entry.
+func (r Record) next(backend boot.Backend, wanted, added, entry, running boot.Arguments) Record {
 	all := slices.Concat(r.claimed(), added)
 	theirs, _ := r.split(entry)
 	unlisted := running.Without(slices.Concat(entry, r.claimed(), r.Unlisted))
-	return kernelArgumentsRecord{
+	return Record{
 		Backend: backend, Wanted: wanted, Added: added, Removed: r.claimed().Without(added), Unverified: true,
 		Theirs: theirs.Among(all), Unlisted: slices.Concat(r.Unlisted, unlisted).Among(all),
 	}
 }
 
-// checkInForce says how the running kernel falls short of the record, given the
+// checkInForce says how the running kernel differs from the record, given the
 // boot entry as it is now.
-func (r kernelArgumentsRecord) checkInForce(running, entry boot.Arguments) error {
+func (r Record) checkInForce(running, entry boot.Arguments) error {
 	if missing := running.Missing(r.Wanted); len(missing) > 0 {
 		return fmt.Errorf("the running kernel lacks %q, or has it out of order", missing[:1])
 	}
@@ -75,11 +75,11 @@ func (r kernelArgumentsRecord) checkInForce(running, entry boot.Arguments) error
 	return nil
 }
 
-// verified returns the record less what only verification needed. From then on, an
+// verified returns the record without what only verification needed. From then on, an
 // argument that we once removed is not ours if it comes back.
-func (r kernelArgumentsRecord) verified() kernelArgumentsRecord {
+func (r Record) verified() Record {
 	if len(r.Wanted) == 0 {
-		return kernelArgumentsRecord{Directories: r.Directories}
+		return Record{Directories: r.Directories}
 	}
 	r.Unverified, r.Removed, r.Theirs, r.Unlisted = false, nil, r.Theirs.Among(r.Added), r.Unlisted.Among(r.Added)
 	return r

@@ -10,6 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/update/kernelargs"
 	"github.com/machinist-dev/machinist/test/simhost"
 )
 
@@ -32,9 +33,9 @@ func kargsGRUBMachine() machine {
 
 func kargsRunning(m machine) string { return strings.TrimSpace(m.read("/proc/cmdline")) }
 
-func kargsRecord(m machine) kernelArgumentsRecord {
+func kargsRecord(m machine) kernelargs.Record {
 	GinkgoHelper()
-	var record kernelArgumentsRecord
+	var record kernelargs.Record
 	Expect(m.locked(m.ctx, func(s *session) error { record = s.state.Records.KernelArguments; return nil })).To(Succeed())
 	return record
 }
@@ -251,7 +252,7 @@ var _ = Describe("Kernel arguments", func() {
 			offline := func(target Target) []string {
 				GinkgoHelper()
 				rescue, commands := m, m.Commands()
-				rescue.Engine = m.With(Options{Offline: true})
+				rescue.Engine = m.Offline()
 				deferred := rescue.planFor(target).Deferred
 				Expect(rescue.open(target)).To(Succeed())
 				Expect(m.Commands()).To(Equal(commands))

@@ -57,7 +57,7 @@ var _ = Describe("The value of a kernel argument is masked", func() {
 
 	DescribeTable("where a slip has made words of it", func(entry, want string) {
 		m := newMachine()
-		m.Engine = m.With(Options{Offline: true})
+		m.Engine = m.Offline()
 		Expect(m.planFor(kargsConfig("a", entry+" nosmt")).Deferred).To(ContainElement(`set the kernel arguments to "` + want + ` nosmt"`))
 	},
 		Entry("a space after the =", "key= secret", "key= <masked>"),

@@ -209,7 +209,7 @@ var _ = Describe("Kernel arguments on a guarded trial under GRUB", func() {
 		})
 
 		It("are taken down offline, with nothing left to do", func() {
-			m.Engine = m.With(Options{Offline: true})
+			m.Engine = m.Offline()
 			commands := m.Commands()
 			Expect(m.planFor(good).Deferred).To(BeEmpty())
 			Expect(m.open(good)).To(Succeed())
