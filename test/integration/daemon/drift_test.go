@@ -95,7 +95,7 @@ var _ = Describe("A configured node", func() {
 
 	It("reports drift by path, never by contents, and clears it when the host matches again", func() {
 		n.edit(appConf)
-		// Well before the sentry's own round, so a file event has brought it.
+		// That is before the scan of each minute, so a file event has caused it.
 		Eventually(state).WithTimeout(45 * time.Second).Should(haveDrifted(appConf, "content mismatch"))
 		Eventually(status).Should(HaveCondition(mcfgv1.PoolNodeDegraded, true, appConf))
 		Expect(strings.Join(n.Lines(), "\n") + state().Reason).To(And(ContainSubstring(appConf), Not(ContainSubstring(secret))))
@@ -112,14 +112,17 @@ var _ = Describe("A configured node", func() {
 	It("makes no request while a drifted file keeps changing", func() {
 		n.edit(appConf)
 		Eventually(state).Should(haveDrifted(appConf))
-		Eventually(func(g Gomega) {
-			seen, ops := len(n.Requests()), n.Ops()
-			g.Consistently(func() []fixture.Request { n.edit(appConf); return n.Requests() }, "2s", "20ms").Should(HaveLen(seen))
-			g.Expect(n.Ops()).To(BeNumerically(">", ops), "the daemon has looked")
-		}).Should(Succeed())
+		cluster.AwaitIdle()
+		seen := len(n.Requests())
+		for range 3 {
+			ops := n.Ops()
+			n.edit(appConf)
+			Eventually(n.Ops).Should(BeNumerically(">", ops), "the daemon scans the host")
+		}
+		cluster.UntilIdle(n.Requests).Should(HaveLen(seen))
 	})
 
-	It("takes a new config in spite of drift, and is put right by it", func() {
+	It("takes a new config in spite of drift, and is repaired by it", func() {
 		n.edit(chronyConf)
 		Eventually(state).Should(haveDrifted(chronyConf))
 		cluster.Create(fixture.MachineConfig("motd", "worker", fixture.File("/etc/motd", "hello")))
@@ -208,7 +211,7 @@ var _ = Describe("A configured node", func() {
 		Eventually(state).Should(haveDrifted(chronyConf, "not repaired", "theirs"))
 	})
 
-	It("is drained, put right and rebooted for the force file", func() {
+	It("is drained, repaired and rebooted for the force file", func() {
 		n.edit(appConf)
 		Eventually(state).Should(haveDrifted(appConf))
 		Expect(os.WriteFile(n.Path(change.ForceFile), nil, 0o644)).To(Succeed())

@@ -35,7 +35,7 @@ var _ = Describe("The daemon's events", func() {
 		seen := len(r.Requests())
 		Expect(r.sent("list", "watch")()).To(HaveEach(And(HaveField("Resource", "nodes"), HaveField("FieldSelector", "metadata.name=n1"))))
 
-		// Every pass begins by reading the Node, so no request means no pass.
+		// Every reconcile begins by reading the Node, so no request means no reconcile.
 		for i := range 5 {
 			r.heartbeat()
 			cluster.Annotate(self, "example.com/counter", fmt.Sprint(i))
@@ -45,7 +45,7 @@ var _ = Describe("The daemon's events", func() {
 		cluster.UntilIdle(r.Requests).Should(HaveLen(seen))
 	})
 
-	It("begin only after the host is put right, which needs no API server", func(ctx context.Context) {
+	It("begin only after the host is recovered, which needs no API server", func(ctx context.Context) {
 		engine, target := update.New(r.host.Host()), update.Target{Name: "a", Spec: fixture.Spec(fixture.File(greet, "a"))}
 		changes, err := engine.Plan(ctx, target)
 		Expect(err).NotTo(HaveOccurred())
@@ -131,11 +131,15 @@ var _ = Describe("The daemon's events", func() {
 	})
 
 	When("an update fails", func() {
+		// The daemon gives up after a few failures, so each retry waits for the spec.
 		var attempts atomic.Int32
+		var failAgain chan struct{}
 
 		BeforeEach(func() {
 			attempts.Store(0)
+			failAgain = make(chan struct{}, 1)
 			r.start()
+			DeferCleanup(func() { close(failAgain) })
 			order("empty")
 			Eventually(state).Should(BeDoneAt("empty"))
 			var failing atomic.Bool
@@ -143,24 +147,28 @@ var _ = Describe("The daemon's events", func() {
 				if written := r.greeting() == "a"; !written {
 					failing.Store(false)
 				} else if !failing.Swap(true) {
-					return fmt.Errorf("fault number %d", attempts.Add(1))
+					attempt := attempts.Add(1)
+					if attempt > 1 {
+						<-failAgain
+					}
+					return fmt.Errorf("error number %d", attempt)
 				}
 				return nil
 			})
 			order("a")
 			answer(protocol.Drain("a"))
-			Eventually(state).Should(And(HaveField("State", mcfgv1.NodeDegraded), HaveField("Reason", ContainSubstring("fault number 1"))))
+			Eventually(attempts.Load).Should(BeEquivalentTo(2))
 		})
 
-		It("bring no hot loop, and the first reason stays", func() {
-			// Retries are 1 s, 2 s, 4 s apart, and its own report wakes it once.
-			cluster.UntilIdle(attempts.Load).Should(BeNumerically("<=", 4))
-			Eventually(attempts.Load).Should(BeNumerically(">=", 3))
-			Expect(state()).To(And(HaveField("State", mcfgv1.NodeDegraded), HaveField("Reason", ContainSubstring("fault number 1"))))
+		It("bring retries, and the first reason stays", func() {
+			failAgain <- struct{}{}
+			Eventually(attempts.Load).Should(BeEquivalentTo(3))
+			Expect(state()).To(And(HaveField("State", mcfgv1.NodeDegraded), HaveField("Reason", ContainSubstring("error number 1"))))
 		})
 
 		It("bring recovery when the config is fixed", func() {
 			order("b")
+			failAgain <- struct{}{}
 			r.reboot()
 			r.heartbeat()
 			answer(protocol.Uncordon("b"))
@@ -169,6 +177,7 @@ var _ = Describe("The daemon's events", func() {
 
 		It("bring recovery when the config is reverted, with no reboot", func() {
 			order("empty")
+			failAgain <- struct{}{}
 			answer(protocol.Uncordon("empty"))
 			Eventually(state).Should(BeDoneAt("empty"))
 			Expect(r.greeting()).To(BeEmpty())

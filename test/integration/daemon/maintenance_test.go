@@ -42,7 +42,8 @@ var _ = Describe("A node under maintenance", func() {
 		Expect(r.host.Actions()).To(BeEmpty())
 		answer(protocol.Drain(config))
 		r.reboot()
-		cluster.UntilIdle(state).Should(And(HaveField("Rebooted", ""), HaveField("Drained()", true)))
+		awaitRenewals(self, 1)
+		Expect(state()).To(And(HaveField("Rebooted", ""), HaveField("Drained()", true)))
 
 		r.heartbeat()
 		answer(protocol.Uncordon(reached))
@@ -94,7 +95,7 @@ var _ = Describe("A node under maintenance", func() {
 		Eventually(state).Should(BeDoneAt("empty"))
 	})
 
-	It("is neither changed nor rebooted while it is lent out", func() {
+	It("is neither changed nor rebooted while it is held for maintenance", func() {
 		orderReboot("a")
 		Eventually(state).Should(HaveField("Drain", protocol.Drain("a")))
 		cluster.EditOrder(self, func(o *protocol.Order) { o.HeldBy = "firmware" })
@@ -115,10 +116,10 @@ var _ = Describe("A node under maintenance", func() {
 		Eventually(state).Should(And(HaveField("RebootRequired", ""), BeDoneAt("empty")))
 	})
 
-	It("mirrors a flag that is raised between two looks of one pass", func() {
+	It("mirrors a flag that is raised between two scans of one reconcile", func() {
 		cluster.AwaitIdle()
 		r.host.SetHook(func(op host.Op) error {
-			// A look has passed the first flag when it comes to the last.
+			// A scan has already read the first flag when it reads the last.
 			if flags := systemd.RebootFlags(); op.Path == flags[len(flags)-1] {
 				return os.WriteFile(r.host.Path(flags[0]), nil, 0o644)
 			}

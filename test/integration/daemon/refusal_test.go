@@ -67,7 +67,7 @@ var _ = Describe("A config whose package turns out to lack a unit", func() {
 
 		r.stop()
 		commands := len(r.host.Actions())
-		r.startAndLook()
+		r.restart()
 		expectRefusedOnce()
 		order("empty")
 		Eventually(state).Should(BeDoneAt("empty"))
@@ -114,7 +114,7 @@ var _ = Describe("A config whose package turns out to lack a unit", func() {
 		expectRefusedOnce()
 	})
 
-	It("is refused once if the daemon dies after its first word of it", func() {
+	It("is refused once if the daemon dies after it first reports that", func() {
 		var dead atomic.Bool
 		r.Intercept(func(req fixture.Request, send func() (*http.Response, error)) (*http.Response, error) {
 			if dead.Load() {
@@ -145,7 +145,7 @@ var _ = Describe("A config whose package turns out to lack a unit", func() {
 		Expect(r.host.RebootRequested()).NotTo(Receive())
 	})
 
-	It("stays the node's reason through a passing fault", func() {
+	It("stays the node's reason through a temporary error", func() {
 		r.host.FailCommand("systemctl reboot", errors.New("no connection to the bus"))
 		order("typo", func(n *corev1.Node) { protocol.EditOrder(n, func(o *protocol.Order) { o.Reboot = "r1" }) })
 		answer(protocol.Drain("typo"))
@@ -174,7 +174,7 @@ var _ = Describe("A config whose package turns out to lack a unit", func() {
 		answer(protocol.Drain("typo"))
 		answer(protocol.Uncordon("typo"))
 		r.stop()
-		r.startAndLook()
+		r.restart()
 		cluster.AwaitIdle()
 		Expect(state()).To(And(HaveField("State", mcfgv1.NodeUnreconcilable), HaveField("Awaiting()", false)))
 

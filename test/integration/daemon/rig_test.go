@@ -63,8 +63,8 @@ func (r *rig) start() {
 	})
 }
 
-// startAndLook also waits for the first pass, lest a slow start be taken for rest.
-func (r *rig) startAndLook() {
+// restart starts the daemon and waits for its first reconcile.
+func (r *rig) restart() {
 	GinkgoHelper()
 	reads := len(r.sent("get")())
 	r.start()
@@ -110,7 +110,7 @@ func (r *rig) sent(verbs ...string) func() []fixture.Request {
 	}
 }
 
-// order admits the node to a config.
+// order gives the node a slot and a config.
 func order(config string, more ...func(*corev1.Node)) {
 	GinkgoHelper()
 	cluster.EditNode(self, func(n *corev1.Node) {

@@ -107,7 +107,7 @@ var _ = Describe("A node on trial", func() {
 		addConfig(fixture.Unit("agent.service", failing))
 		Expect(awaitRollback("agent.service has failed").Journal).To(ConsistOf(ContainSubstring("agent.service: Failed")))
 
-		By("being admitted again, as a manager that has lost its ledger would do")
+		By("getting another slot, as from a manager that has lost the pool's status")
 		cluster.Annotate("w1", machinistv1.SequenceAnnotation, "99")
 		Eventually(state).Should(HaveField("Declined()", true))
 		revert()
@@ -142,8 +142,11 @@ var _ = Describe("A node on trial", func() {
 		}
 		Eventually(cluster.Events("w1")).Should(ContainElement("RolledBack"))
 		for _, list := range []client.ObjectList{&corev1.EventList{}, &mcfgv1.MachineConfigPoolList{}, &mcfgv1.MachineConfigNodeList{}} {
-			Expect(cluster.Client.List(cluster.Ctx, list)).To(Succeed())
-			Expect(json.Marshal(list)).To(And(ContainSubstring("exit status 3"), Not(ContainSubstring("hunter2"))))
+			Eventually(func() ([]byte, error) {
+				Expect(cluster.Client.List(cluster.Ctx, list)).To(Succeed())
+				return json.Marshal(list)
+			}).Should(ContainSubstring("exit status 3"))
+			Expect(json.Marshal(list)).NotTo(ContainSubstring("hunter2"))
 		}
 	})
 
@@ -187,10 +190,10 @@ var _ = Describe("A node on trial", func() {
 		revert()
 	})
 
-	DescribeTable("names the health check that it waits for", func(check machinistv1.HealthCheck, complaint string) {
+	DescribeTable("names the health check that it waits for", func(check machinistv1.HealthCheck, reason string) {
 		start(machinistv1.HealthCheck{Unit: "sshd.service"}, machinistv1.HealthCheck{Command: []string{"/bin/true"}}, check)
 		addConfig(fixture.File(restartFile, "new"))
-		Eventually(state).Should(And(HaveField("Phase", machinistv1.PhaseConfirming), HaveField("Unconfirmed", ContainSubstring(complaint))))
+		Eventually(state).Should(And(HaveField("Phase", machinistv1.PhaseConfirming), HaveField("Unconfirmed", ContainSubstring(reason))))
 		revert()
 		Expect(state().Rollback).To(BeZero())
 	},
@@ -216,7 +219,9 @@ var _ = Describe("A node on trial", func() {
 		run("containerd://1")
 		cluster.Change("worker", "change")
 		Eventually(state).Should(HaveField("Unconfirmed", ContainSubstring("DaemonSet default/cni")))
-		cluster.UntilIdle(state).Should(HaveField("Phase", machinistv1.PhaseConfirming))
+		// That is more than the daemon gives pods to fail.
+		awaitRenewals("w1", 6)
+		Expect(state().Phase).To(Equal(machinistv1.PhaseConfirming))
 		run("containerd://2")
 		cluster.AwaitUpdated("worker", 1)
 	})
@@ -237,8 +242,8 @@ var _ = Describe("A node on trial", func() {
 		unblock := blockDrain()
 		addConfig(fixture.File("/etc/sysctl.d/a.conf", "vm.swappiness=1"))
 		Eventually(state).Should(HaveField("Unconfirmed", ContainSubstring(gateIsClosed)))
-		// The time goes by between two looks of the guard that have a note between them,
-		// so that the daemon does not seem silent.
+		// The time goes by between two checks of the guard. The daemon writes its note
+		// in between, so that it does not seem silent.
 		skip := sync.OnceFunc(func() {
 			notes := func() ([]byte, error) { return os.ReadFile(host.Path(change.RunDir + "/daemon.json")) }
 			last, _ := notes()
@@ -254,7 +259,7 @@ var _ = Describe("A node on trial", func() {
 		})
 		Eventually(state).Should(HaveField("Draining()", true))
 		cluster.UntilIdle(host.Reboots).Should(BeZero())
-		Expect(state().Begun()).To(BeTrue(), "the guard may still reboot it, so it must not be lent out")
+		Expect(state().Begun()).To(BeTrue(), "the guard may still reboot it, so it must not be held for maintenance")
 		unblock()
 		awaitRollback(gateIsClosed)
 		Expect(host.Reboots()).To(Equal(1))
@@ -294,7 +299,9 @@ var _ = Describe("A node on trial", func() {
 		Eventually(state).Should(HaveField("Unconfirmed", ContainSubstring(gateIsClosed)))
 		link.Intercept(refuseAll)
 		openGate()
-		cluster.UntilIdle(state).Should(HaveField("Phase", machinistv1.PhaseConfirming))
+		seen := len(link.Requests())
+		Eventually(func() int { return len(link.Requests()) }).Should(BeNumerically(">=", seen+3))
+		Expect(state().Phase).To(Equal(machinistv1.PhaseConfirming))
 		link.Intercept(nil)
 		Expect(cluster.AwaitUpdated("worker", 1)).NotTo(Equal(good))
 		Expect(state()).To(And(HaveField("Outcome", machinistv1.OutcomeApplied), HaveField("Rollback", BeZero())))

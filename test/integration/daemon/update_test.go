@@ -23,6 +23,7 @@ import (
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
 	"github.com/machinist-dev/machinist/test/simhost"
+	"github.com/machinist-dev/machinist/test/simnode"
 )
 
 var _ = Describe("An update", func() {
@@ -48,7 +49,8 @@ var _ = Describe("An update", func() {
 
 		// The Node has read Ready all along, but for the boot before.
 		Eventually(state).Should(HaveField("Phase", machinistv1.PhaseConfirming))
-		cluster.UntilIdle(state).Should(HaveField("Drain", protocol.Drain("a")))
+		awaitRenewals(self, 1)
+		Expect(state().Drain).To(Equal(protocol.Drain("a")))
 		r.heartbeat()
 		Eventually(state).Should(And(HaveField("Drain", protocol.Uncordon("a")), HaveField("Current", "empty")))
 		answer(protocol.Uncordon("a"))
@@ -71,18 +73,18 @@ var _ = Describe("An update", func() {
 		order("a")
 		Eventually(state).Should(HaveField("Drain", protocol.Drain("a")))
 		cluster.AwaitIdle()
-		meddle := sync.OnceFunc(func() { cluster.Annotate(self, "example.com/meddled", "") })
+		write := sync.OnceFunc(func() { cluster.Annotate(self, "example.com/written", "") })
 		r.Intercept(func(req fixture.Request, send func() (*http.Response, error)) (*http.Response, error) {
 			defer GinkgoRecover()
 			if status, _, err := update.New(r.host.Host()).Peek(); req.Verb == "patch" && err == nil && status.Current.Name == "also-empty" {
-				meddle()
+				write()
 			}
 			return send()
 		})
 		order("also-empty")
 		answer(protocol.Uncordon("also-empty"))
 		Eventually(state).Should(BeDoneAt("also-empty"))
-		Expect(cluster.Node(self).Annotations).To(HaveKey("example.com/meddled"))
+		Expect(cluster.Node(self).Annotations).To(HaveKey("example.com/written"))
 		Expect(state().Outcome).To(Equal(machinistv1.OutcomeMatched))
 	})
 
@@ -126,7 +128,7 @@ var _ = Describe("An update", func() {
 		cluster.UntilIdle(state).Should(HaveField("Drained()", true))
 		r.reboot()
 
-		// The way back waits for no proof that the unwanted config works.
+		// The way back waits for no confirmation that the unwanted config works.
 		r.reboot()
 		r.heartbeat()
 		answer(protocol.Uncordon("empty"))
@@ -145,7 +147,7 @@ var _ = Describe("An update", func() {
 		cluster.UntilIdle(r.host.RebootRequested()).ShouldNot(Receive())
 	})
 
-	DescribeTable("stages again what a power cut has lost, but only once", func(cuts int, ending OmegaMatcher) {
+	DescribeTable("applies again what a power cut has lost, but only once", func(cuts int, ending OmegaMatcher) {
 		r.stop()
 		_, err := r.host.InstallKargs("ro")
 		Expect(err).NotTo(HaveOccurred())
@@ -196,9 +198,14 @@ var _ = Describe("An update", func() {
 		Expect(r.greeting()).To(BeEmpty())
 	})
 
-	It("is degraded by a config that does not exist, until it does", func() {
+	It("is degraded by a config that does not exist, and retried with a backoff until it does", func() {
+		tries := RecordTimes(&r.Link, func(req fixture.Request) bool { return req.Resource == "machineconfigs" && req.Name == "late" }, nil)
 		order("late")
 		Eventually(state).Should(And(HaveField("State", mcfgv1.NodeDegraded), HaveField("Reason", "MachineConfig late does not exist")))
+		// The waits are 1, 2, 4 and 8 Beats, and the daemon's own report may cut one short.
+		// This is a lower bound, which a slow machine cannot break.
+		Expect(tries.Span(5)).To(BeNumerically(">=", 7*simnode.Beat))
+
 		cluster.Create(fixture.MachineConfig("late", "none"))
 		Eventually(state).Should(BeDoneAt("late"))
 	})
@@ -208,13 +215,13 @@ var _ = Describe("An update", func() {
 		r.stop()
 		Expect(r.host.Boot()).To(Succeed())
 		writes := len(r.sent("patch")())
-		r.startAndLook()
+		r.restart()
 		r.heartbeat()
 		cluster.AwaitIdle()
 		Expect(r.sent("patch")()).To(HaveLen(writes))
 	})
 
-	It("is not started by a passing fault on an idle node, whatever has become of its files", func() {
+	It("is not started by a temporary error on an idle node, even if its files have changed", func() {
 		order("a")
 		r.complete("a")
 		r.stop()
