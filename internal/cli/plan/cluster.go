@@ -90,7 +90,7 @@ func addBlockers(ctx context.Context, c client.Reader, pools []preview.PoolPlan,
 	var obstacles []evict.Obstacle
 	if evicts && len(waitFor) > 0 {
 		var err error
-		if obstacles, err = evict.SurveyAll(ctx, c, waitFor); err != nil {
+		if obstacles, err = evict.ForecastAll(ctx, c, waitFor); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,6 @@
 // Package maintenance reports how far each NodeMaintenance is, and frees the nodes
-// whose pool has gone. The rollout controller is what serves requests: they share
-// its ledger. No finalizer is involved, so a deletion never hangs.
+// whose pool has gone. The rollout controller serves the requests, because they use
+// the pool's slots. No finalizer is involved, so a deletion never hangs.
 package maintenance
 
 import (
@@ -22,6 +22,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/kube/message"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
 	"github.com/machinist-dev/machinist/internal/kube/timing"
+	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
 type reconciler struct {
@@ -45,15 +46,15 @@ func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result
 		return ctrl.Result{}, err
 	}
 	r.tempo.Saw(len(v.nodes))
-	reports, orders := v.reports(), v.orders()
-	if len(orders) > 0 || slices.ContainsFunc(reports, report.moves) {
+	reports, abandoned := v.reports(), v.abandonedNodes()
+	if len(abandoned) > 0 || slices.ContainsFunc(reports, report.changesPhase) {
 		// People act on a phase, and Completed is final. Neither may come from a stale cache.
 		if v, err = gather(ctx, r.live); err != nil {
 			return ctrl.Result{}, err
 		}
-		reports, orders = v.reports(), v.orders()
+		reports, abandoned = v.reports(), v.abandonedNodes()
 	}
-	if len(orders) > 0 {
+	if len(abandoned) > 0 {
 		// A request that has vanished with its CRD has not given its node back.
 		if crds, err := install.ReadCRDs(ctx, r.live); err != nil {
 			return ctrl.Result{}, err
@@ -66,31 +67,29 @@ func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result
 	for _, report := range reports {
 		errs = append(errs, r.store(ctx, report))
 	}
-	for _, order := range orders {
-		node := v.nodes[order.Node]
-		next := node.DeepCopy()
-		order.Apply(next)
-		errs = append(errs, r.free(ctx, node, next))
+	for _, node := range abandoned {
+		errs = append(errs, r.free(ctx, node))
 	}
 	return ctrl.Result{}, errors.Join(errs...)
 }
 
 func (r *reconciler) store(ctx context.Context, rep report) error {
-	if equality.Semantic.DeepEqual(rep.request.Status, rep.status) {
+	next := rep.updated()
+	if equality.Semantic.DeepEqual(rep.request.Status, next.Status) {
 		return nil
 	}
-	next := rep.request.DeepCopy()
-	next.Status = rep.status
 	if err := r.client.Status().Update(ctx, next); err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("storing the status of NodeMaintenance %s: %w", next.Name, err))
 	}
-	if rep.moves() {
+	if rep.changesPhase() {
 		r.recorder.Eventf(next, nil, corev1.EventTypeNormal, string(rep.Phase), string(next.Spec.Action), "%s", message.Note(rep.Message))
 	}
 	return nil
 }
 
-func (r *reconciler) free(ctx context.Context, node, next *corev1.Node) error {
+func (r *reconciler) free(ctx context.Context, node *corev1.Node) error {
+	next := node.DeepCopy()
+	schedule.Order{Withdraw: true, Session: &schedule.Session{}}.Apply(next)
 	if err := kube.Patch(ctx, r.client, node, next); err != nil {
 		return client.IgnoreNotFound(fmt.Errorf("ending the maintenance of node %s: %w", node.Name, err))
 	}
@@ -98,8 +97,8 @@ func (r *reconciler) free(ctx context.Context, node, next *corev1.Node) error {
 	return nil
 }
 
-// moves reports whether the request enters another phase than Pending, or falls back to that.
-func (r report) moves() bool {
+// changesPhase is false for a new request that becomes Pending.
+func (r report) changesPhase() bool {
 	was := r.request.Status.Phase
 	return r.Phase != was && (was != "" || r.Phase != machinistv1.MaintenancePending)
 }

@@ -22,8 +22,6 @@ import (
 	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
-// A distribution's "reboot required" flag becomes a NodeMaintenance, where the pool's RolloutPolicy asks for that.
-
 type rebootReconciler struct {
 	client   client.Client
 	live     client.Reader
@@ -39,22 +37,21 @@ type rebootReconciler struct {
 func (r *rebootReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	v, err := gatherReboot(ctx, r.client, req.Name)
 	if err == nil && v.next() != nothing {
-		// A cache can show the flag of the last boot beside the absence of its request.
+		// A cache can show the flag of the last boot, and already lack its request.
 		v, err = gatherReboot(ctx, r.live, req.Name)
 	}
 	if err != nil {
 		return ctrl.Result{}, err
 	}
 	switch v.next() {
-	case ask:
-		err = r.ask(ctx, req.Name)
-	case remove:
+	case createRequest:
+		err = r.createRequest(ctx, req.Name)
+	case deleteRequest:
 		err = r.client.Delete(ctx, v.request, client.Preconditions{UID: &v.request.UID, ResourceVersion: &v.request.ResourceVersion})
-	case distrust:
-		err = r.distrust(ctx, v)
-	case trust:
-		err = r.patch(ctx, v.node, func() { protocol.IgnoreRebootRequired(v.node, "") })
-	case nothing:
+	case ignoreFlag:
+		err = r.ignoreFlag(ctx, v.node)
+	default:
+		return ctrl.Result{}, nil
 	}
 	return ctrl.Result{}, client.IgnoreNotFound(err)
 }
@@ -74,35 +71,34 @@ type step int
 
 const (
 	nothing step = iota
-	ask
-	remove
-	// distrust records that the flag has survived a reboot, and trust that it has gone since.
-	distrust
-	trust
+	createRequest
+	deleteRequest
+	// ignoreFlag records that the flag has survived a reboot, or, if the flag has gone since, removes that record.
+	ignoreFlag
 )
 
 func (v rebootView) next() step {
 	wanted := v.flagged && v.enabled && !v.ignored
 	switch {
 	case v.ignored && !v.flagged:
-		return trust
+		return ignoreFlag
 	case v.request == nil && wanted:
-		return ask
+		return createRequest
 	case v.request == nil, v.request.Spec.Requester != machinistv1.RebootRequiredRequester, v.request.DeletionTimestamp != nil:
 		return nothing
 	}
 	switch phase := v.request.Status.Phase; {
 	case phase == machinistv1.MaintenanceCompleted && v.flagged && !v.ignored:
-		return distrust
+		return ignoreFlag
 	case phase == machinistv1.MaintenanceCompleted, v.node == nil, !wanted && phase != machinistv1.MaintenanceRebooting:
-		return remove
+		return deleteRequest
 	default:
 		return nothing
 	}
 }
 
 // gatherReboot reads the request before the Node. The Node then has the flag of the
-// boot that completed the request, and any mark that was set before its removal.
+// boot that completed the request, and any mark that was set before the request was deleted.
 func gatherReboot(ctx context.Context, from client.Reader, name string) (rebootView, error) {
 	v := rebootView{node: &corev1.Node{}, request: &machinistv1.NodeMaintenance{}}
 	if err := from.Get(ctx, client.ObjectKey{Name: requestName(name)}, v.request); apierrors.IsNotFound(err) {
@@ -145,7 +141,7 @@ func requestName(node string) string {
 	return fmt.Sprintf("%s-%x", strings.TrimRight(name[:200], ".-"), sum[:8])
 }
 
-func (r *rebootReconciler) ask(ctx context.Context, node string) error {
+func (r *rebootReconciler) createRequest(ctx context.Context, node string) error {
 	err := r.client.Create(ctx, &machinistv1.NodeMaintenance{
 		ObjectMeta: metav1.ObjectMeta{Name: requestName(node)},
 		Spec: machinistv1.NodeMaintenanceSpec{
@@ -160,21 +156,16 @@ func (r *rebootReconciler) ask(ctx context.Context, node string) error {
 	return nil
 }
 
-func (r *rebootReconciler) distrust(ctx context.Context, v rebootView) error {
-	err := r.patch(ctx, v.node, func() { protocol.IgnoreRebootRequired(v.node, protocol.ReportOf(v.node).RebootRequired) })
-	if err == nil {
-		r.recorder.Eventf(v.node, nil, corev1.EventTypeWarning, "RebootStillRequired", "Reboot",
-			"The host still says that it needs a reboot, just after one. It gets no other until its flag has gone, "+
-				"or the Node's annotation %s is removed", machinistv1.RebootRequiredIgnoredAnnotation)
-	}
-	return err
-}
-
-func (r *rebootReconciler) patch(ctx context.Context, node *corev1.Node, edit func()) error {
-	before := node.DeepCopy()
-	edit()
-	if err := kube.Patch(ctx, r.client, before, node); err != nil {
+func (r *rebootReconciler) ignoreFlag(ctx context.Context, node *corev1.Node) error {
+	next, bootID := node.DeepCopy(), protocol.ReportOf(node).RebootRequired
+	protocol.IgnoreRebootRequired(next, bootID)
+	if err := kube.Patch(ctx, r.client, node, next); err != nil {
 		return fmt.Errorf("patching the node: %w", err)
+	}
+	if bootID != "" {
+		r.recorder.Eventf(next, nil, corev1.EventTypeWarning, "RebootStillRequired", "Reboot",
+			"The host still says that it needs a reboot, just after one. It is not rebooted again until its flag has gone, "+
+				"or the Node's annotation %s is removed", machinistv1.RebootRequiredIgnoredAnnotation)
 	}
 	return nil
 }

@@ -2,14 +2,13 @@ package maintenance
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
@@ -21,47 +20,51 @@ import (
 	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
-// Setup adds the controller to a manager.
+// Setup adds the controller that reports on NodeMaintenances.
 func Setup(mgr ctrl.Manager, timings timing.Timings) error {
 	r := &reconciler{client: mgr.GetClient(), live: nodecache.Live(mgr), recorder: mgr.GetEventRecorder("machinist-maintenance"), timings: timings}
-	always := requeue.Gather(func(context.Context, client.Object) []ctrl.Request { return everything() }, r.tempo.Delay)
+	wake := requeue.Gather(r.wake, r.tempo.Delay)
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("maintenance").
-		Watches(&machinistv1.NodeMaintenance{}, always).
-		Watches(&mcfgv1.MachineConfigPool{}, requeue.Gather(r.ifPoolMatters, r.tempo.Delay)).
-		Watches(&corev1.Node{}, requeue.Gather(r.ifNodeMatters, r.tempo.Delay),
-			builder.WithPredicates(predicate.Funcs{UpdateFunc: nodeChanged})).
+		Watches(&machinistv1.NodeMaintenance{}, wake).
+		Watches(&mcfgv1.MachineConfigPool{}, wake).
+		Watches(&corev1.Node{}, wake, requeue.Updates(nodecache.Changed)).
 		WithOptions(requeue.API().Options(1)).
 		Complete(requeue.Quietly(r))
 }
 
-// everything is the controller's one key.
-func everything() []ctrl.Request {
-	return []ctrl.Request{{NamespacedName: client.ObjectKey{Name: "all"}}}
-}
-
-// nodeChanged drops heartbeats and other people's annotations.
-func nodeChanged(e event.UpdateEvent) bool {
-	before, _ := e.ObjectOld.(*corev1.Node)
-	after, _ := e.ObjectNew.(*corev1.Node)
-	return protocol.Of(before) != protocol.Of(after) || !maps.Equal(before.Labels, after.Labels)
-}
-
-func (r *reconciler) ifNodeMatters(ctx context.Context, object client.Object) []ctrl.Request {
-	node, _ := object.(*corev1.Node)
-	return r.ifRequestsOr(ctx, schedule.InMaintenance(protocol.Of(node)))
-}
-
-func (r *reconciler) ifPoolMatters(ctx context.Context, object client.Object) []ctrl.Request {
-	pool, _ := object.(*mcfgv1.MachineConfigPool)
-	return r.ifRequestsOr(ctx, slices.ContainsFunc(pool.Status.Slots, func(s mcfgv1.Slot) bool { return s.Maintenance != nil }))
-}
-
-// ifRequestsOr keeps the controller asleep in a cluster that has no requests.
-func (r *reconciler) ifRequestsOr(ctx context.Context, matters bool) []ctrl.Request {
+// wake returns the controller's one key. It lets the controller sleep in a cluster that has no maintenance.
+func (r *reconciler) wake(ctx context.Context, object client.Object) []ctrl.Request {
+	matters := true
+	switch o := object.(type) {
+	case *corev1.Node:
+		matters = schedule.InMaintenance(protocol.Of(o))
+	case *mcfgv1.MachineConfigPool:
+		matters = slices.ContainsFunc(o.Status.Slots, func(s mcfgv1.Slot) bool { return s.Maintenance != nil })
+	}
 	var requests machinistv1.NodeMaintenanceList
 	if matters || r.client.List(ctx, &requests, client.Limit(1), client.UnsafeDisableDeepCopy) != nil || len(requests.Items) > 0 {
-		return everything()
+		return []ctrl.Request{{NamespacedName: client.ObjectKey{Name: "all"}}}
 	}
 	return nil
+}
+
+// SetupRebootRequired adds the controller that turns a distribution's "reboot required" flag
+// into a NodeMaintenance, if the pool's RolloutPolicy asks for that.
+func SetupRebootRequired(mgr ctrl.Manager) error {
+	r := &rebootReconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), recorder: mgr.GetEventRecorder("machinist-reboot-required")}
+	flagged := handler.EnqueueRequestsFromMapFunc(nodecache.NodesWhere(r.client, func(node *corev1.Node) bool {
+		return protocol.ReportOf(node).RebootRequired != ""
+	}))
+	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	return ctrl.NewControllerManagedBy(mgr).
+		Named("reboot-required").
+		For(&corev1.Node{}, builder.WithPredicates(predicate.Or[client.Object](predicate.AnnotationChangedPredicate{}, predicate.LabelChangedPredicate{}))).
+		Watches(&machinistv1.NodeMaintenance{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, request client.Object) []ctrl.Request {
+			return []ctrl.Request{{NamespacedName: client.ObjectKey{Name: request.(*machinistv1.NodeMaintenance).Spec.NodeName}}}
+		})).
+		Watches(&machinistv1.RolloutPolicy{}, flagged, specChanged).
+		Watches(&mcfgv1.MachineConfigPool{}, flagged, specChanged).
+		WithOptions(requeue.API().Options(1)).
+		Complete(requeue.Quietly(r))
 }

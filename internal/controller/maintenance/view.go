@@ -18,19 +18,19 @@ import (
 	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
-// view is the cluster at one moment. Nothing in it is to be changed.
+// view is the cluster at one moment. Nothing in it may be changed.
 type view struct {
 	pools    []mcfgv1.MachineConfigPool
 	resolver poolspec.Resolver
 	nodes    map[string]*corev1.Node
-	// requests are in their order of service.
+	// requests are in the order in which they are served.
 	requests []machinistv1.NodeMaintenance
 	// latest are the requests as they were once the nodes had been read.
 	latest []schedule.Request
 }
 
 // gather reads the requests twice: first, so that no status is replaced by one from an
-// older Node; and last, so that none that a Node names can pass for deleted.
+// older Node; and last, so that none that a Node names can look deleted.
 func gather(ctx context.Context, from client.Reader) (*view, error) {
 	var (
 		pools            mcfgv1.MachineConfigPoolList
@@ -55,87 +55,83 @@ func gather(ctx context.Context, from client.Reader) (*view, error) {
 	return v, nil
 }
 
-// poolOf returns the pool that steers a node. A stray one has none, or one that
-// still has a slot for it.
-func (v *view) poolOf(node *corev1.Node) (pool *mcfgv1.MachineConfigPool, stray bool) {
+// poolOf returns the pool that manages a node. For a node in no pool, it returns one that still has a slot for it, or nil.
+func (v *view) poolOf(node *corev1.Node) (pool *mcfgv1.MachineConfigPool, noPool bool) {
 	name := v.resolver.Assign(node).Pool
-	i := slices.IndexFunc(v.pools, func(p mcfgv1.MachineConfigPool) bool {
-		return p.Name == name || (name == "" && slices.ContainsFunc(p.Status.Slots, func(s mcfgv1.Slot) bool { return s.NodeUID == node.UID }))
-	})
-	if i < 0 {
-		return nil, true
+	for i := range v.pools {
+		if pool := &v.pools[i]; pool.Name == name || (name == "" && pool.Status.SlotOf(node.Name, node.UID) != nil) {
+			return pool, name == ""
+		}
 	}
-	return &v.pools[i], name == ""
+	return nil, true
 }
 
-// orders returns the writes that free the nodes which no ledger will.
-func (v *view) orders() []schedule.Order {
-	var orders []schedule.Order
+// abandonedNodes returns the nodes whose maintenance is over, and that have no pool to free them.
+func (v *view) abandonedNodes() (nodes []*corev1.Node) {
 	for _, node := range v.nodes {
 		if schedule.Abandoned(protocol.Of(node), v.latest) {
 			if pool, _ := v.poolOf(node); pool == nil {
-				orders = append(orders, schedule.Order{Node: node.Name, Withdraw: true, Session: &schedule.Session{}})
+				nodes = append(nodes, node)
 			}
 		}
 	}
-	return orders
+	return nodes
 }
 
-// report is a request with its next status.
+// report is a request with its next progress.
 type report struct {
 	status.RequestProgress
 	request *machinistv1.NodeMaintenance
-	status  machinistv1.NodeMaintenanceStatus
+	ticket  int64
+	pool    string
 }
 
-func (v *view) reports() []report {
-	var reports []report
+func (v *view) reports() (reports []report) {
 	waiting := map[string]int{}
 	for i := range v.requests {
 		request := &v.requests[i]
-		s := status.RequestFacts{Request: schedule.RequestOf(request)}
-		next := *request.Status.DeepCopy()
-		if next.Phase == machinistv1.MaintenanceCompleted {
-			continue
-		} else if s.Finished {
-			// Somebody's finalizer keeps the request, and does not keep the node.
-			released := status.RequestProgress{Phase: machinistv1.MaintenancePending, Reason: "Released", Message: "The request is deleted, and holds nothing."}
-			setProgress(&next, released, request)
-			reports = append(reports, report{RequestProgress: released, request: request, status: next})
+		if request.Status.Phase == machinistv1.MaintenanceCompleted {
 			continue
 		}
-		next.Ticket, next.Pool = s.Ticket, ""
-		if node := v.nodes[s.Node]; node != nil {
-			s.State = new(protocol.Of(node))
-			if s.Pool, s.NoPool = v.poolOf(node); s.Pool != nil {
-				next.Pool, s.Ahead = s.Pool.Name, waiting[s.Pool.Name]
+		facts := status.RequestFacts{Request: schedule.RequestOf(request)}
+		if facts.Finished {
+			// Someone's finalizer keeps the request, but does not keep the node.
+			released := status.RequestProgress{Phase: machinistv1.MaintenancePending, Reason: "Released", Message: "The request is deleted, and holds nothing."}
+			reports = append(reports, report{released, request, request.Status.Ticket, request.Status.Pool})
+			continue
+		}
+		var pool string
+		if node := v.nodes[facts.Node]; node != nil {
+			facts.State = new(protocol.Of(node))
+			if facts.Pool, facts.NoPool = v.poolOf(node); facts.Pool != nil {
+				pool, facts.Ahead = facts.Pool.Name, waiting[facts.Pool.Name]
 			}
 		}
-		progress := s.Progress()
+		progress := facts.Progress()
 		if progress.Phase == machinistv1.MaintenancePending {
-			waiting[next.Pool]++
+			waiting[pool]++
 		}
-		setProgress(&next, progress, request)
-		reports = append(reports, report{RequestProgress: progress, request: request, status: next})
+		reports = append(reports, report{progress, request, facts.Ticket, pool})
 	}
 	return reports
 }
 
-func setProgress(next *machinistv1.NodeMaintenanceStatus, p status.RequestProgress, request *machinistv1.NodeMaintenance) {
-	set := func(kind string, holds bool) {
-		condition := metav1.Condition{
-			Type: kind, Status: metav1.ConditionFalse, Reason: p.Reason, Message: p.Message, ObservedGeneration: request.Generation,
-		}
-		if holds {
+// updated returns a copy of the request with its next status.
+func (r report) updated() *machinistv1.NodeMaintenance {
+	next := r.request.DeepCopy()
+	set := func(kind string, isTrue bool) {
+		condition := metav1.Condition{Type: kind, Status: metav1.ConditionFalse, Reason: r.Reason, Message: r.Message, ObservedGeneration: next.Generation}
+		if isTrue {
 			condition.Status = metav1.ConditionTrue
 		}
-		meta.SetStatusCondition(&next.Conditions, condition)
+		meta.SetStatusCondition(&next.Status.Conditions, condition)
 	}
-	next.Phase = p.Phase
-	admitted := p.Phase != machinistv1.MaintenancePending
+	next.Status.Phase, next.Status.Ticket, next.Status.Pool = r.Phase, r.ticket, r.pool
+	admitted := r.Phase != machinistv1.MaintenancePending
 	set(machinistv1.MaintenanceConditionAdmitted, admitted)
-	set(machinistv1.MaintenanceConditionReady, admitted && p.Phase != machinistv1.MaintenanceDraining)
-	if request.Spec.Action == machinistv1.MaintenanceReboot {
-		set(machinistv1.MaintenanceConditionCompleted, p.Phase == machinistv1.MaintenanceCompleted)
+	set(machinistv1.MaintenanceConditionReady, admitted && r.Phase != machinistv1.MaintenanceDraining)
+	if next.Spec.Action == machinistv1.MaintenanceReboot {
+		set(machinistv1.MaintenanceConditionCompleted, r.Phase == machinistv1.MaintenanceCompleted)
 	}
+	return next
 }

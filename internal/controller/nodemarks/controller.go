@@ -1,7 +1,7 @@
-// Package nodemarks keeps the signs on a Node that other programs read: the taint of
+// Package nodemarks maintains the marks on a Node that other programs read: the taint of
 // a node that waits to be drained, and a slot holder's protection from autoscalers.
 //
-// An admission is written under the Node's resourceVersion, so any write from here
+// An order is written under the Node's resourceVersion, so any write from here
 // could make it fail. A node is therefore left alone until its pool has chosen who
 // goes first, and for as long as an order is on its way to it.
 package nodemarks
@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
 	"github.com/machinist-dev/machinist/internal/kube"
@@ -43,108 +44,94 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, err
 	}
 	n, next := protocol.Of(node), node.DeepCopy()
-	slot := slotOf(pools, n)
-	if slot != nil && n.LastSlot() < slot.Sequence && !n.MidUpdate() && !n.Excluded {
-		return ctrl.Result{}, nil // The order will bring us back.
+	name := poolspec.NewResolver(pools).Assign(node).Pool
+	var pool *mcfgv1.MachineConfigPool
+	var slot *mcfgv1.Slot
+	for i := range pools {
+		if pools[i].Name == name {
+			pool = &pools[i]
+		}
+		// A node that changes pools can have two slots. The later one counts.
+		if found := pools[i].Status.SlotOf(n.Name, n.UID); found != nil && (slot == nil || found.Sequence > slot.Sequence) {
+			slot = found
+		}
 	}
-	pool := poolOf(pools, node)
-	setProtection(next, pool, slot)
-	if err := r.setTaint(ctx, next, pool, slot); err != nil {
+	if slot != nil && n.LastSlot() < slot.Sequence && !n.MidUpdate() && !n.Excluded {
+		return ctrl.Result{}, nil // The order will queue the node again.
+	}
+	setProtection(next, n, pool, slot)
+	if err := r.setTaint(ctx, next, n, pool, slot); err != nil {
 		return ctrl.Result{}, err
 	}
 	if maps.Equal(node.Annotations, next.Annotations) && len(node.Spec.Taints) == len(next.Spec.Taints) {
 		return ctrl.Result{}, nil
 	}
-	// The patch replaces the whole list of taints, so it must be of the present one.
+	// The patch replaces the whole list of taints, so it must be based on the present one.
 	if err := kube.Patch(ctx, r.client, node, next); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(fmt.Errorf("marking the node: %w", err))
 	}
 	return ctrl.Result{}, nil
 }
 
-// setProtection mends what the usual writes have missed: protection comes with the
-// admission, and goes with the uncordon if there is one.
-func setProtection(node *corev1.Node, pool *mcfgv1.MachineConfigPool, slot *mcfgv1.Slot) {
-	switch n := protocol.Of(node); {
-	case n.Excluded:
+// setProtection fixes what the usual writes have missed. Protection comes with the
+// order, and goes with the uncordon if there is one.
+func setProtection(node *corev1.Node, n protocol.Node, pool *mcfgv1.MachineConfigPool, slot *mcfgv1.Slot) {
+	// A member that is at work has a slot, even if the cache does not show it yet.
+	atWork := pool != nil && (n.MidUpdate() || schedule.InMaintenance(n))
+	if n.Excluded || (slot == nil && !atWork) {
 		protocol.Unprotect(node)
-	case slot == nil && pool != nil && (n.MidUpdate() || schedule.InMaintenance(n)):
-		// It has a slot, which the cache does not show yet.
-	case slot == nil:
-		protocol.Unprotect(node)
-	case n.OnlyDoneLeft() || (n.Done() && n.Healthy() && !n.MidUpdate() && slot.Maintenance == nil):
-		// The slot is about to be freed.
-	case slot.Purpose != mcfgv1.SlotAdoption && n.Sequence >= slot.Sequence:
-		protocol.Protect(node)
+	} else if slot != nil && slot.Purpose != mcfgv1.SlotAdoption && n.Sequence >= slot.Sequence {
+		if aboutToBeFreed := n.OnlyDoneLeft() || (n.Done() && n.Healthy() && !n.MidUpdate() && slot.Maintenance == nil); !aboutToBeFreed {
+			protocol.Protect(node)
+		}
 	}
 }
 
-// setTaint gives a slot holder no taint, as it waits no longer. It keeps the one
+// setTaint does not taint a slot holder, which no longer waits. A holder keeps the taint
 // that it has until it is done, which spares its daemon a conflicting write.
-func (r *reconciler) setTaint(ctx context.Context, node *corev1.Node, pool *mcfgv1.MachineConfigPool, slot *mcfgv1.Slot) error {
-	n := protocol.Of(node)
+func (r *reconciler) setTaint(ctx context.Context, node *corev1.Node, n protocol.Node, pool *mcfgv1.MachineConfigPool, slot *mcfgv1.Slot) error {
 	if pool == nil || n.Excluded || !n.Announced() {
 		protocol.Untaint(node)
 		return nil
 	}
-	course := courseOf(pool)
-	if !course.chosen {
+	if !hasChosen(pool) {
 		return nil
 	}
-	var drains bool
-	if course.target != "" && course.target != n.Current {
-		var err error
-		if drains, err = r.drains(ctx, n.Current, course.target); err != nil {
-			return err
-		}
-	}
+	drains, err := r.drains(ctx, n, activeTarget(pool))
 	if !drains {
 		protocol.Untaint(node)
 	} else if slot == nil && !n.MidUpdate() {
 		protocol.Taint(node)
 	}
-	return nil
+	return err
 }
 
-// course is all of a pool that bears on every member's taint.
-type course struct {
-	generation int64
-	// chosen says that the pool has had its chance to admit nodes under this spec.
-	chosen bool
-	// target is empty while the pool starts no update.
-	target string
+// drains reports whether the node's way to a target has a drain. No node is sent to a target that is missing.
+func (r *reconciler) drains(ctx context.Context, n protocol.Node, name string) (bool, error) {
+	read := func(name string) (*mcfgv1.MachineConfig, error) { return nodecache.Config(ctx, r.client, name) }
+	target, err := read(name)
+	if target == nil || n.Has(name) {
+		return false, err
+	}
+	policy := &operatorv1.MachineConfiguration{}
+	if err := r.client.Get(ctx, client.ObjectKey{Name: operatorv1.MachineConfigurationName}, policy); client.IgnoreNotFound(err) != nil {
+		return false, fmt.Errorf("reading the node disruption policy: %w", err)
+	}
+	drains, err := r.forecasts.Drains(n.Current, target, policy, read)
+	return drains || n.Incomplete, err
 }
 
-func courseOf(pool *mcfgv1.MachineConfigPool) course {
-	c := course{generation: pool.Generation, chosen: pool.Status.ObservedGeneration == pool.Generation}
-	// A pool that has claimed a change admits its canary in the next pass.
-	c.chosen = c.chosen && pool.Status.Canary.Change.Stage != mcfgv1.ChangeClaimed
+// hasChosen reports whether the pool has had its chance to give out slots under its present spec.
+// A pool that has only claimed a change starts its canary in the next reconcile.
+func hasChosen(pool *mcfgv1.MachineConfigPool) bool {
+	return pool.Status.ObservedGeneration == pool.Generation && pool.Status.Canary.Change.Stage != mcfgv1.ChangeClaimed
+}
+
+// activeTarget is empty while the pool starts no update.
+func activeTarget(pool *mcfgv1.MachineConfigPool) string {
 	target := pool.Spec.Configuration.Name
-	if !pool.Spec.Paused && pool.DeletionTimestamp == nil && pool.Status.Canary.HaltOf(target) == nil {
-		c.target = target
+	if pool.Spec.Paused || pool.DeletionTimestamp != nil || pool.Status.Canary.HaltOf(target) != nil {
+		return ""
 	}
-	return c
-}
-
-func poolOf(pools []mcfgv1.MachineConfigPool, node *corev1.Node) *mcfgv1.MachineConfigPool {
-	name := poolspec.NewResolver(pools).Assign(node).Pool
-	for i := range pools {
-		if pools[i].Name == name {
-			return &pools[i]
-		}
-	}
-	return nil
-}
-
-// slotOf returns the node's latest slot. One that changes pools can have two.
-func slotOf(pools []mcfgv1.MachineConfigPool, n protocol.Node) (latest *mcfgv1.Slot) {
-	for i := range pools {
-		for j := range pools[i].Status.Slots {
-			slot := &pools[i].Status.Slots[j]
-			if slot.Node == n.Name && slot.NodeUID == n.UID && (latest == nil || slot.Sequence > latest.Sequence) {
-				latest = slot
-			}
-		}
-	}
-	return latest
+	return target
 }

@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	logf "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
@@ -24,78 +23,54 @@ import (
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
 )
 
-// workers is one, so that tainting a large pool leaves the API server to the nodes under way.
-const workers = 1
-
-// Setup adds the controller to a manager. A node's progress queues that node alone;
-// all are queued only when a pool changes course, or a forecast may have changed.
+// Setup adds the controller to a manager. A node's progress queues only that node. All nodes are
+// queued when a pool's target or spec changes, because its selector can take nodes from any other pool.
 func Setup(mgr ctrl.Manager) error {
 	r := &reconciler{client: mgr.GetClient(), forecasts: change.NewForecastMemo()}
-	everyNode := handler.EnqueueRequestsFromMapFunc(r.allNodes)
+	allNodes := nodecache.NodesWhere(r.client, func(*corev1.Node) bool { return true })
+	// A target can reach the cache after the pool that names it.
+	allNodesIfTarget := func(ctx context.Context, config client.Object) []ctrl.Request {
+		pools, err := nodecache.Pools(ctx, r.client)
+		if err != nil || !slices.ContainsFunc(pools, func(p mcfgv1.MachineConfigPool) bool { return p.Spec.Configuration.Name == config.GetName() }) {
+			return nil
+		}
+		return allNodes(ctx, config)
+	}
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("marks").
-		For(&corev1.Node{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: nodeChanged})).
-		Watches(&mcfgv1.MachineConfigPool{}, everyNode, builder.WithPredicates(predicate.Funcs{UpdateFunc: courseChanged})).
+		For(&corev1.Node{}, requeue.Updates(marksMayChange)).
+		Watches(&mcfgv1.MachineConfigPool{}, handler.EnqueueRequestsFromMapFunc(allNodes), requeue.Updates(taintsMayChange)).
 		Watches(&mcfgv1.MachineConfigPool{}, handler.Funcs{UpdateFunc: queueChangedHolders}).
-		Watches(&mcfgv1.MachineConfig{}, handler.EnqueueRequestsFromMapFunc(r.allNodesIfTarget)).
-		Watches(&operatorv1.MachineConfiguration{}, everyNode, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		WithOptions(requeue.API().Options(workers)).
+		Watches(&mcfgv1.MachineConfig{}, handler.EnqueueRequestsFromMapFunc(allNodesIfTarget)).
+		Watches(&operatorv1.MachineConfiguration{}, handler.EnqueueRequestsFromMapFunc(allNodes), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		// One worker, so that tainting a large pool leaves the API server to the nodes that are updating.
+		WithOptions(requeue.API().Options(1)).
 		Complete(requeue.Quietly(r))
 }
 
-// nodeChanged drops heartbeats.
-func nodeChanged(e event.UpdateEvent) bool {
-	before, _ := e.ObjectOld.(*corev1.Node)
-	after, _ := e.ObjectNew.(*corev1.Node)
+func marksMayChange(before, after *corev1.Node) bool {
 	return !maps.Equal(before.Labels, after.Labels) || !maps.Equal(before.Annotations, after.Annotations) ||
 		!equality.Semantic.DeepEqual(before.Spec.Taints, after.Spec.Taints)
 }
 
-func courseChanged(e event.UpdateEvent) bool {
-	before, _ := e.ObjectOld.(*mcfgv1.MachineConfigPool)
-	after, _ := e.ObjectNew.(*mcfgv1.MachineConfigPool)
-	return before.UID != after.UID || courseOf(before) != courseOf(after)
+func taintsMayChange(before, after *mcfgv1.MachineConfigPool) bool {
+	return before.Generation != after.Generation || hasChosen(before) != hasChosen(after) || activeTarget(before) != activeTarget(after)
 }
 
 // queueChangedHolders queues the nodes that have gained or lost a slot.
 func queueChangedHolders(_ context.Context, e event.UpdateEvent, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) {
-	type holding struct {
-		node      string
-		admission int64
+	type key struct {
+		node     string
+		sequence int64
 	}
-	holdings := func(object client.Object) sets.Set[holding] {
-		pool, _ := object.(*mcfgv1.MachineConfigPool)
-		held := sets.New[holding]()
-		for _, slot := range pool.Status.Slots {
-			held.Insert(holding{slot.Node, slot.Sequence})
+	slots := func(pool client.Object) sets.Set[key] {
+		keys := sets.New[key]()
+		for _, slot := range pool.(*mcfgv1.MachineConfigPool).Status.Slots {
+			keys.Insert(key{slot.Node, slot.Sequence})
 		}
-		return held
+		return keys
 	}
-	for h := range holdings(e.ObjectOld).SymmetricDifference(holdings(e.ObjectNew)) {
-		queue.Add(ctrl.Request{NamespacedName: client.ObjectKey{Name: h.node}})
+	for slot := range slots(e.ObjectOld).SymmetricDifference(slots(e.ObjectNew)) {
+		queue.Add(ctrl.Request{NamespacedName: client.ObjectKey{Name: slot.node}})
 	}
-}
-
-// allNodesIfTarget is for a target that reaches the cache after the pool that names it.
-func (r *reconciler) allNodesIfTarget(ctx context.Context, config client.Object) []ctrl.Request {
-	pools, err := nodecache.Pools(ctx, r.client)
-	if err != nil || !slices.ContainsFunc(pools, func(p mcfgv1.MachineConfigPool) bool { return p.Spec.Configuration.Name == config.GetName() }) {
-		return nil
-	}
-	return r.allNodes(ctx, config)
-}
-
-// allNodes does not stop at a pool's members: its selector can take nodes from any other.
-func (r *reconciler) allNodes(ctx context.Context, _ client.Object) []ctrl.Request {
-	var nodes corev1.NodeList
-	if err := r.client.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
-		// The cache fails only before it has synced, when every node is queued anyway.
-		logf.FromContext(ctx).V(1).Info("Cannot list nodes yet", "cause", err.Error())
-		return nil
-	}
-	requests := make([]ctrl.Request, len(nodes.Items))
-	for i := range nodes.Items {
-		requests[i].Name = nodes.Items[i].Name
-	}
-	return requests
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +21,7 @@ import (
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/kube"
+	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
 	"github.com/machinist-dev/machinist/internal/kube/timing"
 	"github.com/machinist-dev/machinist/internal/rollout/schedule"
@@ -48,88 +50,72 @@ type reconciler struct {
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	// The cached pool mostly lacks the last pass's write, so that this one's would fail.
+	// The cached pool usually lacks the last reconcile's write, which would make this one's write fail.
 	pool := &mcfgv1.MachineConfigPool{}
 	if err := r.live.Get(ctx, req.NamespacedName, pool); apierrors.IsNotFound(err) {
 		return ctrl.Result{}, r.reportPolicy(ctx, req.Name, false)
 	} else if err != nil {
 		return ctrl.Result{}, fmt.Errorf("reading the pool: %w", err)
 	}
-	p, err := r.decide(ctx, pool)
-	if err == nil && p.needsFreshView() {
-		p, err = r.decideAfresh(ctx, pool)
+	v, err := r.decide(ctx, source{Reader: r.client, cached: true}, pool)
+	if err == nil && v.needsFreshView() {
+		v, err = r.decide(ctx, source{Reader: r.live}, pool)
 	}
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	// The ledger goes first. If a pause or another leader got in since the pool
+	// The status is stored first. If a pause or another leader has written since the pool
 	// was read, this write fails and no node hears of the decision.
-	if err := r.store(ctx, p); err != nil {
+	if err := r.store(ctx, v); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	if err := errors.Join(r.deliver(ctx, p), r.keepRecord(ctx, p), r.endRemoval(ctx, p), r.reportPolicy(ctx, req.Name, true)); err != nil {
+	if err := errors.Join(r.deliver(ctx, v), r.keepRecord(ctx, v), r.endRemoval(ctx, v), r.reportPolicy(ctx, req.Name, true)); err != nil {
 		return ctrl.Result{}, err
 	}
-	return ctrl.Result{RequeueAfter: p.recheck}, nil
+	return ctrl.Result{RequeueAfter: r.untilNext(v)}, nil
 }
 
-// pass is a view of a pool and what follows from it.
-type pass struct {
-	*view
-	decision schedule.Decision
-	status   mcfgv1.MachineConfigPoolStatus
-	// recheck is when the status will be out of date with no event to say so.
-	recheck time.Duration
-}
-
-func (r *reconciler) decide(ctx context.Context, pool *mcfgv1.MachineConfigPool) (*pass, error) {
-	v, err := r.gather(ctx, source{Reader: r.client, cached: true}, pool)
+// decide reads a view of the pool, and adds the decision and the next status.
+func (r *reconciler) decide(ctx context.Context, from source, pool *mcfgv1.MachineConfigPool) (*view, error) {
+	v, err := r.gather(ctx, from, pool)
 	if err != nil {
 		return nil, err
 	}
-	v.holdForLost()
-	return conclude(ctx, r.client, v)
-}
-
-// decideAfresh decides on the API server's own word, and looks at the pods of the
-// nodes that it would admit.
-func (r *reconciler) decideAfresh(ctx context.Context, pool *mcfgv1.MachineConfigPool) (*pass, error) {
-	v, err := r.gather(ctx, source{Reader: r.live}, pool)
-	if err == nil {
-		err = v.checkInstallation(ctx, r.live)
+	if !from.cached {
+		// The CRDs are checked last, so that the check covers all that has been read.
+		if v.crds, err = install.ReadCRDs(ctx, from); err != nil {
+			return nil, err
+		}
+		v.crdMissing = v.crds.Dismantled()
 	}
-	if err == nil {
-		v.holdForLost()
-		err = r.survey(ctx, v)
+	if v.crdMissing != "" {
+		// A window or a request that has vanished with its CRD must not start or free any node.
+		v.decision.State, v.lost.dependencies = v.input.State, pool.Status.Dependencies
+	} else {
+		v.waitForLost()
+		if v.decision = schedule.Decide(v.input, v.now); !from.cached {
+			if err := r.forecastDrains(ctx, v); err != nil {
+				return nil, err
+			}
+		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	return conclude(ctx, r.live, v)
-}
-
-func conclude(ctx context.Context, from client.Reader, v *view) (*pass, error) {
-	// A window or a request that has vanished with its CRD must free nothing either.
-	decision := schedule.Decision{State: v.input.State}
-	if v.dismantled == "" {
-		decision = schedule.Decide(v.input, v.now)
-	}
-	v.input.Canary = decision.Canary
+	v.input.Canary = v.decision.Canary
 	if halt := v.halt(); halt != nil && halt.Pool == "" && len(halt.ChangeIDs) == 0 {
 		if err := findChanges(ctx, from, halt); err != nil {
 			return nil, err
 		}
 	}
-	return &pass{view: v, decision: decision, status: nextStatus(v, decision), recheck: untilNext(v, decision.Slots)}, nil
+	v.status = nextStatus(v, v.decision)
+	return v, nil
 }
 
 // untilNext returns the time until the clock alone changes something, or zero if it never will.
-func untilNext(v *view, slots []mcfgv1.Slot) (wait time.Duration) {
+func (r *reconciler) untilNext(v *view) (wait time.Duration) {
 	times := append(v.input.Deadlines(), v.soakEnd(), v.windowChange, v.lost.graceEnd)
-	if v.dismantled != "" {
-		times = append(times, v.now.Add(v.installPoll))
+	if v.crdMissing != "" {
+		times = append(times, v.now.Add(r.timings.InstallPoll))
 	}
-	for _, slot := range slots {
+	for _, slot := range v.status.Slots {
 		times = append(times, slot.Since.Add(slowAfter), slot.Since.Add(schedule.AnswerTimeout))
 	}
 	for _, at := range times {
@@ -140,92 +126,88 @@ func untilNext(v *view, slots []mcfgv1.Slot) (wait time.Duration) {
 	return wait
 }
 
-// needsFreshView reports whether the pass would do something that a stale cache
-// could make wrong, and so has to be made again from the API server's own word.
-func (p *pass) needsFreshView() bool {
-	before, after, same := p.pool.Status, p.status, equality.Semantic.DeepEqual
-	return p.holderMissing || len(p.lost.remedies) > 0 || p.record.UID != p.pool.UID || p.completes() ||
-		p.decision.NeedsFreshView(before.Slots, before.Canary) || before.EtcdNodes != after.EtcdNodes ||
+// needsFreshView reports whether a stale cache could have made the decision wrong.
+// It then has to be made again, with reads from the API server.
+func (v *view) needsFreshView() bool {
+	before, after, same := v.pool.Status, v.status, equality.Semantic.DeepEqual
+	return v.holderMissing || len(v.lost.remedies) > 0 || v.record.UID != v.pool.UID || v.completes() ||
+		v.decision.NeedsFreshView(before.Slots, before.Canary) || before.EtcdNodes != after.EtcdNodes ||
 		!same(before.NodeSelectors, after.NodeSelectors) || !same(before.Dependencies, after.Dependencies)
 }
 
-func (p *pass) completes() bool {
-	name := p.status.Configuration.Name
-	return name != "" && name != p.pool.Status.Configuration.Name
+func (v *view) completes() bool {
+	name := v.status.Configuration.Name
+	return name != "" && name != v.pool.Status.Configuration.Name
 }
 
-func (r *reconciler) store(ctx context.Context, p *pass) error {
-	if equality.Semantic.DeepEqual(p.pool.Status, p.status) {
+func (r *reconciler) store(ctx context.Context, v *view) error {
+	if equality.Semantic.DeepEqual(v.pool.Status, v.status) {
 		return nil
 	}
-	next := p.pool.DeepCopy()
-	next.Status = p.status
+	next := v.pool.DeepCopy()
+	next.Status = v.status
 	if err := r.client.Status().Update(ctx, next); err != nil {
 		return fmt.Errorf("storing the pool's status: %w", err)
 	}
-	r.announceStatus(p)
-	r.announceProof(p)
+	r.announceStatus(v)
+	r.announceCanaries(v)
 	return nil
 }
 
 // keepRecord leaves the record alone while the pool has no target of its own, or lacks something that it had.
-func (r *reconciler) keepRecord(ctx context.Context, p *pass) error {
-	if p.input.Target == "" || p.dismantled != "" {
+func (r *reconciler) keepRecord(ctx context.Context, v *view) error {
+	if v.input.Target == "" || v.crdMissing != "" {
 		return nil
 	}
-	return r.records.write(ctx, p.pool.Name, recordOf(p.pool, p.status))
+	return r.records.write(ctx, v.pool.Name, recordOf(v.pool, v.status))
 }
 
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools,verbs=patch
 
 // endRemoval takes the annotation allow-removal off a pool that has finished a rollout.
-// Left there, it would let the next accident through.
-func (r *reconciler) endRemoval(ctx context.Context, p *pass) error {
-	if !p.input.AllowRemoval || !p.completes() || !p.status.Conditions.IsTrue(mcfgv1.PoolUpdated) {
+// Otherwise it would let the next accident through.
+func (r *reconciler) endRemoval(ctx context.Context, v *view) error {
+	if !v.input.AllowRemoval || !v.completes() || !v.status.Conditions.IsTrue(mcfgv1.PoolUpdated) {
 		return nil
 	}
-	next := p.pool.DeepCopy()
+	next := v.pool.DeepCopy()
 	delete(next.Annotations, machinistv1.AllowRemovalAnnotation)
-	if err := r.client.Patch(ctx, next, client.MergeFrom(p.pool)); client.IgnoreNotFound(err) != nil {
+	if err := r.client.Patch(ctx, next, client.MergeFrom(v.pool)); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("removing the annotation %s: %w", machinistv1.AllowRemovalAnnotation, err)
 	}
 	return nil
 }
 
 // deliver writes the orders to their nodes. One that fails leaves its slot
-// unused, and the next pass gives it again or withdraws it.
-func (r *reconciler) deliver(ctx context.Context, p *pass) error {
-	written := make([]bool, len(p.decision.Orders))
-	err := requeue.Each(p.decision.Orders, concurrentOrders, func(i int, order schedule.Order) error {
-		err := r.write(ctx, p.nodes[order.Node], order)
-		written[i] = err == nil
+// unused, and the next reconcile gives it again or withdraws it.
+func (r *reconciler) deliver(ctx context.Context, v *view) error {
+	delivered := make([]schedule.Order, len(v.decision.Orders))
+	err := requeue.Each(v.decision.Orders, concurrentOrders, func(i int, order schedule.Order) error {
+		err := r.write(ctx, v.nodes[order.Node], order)
+		if err == nil {
+			delivered[i] = order
+		}
 		return err
 	})
-	var delivered []schedule.Order
-	for i, order := range p.decision.Orders {
-		if written[i] {
-			delivered = append(delivered, order)
-		}
-	}
-	r.announceOrders(p, delivered)
+	r.announceOrders(v, slices.DeleteFunc(delivered, func(o schedule.Order) bool { return o.Node == "" }))
 	return err
 }
 
 func (r *reconciler) write(ctx context.Context, node *corev1.Node, order schedule.Order) error {
 	next := node.DeepCopy()
 	order.Apply(next)
-	// Under the resourceVersion, an order from a leader that froze is void as
+	// Under the resourceVersion, an order from a leader that froze fails as
 	// soon as its successor has written to the Node.
 	if err := kube.Patch(ctx, r.client, node, next); err != nil {
-		return client.IgnoreNotFound(fmt.Errorf("writing admission %d to node %s: %w", order.Sequence, node.Name, err))
+		return client.IgnoreNotFound(fmt.Errorf("writing order %d to node %s: %w", order.Sequence, node.Name, err))
 	}
 	log := logf.FromContext(ctx).WithValues("node", node.Name)
 	if order.Session != nil {
-		log = log.WithValues("maintenance", order.Session.ID, "hold", order.Session.HeldBy, "reboot", order.Session.Reboot)
+		log = log.WithValues("maintenance", order.Session.ID, "heldBy", order.Session.HeldBy, "reboot", order.Session.Reboot)
 	}
 	switch {
 	case !order.Withdraw:
-		log.Info("Aimed a node", "config", order.Config)
+		log.Info("Sent a node to a config", "config", order.Config)
 	case order.Session != nil:
 		log.Info("Changed a node's maintenance")
 	case order.Untaint:

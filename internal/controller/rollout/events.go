@@ -16,69 +16,70 @@ import (
 )
 
 // announceStatus emits an event for each change of status that is worth one.
-func (r *reconciler) announceStatus(p *pass) {
-	before, after := p.pool.Status.Conditions, p.status.Conditions
-	if p.completes() {
-		r.recorder.Eventf(p.pool, nil, corev1.EventTypeNormal, "Completed", "Rollout",
-			"All %d nodes are at %s", p.status.MachineCount, p.status.Configuration.Name)
+func (r *reconciler) announceStatus(v *view) {
+	before, after := v.pool.Status.Conditions, v.status.Conditions
+	if v.completes() {
+		r.recorder.Eventf(v.pool, nil, corev1.EventTypeNormal, "Completed", "Rollout",
+			"All %d nodes are at %s", v.status.MachineCount, v.status.Configuration.Name)
 	}
 	if after.IsTrue(mcfgv1.PoolNodeDegraded) && !before.IsTrue(mcfgv1.PoolNodeDegraded) {
-		r.recorder.Eventf(p.pool, nil, corev1.EventTypeWarning, "NodeDegraded", "Rollout",
+		r.recorder.Eventf(v.pool, nil, corev1.EventTypeWarning, "NodeDegraded", "Rollout",
 			"%s", message.Note(after.Get(mcfgv1.PoolNodeDegraded).Message))
 	}
-	if was := before.Get(mcfgv1.PoolDegraded); p.invalid != nil && (was == nil || was.Reason != string(mcfgv1.NoticeInvalidSpec)) {
+	if was := before.Get(mcfgv1.PoolDegraded); v.invalid != nil && (was == nil || was.Reason != string(mcfgv1.NoticeInvalidSpec)) {
 		reason := string(mcfgv1.NoticeInvalidSpec)
-		if errors.Is(p.invalid, poolspec.ErrSelectsAll) {
+		if errors.Is(v.invalid, poolspec.ErrSelectsAll) {
 			reason = "SelectingAll"
 		}
-		r.recorder.Eventf(p.pool, nil, corev1.EventTypeWarning, reason, "Rollout", "%s", message.Note(p.invalid.Error()))
+		r.recorder.Eventf(v.pool, nil, corev1.EventTypeWarning, reason, "Rollout", "%s", message.Note(v.invalid.Error()))
 	}
 }
 
-// announceProof emits an event when a target is proved, halted or tried again.
-func (r *reconciler) announceProof(p *pass) {
-	before, after := p.pool.Status.Canary, p.status.Canary
+// announceCanaries emits an event when a target is verified, halted or tried again.
+func (r *reconciler) announceCanaries(v *view) {
+	before, after := v.pool.Status.Canary, v.status.Canary
 	announce := func(config, kind, reason, note string) {
 		related := &mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: config}}
-		r.recorder.Eventf(p.pool, related, kind, reason, "Rollout", "%s", message.Note(note))
+		r.recorder.Eventf(v.pool, related, kind, reason, "Rollout", "%s", message.Note(note))
 	}
 	for _, halt := range before.Halts {
-		if halt.ID == p.input.Retry && p.input.Target != "" {
+		if halt.ID == v.input.Retry && v.input.Target != "" {
 			announce(halt.Config, corev1.EventTypeNormal, "Retry", "Lifted the halt of "+halt.Config)
 		}
 	}
-	if halt := p.newHalt(); halt != nil {
-		announce(halt.Config, corev1.EventTypeWarning, "Halted", explainHalt(p.pool.Name, halt))
+	if halt := v.halt(); halt != nil {
+		if old := before.HaltOf(halt.Config); old == nil || old.ID != halt.ID {
+			announce(halt.Config, corev1.EventTypeWarning, "Halted", explainHalt(v.pool.Name, halt))
+		}
 	}
 	if !after.NeedsCanary(before.Trying) {
 		var changed []string
 		for _, c := range before.Canaries {
-			if node := p.nodes[c.Node]; node != nil && protocol.Of(node).Current == before.Trying &&
-				protocol.Of(node).Outcome != machinistv1.OutcomeMatched {
+			if node := v.nodes[c.Node]; node != nil && protocol.Of(node).Has(before.Trying) && protocol.Of(node).Outcome != machinistv1.OutcomeMatched {
 				changed = append(changed, c.Node)
 			}
 		}
 		if len(changed) > 0 {
-			announce(before.Trying, corev1.EventTypeNormal, "CanaryProved", "Proved "+before.Trying+" on "+message.List(changed, ", "))
+			announce(before.Trying, corev1.EventTypeNormal, "CanaryProved", "Verified "+before.Trying+" on "+message.List(changed, ", "))
 		}
 	}
 }
 
 // announceOrders emits one event for each batch of nodes sent to a config.
-func (r *reconciler) announceOrders(p *pass, delivered []schedule.Order) {
+func (r *reconciler) announceOrders(v *view, delivered []schedule.Order) {
 	batches := map[string][]string{}
 	for _, order := range delivered {
 		if !order.Withdraw {
 			batches[order.Config] = append(batches[order.Config], order.Node)
 		}
 		if order.Defer != nil && !order.Defer.Until.IsZero() {
-			r.recorder.Eventf(p.pool, p.nodes[order.Node], corev1.EventTypeWarning, string(mcfgv1.NoticeDrainTimedOut), "Admit",
+			r.recorder.Eventf(v.pool, v.nodes[order.Node], corev1.EventTypeWarning, string(mcfgv1.NoticeDrainTimedOut), "Rollout",
 				"%s", message.Note("Gave up draining "+explainTimeout(order.Node, *order.Defer)))
 		}
 	}
 	for config, names := range batches {
 		// Events that differ only in their note are merged; the related node keeps them apart.
-		r.recorder.Eventf(p.pool, p.nodes[names[0]], corev1.EventTypeNormal, "SetDesiredConfig", "Admit",
+		r.recorder.Eventf(v.pool, v.nodes[names[0]], corev1.EventTypeNormal, "SetDesiredConfig", "Rollout",
 			"%s", message.Note("Sent "+message.List(names, ", ")+" to "+cmp.Or(config, "no config")))
 	}
 }

@@ -25,11 +25,11 @@ type present struct {
 	disruption bool
 }
 
-// lost is what a pool lacks of those objects, where that is nobody's wish.
+// lost is what a pool lacks of those objects, although nobody meant to delete them.
 type lost struct {
 	// remedies has a sentence for each.
 	remedies []string
-	// graceEnd is when a deleted policy is taken as deleted on purpose, or zero.
+	// graceEnd is when a deleted policy counts as deleted on purpose, or zero.
 	graceEnd time.Time
 	// dependencies is the next status.dependencies.
 	dependencies []mcfgv1.Dependency
@@ -37,25 +37,21 @@ type lost struct {
 	awaited []string
 }
 
-// holdForLost keeps the pool from starting anything while an object is lost.
-func (v *view) holdForLost() {
-	if v.dismantled != "" {
-		v.lost.dependencies = v.pool.Status.Dependencies
-		return
-	}
+// waitForLost keeps the pool from starting anything while an object is lost.
+func (v *view) waitForLost() {
 	if !v.present.disruption {
 		v.lost.remedies = append(v.lost.remedies, "MachineConfiguration "+operatorv1.MachineConfigurationName+
 			" is missing, and without it a change could cost a needless reboot. Apply it again; its spec may be empty.")
 	}
-	v.holdForPolicy()
-	v.holdForRequests()
-	v.succeed()
+	v.waitForPolicy()
+	v.waitForRequests()
+	v.inheritRecord()
 	v.input.Paused = v.input.Paused || len(v.lost.remedies) > 0 || len(v.lost.awaited) > 0
 }
 
-// succeed has a pool that was created again take over the earlier one's halts, and wait
+// inheritRecord makes a pool that was created again take over the earlier one's halts, and wait
 // for its objects. A name alone does not make it the same pool; its nodes do.
-func (v *view) succeed() {
+func (v *view) inheritRecord() {
 	earlier := v.record
 	if earlier.UID == v.pool.UID || !slices.ContainsFunc(v.input.Nodes, func(n schedule.Node) bool { return n.LastPool == v.pool.Name }) {
 		return
@@ -85,7 +81,7 @@ func (v *view) succeed() {
 	}
 }
 
-// crdUID goes by the stored status in a view from the cache. Such a view is made
+// crdUID uses the stored status in a view from the cache. Such a view is made
 // again from the API server if it finds anything lost, or an object with a new UID.
 func (v *view) crdUID(kind string) types.UID {
 	if v.crds == nil {
@@ -94,7 +90,7 @@ func (v *view) crdUID(kind string) types.UID {
 	return v.crds[kind]
 }
 
-func (v *view) holdForPolicy() {
+func (v *view) waitForPolicy() {
 	const kind = mcfgv1.DependsOnPolicy
 	stored, name := v.pool.Status.DependencyOn(kind), kind+" "+v.pool.Name
 	since := v.now.Time
@@ -120,16 +116,16 @@ func (v *view) holdForPolicy() {
 	v.input.Target = ""
 }
 
-// holdForRequests leaves a node with a NodeMaintenance that was lost with its CRD, since
+// waitForRequests keeps a node drained if its NodeMaintenance was lost with its CRD, because
 // someone may be working on the machine. A request of the same name takes it over.
-func (v *view) holdForRequests() {
+func (v *view) waitForRequests() {
 	const kind = mcfgv1.DependsOnMaintenance
 	stored := v.pool.Status.DependencyOn(kind)
 	replaced := stored.Kind != "" && stored.CRDUID != v.crdUID(kind)
 	var missing []string
 	for _, n := range v.members {
-		lent := slices.ContainsFunc(v.input.Requests, func(r schedule.Request) bool { return r.Holds(n.Node) })
-		if n.HeldBy == "" || lent || !replaced {
+		held := slices.ContainsFunc(v.input.Requests, func(r schedule.Request) bool { return r.Holds(n.Node) })
+		if n.HeldBy == "" || held || !replaced {
 			continue
 		}
 		name, uid, _ := strings.Cut(n.HeldBy, "/")

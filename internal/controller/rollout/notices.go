@@ -18,7 +18,7 @@ import (
 
 // notices lists all that blocks the rollout or is left out of it, each with what to do about it.
 func notices(v *view, d schedule.Decision) []mcfgv1.Notice {
-	list := slices.Concat(specNotices(v), proofNotices(v, d), policyNotices(v, d), requestNotices(d), quorumNotice(v, d),
+	list := slices.Concat(specNotices(v), canaryNotices(v, d), policyNotices(v, d), requestNotices(d), quorumNotice(v, d),
 		slowNotice(v, d.Slots), nodeNotices(v), membershipNotices(v, d.Slots))
 	for i := range list {
 		list[i].Since = v.now
@@ -100,8 +100,8 @@ func specNotices(v *view) []mcfgv1.Notice {
 	add := func(reason mcfgv1.NoticeReason, text string) {
 		list = append(list, mcfgv1.Notice{Reason: reason, Message: text})
 	}
-	if v.dismantled != "" {
-		add(mcfgv1.NoticeUninstalling, v.dismantled)
+	if v.crdMissing != "" {
+		add(mcfgv1.NoticeUninstalling, v.crdMissing)
 	}
 	if len(v.lost.remedies) > 0 {
 		add(mcfgv1.NoticeMissingObject, "No node starts. "+strings.Join(v.lost.remedies, " "))

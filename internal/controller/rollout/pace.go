@@ -24,7 +24,7 @@ func nextPace(v *view, slots []mcfgv1.Slot) mcfgv1.Pace {
 		}
 		// Only a node that went all the way says how long the next will take.
 		n := protocol.Of(node)
-		if n.Sequence >= slot.Sequence && n.Done() && n.Current == v.input.Target && n.Outcome != machinistv1.OutcomeMatched {
+		if n.Sequence >= slot.Sequence && n.Done() && n.Has(v.input.Target) && n.Outcome != machinistv1.OutcomeMatched {
 			p = status.RecordDuration(p, n.DrainedFor >= slot.Sequence, v.now.Sub(slot.Since.Time))
 		}
 	}

@@ -35,7 +35,7 @@ func policyNotices(v *view, d schedule.Decision) []mcfgv1.Notice {
 
 	opening := "The next opens at " + v.windowChange.UTC().Format(time.RFC3339) + ". To go on sooner, change"
 	if v.badWindows != nil {
-		opening = fmt.Sprintf("None can open: %v. Mend", v.badWindows)
+		opening = fmt.Sprintf("None can open: %v. Fix", v.badWindows)
 	}
 	nodes := d.Waiting[mcfgv1.NoticeOutsideWindow]
 	add(mcfgv1.NoticeOutsideWindow, nodes, nodes, "An update that needs a drain waits for a window on ", opening+" spec.windows")

@@ -20,7 +20,7 @@ import (
 // record is what must outlast a pool and its CRD. A pool that is created again has no
 // status, and may be back before the objects that it had.
 type record struct {
-	// UID is that of the pool which the record speaks of.
+	// UID is that of the pool which the record describes.
 	UID    types.UID `json:"uid"`
 	Target string    `json:"target,omitempty"`
 	// Sources are the MachineConfigs of Target.
@@ -53,14 +53,13 @@ type records struct {
 	live      client.Reader
 	namespace string
 
-	mu sync.Mutex
-	// seen has the ConfigMaps as last read or written. One that does not exist has no UID.
-	seen map[string]*corev1.ConfigMap
+	// seen has each pool's *corev1.ConfigMap as last read or written. One that does not exist has no UID.
+	seen sync.Map
 }
 
 // +kubebuilder:rbac:groups="",namespace=machinist-system,resources=configmaps,verbs=get;create;patch
 
-// read asks the API server only until the record speaks of this very pool.
+// read asks the API server only until the record describes this very pool.
 func (r *records) read(ctx context.Context, pool *mcfgv1.MachineConfigPool) (record, error) {
 	if known := decodeRecord(r.remembered(pool.Name)); known.UID == pool.UID {
 		return known, nil
@@ -69,11 +68,11 @@ func (r *records) read(ctx context.Context, pool *mcfgv1.MachineConfigPool) (rec
 	if err := r.live.Get(ctx, client.ObjectKeyFromObject(stored), stored); client.IgnoreNotFound(err) != nil {
 		return record{}, fmt.Errorf("reading ConfigMap %s: %w", stored.Name, err)
 	}
-	r.remember(pool.Name, stored)
+	r.seen.Store(pool.Name, stored)
 	return decodeRecord(stored), nil
 }
 
-// write follows a read in the same pass.
+// write follows a read in the same reconcile.
 func (r *records) write(ctx context.Context, pool string, next record) error {
 	text, err := json.Marshal(next)
 	stored := r.remembered(pool)
@@ -89,29 +88,19 @@ func (r *records) write(ctx context.Context, pool string, next record) error {
 		err = kube.Patch(ctx, r.client, stored, wanted)
 	}
 	if err != nil {
-		r.remember(pool, &corev1.ConfigMap{})
+		r.seen.Delete(pool)
 		return fmt.Errorf("writing ConfigMap %s: %w", wanted.Name, err)
 	}
-	r.remember(pool, wanted)
+	r.seen.Store(pool, wanted)
 	return nil
 }
 
 func (r *records) remembered(pool string) *corev1.ConfigMap {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if stored := r.seen[pool]; stored != nil {
-		return stored
-	}
-	return &corev1.ConfigMap{}
+	stored, _ := r.seen.LoadOrStore(pool, &corev1.ConfigMap{})
+	return stored.(*corev1.ConfigMap)
 }
 
-func (r *records) remember(pool string, stored *corev1.ConfigMap) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.seen[pool] = stored
-}
-
-// decodeRecord reads a garbled record as none, and the next write replaces it.
+// decodeRecord reads an unreadable record as none, and the next write replaces it.
 func decodeRecord(stored *corev1.ConfigMap) record {
 	var found record
 	if json.Unmarshal([]byte(stored.Data[recordKey]), &found) != nil {

@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,8 +40,9 @@ func Setup(mgr ctrl.Manager, namespace, ownNode string, timings timing.Timings) 
 		ownNode:   ownNode,
 		timings:   timings,
 		forecasts: change.NewForecastMemo(),
-		records:   &records{client: mgr.GetClient(), live: mgr.GetAPIReader(), namespace: namespace, seen: map[string]*corev1.ConfigMap{}},
+		records:   &records{client: mgr.GetClient(), live: mgr.GetAPIReader(), namespace: namespace},
 	}
+	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("rollout").
 		For(&mcfgv1.MachineConfigPool{}, builder.WithPredicates(predicate.Or[client.Object](
@@ -52,19 +52,15 @@ func Setup(mgr ctrl.Manager, namespace, ownNode string, timings timing.Timings) 
 		// A target that was deleted comes back with no change to its pool.
 		Owns(&mcfgv1.MachineConfig{}).
 		// One pool's selector can take nodes from any other.
-		Watches(&mcfgv1.MachineConfigPool{}, handler.EnqueueRequestsFromMapFunc(r.allPools),
-			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&mcfgv1.MachineConfigPool{}, handler.EnqueueRequestsFromMapFunc(r.allPools), specChanged).
 		Watches(&mcfgv1.MachineConfigPool{}, handler.Funcs{UpdateFunc: r.wakePeers}).
 		// A policy has its pool's name.
 		Watches(&machinistv1.RolloutPolicy{}, &handler.EnqueueRequestForObject{}).
-		Watches(&machinistv1.NodeMaintenance{}, requeue.Gather(r.poolsAskedBy, r.tempo.Delay),
-			builder.WithPredicates(predicate.Funcs{UpdateFunc: requestChanged})).
+		Watches(&machinistv1.NodeMaintenance{}, requeue.Gather(r.poolsOfRequest, r.tempo.Delay), requeue.Updates(requestChanged)).
 		// What a change costs decides whether it waits for a window.
-		Watches(&operatorv1.MachineConfiguration{}, handler.EnqueueRequestsFromMapFunc(r.allPools),
-			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&corev1.Node{}, requeue.Gather(r.poolsOf, r.tempo.Delay),
-			builder.WithPredicates(predicate.Funcs{UpdateFunc: nodeChanged})).
-		// A holder that this leaves no room for has to be stopped before its drain begins.
+		Watches(&operatorv1.MachineConfiguration{}, handler.EnqueueRequestsFromMapFunc(r.allPools), specChanged).
+		Watches(&corev1.Node{}, requeue.Gather(r.poolsOf, r.tempo.Delay), requeue.Updates(nodecache.Changed)).
+		// If a failure leaves no room for a slot holder, that has to be stopped at once, before its drain begins.
 		Watches(&corev1.Node{}, handler.EnqueueRequestsFromMapFunc(r.poolsOf), builder.WithPredicates(predicate.Funcs{
 			UpdateFunc: nodeFailed,
 			CreateFunc: func(event.CreateEvent) bool { return false },
@@ -104,13 +100,6 @@ func handedOver(status mcfgv1.MachineConfigPoolStatus) (nodes []string) {
 	return nodes
 }
 
-// nodeChanged drops heartbeats and other people's annotations.
-func nodeChanged(e event.UpdateEvent) bool {
-	before, _ := e.ObjectOld.(*corev1.Node)
-	after, _ := e.ObjectNew.(*corev1.Node)
-	return protocol.Of(before) != protocol.Of(after) || !maps.Equal(before.Labels, after.Labels)
-}
-
 // nodeFailed reports whether a node has gone out of service, and not by our cordon.
 func nodeFailed(e event.UpdateEvent) bool {
 	before, _ := e.ObjectOld.(*corev1.Node)
@@ -119,15 +108,13 @@ func nodeFailed(e event.UpdateEvent) bool {
 	return !n.Ready() && !n.OwnCordon && protocol.Of(before).Ready()
 }
 
-func requestChanged(e event.UpdateEvent) bool {
-	before, _ := e.ObjectOld.(*machinistv1.NodeMaintenance)
-	after, _ := e.ObjectNew.(*machinistv1.NodeMaintenance)
+func requestChanged(before, after *machinistv1.NodeMaintenance) bool {
 	return schedule.RequestOf(before) != schedule.RequestOf(after)
 }
 
-// poolsAskedBy returns the pools of a request's node. One that the cache lacks
+// poolsOfRequest returns the pools of a request's node. A node that the cache lacks
 // brings its own event when it arrives.
-func (r *reconciler) poolsAskedBy(ctx context.Context, object client.Object) []ctrl.Request {
+func (r *reconciler) poolsOfRequest(ctx context.Context, object client.Object) []ctrl.Request {
 	request, _ := object.(*machinistv1.NodeMaintenance)
 	node := &corev1.Node{}
 	if err := r.client.Get(ctx, client.ObjectKey{Name: request.Spec.NodeName}, node, client.UnsafeDisableDeepCopy); err != nil {

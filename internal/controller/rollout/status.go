@@ -37,7 +37,7 @@ func count(s *mcfgv1.MachineConfigPoolStatus, v *view) {
 	s.UnavailableMachineCount, s.DegradedMachineCount = 0, 0
 	for _, n := range v.members {
 		s.MachineCount++
-		if n.Done() && n.Desired == v.pool.Spec.Configuration.Name && !n.Awaiting() && n.Next == "" {
+		if n.UpToDate(v.pool.Spec.Configuration.Name) && n.Next == "" {
 			s.UpdatedMachineCount++
 			if n.Ready() {
 				s.ReadyMachineCount++
@@ -71,7 +71,7 @@ func setProgress(s *mcfgv1.MachineConfigPoolStatus, v *view, now metav1.Time) {
 	case busy && s.Configuration.Name == target.Name:
 		s.Configuration = mcfgv1.PoolConfiguration{}
 	case updated, reached && s.Configuration.Name == "":
-		// A name that was blanked for a slot comes back without waiting for an
+		// A name that was cleared because of a slot comes back without waiting for an
 		// unrelated cordon to be lifted.
 		s.Configuration = *target.DeepCopy()
 	}
@@ -115,7 +115,7 @@ func setNodeDegraded(s *mcfgv1.MachineConfigPoolStatus, v *view, now metav1.Time
 		return
 	}
 	reason := fmt.Sprintf("%d of %d nodes have failed", len(failures), len(v.members))
-	advice := ". Fix or delete the MachineConfig at fault, or mend the host; the rollout then goes on by itself"
+	advice := ". Fix or delete the MachineConfig that caused it, or fix the host; the rollout then goes on by itself"
 	s.Conditions.Set(mcfgv1.PoolNodeDegraded, true, reason, message.List(failures, "; ")+advice, now)
 }
 

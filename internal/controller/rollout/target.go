@@ -13,6 +13,7 @@ import (
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/config/render"
+	"github.com/machinist-dev/machinist/internal/kube/nodecache"
 	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
@@ -21,7 +22,7 @@ func (r *reconciler) readConfigs(ctx context.Context, from source, v *view, disr
 	target, err := readTarget(ctx, from, v.pool)
 	if target == nil && err == nil && from.cached {
 		// The pool is ahead of the cache. A status that has seen the target and given no
-		// slot would have the nodes that are about to be admitted tainted as waiting.
+		// slot would get the nodes that are about to start tainted as waiting.
 		target, err = readTarget(ctx, source{Reader: r.live}, v.pool)
 	}
 	if target == nil {
@@ -29,15 +30,15 @@ func (r *reconciler) readConfigs(ctx context.Context, from source, v *view, disr
 		return err
 	}
 	v.input.Target = target.Name
-	// Parsing is dear, and only a new node makes the answer matter.
+	// Parsing is slow, and only a new node makes the answer matter.
 	if slices.ContainsFunc(v.members, func(n schedule.Node) bool { return n.Announced() && n.Current == "" }) {
 		v.input.TargetEmpty = render.IsEmpty(target.Spec)
 	}
 	if slices.ContainsFunc(v.members, func(n schedule.Node) bool { return n.Unconfigured }) {
 		name := v.input.NewestVerified()
-		if proved, err := readConfig(ctx, from, name); err != nil {
+		if verified, err := nodecache.Config(ctx, from, name); err != nil {
 			return err
-		} else if proved == nil {
+		} else if verified == nil {
 			v.input.DeletedConfig = name
 		}
 	}
@@ -46,14 +47,25 @@ func (r *reconciler) readConfigs(ctx context.Context, from source, v *view, disr
 			return err
 		}
 	}
-	if v.input.OutsideWindow {
-		v.input.InPlace, err = r.forecast(ctx, from, v, target, disruption)
+	if !v.input.OutsideWindow {
+		return nil
 	}
-	return err
+	read := func(name string) (*mcfgv1.MachineConfig, error) { return nodecache.Config(ctx, from, name) }
+	v.input.InPlace = map[string]bool{}
+	for _, n := range v.members {
+		if _, known := v.input.InPlace[n.Current]; !known {
+			drains, err := r.forecasts.Drains(n.Current, target, disruption, read)
+			if err != nil {
+				return err
+			}
+			v.input.InPlace[n.Current] = !drains
+		}
+	}
+	return nil
 }
 
 // readTarget returns nil unless spec.configuration names the config that the manager last
-// rendered for the pool. So no node is sent after one that is gone, or was set by hand.
+// rendered for the pool. So no node is sent to one that is gone, or was set by hand.
 func readTarget(ctx context.Context, from source, pool *mcfgv1.MachineConfigPool) (*mcfgv1.MachineConfig, error) {
 	name := pool.Spec.Configuration.Name
 	if name == "" {
@@ -78,11 +90,11 @@ func readTarget(ctx context.Context, from source, pool *mcfgv1.MachineConfigPool
 	if last := render.LastRendered(pool, configs.Items); last == nil || last.Name != name {
 		return nil, nil
 	}
-	return readConfig(ctx, from, name)
+	return nodecache.Config(ctx, from, name)
 }
 
-// readChangeIDs returns what the target changes on the members that lack it. To a new node
-// all of it is new, which says something only if the pool has no other nodes.
+// readChangeIDs returns what the target changes on the members that lack it. For a new node
+// all of it is a change, which counts only if the pool has no other nodes.
 func readChangeIDs(ctx context.Context, from client.Reader, v *view, target *mcfgv1.MachineConfig) ([]string, error) {
 	running := sets.New[string]()
 	for _, n := range v.members {
@@ -109,21 +121,9 @@ func readSources(ctx context.Context, from client.Reader, name string) (string, 
 	if name == "" {
 		return render.NoSources, nil
 	}
-	config, err := readConfig(ctx, from, name)
+	config, err := nodecache.Config(ctx, from, name)
 	if config == nil {
 		return "", err
 	}
 	return config.Annotations[machinistv1.SourcesAnnotation], nil
-}
-
-// readConfig returns nil for a config that does not exist. What it returns is not to be changed.
-func readConfig(ctx context.Context, from client.Reader, name string) (*mcfgv1.MachineConfig, error) {
-	if name == "" {
-		return nil, nil
-	}
-	config := &mcfgv1.MachineConfig{}
-	if err := from.Get(ctx, client.ObjectKey{Name: name}, config, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, client.IgnoreNotFound(fmt.Errorf("reading MachineConfig %s: %w", name, err))
-	}
-	return config, nil
 }

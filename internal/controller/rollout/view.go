@@ -21,18 +21,20 @@ import (
 	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
-// view is a pool and its nodes at one moment.
+// view is a pool and its nodes at one moment, and what follows from that.
 type view struct {
 	pool *mcfgv1.MachineConfigPool
-	// input has the pool's Canary as stored, and after the decision the next one.
-	input schedule.Pool
+	// input has the pool's canary status as stored, and after the decision the next one.
+	input    schedule.Pool
+	decision schedule.Decision
+	// status is the pool's next status.
+	status mcfgv1.MachineConfigPoolStatus
+
 	limit poolspec.Limit
 	// invalid is what is wrong with the pool's spec.
 	invalid error
-	// dismantled says why no order may be given, if a CRD is on its way out.
-	dismantled string
-	// installPoll is how soon to check again then.
-	installPoll time.Duration
+	// crdMissing says why no order may be given, if a CRD is on its way out.
+	crdMissing string
 	// crds is nil in a view from the cache.
 	crds install.CRDs
 	// present is what the pool has of the objects that it depends on, and lost what it lacks.
@@ -61,7 +63,7 @@ type view struct {
 	orphans []*corev1.Node
 	// rivals are the other pools that select the contested nodes.
 	rivals []string
-	// nodes are the cluster's nodes as read. They are not to be changed.
+	// nodes are the cluster's nodes as read. They must not be changed.
 	nodes map[string]*corev1.Node
 	// holderMissing says that a slot's Node was not seen: deleted, or too new for the cache.
 	holderMissing bool
@@ -73,16 +75,16 @@ type source struct {
 	cached bool
 }
 
-// gather takes a pool that was read before the nodes. A ledger that is older than the nodes
-// is caught by its resourceVersion; a newer one could name a node that the list
-// lacks, and have its slot freed as if the node were deleted. The requests come last,
-// so that none that a ledger or a Node names can pass for deleted either.
+// gather takes a pool that was read before the nodes. If its status is older than the nodes,
+// the write fails on its resourceVersion. A newer status could name a node that the list
+// lacks, and that slot would be freed as if the node were deleted. The requests come last,
+// so that none that the status or a Node names can look deleted either.
 func (r *reconciler) gather(ctx context.Context, from source, pool *mcfgv1.MachineConfigPool) (*view, error) {
 	pools, err := nodecache.Pools(ctx, from)
 	if err != nil {
 		return nil, err
 	}
-	// A policy that is newer than the nodes could set to work one that was changed before it.
+	// A policy that is newer than the nodes could start a node that was changed before the policy was.
 	policy := &machinistv1.RolloutPolicy{}
 	if err := from.Get(ctx, client.ObjectKey{Name: pool.Name}, policy); client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("reading the pool's RolloutPolicy: %w", err)
@@ -103,7 +105,7 @@ func (r *reconciler) gather(ctx context.Context, from source, pool *mcfgv1.Machi
 
 	r.tempo.Saw(len(nodes.Items))
 	v := newView(pool, pools, nodes.Items, policy.Spec, metav1.NewTime(r.timings.Clock.Now()))
-	v.installPoll, v.input.ManagerNode = r.timings.InstallPoll, r.ownNode
+	v.input.ManagerNode = r.ownNode
 	if v.record, err = r.records.read(ctx, pool); err != nil {
 		return nil, err
 	}
@@ -115,13 +117,6 @@ func (r *reconciler) gather(ctx context.Context, from source, pool *mcfgv1.Machi
 		}
 	}
 	return v, r.readConfigs(ctx, from, v, disruption)
-}
-
-// checkInstallation comes after all that a decision is made from has been read.
-func (v *view) checkInstallation(ctx context.Context, live client.Reader) (err error) {
-	v.crds, err = install.ReadCRDs(ctx, live)
-	v.dismantled = v.crds.Dismantled()
-	return err
 }
 
 func newView(pool *mcfgv1.MachineConfigPool, pools []mcfgv1.MachineConfigPool, nodes []corev1.Node, policy machinistv1.RolloutPolicySpec, now metav1.Time) *view {

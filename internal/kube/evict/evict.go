@@ -1,4 +1,4 @@
-// Package evict empties a node in short passes. It keeps nothing between
+// Package evict drains a node in short steps. It keeps nothing between
 // them, so a drain survives a change of leader and never blocks a worker.
 package evict
 
@@ -105,7 +105,7 @@ func (e Evictor) classify(d Drain, pods []corev1.Pod, now time.Time) (r Result, 
 		case evict:
 			toEvict = append(toEvict, pod)
 		case awaitCompletion:
-			r.Blocked = append(r.Blocked, awaited(pod))
+			r.Blocked = append(r.Blocked, nameOf(pod)+" matches waitForPods and has to finish by itself")
 		case awaitTermination:
 			if isOverdue(pod, now) {
 				r.Blocked = append(r.Blocked, terminating(pod, now))
@@ -137,10 +137,10 @@ func (e Evictor) evict(ctx context.Context, pod *corev1.Pod) (obstacle string, e
 	name := nameOf(pod)
 	eviction := &policyv1.Eviction{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
-		// By UID, so that a successor of the same name on another node is safe.
+		// By UID, so that a replacement with the same name on another node is safe.
 		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
 	}
-	// A budget's refusal can carry Retry-After, which the client would sit out.
+	// A budget's refusal can carry Retry-After, which the client would wait for.
 	err = e.Client.PolicyV1().RESTClient().Post().AbsPath("/api/v1").
 		Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
 		MaxRetries(0).Body(eviction).Do(ctx).Error()
@@ -152,15 +152,15 @@ func (e Evictor) evict(ctx context.Context, pod *corev1.Pod) (obstacle string, e
 	case requeue.Throttled(err) && !apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause):
 		return "", fmt.Errorf("evicting %s: %w", name, err) // The server is overloaded, and says for how long.
 	case errors.As(err, &refusal):
-		return name + ": " + explain(refusal.Status()) + e.rivalBudgets(ctx, pod, refusal.Status()), nil
+		return name + ": " + explain(refusal.Status()) + e.overlappingBudgets(ctx, pod, refusal.Status()), nil
 	default:
 		return "", fmt.Errorf("evicting %s: %w", name, err)
 	}
 }
 
-// rivalBudgets names a pod's budgets if it has several. The Eviction API refuses
+// overlappingBudgets names a pod's budgets if it has several. The Eviction API refuses
 // such a pod with an internal error, which names none.
-func (e Evictor) rivalBudgets(ctx context.Context, pod *corev1.Pod, status metav1.Status) string {
+func (e Evictor) overlappingBudgets(ctx context.Context, pod *corev1.Pod, status metav1.Status) string {
 	if status.Code != http.StatusInternalServerError {
 		return ""
 	}

@@ -15,11 +15,11 @@ const (
 	// overdue is how long past its grace period a pod may take to go.
 	overdue = time.Minute
 	// pinnedEvictions is for how long new pods that name the node, and have no controller,
-	// are evicted. Only their coming again and again shows that something replaces them.
+	// are evicted. If they keep coming after that, something is replacing them.
 	pinnedEvictions = 30 * time.Second
 )
 
-// Drain is the emptying of one node.
+// Drain describes the drain of one node.
 type Drain struct {
 	Node *corev1.Node
 	// EvictFrom is when evictions began.
@@ -82,8 +82,8 @@ func readiness(node *corev1.Node) corev1.ConditionStatus {
 	return corev1.ConditionUnknown
 }
 
-// returned reports whether a pod came during the drain, by a way that no cordon closes. One
-// that a scheduler placed before it saw the cordon, or while that was lifted, did not.
+// returned reports whether a pod came during the drain in a way that no cordon prevents. That
+// excludes a pod that a scheduler placed before it saw the cordon, or while the cordon was lifted.
 func (d Drain) returned(pod *corev1.Pod) bool {
 	after := pod.CreationTimestamp.Sub(d.EvictFrom)
 	switch {

@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Detaching names the volumes that a node with only these pods left has yet to give up:
-// those in its status that none of them uses. Going by what stays needs no record of what
-// was evicted. With an error, it names every volume that may be among them.
+// Detaching names the volumes in a node's status that none of the staying pods uses, and so
+// have yet to detach. This needs no record of what was evicted. With an error, it names
+// every volume that may be among them.
 func (e Evictor) Detaching(ctx context.Context, node *corev1.Node, staying []*corev1.Pod) ([]string, error) {
 	// Only the kubelet can report a volume unmounted, so without one nothing would change.
 	if readiness(node) == corev1.ConditionUnknown || len(node.Status.VolumesInUse)+len(node.Status.VolumesAttached) == 0 {

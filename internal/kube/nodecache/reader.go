@@ -19,14 +19,14 @@ const (
 	// laterPages bounds the untrimmed Nodes in memory.
 	laterPages = 250
 
-	// The cache is waited for until it has not moved for patience, and for maxWait at most.
-	patience = 100 * time.Millisecond
-	maxWait  = 2 * time.Second
-	poll     = 2 * time.Millisecond
+	// Wait for the cache until it has not moved for idleTimeout, and for maxWait at most.
+	idleTimeout = 100 * time.Millisecond
+	maxWait     = 2 * time.Second
+	poll        = 2 * time.Millisecond
 )
 
 // Live returns a reader whose answers are no older than the call, like the API
-// server's own. The Nodes that it lists are trimmed, and are not to be changed.
+// server's own. The Nodes that it lists are trimmed, and must not be changed.
 //
 // One watch brings all Nodes' changes in order. A cache that has seen a change later
 // than the resourceVersion of a list thus has all that the list has. In a rollout, or
@@ -80,7 +80,7 @@ func (r liveReader) progress(ctx context.Context) (func() string, error) {
 	if !ok {
 		return nil, errors.New("the cache of Nodes does not say how far it has come")
 	}
-	// The informer's own figure runs ahead of what can be read from its store.
+	// The informer's own resourceVersion runs ahead of what can be read from its store.
 	return shared.GetStore().LastStoreSyncResourceVersion, nil
 }
 
@@ -89,7 +89,7 @@ func catchesUp(ctx context.Context, seen func() string, wanted string) bool {
 	defer cancel()
 	ticker := time.NewTicker(poll)
 	defer ticker.Stop()
-	for last, moved := seen(), time.Now(); time.Since(moved) < patience; {
+	for last, moved := seen(), time.Now(); time.Since(moved) < idleTimeout; {
 		select {
 		case <-ctx.Done():
 			return false

@@ -26,7 +26,7 @@ func Transform(object any) (any, error) {
 	return object, nil
 }
 
-// shared has equal texts, of which nodes have many, use the same memory.
+// shared makes equal strings use the same memory. Nodes have many of them.
 func shared[S ~string](text S) S { return unique.Make(text).Value() }
 
 func trim(node *corev1.Node) {

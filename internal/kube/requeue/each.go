@@ -7,14 +7,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
-// Throttled reports whether an error is the API server's plea to come back later.
+// Throttled reports whether an error says that the API server wants us to come back later.
 func Throttled(err error) bool {
 	_, asked := apierrors.SuggestsClientDelay(err)
 	return asked
 }
 
-// Each makes a request for each item, that many at once. One's failure keeps no other
-// from being made, unless it was throttled: then no more start, and that is the error.
+// Each makes a request for each item, that many at once. A failure does not stop the
+// others, unless the request was throttled: then no more start, and that error is returned.
 func Each[T any](items []T, atOnce int, request func(i int, item T) error) error {
 	var throttled atomic.Pointer[error]
 	var group errgroup.Group
@@ -32,8 +32,8 @@ func Each[T any](items []T, atOnce int, request func(i int, item T) error) error
 		})
 	}
 	err := group.Wait()
-	if plea := throttled.Load(); plea != nil {
-		return *plea
+	if last := throttled.Load(); last != nil {
+		return *last
 	}
 	return err
 }

@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// recall brings a request back whose turn went to one that no longer needed it.
-const recall = 5 * time.Second
+// recheck brings a waiting request back, in case its turn went to one that no longer needed it.
+const recheck = 5 * time.Second
 
 // Lanes keeps one group of requests from taking all of a controller's workers. It
 // has to be among the controller's sources.
@@ -39,14 +39,14 @@ func (l *Lanes) Start(_ context.Context, queue workqueue.TypedRateLimitingInterf
 	return nil
 }
 
-// Run makes a pass if its lane has room. If not, it frees the worker at once, and
+// Run reconciles if its lane has room. If not, it frees the worker at once, and
 // the request is queued again when its turn comes.
-func (l *Lanes) Run(name string, req reconcile.Request, pass func() (reconcile.Result, error)) (reconcile.Result, error) {
+func (l *Lanes) Run(name string, req reconcile.Request, run func() (reconcile.Result, error)) (reconcile.Result, error) {
 	if !l.enter(name, req) {
-		return reconcile.Result{RequeueAfter: recall}, nil
+		return reconcile.Result{RequeueAfter: recheck}, nil
 	}
 	defer l.leave(name)
-	return pass()
+	return run()
 }
 
 func (l *Lanes) enter(name string, req reconcile.Request) bool {

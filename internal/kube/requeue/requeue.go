@@ -1,4 +1,4 @@
-// Package requeue is the retry policy that all reconcilers share.
+// Package requeue decides when a reconciler runs again: it batches events, and backs off after errors.
 //
 // A reconciler returns an error for what a retry can fix. It reports anything
 // else in status and returns nil: a watch wakes it when the input changes.
@@ -47,56 +47,35 @@ func limiter[R comparable](b Backoff) workqueue.TypedRateLimiter[R] {
 }
 
 // Quietly keeps two routine errors out of the log: a write that lost a race,
-// which is how preconditions are meant to work, and a pass cut off by shutdown.
+// which is how preconditions are meant to work, and a reconcile cut off by shutdown.
 // The lost write is retried with the API backoff. A server that still says
 // Retry-After when the client has used up its own retries is obeyed, also if
 // an event queues the request sooner.
 func Quietly[R comparable](r reconcile.TypedReconciler[R]) reconcile.TypedReconciler[R] {
-	return &quiet[R]{next: r, conflicts: limiter[R](API()), notBefore: map[R]time.Time{}}
-}
-
-type quiet[R comparable] struct {
-	next      reconcile.TypedReconciler[R]
-	conflicts workqueue.TypedRateLimiter[R]
-
-	mu        sync.Mutex
-	notBefore map[R]time.Time
-}
-
-func (q *quiet[R]) Reconcile(ctx context.Context, req R) (reconcile.Result, error) {
-	if wait := q.remaining(req); wait > 0 {
-		return reconcile.Result{RequeueAfter: wait}, nil
-	}
-	result, err := q.next.Reconcile(ctx, req)
-	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
-		logf.FromContext(ctx).V(1).Info("Retrying after a conflict", "cause", err.Error())
-		return reconcile.Result{RequeueAfter: q.conflicts.When(req)}, nil
-	}
-	q.conflicts.Forget(req)
-	if seconds, asked := apierrors.SuggestsClientDelay(err); asked && seconds > 0 {
-		logf.FromContext(ctx).Error(err, "Retrying when the API server has said to", "seconds", seconds)
-		return q.postpone(req, time.Duration(seconds)*time.Second), nil
-	}
-	if ctx.Err() != nil {
-		return reconcile.Result{}, nil //nolint:nilerr // The next leader makes the pass again.
-	}
-	return result, err
-}
-
-func (q *quiet[R]) postpone(req R, wait time.Duration) reconcile.Result {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.notBefore[req] = time.Now().Add(wait)
-	return reconcile.Result{RequeueAfter: wait}
-}
-
-// remaining returns how much longer a request is postponed.
-func (q *quiet[R]) remaining(req R) time.Duration {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	wait := max(time.Until(q.notBefore[req]), 0)
-	if wait == 0 {
-		delete(q.notBefore, req)
-	}
-	return wait
+	conflicts := limiter[R](API())
+	var notBefore sync.Map // The time.Time of each throttled request.
+	return reconcile.TypedFunc[R](func(ctx context.Context, req R) (reconcile.Result, error) {
+		if at, throttled := notBefore.Load(req); throttled {
+			if wait := time.Until(at.(time.Time)); wait > 0 {
+				return reconcile.Result{RequeueAfter: wait}, nil
+			}
+			notBefore.Delete(req)
+		}
+		result, err := r.Reconcile(ctx, req)
+		if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+			logf.FromContext(ctx).V(1).Info("Retrying after a conflict", "cause", err.Error())
+			return reconcile.Result{RequeueAfter: conflicts.When(req)}, nil
+		}
+		conflicts.Forget(req)
+		if seconds, asked := apierrors.SuggestsClientDelay(err); asked && seconds > 0 {
+			logf.FromContext(ctx).Error(err, "Retrying after the delay that the API server asks for", "seconds", seconds)
+			wait := time.Duration(seconds) * time.Second
+			notBefore.Store(req, time.Now().Add(wait))
+			return reconcile.Result{RequeueAfter: wait}, nil
+		}
+		if ctx.Err() != nil {
+			return reconcile.Result{}, nil //nolint:nilerr // The next leader reconciles again.
+		}
+		return result, err
+	})
 }

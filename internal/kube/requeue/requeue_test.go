@@ -51,16 +51,16 @@ var _ = Describe("Quietly", func() {
 		Expect(quiet.Reconcile(ctx, reconcile.Request{})).To(HaveField("RequeueAfter", 10*time.Millisecond))
 	})
 
-	It("makes no pass for a throttled request before its time, whatever queues it", func(ctx context.Context) {
+	It("does not reconcile a throttled request before its time, whatever queues it", func(ctx context.Context) {
 		outcome = apierrors.NewTooManyRequests("busy", 3600)
 		Expect(quiet.Reconcile(ctx, reconcile.Request{})).To(HaveField("RequeueAfter", time.Hour))
 
-		outcome = errors.New("a pass was made")
+		outcome = errors.New("it was reconciled")
 		Expect(quiet.Reconcile(ctx, reconcile.Request{})).To(HaveField("RequeueAfter", BeNumerically("~", time.Hour, 30*time.Minute)))
 		Expect(quiet.Reconcile(ctx, reconcile.Request{NamespacedName: types.NamespacedName{Name: "other"}})).Error().To(MatchError(outcome))
 	})
 
-	It("makes the pass once that time has come", func(ctx context.Context) {
+	It("reconciles it once that time has come", func(ctx context.Context) {
 		outcome = apierrors.NewTooManyRequests("busy", 1)
 		Expect(quiet.Reconcile(ctx, reconcile.Request{})).To(HaveField("RequeueAfter", time.Second))
 		outcome = nil

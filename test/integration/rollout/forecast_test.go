@@ -33,16 +33,17 @@ var _ = Describe("A survey", func() {
 
 		all, err := evict.ReadBudgets(cluster.Ctx, cluster.Client)
 		Expect(err).NotTo(HaveOccurred())
-		outlook, err := all.Survey(cluster.Ctx, cluster.Client, "w1", nil)
+		forecast, err := all.Forecast(cluster.Ctx, cluster.Client, "w1", nil)
 		Expect(err).NotTo(HaveOccurred())
 		drain := evict.Drain{Node: fixture.Node("w1"), EvictFrom: time.Now()}
 		result, err := evict.Evictor{Client: kubernetes.NewForConfigOrDie(cluster.Config)}.Pass(cluster.Ctx, drain, time.Now())
 		Expect(err).NotTo(HaveOccurred())
 		if blocked {
-			naming := ConsistOf(And(ContainSubstring("default/db"), ContainSubstring("db-budget")))
-			Expect([][]string{outlook.Blocked, result.Blocked}).To(HaveEach(naming))
+			Expect(forecast).To(ConsistOf(And(HaveField("Namespace", "default"), HaveField("Pod", "db"), HaveField("Budgets", ContainElement("db-budget")))))
+			Expect(result.Blocked).To(ConsistOf(And(ContainSubstring("default/db"), ContainSubstring("db-budget"))))
 		} else {
-			Expect([][]string{outlook.Blocked, result.Blocked, cluster.Pods()}).To(HaveEach(BeEmpty()))
+			Expect(forecast).To(BeEmpty())
+			Expect([][]string{result.Blocked, cluster.Pods()}).To(HaveEach(BeEmpty()))
 		}
 	},
 		Entry("with no budget", ready, false),
@@ -70,7 +71,7 @@ var _ = Describe("A survey", func() {
 		cluster.RunPod("w1", "agent", func(p *corev1.Pod) {
 			p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "DaemonSet", Name: "agent", UID: "1", Controller: new(true)}}
 		})
-		Expect(evict.Budgets{}.Survey(cluster.Ctx, cluster.Client, "w1", labels.Everything())).
-			To(HaveField("Waiting", ConsistOf(ContainSubstring("default/training"))))
+		Expect(evict.Budgets{}.Forecast(cluster.Ctx, cluster.Client, "w1", labels.Everything())).
+			To(ConsistOf(evict.Obstacle{Node: "w1", Namespace: "default", Pod: "training"}))
 	})
 })

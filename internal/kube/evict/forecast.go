@@ -10,16 +10,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
-// Outlook is what a drain would meet on a node now. Each entry names a pod, and says why it would stay.
-type Outlook struct {
-	// Waiting are the pods that must finish by themselves.
-	Waiting []string
-	// Blocked are the pods that a PodDisruptionBudget would hold.
-	Blocked []string
+// Obstacle is a pod that would hold up a drain now.
+type Obstacle struct {
+	Node, Namespace, Pod string
+	// Budgets are the PodDisruptionBudgets that hold the pod. If there are none, it has to finish by itself.
+	Budgets []string
 }
 
 // Budgets are a cluster's PodDisruptionBudgets, by namespace.
@@ -38,53 +35,30 @@ func ReadBudgets(ctx context.Context, reader client.Reader) (Budgets, error) {
 	return budgets, nil
 }
 
-// Survey looks at a node's pods, and changes nothing. The reader has to be the API
+// Forecast returns what a drain would meet on a node now. The reader has to be the API
 // server's. A nil waitFor selects no pod.
-func (b Budgets) Survey(ctx context.Context, reader client.Reader, node string, waitFor labels.Selector) (Outlook, error) {
+func (b Budgets) Forecast(ctx context.Context, reader client.Reader, node string, waitFor labels.Selector) ([]Obstacle, error) {
 	if len(b) == 0 && (waitFor == nil || labels.MatchesNothing(waitFor)) {
-		return Outlook{}, nil
+		return nil, nil
 	}
-	var pods corev1.PodList
-	if err := reader.List(ctx, &pods, client.MatchingFields{"spec.nodeName": node}); err != nil {
-		return Outlook{}, fmt.Errorf("listing the pods of node %s: %w", node, err)
-	}
-	var outlook Outlook
-	for i := range pods.Items {
-		pod := &pods.Items[i]
-		switch {
-		case finished(pod) || belongsToNode(pod):
-			continue
-		case selects(waitFor, pod):
-			outlook.Waiting = append(outlook.Waiting, awaited(pod))
-			continue
-		}
-		if names := holders(pod, b[pod.Namespace]); len(names) > 0 {
-			outlook.Blocked = append(outlook.Blocked, nameOf(pod)+" is held by PodDisruptionBudget "+message.List(names, " and "))
-		}
-	}
-	return outlook, nil
+	return b.forecast(ctx, reader, map[string]labels.Selector{node: waitFor}, client.MatchingFields{"spec.nodeName": node})
 }
 
-// Obstacle is a pod that would hold a drain up now.
-type Obstacle struct {
-	Node, Namespace, Pod string
-	// Budgets are the PodDisruptionBudgets that hold the pod. With none, it is waited for.
-	Budgets []string
-}
-
-// podsPerPage keeps the pods of a large cluster from being in memory all at once.
-const podsPerPage = 2000
-
-// SurveyAll is Survey for many nodes, in a few requests. The keys of waitFor are the nodes.
-func SurveyAll(ctx context.Context, reader client.Reader, waitFor map[string]labels.Selector) ([]Obstacle, error) {
+// ForecastAll is Forecast for many nodes, in a few requests. The keys of waitFor are the nodes.
+func ForecastAll(ctx context.Context, reader client.Reader, waitFor map[string]labels.Selector) ([]Obstacle, error) {
 	budgets, err := ReadBudgets(ctx, reader)
 	if err != nil {
 		return nil, err
 	}
+	// Pages keep the pods of a large cluster from being in memory all at once.
+	return budgets.forecast(ctx, reader, waitFor, client.Limit(2000))
+}
+
+func (b Budgets) forecast(ctx context.Context, reader client.Reader, waitFor map[string]labels.Selector, which client.ListOption) ([]Obstacle, error) {
 	var obstacles []Obstacle
 	for next := ""; ; {
 		var pods corev1.PodList
-		if err := reader.List(ctx, &pods, client.Limit(podsPerPage), client.Continue(next)); err != nil {
+		if err := reader.List(ctx, &pods, which, client.Continue(next)); err != nil {
 			return nil, fmt.Errorf("listing pods: %w", err)
 		}
 		for i := range pods.Items {
@@ -96,7 +70,7 @@ func SurveyAll(ctx context.Context, reader client.Reader, waitFor map[string]lab
 			obstacle := Obstacle{Node: pod.Spec.NodeName, Namespace: pod.Namespace, Pod: pod.Name}
 			if selects(selector, pod) {
 				obstacles = append(obstacles, obstacle)
-			} else if obstacle.Budgets = holders(pod, budgets[pod.Namespace]); len(obstacle.Budgets) > 0 {
+			} else if obstacle.Budgets = holders(pod, b[pod.Namespace]); len(obstacle.Budgets) > 0 {
 				obstacles = append(obstacles, obstacle)
 			}
 		}
@@ -106,7 +80,7 @@ func SurveyAll(ctx context.Context, reader client.Reader, waitFor map[string]lab
 	}
 }
 
-// holders names the budgets over which the Eviction API would refuse a pod.
+// holders names the budgets for which the Eviction API would refuse a pod.
 func holders(pod *corev1.Pod, budgets []policyv1.PodDisruptionBudget) []string {
 	if pod.Status.Phase == corev1.PodPending || pod.DeletionTimestamp != nil {
 		return nil
@@ -156,7 +130,3 @@ func selects(selector labels.Selector, pod *corev1.Pod) bool {
 }
 
 func nameOf(pod *corev1.Pod) string { return "pod " + pod.Namespace + "/" + pod.Name }
-
-func awaited(pod *corev1.Pod) string {
-	return nameOf(pod) + " matches waitForPods and has to finish by itself"
-}

@@ -18,19 +18,7 @@ import (
 // halt returns what stops the pool's target, or nil.
 func (v *view) halt() *mcfgv1.Halt { return v.input.Canary.HaltOf(v.pool.Spec.Configuration.Name) }
 
-// newHalt returns the halt of the target, if the stored status lacks it.
-func (v *view) newHalt() *mcfgv1.Halt {
-	halt := v.halt()
-	if halt == nil {
-		return nil
-	}
-	if old := v.pool.Status.Canary.HaltOf(halt.Config); old != nil && old.ID == halt.ID {
-		return nil
-	}
-	return halt
-}
-
-// findChanges adds to a halt which MachineConfigs it may be owed to.
+// findChanges adds to a halt the MachineConfigs that may have caused it.
 func findChanges(ctx context.Context, from client.Reader, halt *mcfgv1.Halt) error {
 	before, errBefore := readSources(ctx, from, halt.LastGood)
 	after, errAfter := readSources(ctx, from, halt.Config)
@@ -39,7 +27,7 @@ func findChanges(ctx context.Context, from client.Reader, halt *mcfgv1.Halt) err
 	return errors.Join(errBefore, errAfter)
 }
 
-// explainHalt puts the node's own words last, as an event cuts the text short.
+// explainHalt puts the node's own message last, because an event cuts the text short.
 func explainHalt(pool string, halt *mcfgv1.Halt) string {
 	text := fmt.Sprintf("The rollout of %s is halted, because it was rolled back on node %s.", halt.Config, halt.Node)
 	if halt.Pool != "" {
@@ -48,15 +36,15 @@ func explainHalt(pool string, halt *mcfgv1.Halt) string {
 	if halt.Changes != "" {
 		text += " MachineConfigs that changed: " + halt.Changes + "."
 	}
-	text += fmt.Sprintf(" Fix or delete the MachineConfig at fault, or run \"machinist retry %s\" to try it again.", cmp.Or(halt.Pool, pool))
+	text += fmt.Sprintf(" Fix or delete the MachineConfig that caused it, or run \"machinist retry %s\" to try it again.", cmp.Or(halt.Pool, pool))
 	if halt.Pool != "" {
 		text += fmt.Sprintf(" To try it in this pool only, run \"machinist retry %s\".", pool)
 	}
 	return text + " Cause: " + halt.Reason
 }
 
-// proofNotices says why nodes are kept from the target: a halt, or its canaries.
-func proofNotices(v *view, d schedule.Decision) []mcfgv1.Notice {
+// canaryNotices says why nodes are kept from the target: a halt, or its canaries.
+func canaryNotices(v *view, d schedule.Decision) []mcfgv1.Notice {
 	if halt := v.halt(); halt != nil {
 		return []mcfgv1.Notice{{
 			Reason: mcfgv1.NoticeHalted, Message: explainHalt(v.pool.Name, halt), Nodes: []string{halt.Node}, NodeCount: 1,
@@ -92,7 +80,7 @@ func proofNotices(v *view, d schedule.Decision) []mcfgv1.Notice {
 		return nil
 	case len(unwell) > 0:
 		return nodeNotice(mcfgv1.NoticeCanaryUnhealthy, unwell, "The other nodes wait, because canaries have turned unhealthy: %s. "+
-			"Fix or delete the MachineConfig at fault, or mend the node; the soak then starts over.", unwell)
+			"Fix or delete the MachineConfig that caused it, or fix the node; the soak then starts over.", unwell)
 	case v.input.Canary.SoakingSince != nil:
 		return nodeNotice(mcfgv1.NoticeSoaking, all, "The other nodes wait until "+v.soakEnd().UTC().Format(time.RFC3339)+
 			", while the target soaks on %s. To go on sooner, lower spec.soak of RolloutPolicy "+v.pool.Name+".", all)
