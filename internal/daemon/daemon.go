@@ -1,5 +1,5 @@
-// Package daemon moves one node to the config that its Node names. It speaks
-// the annotation protocol with the manager, and leaves the host to package update.
+// Package daemon moves one node to the config that its Node names. It reads the Node and the
+// host, lets package state decide, and leaves the changes to the host to package update.
 package daemon
 
 import (
@@ -23,7 +23,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
@@ -32,7 +31,6 @@ import (
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
-	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/internal/update"
 	"github.com/machinist-dev/machinist/internal/update/guard"
 )
@@ -44,11 +42,12 @@ type Options struct {
 	Logger   logr.Logger
 	// Program opens the binary that the host's guard is to run.
 	Program func() (io.ReadCloser, error)
-	// Poll is the time between two looks at a trial's evidence. The default is a second.
+	// Poll is the time between two health checks in a trial, and the unit of the daemon's
+	// other short waits. The default is a second.
 	Poll time.Duration
 }
 
-// requestTimeout keeps a network that has gone silent from hanging a pass.
+// requestTimeout keeps a network that has gone silent from hanging a reconcile.
 const requestTimeout = 10 * time.Second
 
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;watch;patch
@@ -56,10 +55,10 @@ const requestTimeout = 10 * time.Second
 
 // Run looks after the node until ctx ends. It outlasts any outage of the API server.
 func Run(ctx context.Context, config *rest.Config, opts Options) error {
-	engine := update.New(opts.Host)
+	engine, poll := update.New(opts.Host), cmp.Or(opts.Poll, time.Second)
 	r := &reconciler{
-		machine: opts.Host, anyState: engine, installer: guard.NewInstaller(opts.Host, opts.Program),
-		sentry: &sentry{engine: engine, host: opts.Host, node: opts.NodeName}, poll: cmp.Or(opts.Poll, time.Second),
+		host: opts.Host, engine: engine, installer: guard.NewInstaller(opts.Host, opts.Program), poll: poll,
+		watcher: &driftWatcher{engine: engine, host: opts.Host, node: opts.NodeName, debounce: poll / 2},
 	}
 	ctx = logr.NewContext(ctx, opts.Logger)
 	// This comes before all else, and needs no API server: a half-written
@@ -67,9 +66,9 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 	if err := r.recover(ctx); err != nil {
 		opts.Logger.Error(err, "Cannot recover the host; will report that and keep trying")
 	}
-	// No pass is made, to say otherwise, until the API server has answered.
+	// There is no reconcile, to say otherwise, until the API server has answered.
 	if r.onTrial() {
-		r.tell(ctx, guard.Heartbeat{Waiting: unreachable})
+		r.sendHeartbeat(ctx, guard.Heartbeat{Waiting: unreachable})
 	}
 
 	mgr, err := newManager(config, opts)
@@ -79,21 +78,20 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 	// The timeout is for this client only, since it would also cut the watch.
 	bounded := rest.CopyConfig(config)
 	bounded.Timeout = requestTimeout
-	c, err := client.New(bounded, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), FieldOwner: "machinist-daemon"})
+	r.client, err = client.New(bounded, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), FieldOwner: "machinist-daemon"})
 	if err != nil {
 		return fmt.Errorf("creating the client: %w", err)
 	}
-	r.reader, r.writer = c, c
 
 	// One worker, so updates never overlap.
-	options := requeue.Backoff{Base: time.Second, Cap: time.Minute}.Options(1)
+	options := requeue.Backoff{Base: poll, Cap: time.Minute}.Options(1)
 	options.CacheSyncTimeout = math.MaxInt64
-	// The first list counts as an event, and a pass reads the Node afresh, so
+	// The first list counts as an event, and a reconcile reads the Node afresh, so
 	// nothing that was written during start-up can be missed.
 	err = ctrl.NewControllerManagedBy(mgr).
 		Named("daemon").
-		For(&corev1.Node{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: concernsDaemon})).
-		WatchesRawSource(r.sentry).
+		For(&corev1.Node{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: r.nodeChanged})).
+		WatchesRawSource(r.watcher).
 		WithOptions(options).
 		Complete(requeue.Quietly(r))
 	if err != nil {
@@ -135,46 +133,4 @@ func staticMapper(*rest.Config, *http.Client) (meta.RESTMapper, error) {
 	mapper.Add(machinistv1.GroupVersion.WithKind("RollbackReport"), meta.RESTScopeRoot)
 	mapper.Add(operatorv1.GroupVersion.WithKind("MachineConfiguration"), meta.RESTScopeRoot)
 	return mapper, nil
-}
-
-// concernsDaemon drops heartbeats, other people's changes, and the daemon's own
-// running commentary, which would otherwise cut every backoff short.
-func concernsDaemon(e event.UpdateEvent) bool {
-	before, _ := e.ObjectOld.(*corev1.Node)
-	after, _ := e.ObjectNew.(*corev1.Node)
-	return cuesOf(before) != cuesOf(after)
-}
-
-// cues are the parts of a Node whose change can give the daemon something to do.
-type cues struct {
-	uid, order, current, policy string
-	hold, reboot                string
-	state                       mcfgv1.NodeState
-	excluded                    bool
-	drained, released           bool
-	// readyBoot counts only in mid-update, when the daemon waits for it.
-	readyBoot string
-}
-
-func cuesOf(node *corev1.Node) cues {
-	n := protocol.Of(node)
-	c := cues{
-		uid: string(n.UID), order: n.OrderID(), current: n.Current, state: n.State, policy: n.PolicyVersion,
-		hold: n.HeldBy, reboot: n.Reboot, excluded: n.Excluded, drained: n.Drained(), released: n.Released(),
-	}
-	if n.MidUpdate() {
-		c.readyBoot = readyBoot(node)
-	}
-	return c
-}
-
-// readyBoot returns the ID of the boot in which the kubelet reports Ready, if
-// it does. A quick reboot may never show as NotReady, so the ID is what counts.
-func readyBoot(node *corev1.Node) string {
-	for _, c := range node.Status.Conditions {
-		if c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue {
-			return node.Status.NodeInfo.BootID
-		}
-	}
-	return ""
 }

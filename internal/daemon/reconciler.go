@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,8 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
-	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
 	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/internal/update"
@@ -22,36 +21,44 @@ import (
 )
 
 const (
-	// refusalInterval is how often the daemon looks whether a host that could not
-	// take its config has been mended. No event would say so.
-	refusalInterval = time.Minute
-	// A trial that has gone on for eagerTime is looked at slowPolls times less often.
-	eagerTime = time.Minute
-	slowPolls = 5
+	// A trial that has gone on for fastPollTime is checked slowPollFactor times less often.
+	fastPollTime   = time.Minute
+	slowPollFactor = 5
+	// reportRetryPolls is the wait after a RollbackReport could not be stored.
+	reportRetryPolls = 10
 
 	unreachable = "the API server could not be reached"
 )
 
+// reconciler lasts as long as the daemon. A restart loses nothing of it that matters.
 type reconciler struct {
-	reader    client.Reader
-	writer    client.Writer
-	machine   *host.Host
-	anyState  *update.Engine
+	client    client.Client
+	host      *host.Host
+	engine    *update.Engine
 	installer *guard.Installer
-	sentry    *sentry
+	watcher   *driftWatcher
 	poll      time.Duration
-	recovered bool
-	vigil     vigil
-	// unreported is kept until the Node has it, as the first write may meet a conflict.
-	unreported lateRefusal
-	reported   reportedRollback
+
+	// cancelPrepare is called by the watch, while the only worker is busy.
+	cancelPrepare atomic.Pointer[context.CancelFunc]
+	recovered     bool
+	progress      trialProgress
+	// lateRefusal is kept until the Node has it, as the first write may meet a conflict.
+	lateRefusal lateRefusal
+	stored      storedRollback
 }
 
+type lateRefusal struct {
+	order string
+	cause error
+}
+
+// recover undoes what a crash has interrupted, once.
 func (r *reconciler) recover(ctx context.Context) error {
 	if r.recovered {
 		return nil
 	}
-	if err := r.anyState.Recover(ctx); err != nil {
+	if err := r.engine.Recover(ctx); err != nil {
 		return err
 	}
 	r.recovered = true
@@ -63,102 +70,91 @@ func (r *reconciler) recover(ctx context.Context) error {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	if req == patrol() {
-		return r.sentry.patrol(ctx)
+	if req == scanRequest() {
+		return r.watcher.scan(ctx)
 	}
-	u := &pass{reconciler: r}
-	result, err := u.run(ctx, req.NamespacedName)
-	if ctx.Err() != nil || !r.onTrial() {
-		if err == nil && u.reportFailed {
-			result.RequeueAfter = min(cmp.Or(result.RequeueAfter, reportRetry), reportRetry)
-		}
-		return result, err
+	// This comes before the Node is read, so that no later order can be missed.
+	untilNewOrder, cancel := context.WithCancel(ctx)
+	defer cancel()
+	r.cancelPrepare.Store(&cancel)
+
+	// The watch only wakes the daemon. It acts as root, so it starts from the Node as it is.
+	l := &loop{reconciler: r, node: &corev1.Node{}, untilNewOrder: untilNewOrder}
+	var wait time.Duration
+	err := r.client.Get(ctx, req.NamespacedName, l.node)
+	managed := err == nil && !protocol.Of(l.node).Excluded
+	if err = client.IgnoreNotFound(err); managed {
+		wait, err = l.run(ctx)
+	}
+	if l.storeFailed {
+		wait = min(cmp.Or(wait, reportRetryPolls*r.poll), reportRetryPolls*r.poll)
 	}
 
-	// The evidence of a trial brings no event, and its deadline allows no backoff.
-	poll := ctrl.Result{RequeueAfter: r.poll}
-	if !r.vigil.began.IsZero() && time.Since(r.vigil.began) > eagerTime && r.vigil.serial == u.host.Serial {
-		poll.RequeueAfter *= slowPolls
+	if ctx.Err() == nil && !apierrors.IsConflict(err) && r.onTrial() {
+		r.sendHeartbeat(ctx, l.heartbeat(managed, err))
+		// Nothing that a trial waits for brings an event, and its deadline allows no backoff.
+		if err != nil && !isHostError(err) {
+			logf.FromContext(ctx).Error(err, "Cannot follow the trial")
+			err = nil
+		}
+		if !l.rebooting {
+			wait = l.pollInterval()
+		}
 	}
-	_, hostFailed := errors.AsType[*failure](err)
-	switch {
-	case apierrors.IsConflict(err):
-		return result, err
-	case hostFailed:
-		r.tell(ctx, guard.Heartbeat{Waiting: err.Error()})
-		return result, err
-	case err != nil:
-		logf.FromContext(ctx).Error(err, "Cannot follow the trial")
-		r.tell(ctx, guard.Heartbeat{Waiting: fmt.Sprintf("%s: %v", unreachable, err)})
-		return poll, nil
-	case u.report == nil:
-		r.tell(ctx, guard.Heartbeat{Waiting: "the Node is deleted or excluded"})
-		return poll, nil
+	if err != nil {
+		return ctrl.Result{}, err
 	}
-	r.tell(ctx, guard.Heartbeat{
-		Waiting:  cmp.Or(u.waiting, fmt.Sprintf("the node is in phase %q", u.report.Phase)),
-		CanDrain: readyBoot(u.report.object) == u.host.BootID,
-	})
-	if u.recheck > 0 {
-		return result, nil
+	return ctrl.Result{RequeueAfter: wait}, nil
+}
+
+func (l *loop) pollInterval() time.Duration {
+	if since := l.facts.CheckingSince; !since.IsZero() && time.Since(since) > fastPollTime {
+		return slowPollFactor * l.poll
 	}
-	return poll, nil
+	return l.poll
 }
 
 func (r *reconciler) onTrial() bool {
-	status, _, err := r.anyState.Peek()
+	status, _, err := r.engine.Peek()
 	return err == nil && status.Trial != nil
 }
 
-func (r *reconciler) tell(ctx context.Context, note guard.Heartbeat) {
-	if err := guard.SendHeartbeat(r.machine, note); err != nil {
-		logf.FromContext(ctx).Error(err, "Cannot leave a note for the guard")
-	}
-}
-
-// run makes one pass, and reports its failure on the Node.
-func (u *pass) run(ctx context.Context, key client.ObjectKey) (ctrl.Result, error) {
-	// The watch only wakes the daemon. Passes are rare and act as root, so each
-	// starts from the Node as it is.
-	node := &corev1.Node{}
-	if err := u.reader.Get(ctx, key, node); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	if protocol.Of(node).Excluded {
-		return ctrl.Result{}, nil
-	}
-	u.report = &report{writer: u.writer, object: node, Node: protocol.Of(node)}
-	err := u.advance(ctx)
-
-	var refused *change.RefusedError
-	var failed *failure
-	switch {
-	case err == nil:
-		return ctrl.Result{RequeueAfter: u.recheck}, nil
-	case errors.Is(err, update.ErrConflict):
-		return ctrl.Result{RequeueAfter: u.poll}, nil // The guard has acted.
-	case errors.Is(err, update.ErrPlanOutdated):
-		return ctrl.Result{}, err // The next pass plans again, and drains if it must.
-	case ctx.Err() != nil:
-		return ctrl.Result{}, err // Being stopped, by a reboot for one, is no fault of the node's.
-	case errors.As(err, &refused):
-		if err := u.report.fail(ctx, mcfgv1.NodeUnreconcilable, err); err != nil || refused.Permanent {
-			return ctrl.Result{}, err
-		}
-		return ctrl.Result{RequeueAfter: refusalInterval}, nil
-	case errors.As(err, &failed):
-		return ctrl.Result{}, errors.Join(u.report.fail(ctx, mcfgv1.NodeDegraded, err), err)
+// heartbeat tells the guard what the trial waits for, which becomes the reason of a rollback.
+func (l *loop) heartbeat(managed bool, err error) guard.Heartbeat {
+	switch f := l.facts; {
+	case isHostError(err):
+		return guard.Heartbeat{Waiting: err.Error()}
+	case err != nil:
+		return guard.Heartbeat{Waiting: fmt.Sprintf("%s: %v", unreachable, err)}
+	case !managed:
+		return guard.Heartbeat{Waiting: "the Node is deleted or excluded"}
 	default:
-		return ctrl.Result{}, err
+		heartbeat := guard.Heartbeat{
+			Waiting:  fmt.Sprintf("the node is in phase %q", f.Node.Phase),
+			CanDrain: f.Host != nil && f.ReadyBootID == f.Host.BootID,
+		}
+		if f.Verdict != nil {
+			heartbeat.Waiting = cmp.Or(f.Verdict.Reason, heartbeat.Waiting)
+		}
+		return heartbeat
 	}
 }
 
-// failure is an error that degrades the node. Trouble with the API server does
+func (r *reconciler) sendHeartbeat(ctx context.Context, heartbeat guard.Heartbeat) {
+	if err := guard.SendHeartbeat(r.host, heartbeat); err != nil {
+		logf.FromContext(ctx).Error(err, "Cannot send the guard a heartbeat")
+	}
+}
+
+// hostError is an error that degrades the node. An error from the API server does
 // not: it says nothing about the node, and is only retried.
-type failure struct{ error }
+type hostError struct{ error }
 
-func (f *failure) Unwrap() error { return f.error }
+func (e *hostError) Unwrap() error { return e.error }
 
-func failuref(format string, args ...any) error {
-	return &failure{fmt.Errorf(format, args...)}
+func hostErrorf(format string, args ...any) error { return &hostError{fmt.Errorf(format, args...)} }
+
+func isHostError(err error) bool {
+	_, is := errors.AsType[*hostError](err)
+	return is
 }

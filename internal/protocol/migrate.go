@@ -120,13 +120,16 @@ func (a annotations) hasOld(keys []oldKey) bool {
 	})
 }
 
-func (a annotations) hasOldReport() bool { return a.hasOld(new(Report).oldKeys()) }
+// HasOldReport reports whether a Node's report was last written by an earlier release.
+func HasOldReport(node *corev1.Node) bool {
+	return annotations(node.Annotations).hasOld(new(Report).oldKeys())
+}
 
 // NeedsMigration reports whether Migrate would change a Node.
 func NeedsMigration(node *corev1.Node) bool {
 	a := annotations(node.Annotations)
 	order := new(Order).oldKeys()
-	if a.hasOldReport() {
+	if HasOldReport(node) {
 		order = slices.DeleteFunc(order, func(old oldKey) bool { return old.key == oldHoldKey })
 	}
 	return a.hasOld(order) || a.hasOld(new(DrainStatus).oldKeys()) || wholeRollback(node) != nil

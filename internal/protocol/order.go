@@ -77,7 +77,7 @@ func EditOrder(node *corev1.Node, edit func(*Order)) {
 		a[machinistv1.SequenceAnnotation] = strconv.FormatInt(o.Sequence, 10)
 	}
 	a.deleteOld(o.oldKeys())
-	if a.hasOldReport() {
+	if HasOldReport(node) {
 		// The daemon is not upgraded yet. If it did not see the hold, it could reboot a
 		// node whose firmware is being flashed.
 		a.set(oldHoldKey, o.HeldBy)

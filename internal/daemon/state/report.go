@@ -1,0 +1,246 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/protocol"
+)
+
+const (
+	maxReason      = 2000
+	maxUnconfirmed = 500
+	maxDisplaced   = 900
+)
+
+// Report returns what the Node should say in a state.
+func Report(s State, f Facts) protocol.Report {
+	if isSilent(s, f) {
+		return f.Node.Report
+	}
+	d := newDraft(f)
+	switch s {
+	case New:
+		d.announce()
+	case Idle, Drifted, AwaitingSlot:
+		d.reportDrift(s)
+	case Preparing:
+		d.work(machinistv1.PhasePreparing)
+	case Adopting:
+		// Once the host has recorded the config, nothing shows any more that it had
+		// nothing to change, and the node would pass for a canary.
+		d.Outcome = machinistv1.OutcomeMatched
+	case Draining:
+		d.work(machinistv1.PhaseDraining)
+		d.Drain = protocol.Drain(d.Desired)
+	case Applying:
+		d.work(machinistv1.PhaseApplying)
+	case Rebooting:
+		d.work(machinistv1.PhaseRebooting)
+		if f.RebootWanted() {
+			d.RebootStarted = protocol.StartedReboot{Request: d.Reboot, BootID: f.Host.BootID}
+		}
+	case Confirming:
+		d.confirm()
+	default:
+		d.end(s)
+	}
+	if (s == Draining || s == Applying) && f.mayReapply() && mustFinishTrial(f) {
+		d.Reapplied = d.OrderID()
+	}
+	return d.finish()
+}
+
+// FailureReport returns what the Node should say if an action has failed on the host.
+func FailureReport(f Facts, cause error) protocol.Report {
+	d := newDraft(f)
+	d.fail(cause)
+	return d.finish()
+}
+
+// isSilent reports whether the last report still stands. Every write costs the API server,
+// so the states that pass in a moment make none.
+func isSilent(s State, f Facts) bool {
+	switch {
+	case f.LateRefusal != nil:
+		return false
+	case s == Preparing:
+		// The plan is made again after the drain, and for each retry. Only the first is news.
+		return f.Node.Answered() || f.Host.Trial != nil
+	case s == Confirming:
+		return !f.CheckingSince.IsZero() && f.Verdict == nil
+	default:
+		return s == Inspecting || s == Held || s == Activating || s == RollingBack
+	}
+}
+
+// draft is a node whose report is being written.
+type draft struct {
+	protocol.Node
+	facts Facts
+	// failure is the error that the report is about, if any.
+	failure error
+}
+
+func newDraft(f Facts) *draft {
+	d := &draft{Node: f.Node, facts: f}
+	if f.LateRefusal != nil {
+		d.Abandoned = d.OrderID()
+		d.fail(f.LateRefusal)
+	}
+	return d
+}
+
+// answer makes the report one about the present order.
+func (d *draft) answer(phase machinistv1.Phase) {
+	d.Attempt, d.Phase, d.Restarting, d.Unconfirmed = d.OrderID(), phase, phase == machinistv1.PhaseRebooting, ""
+}
+
+// work reports a phase of an update. A failed node stays failed while it retries the same order.
+func (d *draft) work(phase machinistv1.Phase) {
+	if !d.Failed() || !d.Answered() {
+		d.State, d.Reason = mcfgv1.NodeWorking, ""
+	}
+	d.Drift, d.InPlace = "", false
+	d.answer(phase)
+}
+
+// rest reports the host's current config, with nothing going on.
+func (d *draft) rest(phase machinistv1.Phase) {
+	current := d.facts.Host.Current
+	d.Current, d.Incomplete = current.Name, current.Incomplete
+	d.State, d.Reason, d.Drift, d.InPlace = mcfgv1.NodeDone, "", "", false
+	d.answer(phase)
+}
+
+func (d *draft) announce() {
+	switch n := d.facts.Node; {
+	case n.Declined():
+		d.rest(n.Phase)
+	case n.Announced() && n.Desired != "":
+		// The host has lost its config: its disk was replaced, say. No slot covers the way back.
+		d.rest(machinistv1.PhaseAwaitingSlot)
+	default:
+		d.rest("")
+		d.Attempt = n.Attempt
+	}
+}
+
+// reportDrift reports an idle node, which is Degraded while it has drift that is not ignored.
+func (d *draft) reportDrift(s State) {
+	f := d.facts
+	if s == Idle && d.State == mcfgv1.NodeDone && d.Drift == "" && d.Phase == "" {
+		return
+	}
+	drift := *f.Drift
+	d.rest("")
+	if s == AwaitingSlot {
+		d.Phase, d.InPlace = machinistv1.PhaseAwaitingSlot, !drift.Forced && !f.Plan.NeedsDrain()
+		f.countRepair(&d.Report)
+	} else if f.Plan != nil {
+		why := "it keeps coming back; the next try is at " + f.NextRepair().UTC().Format(time.RFC3339)
+		if f.Plan.Err != nil {
+			why = f.Plan.Err.Error()
+		}
+		drift.Action = machinistv1.DriftReport
+		drift.Reason = cmp.Or(drift.Reason, "the host has "+change.ForceFile) + "; not repaired: " + why
+	}
+	if d.Drift = drift.Action; drift.Reason != "" {
+		d.State, d.Reason = mcfgv1.NodeDegraded, message.Clip(drift.Reason, maxReason)
+	}
+}
+
+func (d *draft) confirm() {
+	f := d.facts
+	d.work(machinistv1.PhaseConfirming)
+	if f.Host.Trial.Settings != nil {
+		d.Outcome = machinistv1.OutcomeApplied
+	}
+	if f.Verdict == nil {
+		return
+	}
+	reason := message.WithoutOutput(f.Verdict.Reason)
+	d.Unconfirmed = message.Clip(message.Plain(reason), maxUnconfirmed)
+	// A check's error may differ each time, and is not worth a write each second.
+	if check, _, _ := strings.Cut(reason, ": "); strings.HasPrefix(f.Node.Unconfirmed, check+": ") {
+		d.Unconfirmed = message.WithoutOutput(f.Node.Unconfirmed)
+	}
+}
+
+// end reports the states that nextAtEnd leads to.
+func (d *draft) end(s State) {
+	f := d.facts
+	if f.Host.Trial == nil && !f.RebootWanted() {
+		if d.Rebooting() {
+			d.Rebooted, d.RebootStarted = d.RebootStarted.Request, protocol.StartedReboot{}
+		}
+		if s == Uncordoning || d.Drain.IsDrain() {
+			d.work(machinistv1.PhaseUncordoning)
+			d.Drain = protocol.Uncordon(f.Host.Current.Name)
+		}
+	}
+	switch s {
+	case Done:
+		d.rest("")
+	case RolledBack:
+		d.rest(machinistv1.PhaseRolledBack)
+	case Declined:
+		if f.Plan != nil {
+			d.Phase = machinistv1.PhaseAwaitingConfigs
+		}
+		d.rest(d.Phase)
+	case Failed:
+		d.fail(f.Failure())
+	case Abandoned:
+		d.answer("")
+	default:
+	}
+}
+
+func (d *draft) fail(cause error) {
+	d.failure = cause
+	switch {
+	case IsRefusal(cause):
+		d.State, d.Reason = mcfgv1.NodeUnreconcilable, message.Clip(cause.Error(), maxReason)
+	case (d.State != mcfgv1.NodeDegraded || !d.Answered()) && !reportsLateRefusal(d.Node):
+		// Otherwise the first reason stays. What goes wrong in a retry often follows from it.
+		d.State, d.Reason = mcfgv1.NodeDegraded, message.Clip(cause.Error(), maxReason)
+	}
+	if d.Declined() {
+		d.answer(d.Phase)
+	} else {
+		d.answer("")
+	}
+}
+
+// finish adds what every report says of the host.
+func (d *draft) finish() protocol.Report {
+	f, host := d.facts, d.facts.Host
+	if host == nil {
+		return d.Report
+	}
+	d.OnTrial = host.Trial.Guarded()
+	d.Displaced = message.Clip(strings.Join(host.Displaced.Latest().Lines(), ", "), maxDisplaced)
+	d.RebootRequired, d.Rollback = "", protocol.Rollback{}
+	if f.RebootRequired {
+		d.RebootRequired = host.BootID
+	}
+	if host.Rollback != nil {
+		d.Rollback = protocol.Redacted(host.Rollback.Rollback)
+	}
+	// The node is Degraded from the first moment of a rollback, so that its pool halts.
+	if f.hasRolledBack() {
+		d.State, d.Outcome = mcfgv1.NodeDegraded, machinistv1.OutcomeRolledBack
+		d.Reason = fmt.Sprintf("rolled back %s: %s", host.Rollback.Config, message.WithoutOutput(host.Rollback.Reason))
+		if d.failure != nil {
+			d.Reason = message.Clip(d.Reason+"; the rollback is not finished: "+message.WithoutOutput(d.failure.Error()), maxReason)
+		}
+	}
+	return d.Report
+}
