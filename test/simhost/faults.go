@@ -42,11 +42,18 @@ func (h *Host) FailCommand(line string, err error) {
 	h.failing[line] = err
 }
 
+// StallCommands makes the command lines that contain a text hang until they are cancelled.
+func (h *Host) StallCommands(text string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.stalling = text
+}
+
 // Heal ends a kill, and removes the hook and every fault.
 func (h *Host) Heal() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.killed, h.hook = false, nil
+	h.killed, h.hook, h.stalling = false, nil, ""
 	clear(h.faults)
 	clear(h.failing)
 }

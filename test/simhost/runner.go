@@ -41,7 +41,12 @@ func (r runner) Run(ctx context.Context, name string, args ...string) ([]byte, e
 	r.mu.Lock()
 	r.commands = append(r.commands, line)
 	program, err := r.programs[path.Base(name)], r.failing[line]
+	stalls := r.stalling != "" && strings.Contains(line, r.stalling)
 	r.mu.Unlock()
+	if stalls {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -34,6 +34,7 @@ type Host struct {
 	faults      map[int]error
 	hook        func(host.Op) error
 	failing     map[string]error
+	stalling    string
 	commands    []string
 	detached    []string
 	programs    map[string]Program
