@@ -37,11 +37,11 @@ namespace, that stays, and loses only Machinist's objects.`,
 	cmd.Flags().BoolVar(&sure, "yes", false, "confirm that every MachineConfig, and the namespace, may be deleted")
 	cmd.Flags().DurationVar(&u.Timeout, "timeout", 15*time.Minute, "how long to wait for the nodes, and for each later step")
 	command.OnCluster(cmd, func(c client.WithWatch) error {
-		u.Client, u.Say = c, command.Stdout(cmd).Linef
+		u.Client, u.Printf = c, command.Stdout(cmd).Linef
 		if err := u.Run(cmd.Context()); err != nil {
 			return err
 		}
-		u.Say("Machinist is removed. The hosts keep their configs.")
+		u.Printf("Machinist is removed. The hosts keep their configs.")
 		return nil
 	})
 	return cmd

@@ -47,7 +47,7 @@ func (u Uninstaller) whileLeading(ctx context.Context, steps ...step) error {
 		}
 	}()
 	if led {
-		u.Say("Stopping the manager")
+		u.Printf("Stopping the manager")
 		err = sleep(leading, u.Handover)
 	}
 	if err == nil {
@@ -60,9 +60,9 @@ func (u Uninstaller) whileLeading(ctx context.Context, steps ...step) error {
 	<-renewing
 
 	// If this fails, the managers wait for the lease to run out.
-	parting, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewalPeriod)
+	releasing, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewalPeriod)
 	defer cancel()
-	_ = u.writeLease(parting, "", ours)
+	_ = u.writeLease(releasing, "", ours)
 	return err
 }
 

@@ -20,10 +20,10 @@ func (u Uninstaller) ownsNamespace() bool { return u.namespace == install.Namesp
 // emptyNamespace deletes the namespace, or else Machinist's objects in it.
 func (u Uninstaller) emptyNamespace(ctx context.Context) error {
 	if u.ownsNamespace() {
-		u.Say("Removing the namespace %s", u.namespace)
+		u.Printf("Removing the namespace %s", u.namespace)
 		return u.delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: u.namespace}})
 	}
-	u.Say("The namespace %s stays, with all in it that is not Machinist's", u.namespace)
+	u.Printf("The namespace %s stays, with all in it that is not Machinist's", u.namespace)
 	if err := u.deleteAll(ctx, u.namespace,
 		&corev1.Service{}, &corev1.ServiceAccount{}, &corev1.ConfigMap{}, &corev1.ResourceQuota{}, &rbacv1.RoleBinding{}, &rbacv1.Role{},
 	); err != nil {

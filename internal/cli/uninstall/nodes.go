@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/kube"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
 	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/internal/rollout/schedule"
@@ -25,7 +26,7 @@ const (
 	concurrentPatches = 16
 )
 
-// stopNodes waits until no host is being changed or is lent out, and none can start.
+// stopNodes waits until no host is being changed or is held for maintenance, and none can start.
 func (u Uninstaller) stopNodes(ctx context.Context) error {
 	err := u.await(ctx, func(ctx context.Context) ([]string, error) {
 		nodes, err := u.nodes(ctx)
@@ -62,7 +63,7 @@ func (u Uninstaller) stopNodes(ctx context.Context) error {
 
 // busyWith says why a node can be neither stopped nor given back yet.
 func busyWith(n protocol.Node, requests []machinistv1.NodeMaintenance) string {
-	lent := slices.IndexFunc(requests, func(r machinistv1.NodeMaintenance) bool {
+	holder := slices.IndexFunc(requests, func(r machinistv1.NodeMaintenance) bool {
 		// Until it is told that the node is empty, a requester has not begun.
 		told := meta.IsStatusConditionTrue(r.Status.Conditions, machinistv1.MaintenanceConditionReady)
 		return schedule.RequestOf(&r).Holds(n) && (told || n.DrainedForMaintenance()) && r.DeletionTimestamp.IsZero()
@@ -70,8 +71,8 @@ func busyWith(n protocol.Node, requests []machinistv1.NodeMaintenance) string {
 	switch {
 	case n.Excluded:
 		return ""
-	case lent >= 0:
-		return "lent to NodeMaintenance " + requests[lent].Name
+	case holder >= 0:
+		return "held by NodeMaintenance " + requests[holder].Name
 	case n.OnTrial:
 		return "on trial"
 	case n.Begun():
@@ -92,7 +93,7 @@ func stop(node *corev1.Node) {
 
 // clearNodes is for when no daemon is left.
 func (u Uninstaller) clearNodes(ctx context.Context) error {
-	u.Say("Taking Machinist's marks off the nodes")
+	u.Printf("Removing Machinist's annotations, taints and cordons from the nodes")
 	var nodes []corev1.Node
 	err := u.await(ctx, func(ctx context.Context) (_ []string, err error) {
 		if nodes, err = u.nodes(ctx); err != nil {
@@ -102,10 +103,10 @@ func (u Uninstaller) clearNodes(ctx context.Context) error {
 	})
 	for i := range nodes {
 		if n := protocol.Of(&nodes[i]); n.Excluded && n.OwnCordon {
-			u.Say("Node %s is excluded, and so stays cordoned", n.Name)
+			u.Printf("Node %s is excluded, and so stays cordoned", n.Name)
 		}
 		if n := protocol.Of(&nodes[i]); n.Excluded && n.OutOfLoadBalancers {
-			u.Say("Node %s is excluded, and so keeps the label %s; remove it when you uncordon the node", n.Name, corev1.LabelNodeExcludeBalancers)
+			u.Printf("Node %s is excluded, and so keeps the label %s; remove it when you uncordon the node", n.Name, corev1.LabelNodeExcludeBalancers)
 		}
 	}
 	return err
@@ -119,7 +120,7 @@ func (u Uninstaller) nodes(ctx context.Context) ([]corev1.Node, error) {
 	return nodes.Items, nil
 }
 
-// edit spares excluded nodes, and names those that have changed since they were read.
+// edit skips excluded nodes, and names those that have changed since they were read.
 func (u Uninstaller) edit(ctx context.Context, nodes []corev1.Node, change func(*corev1.Node)) ([]string, error) {
 	raced := make([]string, len(nodes))
 	err := requeue.Each(nodes, concurrentPatches, func(i int, node corev1.Node) error {
@@ -127,7 +128,7 @@ func (u Uninstaller) edit(ctx context.Context, nodes []corev1.Node, change func(
 		if change(next); protocol.Of(&node).Excluded || equality.Semantic.DeepEqual(&node, next) {
 			return nil
 		}
-		err := u.Client.Patch(ctx, next, client.MergeFromWithOptions(&node, client.MergeFromWithOptimisticLock{}))
+		err := kube.Patch(ctx, u.Client, &node, next)
 		if apierrors.IsConflict(err) {
 			raced[i] = node.Name + " (changing)"
 		} else if client.IgnoreNotFound(err) != nil {

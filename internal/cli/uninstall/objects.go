@@ -23,7 +23,7 @@ import (
 )
 
 func (u Uninstaller) removeWorkloads(ctx context.Context) error {
-	u.Say("Removing the manager and the daemons")
+	u.Printf("Removing the manager and the daemons")
 	if err := u.deleteAll(ctx, u.namespace, &admissionv1.ValidatingWebhookConfiguration{}, &appsv1.Deployment{}, &appsv1.DaemonSet{}); err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (u Uninstaller) removeAccess(ctx context.Context) error {
 	if err := u.emptyNamespace(ctx); err != nil {
 		return err
 	}
-	u.Say("Removing the roles and the admission policy")
+	u.Printf("Removing the roles and the admission policy")
 	// An earlier release made a Role in the namespace of the nodes' Leases.
 	return u.deleteAll(ctx, corev1.NamespaceNodeLease,
 		&rbacv1.ClusterRoleBinding{}, &rbacv1.RoleBinding{}, &rbacv1.ClusterRole{}, &rbacv1.Role{},
@@ -79,7 +79,7 @@ func (u Uninstaller) deleteAll(ctx context.Context, namespace string, kinds ...c
 }
 
 func (u Uninstaller) removeCRDs(ctx context.Context) error {
-	u.Say("Removing the CRDs")
+	u.Printf("Removing the CRDs")
 	kinds, ours := install.Kinds(), labels.SelectorFromSet(labels.Set(install.Labels()))
 	// If this is cut short and Machinist comes back, no pool may be left that has lost only its configs.
 	names := slices.Sorted(maps.Keys(kinds))

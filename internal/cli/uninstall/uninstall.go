@@ -1,7 +1,7 @@
 // Package uninstall takes Machinist out of a cluster, and leaves the hosts as they are.
 //
 // It relies on no manager, since a broken one is a likely reason to run it. Until all
-// nodes are at rest it deletes nothing, so a run that gives up or is killed only
+// nodes are idle it deletes nothing, so a run that gives up or is killed only
 // delays the rollouts. Every step can be repeated.
 package uninstall
 
@@ -29,8 +29,8 @@ type Uninstaller struct {
 	Handover time.Duration
 	// Timeout bounds each wait.
 	Timeout time.Duration
-	// Say reports progress.
-	Say func(format string, args ...any)
+	// Printf reports progress.
+	Printf func(format string, args ...any)
 
 	// namespace is where Run has found Machinist.
 	namespace string
@@ -42,7 +42,7 @@ func (u Uninstaller) Run(ctx context.Context) (err error) {
 		return err
 	}
 	if err := install.CheckAlone(ctx, u.Client); errors.Is(err, install.ErrOpenShift) {
-		u.Say("OpenShift's Machine Config Operator runs here. The CRDs and the nodes are left to it.")
+		u.Printf("OpenShift's Machine Config Operator runs here. The CRDs and the nodes are left to it.")
 		return inOrder(ctx, u.removeWorkloads, u.removeAccess, u.awaitNamespace)
 	} else if err != nil {
 		return err
@@ -79,7 +79,7 @@ func (u Uninstaller) await(ctx context.Context, look func(context.Context) (left
 			return false, fmt.Errorf("%w for %s", errTimeout, names)
 		case names != said:
 			said = names
-			u.Say("Waiting for %s", names)
+			u.Printf("Waiting for %s", names)
 		}
 		return false, nil
 	})

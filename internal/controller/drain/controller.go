@@ -17,6 +17,7 @@ import (
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/kube"
 	"github.com/machinist-dev/machinist/internal/kube/evict"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 	"github.com/machinist-dev/machinist/internal/kube/nodecache"
@@ -25,13 +26,13 @@ import (
 )
 
 type reconciler struct {
-	client   client.Client
-	live     client.Reader
-	recorder events.EventRecorder
-	evictor  evict.Evictor
-	ledgers  *ledgers
-	lanes    *requeue.Lanes
-	maxPoll  time.Duration
+	client    client.Client
+	live      client.Reader
+	recorder  events.EventRecorder
+	evictor   evict.Evictor
+	snapshots *snapshotReader
+	lanes     *requeue.Lanes
+	maxPoll   time.Duration
 }
 
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools,verbs=get;list;watch
@@ -53,17 +54,17 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, err
 	}
 	result, err := r.lanes.Run(poolspec.NewResolver(pools).Assign(node).Pool, req, func() (ctrl.Result, error) {
-		result, err := r.serve(ctx, node.DeepCopy())
+		result, err := r.runTask(ctx, node.DeepCopy())
 		return ctrl.Result{RequeueAfter: min(result.RequeueAfter, r.maxPoll)}, err
 	})
 	return result, client.IgnoreNotFound(err)
 }
 
-// serve takes a node from the cache.
-func (r *reconciler) serve(ctx context.Context, node *corev1.Node) (ctrl.Result, error) {
+// runTask takes a node from the cache.
+func (r *reconciler) runTask(ctx context.Context, node *corev1.Node) (ctrl.Result, error) {
 	if n := protocol.Of(node); taskOf(n) == drain && n.Cordoned {
 		// An eviction has no precondition on the Node and cannot be taken back, so it must not
-		// follow from a request that has since gone. In a first pass, the cordon proves that.
+		// follow from a request that has since gone. The first time, the cordon's write proves that.
 		node = &corev1.Node{}
 		if err := r.live.Get(ctx, client.ObjectKey{Name: n.Name}, node); err != nil {
 			return ctrl.Result{}, err
@@ -81,7 +82,7 @@ func (r *reconciler) serve(ctx context.Context, node *corev1.Node) (ctrl.Result,
 		return ctrl.Result{}, nil
 	}
 
-	switch t, err := r.ledgers.read(ctx); {
+	switch t, err := r.snapshots.read(ctx); {
 	case err != nil:
 		return ctrl.Result{}, err
 	case abandoned(t.pools, node):
@@ -130,13 +131,13 @@ func (r *reconciler) patch(ctx context.Context, node *corev1.Node, edit func()) 
 	if equality.Semantic.DeepEqual(before, node) {
 		return nil
 	}
-	if err := r.client.Patch(ctx, node, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+	if err := kube.Patch(ctx, r.client, before, node); err != nil {
 		return fmt.Errorf("patching the node: %w", err)
 	}
 	return nil
 }
 
-func (r *reconciler) announce(ctx context.Context, node *corev1.Node, kind, reason, note string) {
+func (r *reconciler) event(ctx context.Context, node *corev1.Node, kind, reason, note string) {
 	logf.FromContext(ctx).Info(note)
 	r.recorder.Eventf(node, nil, kind, reason, "Drain", "%s", message.Note(note))
 }

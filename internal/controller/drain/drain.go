@@ -13,8 +13,8 @@ import (
 	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
-// drain makes one pass: the cordon, the delay, the pods, and then their volumes.
-func (r *reconciler) drain(ctx context.Context, node *corev1.Node, t terms) (ctrl.Result, error) {
+// drain takes a drain as far as it can go now: the cordon, the delay, the pods, and then their volumes.
+func (r *reconciler) drain(ctx context.Context, node *corev1.Node, t snapshot) (ctrl.Result, error) {
 	n, now := protocol.Of(node), time.Now()
 	if n.Drained() || n.DrainedForMaintenance() {
 		return ctrl.Result{}, r.patch(ctx, node, func() { answerDrain(node) })
@@ -43,12 +43,12 @@ func (r *reconciler) drain(ctx context.Context, node *corev1.Node, t terms) (ctr
 		return ctrl.Result{RequeueAfter: delay.next}, nil
 	}
 	// The cache drops a Node's volumes, but this one was read live or has come back from the patch.
-	return r.empty(ctx, evict.Drain{Node: node, EvictFrom: s.evictFrom, WaitFor: p.waitFor, OnlyWait: t.alone}, s, p.err)
+	return r.evict(ctx, evict.Drain{Node: node, EvictFrom: s.evictFrom, WaitFor: p.waitFor, OnlyWait: t.alone}, s, p.err)
 }
 
-// empty evicts, unless the policy has a fault, and answers the drain once nothing is left to wait for.
-func (r *reconciler) empty(ctx context.Context, d evict.Drain, s timing, fault error) (ctrl.Result, error) {
-	node, now, err := d.Node, time.Now(), fault
+// evict evicts, unless the policy is invalid, and answers the drain once nothing is left to wait for.
+func (r *reconciler) evict(ctx context.Context, d evict.Drain, s timing, policyErr error) (ctrl.Result, error) {
+	node, now, err := d.Node, time.Now(), policyErr
 	var pods evict.Result
 	if err == nil {
 		pods, err = r.evictor.Pass(ctx, d, now)
@@ -72,8 +72,8 @@ func (r *reconciler) empty(ctx context.Context, d evict.Drain, s timing, fault e
 	if err := r.patch(ctx, node, func() { answerDrain(node) }); err != nil {
 		return ctrl.Result{}, err
 	}
-	r.announceLeftovers(ctx, node, pods.Left, volumes)
-	r.announceEnd(ctx, node, d.OnlyWait, now.Sub(s.started))
+	r.leftoverEvents(ctx, node, pods.Left, volumes)
+	r.endEvent(ctx, node, d.OnlyWait, now.Sub(s.started))
 	return ctrl.Result{}, nil
 }
 
@@ -81,26 +81,26 @@ func (r *reconciler) report(ctx context.Context, node *corev1.Node, p progress) 
 	wasBlocked := protocol.DrainStatusOf(node).DrainBlocked != ""
 	err := r.patch(ctx, node, func() { p.record(node) })
 	if err == nil && len(p.blocked) > 0 && !wasBlocked {
-		r.announce(ctx, node, corev1.EventTypeWarning, "DrainBlocked", "The drain is held up: "+text(p.blocked))
+		r.event(ctx, node, corev1.EventTypeWarning, "DrainBlocked", "The drain is held up: "+text(p.blocked))
 	}
 	return err
 }
 
-func (r *reconciler) announceLeftovers(ctx context.Context, node *corev1.Node, pods, volumes []string) {
+func (r *reconciler) leftoverEvents(ctx context.Context, node *corev1.Node, pods, volumes []string) {
 	if len(pods) > 0 {
-		r.announce(ctx, node, corev1.EventTypeNormal, "PodsLeft", "The drain ended with pods on the node: "+text(pods))
+		r.event(ctx, node, corev1.EventTypeNormal, "PodsLeft", "The drain ended with pods on the node: "+text(pods))
 	}
 	if len(volumes) > 0 {
-		r.announce(ctx, node, corev1.EventTypeWarning, "VolumesStillAttached", "The drain has stopped waiting for these volumes to detach: "+text(volumes))
+		r.event(ctx, node, corev1.EventTypeWarning, "VolumesStillAttached", "The drain has stopped waiting for these volumes to detach: "+text(volumes))
 	}
 }
 
-func (r *reconciler) announceEnd(ctx context.Context, node *corev1.Node, alone bool, took time.Duration) {
+func (r *reconciler) endEvent(ctx context.Context, node *corev1.Node, alone bool, took time.Duration) {
 	switch {
 	case alone:
-		r.announce(ctx, node, corev1.EventTypeNormal, "DrainSkipped", "The cluster has no other node, so no pod was evicted")
-	case took >= slow:
-		r.announce(ctx, node, corev1.EventTypeNormal, "Drained", "Drained the node in "+took.Truncate(time.Second).String())
+		r.event(ctx, node, corev1.EventTypeNormal, "DrainSkipped", "The cluster has no other node, so no pod was evicted")
+	case took >= slowDrain:
+		r.event(ctx, node, corev1.EventTypeNormal, "Drained", "Drained the node in "+took.Truncate(time.Second).String())
 	default:
 		logf.FromContext(ctx).Info("Drained the node")
 	}

@@ -32,11 +32,11 @@ func policyFrom(spec machinistv1.RolloutPolicySpec) policy {
 }
 
 // policyFor honours the policy of each pool that has a slot for the node.
-func (t terms) policyFor(n protocol.Node) policy {
+func (t snapshot) policyFor(n protocol.Node) policy {
 	var all policy
 	for i := range t.pools {
 		pool := &t.pools[i]
-		if !hasSlot(pool, n) {
+		if pool.Status.SlotOf(n.Name, n.UID) == nil {
 			continue
 		}
 		p := t.policies[pool.Name]

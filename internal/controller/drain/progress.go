@@ -11,14 +11,14 @@ import (
 )
 
 const (
-	// Pods are not cached, so a drain polls: briskly while it may yet be a quick one.
-	briskInterval  = 500 * time.Millisecond
-	gentleInterval = 2 * time.Second
+	// Pods are not cached, so a drain polls, and fast while it may still be a quick one.
+	fastInterval = 500 * time.Millisecond
+	slowInterval = 2 * time.Second
 	// blockedInterval is for when every pod that remains is blocked.
 	blockedInterval = 3 * time.Second
 
-	// slow is how long a drain takes to be worth an event, or a write that says what it waits for.
-	slow = 10 * time.Second
+	// slowDrain is how long a drain takes to be worth an event, or a write that says what it waits for.
+	slowDrain = 10 * time.Second
 	// detachTimeout bounds the wait for volumes. A storage driver that is down must not stop a rollout.
 	detachTimeout = 2 * time.Minute
 
@@ -30,7 +30,7 @@ type progress struct {
 	// blocked is what needs somebody's help, and waiting what should end by itself.
 	blocked, waiting []string
 	detachingSince   time.Time
-	// next is the time until the next pass. It is zero when the drain is over.
+	// next is the time until the next reconcile. It is zero when the drain is over.
 	next time.Duration
 }
 
@@ -46,9 +46,9 @@ func (s timing) delay(now time.Time) (p progress, delayed bool) {
 	}, true
 }
 
-// after returns the progress of a drain whose pass has left these pods and volumes.
+// after returns the progress of a drain that still has these pods and volumes.
 func (s timing) after(pods evict.Result, volumes []string, now time.Time) progress {
-	p := progress{blocked: pods.Blocked, waiting: pods.Terminating, next: gentleInterval}
+	p := progress{blocked: pods.Blocked, waiting: pods.Terminating, next: slowInterval}
 	switch {
 	case len(pods.Terminating) > 0:
 	case len(pods.Blocked) > 0:
@@ -68,17 +68,17 @@ func (s timing) after(pods evict.Result, volumes []string, now time.Time) progre
 			p.waiting = append(p.waiting, "volume "+volume+" to detach, until "+deadline.UTC().Format(time.RFC3339)+" at most")
 		}
 	}
-	if now.Sub(s.evictFrom) < slow {
-		return progress{blocked: p.blocked, next: briskInterval}
+	if now.Sub(s.evictFrom) < slowDrain {
+		return progress{blocked: p.blocked, next: fastInterval}
 	}
 	return p
 }
 
 // detachDeadline comes before drainTimeout. Otherwise a volume that never
-// detaches would have the node emptied and given back again and again.
+// detaches would have the node drained and given back again and again.
 func (s timing) detachDeadline(since time.Time) time.Time {
 	deadline := since.Add(detachTimeout)
-	if latest := s.timesOut.Add(-2 * gentleInterval); !s.timesOut.IsZero() && latest.Before(deadline) {
+	if latest := s.timesOut.Add(-2 * slowInterval); !s.timesOut.IsZero() && latest.Before(deadline) {
 		return latest
 	}
 	return deadline

@@ -18,8 +18,8 @@ var _ = Describe("A drain that began at noon", func() {
 	var node *corev1.Node
 	at := func(second int) time.Time { return time.Date(2026, 1, 1, 12, 0, second, 0, time.UTC) }
 	terminating, disk := evict.Result{Terminating: []string{"pod a/b"}}, []string{"disk"}
-	// pass keeps nothing but the Node, like a manager that restarts each time. It returns whether the drain goes on.
-	pass := func(second int, p policy, pods evict.Result, volumes []string) bool {
+	// step keeps nothing but the Node, like a manager that restarts each time. It returns whether the drain goes on.
+	step := func(second int, p policy, pods evict.Result, volumes []string) bool {
 		s := timingOf(node, p, at(second))
 		s.record(node)
 		node.Spec.Unschedulable = true
@@ -34,19 +34,19 @@ var _ = Describe("A drain that began at noon", func() {
 
 	BeforeEach(func() {
 		node = &corev1.Node{}
-		pass(0, policy{}, terminating, nil)
+		step(0, policy{}, terminating, nil)
 	})
 
 	DescribeTable("writes nothing for ten seconds, and then what it waits for", func(pods evict.Result, volumes []string, want string) {
 		before := node.DeepCopy()
-		Expect(pass(9, policy{}, pods, volumes)).To(BeTrue())
+		Expect(step(9, policy{}, pods, volumes)).To(BeTrue())
 		Expect(node).To(Equal(before))
-		Expect(pass(10, policy{}, pods, volumes)).To(BeTrue())
+		Expect(step(10, policy{}, pods, volumes)).To(BeTrue())
 		Expect(waiting()).To(Equal(want))
 		Expect(protocol.Of(node).DrainBlocked).To(BeEmpty())
 
 		before = node.DeepCopy()
-		Expect(pass(60, policy{}, pods, volumes)).To(BeTrue())
+		Expect(step(60, policy{}, pods, volumes)).To(BeTrue())
 		Expect(node).To(Equal(before))
 	},
 		Entry("with a pod", terminating, nil, "pod a/b"),
@@ -54,15 +54,15 @@ var _ = Describe("A drain that began at noon", func() {
 	)
 
 	It("reports a blocked pod at once", func() {
-		Expect(pass(1, policy{}, evict.Result{Blocked: []string{"pod a/c"}, Terminating: []string{"pod a/b"}}, nil)).To(BeTrue())
+		Expect(step(1, policy{}, evict.Result{Blocked: []string{"pod a/c"}, Terminating: []string{"pod a/b"}}, nil)).To(BeTrue())
 		Expect(protocol.Of(node).DrainBlocked).To(Equal("pod a/c"))
 	})
 
 	DescribeTable("waits for a volume, from when the last pod has gone,", func(p policy, until int) {
-		Expect(pass(600, p, terminating, nil)).To(BeTrue())
-		Expect(pass(700, p, evict.Result{}, disk)).To(BeTrue())
-		Expect(pass(until-1, p, evict.Result{}, disk)).To(BeTrue())
-		Expect(pass(until, p, evict.Result{}, disk)).To(BeFalse())
+		Expect(step(600, p, terminating, nil)).To(BeTrue())
+		Expect(step(700, p, evict.Result{}, disk)).To(BeTrue())
+		Expect(step(until-1, p, evict.Result{}, disk)).To(BeTrue())
+		Expect(step(until, p, evict.Result{}, disk)).To(BeFalse())
 	},
 		Entry("for two minutes", policy{}, 820),
 		Entry("for two minutes under a long drainTimeout", policy{timeout: time.Hour}, 820),
@@ -71,9 +71,9 @@ var _ = Describe("A drain that began at noon", func() {
 
 	DescribeTable("bounds that wait if its recorded start", func(since string, until int) {
 		node.Annotations[machinistv1.DrainAnnotation] = `{"started":"2026-01-01T12:00:00Z","detaching":"` + since + `"}`
-		Expect(pass(20, policy{}, evict.Result{}, disk)).To(BeTrue())
-		Expect(pass(30, policy{}, evict.Result{}, disk)).To(BeTrue())
-		Expect(pass(until, policy{}, evict.Result{}, disk)).To(BeFalse())
+		Expect(step(20, policy{}, evict.Result{}, disk)).To(BeTrue())
+		Expect(step(30, policy{}, evict.Result{}, disk)).To(BeTrue())
+		Expect(step(until, policy{}, evict.Result{}, disk)).To(BeFalse())
 	},
 		Entry("is garbled, so that the drain starts over", "soon", 150),
 		Entry("lies ahead", "2030-01-01T00:00:00Z", 140),
@@ -81,36 +81,36 @@ var _ = Describe("A drain that began at noon", func() {
 
 	It("waits out the whole of drainDelay, and again after someone has uncordoned the node", func() {
 		p := policy{delay: time.Minute}
-		Expect(pass(60, p, evict.Result{}, nil)).To(BeTrue())
+		Expect(step(60, p, evict.Result{}, nil)).To(BeTrue())
 		Expect(waiting()).To(Equal("drainDelay to end at 2026-01-01T12:01:01Z"))
-		Expect(pass(61, p, terminating, nil)).To(BeTrue())
+		Expect(step(61, p, terminating, nil)).To(BeTrue())
 		Expect(waiting()).To(BeEmpty())
 
 		node.Spec.Unschedulable = false
-		Expect(pass(100, p, evict.Result{}, nil)).To(BeTrue())
-		Expect(pass(160, p, evict.Result{}, nil)).To(BeTrue())
-		Expect(pass(161, p, evict.Result{}, nil)).To(BeFalse())
+		Expect(step(100, p, evict.Result{}, nil)).To(BeTrue())
+		Expect(step(160, p, evict.Result{}, nil)).To(BeTrue())
+		Expect(step(161, p, evict.Result{}, nil)).To(BeFalse())
 		Expect(protocol.Of(node).DrainStarted).To(Equal(at(0)), "drainTimeout counts on")
 	})
 })
 
-var _ = DescribeTable("The delay and the timeout", func(edit func(*terms, *protocol.Node), delay, timeout time.Duration) {
+var _ = DescribeTable("The delay and the timeout", func(edit func(*snapshot, *protocol.Node), delay, timeout time.Duration) {
 	pool := func(name, node string) mcfgv1.MachineConfigPool {
 		return mcfgv1.MachineConfigPool{
 			ObjectMeta: metav1.ObjectMeta{Name: name}, Status: mcfgv1.MachineConfigPoolStatus{Slots: []mcfgv1.Slot{{Node: node}}},
 		}
 	}
 	n := protocol.Node{Name: "n", Order: protocol.Order{Desired: "b"}, Report: protocol.Report{Current: "a"}}
-	t := terms{pools: []mcfgv1.MachineConfigPool{pool("old", "n"), pool("new", "n"), pool("other", "m")}, policies: map[string]policy{
+	t := snapshot{pools: []mcfgv1.MachineConfigPool{pool("old", "n"), pool("new", "n"), pool("other", "m")}, policies: map[string]policy{
 		"old": {delay: time.Minute, timeout: time.Hour}, "new": {delay: time.Second}, "other": {delay: time.Hour, timeout: time.Second},
 	}}
 	edit(&t, &n)
 	p := t.policyFor(n)
 	Expect([]time.Duration{p.delay, p.timeout}).To(HaveExactElements(delay, timeout))
 },
-	Entry("are those of each pool with a slot", func(*terms, *protocol.Node) {}, time.Minute, time.Hour),
-	Entry("in a cluster of one node", func(t *terms, _ *protocol.Node) { t.alone = true }, time.Duration(0), time.Hour),
-	Entry("for a rollback", func(_ *terms, n *protocol.Node) { n.OnTrial = true }, time.Duration(0), time.Hour),
-	Entry("for someone's request", func(_ *terms, n *protocol.Node) { n.HeldBy = "disk/1" }, time.Minute, time.Duration(0)),
-	Entry("for a repair", func(_ *terms, n *protocol.Node) { n.Desired = "a" }, time.Minute, time.Duration(0)),
+	Entry("are those of each pool with a slot", func(*snapshot, *protocol.Node) {}, time.Minute, time.Hour),
+	Entry("in a cluster of one node", func(t *snapshot, _ *protocol.Node) { t.alone = true }, time.Duration(0), time.Hour),
+	Entry("for a rollback", func(_ *snapshot, n *protocol.Node) { n.OnTrial = true }, time.Duration(0), time.Hour),
+	Entry("for someone's request", func(_ *snapshot, n *protocol.Node) { n.HeldBy = "disk/1" }, time.Minute, time.Duration(0)),
+	Entry("for a repair", func(_ *snapshot, n *protocol.Node) { n.Desired = "a" }, time.Minute, time.Duration(0)),
 )

@@ -24,7 +24,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
-// workers is how many nodes get a pass at once, and perPool how many of one pool. A
+// workers is how many nodes are reconciled at once, and perPool how many of one pool. A
 // pool whose evictions hang thus leaves workers for the others.
 const workers, perPool = 96, 32
 
@@ -36,12 +36,12 @@ func Setup(mgr ctrl.Manager, namespace string, maxPoll time.Duration) error {
 		return fmt.Errorf("making the eviction client: %w", err)
 	}
 	r := &reconciler{
-		client:   mgr.GetClient(),
-		live:     mgr.GetAPIReader(),
-		recorder: mgr.GetEventRecorder("machinist-drain"),
-		ledgers:  newLedgers(mgr.GetClient(), mgr.GetAPIReader()),
-		lanes:    requeue.NewLanes(perPool),
-		maxPoll:  maxPoll,
+		client:    mgr.GetClient(),
+		live:      mgr.GetAPIReader(),
+		recorder:  mgr.GetEventRecorder("machinist-drain"),
+		snapshots: newSnapshotReader(mgr.GetClient(), mgr.GetAPIReader()),
+		lanes:     requeue.NewLanes(perPool),
+		maxPoll:   maxPoll,
 		evictor: evict.Evictor{
 			Client: clientset,
 			// A manager that evicted itself might find no node to come back on,
@@ -67,7 +67,7 @@ func hasNewTask(e event.UpdateEvent) bool {
 	oldNode, _ := e.ObjectOld.(*corev1.Node)
 	newNode, _ := e.ObjectNew.(*corev1.Node)
 	before, after := protocol.Of(oldNode), protocol.Of(newNode)
-	// Our own reports must not set off the next pass ahead of its time.
+	// Our own reports must not start the next reconcile early.
 	before.DrainProgress = after.DrainProgress
 	before.OutOfLoadBalancers = before.OutOfLoadBalancers || after.OutOfLoadBalancers
 	if after.OwnCordon && !before.OwnCordon {

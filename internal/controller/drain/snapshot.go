@@ -16,8 +16,8 @@ import (
 	"github.com/machinist-dev/machinist/internal/kube/nodecache"
 )
 
-// terms are what every drain depends on. They are not to be changed.
-type terms struct {
+// snapshot is what every drain depends on. Drains share it, and must not change it.
+type snapshot struct {
 	pools []mcfgv1.MachineConfigPool
 	// policies has the policy of each pool with slots.
 	policies map[string]policy
@@ -25,68 +25,68 @@ type terms struct {
 	alone bool
 }
 
-// ledgers reads the terms from the API server, once for all the drains that wait for them.
-type ledgers struct {
+// snapshotReader reads a snapshot from the API server, once for all the drains that wait for one.
+type snapshotReader struct {
 	cached, live client.Reader
 
 	// begun counts the reads that have been started.
 	begun atomic.Int64
-	// turn is a lock on the rest that a context can give up waiting for.
-	turn chan struct{}
+	// lock guards the fields below. It is a channel so that a context can end the wait.
+	lock chan struct{}
 	// last is what the read with that number found.
-	last   terms
+	last   snapshot
 	number int64
 	// pair is two Nodes that have been seen.
 	pair [2]client.ObjectKey
 }
 
-func newLedgers(cached, live client.Reader) *ledgers {
-	return &ledgers{cached: cached, live: live, turn: make(chan struct{}, 1)}
+func newSnapshotReader(cached, live client.Reader) *snapshotReader {
+	return &snapshotReader{cached: cached, live: live, lock: make(chan struct{}, 1)}
 }
 
-// read returns terms that are no older than the call.
-func (l *ledgers) read(ctx context.Context) (terms, error) {
-	tooOld := l.begun.Load()
+// read returns a snapshot that is no older than the call.
+func (r *snapshotReader) read(ctx context.Context) (snapshot, error) {
+	tooOld := r.begun.Load()
 	select {
 	case <-ctx.Done():
-		return terms{}, ctx.Err()
-	case l.turn <- struct{}{}:
+		return snapshot{}, ctx.Err()
+	case r.lock <- struct{}{}:
 	}
-	defer func() { <-l.turn }()
-	if l.number <= tooOld {
-		number := l.begun.Add(1)
-		t, err := l.fetch(ctx)
+	defer func() { <-r.lock }()
+	if r.number <= tooOld {
+		number := r.begun.Add(1)
+		t, err := r.fetch(ctx)
 		if err != nil {
-			return terms{}, err
+			return snapshot{}, err
 		}
-		l.last, l.number = t, number
+		r.last, r.number = t, number
 	}
-	return l.last, nil
+	return r.last, nil
 }
 
-func (l *ledgers) fetch(ctx context.Context) (t terms, err error) {
-	if t.pools, err = l.pools(ctx); err != nil {
-		return terms{}, err
+func (r *snapshotReader) fetch(ctx context.Context) (t snapshot, err error) {
+	if t.pools, err = r.pools(ctx); err != nil {
+		return snapshot{}, err
 	}
 	t.policies = map[string]policy{}
 	for i := range t.pools {
 		if pool := &t.pools[i]; len(pool.Status.Slots) > 0 {
-			t.policies[pool.Name] = l.policy(ctx, pool)
+			t.policies[pool.Name] = r.policy(ctx, pool)
 		}
 	}
-	t.alone, err = l.alone(ctx)
+	t.alone, err = r.alone(ctx)
 	return t, err
 }
 
-// pools takes them from the cache if the API server has the same versions. A full
-// ledger is large, and is read many times between two changes.
-func (l *ledgers) pools(ctx context.Context) ([]mcfgv1.MachineConfigPool, error) {
+// pools takes them from the cache if the API server has the same versions. A pool with
+// many slots is large, and is read many times between two changes.
+func (r *snapshotReader) pools(ctx context.Context) ([]mcfgv1.MachineConfigPool, error) {
 	var versions metav1.PartialObjectMetadataList
 	versions.SetGroupVersionKind(mcfgv1.GroupVersion.WithKind("MachineConfigPoolList"))
-	if err := l.live.List(ctx, &versions); err != nil {
+	if err := r.live.List(ctx, &versions); err != nil {
 		return nil, fmt.Errorf("listing pools: %w", err)
 	}
-	cached, err := nodecache.Pools(ctx, l.cached)
+	cached, err := nodecache.Pools(ctx, r.cached)
 	if err != nil {
 		return nil, err
 	}
@@ -96,14 +96,14 @@ func (l *ledgers) pools(ctx context.Context) ([]mcfgv1.MachineConfigPool, error)
 		})
 	}
 	if len(cached) != len(versions.Items) || slices.ContainsFunc(cached, outdated) {
-		return nodecache.Pools(ctx, l.live)
+		return nodecache.Pools(ctx, r.live)
 	}
 	return cached, nil
 }
 
-func (l *ledgers) policy(ctx context.Context, pool *mcfgv1.MachineConfigPool) policy {
+func (r *snapshotReader) policy(ctx context.Context, pool *mcfgv1.MachineConfigPool) policy {
 	stored := &machinistv1.RolloutPolicy{}
-	switch err := l.live.Get(ctx, client.ObjectKey{Name: pool.Name}, stored); {
+	switch err := r.live.Get(ctx, client.ObjectKey{Name: pool.Name}, stored); {
 	case client.IgnoreNotFound(err) != nil:
 		return policy{err: err}
 	case err != nil && pool.Status.DependencyOn(mcfgv1.DependsOnPolicy).Kind != "":
@@ -113,22 +113,22 @@ func (l *ledgers) policy(ctx context.Context, pool *mcfgv1.MachineConfigPool) po
 	return policyFrom(stored.Spec)
 }
 
-func (l *ledgers) alone(ctx context.Context) (bool, error) {
-	// The cache settles it cheaply in any larger cluster. If it is wrong there,
+func (r *snapshotReader) alone(ctx context.Context) (bool, error) {
+	// The cache answers this cheaply in any larger cluster. If it is wrong there,
 	// the cost is an eviction that was not needed.
 	cached := func(key client.ObjectKey) bool {
-		return l.cached.Get(ctx, key, &corev1.Node{}, client.UnsafeDisableDeepCopy) == nil
+		return r.cached.Get(ctx, key, &corev1.Node{}, client.UnsafeDisableDeepCopy) == nil
 	}
-	if cached(l.pair[0]) && cached(l.pair[1]) {
+	if cached(r.pair[0]) && cached(r.pair[1]) {
 		return false, nil
 	}
 	var nodes corev1.NodeList
-	if err := l.live.List(ctx, &nodes, client.Limit(2)); err != nil {
+	if err := r.live.List(ctx, &nodes, client.Limit(2)); err != nil {
 		return false, fmt.Errorf("counting nodes: %w", err)
 	}
 	if len(nodes.Items) < 2 {
 		return true, nil
 	}
-	l.pair = [2]client.ObjectKey{{Name: nodes.Items[0].Name}, {Name: nodes.Items[1].Name}}
+	r.pair = [2]client.ObjectKey{{Name: nodes.Items[0].Name}, {Name: nodes.Items[1].Name}}
 	return false, nil
 }

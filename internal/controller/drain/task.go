@@ -17,7 +17,7 @@ type task int
 
 const (
 	none task = iota
-	// drain empties the node for whoever is waiting.
+	// drain drains the node for whoever is waiting.
 	drain
 	// answerUncordon lets the daemon go on, while a maintenance keeps the cordon.
 	answerUncordon
@@ -60,12 +60,12 @@ func marked(n protocol.Node) bool {
 // uncordonedByOthers reports whether our label for load balancers has outlasted the cordon.
 func uncordonedByOthers(n protocol.Node) bool { return n.OutOfLoadBalancers && !n.Cordoned }
 
-// mayDrain reports whether any pool's ledger lets the node be drained.
+// mayDrain reports whether any pool's status lets the node be drained.
 func mayDrain(pools []mcfgv1.MachineConfigPool, n protocol.Node) bool {
 	return slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool { return schedule.MayDrain(pool.Status.Slots, n) })
 }
 
-// abandonable is false for a node that is lent out, or whose host is being changed.
+// abandonable is false for a node that is held for maintenance, or whose host is being changed.
 // It keeps its drain until that is over.
 func abandonable(n protocol.Node) bool {
 	return !n.Excluded && marked(n) && n.HeldBy == "" && (!n.Drained() || n.Failed())
@@ -76,11 +76,7 @@ func abandoned(pools []mcfgv1.MachineConfigPool, node *corev1.Node) bool {
 	n := protocol.Of(node)
 	// A pool gives a slot to each member that it finds in mid-update.
 	return abandonable(n) && poolspec.NewResolver(pools).Assign(node).Pool == "" &&
-		!slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool { return hasSlot(&pool, n) })
-}
-
-func hasSlot(pool *mcfgv1.MachineConfigPool, n protocol.Node) bool {
-	return slices.ContainsFunc(pool.Status.Slots, func(slot mcfgv1.Slot) bool { return slot.Node == n.Name && slot.NodeUID == n.UID })
+		!slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool { return pool.Status.SlotOf(n.Name, n.UID) != nil })
 }
 
 // concerns reports whether there is, or may come to be, anything to do on the node.

@@ -160,7 +160,7 @@ var _ = Describe("machinist uninstall", func() {
 
 		status, out := uninstall("--yes", "--timeout=2s")
 		Expect(status).To(Equal(1))
-		Expect(out).To(ContainSubstring("gave up waiting for w1 (on trial), w3 (lent to NodeMaintenance firmware)"))
+		Expect(out).To(ContainSubstring("gave up waiting for w1 (on trial), w3 (held by NodeMaintenance firmware)"))
 		Expect(installed()).To(Equal(before))
 		Expect(cluster.State("w1")().Cordoned && cluster.State("w3")().Cordoned).To(BeTrue())
 

@@ -148,10 +148,10 @@ func (j *judge) place(n *node) {
 // grantOf returns a node's pool and its slot there, or no pool if the slot is one that
 // has been deleted or left. No manager can act on what follows its last look.
 func (j *judge) grantOf(n *node) (*pool, grant) {
-	admission, _ := strconv.ParseInt(n.Annotations[machinistv1.SequenceAnnotation], 10, 64)
+	sequence, _ := strconv.ParseInt(n.Annotations[machinistv1.SequenceAnnotation], 10, 64)
 	for _, g := range slices.Backward(j.grants[n.UID]) {
 		// A maintenance needs no order to the daemon, and so leaves the Node's number alone.
-		if (g.slot.Sequence != admission && n.private(machinistv1.OrderAnnotation).Maintenance == "") || g.slot.Purpose == mcfgv1.SlotHandover {
+		if (g.slot.Sequence != sequence && n.private(machinistv1.OrderAnnotation).Maintenance == "") || g.slot.Purpose == mcfgv1.SlotHandover {
 			continue
 		}
 		if p := j.poolOf(n); p != nil && p.UID == g.pool {
