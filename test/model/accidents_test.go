@@ -33,13 +33,13 @@ func (w *world) render(pool string, change int) {
 		return
 	}
 	name, path := configName(pool, change), "/etc/needs-a-reboot"
-	if w.gentle {
+	if w.inPlace {
 		path = "/etc/motd"
 	}
 	config := &mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: fixture.Spec(fixture.File(path, name))}
 	_ = w.api.create(config) // After a revert it exists.
 	edit(w.api, config, func(c *mcfgv1.MachineConfig) {
-		c.Annotations = notes{
+		c.Annotations = annotations{
 			machinistv1.RenderedForAnnotation: string(w.pool(pool).UID),
 			machinistv1.RevisionAnnotation:    strconv.Itoa(w.api.version),
 			machinistv1.SourcesAnnotation:     fmt.Sprintf(`{"50-config":"%d"}`, change),
@@ -84,7 +84,7 @@ func (w *world) mistyped() bool {
 }
 
 // prune deletes pool db, or creates it again. Nothing can fence an order that is on its
-// way when the ledger goes, so the pool is deleted only while it has no work.
+// way when the pool's status goes, so the pool is deleted only while it has no work.
 func (w *world) prune() {
 	pool := w.pool(db)
 	switch {

@@ -17,8 +17,8 @@ type host struct {
 	config string
 	boots  int
 	stage  stage
-	// owesReboot says that config is not in force yet, and needsReboot is the distribution's flag.
-	owesReboot, needsReboot bool
+	// rebootPending says that config is not in force yet, and needsReboot is the distribution's flag.
+	rebootPending, needsReboot bool
 	// serving is the requested reboot that is under way.
 	serving string
 
@@ -35,7 +35,7 @@ const (
 	confirming
 )
 
-type notes = map[string]string
+type annotations = map[string]string
 
 // runDaemon takes a daemon one step further. The real one reads its Node from the
 // API server and writes under its resourceVersion, which makes each step atomic.
@@ -45,48 +45,50 @@ func (w *world) runDaemon(node *corev1.Node) {
 	case h.cutOff, n.Excluded:
 	case h.stage == applying:
 		h.stage = idle
-		if !h.owesReboot {
-			w.report(node, atWork(n, machinistv1.PhaseConfirming))
+		if !h.rebootPending {
+			w.writeReport(node, atWork(n, machinistv1.PhaseConfirming))
 		}
 	case h.stage == goingDown:
 		h.stage = down
 		w.post(node, w.fault(.5)) // A quick reboot goes unnoticed.
 	case h.stage == down:
-		h.stage, h.boots, h.owesReboot, h.needsReboot = confirming, h.boots+1, false, false
+		h.stage, h.boots, h.rebootPending, h.needsReboot = confirming, h.boots+1, false, false
 		w.logf("%s has rebooted", node.Name)
 		w.post(node, true)
 	case h.stage == confirming:
-		news := atWork(n, machinistv1.PhaseConfirming)
-		news.Rebooted, news.RebootStarted = cmp.Or(h.serving, n.Rebooted), protocol.StartedReboot{}
+		report := atWork(n, machinistv1.PhaseConfirming)
+		report.Rebooted, report.RebootStarted = cmp.Or(h.serving, n.Rebooted), protocol.StartedReboot{}
 		h.stage, h.serving = idle, ""
-		w.report(node, news)
+		w.writeReport(node, report)
 	default:
-		w.report(node, w.follow(h, n))
+		w.writeReport(node, w.follow(h, n))
 	}
 }
 
 // follow is what a daemon does about its orders while its host is at rest.
 func (w *world) follow(h *host, n protocol.Node) protocol.Report {
 	goal := cmp.Or(n.Desired, h.config)
-	change, reboot := goal != h.config, h.owesReboot || n.RebootDue()
-	concluding := !change && n.Answered() && slices.Contains([]machinistv1.Phase{machinistv1.PhaseConfirming, machinistv1.PhaseUncordoning}, n.Phase)
+	change, reboot := goal != h.config, h.rebootPending || n.RebootDue()
+	finishing := !change && n.Answered() && slices.Contains([]machinistv1.Phase{machinistv1.PhaseConfirming, machinistv1.PhaseUncordoning}, n.Phase)
 	ask := func(phase machinistv1.Phase, request protocol.Request) protocol.Report {
-		news := atWork(n, phase)
-		news.Drain = request
-		return news
+		report := atWork(n, phase)
+		report.Drain = request
+		return report
 	}
 	switch {
-	case h.drifted && !n.MidUpdate() && !h.owesReboot && n.HeldBy == "":
-		news := atWork(n, machinistv1.PhaseAwaitingSlot)
-		news.State, news.Drift, news.InPlace = mcfgv1.NodeDegraded, machinistv1.DriftRepair, true
-		return news
-	case !n.MidUpdate() && !h.owesReboot, n.HeldBy != "" && (reboot || !concluding):
+	case h.drifted && !n.MidUpdate() && !h.rebootPending && n.HeldBy == "":
+		report := atWork(n, machinistv1.PhaseAwaitingSlot)
+		report.State, report.Drift, report.InPlace = mcfgv1.NodeDegraded, machinistv1.DriftRepair, true
+		return report
+	case !n.MidUpdate() && !h.rebootPending, n.HeldBy != "" && (reboot || !finishing):
 		return n.Report
-	case (reboot || (change && !w.gentle)) && !n.Drained():
+	case change && n.Phase == "" && w.fault(.3):
+		return atWork(n, machinistv1.PhasePreparing)
+	case (reboot || (change && !w.inPlace)) && !n.Drained():
 		return ask(machinistv1.PhaseDraining, protocol.Drain(n.Desired))
 	case change:
 		w.applies(n.Name)
-		h.stage, h.config, h.owesReboot, h.drifted = applying, goal, !w.gentle, false
+		h.stage, h.config, h.rebootPending, h.drifted = applying, goal, !w.inPlace, false
 		return atWork(n, machinistv1.PhaseApplying)
 	case h.drifted && n.Phase == machinistv1.PhaseAwaitingSlot && !reboot:
 		w.applies(n.Name)
@@ -94,37 +96,37 @@ func (w *world) follow(h *host, n protocol.Node) protocol.Report {
 		h.stage, h.drifted = applying, false
 		return atWork(n, machinistv1.PhaseApplying)
 	case reboot:
-		news := atWork(n, machinistv1.PhaseRebooting)
+		report := atWork(n, machinistv1.PhaseRebooting)
 		if h.stage = goingDown; n.RebootDue() {
 			h.serving = n.Reboot
-			news.RebootStarted = protocol.StartedReboot{Request: n.Reboot, BootID: fmt.Sprint("boot-", h.boots)}
+			report.RebootStarted = protocol.StartedReboot{Request: n.Reboot, BootID: fmt.Sprint("boot-", h.boots)}
 		}
-		return news
+		return report
 	case !n.Released():
 		return ask(machinistv1.PhaseUncordoning, protocol.Uncordon(h.config))
 	default:
-		news := atWork(n, "")
-		news.State, news.Current = mcfgv1.NodeDone, h.config
-		return news
+		report := atWork(n, "")
+		report.State, report.Current = mcfgv1.NodeDone, h.config
+		return report
 	}
 }
 
 func atWork(n protocol.Node, phase machinistv1.Phase) protocol.Report {
-	news := n.Report
-	news.State, news.Phase, news.Attempt, news.Drift, news.InPlace = mcfgv1.NodeWorking, phase, n.OrderID(), "", false
-	return news
+	report := n.Report
+	report.State, report.Phase, report.Attempt, report.Drift, report.InPlace = mcfgv1.NodeWorking, phase, n.OrderID(), "", false
+	return report
 }
 
-func (w *world) report(node *corev1.Node, news protocol.Report) {
-	news.RebootRequired = ""
+func (w *world) writeReport(node *corev1.Node, report protocol.Report) {
+	report.RebootRequired = ""
 	if h := w.hosts[node.Name]; h.needsReboot {
-		news.RebootRequired = fmt.Sprint("boot-", h.boots)
+		report.RebootRequired = fmt.Sprint("boot-", h.boots)
 	}
-	if news == protocol.ReportOf(node) {
+	if report == protocol.ReportOf(node) {
 		return
 	}
 	edit(w.api, node, func(n *corev1.Node) {
-		protocol.EditReport(n, func(r *protocol.Report) { *r = news })
+		protocol.EditReport(n, func(r *protocol.Report) { *r = report })
 		if changes := changed(node.Annotations, n.Annotations); changes != "" {
 			w.logf("the daemon of %s writes%s", node.Name, changes)
 		}

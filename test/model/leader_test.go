@@ -46,7 +46,7 @@ type controller struct {
 }
 
 // leader is a manager that believes that it leads. Controllers are set up with it as
-// with a real one, but it never starts them: the world makes their passes.
+// with a real one, but it never starts them: the world makes their reconciles.
 type leader struct {
 	manager.Manager
 	world       *world
@@ -162,7 +162,7 @@ func (l link) write(ctx context.Context, object client.Object, do func() error) 
 		before := l.world.api.now(kind)[name]
 		err := do()
 		if after := l.world.api.now(kind)[name]; after != before {
-			l.world.managerWrote(passOf(ctx), before, after)
+			l.world.managerWrote(runOf(ctx), before, after)
 		}
 		return err
 	})

@@ -17,15 +17,15 @@ import (
 	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
-// What a run has to come by if it is to show anything.
+// What a run must see at least once, or it shows nothing.
 const (
-	sawTaken    = "a node is taken"
+	sawTakenOut = "a node is taken out of service"
 	sawApply    = "a config is applied"
-	sawLent     = "a Drain is Ready"
+	sawHeld     = "a Drain is Ready"
 	sawRebooted = "a Reboot is Completed"
 	sawPause    = "a pause is in force"
 	sawConflict = "a write is refused"
-	sawEtcd     = "an etcd node is taken"
+	sawEtcd     = "an etcd node is taken out of service"
 	sawHandover = "a node leaves its pool"
 	sawPruned   = "a pool is deleted"
 	sawRepair   = "drift is repaired"
@@ -38,7 +38,7 @@ const noScaleDown = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 var foreignTaint = corev1.Taint{Key: "example.com/dedicated", Effect: corev1.TaintEffectNoSchedule}
 
 // oracle judges by what hosts and people have done, and by what any client can read.
-// It imports nothing from internal/. Its times are steps, and zero is never.
+// It shares no logic with the scheduler. Its times are steps, and zero is never.
 type oracle struct {
 	// broken is the first promise that was not kept.
 	broken  string
@@ -73,17 +73,17 @@ type record struct {
 	role
 	joined, uncordoned, removing int
 	foreignCordon, marked        bool
-	// admitted is when the pass began that gave it the slot that it holds, and admittedOut says that it was out then.
-	admitted    int
-	admittedOut bool
+	// slotSince is when the reconcile began that gave it the slot that it holds, and outAtSlot says that it was out then.
+	slotSince int
+	outAtSlot bool
 	// outSince is since when it has been out, and lastLost when it last was by no act of Machinist's.
 	outSince, lastLost int
 	// lastHandedOver is when it last had a slot in which to change pools.
 	lastHandedOver int
 	// lastAsked is when a person last had a request for it, or may still have had a slot for one.
 	lastAsked int
-	// taken says that Machinist has it out, and gratis that it had been out anyway.
-	taken, gratis bool
+	// takenOut says that Machinist has it out, and alreadyOut that it had been out anyway.
+	takenOut, alreadyOut bool
 }
 
 type asking struct {
@@ -96,7 +96,7 @@ func (w *world) fail(format string, args ...any) {
 	}
 }
 
-func lends(r *machinistv1.NodeMaintenance) bool {
+func holdsNode(r *machinistv1.NodeMaintenance) bool {
 	return r.Spec.Action == machinistv1.MaintenanceDrain && r.Status.Phase == machinistv1.MaintenanceReady
 }
 
@@ -118,10 +118,10 @@ func (w *world) check() {
 	for _, node := range stored[*corev1.Node](w.api) {
 		h, r := w.hosts[node.Name], w.records[node.Name]
 		ours := (node.Spec.Unschedulable && !r.foreignCordon) || h.stage != idle
-		if ours && !r.taken {
+		if ours && !r.takenOut {
 			taken = append(taken, node.Name)
 		}
-		r.taken = ours
+		r.takenOut = ours
 		if slices.ContainsFunc(w.pool(r.pool).Status.Slots, func(s mcfgv1.Slot) bool { return s.NodeUID == node.UID && s.Purpose == mcfgv1.SlotHandover }) {
 			r.lastHandedOver = w.step
 		}
@@ -137,39 +137,39 @@ func (w *world) check() {
 		} else if r.outSince == 0 {
 			r.outSince = w.step
 		}
-		if r.admitted > 0 && r.lastAsked >= r.admitted {
+		if r.slotSince > 0 && r.lastAsked >= r.slotSince {
 			r.lastAsked = w.step
 		}
 	}
 	for _, name := range taken {
-		w.checkTaking(name, holder)
+		w.checkTakingOut(name, holder)
 	}
 }
 
-// checkTaking judges the moment at which Machinist takes a node out of service.
-func (w *world) checkTaking(name, holder string) {
-	w.seen[sawTaken]++
-	r, pool := w.records[name], w.answerable(name)
+// checkTakingOut judges the moment at which Machinist takes a node out of service.
+func (w *world) checkTakingOut(name, holder string) {
+	w.seen[sawTakenOut]++
+	r, pool := w.records[name], w.responsiblePool(name)
 	switch {
-	case r.admitted == 0:
-		w.fail("promise 2: %s is taken with no slot", name)
+	case r.slotSince == 0:
+		w.fail("promise 2: %s is taken out of service with no slot", name)
 	case w.paused[pool] > 0 && r.lastAsked < w.paused[pool]:
-		w.fail("promise 3: %s is taken under a pause, and nobody has asked for it", name)
+		w.fail("promise 3: %s is taken out of service under a pause, and nobody has asked for it", name)
 	case holder != "" && holder != name:
-		w.fail("%s is taken while a request for %s holds the pool", name, holder)
+		w.fail("%s is taken out of service while a request for %s holds the pool", name, holder)
 	}
-	// A node that was out when it was admitted needs no room only while it stays out.
-	if r.gratis = r.lastLost == w.step || (r.lastLost >= r.admitted && (w.hosts[name].stage != idle || !r.admittedOut)); r.gratis {
+	// A node that was out when it got its slot needs no room only while it stays out.
+	if r.alreadyOut = r.lastLost == w.step || (r.lastLost >= r.slotSince && (w.hosts[name].stage != idle || !r.outAtSlot)); r.alreadyOut {
 		return
 	}
-	// No leader can reckon with a node that is lost after it has looked.
+	// No leader can allow for a node that is lost after it has looked.
 	var out, etcdOut []string
 	for _, node := range stored[*corev1.Node](w.api) {
 		o := w.records[node.Name]
-		if (!o.taken || o.gratis) && (o.outSince == 0 || o.outSince >= r.admitted) {
+		if (!o.takenOut || o.alreadyOut) && (o.outSince == 0 || o.outSince >= r.slotSince) {
 			continue
 		}
-		if pool != "" && w.answerable(node.Name) == pool && (o.taken || !w.inTransit(node.Name)) {
+		if pool != "" && w.responsiblePool(node.Name) == pool && (o.takenOut || !w.inTransit(node.Name)) {
 			out = append(out, node.Name)
 		}
 		if r.etcd && o.etcd {
@@ -184,9 +184,9 @@ func (w *world) checkTaking(name, holder string) {
 	}
 }
 
-// answerable returns the pool whose pause and budget hold for a node. That is db for as long as
+// responsiblePool returns the pool whose pause and budget hold for a node. That is db for as long as
 // the node has db's config, whatever db selects. For one that has left, either pool may be.
-func (w *world) answerable(name string) string {
+func (w *world) responsiblePool(name string) string {
 	r := w.records[name]
 	if r.excluded || (r.pool == db && poolOf(w.api.now(nodeKind)[name].GetAnnotations()[mcfgv1.CurrentConfigAnnotation]) != db) {
 		return ""
@@ -202,13 +202,13 @@ func (w *world) inTransit(name string) bool {
 // applies judges the moment at which a host begins to change.
 func (w *world) applies(name string) {
 	w.seen[sawApply]++
-	if w.paused[w.answerable(name)] > 0 {
+	if w.paused[w.responsiblePool(name)] > 0 {
 		w.fail("promise 3: %s applies a config under a pause", name)
 	}
 }
 
 // checkOrder judges a write that sends a node to a config that it lacks.
-func (w *world) checkOrder(p *pass, old *corev1.Node, config string) {
+func (w *world) checkOrder(p *reconcileRun, old *corev1.Node, config string) {
 	r, from, pool := w.records[old.Name], old.Annotations[mcfgv1.DesiredConfigAnnotation], poolOf(config)
 	leaves := poolOf(from) == db && pool == worker
 	switch {
@@ -224,7 +224,7 @@ func (w *world) checkOrder(p *pass, old *corev1.Node, config string) {
 		w.seen[sawHandover]++
 	}
 	// After two minutes, a pool whose canary has not applied the change holds no other back.
-	if changeOf(config) != w.shared.change || *w.policy.Canary == 0 || w.calm || w.step-w.shared.at >= 110 {
+	if changeOf(config) != w.shared.change || *w.policy.Canary == 0 || w.faultsOver || w.step-w.shared.at >= 110 {
 		return
 	}
 	w.seen[sawShared]++
@@ -237,7 +237,7 @@ func (w *world) checkOrder(p *pass, old *corev1.Node, config string) {
 
 // checkRequests returns the node whose request holds the pool, if any.
 func (w *world) checkRequests() (holder string) {
-	lent := map[string]string{}
+	heldBy := map[string]string{}
 	for _, request := range w.requests() {
 		name := request.Spec.NodeName
 		h, r := w.hosts[name], w.records[name]
@@ -256,17 +256,17 @@ func (w *world) checkRequests() (holder string) {
 		case a.at < r.joined: // Its status may speak of the last node of that name.
 		case request.Status.Phase == machinistv1.MaintenanceCompleted && h.boots == a.boots:
 			w.fail("%s is Completed, and %s has not rebooted since it was made", request.Name, name)
-		case !lends(request):
-		case lent[name] != "":
-			w.fail("%s and %s are both Ready on %s", lent[name], request.Name, name)
+		case !holdsNode(request):
+		case heldBy[name] != "":
+			w.fail("%s and %s are both Ready on %s", heldBy[name], request.Name, name)
 		case h.stage != idle && h.stage != confirming:
 			w.fail("%s is changed or rebooted while %s is Ready", name, request.Name)
-		case !w.api.now(nodeKind)[name].(*corev1.Node).Spec.Unschedulable && r.uncordoned < r.admitted:
+		case !w.api.now(nodeKind)[name].(*corev1.Node).Spec.Unschedulable && r.uncordoned < r.slotSince:
 			w.fail("%s is schedulable while %s is Ready", name, request.Name)
-		case r.admitted == 0:
+		case r.slotSince == 0:
 			w.fail("promise 2: %s is Ready, and %s has no slot", request.Name, name)
 		default:
-			if lent[name] = request.Name; request.Spec.HoldPool {
+			if heldBy[name] = request.Name; request.Spec.HoldPool {
 				holder = name
 			}
 		}
@@ -275,7 +275,7 @@ func (w *world) checkRequests() (holder string) {
 }
 
 // managerWrote judges a write. Before or after is nil if the object was created or deleted.
-func (w *world) managerWrote(p *pass, before, after client.Object) {
+func (w *world) managerWrote(p *reconcileRun, before, after client.Object) {
 	by := fmt.Sprintf("%s, begun at %d,", p.name, p.began)
 	switch old := before.(type) {
 	case *corev1.Node:
@@ -297,7 +297,7 @@ func (w *world) managerWrote(p *pass, before, after client.Object) {
 			w.logf("%s stores the slots %s", by, text(pool.Status.Slots))
 		}
 		if !equality.Semantic.DeepEqual(old.Status.Canary, pool.Status.Canary) {
-			w.logf("%s stores the proof %s", by, text(pool.Status.Canary))
+			w.logf("%s stores the canary status %s", by, text(pool.Status.Canary))
 		}
 		var slots []mcfgv1.Slot
 		for _, pool := range stored[*mcfgv1.MachineConfigPool](w.api) {
@@ -308,9 +308,9 @@ func (w *world) managerWrote(p *pass, before, after client.Object) {
 		}
 		for _, node := range stored[*corev1.Node](w.api) {
 			if r := w.records[node.Name]; !slices.ContainsFunc(slots, func(s mcfgv1.Slot) bool { return s.NodeUID == node.UID }) {
-				r.admitted = 0
-			} else if r.admitted == 0 {
-				r.admitted, r.admittedOut = p.began, r.outSince > 0 && r.outSince < p.began && r.lastLost == w.step
+				r.slotSince = 0
+			} else if r.slotSince == 0 {
+				r.slotSince, r.outAtSlot = p.began, r.outSince > 0 && r.outSince < p.began && r.lastLost == w.step
 			}
 		}
 	case *corev1.ConfigMap:
@@ -323,8 +323,8 @@ func (w *world) managerWrote(p *pass, before, after client.Object) {
 			}
 		case request.Status.Phase != old.Status.Phase:
 			w.logf("%s says %s", by, request.Status.Phase)
-			if lends(request) {
-				w.seen[sawLent]++
+			if holdsNode(request) {
+				w.seen[sawHeld]++
 			} else if request.Status.Phase == machinistv1.MaintenanceCompleted {
 				w.seen[sawRebooted]++
 			}
@@ -365,7 +365,7 @@ func (w *world) unfinished() string {
 func text(value any) string { return string(get(json.Marshal(value))) }
 
 // changed describes annotations that differ, for the trace.
-func changed(before, after notes) (changes string) {
+func changed(before, after annotations) (changes string) {
 	all := maps.Clone(before)
 	maps.Copy(all, after)
 	for _, key := range slices.Sorted(maps.Keys(all)) {

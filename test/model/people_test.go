@@ -63,7 +63,7 @@ func (w *world) ask() {
 // release deletes a request that has been served.
 func (w *world) release() {
 	for _, r := range w.requests() {
-		served := r.Status.Phase == machinistv1.MaintenanceCompleted || lends(r) || w.hosts[r.Spec.NodeName] == nil
+		served := r.Status.Phase == machinistv1.MaintenanceCompleted || holdsNode(r) || w.hosts[r.Spec.NodeName] == nil
 		if served && r.Spec.Requester == "" && !w.fault(.3) {
 			w.remove(r)
 		}
@@ -110,11 +110,11 @@ func (w *world) cutOff() {
 	w.post(node, false)
 }
 
-func (w *world) heal() { w.mend(w.anyNode()) }
+func (w *world) heal() { w.fix(w.anyNode()) }
 
-func (w *world) mend(node *corev1.Node) {
+func (w *world) fix(node *corev1.Node) {
 	if h := w.hosts[node.Name]; h.cutOff || h.slowPod {
-		w.logf("%s is mended", node.Name)
+		w.logf("%s is fixed", node.Name)
 		h.cutOff, h.slowPod = false, false
 		w.post(node, h.stage != down)
 	}
@@ -127,7 +127,7 @@ func (w *world) slowDown() {
 }
 
 // raiseFlag waits until the last flag has been dealt with. One that came back
-// sooner would pass for having survived its reboot, and be ignored.
+// sooner would seem to have survived its reboot, and be ignored.
 func (w *world) raiseFlag() {
 	name := w.anyNode().Name
 	if !w.records[name].excluded &&
@@ -190,9 +190,9 @@ func (w *world) cooperate() {
 		}
 	}
 	for _, node := range stored[*corev1.Node](w.api) {
-		w.mend(node)
+		w.fix(node)
 		// Someone else's cordon has to outlast the slot, and must not keep it held.
-		if r := w.records[node.Name]; r.foreignCordon && r.admitted == 0 {
+		if r := w.records[node.Name]; r.foreignCordon && r.slotSince == 0 {
 			w.lift(node)
 		}
 	}

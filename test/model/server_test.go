@@ -25,7 +25,7 @@ type snapshot map[string]client.Object
 
 func (s snapshot) names() []string { return slices.Sorted(maps.Keys(s)) }
 
-// server models what the ledger rests on: resourceVersions and UIDs. It keeps every
+// server models what slots rely on: resourceVersions and UIDs. It keeps every
 // state that a kind has had, for caches to lag behind in.
 type server struct {
 	version int
@@ -135,7 +135,7 @@ func clone(object client.Object) client.Object { return object.DeepCopyObject().
 
 func assign(to, from client.Object) { reflect.ValueOf(to).Elem().Set(reflect.ValueOf(from).Elem()) }
 
-// must is for faults of the model itself.
+// must is for errors in the model itself.
 func must(err error) {
 	if err != nil {
 		panic(err)

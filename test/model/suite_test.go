@@ -5,12 +5,13 @@
 //	go test ./test/model -seeds 2000             look further
 //	go test ./test/model -first-seed 7 -seeds 1  run one again
 //
-// Passes start at random, so a wake-up that a controller's watches miss goes unseen.
+// Reconciles start at random, so a wake-up that a controller's watches miss goes unseen.
 package model_test
 
 import (
 	"flag"
 	"fmt"
+	"runtime/debug"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -21,13 +22,15 @@ import (
 
 var (
 	firstSeed = flag.Uint64("first-seed", 1, "the first seed to run")
-	seeds     = flag.Uint64("seeds", 40, "how many seeds to run")
+	seeds     = flag.Uint64("seeds", 200, "how many seeds to run")
 
 	suite *testing.T
 )
 
 func TestModel(t *testing.T) {
 	suite = t
+	// The model allocates much and keeps little.
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "Model")
 }
@@ -63,7 +66,7 @@ var _ = Describe("A cluster under random faults", func() {
 		}
 		if *seeds >= 40 {
 			// A model in which nothing happens keeps every promise.
-			for _, event := range []string{sawTaken, sawApply, sawLent, sawRebooted, sawPause, sawConflict, sawEtcd, sawHandover, sawPruned, sawRepair, sawShared} {
+			for _, event := range []string{sawTakenOut, sawApply, sawHeld, sawRebooted, sawPause, sawConflict, sawEtcd, sawHandover, sawPruned, sawRepair, sawShared} {
 				Expect(seen).To(HaveKey(event))
 			}
 		}

@@ -35,7 +35,7 @@ type world struct {
 	random  *rand.Rand
 	api     *server
 	leaders []*leader
-	stalled []*pass
+	stalled []*reconcileRun
 	hosts   map[string]*host
 
 	pools []string
@@ -45,18 +45,18 @@ type world struct {
 	rendered map[string]int
 	changes  int
 
-	// limit is each pool's maxUnavailable, and gentle says that the configs need no drain.
-	limit  int
-	gentle bool
-	policy machinistv1.RolloutPolicySpec
+	// limit is each pool's maxUnavailable, and inPlace says that the configs need no drain.
+	limit   int
+	inPlace bool
+	policy  machinistv1.RolloutPolicySpec
 	// odds and acts differ from run to run: some faults show only where others are absent.
 	odds struct{ stall, loss, lag, act float64 }
 	acts []func()
 
 	step int
-	// calm says that the faults have stopped.
-	calm  bool
-	trace []string
+	// faultsOver says that the faults have stopped.
+	faultsOver bool
+	trace      []string
 }
 
 func newWorld(seed uint64) *world {
@@ -64,7 +64,7 @@ func newWorld(seed uint64) *world {
 		oracle: newOracle(), rendered: map[string]int{}, changes: 3,
 		random: rand.New(rand.NewPCG(seed, 0)), api: &server{history: map[string][]snapshot{}}, hosts: map[string]*host{},
 	}
-	w.limit, w.gentle, w.pools = pick(w, 1, 1, 2), pick(w, false, false, true), pick(w, []string{worker}, []string{worker, db})
+	w.limit, w.inPlace, w.pools = pick(w, 1, 1, 2), pick(w, false, false, true), pick(w, []string{worker}, []string{worker, db})
 	w.odds.stall, w.odds.loss, w.odds.lag, w.odds.act = pick(w, .05, .2, .4), pick(w, 0, .02), pick(w, 0, .7, .97), pick(w, .03, .06, .12)
 	w.acts = w.chooseActs()
 	w.policy = machinistv1.RolloutPolicySpec{
@@ -87,7 +87,7 @@ func newWorld(seed uint64) *world {
 	if etcd == 2 {
 		w.join("excluded", configName(worker, 0), role{pool: worker, etcd: true, excluded: true})
 	}
-	w.logf("pools %v, maxUnavailable %d, gentle %t, etcd %d, odds %+v, policy %s", w.pools, w.limit, w.gentle, etcd, w.odds, text(w.policy))
+	w.logf("pools %v, maxUnavailable %d, inPlace %t, etcd %d, odds %+v, policy %s", w.pools, w.limit, w.inPlace, etcd, w.odds, text(w.policy))
 	w.leaders = []*leader{newLeader(w, "A"), newLeader(w, "B")}
 	w.catchUp(0)
 	return w
@@ -113,7 +113,7 @@ func (w *world) run() {
 		}
 		w.check()
 	}
-	w.calm = true
+	w.faultsOver = true
 	w.resume()
 	w.undoAccidents()
 	w.logf("the faults stop")
@@ -168,7 +168,7 @@ func (w *world) catchUp(lag float64) {
 	}
 }
 
-func (w *world) fault(odds float64) bool { return !w.calm && w.random.Float64() < odds }
+func (w *world) fault(odds float64) bool { return !w.faultsOver && w.random.Float64() < odds }
 
 func pick[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(choices))] }
 

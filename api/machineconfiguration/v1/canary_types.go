@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// CanaryStatus is what a pool has learnt about its targets by trying them.
+// CanaryStatus is what a pool has learned about its targets by trying them.
 type CanaryStatus struct {
 	// proved are the last ten targets that canaries have confirmed or that every
 	// node has reached, the newest first.
@@ -15,8 +15,8 @@ type CanaryStatus struct {
 	// +listType=atomic
 	Verified []string `json:"proved,omitempty"`
 
-	// superseded are the proved targets that a finished rollout has replaced. Going
-	// back to one needs canaries again. Going back to any other proved target does not.
+	// superseded are the targets in proved that a finished rollout has replaced. Going
+	// back to one needs canaries again. Going back to any other of them does not.
 	// +optional
 	// +listType=atomic
 	Superseded []string `json:"superseded,omitempty"`
@@ -47,7 +47,7 @@ type CanaryStatus struct {
 	// +listMapKey=config
 	Halts []Halt `json:"halts,omitempty"`
 
-	// forgiven are the IDs of rollbacks that a retry has set aside, until their
+	// forgiven are the IDs of rollbacks that are approved for a retry, until their
 	// nodes have been told so.
 	// +optional
 	// +listType=atomic
@@ -83,7 +83,7 @@ type Change struct {
 	// +required
 	Stage ChangeStage `json:"stage"`
 
-	// since is when the pool got this target, and later when it admitted the first node.
+	// since is when the pool got this target, and later when it started the first node.
 	// +required
 	Since metav1.Time `json:"since"`
 
@@ -91,7 +91,7 @@ type Change struct {
 	// +optional
 	Rank int32 `json:"rank,omitempty"`
 
-	// retried are the IDs of other pools' halts that a retry of this pool has set aside.
+	// retried are the IDs of other pools' halts that this pool ignores after a retry.
 	// +optional
 	// +listType=atomic
 	Retried []string `json:"retried,omitempty"`
@@ -107,7 +107,7 @@ const (
 	ChangeWaiting ChangeStage = "Waiting"
 	// ChangeClaimed means that it is about to start, unless another pool has claimed the change too.
 	ChangeClaimed ChangeStage = "Claimed"
-	// ChangeStarted means that a node has been admitted.
+	// ChangeStarted means that a node has been given a slot.
 	ChangeStarted ChangeStage = "Started"
 	// ChangeApplied means that a node has the change on trial.
 	ChangeApplied ChangeStage = "Applied"
@@ -187,7 +187,7 @@ type Halt struct {
 	// +listType=atomic
 	ChangeIDs []string `json:"changeIDs,omitempty"`
 
-	// since is when the pool learnt of the rollback.
+	// since is when the pool learned of the rollback.
 	// +required
 	Since metav1.Time `json:"since"`
 }

@@ -153,7 +153,7 @@ type MachineConfigPoolStatus struct {
 	// +listType=atomic
 	Conditions Conditions `json:"conditions,omitempty"`
 
-	// slots are the nodes that have been admitted and have not finished. A node
+	// slots are the nodes that have been chosen for work and have not finished. A node
 	// is recorded here before it is told to start.
 	// +optional
 	// +listType=atomic
@@ -169,7 +169,7 @@ type MachineConfigPoolStatus struct {
 	// +optional
 	NextWindow *metav1.Time `json:"nextWindow,omitempty"`
 
-	// proof says which targets are proved, which nodes try the present one first,
+	// proof says which targets are verified, which nodes try the present one first,
 	// and which targets were rolled back.
 	// +optional
 	Canary CanaryStatus `json:"proof,omitzero"`

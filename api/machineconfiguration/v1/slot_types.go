@@ -22,16 +22,16 @@ type Slot struct {
 	// +required
 	Purpose SlotPurpose `json:"purpose"`
 
-	// admission numbers this slot among all that the node has held. The Node's
-	// annotation machinist.dev/admission reaches it when the node is told to start.
+	// admission is the slot's sequence number, counted for each node. The Node's
+	// annotation machinist.dev/admission gets this value when the node is told to start.
 	// +required
 	Sequence int64 `json:"admission"`
 
-	// since is when the node was admitted, or passed from one piece of work to the next.
+	// since is when the node got the slot, or passed from one piece of work to the next.
 	// +required
 	Since metav1.Time `json:"since"`
 
-	// noDrain says that the node was admitted outside the pool's windows, and may
+	// noDrain says that the node got the slot outside the pool's windows, and may
 	// not be drained for its update.
 	// +optional
 	NoDrain bool `json:"noDrain,omitempty"`
@@ -67,11 +67,11 @@ type Trial struct {
 	LastGood string `json:"lastGood,omitempty"`
 }
 
-// SlotMaintenance is a stay in which a node serves NodeMaintenances, one after
+// SlotMaintenance is a session in which a node serves NodeMaintenances, one after
 // another behind one cordon.
 type SlotMaintenance struct {
-	// number tells this stay from others. The node is drained while its annotation
-	// machinist.dev/maintenance has this value.
+	// number tells this session from others. The node is drained only while
+	// the Node shows this number.
 	// +required
 	Number int64 `json:"number"`
 
@@ -84,7 +84,7 @@ type SlotMaintenance struct {
 	HoldsPool RequestReference `json:"holdsPool,omitzero"`
 
 	// unbudgeted says that the node needed no room in the budget, because it was NotReady
-	// or under someone else's cordon. If it comes back before it is empty, it waits for room.
+	// or under someone else's cordon. If it comes back before it is drained, it waits for room.
 	// +optional
 	Unbudgeted bool `json:"unbudgeted,omitempty"`
 }

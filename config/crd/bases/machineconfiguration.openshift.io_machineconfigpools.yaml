@@ -735,7 +735,7 @@ spec:
                 x-kubernetes-list-type: map
               proof:
                 description: |-
-                  proof says which targets are proved, which nodes try the present one first,
+                  proof says which targets are verified, which nodes try the present one first,
                   and which targets were rolled back.
                 properties:
                   canaries:
@@ -792,14 +792,14 @@ spec:
                         type: integer
                       retried:
                         description: retried are the IDs of other pools' halts that
-                          a retry of this pool has set aside.
+                          this pool ignores after a retry.
                         items:
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic
                       since:
                         description: since is when the pool got this target, and later
-                          when it admitted the first node.
+                          when it started the first node.
                         format: date-time
                         type: string
                       stage:
@@ -813,7 +813,7 @@ spec:
                     type: object
                   forgiven:
                     description: |-
-                      forgiven are the IDs of rollbacks that a retry has set aside, until their
+                      forgiven are the IDs of rollbacks that are approved for a retry, until their
                       nodes have been told so.
                     items:
                       type: string
@@ -861,7 +861,7 @@ spec:
                           description: reason says why.
                           type: string
                         since:
-                          description: since is when the pool learnt of the rollback.
+                          description: since is when the pool learned of the rollback.
                           format: date-time
                           type: string
                       required:
@@ -890,8 +890,8 @@ spec:
                     type: string
                   superseded:
                     description: |-
-                      superseded are the proved targets that a finished rollout has replaced. Going
-                      back to one needs canaries again. Going back to any other proved target does not.
+                      superseded are the targets in proved that a finished rollout has replaced. Going
+                      back to one needs canaries again. Going back to any other of them does not.
                     items:
                       type: string
                     type: array
@@ -908,15 +908,15 @@ spec:
                 type: integer
               slots:
                 description: |-
-                  slots are the nodes that have been admitted and have not finished. A node
+                  slots are the nodes that have been chosen for work and have not finished. A node
                   is recorded here before it is told to start.
                 items:
                   description: Slot is a node's share of the pool's budget.
                   properties:
                     admission:
                       description: |-
-                        admission numbers this slot among all that the node has held. The Node's
-                        annotation machinist.dev/admission reaches it when the node is told to start.
+                        admission is the slot's sequence number, counted for each node. The Node's
+                        annotation machinist.dev/admission gets this value when the node is told to start.
                       format: int64
                       type: integer
                     awaitsQuorum:
@@ -948,8 +948,8 @@ spec:
                           type: object
                         number:
                           description: |-
-                            number tells this stay from others. The node is drained while its annotation
-                            machinist.dev/maintenance has this value.
+                            number tells this session from others. The node is drained only while
+                            the Node shows this number.
                           format: int64
                           type: integer
                         serving:
@@ -973,14 +973,14 @@ spec:
                         unbudgeted:
                           description: |-
                             unbudgeted says that the node needed no room in the budget, because it was NotReady
-                            or under someone else's cordon. If it comes back before it is empty, it waits for room.
+                            or under someone else's cordon. If it comes back before it is drained, it waits for room.
                           type: boolean
                       required:
                       - number
                       type: object
                     noDrain:
                       description: |-
-                        noDrain says that the node was admitted outside the pool's windows, and may
+                        noDrain says that the node got the slot outside the pool's windows, and may
                         not be drained for its update.
                       type: boolean
                     node:
@@ -998,7 +998,7 @@ spec:
                         under the taint machinist.dev/unconfigured.
                       type: string
                     since:
-                      description: since is when the node was admitted, or passed
+                      description: since is when the node got the slot, or passed
                         from one piece of work to the next.
                       format: date-time
                       type: string

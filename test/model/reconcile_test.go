@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// pass is a reconcile in progress. It can stall before any call, for any time.
-type pass struct {
+// reconcileRun is a reconcile in progress. It can stall before any call, for any time.
+type reconcileRun struct {
 	name string
 	// began and resumes are steps.
 	began, resumes int
@@ -32,36 +32,36 @@ type request struct {
 	answer chan error
 }
 
-type passKey struct{}
+type runKey struct{}
 
-func passOf(ctx context.Context) *pass { return ctx.Value(passKey{}).(*pass) }
+func runOf(ctx context.Context) *reconcileRun { return ctx.Value(runKey{}).(*reconcileRun) }
 
 // call has the world run do, when it sees fit.
 func call(ctx context.Context, what string, do func() error) error {
-	p, r := passOf(ctx), &request{what: what, do: do, answer: make(chan error)}
+	p, r := runOf(ctx), &request{what: what, do: do, answer: make(chan error)}
 	p.mu.Lock()
 	p.waiting = append(p.waiting, r)
 	p.mu.Unlock()
 	return <-r.answer
 }
 
-// reconcile starts a pass, unless the controller is still at that object.
+// reconcile starts a reconcile, unless the controller is still at that object.
 func (w *world) reconcile(c controller, object string) {
-	p := &pass{name: c.name + " of " + object, began: w.step}
-	if slices.ContainsFunc(w.stalled, func(other *pass) bool { return other.name == p.name }) {
+	p := &reconcileRun{name: c.name + " of " + object, began: w.step}
+	if slices.ContainsFunc(w.stalled, func(other *reconcileRun) bool { return other.name == p.name }) {
 		return
 	}
-	ctx := logr.NewContext(context.WithValue(context.Background(), passKey{}, p), logr.Discard())
+	ctx := logr.NewContext(context.WithValue(context.Background(), runKey{}, p), logr.Discard())
 	go func() {
 		defer p.ended.Store(true)
-		// Another pass follows anyway.
+		// Another reconcile follows anyway.
 		_, _ = c.Reconcile(ctx, reconcile.Request{NamespacedName: client.ObjectKey{Name: object}})
 	}()
 	w.advance(p)
 }
 
-// advance serves a pass's calls until it ends or stalls.
-func (w *world) advance(p *pass) {
+// advance serves a reconcile's calls until it ends or stalls.
+func (w *world) advance(p *reconcileRun) {
 	for synctest.Wait(); len(p.waiting) > 0; synctest.Wait() {
 		// Calls that are made side by side arrive in no fixed order.
 		slices.SortFunc(p.waiting, func(a, b *request) int { return strings.Compare(a.what, b.what) })
@@ -77,7 +77,7 @@ func (w *world) advance(p *pass) {
 		r.answer <- w.serve(r)
 	}
 	if !p.ended.Load() {
-		// It waits for another pass, whose read it is to share.
+		// It waits for another reconcile, whose read it is to share.
 		p.resumes, w.stalled = w.step+1, append(w.stalled, p)
 	}
 }
@@ -103,7 +103,7 @@ func (w *world) resume() {
 	stalled := w.stalled
 	w.stalled = nil
 	for _, p := range stalled {
-		if w.calm || p.resumes <= w.step {
+		if w.faultsOver || p.resumes <= w.step {
 			w.advance(p)
 		} else {
 			w.stalled = append(w.stalled, p)
