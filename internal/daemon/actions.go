@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -36,7 +35,7 @@ func (l *loop) act(ctx context.Context, step state.Step) error {
 		return l.activate(ctx, engine)
 	case state.Verify:
 		return l.verify(ctx, engine)
-	case state.Check:
+	case state.StartChecks, state.Check:
 		return l.check(ctx)
 	case state.Commit:
 		return l.commit(ctx, engine)
@@ -96,7 +95,7 @@ func (l *loop) verify(ctx context.Context, engine *update.Engine) error {
 	case err != nil:
 		return &hostError{err}
 	default:
-		l.progress = trialProgress{serial: l.facts.Host.Serial, began: time.Now()}
+		l.facts.Verified = true
 	}
 	return nil
 }

@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"github.com/machinist-dev/machinist/internal/daemon/state"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/daemon/state"
 	"github.com/machinist-dev/machinist/internal/host/health"
 	"github.com/machinist-dev/machinist/internal/update"
 	"github.com/machinist-dev/machinist/internal/update/guard"

@@ -124,7 +124,7 @@ func (l *loop) stop(ctx context.Context, err error) (time.Duration, error) {
 func (l *loop) setNode(node *corev1.Node) {
 	l.node, l.facts.Node, l.facts.ReadyBootID = node, protocol.Of(node), readyBootID(node)
 	n := l.facts.Node
-	if l.lateRefusal.order != n.OrderID() || (n.Abandoned == n.OrderID() && n.Failed()) {
+	if l.lateRefusal.order != n.OrderID() || (n.RefusedLate == n.OrderID() && n.Failed()) {
 		l.lateRefusal = lateRefusal{}
 	}
 	l.facts.LateRefusal = l.lateRefusal.cause

@@ -46,7 +46,7 @@ var _ = Describe("A Node's annotations", func() {
 			`"resumed":"2026-01-01T12:02:00Z","detaching":"2026-01-01T12:03:00Z","blocked":"pod a/b","waiting":"pod a/c"}`,
 	}
 	ofDaemon := annotations{
-		"machinist.dev/report": `{"attempt":"7/b","phase":"Rebooting","outcome":"Applied","onTrial":true,"reapplied":"2/a","abandoned":"1/z",` +
+		"machinist.dev/report": `{"attempt":"7/b","phase":"Rebooting","outcome":"Applied","onTrial":true,"reapplied":"2/a","refusedLate":"1/z",` +
 			`"drift":"Repair","inPlace":true,"repairs":["2026-01-01T12:05:00Z","2026-01-01T12:04:00Z","0001-01-01T00:00:00Z"],` +
 			`"drainedRepair":"2026-01-01T12:06:00Z","rebootStarted":{"request":"r1,r2","bootID":"boot"},"rebooted":"r0","rebootRequired":"boot"}`,
 	}
@@ -93,7 +93,7 @@ var _ = Describe("A Node's annotations", func() {
 		}},
 		Report: report{
 			Current: "a", State: "Degraded", Reason: "why", Drain: "drain-b", Restarting: true, Unconfirmed: "no kubelet", Displaced: "/x",
-			Attempt: "7/b", Phase: "Rebooting", Outcome: "Applied", OnTrial: true, Reapplied: "2/a", Abandoned: "1/z",
+			Attempt: "7/b", Phase: "Rebooting", Outcome: "Applied", OnTrial: true, Reapplied: "2/a", RefusedLate: "1/z",
 			Drift: "Repair", InPlace: true, Repairs: [3]time.Time{minute(5), minute(4)}, DrainedRepair: minute(6),
 			RebootStarted: protocol.StartedReboot{Request: "r1,r2", BootID: "boot"}, Rebooted: "r0", RebootRequired: "boot",
 		},
@@ -147,12 +147,33 @@ var _ = Describe("A Node's annotations", func() {
 		Expect(n).To(Equal(nodeWith(ofOldDaemon)))
 	})
 
-	It("lose the suffix that said that a config was incomplete", func() {
-		n := nodeWith(annotations{"machineconfiguration.openshift.io/currentConfig": "a-incomplete"})
-		Expect(protocol.Of(n).CurrentRevision()).To(Equal(protocol.Revision{Config: "a", Incomplete: true}))
+	It("show a hold to such a daemon that has never had an order", func() {
+		n := nodeWith(annotations{"machineconfiguration.openshift.io/state": "Done"})
+		protocol.EditOrder(n, func(o *order) { o.HeldBy = "flash/uid" })
+		Expect(n.Annotations).To(HaveKeyWithValue("machinist.dev/hold", "flash/uid"))
 		upgradeDaemon(n)
-		Expect(n.Annotations).To(HaveKeyWithValue("machineconfiguration.openshift.io/currentConfig", "a"))
-		Expect(protocol.Of(n).Incomplete).To(BeTrue())
+		migrate(n)
+		Expect(n.Annotations).To(And(HaveKeyWithValue("machinist.dev/order", `{"heldBy":"flash/uid"}`), Not(HaveKey("machinist.dev/hold"))))
+	})
+
+	It("lose the suffix of an incomplete config, once the daemon is upgraded", func() {
+		n := nodeWith(annotations{
+			"machineconfiguration.openshift.io/state":         "Done",
+			"machineconfiguration.openshift.io/currentConfig": "a-incomplete",
+			"machineconfiguration.openshift.io/desiredConfig": "a-incomplete",
+			"machinist.dev/admission":                         "1",
+			"machinist.dev/attempt":                           "1/a-incomplete",
+		})
+		before := protocol.Of(n)
+		Expect(before.CurrentRevision()).To(Equal(protocol.Revision{Config: "a", Incomplete: true}))
+		Expect(before).To(And(HaveField("Answered()", true), HaveField("MidUpdate()", false)))
+		protocol.EditOrder(n, func(*order) {})
+		Expect(n.Annotations).To(HaveKeyWithValue("machineconfiguration.openshift.io/desiredConfig", "a-incomplete"))
+
+		upgradeDaemon(n)
+		migrate(n)
+		Expect(n.Annotations).NotTo(ContainElement(ContainSubstring("-incomplete")))
+		Expect(protocol.Of(n)).To(Equal(before))
 	})
 })
 

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 )
 
@@ -22,7 +23,7 @@ type oldKey struct {
 const (
 	prefix     = machinistv1.GroupName + "/"
 	oldHoldKey = prefix + "hold"
-	// oldIncompleteSuffix on currentConfig has become Report.Incomplete.
+	// oldIncompleteSuffix on a config's name has become Report.Incomplete and Order.AcceptsIncomplete.
 	oldIncompleteSuffix = "-incomplete"
 )
 
@@ -58,7 +59,7 @@ func (r *Report) oldKeys() []oldKey {
 		{prefix + "outcome", (*string)(&r.Outcome)},
 		{prefix + "trial", &r.OnTrial},
 		{prefix + "reapplied", &r.Reapplied},
-		{prefix + "abandoned", &r.Abandoned},
+		{prefix + "abandoned", &r.RefusedLate},
 		{prefix + "drift", (*string)(&r.Drift)},
 		{prefix + "in-place", &r.InPlace},
 		{prefix + "repairs", &r.Repairs},
@@ -120,9 +121,20 @@ func (a annotations) hasOld(keys []oldKey) bool {
 	})
 }
 
-// HasOldReport reports whether a Node's report was last written by an earlier release.
+// HasOldReport reports whether a Node's daemon is of an earlier release, or has only just been upgraded.
 func HasOldReport(node *corev1.Node) bool {
-	return annotations(node.Annotations).hasOld(new(Report).oldKeys())
+	a := annotations(node.Annotations)
+	return a.hasOld(new(Report).oldKeys()) || (a[mcfgv1.StateAnnotation] != "" && a[machinistv1.ReportAnnotation] == "")
+}
+
+// tellOldDaemon moves what such a daemon must not miss to where it looks. Otherwise it could
+// reboot a node whose firmware is being flashed, or start an update that has no slot.
+func (a annotations) tellOldDaemon(o *Order) {
+	a.set(oldHoldKey, o.HeldBy)
+	if o.AcceptsIncomplete {
+		a[mcfgv1.DesiredConfigAnnotation] += oldIncompleteSuffix
+	}
+	o.HeldBy, o.AcceptsIncomplete = "", false
 }
 
 // NeedsMigration reports whether Migrate would change a Node.
@@ -131,6 +143,8 @@ func NeedsMigration(node *corev1.Node) bool {
 	order := new(Order).oldKeys()
 	if HasOldReport(node) {
 		order = slices.DeleteFunc(order, func(old oldKey) bool { return old.key == oldHoldKey })
+	} else if strings.HasSuffix(a[mcfgv1.DesiredConfigAnnotation], oldIncompleteSuffix) {
+		return true
 	}
 	return a.hasOld(order) || a.hasOld(new(DrainStatus).oldKeys()) || wholeRollback(node) != nil
 }

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,6 +23,9 @@ type Order struct {
 
 	// DesiredValues goes with Desired; see Revision.
 	DesiredValues string `json:"values,omitempty"`
+	// AcceptsIncomplete tells a node that has only a part of Desired to stay as it is.
+	// Without it, the node would install the rest.
+	AcceptsIncomplete bool `json:"acceptsIncomplete,omitempty"`
 	// Withdrawn is the number of the last slot that ended with no order to the daemon.
 	// Writing it keeps a former leader from using that slot.
 	Withdrawn int64 `json:"withdrawn,omitempty"`
@@ -61,6 +65,9 @@ func OrderOf(node *corev1.Node) Order {
 	o := decode[Order](a[machinistv1.OrderAnnotation])
 	a.readOld(o.oldKeys())
 	o.Desired = a[mcfgv1.DesiredConfigAnnotation]
+	if name, found := strings.CutSuffix(o.Desired, oldIncompleteSuffix); found {
+		o.Desired, o.AcceptsIncomplete = name, true
+	}
 	o.Sequence = parseNumber(a[machinistv1.SequenceAnnotation])
 	o.Retry = a[machinistv1.RetryAnnotation]
 	return o
@@ -78,10 +85,7 @@ func EditOrder(node *corev1.Node, edit func(*Order)) {
 	}
 	a.deleteOld(o.oldKeys())
 	if HasOldReport(node) {
-		// The daemon is not upgraded yet. If it did not see the hold, it could reboot a
-		// node whose firmware is being flashed.
-		a.set(oldHoldKey, o.HeldBy)
-		o.HeldBy = ""
+		a.tellOldDaemon(&o)
 	}
 	o.Deferred.Until = o.Deferred.Until.UTC().Truncate(time.Second)
 	a.set(machinistv1.OrderAnnotation, encode(o))

@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -45,9 +46,9 @@ type Report struct {
 	// Reapplied is the last order whose config was applied a second time, because
 	// a boot had lost part of it.
 	Reapplied string `json:"reapplied,omitempty"`
-	// Abandoned is the last order that could be refused only after its packages
+	// RefusedLate is the last order that could be refused only after its packages
 	// were installed. It is not tried again.
-	Abandoned string `json:"abandoned,omitempty"`
+	RefusedLate string `json:"refusedLate,omitempty"`
 
 	// Drift is what is done about an idle node's drift, if it has any.
 	Drift machinistv1.DriftAction `json:"drift,omitempty"`
@@ -76,7 +77,9 @@ type StartedReboot struct {
 func ReportOf(node *corev1.Node) Report {
 	a := annotations(node.Annotations)
 	var r Report
-	if !a.readOld(r.oldKeys()) {
+	if a.readOld(r.oldKeys()) {
+		r.Attempt = strings.TrimSuffix(r.Attempt, oldIncompleteSuffix)
+	} else {
 		r = decode[Report](a[machinistv1.ReportAnnotation])
 	}
 	r.Current = a[mcfgv1.CurrentConfigAnnotation]
@@ -109,7 +112,14 @@ func EditReport(node *corev1.Node, edit func(*Report)) {
 	a.set(machinistv1.RollbackAnnotation, r.Rollback.text)
 	a.set(machinistv1.DisplacedAnnotation, r.Displaced)
 	a.deleteOld(r.oldKeys())
-	a.set(machinistv1.ReportAnnotation, encode(r))
+	// Even an empty report shows that the daemon is upgraded.
+	a[machinistv1.ReportAnnotation] = cmp.Or(encode(r), "{}")
+}
+
+// AttemptedConfig returns the config of the order that the report answers.
+func (r Report) AttemptedConfig() string {
+	_, config, _ := strings.Cut(r.Attempt, "/")
+	return config
 }
 
 // Announced reports whether a daemon has ever run on the node.

@@ -8,13 +8,13 @@ type Revision struct {
 	Config string
 	// Values is a digest of the node's own values that the config uses. It is empty if it uses none.
 	Values string
-	// Incomplete says that a host has only a part of the config. No order asks for that.
+	// Incomplete says that a host has only a part of the config.
 	Incomplete bool
 }
 
 // DesiredRevision is what the node has been told to reach.
-func (o Order) DesiredRevision() Revision {
-	return Revision{Config: o.Desired, Values: o.DesiredValues}
+func (n Node) DesiredRevision() Revision {
+	return Revision{Config: n.Desired, Values: n.DesiredValues, Incomplete: n.AcceptsIncomplete && n.Incomplete}
 }
 
 // CurrentRevision is what is in force on the node.

@@ -48,6 +48,8 @@ type Findings struct {
 	GuardInstalled, BaselineRecorded bool
 	// ActivateErr says why a service could not be reloaded or restarted.
 	ActivateErr error
+	// Verified says that the host has booted with all of the trial's settings.
+	Verified bool
 	// Unverified says what the host has booted without.
 	Unverified error
 	// Verdict is that of the health checks. It has no reason if they pass.
@@ -79,10 +81,10 @@ func revisionOf(t update.Target) protocol.Revision {
 func (f Facts) Goal() protocol.Revision {
 	trial := f.Host.Trial
 	switch {
-	case f.hasRolledBack():
+	case f.hasRolledBack(), f.toldToStay():
 		return revisionOf(f.Host.Current)
 	case f.Node.Desired != "":
-		return f.Node.DesiredRevision()
+		return protocol.Revision{Config: f.Node.Desired, Values: f.Node.DesiredValues}
 	case trial != nil && (trial.Settings == nil || trial.Settings.Attempt == ""):
 		// `machinist apply` leaves its trial to the daemon, and no order may ever have come.
 		return revisionOf(trial.Target)
@@ -94,12 +96,17 @@ func (f Facts) Goal() protocol.Revision {
 // GoalIsLastGood reports whether the goal is the config that the host last committed.
 func (f Facts) GoalIsLastGood() bool { return f.Goal() == revisionOf(f.Host.Current) }
 
+// toldToStay reports whether the order is for the part of a config that the host has.
+func (f Facts) toldToStay() bool {
+	return f.Node.AcceptsIncomplete && f.Node.Desired == f.Host.Current.Name
+}
+
 // hasRolledBack reports whether the host has rolled the desired config back. To try it again
 // takes both a retry and a new order. An order's number does not show that it is new: after
 // etcd is restored, the manager gives out the same numbers again.
 func (f Facts) hasRolledBack() bool {
 	n, last := f.Node, f.Host.Rollback
-	if last == nil || last.Config != n.Desired {
+	if last == nil || last.Config != n.Desired || f.toldToStay() {
 		return false
 	}
 	return n.Retry != last.ID || (n.Phase == machinistv1.PhaseRolledBack && n.Answered())
@@ -115,14 +122,14 @@ func (f Facts) goingDown() bool {
 	return f.Node.Rebooting() && f.Node.RebootStarted.BootID == f.Host.BootID
 }
 
-// abandoned reports whether the order has met a late refusal.
-func (f Facts) abandoned() bool {
-	return f.LateRefusal != nil || (f.Node.Failed() && f.Node.Abandoned == f.Node.OrderID())
+// refusedLate reports whether the order has met a late refusal.
+func (f Facts) refusedLate() bool {
+	return f.LateRefusal != nil || (f.Node.Failed() && f.Node.RefusedLate == f.Node.OrderID())
 }
 
 // reportsLateRefusal reports whether that refusal is what a node's state and reason are about.
 func reportsLateRefusal(n protocol.Node) bool {
-	return n.State == mcfgv1.NodeUnreconcilable && n.Abandoned == n.OrderID()
+	return n.State == mcfgv1.NodeUnreconcilable && n.RefusedLate == n.OrderID()
 }
 
 // TrialFailure says why the trial has to be rolled back, if that has just been found.

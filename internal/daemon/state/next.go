@@ -53,7 +53,9 @@ func mustNotRepair(n protocol.Node) bool {
 	// If something edits a managed file at boot, a repair here would reboot for ever.
 	ending := n.Answered() &&
 		(n.Phase == machinistv1.PhaseRebooting || n.Phase == machinistv1.PhaseConfirming || n.Phase == machinistv1.PhaseUncordoning)
-	calledBack := n.Drain.IsDrain() && n.Drain != protocol.Drain(n.Desired)
+	// The slot is for another config, which the node has been called back from, or for a reboot.
+	calledBack := (n.Drain.IsDrain() && n.Drain != protocol.Drain(n.Desired)) ||
+		(n.Phase == machinistv1.PhasePreparing && n.AttemptedConfig() != n.Desired)
 	return ending || calledBack || (n.RebootDue() && n.Reached())
 }
 
@@ -64,8 +66,8 @@ func nextInUpdate(f Facts) Step {
 	case n.HeldBy != "":
 		// Whoever has the node may be flashing its firmware.
 		return Step{Held, Wait}
-	case f.abandoned():
-		return nextAtEnd(f, Abandoned)
+	case f.refusedLate():
+		return nextAtEnd(f, RefusedLate)
 	case plan == nil:
 		return Step{Preparing, Prepare}
 	case plan.Err != nil:
@@ -130,8 +132,10 @@ func nextInTrial(f Facts) Step {
 		return Step{Rebooting, Activate}
 	case trial.Stage == update.Activating:
 		return Step{Activating, Activate}
-	case f.CheckingSince.IsZero():
+	case f.CheckingSince.IsZero() && !f.Verified:
 		return Step{Confirming, Verify}
+	case f.CheckingSince.IsZero():
+		return Step{Confirming, StartChecks}
 	case f.Verdict == nil:
 		return Step{Confirming, Check}
 	case f.Verdict.Reason == "":
@@ -146,7 +150,7 @@ func nextInTrial(f Facts) Step {
 // reboot for ever.
 func (f Facts) mayReapply() bool {
 	return f.Host.Trial != nil && f.Unverified != nil && !errors.Is(f.Unverified, update.ErrTrialBootUsed) &&
-		f.Node.Reapplied != f.Node.OrderID() && !f.abandoned()
+		f.Node.Reapplied != f.Node.OrderID() && !f.refusedLate()
 }
 
 // nextAtEnd gives a node back, and ends in the given state. Before that, it finishes
@@ -188,7 +192,7 @@ func nextWhenIdle(f Facts) Step {
 		return Step{Idle, Wait}
 	case drift.Forced && reportsLateRefusal(n):
 		// The force file outlasts a refusal, and no limit counts the drains that it asks for.
-		return Step{Abandoned, Wait}
+		return Step{RefusedLate, Wait}
 	case (drift.Action != machinistv1.DriftRepair && !drift.Forced) || n.HeldBy != "":
 		return Step{Drifted, Wait}
 	case f.Plan == nil:

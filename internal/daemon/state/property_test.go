@@ -18,12 +18,12 @@ var drainAndRestart = append(change.Actions{{Type: change.Drain}}, restart...)
 // circumstances are combined at random, also in ways that no node could come to.
 var circumstances = []edit{
 	ordered("a"), ordered("b"), ordered("b"), ordered("c"), ordered(""), held, rebootRequested, retryApproved, uncordoned,
-	draining, drained, drained, degraded, abandoned, refusedLate, rebootStarted("boot"), rebootStarted("last"),
+	draining, drained, drained, degraded, refusedLate, meetsLateRefusal, rebootStarted("boot"), rebootStarted("last"),
 	inPhase(machinistv1.PhasePreparing), inPhase(machinistv1.PhaseApplying), inPhase(machinistv1.PhaseRebooting),
 	inPhase(machinistv1.PhaseConfirming), inPhase(machinistv1.PhaseUncordoning),
 	declined(machinistv1.PhaseAwaitingSlot), declined(machinistv1.PhaseAwaitingConfigs), declined(machinistv1.PhaseRolledBack),
 	onTrial("a", nil), onTrial("a", reboot), onTrial("b", nil), onTrial("b", restart), onTrial("b", drainAndRestart), onTrial("b", reboot),
-	rolledBack, hostAt("b"), hostAt(""), incomplete, notReady, cannotReboot, checking,
+	rolledBack, hostAt("b"), hostAt(""), incomplete, toldToStay, notReady, cannotReboot, checking,
 }
 
 // results are what each action that only looks may find.
@@ -35,7 +35,8 @@ var results = map[state.Action][]edit{
 	},
 	state.InstallGuard:   {guardInstalled, guardInstalled, all(guardInstalled, planFailed(errDisk))},
 	state.RecordBaseline: {readyToApply},
-	state.Verify:         {checking, unverified(update.ErrUnverified), unverified(update.ErrTrialBootUsed)},
+	state.Verify:         {verified, unverified(update.ErrUnverified), unverified(update.ErrTrialBootUsed)},
+	state.StartChecks:    {healthy, unitFailed, waitsFor("no kubelet")},
 	state.Check:          {healthy, unitFailed, waitsFor("no kubelet")},
 }
 
@@ -99,5 +100,5 @@ var _ = It("never acts while a needed drain is missing or the node is held, what
 			pick(results[step.Action])(&f)
 		}
 	}
-	Expect(seen).To(HaveLen(30), "every step that Next can give is reached")
+	Expect(seen).To(HaveLen(31), "every step that Next can give is reached")
 })

@@ -74,7 +74,8 @@ func isSilent(s State, f Facts) bool {
 		// The plan is made again after the drain, and for each retry. Only the first is news.
 		return f.Node.Answered() || f.Host.Trial != nil
 	case s == Confirming:
-		return !f.CheckingSince.IsZero() && f.Verdict == nil
+		starts := f.Verified && f.CheckingSince.IsZero()
+		return !starts && f.Verdict == nil
 	default:
 		return s == Inspecting || s == Held || s == Activating || s == RollingBack
 	}
@@ -91,7 +92,7 @@ type draft struct {
 func newDraft(f Facts) *draft {
 	d := &draft{Node: f.Node, facts: f}
 	if f.LateRefusal != nil {
-		d.Abandoned = d.OrderID()
+		d.RefusedLate = d.OrderID()
 		d.fail(f.LateRefusal)
 	}
 	return d
@@ -197,7 +198,7 @@ func (d *draft) end(s State) {
 		d.rest(d.Phase)
 	case Failed:
 		d.fail(f.Failure())
-	case Abandoned:
+	case RefusedLate:
 		d.answer("")
 	default:
 	}

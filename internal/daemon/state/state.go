@@ -56,8 +56,8 @@ const (
 	RolledBack State = "RolledBack"
 	// Failed cannot go on, for the reason that Facts.Failure gives.
 	Failed State = "Failed"
-	// Abandoned has refused its config after installing packages, and does not try again.
-	Abandoned State = "Abandoned"
+	// RefusedLate has refused its config after installing packages, and does not try again.
+	RefusedLate State = "RefusedLate"
 )
 
 // Action is one thing for the daemon to do.
@@ -75,6 +75,8 @@ const (
 	RecordBaseline Action = "RecordBaseline"
 	// Verify asks whether the host has booted with the trial's settings.
 	Verify Action = "Verify"
+	// StartChecks is the first Check. Only the kubelet's heartbeats after it count.
+	StartChecks Action = "StartChecks"
 	// Check runs the trial's health checks once.
 	Check Action = "Check"
 )
@@ -107,5 +109,5 @@ type Step struct {
 // The write fails if the Node has changed since it was read. So a step that cannot be taken
 // back never follows from an old order, cordon or hold, and no old heartbeat confirms a trial.
 func (s Step) NeedsFreshNode() bool {
-	return s.Action == Apply || s.Action == Verify || s.Action == Commit || (s.State == Rebooting && s.Action != Wait)
+	return s.Action == Apply || s.Action == StartChecks || s.Action == Commit || (s.State == Rebooting && s.Action != Wait)
 }

@@ -73,9 +73,9 @@ func declined(phase machinistv1.Phase) edit {
 
 func degraded(f *state.Facts) { f.Node.State, f.Node.Reason = mcfgv1.NodeDegraded, "the first error" }
 
-func abandoned(f *state.Facts) {
+func refusedLate(f *state.Facts) {
 	inPhase("")(f)
-	f.Node.State, f.Node.Reason, f.Node.Abandoned = mcfgv1.NodeUnreconcilable, "no such unit", f.Node.OrderID()
+	f.Node.State, f.Node.Reason, f.Node.RefusedLate = mcfgv1.NodeUnreconcilable, "no such unit", f.Node.OrderID()
 }
 
 func draining(f *state.Facts) {
@@ -135,17 +135,19 @@ func forced(f *state.Facts) { f.Drift = &state.Drift{Forced: true} }
 func planned(actions change.Actions) edit {
 	return func(f *state.Facts) { f.Plan = &state.Plan{Plan: change.Plan{Actions: actions}} }
 }
-func planFailed(err error) edit      { return func(f *state.Facts) { f.Plan = &state.Plan{Err: err} } }
-func awaitsConfigs(f *state.Facts)   { f.Plan = &state.Plan{AwaitsConfigs: true} }
-func plannedSettings(f *state.Facts) { planned(reboot)(f); f.Plan.Settings = []string{"add quiet"} }
-func guardInstalled(f *state.Facts)  { f.GuardInstalled = true }
-func readyToApply(f *state.Facts)    { f.GuardInstalled, f.BaselineRecorded = true, true }
-func refusedLate(f *state.Facts)     { f.LateRefusal = errRefused }
-func activateFailed(f *state.Facts)  { f.ActivateErr = errDisk }
-func unverified(err error) edit      { return func(f *state.Facts) { f.Unverified = err } }
-func checking(f *state.Facts)        { f.CheckingSince = noon.Add(-time.Minute) }
-func overdue(f *state.Facts)         { f.CheckingSince = noon.Add(-2 * time.Hour) }
-func healthy(f *state.Facts)         { checking(f); f.Verdict = &health.Verdict{} }
+func planFailed(err error) edit       { return func(f *state.Facts) { f.Plan = &state.Plan{Err: err} } }
+func awaitsConfigs(f *state.Facts)    { f.Plan = &state.Plan{AwaitsConfigs: true} }
+func plannedSettings(f *state.Facts)  { planned(reboot)(f); f.Plan.Settings = []string{"add quiet"} }
+func guardInstalled(f *state.Facts)   { f.GuardInstalled = true }
+func readyToApply(f *state.Facts)     { f.GuardInstalled, f.BaselineRecorded = true, true }
+func meetsLateRefusal(f *state.Facts) { f.LateRefusal = errRefused }
+func activateFailed(f *state.Facts)   { f.ActivateErr = errDisk }
+func unverified(err error) edit       { return func(f *state.Facts) { f.Unverified = err } }
+func verified(f *state.Facts)         { f.Verified = true }
+func toldToStay(f *state.Facts)       { f.Node.AcceptsIncomplete = true }
+func checking(f *state.Facts)         { f.CheckingSince = noon.Add(-time.Minute) }
+func overdue(f *state.Facts)          { f.CheckingSince = noon.Add(-2 * time.Hour) }
+func healthy(f *state.Facts)          { checking(f); f.Verdict = &health.Verdict{} }
 func unitFailed(f *state.Facts) {
 	checking(f)
 	f.Verdict = &health.Verdict{Reason: "failed", Failed: true}
