@@ -3,7 +3,9 @@ package cli
 import (
 	"fmt"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 
 	"github.com/machinist-dev/machinist/internal/cli/command"
 	"github.com/machinist-dev/machinist/internal/daemon"
@@ -14,27 +16,20 @@ import (
 const daemonGCPercent = 25
 
 func daemonCommand() *cobra.Command {
-	var svc service
 	var nodeName, root string
 	cmd := &cobra.Command{
 		Use:     "daemon --node-name NAME --root DIR",
 		Short:   "Keep one node at the config that the manager gives it",
 		Args:    cobra.NoArgs,
 		PreRunE: command.Required("node-name", "root"),
-		RunE: command.Action(func(cmd *cobra.Command) error {
-			config, log, err := svc.start(cmd)
-			if err != nil {
-				return err
-			}
-			h, err := host.Open(root)
-			if err != nil {
-				return fmt.Errorf("--root: %w", err)
-			}
-			setGCPercent(daemonGCPercent)
-			return daemon.Run(cmd.Context(), config, daemon.Options{NodeName: nodeName, Host: h, Logger: log, Program: ownProgram})
-		}),
 	}
-	svc.addFlags(cmd)
+	asService(cmd, daemonGCPercent, func(config *rest.Config, log logr.Logger) error {
+		h, err := host.Open(root)
+		if err != nil {
+			return fmt.Errorf("--root: %w", err)
+		}
+		return daemon.Run(cmd.Context(), config, daemon.Options{NodeName: nodeName, Host: h, Logger: log, Program: ownProgram})
+	})
 	cmd.Flags().StringVar(&nodeName, "node-name", "", "name of this host's Node")
 	cmd.Flags().StringVar(&root, "root", "", "where the host's root file system is mounted")
 	return cmd

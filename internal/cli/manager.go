@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 
 	"github.com/machinist-dev/machinist/internal/cli/command"
 	"github.com/machinist-dev/machinist/internal/kube/install"
@@ -15,30 +17,21 @@ import (
 const managerGCPercent = 50
 
 func managerCommand() *cobra.Command {
-	var (
-		svc         service
-		webhookPort uint16
-	)
+	var webhookPort uint16
 	opts := manager.Options{NodeName: os.Getenv("NODE_NAME")}
 	cmd := &cobra.Command{
 		Use:     "manager",
 		Short:   "Run the controllers that render configs and roll them out",
 		Args:    cobra.NoArgs,
 		PreRunE: command.Required("namespace"),
-		RunE: command.Action(func(cmd *cobra.Command) error {
-			config, log, err := svc.start(cmd)
-			if err != nil {
-				return err
-			}
-			opts.Logger, opts.Version = log, command.Version(cmd)
-			if webhookPort != 0 {
-				opts.WebhookBindAddress = fmt.Sprintf(":%d", webhookPort)
-			}
-			setGCPercent(managerGCPercent)
-			return manager.Run(cmd.Context(), config, opts)
-		}),
 	}
-	svc.addFlags(cmd)
+	asService(cmd, managerGCPercent, func(config *rest.Config, log logr.Logger) error {
+		opts.Logger, opts.Version = log, command.Version(cmd)
+		if webhookPort != 0 {
+			opts.WebhookBindAddress = fmt.Sprintf(":%d", webhookPort)
+		}
+		return manager.Run(cmd.Context(), config, opts)
+	})
 	flags := cmd.Flags()
 	flags.StringVar(&opts.Namespace, "namespace", install.Namespace, "namespace of the manager's pods and Lease")
 	flags.BoolVar(&opts.LeaderElect, "leader-elect", true, "work only while holding the Lease")

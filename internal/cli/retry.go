@@ -1,10 +1,9 @@
 package cli
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,6 +12,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/cli/command"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
@@ -38,9 +38,17 @@ again. You do not need this command after you fix or delete a MachineConfig.`,
 }
 
 func retry(cmd *cobra.Command, c client.Client, name string) error {
-	pool, err := findPool(cmd.Context(), c, name)
-	if err != nil {
-		return err
+	var pools mcfgv1.MachineConfigPoolList
+	if err := c.List(cmd.Context(), &pools); err != nil {
+		return fmt.Errorf("listing pools: %w", command.NotInstalled(err))
+	}
+	pool := pipeline.Find(pools.Items, name)
+	if pool == nil {
+		var names []string
+		for _, other := range pools.Items {
+			names = append(names, other.Name)
+		}
+		return fmt.Errorf("there is no pool %q; the pools are %s", name, cmp.Or(message.List(names, ", "), "not created yet"))
 	}
 	halt := pool.Status.Canary.HaltOf(pool.Spec.Configuration.Name)
 	if halt == nil {
@@ -57,24 +65,4 @@ func retry(cmd *cobra.Command, c client.Client, name string) error {
 		command.Warn(cmd, "pool "+name+" is paused; no node starts until spec.paused is false")
 	}
 	return nil
-}
-
-// findPool lists the pools, so that its error can name those that exist.
-func findPool(ctx context.Context, c client.Reader, name string) (*mcfgv1.MachineConfigPool, error) {
-	var pools mcfgv1.MachineConfigPoolList
-	if err := c.List(ctx, &pools); err != nil {
-		return nil, fmt.Errorf("listing pools: %w", command.NotInstalled(err))
-	}
-	var names []string
-	for _, pool := range pools.Items {
-		names = append(names, pool.Name)
-	}
-	switch i := slices.Index(names, name); {
-	case i >= 0:
-		return &pools.Items[i], nil
-	case len(names) == 0:
-		return nil, fmt.Errorf("there is no pool %q, nor any other", name)
-	default:
-		return nil, fmt.Errorf("there is no pool %q; the pools are %s", name, message.List(names, ", "))
-	}
 }

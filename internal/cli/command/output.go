@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -82,12 +83,16 @@ func WriteJSON[T any](out io.Writer, value T, indent string) error {
 	return err
 }
 
-// TerminalSize reports whether out is a terminal, and its size if it knows it.
+// TerminalSize reports whether out is a terminal, and its size. It asks each time, because
+// a window can be resized, and assumes 80x24 for a terminal that does not know its size.
 func TerminalSize(out io.Writer) (width, height int, isTerminal bool) {
 	file, isFile := out.(*os.File)
 	if !isFile {
 		return 0, 0, false
 	}
 	width, height, err := term.GetSize(int(file.Fd()))
-	return width, height, err == nil
+	if err != nil {
+		return 0, 0, false
+	}
+	return cmp.Or(width, 80), cmp.Or(height, 24), true
 }

@@ -19,21 +19,13 @@ type output struct {
 	size  [2]int
 }
 
-// measure asks each time, as a window can be resized. A terminal may not know its size.
-func (o *output) measure() (width, height int, terminal bool) {
-	if width, height, terminal = command.TerminalSize(o.Writer); !terminal {
-		return 0, 0, false
-	}
-	return cmp.Or(width, 80), cmp.Or(height, 24), true
-}
-
 func (o *output) movesCursor() bool {
-	_, _, terminal := o.measure()
+	_, _, terminal := command.TerminalSize(o.Writer)
 	return terminal && os.Getenv("TERM") != "dumb"
 }
 
 func (o *output) style() Style {
-	width, _, terminal := o.measure()
+	width, _, terminal := command.TerminalSize(o.Writer)
 	locale := strings.ToLower(cmp.Or(os.Getenv("LC_ALL"), os.Getenv("LC_CTYPE"), os.Getenv("LANG")))
 	return Style{
 		Width:   width,
@@ -53,7 +45,7 @@ func (o *output) writeLines(lines []string) error {
 // redraw replaces the lines that it drew last. If it will be called again, they must
 // fit the screen, because the cursor cannot go back to lines that have scrolled away.
 func (o *output) redraw(lines []string, again bool) error {
-	width, height, _ := o.measure()
+	width, height, _ := command.TerminalSize(o.Writer)
 	if room := max(height-1, 2); again && len(lines) > room {
 		more := o.style().Note(fmt.Sprintf("(%d more lines)", len(lines)-room+1))
 		lines = append(lines[:room-1:room-1], more[0])

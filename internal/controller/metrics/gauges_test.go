@@ -80,7 +80,7 @@ var _ = Describe("Gauges", func() {
 	// Each field is how long that has been so, or zero if it is not.
 	type absence struct {
 		rebooting, notReady, slot time.Duration
-		lent                      bool
+		held                      bool
 	}
 	DescribeTable("date a node's absence",
 		func(a absence, want time.Duration) {
@@ -93,7 +93,7 @@ var _ = Describe("Gauges", func() {
 			if a.slot > 0 {
 				s.pools[0].Status.Slots = []mcfgv1.Slot{{Node: "w1", NodeUID: "w1", Since: ago(a.slot)}}
 			}
-			if a.lent {
+			if a.held {
 				protocol.EditOrder(&s.nodes[0], func(o *protocol.Order) { o.Maintenance = "1" })
 			}
 			series := monitoring.Series{}
@@ -104,10 +104,10 @@ var _ = Describe("Gauges", func() {
 		},
 		Entry("from its reboot, even if it is Ready", absence{rebooting: time.Hour, slot: 2 * time.Hour}, time.Hour),
 		Entry("from its condition, under a new leader", absence{rebooting: time.Second, notReady: time.Hour, slot: 2 * time.Hour}, time.Hour),
-		Entry("from its admission, if it was down before", absence{notReady: 2 * time.Hour, slot: time.Hour}, time.Hour),
+		Entry("from the start of its slot, if it was down before", absence{notReady: 2 * time.Hour, slot: time.Hour}, time.Hour),
 		Entry("not in an ordinary reboot", absence{rebooting: 4 * time.Minute, notReady: 3 * time.Minute, slot: time.Hour}, time.Duration(0)),
 		Entry("not with no slot", absence{notReady: time.Hour}, time.Duration(0)),
-		Entry("not while it is lent out", absence{notReady: time.Hour, slot: time.Hour, lent: true}, time.Duration(0)),
+		Entry("not while it is held for maintenance", absence{notReady: time.Hour, slot: time.Hour, held: true}, time.Duration(0)),
 	)
 
 	It("name a drifted node, unless it is excluded", func() {

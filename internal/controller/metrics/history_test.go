@@ -52,7 +52,7 @@ var _ = Describe("History", func() {
 		func(want []float64, states ...notes) { play(states...); Expect(timed("drain")).To(Equal(want)) },
 		Entry("once, from the start that the Node records", once(61*time.Minute), draining, drained, drained),
 		Entry("for maintenance", once(61*time.Minute), draining, notes{machinistv1.OrderAnnotation: `{"maintenance":"1"}`, machinistv1.DrainAnnotation: `{"maintenanceDrained":"1"}`}),
-		Entry("unless it is called off", never, draining, notes{mcfgv1.DesiredDrainAnnotation: "uncordon-a"}),
+		Entry("unless it is cancelled", never, draining, notes{mcfgv1.DesiredDrainAnnotation: "uncordon-a"}),
 		Entry("unless its start is garbled", never, notes{machinistv1.DrainAnnotation: `{"started":"soon"}`}, drained),
 	)
 
@@ -115,11 +115,11 @@ var _ = Describe("History", func() {
 		Expect(gather(h.report, "")).To(BeEmpty())
 	})
 
-	It("starts at zero for a pool that has replaced its namesake", func() {
+	It("starts at zero for a pool that has replaced its recreated", func() {
 		play(draining, drained)
-		namesake := pool("worker")
-		namesake.ObjectMeta = metav1.ObjectMeta{Name: "worker", UID: "another"}
-		handlerFor(h.poolChanged).OnUpdate(pool("worker"), namesake)
+		recreated := pool("worker")
+		recreated.ObjectMeta = metav1.ObjectMeta{Name: "worker", UID: "another"}
+		handlerFor(h.poolChanged).OnUpdate(pool("worker"), recreated)
 		Expect(gather(h.report, "")).To(HaveEach(BeZero()))
 	})
 })

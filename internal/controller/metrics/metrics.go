@@ -18,6 +18,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
@@ -30,84 +31,65 @@ import (
 // Setup registers the metrics for as long as the manager is the leader. A
 // standby reports none, so a sum over replicas counts nothing twice.
 func Setup(mgr ctrl.Manager, registry prometheus.Registerer) error {
-	return mgr.Add(&reporter{cache: mgr.GetCache(), registry: registry})
+	// A RunnableFunc starts only in the leader.
+	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		if err := register(ctx, mgr.GetCache(), registry); err != nil && !errors.Is(ctx.Err(), context.Canceled) {
+			return fmt.Errorf("reporting metrics: %w", err)
+		}
+		return nil
+	}))
 }
 
-type reporter struct {
-	cache    cache.Cache
-	registry prometheus.Registerer
-}
-
-func (*reporter) NeedLeaderElection() bool { return true }
-
-func (r *reporter) Start(ctx context.Context) error {
-	if err := r.register(ctx); err != nil && !errors.Is(ctx.Err(), context.Canceled) {
-		return fmt.Errorf("reporting metrics: %w", err)
-	}
-	return nil
-}
-
-func (r *reporter) register(ctx context.Context) error {
-	h := newHistory(clock.RealClock{}, func(config string) time.Time { return r.created(ctx, config) })
+func register(ctx context.Context, c cache.Cache, registry prometheus.Registerer) error {
+	h := newHistory(clock.RealClock{}, func(name string) time.Time {
+		var config mcfgv1.MachineConfig
+		_ = c.Get(ctx, client.ObjectKey{Name: name}, &config, client.UnsafeDisableDeepCopy) // A deleted config has the zero time.
+		return config.CreationTimestamp.Time
+	})
 	// Pools come first, because a node's events are counted for its pool.
-	if err := follow(ctx, r.cache, &mcfgv1.MachineConfigPool{}, h.poolChanged); err != nil {
+	if err := follow(ctx, c, &mcfgv1.MachineConfigPool{}, h.poolChanged); err != nil {
 		return err
 	}
-	if err := follow(ctx, r.cache, &corev1.Node{}, h.nodeChanged); err != nil {
+	if err := follow(ctx, c, &corev1.Node{}, h.nodeChanged); err != nil {
 		return err
 	}
-	// A scrape fails as a whole on a cache that is still filling.
-	if _, err := r.snapshot(ctx, h); err != nil {
+	// This waits for the cache. A scrape would fail as a whole while it is still filling.
+	if _, err := readSnapshot(ctx, c, h); err != nil {
 		return err
 	}
-	c := collector{history: h, snapshot: func() (snapshot, error) { return r.snapshot(ctx, h) }, stopped: ctx.Err}
-	return r.registry.Register(c)
+	return registry.Register(collector(func(out chan<- prometheus.Metric) {
+		// At shutdown the server still runs when another manager may already be the leader.
+		if ctx.Err() != nil {
+			return
+		}
+		s, err := readSnapshot(ctx, c, h)
+		if err != nil {
+			out <- prometheus.NewInvalidMetric(machines, err)
+			return
+		}
+		s.report(out)
+		h.report(out)
+	}))
 }
 
 // collector is unchecked, in Prometheus's terms: its series come and go with their objects.
-type collector struct {
-	history  *history
-	snapshot func() (snapshot, error)
-	stopped  func() error
-}
+type collector func(chan<- prometheus.Metric)
 
-func (collector) Describe(chan<- *prometheus.Desc) {}
+func (collector) Describe(chan<- *prometheus.Desc)       {}
+func (c collector) Collect(out chan<- prometheus.Metric) { c(out) }
 
-func (c collector) Collect(out chan<- prometheus.Metric) {
-	// At shutdown the server still runs when another manager may already be the leader.
-	if c.stopped() != nil {
-		return
-	}
-	s, err := c.snapshot()
-	if err != nil {
-		out <- prometheus.NewInvalidMetric(machines, err)
-		return
-	}
-	s.report(out)
-	c.history.report(out)
-}
-
-func (r *reporter) snapshot(ctx context.Context, h *history) (snapshot, error) {
+func readSnapshot(ctx context.Context, c client.Reader, h *history) (snapshot, error) {
 	var (
 		pools    mcfgv1.MachineConfigPoolList
 		nodes    corev1.NodeList
 		requests machinistv1.NodeMaintenanceList
 	)
 	for _, list := range []client.ObjectList{&pools, &nodes, &requests} {
-		if err := r.cache.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+		if err := c.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
 			return snapshot{}, fmt.Errorf("reading the cache: %w", err)
 		}
 	}
 	return snapshot{now: time.Now(), pools: pools.Items, nodes: nodes.Items, requests: requests.Items, starts: h.currentStarts()}, nil
-}
-
-// created returns when a rendered config was made, or zero if it is gone.
-func (r *reporter) created(ctx context.Context, name string) time.Time {
-	config := &mcfgv1.MachineConfig{}
-	if err := r.cache.Get(ctx, client.ObjectKey{Name: name}, config, client.UnsafeDisableDeepCopy); err != nil {
-		return time.Time{}
-	}
-	return config.CreationTimestamp.Time
 }
 
 // follow reports each change to objects of a kind, with nil for the side on which

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 	"github.com/machinist-dev/machinist/internal/kube/nodecache"
@@ -125,12 +126,7 @@ func (r *reconciler) gather(ctx context.Context, node *corev1.Node) (status.Node
 		return status.NodeFacts{}, "", err
 	}
 	at := poolspec.NewResolver(pools).Assign(node)
-	facts := status.NodeFacts{Node: protocol.Of(node), Rivals: at.Rivals, Next: at.Next}
-	for i := range pools {
-		if pools[i].Name == at.Pool {
-			facts.Pool = &pools[i]
-		}
-	}
+	facts := status.NodeFacts{Node: protocol.Of(node), Pool: pipeline.Find(pools, at.Pool), Rivals: at.Rivals, Next: at.Next}
 	current := &mcfgv1.MachineConfig{}
 	if err := r.client.Get(ctx, client.ObjectKey{Name: facts.Node.Current}, current, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
 		return status.NodeFacts{}, "", fmt.Errorf("reading MachineConfig %s: %w", facts.Node.Current, err)

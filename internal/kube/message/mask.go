@@ -15,8 +15,8 @@ var (
 	urlRest     = regexp.MustCompile(`://\S*`)
 )
 
-// Key returns a key of an input for use in a message, or only its size if it is no
-// identifier: with a slip of indentation, a line of a file's contents becomes a key.
+// Key returns a key of an input for use in a message, or only its size if it is not an
+// identifier. With wrong indentation, a line of a file's contents becomes a key.
 func Key(key string) string {
 	if plainKey.MatchString(key) {
 		return key
@@ -37,7 +37,7 @@ func KeyPath(path string) string {
 // MaskLogins masks the user and password of each URL in another program's message.
 func MaskLogins(text string) string {
 	return urlRest.ReplaceAllStringFunc(text, func(rest string) string {
-		// A password with a raw @ or / is what makes a URL malformed, so a login runs to the last @ but a digest's.
+		// A password with a raw @ or / is what makes a URL malformed, so mask up to the last @ that does not start a digest.
 		name, _, _ := strings.Cut(rest, "@sha256:")
 		if end := strings.LastIndex(name, "@"); end >= 0 {
 			return "://" + Mask + rest[end:]

@@ -8,7 +8,7 @@ import (
 	"unicode"
 )
 
-// MaxListed is how many names a message gives before it starts to count.
+// MaxListed is how many names a message gives; it only counts the rest.
 const MaxListed = 10
 
 // List joins items for a message. They are sorted and capped, so that the
@@ -31,7 +31,7 @@ func Clip(text string, limit int) string {
 }
 
 // LastLines returns the last lines of text that fit in limit bytes, or the start of the
-// very last. A cut within a line could part a secret from the name by which it is masked.
+// very last. A cut within a line could separate a secret from the name by which it is masked.
 func LastLines(text string, limit int) string {
 	for len(text) > limit {
 		_, rest, found := strings.Cut(text, "\n")
@@ -43,7 +43,7 @@ func LastLines(text string, limit int) string {
 	return Clip(text, limit)
 }
 
-// Plain makes text from a host fit for one line of a terminal.
+// Plain replaces line breaks and other control characters with spaces.
 func Plain(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {

@@ -33,39 +33,28 @@ func (c Change) offlinePool(name string) (PoolPlan, error) {
 		return PoolPlan{}, err
 	}
 	pool, err := c.newPool(name, from, to)
-	if err == nil && pool.Changed {
-		err = c.addGroup(&pool, from, to, []string{})
-	}
-	if err != nil {
-		return pool, err
+	if pool.Changed {
+		err = cmp.Or(err, c.addGroup(&pool, from, to, []string{}))
 	}
 	for _, origin := range c.origins(name) {
-		var start config
-		if origin != "" {
-			if start, err = renderOffline(c.Before, origin); err != nil {
-				return pool, err
-			}
+		if from = (config{}); origin != "" {
+			from, errFrom = renderOffline(c.Before, origin)
 		}
 		pool.notef("A nodeSelector changes, so nodes may come here from %s.", cmp.Or(origin, "no pool"))
-		if err := c.addGroup(&pool, start, to, []string{}); err != nil {
-			return pool, err
-		}
+		err = cmp.Or(err, errFrom, c.addGroup(&pool, from, to, []string{}))
 	}
-	return pool, nil
+	return pool, err
 }
 
 // origins names the pools whose nodes a changed nodeSelector may bring to a pool. An empty
 // name is for the nodes that had none.
 func (c Change) origins(name string) (origins []string) {
-	if name != mcfgv1.WorkerPool {
-		if c.selectorChanges(name) {
-			return []string{mcfgv1.WorkerPool}
-		}
-		return nil
-	}
 	for _, other := range poolNames(c.Before) {
 		switch {
 		case !c.selectorChanges(other):
+		case name != mcfgv1.WorkerPool && other == name:
+			origins = append(origins, mcfgv1.WorkerPool)
+		case name != mcfgv1.WorkerPool:
 		case other != name:
 			origins = append(origins, other)
 		// The manager's own selector for worker leaves no node to gain.

@@ -99,6 +99,15 @@ var _ = DescribeTable("A node reads as", func(want string, edits ...edit) {
 	Entry(nil, "Excluded Not managed, because it is in no pool", func(f *status.NodeFacts) { f.Pool = nil }),
 )
 
+var _ = DescribeTable("A node is listed as", func(want string, edits ...edit) {
+	Expect(facts(edits...).State().String()).To(Equal(want))
+},
+	Entry(nil, "Applying", drained, in(machinistv1.PhaseApplying)),
+	Entry(nil, "Uncordoning", drained, in(machinistv1.PhaseUncordoning)),
+	Entry(nil, "Draining: Blocked by pod a/b", draining, func(f *status.NodeFacts) { f.Node.DrainBlocked = "pod a/b" }),
+	Entry(nil, "RolledBack: no kubelet", rolledBack),
+)
+
 var _ = Describe("A MachineConfigNode", func() {
 	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	var report *mcfgv1.MachineConfigNode
