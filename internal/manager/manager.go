@@ -93,7 +93,6 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 		maintenance.Setup(mgr, timings),
 		drain.Setup(mgr, opts.Namespace, timings.DrainPoll),
 		nodemarks.Setup(mgr),
-		nodemarks.SetupPolicyStamp(mgr),
 		nodestatus.Setup(mgr, timings),
 		defaults.SetupDisruptionStatus(mgr),
 		maintenance.SetupRebootRequired(mgr),

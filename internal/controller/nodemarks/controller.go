@@ -1,5 +1,5 @@
-// Package nodemarks maintains the marks on a Node that other programs read: the taint of
-// a node that waits to be drained, and a slot holder's protection from autoscalers.
+// Package nodemarks maintains the marks on a Node that other programs read: the taint of a node that
+// waits to be drained, a slot holder's protection from autoscalers, and a drifted node's policy version.
 //
 // An order is written under the Node's resourceVersion, so any write from here
 // could make it fail. A node is therefore left alone until its pool has chosen who
@@ -8,6 +8,7 @@ package nodemarks
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 
@@ -16,9 +17,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/kube"
 	"github.com/machinist-dev/machinist/internal/kube/nodecache"
 	"github.com/machinist-dev/machinist/internal/protocol"
@@ -31,6 +34,7 @@ type reconciler struct {
 }
 
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools;machineconfigs,verbs=get;list;watch
+// +kubebuilder:rbac:groups=machinist.dev,resources=rolloutpolicies,verbs=get;list;watch
 // +kubebuilder:rbac:groups=operator.openshift.io,resources=machineconfigurations,verbs=get;list;watch
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;watch;patch
 
@@ -60,7 +64,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, nil // The order will queue the node again.
 	}
 	setProtection(next, n, pool, slot)
-	if err := r.setTaint(ctx, next, n, pool, slot); err != nil {
+	if err := errors.Join(r.setTaint(ctx, next, n, pool, slot), r.setPolicyVersion(ctx, next, n)); err != nil {
 		return ctrl.Result{}, err
 	}
 	if maps.Equal(node.Annotations, next.Annotations) && len(node.Spec.Taints) == len(next.Spec.Taints) {
@@ -104,6 +108,25 @@ func (r *reconciler) setTaint(ctx context.Context, node *corev1.Node, n protocol
 		protocol.Taint(node)
 	}
 	return err
+}
+
+// setPolicyVersion wakes the daemon of a drifted node when its RolloutPolicy changes. A daemon watches only its Node.
+func (r *reconciler) setPolicyVersion(ctx context.Context, node *corev1.Node, n protocol.Node) error {
+	pool, known := render.PoolOf(n.Current)
+	if n.Drift == "" || !known || n.Excluded {
+		return nil
+	}
+	var version string
+	policy := &machinistv1.RolloutPolicy{}
+	if err := r.client.Get(ctx, client.ObjectKey{Name: pool}, policy); err == nil {
+		version = fmt.Sprintf("%s/%d", policy.UID, policy.Generation)
+	} else if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("reading RolloutPolicy %s: %w", pool, err)
+	}
+	if n.PolicyVersion != version {
+		protocol.EditOrder(node, func(o *protocol.Order) { o.PolicyVersion = version })
+	}
+	return nil
 }
 
 // drains reports whether the node's way to a target has a drain. No node is sent to a target that is missing.

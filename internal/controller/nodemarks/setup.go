@@ -17,10 +17,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/kube/nodecache"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 // Setup adds the controller to a manager. A node's progress queues only that node. All nodes are
@@ -28,6 +30,7 @@ import (
 func Setup(mgr ctrl.Manager) error {
 	r := &reconciler{client: mgr.GetClient(), forecasts: change.NewForecastMemo()}
 	allNodes := nodecache.NodesWhere(r.client, func(*corev1.Node) bool { return true })
+	driftedNodes := nodecache.NodesWhere(r.client, func(node *corev1.Node) bool { return protocol.ReportOf(node).Drift != "" })
 	// A target can reach the cache after the pool that names it.
 	allNodesIfTarget := func(ctx context.Context, config client.Object) []ctrl.Request {
 		pools, err := nodecache.Pools(ctx, r.client)
@@ -42,6 +45,7 @@ func Setup(mgr ctrl.Manager) error {
 		Watches(&mcfgv1.MachineConfigPool{}, handler.EnqueueRequestsFromMapFunc(allNodes), requeue.Updates(taintsMayChange)).
 		Watches(&mcfgv1.MachineConfigPool{}, handler.Funcs{UpdateFunc: queueChangedHolders}).
 		Watches(&mcfgv1.MachineConfig{}, handler.EnqueueRequestsFromMapFunc(allNodesIfTarget)).
+		Watches(&machinistv1.RolloutPolicy{}, handler.EnqueueRequestsFromMapFunc(driftedNodes)).
 		Watches(&operatorv1.MachineConfiguration{}, handler.EnqueueRequestsFromMapFunc(allNodes), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		// One worker, so that tainting a large pool leaves the API server to the nodes that are updating.
 		WithOptions(requeue.API().Options(1)).

@@ -12,7 +12,6 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/kube/message"
-	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
 // halt returns what stops the pool's target, or nil.
@@ -43,50 +42,48 @@ func explainHalt(pool string, halt *mcfgv1.Halt) string {
 	return text + " Cause: " + halt.Reason
 }
 
-// canaryNotices says why nodes are kept from the target: a halt, or its canaries.
-func canaryNotices(v *view, d schedule.Decision) []mcfgv1.Notice {
-	if halt := v.halt(); halt != nil {
-		return []mcfgv1.Notice{{
-			Reason: mcfgv1.NoticeHalted, Message: explainHalt(v.pool.Name, halt), Nodes: []string{halt.Node}, NodeCount: 1,
-		}}
+// addCanaries says why nodes are kept from the target: a halt, or its canaries.
+func (l *noticeList) addCanaries() {
+	if halt := l.halt(); halt != nil {
+		l.add(mcfgv1.NoticeHalted, explainHalt(l.pool.Name, halt), halt.Node)
 	}
-	if !v.input.NeedsCanaries() {
-		return nil
+	if !l.input.NeedsCanaries() {
+		return
 	}
-	if d.TriesFirst != "" {
-		return []mcfgv1.Notice{{Reason: mcfgv1.NoticeSharedChange, Message: "Pool " + d.TriesFirst + " tries the same change first. " +
-			"This pool starts its own canary once a node there has confirmed the change, or if none there gets to apply it."}}
+	if first := l.decision.TriesFirst; first != "" {
+		l.add(mcfgv1.NoticeSharedChange, "Pool "+first+" tries the same change first. "+
+			"This pool starts its own canary once a node there has confirmed the change, or if none there gets to apply it.")
+		return
 	}
 	stages := map[string]mcfgv1.CanaryStage{}
-	for _, c := range v.input.Canary.Canaries {
+	for _, c := range l.input.Canary.Canaries {
 		stages[c.Node] = c.Stage
 	}
-	var all, pending, unwell []string
-	waiting := false
-	for _, n := range v.members {
-		switch stage, isCanary := stages[n.Name]; {
-		case !isCanary:
-			waiting = waiting || v.input.Behind(n)
+	all, pending, unwell, othersWait := details{}, details{}, details{}, false
+	for _, n := range l.members {
+		stage, isCanary := stages[n.Name]
+		if !isCanary {
+			othersWait = othersWait || l.input.Behind(n)
 			continue
-		case stage != mcfgv1.CanaryConfirmed:
-			pending = append(pending, n.Name)
-		case !n.Well():
-			unwell = append(unwell, n.Name)
 		}
-		all = append(all, n.Name)
+		if all[n.Name] = ""; stage != mcfgv1.CanaryConfirmed {
+			pending[n.Name] = ""
+		} else if !n.Well() {
+			unwell[n.Name] = ""
+		}
 	}
 	switch {
-	case !waiting:
-		return nil
+	case !othersWait:
+		return
 	case len(unwell) > 0:
-		return nodeNotice(mcfgv1.NoticeCanaryUnhealthy, unwell, "The other nodes wait, because canaries have turned unhealthy: %s. "+
-			"Fix or delete the MachineConfig that caused it, or fix the node; the soak then starts over.", unwell)
-	case v.input.Canary.SoakingSince != nil:
-		return nodeNotice(mcfgv1.NoticeSoaking, all, "The other nodes wait until "+v.soakEnd().UTC().Format(time.RFC3339)+
-			", while the target soaks on %s. To go on sooner, lower spec.soak of RolloutPolicy "+v.pool.Name+".", all)
+		l.addNodes(mcfgv1.NoticeCanaryUnhealthy, unwell, "The other nodes wait, because canaries have turned unhealthy: %s. "+
+			"Fix or delete the MachineConfig that caused it, or fix the node; the soak then starts over.")
+	case l.input.Canary.SoakingSince != nil:
+		l.addNodes(mcfgv1.NoticeSoaking, all, "The other nodes wait until "+l.soakEnd().UTC().Format(time.RFC3339)+
+			", while the target soaks on %s. To go on sooner, lower spec.soak of RolloutPolicy "+l.pool.Name+".")
 	default:
-		return nodeNotice(mcfgv1.NoticeCanary, pending, "The other nodes wait until canaries have confirmed the target: %s. "+
-			"The number of canaries is spec.canary of RolloutPolicy "+v.pool.Name+".", pending)
+		l.addNodes(mcfgv1.NoticeCanary, pending, "The other nodes wait until canaries have confirmed the target: %s. "+
+			"The number of canaries is spec.canary of RolloutPolicy "+l.pool.Name+".")
 	}
 }
 

@@ -105,7 +105,7 @@ func (r *reconciler) decide(ctx context.Context, from source, pool *mcfgv1.Machi
 			return nil, err
 		}
 	}
-	v.status = nextStatus(v, v.decision)
+	v.status = nextStatus(v)
 	return v, nil
 }
 

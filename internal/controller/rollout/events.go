@@ -74,7 +74,7 @@ func (r *reconciler) announceOrders(v *view, delivered []schedule.Order) {
 		}
 		if order.Defer != nil && !order.Defer.Until.IsZero() {
 			r.recorder.Eventf(v.pool, v.nodes[order.Node], corev1.EventTypeWarning, string(mcfgv1.NoticeDrainTimedOut), "Rollout",
-				"%s", message.Note("Gave up draining "+explainTimeout(order.Node, *order.Defer)))
+				"%s", message.Note("Gave up draining "+order.Node+" ("+explainTimeout(*order.Defer)+")"))
 		}
 	}
 	for config, names := range batches {

@@ -9,11 +9,11 @@ import (
 	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
-// nextPace times the updates whose slots are freed. It rides on the write that
-// frees them, and so costs none of its own.
-func nextPace(v *view, slots []mcfgv1.Slot) mcfgv1.Pace {
+// nextPace times the updates whose slots are freed. The result is stored
+// with the write that frees them, so it costs no write of its own.
+func nextPace(v *view) mcfgv1.Pace {
 	kept := sets.New[string]()
-	for _, slot := range slots {
+	for _, slot := range v.decision.Slots {
 		kept.Insert(slot.Node)
 	}
 	p := v.pool.Status.Pace

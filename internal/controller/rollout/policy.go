@@ -3,6 +3,7 @@ package rollout
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -23,42 +24,33 @@ func (v *view) nextWindow() *metav1.Time {
 	return &metav1.Time{Time: v.windowChange}
 }
 
-// policyNotices says which nodes the pool's RolloutPolicy holds back.
-func policyNotices(v *view, d schedule.Decision) []mcfgv1.Notice {
-	var list []mcfgv1.Notice
-	add := func(reason mcfgv1.NoticeReason, nodes, details []string, before, after string) {
-		for _, notice := range nodeNotice(reason, nodes, "%s", details) {
-			notice.Message = before + notice.Message + ". " + after + " of RolloutPolicy " + v.pool.Name + "."
-			list = append(list, notice)
+// addPolicy says which nodes the pool's RolloutPolicy holds back.
+func (l *noticeList) addPolicy() {
+	ofPolicy := " of RolloutPolicy " + l.pool.Name + "."
+	opening := "The next opens at " + l.windowChange.UTC().Format(time.RFC3339) + ". To go on sooner, change"
+	if l.badWindows != nil {
+		opening = fmt.Sprintf("None can open: %v. Fix", l.badWindows)
+	}
+	l.addWaiting(mcfgv1.NoticeOutsideWindow, "An update that needs a drain waits for a window on %s. "+opening+" spec.windows"+ofPolicy)
+	l.addWaiting(mcfgv1.NoticeTopology, "Waiting until the nodes with "+l.policy.TopologyKey+"="+strconv.Quote(l.decision.Domain)+
+		" are finished: %s. The order follows spec.topologyKey"+ofPolicy)
+
+	timedOut := l.membersWhere(func(n *schedule.Node) (string, bool) {
+		if d := n.Deferred; d.Until.IsZero() || d.Config != l.input.Target {
+			return "", false
 		}
-	}
-
-	opening := "The next opens at " + v.windowChange.UTC().Format(time.RFC3339) + ". To go on sooner, change"
-	if v.badWindows != nil {
-		opening = fmt.Sprintf("None can open: %v. Fix", v.badWindows)
-	}
-	nodes := d.Waiting[mcfgv1.NoticeOutsideWindow]
-	add(mcfgv1.NoticeOutsideWindow, nodes, nodes, "An update that needs a drain waits for a window on ", opening+" spec.windows")
-
-	nodes = d.Waiting[mcfgv1.NoticeTopology]
-	add(mcfgv1.NoticeTopology, nodes, nodes, fmt.Sprintf("Waiting until the nodes with %s=%q are finished: ", v.policy.TopologyKey, d.Domain),
-		"The order follows spec.topologyKey")
-
-	timedOut := func(n schedule.Node) bool {
-		return !n.Deferred.Until.IsZero() && n.Deferred.Config == v.input.Target && (v.input.Behind(n) || v.now.Time.Before(n.Deferred.Until))
-	}
-	add(mcfgv1.NoticeDrainTimedOut, v.describe(timedOut, func(n schedule.Node) string { return n.Name }),
-		v.describe(timedOut, func(n schedule.Node) string { return explainTimeout(n.Name, n.Deferred) }),
-		"Gave up draining ", "Scale the workload up or relax its PodDisruptionBudget, or raise spec.drainTimeout")
-	return list
+		return explainTimeout(n.Deferred), l.input.Behind(*n) || l.now.Time.Before(n.Deferred.Until)
+	})
+	l.addNodes(mcfgv1.NoticeDrainTimedOut, timedOut,
+		"Gave up draining %s. Scale the workload up or relax its PodDisruptionBudget, or raise spec.drainTimeout"+ofPolicy)
 }
 
-func explainTimeout(node string, d protocol.Deferral) string {
-	text := node + " (it is tried again from " + d.Until.Format(time.RFC3339)
+func explainTimeout(d protocol.Deferral) string {
+	text := "it is tried again from " + d.Until.Format(time.RFC3339)
 	if d.Cause != "" {
 		text += "; " + message.Clip(d.Cause, maxQuoted)
 	}
-	return text + ")"
+	return text
 }
 
 // +kubebuilder:rbac:groups=machinist.dev,resources=rolloutpolicies/status,verbs=update

@@ -5,30 +5,27 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/kube/message"
-	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
 // maxQuoted bounds each node's share of a message in the pool's status.
 const maxQuoted = 600
 
 // nextStatus derives the pool's status. The renderer's conditions pass through.
-func nextStatus(v *view, d schedule.Decision) mcfgv1.MachineConfigPoolStatus {
-	s, slots, now := v.pool.Status.DeepCopy(), d.Slots, v.now
-	s.Slots, s.Canary, s.UpdateIsNext = slots, v.input.Canary, d.UpdateIsNext
+func nextStatus(v *view) mcfgv1.MachineConfigPoolStatus {
+	s, d := v.pool.Status.DeepCopy(), v.decision
+	s.Slots, s.Canary, s.UpdateIsNext = d.Slots, v.input.Canary, d.UpdateIsNext
 	s.NodeSelectors, s.EtcdNodes, s.Dependencies = v.selectors, int32(d.EtcdNodes), v.lost.dependencies
-	s.Notices, s.NextWindow, s.Pace = notices(v, d), v.nextWindow(), nextPace(v, slots)
+	s.Notices, s.NextWindow, s.Pace = notices(v), v.nextWindow(), nextPace(v)
 	// Before its first render a pool has nothing to count against.
-	if v.pool.Spec.Configuration.Name != "" || len(slots) > 0 || s.Conditions.Get(mcfgv1.PoolUpdated) != nil {
+	if v.pool.Spec.Configuration.Name != "" || len(s.Slots) > 0 || s.Conditions.Get(mcfgv1.PoolUpdated) != nil {
 		s.ObservedGeneration = v.pool.Generation
 		count(s, v)
-		setProgress(s, v, now)
-		setNodeDegraded(s, v, now)
+		setProgress(s, v)
+		setNodeDegraded(s, v)
 	}
-	setDegraded(s, v, now)
+	setDegraded(s, v)
 	return *s
 }
 
@@ -55,7 +52,7 @@ func count(s *mcfgv1.MachineConfigPoolStatus, v *view) {
 // setProgress writes what clients read to learn that a pause is in force. While
 // an update holds a slot, Updating is True and the two configuration names differ.
 // Other people's maintenance does not count, so that they can pause a pool as well.
-func setProgress(s *mcfgv1.MachineConfigPoolStatus, v *view, now metav1.Time) {
+func setProgress(s *mcfgv1.MachineConfigPoolStatus, v *view) {
 	target := v.pool.Spec.Configuration
 	var names []string
 	for _, slot := range s.Slots {
@@ -78,20 +75,20 @@ func setProgress(s *mcfgv1.MachineConfigPoolStatus, v *view, now metav1.Time) {
 
 	progress := fmt.Sprintf("%d of %d nodes are at %s", s.UpdatedMachineCount, s.MachineCount, target.Name)
 	if updated {
-		s.Conditions.Set(mcfgv1.PoolUpdated, true, "AllNodesUpdated", progress, now)
+		s.Conditions.Set(mcfgv1.PoolUpdated, true, "AllNodesUpdated", progress, v.now)
 	} else {
-		s.Conditions.Set(mcfgv1.PoolUpdated, false, "", "", now)
+		s.Conditions.Set(mcfgv1.PoolUpdated, false, "", "", v.now)
 	}
 	switch {
 	case busy:
 		progress += "; updating " + message.List(names, ", ")
-		s.Conditions.Set(mcfgv1.PoolUpdating, true, "NodesUpdating", progress+seeNotices(s), now)
+		s.Conditions.Set(mcfgv1.PoolUpdating, true, "NodesUpdating", progress+seeNotices(s), v.now)
 	case updated:
-		s.Conditions.Set(mcfgv1.PoolUpdating, false, "", "", now)
+		s.Conditions.Set(mcfgv1.PoolUpdating, false, "", "", v.now)
 	case v.pool.Spec.Paused:
-		s.Conditions.Set(mcfgv1.PoolUpdating, false, "Paused", progress+seeNotices(s), now)
+		s.Conditions.Set(mcfgv1.PoolUpdating, false, "Paused", progress+seeNotices(s), v.now)
 	default:
-		s.Conditions.Set(mcfgv1.PoolUpdating, true, "Waiting", progress+seeNotices(s), now)
+		s.Conditions.Set(mcfgv1.PoolUpdating, true, "Waiting", progress+seeNotices(s), v.now)
 	}
 }
 
@@ -106,20 +103,23 @@ func seeNotices(s *mcfgv1.MachineConfigPoolStatus) string {
 	return "; see status.notices: " + strings.Join(reasons, ", ")
 }
 
-func setNodeDegraded(s *mcfgv1.MachineConfigPoolStatus, v *view, now metav1.Time) {
-	failures := v.describe(schedule.Node.Failed, func(n schedule.Node) string {
-		return fmt.Sprintf("node %s is %s: %s", n.Name, n.State, message.Clip(n.Reason, maxQuoted))
-	})
+func setNodeDegraded(s *mcfgv1.MachineConfigPoolStatus, v *view) {
+	var failures []string
+	for _, n := range v.members {
+		if n.Failed() {
+			failures = append(failures, fmt.Sprintf("node %s is %s: %s", n.Name, n.State, message.Clip(n.Reason, maxQuoted)))
+		}
+	}
 	if len(failures) == 0 {
-		s.Conditions.Set(mcfgv1.PoolNodeDegraded, false, "", "", now)
+		s.Conditions.Set(mcfgv1.PoolNodeDegraded, false, "", "", v.now)
 		return
 	}
 	reason := fmt.Sprintf("%d of %d nodes have failed", len(failures), len(v.members))
 	advice := ". Fix or delete the MachineConfig that caused it, or fix the host; the rollout then goes on by itself"
-	s.Conditions.Set(mcfgv1.PoolNodeDegraded, true, reason, message.List(failures, "; ")+advice, now)
+	s.Conditions.Set(mcfgv1.PoolNodeDegraded, true, reason, message.List(failures, "; ")+advice, v.now)
 }
 
-func setDegraded(s *mcfgv1.MachineConfigPoolStatus, v *view, now metav1.Time) {
+func setDegraded(s *mcfgv1.MachineConfigPoolStatus, v *view) {
 	var reason string
 	var causes []string
 	for _, t := range []mcfgv1.ConditionType{mcfgv1.PoolNodeDegraded, mcfgv1.PoolRenderDegraded} {
@@ -134,6 +134,6 @@ func setDegraded(s *mcfgv1.MachineConfigPoolStatus, v *view, now metav1.Time) {
 		reason, causes = string(mcfgv1.NoticeInvalidSpec), append(causes, v.invalid.Error())
 	}
 	if reason != "" || s.Conditions.Get(mcfgv1.PoolUpdated) != nil || s.Conditions.Get(mcfgv1.PoolDegraded) != nil {
-		s.Conditions.Set(mcfgv1.PoolDegraded, reason != "", reason, strings.Join(causes, "\n"), now)
+		s.Conditions.Set(mcfgv1.PoolDegraded, reason != "", reason, strings.Join(causes, "\n"), v.now)
 	}
 }
