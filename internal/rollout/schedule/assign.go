@@ -42,7 +42,7 @@ func (s *scheduler) assignSlots() {
 	s.domain = s.openDomain(candidates)
 	s.assignRequestsForNodesOut()
 	for _, n := range candidates {
-		s.assignUpdate(n)
+		s.assignUpdate(*n)
 	}
 	for _, n := range s.idle {
 		s.assignRepair(n)
@@ -53,14 +53,14 @@ func (s *scheduler) assignSlots() {
 	for _, n := range s.idle {
 		s.assignHandover(n)
 	}
-	s.UpdateIsNext = s.UpdateIsNext && slices.ContainsFunc(candidates, func(n Node) bool { return !s.assigned[n.Name] })
+	s.UpdateIsNext = s.UpdateIsNext && slices.ContainsFunc(candidates, func(n *Node) bool { return !s.assigned[n.Name] })
 }
 
 // candidates returns the nodes that wait for an update, in order.
-func (s *scheduler) candidates() (nodes []Node) {
-	for _, n := range s.idle {
+func (s *scheduler) candidates() (nodes []*Node) {
+	for i, n := range s.idle {
 		if !s.Paused && s.Behind(n) && (n.Healthy() || s.rescues(n)) && (!s.unconfigured(n) || s.adoptable(n)) {
-			nodes = append(nodes, n)
+			nodes = append(nodes, &s.idle[i])
 		}
 	}
 	slices.SortFunc(nodes, s.compare)
@@ -70,7 +70,7 @@ func (s *scheduler) candidates() (nodes []Node) {
 // compare orders candidates. A retry starts on the nodes that rolled back, so that it risks
 // no others. Failed nodes are next, because the target may fix them. The manager's own node
 // is last. In between, nodes that can be drained now go first; then zone by zone, oldest first.
-func (s *scheduler) compare(a, b Node) int {
+func (s *scheduler) compare(a, b *Node) int {
 	return cmp.Or(
 		falseFirst(!a.HasRolledBack(s.Target), !b.HasRolledBack(s.Target)),
 		falseFirst(!a.Failed(), !b.Failed()),

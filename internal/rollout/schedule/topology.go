@@ -47,7 +47,7 @@ func (d *domain) compare(other *domain) int {
 //
 // A node that is unhealthy, or cordoned by someone else, keeps no domain open.
 // Otherwise one dead machine would stop the rollout.
-func (s *scheduler) openDomain(candidates []Node) string {
+func (s *scheduler) openDomain(candidates []*Node) string {
 	for _, h := range s.holders {
 		if h.slot.Purpose == mcfgv1.SlotUpdate && h.Membership == Member {
 			return h.Domain // The oldest slot decides.
@@ -55,7 +55,7 @@ func (s *scheduler) openDomain(candidates []Node) string {
 	}
 	var names []string
 	for _, n := range candidates {
-		if n.Ready() && !s.adoptable(n) {
+		if n.Ready() && !s.adoptable(*n) {
 			names = append(names, n.Domain)
 		}
 	}

@@ -41,6 +41,8 @@ type simulation struct {
 	// New nodes need no room in the budget. Other nodes wait in the queue of their domain.
 	adopting, provisioning []*Node
 	domains                map[string]*domain
+	// order has the domains that may have nodes waiting, the next one first.
+	order []*domain
 	// canariesLeft is how many more canaries have to start, and is negative once the target is verified.
 	canariesLeft int
 	soakLeft     time.Duration
@@ -55,6 +57,7 @@ type job struct {
 func simulate(pool Pool, now metav1.Time, takes func(Node) time.Duration) Estimate {
 	s := &simulation{scheduler: newScheduler(pool, now), takes: takes, canariesLeft: -1}
 	s.domains = s.findDomains()
+	s.order = slices.SortedFunc(maps.Values(s.domains), (*domain).compare)
 	if pool.NeedsCanaries() {
 		s.canariesLeft, s.soakLeft = s.canaryWorkLeft()
 	}
@@ -100,20 +103,20 @@ func (s *simulation) enqueueNodes() (started []string) {
 		}
 		s.inUse++
 		if s.Behind(h.Node) {
-			waiting = append(waiting, h.Node)
+			waiting = append(waiting, &h.Node)
 		}
 	}
 	// A new node that first gets an older, verified config is then updated like any other.
 	direct := slices.Contains([]string{"", s.Target}, s.NewestVerified())
-	for _, n := range s.idle {
+	for i, n := range s.idle {
 		if s.awaitsProvisioning(n) && direct {
-			s.provisioning = append(s.provisioning, &n)
+			s.provisioning = append(s.provisioning, &s.idle[i])
 		} else if s.awaitsProvisioning(n) {
-			waiting = append(waiting, n)
+			waiting = append(waiting, &s.idle[i])
 		}
 	}
-	for i := range waiting {
-		if n := &waiting[i]; s.adoptable(*n) {
+	for _, n := range waiting {
+		if s.adoptable(*n) {
 			s.adopting = append(s.adopting, n)
 		} else if n.Healthy() && (!n.Cordoned || n.OwnCordon) {
 			s.domains[n.Domain].queue = append(s.domains[n.Domain].queue, n)
@@ -149,17 +152,16 @@ func (s *simulation) startWave() (wave []string) {
 }
 
 // currentDomain returns the domain that has nodes out, or else the first that has nodes waiting, or nil.
-func (s *simulation) currentDomain() (first *domain) {
+func (s *simulation) currentDomain() *domain {
 	if i := slices.IndexFunc(s.running, func(j job) bool { return j.budgeted }); i >= 0 {
 		return s.domains[s.running[i].Domain]
 	}
-	maps.DeleteFunc(s.domains, func(_ string, d *domain) bool { return len(d.queue) == 0 })
-	for _, d := range s.domains {
-		if first == nil || d.compare(first) < 0 {
-			first = d
+	for ; len(s.order) > 0; s.order = s.order[1:] {
+		if len(s.order[0].queue) > 0 {
+			return s.order[0]
 		}
 	}
-	return first
+	return nil
 }
 
 // firstQueue returns the first queue that is not empty, or nil.
@@ -198,8 +200,10 @@ func (s *simulation) finishNext() {
 		if j.budgeted {
 			s.inUse--
 		}
-		if d := s.domains[j.Domain]; d != nil {
-			d.begun = true
+		if d := s.domains[j.Domain]; !d.begun {
+			if d.begun = true; len(s.order) > 0 && s.order[0] != d {
+				slices.SortFunc(s.order, (*domain).compare)
+			}
 		}
 		delete(s.working, j.Name)
 		for _, q := range s.quorums {
