@@ -41,14 +41,11 @@ func (s *scheduler) requestsFor(h *holder) (owners []Request) {
 		return nil
 	}
 	all := s.requests[h.Name]
-	hold := slices.IndexFunc(all, h.holdsPoolFor)
 	for _, r := range all {
 		if r.Automatic() && !r.HoldPool && s.timedOut(h) {
 			continue
 		}
-		// While a request holds the pool, another can only share its reboot.
-		mayJoin := (s.poolHolder == nil || s.poolHolder == h) && (hold < 0 || (all[hold].Reboot && r.Reboot && !r.HoldPool))
-		mayBegin := s.mayBegin(r, h.Node)
+		mayBegin, mayJoin := s.mayBegin(r, h.Node), s.mayJoin(h, r)
 		if h.serving(r) || (mayBegin && (h.holdsPoolFor(r) || (mayJoin && !r.HoldPool))) {
 			owners = append(owners, r)
 		} else if mayBegin && mayJoin && owners == nil && len(s.holders) == 1 && !s.busy(h) && !slices.ContainsFunc(all, h.serving) {
@@ -56,6 +53,13 @@ func (s *scheduler) requestsFor(h *holder) (owners []Request) {
 		}
 	}
 	return owners
+}
+
+// mayJoin reports whether a hold on the pool lets a request in. A request can only share the reboot of one that holds the pool.
+func (s *scheduler) mayJoin(h *holder, r Request) bool {
+	all := s.requests[h.Name]
+	hold := slices.IndexFunc(all, h.holdsPoolFor)
+	return (s.poolHolder == nil || s.poolHolder == h) && (hold < 0 || (all[hold].Reboot && r.Reboot && !r.HoldPool))
 }
 
 // currentRequest returns the request that has the node, or else the first.
@@ -91,8 +95,20 @@ func (s *scheduler) serve(h *holder) {
 	} else {
 		h.slot.Purpose = mcfgv1.SlotMaintenanceOnly
 	}
+	next := s.advance(h, current, released)
+	if !h.sent && !h.changing() {
+		s.withdraw(h)
+	}
+	if !h.sessionOpen() {
+		h.renumberSession()
+	}
+	next.ID = sessionID(h.slot.Maintenance)
+	s.writeSession(h, next)
+}
 
-	var next Session
+// advance takes the current request one step further, and returns the hold and reboot that
+// the Node is to carry. Released says that the last request has just given the node back.
+func (s *scheduler) advance(h *holder, current Request, released bool) (next Session) {
 	if h.Begun() || slices.ContainsFunc(h.requests, h.rebootOrdered) {
 		next.Reboot = h.Reboot
 	}
@@ -117,14 +133,7 @@ func (s *scheduler) serve(h *holder) {
 			next = Session{HeldBy: current.heldBy()}
 		}
 	}
-	if !h.sent && !h.changing() {
-		s.withdraw(h)
-	}
-	if !h.sessionOpen() {
-		h.renumberSession()
-	}
-	next.ID = sessionID(h.slot.Maintenance)
-	s.writeSession(h, next)
+	return next
 }
 
 // startPendingUpdate sends a node that is out for requests to the target, if it may go.
