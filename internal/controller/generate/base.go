@@ -5,25 +5,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/labels"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	logf "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/generate"
-	"github.com/machinist-dev/machinist/internal/config/render"
+	"github.com/machinist-dev/machinist/internal/kube/message"
 )
-
-// The base configs 00-master and 00-worker follow the ControllerConfig, whose status says when they do.
 
 // secretPollInterval is how often a pull secret that no watch covers is read.
 const secretPollInterval = 30 * time.Second
@@ -31,8 +28,8 @@ const secretPollInterval = 30 * time.Second
 // BaseReconciler reconciles the one ControllerConfig.
 type BaseReconciler struct {
 	Client client.Client
-	// Live serves every read of a pass. Passes are rare, and one made from a
-	// stale cache would put old settings back and have them rolled out.
+	// Live does all reads. Reconciles are rare, and a stale cache would
+	// bring old settings back and roll them out.
 	Live client.Reader
 	// Namespace is the one whose Secrets are watched.
 	Namespace string
@@ -47,7 +44,7 @@ func (r *BaseReconciler) Reconcile(ctx context.Context, req reconcile.Request) (
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	if cc.Status.ObservedGeneration != cc.Generation {
-		if err := r.report(ctx, cc, running); err != nil {
+		if err := r.report(ctx, cc, running(cc)); err != nil {
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
 	}
@@ -56,7 +53,7 @@ func (r *BaseReconciler) Reconcile(ctx context.Context, req reconcile.Request) (
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 		return reconcile.Result{}, err
 	}
-	if err := r.report(ctx, cc, finished(err)); err != nil {
+	if err := r.report(ctx, cc, finished(cc, err)); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	if _, lasting := errors.AsType[*inputError](err); err != nil && !lasting {
@@ -68,7 +65,7 @@ func (r *BaseReconciler) Reconcile(ctx context.Context, req reconcile.Request) (
 	return reconcile.Result{}, nil
 }
 
-// inputError is a failure that lasts until somebody changes something.
+// inputError is an error that no retry fixes.
 type inputError struct {
 	reason string
 	error
@@ -83,15 +80,22 @@ func (r *BaseReconciler) sync(ctx context.Context, cc *mcfgv1.ControllerConfig) 
 	if err != nil {
 		return &inputError{"InvalidSpec", err}
 	}
-	for i := range configs {
-		if err := r.write(ctx, &configs[i]); err != nil {
-			return fmt.Errorf("writing MachineConfig %s: %w", configs[i].Name, err)
+	for _, want := range configs {
+		have := &mcfgv1.MachineConfig{}
+		if err = r.Live.Get(ctx, client.ObjectKeyFromObject(&want), have); apierrors.IsNotFound(err) {
+			err = write(ctx, r.Client, &want, nil, r.Version)
+		} else if err == nil {
+			// If it was deleted since the read, that event starts another reconcile.
+			err = client.IgnoreNotFound(write(ctx, r.Client, &want, have, r.Version))
+		}
+		if err != nil {
+			return fmt.Errorf("writing MachineConfig %s: %w", want.Name, err)
 		}
 	}
 	return nil
 }
 
-// pullSecretKey has no name if there is no pull secret.
+// pullSecretKey returns an empty key if there is no pull secret.
 func (r *BaseReconciler) pullSecretKey(cc *mcfgv1.ControllerConfig) client.ObjectKey {
 	if cc.Spec.PullSecret == nil {
 		return client.ObjectKey{}
@@ -122,34 +126,35 @@ func (r *BaseReconciler) pullSecret(ctx context.Context, key client.ObjectKey) (
 	return secret, nil
 }
 
-// write creates or restores a base config. Other people's labels and annotations stay.
-func (r *BaseReconciler) write(ctx context.Context, want *mcfgv1.MachineConfig) error {
-	want.Annotations[mcfgv1.GeneratedByControllerVersionAnnotation] = r.Version
-	have := &mcfgv1.MachineConfig{}
-	err := r.Live.Get(ctx, client.ObjectKeyFromObject(want), have)
-	if apierrors.IsNotFound(err) {
-		return r.Client.Create(ctx, want)
-	}
-	if err != nil {
-		return err
-	}
-	next := have.DeepCopy()
-	next.OwnerReferences = want.OwnerReferences
-	next.Labels = labels.Merge(have.Labels, want.Labels)
-	next.Annotations = map[string]string{}
-	maps.Copy(next.Annotations, have.Annotations)
-	maps.Copy(next.Annotations, want.Annotations)
-	// The API server reorders JSON keys, so the bytes cannot be compared.
-	if digest, err := render.Digest(have.Spec); err != nil || digest != want.Annotations[v1alpha1.DigestAnnotation] {
-		next.Spec = want.Spec
-	}
-	if equality.Semantic.DeepEqual(have, next) {
+// report saves the status if it changed. The resource version keeps it from being attached to a newer spec.
+func (r *BaseReconciler) report(ctx context.Context, cc *mcfgv1.ControllerConfig, conditions mcfgv1.Conditions) error {
+	status := mcfgv1.ControllerConfigStatus{ObservedGeneration: cc.Generation, Conditions: conditions, ControllerCertificates: generate.Certificates(cc.Spec)}
+	if equality.Semantic.DeepEqual(cc.Status, status) {
 		return nil
 	}
-	// If it was deleted since the read, its event brings another pass.
-	if err := r.Client.Update(ctx, next); err != nil {
-		return client.IgnoreNotFound(err)
+	cc.Status = status
+	return r.Client.Status().Update(ctx, cc)
+}
+
+func running(cc *mcfgv1.ControllerConfig) mcfgv1.Conditions {
+	conditions, now := slices.Clone(cc.Status.Conditions), metav1.Now()
+	conditions.Set(mcfgv1.TemplateControllerRunning, true, "Generating", "", now)
+	conditions.Set(mcfgv1.TemplateControllerCompleted, false, "Generating", "", now)
+	return conditions
+}
+
+func finished(cc *mcfgv1.ControllerConfig, err error) mcfgv1.Conditions {
+	reason, success, failure := "Generated", "", ""
+	if input, ok := errors.AsType[*inputError](err); ok {
+		reason, failure = input.reason, err.Error()
+	} else if err != nil {
+		reason, failure = "APIError", retrying(err)
+	} else if fields := generate.WithoutEffect(cc.Spec); len(fields) > 0 {
+		success = "These fields have no effect outside OpenShift: " + strings.Join(fields, ", ") + "."
 	}
-	logf.FromContext(ctx).Info("Updated a base config", "machineConfig", want.Name)
-	return nil
+	conditions, now := slices.Clone(cc.Status.Conditions), metav1.Now()
+	conditions.Set(mcfgv1.TemplateControllerRunning, false, reason, "", now)
+	conditions.Set(mcfgv1.TemplateControllerCompleted, err == nil, reason, success, now)
+	conditions.Set(mcfgv1.TemplateControllerFailing, err != nil, reason, message.Clip(failure, maxMessage), now)
+	return conditions
 }

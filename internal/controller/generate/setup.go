@@ -1,74 +1,93 @@
+// Package generate has two controllers. One keeps the base configs 00-master and 00-worker in
+// step with the ControllerConfig. The other does the same for the MachineConfigs of
+// KubeletConfigs and ContainerRuntimeConfigs, which this package calls sources.
 package generate
 
 import (
 	"context"
 	"maps"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/config/generate"
 	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
 	"github.com/machinist-dev/machinist/internal/kube/timing"
 )
 
-// +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=kubeletconfigs;containerruntimeconfigs;machineconfigpools,verbs=get;list;watch
+// +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=controllerconfigs,verbs=get;list;watch
+// +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=controllerconfigs/status;controllerconfigs/finalizers,verbs=update
+// +kubebuilder:rbac:groups="",namespace=machinist-system,resources=secrets,verbs=get;list;watch
+
+// SetupBase adds the controller of the base configs. The manager runs in namespace, and caches its Secrets.
+func SetupBase(mgr ctrl.Manager, namespace, version string) error {
+	const name = mcfgv1.ControllerConfigName
+	r := &BaseReconciler{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Namespace: namespace, Version: version}
+	return ctrl.NewControllerManagedBy(mgr).
+		Named("template").
+		WithOptions(requeue.API().Options(1)).
+		For(&mcfgv1.ControllerConfig{}, builder.WithPredicates(predicate.NewPredicateFuncs(func(obj client.Object) bool { return obj.GetName() == name }))).
+		// By name, because an edit may have removed the owner.
+		Watches(&mcfgv1.MachineConfig{}, enqueueIf(name, func(_ context.Context, obj client.Object) bool { return generate.IsBase(obj.GetName()) })).
+		Watches(&corev1.Secret{}, enqueueIf(name, func(ctx context.Context, obj client.Object) bool {
+			// If the cache is behind, the ControllerConfig's own event is still to come.
+			var cc mcfgv1.ControllerConfig
+			return r.Client.Get(ctx, client.ObjectKey{Name: name}, &cc) == nil && r.pullSecretKey(&cc) == client.ObjectKeyFromObject(obj)
+		})).
+		Complete(requeue.Quietly(r))
+}
+
+// +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=kubeletconfigs;containerruntimeconfigs,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=kubeletconfigs/status;containerruntimeconfigs/status,verbs=update
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=kubeletconfigs/finalizers;containerruntimeconfigs/finalizers,verbs=update
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigs,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools,verbs=get;list;watch
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=list;watch
 
-type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
-
-func everything() reconcile.Request {
-	return reconcile.Request{NamespacedName: client.ObjectKey{Name: "all"}}
-}
-
-// Setup adds the controller to a manager.
+// Setup adds the controller of the sources.
 func Setup(mgr ctrl.Manager, version string, timings timing.Timings) error {
-	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), version: version}
-	when := func(concerns func(client.Object) bool) handler.EventHandler {
-		return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []reconcile.Request {
-			if !concerns(obj) {
-				return nil
-			}
-			return []reconcile.Request{everything()}
-		})
-	}
-	always := when(func(client.Object) bool { return true })
+	const name = "all"
+	r := &sourceReconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), version: version}
+	always := enqueueIf(name, func(context.Context, client.Object) bool { return true })
+	// Nodes matter only to the status of ContainerRuntimeConfigs.
+	forRuntimes := requestIf(name, func(ctx context.Context, _ client.Object) bool {
+		var runtimes mcfgv1.ContainerRuntimeConfigList
+		return r.client.List(ctx, &runtimes, client.Limit(1), client.UnsafeDisableDeepCopy) != nil || len(runtimes.Items) > 0
+	})
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("generator").
 		WithOptions(requeue.API().Options(1)).
 		Watches(&mcfgv1.KubeletConfig{}, always).
 		Watches(&mcfgv1.ContainerRuntimeConfig{}, always).
-		Watches(&mcfgv1.MachineConfigPool{}, always, builder.WithPredicates(predicate.Or[client.Object](predicate.LabelChangedPredicate{}, predicate.GenerationChangedPredicate{}))).
-		Watches(&mcfgv1.MachineConfig{}, when(func(obj client.Object) bool { return render.GeneratedFor(obj) != "" })).
-		Watches(&corev1.Node{}, handler.Funcs{
-			CreateFunc: func(ctx context.Context, _ event.CreateEvent, q queue) { r.recount(ctx, q, timings.NodeBatch) },
-			DeleteFunc: func(ctx context.Context, _ event.DeleteEvent, q queue) { r.recount(ctx, q, timings.NodeBatch) },
-			UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
-				before, after := e.ObjectOld.(*corev1.Node), e.ObjectNew.(*corev1.Node)
-				if before.Status.NodeInfo.ContainerRuntimeVersion != after.Status.NodeInfo.ContainerRuntimeVersion || !maps.Equal(before.Labels, after.Labels) {
-					r.recount(ctx, q, timings.NodeBatch)
-				}
-			},
-		}).
+		Watches(&mcfgv1.MachineConfigPool{}, always,
+			builder.WithPredicates(predicate.Or[client.Object](predicate.LabelChangedPredicate{}, predicate.GenerationChangedPredicate{}))).
+		Watches(&mcfgv1.MachineConfig{}, enqueueIf(name, func(_ context.Context, obj client.Object) bool { return render.GeneratedFor(obj) != "" })).
+		Watches(&corev1.Node{}, requeue.Gather(forRuntimes, requeue.For[ctrl.Request](timings.NodeBatch)),
+			builder.WithPredicates(predicate.Funcs{UpdateFunc: changesRuntimeOrLabels})).
 		Complete(requeue.Quietly(r))
 }
 
-// recount asks for a pass if any status speaks of nodes.
-func (r *reconciler) recount(ctx context.Context, q queue, delay time.Duration) {
-	var runtimes mcfgv1.ContainerRuntimeConfigList
-	if err := r.client.List(ctx, &runtimes, client.Limit(1), client.UnsafeDisableDeepCopy); err != nil || len(runtimes.Items) > 0 {
-		q.AddAfter(everything(), delay)
+func changesRuntimeOrLabels(e event.UpdateEvent) bool {
+	before, after := e.ObjectOld.(*corev1.Node), e.ObjectNew.(*corev1.Node)
+	return before.Status.NodeInfo.ContainerRuntimeVersion != after.Status.NodeInfo.ContainerRuntimeVersion || !maps.Equal(before.Labels, after.Labels)
+}
+
+func enqueueIf(name string, matters func(context.Context, client.Object) bool) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(requestIf(name, matters))
+}
+
+func requestIf(name string, matters func(context.Context, client.Object) bool) handler.MapFunc {
+	return func(ctx context.Context, obj client.Object) []ctrl.Request {
+		if !matters(ctx, obj) {
+			return nil
+		}
+		return []ctrl.Request{{NamespacedName: client.ObjectKey{Name: name}}}
 	}
 }

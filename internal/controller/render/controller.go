@@ -1,9 +1,8 @@
-// Package render gives each pool its target: it merges the pool's
-// MachineConfigs once they are complete and have settled, stores the result,
-// and prunes the results that are no longer needed.
+// Package render gives each pool its target. It merges the pool's MachineConfigs once they
+// are complete and have stopped changing, stores the result, and deletes old results.
 //
-// Of a pool it writes spec.configuration and the conditions RenderDegraded and
-// RenderWaiting, and on a revert it blanks status.configuration.
+// In a pool, it writes spec.configuration and the conditions RenderDegraded and
+// RenderWaiting. On a revert it also clears status.configuration.
 package render
 
 import (
@@ -33,19 +32,18 @@ type renderer struct {
 	recorder events.EventRecorder
 	version  string
 	timings  timing.Timings
-	memories map[string]*memory
+	states   map[string]*poolState
 }
 
-// memory is what is kept of a pool between passes. Losing it costs a second
-// and a merge.
-type memory struct {
+// poolState is kept between reconciles. Losing it costs one quiet period and one merge.
+type poolState struct {
 	uid types.UID
-	settler
+	debouncer
 
-	// merged is the fingerprint of the inputs that gave result or fault.
-	merged string
-	result render.Rendered
-	fault  error
+	// merged is the fingerprint of the inputs that gave result or renderErr.
+	merged    string
+	result    render.Rendered
+	renderErr error
 	// verified is the fingerprint of the inputs that were last checked with the API
 	// server, and crds the record of their CRDs at that time.
 	verified, crds string
@@ -54,43 +52,45 @@ type memory struct {
 	target *mcfgv1.MachineConfig
 }
 
-// pass is one look at one pool.
-type pass struct {
+// poolRender is one reconcile of one pool.
+type poolRender struct {
 	*renderer
-	*memory
+	*poolState
 	pool *mcfgv1.MachineConfigPool
 }
 
 func (r *renderer) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
-	// During a rollout the cached pool is mostly too old to be written to.
+	// During a rollout the cached pool is usually stale, and a write based on it would conflict.
 	pool := &mcfgv1.MachineConfigPool{}
 	if err := r.live.Get(ctx, req.NamespacedName, pool); client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, err
 	}
 	if pool.UID == "" || !pool.DeletionTimestamp.IsZero() {
-		delete(r.memories, req.Name)
+		delete(r.states, req.Name)
 		return reconcile.Result{}, nil
 	}
-	if m := r.memories[pool.Name]; m == nil || m.uid != pool.UID {
-		r.memories[pool.Name] = &memory{uid: pool.UID, settler: settler{quiet: r.timings.RenderQuiet}}
+	if m := r.states[pool.Name]; m == nil || m.uid != pool.UID {
+		r.states[pool.Name] = &poolState{uid: pool.UID, debouncer: debouncer{quiet: r.timings.RenderQuiet}}
 	}
-	p := pass{r, r.memories[pool.Name], pool}
-	if err := p.guardTarget(ctx); err != nil {
+	p := poolRender{r, r.states[pool.Name], pool}
+	if err := p.restoreTarget(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
 	wait, err := p.run(ctx)
 	if apierrors.IsNotFound(err) {
-		// It may be a whole kind that is missing, and no event says when its CRD is back.
+		// A CRD may be missing, and no event says when it is back.
 		return reconcile.Result{RequeueAfter: r.timings.InstallPoll}, nil
 	}
 	return reconcile.Result{RequeueAfter: wait}, err
 }
 
-// run returns when to look again if no event comes, or zero.
-func (p pass) run(ctx context.Context) (time.Duration, error) {
+// run returns when to reconcile again if no event comes, or zero.
+func (p poolRender) run(ctx context.Context) (time.Duration, error) {
 	selector, err := render.Selector(p.pool)
-	if err != nil {
-		return 0, p.reportFault(ctx, selectorReason(err), err)
+	if errors.Is(err, render.ErrSelectingAll) {
+		return 0, p.reportError(ctx, "SelectingAll", err)
+	} else if err != nil {
+		return 0, p.reportError(ctx, "InvalidSelector", err)
 	}
 	// The checks and the merge must all see this one list.
 	var configs mcfgv1.MachineConfigList
@@ -112,12 +112,12 @@ func (p pass) run(ctx context.Context) (time.Duration, error) {
 		return 0, p.reportWait(ctx, *wait)
 	}
 	if p.merged != seen {
-		p.result, p.fault = objects.Render(p.pool)
+		p.result, p.renderErr = objects.Render(p.pool)
 		p.merged = seen
 	}
-	if p.fault != nil {
+	if p.renderErr != nil {
 		p.done()
-		return 0, p.reportFault(ctx, "InvalidConfig", p.fault)
+		return 0, p.reportError(ctx, "InvalidConfig", p.renderErr)
 	}
 
 	last := render.LastRendered(p.pool, configs.Items)
@@ -133,16 +133,9 @@ func (p pass) run(ctx context.Context) (time.Duration, error) {
 	return 0, p.publish(ctx, objects.ControllerConfig(), latest)
 }
 
-func selectorReason(err error) string {
-	if errors.Is(err, render.ErrSelectingAll) {
-		return "SelectingAll"
-	}
-	return "InvalidSelector"
-}
-
 // readSources adds to configs the objects that configs are generated from. It reads them from the
 // API server, and after the configs, so it sees all that was applied before any of the configs.
-func (p pass) readSources(ctx context.Context, configs []mcfgv1.MachineConfig) (pipeline.Objects, error) {
+func (p poolRender) readSources(ctx context.Context, configs []mcfgv1.MachineConfig) (pipeline.Objects, error) {
 	var (
 		controllers mcfgv1.ControllerConfigList
 		kubelets    mcfgv1.KubeletConfigList
@@ -159,12 +152,12 @@ func (p pass) readSources(ctx context.Context, configs []mcfgv1.MachineConfig) (
 	}, err
 }
 
-func (p pass) liveFingerprint(ctx context.Context, selector labels.Selector) (string, error) {
+func (p poolRender) liveFingerprint(ctx context.Context, selector labels.Selector) (string, error) {
 	configs, err := p.liveConfigs(ctx)
 	return fingerprint(p.pool, selector, configs), err
 }
 
-func (p pass) liveConfigs(ctx context.Context) ([]metav1.PartialObjectMetadata, error) {
+func (p poolRender) liveConfigs(ctx context.Context) ([]metav1.PartialObjectMetadata, error) {
 	var list metav1.PartialObjectMetadataList
 	list.SetGroupVersionKind(mcfgv1.GroupVersion.WithKind("MachineConfigList"))
 	err := p.live.List(ctx, &list)
@@ -172,9 +165,9 @@ func (p pass) liveConfigs(ctx context.Context) ([]metav1.PartialObjectMetadata, 
 }
 
 // publish stores the result, and only then points the pool at it.
-func (p pass) publish(ctx context.Context, cc *mcfgv1.ControllerConfig, latest bool) error {
-	want := p.renderedObject(p.result, cc)
-	// On a revert, the new revision also defeats a pruning that is under way.
+func (p poolRender) publish(ctx context.Context, cc *mcfgv1.ControllerConfig, latest bool) error {
+	want := p.renderedObject(cc)
+	// On a revert, writing a new revision also stops a concurrent prune from deleting the config.
 	if !latest || want.Name != p.pool.Spec.Configuration.Name {
 		revision, err := p.nextRevision(ctx)
 		if err != nil {
@@ -184,10 +177,10 @@ func (p pass) publish(ctx context.Context, cc *mcfgv1.ControllerConfig, latest b
 	}
 	switch err := p.store(ctx, want); {
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsRequestEntityTooLargeError(err):
-		return p.reportFault(ctx, "Refused", err)
+		return p.reportError(ctx, "Refused", err)
 	case apierrors.IsForbidden(err):
 		// No watch tells when a permission or an admission policy changes.
-		return errors.Join(err, p.reportFault(ctx, "Refused", err))
+		return errors.Join(err, p.reportError(ctx, "Refused", err))
 	case err != nil:
 		return err
 	}
@@ -195,8 +188,8 @@ func (p pass) publish(ctx context.Context, cc *mcfgv1.ControllerConfig, latest b
 	for _, name := range p.result.Sources {
 		target.Source = append(target.Source, corev1.ObjectReference{APIVersion: mcfgv1.GroupVersion.String(), Kind: "MachineConfig", Name: name})
 	}
-	if err := p.setTarget(ctx, target); err != nil {
+	if err := p.retryOnConflict(ctx, func() error { return p.setTarget(ctx, target) }); err != nil {
 		return err
 	}
-	return p.reportRendered(ctx)
+	return p.reportResult(ctx, "", "")
 }

@@ -21,14 +21,14 @@ import (
 // historyLimit is how many of a pool's latest targets are kept, in use or not.
 const historyLimit = 10
 
-// historian looks after a pool's rendered configs. It is apart from the
-// renderer because it has to watch nodes, whose changes must cause no render.
-type historian struct {
+// historyReconciler adopts and prunes a pool's rendered configs. It is separate from the
+// renderer because it watches nodes, whose changes must not cause a render.
+type historyReconciler struct {
 	client client.Client
 	live   client.Reader
 }
 
-func (h *historian) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+func (h *historyReconciler) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
 	pool := &mcfgv1.MachineConfigPool{}
 	if err := h.client.Get(ctx, req.NamespacedName, pool); err != nil || !pool.DeletionTimestamp.IsZero() {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
@@ -60,9 +60,9 @@ func historyOf(pool string, configs []mcfgv1.MachineConfig) []*mcfgv1.MachineCon
 
 // adopt takes over what an earlier pool of the same name left. Nodes may still
 // be on those configs, and clients find a node's pool through their owner.
-func (h *historian) adopt(ctx context.Context, cached *mcfgv1.MachineConfigPool, history []*mcfgv1.MachineConfig) error {
-	strays := slices.DeleteFunc(slices.Clone(history), func(c *mcfgv1.MachineConfig) bool { return metav1.IsControlledBy(c, cached) })
-	if len(strays) == 0 {
+func (h *historyReconciler) adopt(ctx context.Context, cached *mcfgv1.MachineConfigPool, history []*mcfgv1.MachineConfig) error {
+	orphans := slices.DeleteFunc(slices.Clone(history), func(c *mcfgv1.MachineConfig) bool { return metav1.IsControlledBy(c, cached) })
+	if len(orphans) == 0 {
 		return nil
 	}
 	// The cached pool may itself be the earlier one. Handing configs to it would
@@ -71,8 +71,8 @@ func (h *historian) adopt(ctx context.Context, cached *mcfgv1.MachineConfigPool,
 	if err := h.live.Get(ctx, client.ObjectKeyFromObject(cached), pool); err != nil || pool.UID != cached.UID || !pool.DeletionTimestamp.IsZero() {
 		return client.IgnoreNotFound(err)
 	}
-	for _, stray := range strays {
-		config := stray.DeepCopy()
+	for _, orphan := range orphans {
+		config := orphan.DeepCopy()
 		own(config, pool)
 		if err := h.client.Update(ctx, config); client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("taking over MachineConfig %s: %w", config.Name, err)
@@ -82,8 +82,8 @@ func (h *historian) adopt(ctx context.Context, cached *mcfgv1.MachineConfigPool,
 }
 
 // prune deletes those of the old configs that nothing uses.
-func (h *historian) prune(ctx context.Context, old []*mcfgv1.MachineConfig) error {
-	// The cache spares the API server most looks, but is no proof.
+func (h *historyReconciler) prune(ctx context.Context, old []*mcfgv1.MachineConfig) error {
+	// The cache saves most requests, but only the API server can confirm that a config is unused.
 	for _, reader := range []client.Reader{h.client, h.live} {
 		if len(old) == 0 {
 			return nil
@@ -105,7 +105,7 @@ func (h *historian) prune(ctx context.Context, old []*mcfgv1.MachineConfig) erro
 	return nil
 }
 
-// namesInUse reads pools before nodes, because names pass from pools to nodes.
+// namesInUse reads pools before nodes, because a config's name goes from a pool to its nodes.
 func namesInUse(ctx context.Context, reader client.Reader) (sets.Set[string], error) {
 	var (
 		pools mcfgv1.MachineConfigPoolList
@@ -127,8 +127,8 @@ func namesInUse(ctx context.Context, reader client.Reader) (sets.Set[string], er
 	return used, nil
 }
 
-// namesUsedBy returns the configs that a pool or a node names. A slot names
-// none: its holder is aimed at the pool's target or at its own current config.
+// namesUsedBy returns the configs that a pool or a node names. Slots need no check:
+// a node with a slot goes to the pool's target, or back to its own current config.
 func namesUsedBy(obj client.Object) sets.Set[string] {
 	switch o := obj.(type) {
 	case *mcfgv1.MachineConfigPool:

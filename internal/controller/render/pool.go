@@ -15,24 +15,21 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/generate"
+	"github.com/machinist-dev/machinist/internal/kube"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
-// maxMessage keeps thousands of faults from filling the pool.
+// maxMessage keeps thousands of errors from filling the pool.
 const maxMessage = 8000
 
-func (p pass) setTarget(ctx context.Context, target mcfgv1.PoolConfiguration) error {
-	return p.insist(ctx, func() error { return p.patchTarget(ctx, target) })
-}
-
-func (p pass) patchTarget(ctx context.Context, target mcfgv1.PoolConfiguration) error {
+func (p poolRender) setTarget(ctx context.Context, target mcfgv1.PoolConfiguration) error {
 	previous := p.pool.Spec.Configuration
 	if equality.Semantic.DeepEqual(previous, target) {
 		return nil
 	}
-	// Some clients take equal names to mean that no node is out. On a revert in
-	// mid-rollout that would be false, so the status goes first. The resource
-	// version keeps a slot from being taken between this check and the spec write.
+	// Some clients take equal names in spec and status to mean that no node is updating. After a
+	// revert in mid-rollout that would be wrong, so clear the status first. The resource version
+	// keeps a slot from being given between this check and the write to the spec.
 	if len(p.pool.Status.Slots) > 0 && p.pool.Status.Configuration.Name == target.Name {
 		if err := p.patchStatus(ctx, "configuration", json.RawMessage("null")); err != nil {
 			return err
@@ -40,7 +37,7 @@ func (p pass) patchTarget(ctx context.Context, target mcfgv1.PoolConfiguration) 
 	}
 	next := p.pool.DeepCopy()
 	next.Spec.Configuration = target
-	if err := p.client.Patch(ctx, next, client.MergeFromWithOptions(p.pool, client.MergeFromWithOptimisticLock{})); err != nil {
+	if err := kube.Patch(ctx, p.client, p.pool, next); err != nil {
 		return fmt.Errorf("setting the pool's target: %w", err)
 	}
 	*p.pool = *next
@@ -50,8 +47,8 @@ func (p pass) patchTarget(ctx context.Context, target mcfgv1.PoolConfiguration) 
 	return nil
 }
 
-// reportWait leaves a fault standing: nothing has shown that it is mended.
-func (p pass) reportWait(ctx context.Context, wait generate.Wait) error {
+// reportWait keeps an earlier error, because nothing has shown that it is fixed.
+func (p poolRender) reportWait(ctx context.Context, wait generate.Wait) error {
 	return p.setConditions(ctx, func(conditions *mcfgv1.Conditions, now metav1.Time) {
 		if conditions.Get(mcfgv1.PoolRenderDegraded) == nil {
 			conditions.Set(mcfgv1.PoolRenderDegraded, false, "", "", now)
@@ -60,15 +57,12 @@ func (p pass) reportWait(ctx context.Context, wait generate.Wait) error {
 	})
 }
 
-func (p pass) reportFault(ctx context.Context, reason string, fault error) error {
-	text := message.Clip(fault.Error(), maxMessage)
+func (p poolRender) reportError(ctx context.Context, reason string, cause error) error {
+	text := message.Clip(cause.Error(), maxMessage)
 	old := p.pool.Status.Conditions.Get(mcfgv1.PoolRenderDegraded)
 	known := old != nil && old.Message == text
 
-	err := p.setConditions(ctx, func(conditions *mcfgv1.Conditions, now metav1.Time) {
-		conditions.Set(mcfgv1.PoolRenderDegraded, true, reason, text, now)
-		conditions.Set(mcfgv1.PoolRenderWaiting, false, "", "", now)
-	})
+	err := p.reportResult(ctx, reason, text)
 	if err == nil && !known {
 		p.recorder.Eventf(p.pool, nil, corev1.EventTypeWarning, reason, "Render", "%s", message.Note(text))
 		logf.FromContext(ctx).Info("Cannot render the pool", "cause", text)
@@ -76,15 +70,16 @@ func (p pass) reportFault(ctx context.Context, reason string, fault error) error
 	return err
 }
 
-func (p pass) reportRendered(ctx context.Context) error {
+// reportResult ends the wait. An empty reason means that the render succeeded.
+func (p poolRender) reportResult(ctx context.Context, reason, text string) error {
 	return p.setConditions(ctx, func(conditions *mcfgv1.Conditions, now metav1.Time) {
-		conditions.Set(mcfgv1.PoolRenderDegraded, false, "", "", now)
+		conditions.Set(mcfgv1.PoolRenderDegraded, reason != "", reason, text, now)
 		conditions.Set(mcfgv1.PoolRenderWaiting, false, "", "", now)
 	})
 }
 
-func (p pass) setConditions(ctx context.Context, edit func(*mcfgv1.Conditions, metav1.Time)) error {
-	return p.insist(ctx, func() error {
+func (p poolRender) setConditions(ctx context.Context, edit func(*mcfgv1.Conditions, metav1.Time)) error {
+	return p.retryOnConflict(ctx, func() error {
 		conditions := slices.Clone(p.pool.Status.Conditions)
 		if edit(&conditions, metav1.Now()); equality.Semantic.DeepEqual(p.pool.Status.Conditions, conditions) {
 			return nil
@@ -97,9 +92,9 @@ func (p pass) setConditions(ctx context.Context, edit func(*mcfgv1.Conditions, m
 	})
 }
 
-// patchStatus sets one field. A patch computed from two pools would, on a pool
-// with no status yet, also claim that it has no nodes.
-func (p pass) patchStatus(ctx context.Context, field string, value json.RawMessage) error {
+// patchStatus sets one field. On a pool with no status yet, a computed
+// patch would also write zero node counts.
+func (p poolRender) patchStatus(ctx context.Context, field string, value json.RawMessage) error {
 	patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"status":{%q:%s}}`, p.pool.ResourceVersion, field, value)
 	saved := &mcfgv1.MachineConfigPool{ObjectMeta: metav1.ObjectMeta{Name: p.pool.Name}}
 	if err := p.client.Status().Patch(ctx, saved, client.RawPatch(types.MergePatchType, patch)); err != nil {

@@ -40,20 +40,20 @@ func Setup(mgr ctrl.Manager, version string, timings timing.Timings) error {
 		live:     mgr.GetAPIReader(),
 		recorder: mgr.GetEventRecorder("machinist-render"),
 		timings:  timings,
-		memories: map[string]*memory{},
+		states:   map[string]*poolState{},
 	}
-	h := &historian{client: mgr.GetClient(), live: nodecache.Live(mgr)}
+	h := &historyReconciler{client: mgr.GetClient(), live: nodecache.Live(mgr)}
 	return errors.Join(
 		ctrl.NewControllerManagedBy(mgr).
 			Named("render").
-			// One worker, so that the memories need no lock.
+			// One worker, so that states needs no lock.
 			WithOptions(requeue.API().Options(1)).
-			For(&mcfgv1.MachineConfigPool{}, updates(bearsOnRender)).
-			Watches(&mcfgv1.MachineConfig{}, handler.EnqueueRequestsFromMapFunc(r.poolsConcerned)).
-			Watches(&mcfgv1.ControllerConfig{}, handler.EnqueueRequestsFromMapFunc(r.poolsConcerned)).
-			Watches(&mcfgv1.KubeletConfig{}, handler.EnqueueRequestsFromMapFunc(r.poolsConcerned), updates(bearsOnGenerated)).
-			Watches(&mcfgv1.ContainerRuntimeConfig{}, handler.EnqueueRequestsFromMapFunc(r.poolsConcerned), updates(bearsOnGenerated)).
-			Watches(&mcfgv1.MachineConfigPool{}, handler.EnqueueRequestsFromMapFunc(r.poolsConcerned), updates(bearsOnGenerated)).
+			For(&mcfgv1.MachineConfigPool{}, updates(affectsRender)).
+			Watches(&mcfgv1.MachineConfig{}, handler.EnqueueRequestsFromMapFunc(r.affectedPools)).
+			Watches(&mcfgv1.ControllerConfig{}, handler.EnqueueRequestsFromMapFunc(r.affectedPools)).
+			Watches(&mcfgv1.KubeletConfig{}, handler.EnqueueRequestsFromMapFunc(r.affectedPools), updates(affectsGenerated)).
+			Watches(&mcfgv1.ContainerRuntimeConfig{}, handler.EnqueueRequestsFromMapFunc(r.affectedPools), updates(affectsGenerated)).
+			Watches(&mcfgv1.MachineConfigPool{}, handler.EnqueueRequestsFromMapFunc(r.affectedPools), updates(affectsGenerated)).
 			Complete(requeue.Quietly(r)),
 		ctrl.NewControllerManagedBy(mgr).
 			Named("render-history").
@@ -74,10 +74,10 @@ func updates[T client.Object](matter func(before, after T) bool) builder.Predica
 	}})
 }
 
-// bearsOnRender ignores the rollout's status writes and pauses. It also ignores
-// changes to our conditions, short of their loss: two managers with different
-// views would otherwise answer each other without end.
-func bearsOnRender(before, after *mcfgv1.MachineConfigPool) bool {
+// affectsRender ignores the rollout's status writes and pauses. It also ignores
+// changes to our conditions, unless one is removed. Otherwise two managers with
+// different caches would overwrite each other for ever.
+func affectsRender(before, after *mcfgv1.MachineConfigPool) bool {
 	lost := func(t mcfgv1.ConditionType) bool {
 		return before.Status.Conditions.Get(t) != nil && after.Status.Conditions.Get(t) == nil
 	}
@@ -86,9 +86,9 @@ func bearsOnRender(before, after *mcfgv1.MachineConfigPool) bool {
 		!equality.Semantic.DeepEqual(before.Spec.Configuration, after.Spec.Configuration)
 }
 
-// bearsOnGenerated is true of the changes to a source or a pool that can open
-// the gate with no change to any MachineConfig, by taking back what closed it.
-func bearsOnGenerated(before, after client.Object) bool {
+// affectsGenerated is true of changes to a source or a pool that can end a wait for
+// generated configs with no event on any MachineConfig, such as undoing an edit.
+func affectsGenerated(before, after client.Object) bool {
 	if _, isPool := after.(*mcfgv1.MachineConfigPool); isPool {
 		return !maps.Equal(before.GetLabels(), after.GetLabels())
 	}
@@ -99,16 +99,16 @@ func changesUse(before, after client.Object) bool {
 	return !maps.Equal(namesUsedBy(before), namesUsedBy(after))
 }
 
-// poolsConcerned sees both the old and the new object of an update, so a config
+// affectedPools sees both the old and the new object of an update, so a config
 // that is relabelled wakes the pool that it leaves as well.
-func (r *renderer) poolsConcerned(ctx context.Context, obj client.Object) []reconcile.Request {
+func (r *renderer) affectedPools(ctx context.Context, obj client.Object) []reconcile.Request {
 	var pools mcfgv1.MachineConfigPoolList
 	if err := r.client.List(ctx, &pools); err != nil {
 		logf.FromContext(ctx).Error(err, "Cannot list pools")
 		return nil
 	}
 	_, isConfig := obj.(*mcfgv1.MachineConfig)
-	gates := !isConfig || generate.IsBase(obj.GetName())
+	affectsAll := !isConfig || generate.IsBase(obj.GetName())
 	// By name, since the cached pool may not show its newest target yet.
 	owner, _ := render.PoolOf(obj.GetName())
 
@@ -116,7 +116,7 @@ func (r *renderer) poolsConcerned(ctx context.Context, obj client.Object) []reco
 	for i := range pools.Items {
 		pool := &pools.Items[i]
 		selector, err := render.Selector(pool)
-		if gates || owner == pool.Name || err == nil && render.IsInput(pool.Name, selector, obj) {
+		if affectsAll || owner == pool.Name || err == nil && render.IsInput(pool.Name, selector, obj) {
 			requests = append(requests, requestFor(pool.Name))
 		}
 	}

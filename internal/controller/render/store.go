@@ -3,7 +3,6 @@ package render
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -11,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -19,23 +19,23 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/render"
 )
 
-func (p pass) renderedObject(result render.Rendered, cc *mcfgv1.ControllerConfig) *mcfgv1.MachineConfig {
+func (p poolRender) renderedObject(cc *mcfgv1.ControllerConfig) *mcfgv1.MachineConfig {
 	annotations := map[string]string{
 		mcfgv1.GeneratedByControllerVersionAnnotation: p.version,
 		v1alpha1.RenderedForAnnotation:                string(p.pool.UID),
-		v1alpha1.SourcesAnnotation:                    result.SourceDigests,
+		v1alpha1.SourcesAnnotation:                    p.result.SourceDigests,
 		v1alpha1.CRDsAnnotation:                       p.crds,
 		mcfgv1.ReleaseImageVersionAnnotation:          cc.Annotations[mcfgv1.ReleaseImageVersionAnnotation],
 	}
-	if result.Spec.OSImageURL != "" {
+	if p.result.Spec.OSImageURL != "" {
 		annotations[mcfgv1.OSImageURLOverriddenAnnotation] = "true"
 	}
-	return &mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: result.Name, Annotations: annotations}, Spec: result.Spec}
+	return &mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: p.result.Name, Annotations: annotations}, Spec: p.result.Spec}
 }
 
-// guardTarget puts back a deleted or edited target from memory. Nodes need it
-// even while the inputs are unsettled, gated or at fault.
-func (p pass) guardTarget(ctx context.Context) error {
+// restoreTarget puts back a deleted or edited target from memory. Nodes need it
+// even while the inputs are changing, incomplete or invalid.
+func (p poolRender) restoreTarget(ctx context.Context) error {
 	name := p.pool.Spec.Configuration.Name
 	if name == "" {
 		return nil
@@ -54,14 +54,14 @@ func (p pass) guardTarget(ctx context.Context) error {
 	return nil
 }
 
-// isIntact reports whether a rendered config holds what its name stands for.
-func (p pass) isIntact(config *mcfgv1.MachineConfig) bool {
+// isIntact reports whether a rendered config still has the spec that its name was computed from.
+func (p poolRender) isIntact(config *mcfgv1.MachineConfig) bool {
 	name, err := render.Name(p.pool.Name, config.Spec)
 	return err == nil && name == config.Name
 }
 
 // store creates a rendered config or restores it.
-func (p pass) store(ctx context.Context, want *mcfgv1.MachineConfig) error {
+func (p poolRender) store(ctx context.Context, want *mcfgv1.MachineConfig) error {
 	have := &mcfgv1.MachineConfig{}
 	err := p.live.Get(ctx, client.ObjectKey{Name: want.Name}, have)
 	missing := apierrors.IsNotFound(err)
@@ -74,9 +74,7 @@ func (p pass) store(ctx context.Context, want *mcfgv1.MachineConfig) error {
 	if missing || !p.isIntact(have) {
 		next.Spec = *want.Spec.DeepCopy()
 	}
-	next.Annotations = map[string]string{}
-	maps.Copy(next.Annotations, have.Annotations)
-	maps.Copy(next.Annotations, want.Annotations)
+	next.Annotations = labels.Merge(have.Annotations, want.Annotations)
 
 	switch {
 	case missing:
@@ -96,8 +94,8 @@ func (p pass) store(ctx context.Context, want *mcfgv1.MachineConfig) error {
 	return nil
 }
 
-// nextRevision counts, because the clocks of successive leaders may disagree.
-func (p pass) nextRevision(ctx context.Context) (string, error) {
+// nextRevision uses a counter, because the clocks of successive leaders may disagree.
+func (p poolRender) nextRevision(ctx context.Context) (string, error) {
 	configs, err := p.liveConfigs(ctx)
 	var latest int64
 	for i := range configs {

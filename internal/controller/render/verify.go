@@ -2,6 +2,7 @@ package render
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -9,20 +10,24 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/generate"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
-// verify says what to wait for and when to look again, unless the inputs are what their owners want.
-func (p pass) verify(ctx context.Context, selector labels.Selector, configs []mcfgv1.MachineConfig) (*generate.Wait, time.Duration, error) {
-	// A cache that lags may hold half of a change, or inputs older than those
-	// from which a previous leader made the present target.
+// verify checks with the API server that the inputs are current and complete. If they
+// are not, it says what to wait for and when to check again.
+func (p poolRender) verify(ctx context.Context, selector labels.Selector, configs []mcfgv1.MachineConfig) (*generate.Wait, time.Duration, error) {
+	// A stale cache may hold half of a change, or inputs older than those
+	// from which a previous leader made the current target.
 	if current, err := p.liveFingerprint(ctx, selector); err != nil {
 		return nil, 0, err
 	} else if current != p.inputs {
@@ -35,15 +40,15 @@ func (p pass) verify(ctx context.Context, selector labels.Selector, configs []mc
 	if why := crds.Dismantled(); why != "" {
 		return &generate.Wait{Reason: string(mcfgv1.NoticeUninstalling), Message: why}, p.timings.InstallPoll, nil
 	}
-	if wait, err := p.awaitLost(ctx, lostSources(p.pool, configs, crds)); wait != nil || err != nil {
+	if wait, err := p.waitForLost(ctx, lostSources(p.pool, configs, crds)); wait != nil || err != nil {
 		return wait, p.timings.InstallPoll, err
 	}
 	p.verified, p.crds = p.inputs, recordCRDs(crds)
 	return nil, 0, nil
 }
 
-// awaitLost keeps the target as it is, if rendering without the lost configs could strip a host.
-func (p pass) awaitLost(ctx context.Context, lost []string) (*generate.Wait, error) {
+// waitForLost keeps the target as it is, if rendering without the lost configs could strip a host.
+func (p poolRender) waitForLost(ctx context.Context, lost []string) (*generate.Wait, error) {
 	if len(lost) == 0 || p.result.Name == p.pool.Spec.Configuration.Name || metav1.HasAnnotation(p.pool.ObjectMeta, v1alpha1.AllowRemovalAnnotation) {
 		return nil, nil
 	}
@@ -59,4 +64,36 @@ func (p pass) awaitLost(ctx context.Context, lost []string) (*generate.Wait, err
 		"The target stays as it is, because MachineConfigs were lost with their CRD, or have not been restored yet: %s. "+
 			"Apply them again, or annotate this pool with %s=true to go on without them.",
 		message.List(lost, ", "), v1alpha1.AllowRemovalAnnotation)}, nil
+}
+
+const kindConfig = "MachineConfig"
+
+// recordCRDs returns the value of v1alpha1.CRDsAnnotation, given the CRDs' UIDs by kind.
+func recordCRDs(crds map[string]types.UID) string {
+	record := map[string]types.UID{}
+	for _, kind := range []string{kindConfig, generate.KindKubelet, generate.KindRuntime} {
+		record[kind] = crds[kind]
+	}
+	// A map of strings always has a JSON form.
+	text, _ := json.Marshal(record)
+	return string(text)
+}
+
+// lostSources returns the sources of a pool's target that are missing although nobody deleted
+// them. They were deleted with their CRD, or a restore has brought back the pool but not them yet.
+func lostSources(pool *mcfgv1.MachineConfigPool, configs []mcfgv1.MachineConfig, crds map[string]types.UID) (names []string) {
+	for _, source := range pool.Spec.Configuration.Source {
+		if pipeline.Find(configs, source.Name) == nil {
+			names = append(names, source.Name)
+		}
+	}
+	last := render.LastRendered(pool, configs)
+	if last == nil {
+		return names
+	}
+	// If the annotation is missing, no CRD counts as replaced.
+	var then map[string]types.UID
+	_ = json.Unmarshal([]byte(last.Annotations[v1alpha1.CRDsAnnotation]), &then)
+	replaced := func(kind string) bool { return then[kind] != "" && then[kind] != crds[kind] }
+	return slices.DeleteFunc(names, func(name string) bool { return !replaced(kindConfig) && !replaced(generate.KindBehind(name)) })
 }

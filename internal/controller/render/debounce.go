@@ -14,20 +14,20 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/render"
 )
 
-// maxDelay keeps a stream of changes from putting a render off for ever.
+// maxDelay keeps a stream of changes from delaying a render for ever.
 const maxDelay = 10 * time.Second
 
-// settler times the changes to one pool's inputs. The work queue cannot: for
-// one key, its earliest time wins.
-type settler struct {
+// debouncer waits for one pool's inputs to stop changing, so that one kubectl apply of many
+// files is one rollout. The work queue cannot do this: for one key, its earliest time wins.
+type debouncer struct {
 	quiet  time.Duration
 	inputs string
-	// first and last are the changes that began and ended the present burst.
+	// first and last are the times of the first and last change in the current burst.
 	first, last time.Time
 }
 
 // observe notes the fingerprint of the inputs as they are now.
-func (s *settler) observe(inputs string, now time.Time) {
+func (s *debouncer) observe(inputs string, now time.Time) {
 	if inputs == s.inputs {
 		return
 	}
@@ -37,13 +37,13 @@ func (s *settler) observe(inputs string, now time.Time) {
 	s.inputs, s.last = inputs, now
 }
 
-// remaining returns how much longer the inputs need to settle.
-func (s *settler) remaining(now time.Time) time.Duration {
+// remaining returns how much longer to wait.
+func (s *debouncer) remaining(now time.Time) time.Duration {
 	return max(0, min(s.last.Add(s.quiet).Sub(now), s.first.Add(maxDelay).Sub(now)))
 }
 
 // done ends the burst.
-func (s *settler) done() {
+func (s *debouncer) done() {
 	s.first = time.Time{}
 }
 

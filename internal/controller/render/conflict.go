@@ -14,10 +14,10 @@ import (
 // maxTries keeps one busy pool from holding up the others.
 const maxTries = 10
 
-// insist repeats a write to the pool that has lost to one with no bearing on it. A whole
-// pass takes longer than a rollout leaves between two of its writes, so starting over
-// could put off a revert until the rollout has ended.
-func (p pass) insist(ctx context.Context, write func() error) error {
+// retryOnConflict repeats only the write, if it lost to a change that does not affect the render.
+// A busy rollout writes the pool's status faster than a whole reconcile takes, so starting
+// over could delay a revert until the rollout has ended.
+func (p poolRender) retryOnConflict(ctx context.Context, write func() error) error {
 	for tries := 1; ; tries++ {
 		outcome := write()
 		if !apierrors.IsConflict(outcome) || tries == maxTries {
@@ -31,28 +31,28 @@ func (p pass) insist(ctx context.Context, write func() error) error {
 	}
 }
 
-// catchUp reads the pool again, and reports whether what the pass has decided still holds.
+// catchUp reads the pool again, and reports whether the render is still valid.
 //
-// It checks the inputs the first time, as the write may have been long delayed, and whenever
-// the spec has changed, as another leader may have set a target and taken it back. That
-// check is slow enough to lose the next try, so it is left out otherwise.
-func (p pass) catchUp(ctx context.Context, first bool) (valid bool, err error) {
+// It checks the inputs the first time, because the write may have been long delayed. It checks them
+// again if the spec has changed, because another leader may have set a target and taken it back.
+// Otherwise it skips the check, which is slow enough to cause the next conflict.
+func (p poolRender) catchUp(ctx context.Context, first bool) (valid bool, err error) {
 	now := &mcfgv1.MachineConfigPool{}
-	if err := p.live.Get(ctx, client.ObjectKeyFromObject(p.pool), now); err != nil || !rendersAlike(p.pool, now) {
+	if err := p.live.Get(ctx, client.ObjectKeyFromObject(p.pool), now); err != nil || !sameForRender(p.pool, now) {
 		return false, err
 	}
 	check := first || now.Generation != p.pool.Generation
 	*p.pool = *now
-	selector, unusable := render.Selector(p.pool)
-	if !check || unusable != nil {
-		return true, nil //nolint:nilerr // No input matters to a pass that reports the selector.
+	selector, invalid := render.Selector(p.pool)
+	if !check || invalid != nil {
+		return true, nil //nolint:nilerr // The write reports the invalid selector, so the inputs do not matter.
 	}
 	current, err := p.liveFingerprint(ctx, selector)
 	return current == p.inputs, err
 }
 
-// rendersAlike compares all that a pass reads from a pool, or writes to it.
-func rendersAlike(before, after *mcfgv1.MachineConfigPool) bool {
+// sameForRender compares all that a render reads from a pool, or writes to it.
+func sameForRender(before, after *mcfgv1.MachineConfigPool) bool {
 	same := equality.Semantic.DeepEqual
 	sameCondition := func(t mcfgv1.ConditionType) bool {
 		return same(before.Status.Conditions.Get(t), after.Status.Conditions.Get(t))

@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -26,23 +25,19 @@ const maxMessage = 4000
 
 // report saves a source's status if it changed. The resource version keeps it from
 // being attached to a newer spec.
-func (r *reconciler) report(ctx context.Context, outcome generate.Outcome, failure error, idleNodes census) error {
+func (r *sourceReconciler) report(ctx context.Context, outcome generate.Outcome, failure error, withoutCRIO []string) error {
 	status, now := outcome.Status, metav1.Now()
 	before := status.DeepCopy()
 	status.ObservedGeneration = outcome.Object.GetGeneration()
 
-	accepted, reason, text := verdict(outcome, failure)
+	accepted, reason, text := acceptance(outcome, failure)
 	text = message.Clip(text, maxMessage)
 	status.Conditions.Set(mcfgv1.SourceAccepted, accepted, reason, text, now)
 	if outcome.Kind == generate.KindRuntime {
-		idle, err := idleNodes(outcome.Configs)
-		if err != nil {
-			return err
-		}
-		effective, reason, text := effect(len(outcome.Configs) > 0, idle)
+		effective, reason, text := effect(len(outcome.Configs) > 0, withoutCRIO)
 		status.Conditions.Set(mcfgv1.SourceEffective, effective, reason, text, now)
 	}
-	// OpenShift's clients read the last condition alone.
+	// OpenShift's clients read only the last condition.
 	last, other := mcfgv1.SourceSuccess, mcfgv1.SourceFailure
 	if !accepted {
 		last, other = other, last
@@ -56,23 +51,19 @@ func (r *reconciler) report(ctx context.Context, outcome generate.Outcome, failu
 	return client.IgnoreNotFound(r.client.Status().Update(ctx, outcome.Object))
 }
 
-func verdict(outcome generate.Outcome, failure error) (accepted bool, reason, text string) {
+func acceptance(outcome generate.Outcome, failure error) (accepted bool, reason, text string) {
 	var names []string
 	for i := range outcome.Configs {
 		names = append(names, outcome.Configs[i].Name)
 	}
 	configs := message.List(names, ", ")
-	// Its text varies, and each new status would start a pass ahead of the backoff.
-	if _, unanswered := errors.AsType[*url.Error](failure); unanswered {
-		failure = errors.New("the API server did not answer")
-	}
 	switch invalid := outcome.Invalid; {
 	case invalid != nil && len(names) > 0:
 		return false, "InvalidSpec", fmt.Sprintf("%v. The last valid form stays in force, as %s.", invalid, configs)
 	case invalid != nil:
 		return false, "InvalidSpec", invalid.Error() + "."
 	case failure != nil:
-		return false, "APIError", fmt.Sprintf("Retrying: %v.", failure)
+		return false, "APIError", retrying(failure)
 	case len(names) == 0:
 		return false, "NoPoolSelected", "spec.machineConfigPoolSelector selects no pool. Every pool has the label " + mcfgv1.PoolNameLabelPrefix + "<its name>."
 	}
@@ -83,43 +74,48 @@ func verdict(outcome generate.Outcome, failure error) (accepted bool, reason, te
 	return true, "Generated", strings.Join(sentences, " ")
 }
 
-func effect(generated bool, idle []string) (effective bool, reason, text string) {
+func effect(generated bool, withoutCRIO []string) (effective bool, reason, text string) {
 	switch {
 	case !generated:
 		return false, "NotGenerated", "It applies to no pool."
-	case len(idle) > 0:
-		return false, "OtherRuntime", "It has no effect on nodes that do not run CRI-O: " + message.List(idle, ", ") + "."
+	case len(withoutCRIO) > 0:
+		return false, "OtherRuntime", "It has no effect on nodes that do not run CRI-O: " + message.List(withoutCRIO, ", ") + "."
 	default:
 		return true, "NoOtherRuntime", ""
 	}
 }
 
-// census returns the nodes that get one of the configs, and do not run CRI-O.
-type census func(configs []mcfgv1.MachineConfig) ([]string, error)
-
-// census goes through the nodes at most once, and only if it is asked.
-func (r *reconciler) census(ctx context.Context, pools []mcfgv1.MachineConfigPool) census {
-	byPool := sync.OnceValues(func() (map[string][]string, error) {
-		var nodes corev1.NodeList
-		err := r.client.List(ctx, &nodes, client.UnsafeDisableDeepCopy)
-		resolver, idle := poolspec.NewResolver(pools), map[string][]string{}
-		for i := range nodes.Items {
-			node := &nodes.Items[i]
-			if runtime := node.Status.NodeInfo.ContainerRuntimeVersion; runtime != "" && !crio.Configures(runtime) {
-				name, _, _ := strings.Cut(runtime, ":")
-				pool := resolver.Assign(node).Pool
-				idle[pool] = append(idle[pool], fmt.Sprintf("%s (%s)", node.Name, message.Clip(message.Plain(name), 32)))
-			}
+// nodesWithoutCRIO names the nodes with another container runtime, by pool.
+func (r *sourceReconciler) nodesWithoutCRIO(ctx context.Context, pools []mcfgv1.MachineConfigPool) (map[string][]string, error) {
+	var nodes corev1.NodeList
+	err := r.client.List(ctx, &nodes, client.UnsafeDisableDeepCopy)
+	resolver, byPool := poolspec.NewResolver(pools), map[string][]string{}
+	for i := range nodes.Items {
+		node := &nodes.Items[i]
+		if runtime := node.Status.NodeInfo.ContainerRuntimeVersion; runtime != "" && !crio.Configures(runtime) {
+			name, _, _ := strings.Cut(runtime, ":")
+			pool := resolver.Assign(node).Pool
+			byPool[pool] = append(byPool[pool], fmt.Sprintf("%s (%s)", node.Name, message.Clip(message.Plain(name), 32)))
 		}
-		return idle, err
-	})
-	return func(configs []mcfgv1.MachineConfig) (names []string, err error) {
-		idle, err := byPool()
-		for i := range pools {
-			if inputs, _ := (pipeline.Objects{Configs: configs}).Inputs(&pools[i]); len(inputs) > 0 {
-				names = append(names, idle[pools[i].Name]...)
-			}
-		}
-		return names, err
 	}
+	return byPool, err
+}
+
+// nodesGiven returns those of the nodes whose pool merges one of the configs.
+func nodesGiven(configs []mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPool, nodesByPool map[string][]string) (nodes []string) {
+	for i := range pools {
+		if inputs, _ := (pipeline.Objects{Configs: configs}).Inputs(&pools[i]); len(inputs) > 0 {
+			nodes = append(nodes, nodesByPool[pools[i].Name]...)
+		}
+	}
+	return nodes
+}
+
+// retrying describes a failed request. A network error has a different text each time,
+// and each new status would start a reconcile ahead of the backoff.
+func retrying(err error) string {
+	if _, unanswered := errors.AsType[*url.Error](err); unanswered {
+		return "Retrying: the API server did not answer."
+	}
+	return fmt.Sprintf("Retrying: %v.", err)
 }
