@@ -4,7 +4,7 @@ import (
 	"context"
 	"reflect"
 
-	"github.com/machinist-dev/machinist/internal/config/ignition"
+	"github.com/machinist-dev/machinist/internal/config/field"
 	"github.com/machinist-dev/machinist/internal/update/store"
 )
 
@@ -54,9 +54,9 @@ func (s *state) needs() []string {
 		records.OSImage = osImageRecord{}
 	}
 	// Reflection makes sure that no part, present or future, loses its records.
-	for field, value := range reflect.ValueOf(records).Fields() {
+	for f, value := range reflect.ValueOf(records).Fields() {
 		if !value.IsZero() {
-			needs = append(needs, "the record of "+ignition.JSONName(field))
+			needs = append(needs, "the record of "+field.JSONName(f))
 		}
 	}
 	return needs

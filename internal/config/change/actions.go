@@ -6,11 +6,11 @@ import (
 	"strings"
 )
 
-// ActionType is a way to put a change into force. The values are host state.
+// ActionType is a way to put a change into force. The values are stored on hosts.
 type ActionType string
 
 const (
-	// Drain empties the node before the change. Nothing runs on the host for it.
+	// Drain evicts the node's pods before the change. Nothing runs on the host for it.
 	Drain ActionType = "Drain"
 	// RefreshTrust rebuilds the host's store of certificate authorities.
 	RefreshTrust ActionType = "RefreshTrust"
@@ -51,7 +51,7 @@ type Action struct {
 	Name string `json:"name,omitempty"`
 }
 
-// String says what the action does, as an order.
+// String says what the action does, as a command.
 func (a Action) String() string {
 	verb := map[ActionType]string{
 		Drain: "drain the node", RefreshTrust: "refresh the trust store", DaemonReload: "reload systemd",
@@ -64,7 +64,7 @@ func (a Action) String() string {
 // Actions lists each action once, in the order in which they run.
 type Actions []Action
 
-// With returns the union of a and more, less what another action makes needless.
+// With returns the union of a and more, without those that another action makes unnecessary.
 func (a Actions) With(more ...Action) Actions {
 	all := slices.Concat(a, more)
 	slices.SortFunc(all, func(x, y Action) int {
@@ -73,7 +73,7 @@ func (a Actions) With(more ...Action) Actions {
 	all = slices.Compact(all)
 	return slices.DeleteFunc(slices.Clone(all), func(action Action) bool {
 		if all.Has(Reboot) {
-			// No boot builds the trust store, or removes a checkpoint.
+			// A reboot neither rebuilds the trust store nor removes a checkpoint.
 			return action.Type != Reboot && action.Type != RefreshTrust && action.Type != ResetKubelet
 		}
 		return action.Type == TryRestart && slices.Contains(all, Action{Type: Restart, Name: action.Name})

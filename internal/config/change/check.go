@@ -17,20 +17,20 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/kernelargs"
 )
 
-// A host stops at its first refusal, and names the path or unit. This file puts
-// a config to the same rules with no host at hand, for all refusals and their fields.
+// A host stops at its first refusal, and names the path or unit. This file checks
+// the same rules with no host, and reports every error with its field.
 
-type refusals field.Errors
+type errorList struct{ field.Errors }
 
-func (r *refusals) add(at string, err error) {
+func (r *errorList) add(at string, err error) {
 	if refused, ok := errors.AsType[*RefusedError](err); ok {
-		*r = append(*r, field.Error{Path: at, Cause: refused.Reason})
+		r.Addf(at, "%s", refused.Reason)
 	} else if err != nil {
-		*r = append(*r, field.Error{Path: at, Cause: err.Error()})
+		r.Addf(at, "%v", err)
 	}
 }
 
-func (r *refusals) addArgument(at, entry string) {
+func (r *errorList) addArgument(at, entry string) {
 	if _, err := kernelargs.Parse([]string{entry}); err != nil {
 		r.add(at, err)
 	} else {
@@ -40,11 +40,11 @@ func (r *refusals) addArgument(at, entry string) {
 
 // CheckFields finds what every host would refuse in a spec, outside its Ignition document.
 func CheckFields(spec mcfgv1.MachineConfigSpec) field.Errors {
-	var found refusals
+	var found errorList
 	for i, entry := range spec.KernelArguments {
 		found.addArgument(field.Index("spec.kernelArguments", i), entry)
 	}
-	if len(found) == 0 {
+	if len(found.Errors) == 0 {
 		_, err := kernelargs.Parse(spec.KernelArguments)
 		found.add("spec.kernelArguments", err)
 	}
@@ -56,12 +56,12 @@ func CheckFields(spec mcfgv1.MachineConfigSpec) field.Errors {
 	if spec.OSImageURL != "" {
 		found.add("spec.osImageURL", CheckImageURL(spec.OSImageURL))
 	}
-	return field.Errors(found)
+	return found.Errors
 }
 
 // CheckIgnition finds what every host would refuse in an Ignition document. It is an ignition.Check.
 func CheckIgnition(config types.Config) field.Errors {
-	var found refusals
+	var found errorList
 	hasAccounts := slices.ContainsFunc(config.Passwd.Users, func(u types.PasswdUser) bool { return u.Name != "" }) ||
 		slices.ContainsFunc(config.Passwd.Groups, func(g types.PasswdGroup) bool { return g.Name != "" })
 	stored := map[string]Entry{}
@@ -83,19 +83,19 @@ func CheckIgnition(config types.Config) field.Errors {
 		found.add(field.Index("storage."+kind, i)+".group.id", checkID(n.Group.ID))
 	})
 	for i, link := range config.Storage.Links {
-		found.add(field.Index("storage.links", i)+".hard", checkSoft(link))
+		found.add(field.Index("storage.links", i)+".hard", checkNotHard(link))
 	}
 	for i, user := range config.Passwd.Users {
-		found = append(found, CheckUser(user).Below(field.Index("passwd.users", i))...)
+		found.Errors = append(found.Errors, CheckUser(user).Below(field.Index("passwd.users", i))...)
 	}
 	for i, group := range config.Passwd.Groups {
-		found = append(found, CheckGroup(group).Below(field.Index("passwd.groups", i))...)
+		found.Errors = append(found.Errors, CheckGroup(group).Below(field.Index("passwd.groups", i))...)
 	}
 	for i, entry := range config.KernelArguments.ShouldExist {
 		found.addArgument(field.Index("kernelArguments.shouldExist", i), string(entry))
 	}
 	found.add("kernelArguments.shouldNotExist", checkNoRemovals(config))
-	return field.Errors(found)
+	return found.Errors
 }
 
 // Entries yields what a document asks for at each path, with the field that asks.
@@ -107,7 +107,7 @@ func Entries(config types.Config) iter.Seq2[string, Entry] {
 		for i, file := range config.Storage.Files {
 			entry := newEntry(File, file.Node)
 			if _, isUnit := inUnitDir(entry.Path); isUnit {
-				// Contents that cannot be read are a fault that ignition.Parse reports.
+				// Contents that cannot be read are reported by ignition.Parse.
 				entry.Contents, _ = ignition.Contents(file.Contents)
 			}
 			give(field.Index("storage.files", i), entry)
@@ -136,14 +136,14 @@ func Entries(config types.Config) iter.Seq2[string, Entry] {
 }
 
 var (
-	// packageName admits the names of both families, and no option, glob or path.
+	// packageName matches Debian and RPM names, but no option, glob or path.
 	packageName = regexp.MustCompile(`^\w[\w+.-]*$`)
 	// imageName is [HOST[:PORT]/]PATH[:TAG][@DIGEST], as the OCI distribution specification has it.
 	imageName = regexp.MustCompile(`^([a-zA-Z0-9][a-zA-Z0-9.-]*(:[0-9]+)?/)?` +
 		`[a-z0-9][a-z0-9._-]*(/[a-z0-9][a-z0-9._-]*)*(:\w[\w.-]{0,127})?(@[a-z0-9]+:[a-f0-9]{32,})?$`)
 )
 
-// CheckExtensions refuses an extension that is a package's name on no host.
+// CheckExtensions refuses an extension that is not a valid package name.
 func CheckExtensions(extensions []string) error {
 	for _, name := range extensions {
 		if len(name) > 255 || !packageName.MatchString(name) {

@@ -13,10 +13,8 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/kubelet"
 )
 
-// A forecast says what a change of config will cost, without seeing a host.
-
-// Forecast returns what a host that matches from needs for to. Where that depends
-// on the host, it errs towards a drain: the host may have a package already, or
+// Forecast returns the actions that take a host from one config to another. Where that depends
+// on the host, it assumes the worst: a real host may have a package already, or
 // not run CRI-O. It cannot know of drift, or of a host's own kernel settings that
 // a new file of the same name would hide.
 func Forecast(from, to mcfgv1.MachineConfigSpec, policy Policy) (Actions, error) {
@@ -42,7 +40,7 @@ func (causes Causes) Actions() (actions Actions) {
 	return actions
 }
 
-// Explain is Actions, change by change.
+// Explain is Forecast, change by change.
 func Explain(from, to mcfgv1.MachineConfigSpec, policy Policy) (Causes, error) {
 	before, err := read(from)
 	if err != nil {
@@ -54,7 +52,7 @@ func Explain(from, to mcfgv1.MachineConfigSpec, policy Policy) (Causes, error) {
 	}
 
 	changes := slices.Concat(before.files.changesTo(after.files), unitChanges(before.Config, after.Config))
-	// KubeletConfigs may come and go, and their sum stay the same.
+	// Only the combined settings matter, not which KubeletConfigs they come from.
 	changes = slices.DeleteFunc(changes, isKubeletSettings)
 	if len(before.kubelet)+len(after.kubelet) > 0 && !reflect.DeepEqual(before.kubelet, after.kubelet) {
 		changes = append(changes, changeOf(KubeletConfigDir, ""))
@@ -96,7 +94,7 @@ func nameOf(c Change) string {
 	}
 }
 
-// config is all that a spec tells of a host that matches it.
+// config is what a spec says about a host that matches it.
 type config struct {
 	Config
 	files     files

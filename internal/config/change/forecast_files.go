@@ -4,8 +4,10 @@ import (
 	"io/fs"
 	"path"
 	"reflect"
+	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
+	"k8s.io/utils/ptr"
 )
 
 // files are a config's entries by path, as the Files of a host that has no others.
@@ -53,8 +55,8 @@ func (f files) ReadDir(dir string) ([]string, error) {
 	return names, nil
 }
 
-// ReadFile answers for contents that only the host knows as for a link that may
-// not be followed, which a policy takes for the worst.
+// ReadFile returns a BlockedError for contents that only the host knows.
+// A policy then assumes a reboot.
 func (f files) ReadFile(name string) ([]byte, error) {
 	switch entry := f[name]; {
 	case entry.Kind == Symlink || entry.KeepContents:
@@ -72,4 +74,48 @@ func changeOf(name, unit string) Change {
 
 func isKubeletSettings(c Change) bool {
 	return path.Dir(c.Entry) == KubeletConfigDir
+}
+
+// linksDir stands for the links that enable a unit, whose paths may depend on the host.
+const linksDir = "/etc/systemd/system"
+
+// enablement is what a config says that affects those links.
+type enablement struct {
+	given, enabled, masked bool
+	install                string
+}
+
+// unitChanges returns a change for each unit whose links may differ.
+func unitChanges(before, after Config) []Change {
+	was, now := enablements(before), enablements(after)
+	var changes []Change
+	for _, units := range []map[string]enablement{was, now} {
+		for name := range units {
+			if was[name] != now[name] {
+				changes = append(changes, changeOf(linksDir, name))
+			}
+		}
+	}
+	return changes
+}
+
+func enablements(config Config) map[string]enablement {
+	section := func(contents *string) string {
+		_, rest, _ := strings.Cut(ptr.Deref(contents, ""), "[Install]")
+		return rest
+	}
+	units := map[string]enablement{}
+	for _, unit := range config.Ignition.Systemd.Units {
+		if unit.Enabled == nil {
+			continue
+		}
+		sections := []string{section(unit.Contents)}
+		for _, dropin := range unit.Dropins {
+			sections = append(sections, section(dropin.Contents))
+		}
+		units[unit.Name] = enablement{
+			given: true, enabled: *unit.Enabled, masked: ptr.Deref(unit.Mask, false), install: strings.Join(sections, ""),
+		}
+	}
+	return units
 }

@@ -35,7 +35,7 @@ func GuardUnitPaths() []string {
 	return paths
 }
 
-// endangersGuard says how an entry that lands at name would, if it would.
+// endangersGuard says how an entry at the resolved path name would break the guard, if it would.
 func endangersGuard(e Entry, name, stateDir string) (reason string, found bool) {
 	first, ok := inUnitDir(name)
 	if !ok || e.Kind == Absent {
@@ -71,7 +71,7 @@ func coversState(mountPoint, stateDir string) bool {
 	})
 }
 
-// checkGuardArguments refuses systemd.mask= and its like.
+// checkGuardArguments refuses systemd.mask= and similar arguments.
 func (c Config) checkGuardArguments() error {
 	arguments := slices.Clone(c.Spec.KernelArguments)
 	for _, argument := range c.Ignition.KernelArguments.ShouldExist {
@@ -108,7 +108,7 @@ func (t *Tree) CheckMounts(before Files) error {
 
 func (t *Tree) stateMounts(files Files) ([]string, error) {
 	table, err := files.ReadFile(fstab)
-	if _, blocked := errors.AsType[*BlockedError](err); blocked || errors.Is(err, fs.ErrNotExist) {
+	if isBlocked(err) || errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	var mounts []string

@@ -6,10 +6,11 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 )
 
-// Kind is the type of a Node. The values are host state.
+// Kind is the type of a Node. The values are stored on hosts.
 type Kind string
 
 // The kinds of Node. Special stands for devices, pipes and sockets, which
@@ -64,11 +65,28 @@ func (n Node) Mismatch(wanted Node) string {
 	}
 }
 
-// Restores reports whether n is as good as the original. Directories are changed
+// Restores reports whether n counts as the original. Directories are changed
 // in place, so their extended attributes are never ours to put back.
 func (n Node) Restores(original Node) bool {
 	return n.Matches(original) && (n.Kind == Directory || maps.EqualFunc(n.Xattrs, original.Xattrs, bytes.Equal))
 }
+
+// SameContents reports whether two nodes agree in all but their mode and owner.
+func (n Node) SameContents(other Node) bool {
+	return n.Kind == other.Kind && n.Digest == other.Digest && n.Target == other.Target
+}
+
+// LostUnlessAmong reports whether the node has contents that would be lost, because none of the others has them.
+func (n Node) LostUnlessAmong(others ...Node) bool {
+	hasContents := n.Kind == Symlink || (n.Kind == File && n.Digest != "" && n.Digest != Digest(nil))
+	return hasContents && !slices.ContainsFunc(others, n.SameContents)
+}
+
+// Attributes returns the kind, mode and owner of the node, and nothing else.
+func (n Node) Attributes() Node { return Node{Kind: n.Kind, Mode: n.Mode, UID: n.UID, GID: n.GID} }
+
+// AttributesOnly reports whether the node is a file with whatever contents it has.
+func (n Node) AttributesOnly() bool { return n.Kind == File && n.Digest == "" }
 
 // Digest returns the Node.Digest of a file with the given contents.
 func Digest(contents []byte) string {
@@ -85,13 +103,13 @@ type Origin struct {
 	Unit string `json:"unit,omitempty"`
 }
 
-// Managed is the record of one path that Machinist is in charge of.
+// Managed is the record of one path that Machinist manages.
 type Managed struct {
 	Origin
 	// Wanted is what the config puts there.
 	Wanted Node `json:"wanted"`
 	// KeepsContents says that the config gives a file no contents: its bytes are
-	// the host's own. Earlier versions recorded digests all the same.
+	// the host's own. Earlier versions recorded digests anyway.
 	KeepsContents bool `json:"keepsContents,omitempty"`
 	// Original is what was there before Machinist.
 	Original Node `json:"original"`

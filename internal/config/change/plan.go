@@ -1,6 +1,10 @@
-// Package change decides what a config means for one host: which paths change,
-// what that costs in disruption, and what the host cannot do. It sees the host
-// only through the read-only Disk that it is given, and can forecast the cost without one.
+// Package change decides what a config means for one host: which paths change, how
+// much disruption that costs, and what the host cannot do. It never writes to a host.
+//
+//   - A Config is a parsed spec, and has an Entry for each path. The check files validate it.
+//   - A Tree puts the entries over a read-only Disk, and finds the changes to make.
+//   - A Policy turns changes into Actions, such as a restart or a reboot.
+//   - A forecast estimates those actions from two configs, with no host.
 package change
 
 import (
@@ -20,14 +24,14 @@ type Plan struct {
 	// Displaced are the paths at which the changes replace or remove what Machinist
 	// did not write. A copy of each is kept.
 	Displaced []string
-	// Released names the managed entries that the target gives up.
+	// Released names the managed entries that the target no longer has.
 	Released []string
-	// Actions put the changes into force. They include what an earlier update
-	// still owes.
+	// Actions put the changes into force. They include those still pending
+	// from an earlier update.
 	Actions Actions
 }
 
-// Empty reports whether there is nothing to change and nothing owed.
+// Empty reports whether there is no change to make and no action pending.
 func (p Plan) Empty() bool { return len(p.Changes) == 0 && len(p.Settings) == 0 && len(p.Actions) == 0 }
 
 // NeedsDrain reports whether the node must be drained before anything is written.
@@ -36,12 +40,12 @@ func (p Plan) NeedsDrain() bool { return p.Actions.NeedsDrain() }
 // NeedsReboot reports whether the plan ends in a reboot.
 func (p Plan) NeedsReboot() bool { return p.Actions.Has(Reboot) }
 
-// Removals names the managed entries that the target gives up, even those whose
+// Removals names the managed entries that the target no longer has, even those whose
 // bytes would stay the same.
 func (p Plan) Removals() []string { return p.Released }
 
 // Units names what the plan changes, enables, reloads or restarts among systemd's
-// units. A file in a unit directory may add a name that is no unit's.
+// units. A file in a unit directory may add a name that is not a unit's.
 func (p Plan) Units() []string {
 	var names []string
 	for _, change := range p.Changes {
@@ -66,27 +70,27 @@ func (p Plan) Units() []string {
 	return names
 }
 
-// Drift is a managed path that is no longer as it was left.
+// Drift is a managed path that has changed since Machinist wrote it.
 type Drift struct {
 	Path string
 	// Problem says how, such as "content mismatch". It never quotes contents.
 	Problem string
 }
 
-// Ahead is what an update will have brought to the host before it writes paths.
-// A Tree takes on trust what could come of it.
+// Ahead is what an update will add to the host before it writes paths.
+// A Tree assumes that the accounts and files which may result will exist.
 type Ahead struct {
 	// Accounts are users and groups that will be created.
 	Accounts []string
 	// Packages will be installed, with whatever units and accounts they hold.
 	Packages bool
-	// Files will be created or changed, which the config's paths may meet.
+	// Files will be created or changed, possibly at the config's own paths.
 	Files bool
 	// Originals replace the recorded originals of directories that accounts also use.
 	Originals map[string]Node
 }
 
-// Any reports whether paths have to be planned again when their turn comes.
+// Any reports whether paths have to be planned again just before they are written.
 func (a Ahead) Any() bool { return len(a.Accounts) > 0 || a.Packages || a.Files }
 
 // RefusedError says that a config cannot be applied to this host. Nothing has
@@ -97,7 +101,7 @@ type RefusedError struct {
 	// Reason says why. It never quotes the contents of a file.
 	Reason string
 	// Permanent is true when the config alone is the cause, and false when
-	// mending the host could clear the refusal.
+	// a fix on the host could clear the refusal.
 	Permanent bool
 }
 

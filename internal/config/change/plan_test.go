@@ -8,9 +8,11 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/test/fixture"
 )
 
 func TestChange(t *testing.T) {
+	fixture.FixRapidSeed(t)
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "Change")
 }

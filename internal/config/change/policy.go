@@ -19,7 +19,7 @@ type Policy struct {
 // rule is the cost of one kind of change.
 type rule struct {
 	actions Actions
-	// special works out more actions from what the host reads before and after.
+	// special computes more actions from what the host reads before and after.
 	special func(before, after Files) (Actions, error)
 }
 
@@ -58,7 +58,7 @@ func ruleOf(actions operatorv1.Actions) rule {
 		case a.Type == operatorv1.ActionRestart && a.Restart != nil:
 			r.actions = r.actions.With(Action{Type: Restart, Name: string(a.Restart.ServiceName)})
 		default:
-			// That is also the safe reading of an action from a later version.
+			// That is also the safe choice for an unknown action from a later version.
 			r.actions = r.actions.With(Action{Type: Reboot})
 		}
 	}
@@ -87,8 +87,7 @@ func (p Policy) Cost(changes []Change, before, after Files) (Actions, error) {
 		if r.special != nil {
 			specials[name] = r
 		}
-		// These two hold under any policy: without them the change would not be
-		// in force, whatever else were done.
+		// These two apply under any policy, because the change cannot take effect without them.
 		if change.isUnder(trustAnchors()...) {
 			actions = actions.With(Action{Type: RefreshTrust})
 		}
@@ -106,7 +105,7 @@ func (p Policy) Cost(changes []Change, before, after Files) (Actions, error) {
 	return actions, nil
 }
 
-// ruleFor returns the rule for a change, and the unit or path that it is filed under.
+// ruleFor returns the rule for a change, and the unit or path that the rule is for.
 func (p Policy) ruleFor(change Change) (string, rule) {
 	if r, ok := p.units[change.unit()]; ok {
 		return change.unit(), r
@@ -121,7 +120,7 @@ func (p Policy) ruleFor(change Change) (string, rule) {
 	}
 }
 
-// isUnder goes by both names of a change: on ostree hosts, /usr/local is a link into /var.
+// isUnder checks both paths of a change: on ostree hosts, /usr/local is a link into /var.
 func (c Change) isUnder(dirs ...string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return within(c.Path, dir) || within(c.Entry, dir) })
 }

@@ -1,16 +1,13 @@
 package change
 
-import (
-	"errors"
-	"strings"
-)
+import "strings"
 
 const (
 	// StateDir holds everything that Machinist remembers about a host.
 	StateDir = "/var/lib/machinist"
 	// RunDir holds what Machinist need not remember beyond a boot.
 	RunDir = "/run/machinist"
-	// ForceFile makes the host put everything right and reboot, by its presence.
+	// ForceFile makes the host repair all drift and reboot, if it exists.
 	ForceFile = "/run/machine-config-daemon-force"
 	// GRUBDropIn holds a config's kernel arguments. It is read after the host's own.
 	GRUBDropIn = "/etc/default/grub.d/zz-machinist.cfg"
@@ -51,7 +48,7 @@ func resolveReservations(view View) ([]reservation, error) {
 	all := reservations()
 	for i, r := range all {
 		resolved, err := Resolve(view, r.path)
-		if _, blocked := errors.AsType[*BlockedError](err); blocked {
+		if isBlocked(err) {
 			continue
 		} else if err != nil {
 			return nil, err
@@ -61,8 +58,8 @@ func resolveReservations(view View) ([]reservation, error) {
 	return all, nil
 }
 
-// trespass says why a node of the given kind may not be put at name, if it may not.
-func trespass(reserved []reservation, name string, kind Kind) (reason string, found bool) {
+// isReserved says why a node of the given kind may not be put at name, if it may not.
+func isReserved(reserved []reservation, name string, kind Kind) (reason string, found bool) {
 	for _, r := range reserved {
 		if within(name, r.path) || (kind != Directory && within(r.path, name)) {
 			return r.path + " " + r.why, true

@@ -1,6 +1,7 @@
 package change
 
 import (
+	"errors"
 	"fmt"
 	"iter"
 	"path"
@@ -26,6 +27,11 @@ type BlockedError struct {
 }
 
 func (e *BlockedError) Error() string { return fmt.Sprintf("%q %s", e.Path, e.Reason) }
+
+func isBlocked(err error) bool {
+	_, blocked := errors.AsType[*BlockedError](err)
+	return blocked
+}
 
 // Resolve follows every symlink in name as if the view were the root, so that
 // neither an absolute target nor ".." leads out of it. The path need not exist.
@@ -64,7 +70,7 @@ func Resolve(view View, name string) (string, error) {
 		if links++; links > maxLinks {
 			return "", &BlockedError{next, "is part of a loop of symlinks"}
 		}
-		if plantable(node, parents) {
+		if userControlled(node, parents) {
 			return "", &BlockedError{next, "is a symlink that an ordinary user controls"}
 		}
 		if path.IsAbs(node.Target) {
@@ -75,9 +81,9 @@ func Resolve(view View, name string) (string, error) {
 	return resolved, nil
 }
 
-// plantable reports whether someone other than root, or the owner of the whole
+// userControlled reports whether someone other than root, or the owner of the whole
 // tree, could have made the link or moved it into place.
-func plantable(link Node, parents []Node) bool {
+func userControlled(link Node, parents []Node) bool {
 	foreign := func(n Node) bool { return n.UID != 0 && n.UID != parents[0].UID }
 	return foreign(link) || slices.ContainsFunc(parents[1:], func(dir Node) bool {
 		return foreign(dir) || dir.Mode&(worldWritable|sticky) == worldWritable
@@ -94,7 +100,7 @@ func OpenToUsers(view View, name string) (bool, error) {
 		}
 		parents = slices.Insert(parents, 0, node)
 	}
-	return plantable(Node{}, parents) || parents[len(parents)-1].Mode&worldWritable != 0, nil
+	return userControlled(Node{}, parents) || parents[len(parents)-1].Mode&worldWritable != 0, nil
 }
 
 // Parents yields the directories above a clean, absolute path, from the nearest

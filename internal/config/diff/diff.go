@@ -15,7 +15,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
-// Change says what becomes of a part.
+// Change says what happens to a part.
 type Change string
 
 // The kinds of Change.
@@ -71,7 +71,7 @@ func Of(from, to mcfgv1.MachineConfigSpec, detail Detail) ([]Entry, error) {
 	return entries, nil
 }
 
-// hunks hides both sides if either is private: the other is most often much the same.
+// hunks hides both sides if either is private: the other is usually similar.
 func hunks(id partID, was, now part, detail Detail) (text string, masked bool) {
 	switch why := cmp.Or(now.private, was.private); {
 	case was.text == now.text:
@@ -85,12 +85,12 @@ func hunks(id partID, was, now part, detail Detail) (text string, masked bool) {
 	}
 	const emptyHeader = "--- \n+++ \n"
 	var out strings.Builder
-	strays := slices.Concat(was.strays, now.strays)
+	valueWords := slices.Concat(was.valueWords, now.valueWords)
 	// Lines are masked after they are compared, so that a changed secret shows as a change.
 	for line := range strings.Lines(strings.TrimPrefix(udiff.Unified("", "", was.text, now.text), emptyHeader)) {
 		shown := line
 		if !strings.HasPrefix(line, "@@") {
-			shown = line[:1] + detail.maskLine(id, strings.TrimSuffix(line[1:], "\n"), strays) + "\n"
+			shown = line[:1] + detail.maskLine(id, strings.TrimSuffix(line[1:], "\n"), valueWords) + "\n"
 		}
 		masked = masked || shown != line
 		out.WriteString(shown)

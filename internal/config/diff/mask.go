@@ -30,7 +30,7 @@ const (
 // cryptHash is a password hash in the format of crypt(5) or GRUB. A shell script may escape its dollar signs.
 var cryptHash = regexp.MustCompile(`\$(?:[13567y]|2[abxy]?|gy|md5|sha1|apr1|scrypt|(?:argon2|pbkdf2)[\w-]*)\\?[$,][\w./$=,+\\-]{8,}|grub\.pbkdf2\.\S+`)
 
-// whyPrivate says what keeps other users from reading a file, or nothing. closed has
+// whyPrivate says what keeps other users from reading a file, or returns "". closed has
 // the directories that the config keeps them out of.
 func whyPrivate(entry change.Entry, closed sets.Set[string]) string {
 	switch mode := ptr.Deref(entry.Mode, 0o644); {
@@ -46,7 +46,7 @@ func whyPrivate(entry change.Entry, closed sets.Set[string]) string {
 }
 
 // maskLine returns what may be shown of one line of a part.
-func (d Detail) maskLine(id partID, line string, strays []string) string {
+func (d Detail) maskLine(id partID, line string, valueWords []string) string {
 	field, _, _ := strings.Cut(line, ": ")
 	isAccount := id.kind == kindUser || id.kind == kindGroup
 	switch {
@@ -54,7 +54,7 @@ func (d Detail) maskLine(id partID, line string, strays []string) string {
 		return line
 	case isAccount && field == "passwordHash", isAccount && field == "sshAuthorizedKeys" && d == Names:
 		return field + ": " + message.Mask
-	case d == Names && slices.Contains(strays, line):
+	case d == Names && slices.Contains(valueWords, line):
 		return message.Mask
 	case id == partID{kindSetting, kernelArguments} && d == Names:
 		return kernelargs.Masked(line)

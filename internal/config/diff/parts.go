@@ -41,8 +41,8 @@ type part struct {
 	attributes, text string
 	// private says why other users may not read the text on a host, if that is so.
 	private string
-	// strays are the lines that may be part of a kernel argument's value.
-	strays []string
+	// valueWords are the lines that may be part of a kernel argument's value.
+	valueWords []string
 }
 
 type parts map[partID]part
@@ -100,7 +100,7 @@ func (all parts) addKernelArguments(config change.Config, arguments kernelargs.A
 	for _, entry := range config.Ignition.KernelArguments.ShouldExist {
 		entries = append(entries, string(entry))
 	}
-	all[partID{kindSetting, kernelArguments}] = part{exists: true, text: strings.Join(arguments, "\n") + "\n", strays: kernelargs.Strays(entries)}
+	all[partID{kindSetting, kernelArguments}] = part{exists: true, text: strings.Join(arguments, "\n") + "\n", valueWords: kernelargs.Strays(entries)}
 }
 
 func (all parts) addPaths(entries []change.Entry) {

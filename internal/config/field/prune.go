@@ -165,3 +165,15 @@ func IsBlank(value any) bool {
 		return v == nil || v == ""
 	}
 }
+
+// SetExcept returns the sorted paths of a spec's fields that are set, apart from the named ones.
+func SetExcept[Spec any](spec Spec, except ...string) (paths []string) {
+	for f, value := range reflect.ValueOf(spec).Fields() {
+		empty := value.IsZero() || (value.Kind() == reflect.Slice || value.Kind() == reflect.Map) && value.Len() == 0
+		if !empty && !slices.Contains(except, JSONName(f)) {
+			paths = append(paths, "spec."+JSONName(f))
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +13,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/config/field"
 	"github.com/machinist-dev/machinist/internal/config/ignition"
 	"github.com/machinist-dev/machinist/internal/config/render"
 )
@@ -20,26 +22,24 @@ import (
 
 const pullSecretPath = "/var/lib/kubelet/config.json"
 
-func roles() []string {
-	return []string{mcfgv1.MasterPool, mcfgv1.WorkerPool}
-}
+// baseRoles are the roles that have a base config, which is named basePrefix and the role.
+var baseRoles = []string{mcfgv1.MasterPool, mcfgv1.WorkerPool}
 
-func nameFor(role string) string {
-	return "00-" + role
-}
+const basePrefix = "00-"
 
 // IsBase reports whether a MachineConfig of this name is a base config.
 func IsBase(name string) bool {
-	return slices.ContainsFunc(roles(), func(role string) bool { return name == nameFor(role) })
+	role, ok := strings.CutPrefix(name, basePrefix)
+	return ok && slices.Contains(baseRoles, role)
 }
 
-// IsHandMade reports whether a config has a base config's name and is none.
+// IsHandMade reports whether a config has a base config's name, but was not generated.
 func IsHandMade(config *mcfgv1.MachineConfig) bool {
 	return IsBase(config.Name) && !metav1.HasAnnotation(config.ObjectMeta, v1alpha1.GeneratedFromAnnotation)
 }
 
 // BaseConfigs returns the base configs. pullSecret is the Secret that the spec
-// names, or nil. The error lists every fault, and quotes no value that may be secret.
+// names, or nil. The error lists every problem, and quotes no value that may be secret.
 func BaseConfigs(cc *mcfgv1.ControllerConfig, pullSecret *corev1.Secret) ([]mcfgv1.MachineConfig, error) {
 	proxy, proxyErr := proxyFiles(cc.Spec.Proxy)
 	trust, trustErr := trustFiles(cc.Spec)
@@ -67,10 +67,10 @@ func BaseConfigs(cc *mcfgv1.ControllerConfig, pullSecret *corev1.Secret) ([]mcfg
 		return nil, err
 	}
 	var configs []mcfgv1.MachineConfig
-	for _, role := range roles() {
+	for _, role := range baseRoles {
 		configs = append(configs, mcfgv1.MachineConfig{
 			ObjectMeta: metav1.ObjectMeta{
-				Name:   nameFor(role),
+				Name:   basePrefix + role,
 				Labels: map[string]string{mcfgv1.RoleLabel: role},
 				Annotations: map[string]string{
 					v1alpha1.GeneratedFromAnnotation: versionOf(cc),
@@ -101,34 +101,27 @@ func pullSecretFiles(secret *corev1.Secret) ([]types.File, error) {
 	return []types.File{file(pullSecretPath, 0o600, data)}, nil
 }
 
-// WithoutEffect names the fields that are set although only OpenShift acts on them.
-func WithoutEffect(spec mcfgv1.ControllerConfigSpec) []string {
-	var fields []string
-	for name, set := range map[string]bool{
-		"baseOSContainerImage":           spec.BaseOSContainerImage != "",
-		"baseOSExtensionsContainerImage": spec.BaseOSExtensionsContainerImage != "",
-		"bgpVIPPeersJSON":                spec.BGPVIPPeersJSON != "",
-		"cloudProviderCAData":            len(spec.CloudProviderCAData) > 0,
-		"cloudProviderConfig":            spec.CloudProviderConfig != "",
-		"clusterDNSIP":                   spec.ClusterDNSIP != "",
-		"dns":                            spec.DNS != nil,
-		"etcdDiscoveryDomain":            spec.EtcdDiscoveryDomain != "",
-		"images":                         len(spec.Images) > 0,
-		"infra":                          spec.Infra != nil,
-		"internalRegistryPullSecret":     len(spec.InternalRegistryPullSecret) > 0,
-		"ipFamilies":                     spec.IPFamilies != "",
-		"kubeAPIServerServingCAData":     len(spec.KubeAPIServerServingCAData) > 0,
-		"network":                        spec.Network != nil,
-		"networkType":                    spec.NetworkType != "",
-		"osImageURL":                     spec.OSImageURL != "",
-		"platform":                       spec.Platform != "",
-		"releaseImage":                   spec.ReleaseImage != "",
-		"rootCAData":                     len(spec.RootCAData) > 0,
-	} {
-		if set {
-			fields = append(fields, "spec."+name)
+// PullSecretIn returns the Secret that the base configs among configs were made
+// from, or nil. So a user who may not read Secrets can generate them again.
+func PullSecretIn(configs []mcfgv1.MachineConfig) *corev1.Secret {
+	for i := range configs {
+		if !IsBase(configs[i].Name) {
+			continue
+		}
+		config, err := ignition.Parse(configs[i].Spec.Config.Raw)
+		if err != nil {
+			continue
+		}
+		for _, file := range config.Storage.Files {
+			if data, err := ignition.Contents(file.Contents); err == nil && file.Path == pullSecretPath {
+				return &corev1.Secret{Type: corev1.SecretTypeDockerConfigJson, Data: map[string][]byte{corev1.DockerConfigJsonKey: data}}
+			}
 		}
 	}
-	slices.Sort(fields)
-	return fields
+	return nil
+}
+
+// WithoutEffect names the fields that are set although only OpenShift acts on them.
+func WithoutEffect(spec mcfgv1.ControllerConfigSpec) []string {
+	return field.SetExcept(spec, "proxy", "additionalTrustBundle", "imageRegistryBundleData", "imageRegistryBundleUserData", "pullSecret")
 }

@@ -21,18 +21,18 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/render"
 )
 
-// Outcome is what becomes of one source.
+// Outcome is the result for one source.
 type Outcome struct {
 	Source
-	// Configs has one for each pool that the source selects. Those of an invalid
-	// source are the ones that it has already: its last valid form.
+	// Configs has one for each pool that the source selects. An invalid source
+	// keeps the configs that it has, which were made from its last valid spec.
 	Configs []mcfgv1.MachineConfig
 }
 
-// Result is the generated configs that there should be.
+// Result is the generated configs that should exist.
 type Result struct {
 	Outcomes []Outcome
-	// Obsolete are those that there are, and should not be.
+	// Obsolete are the generated configs that should be deleted.
 	Obsolete []mcfgv1.MachineConfig
 }
 
@@ -43,8 +43,8 @@ func originOf(config *mcfgv1.MachineConfig) origin {
 	return origin{config.Annotations[v1alpha1.SourceAnnotation], render.GeneratedFor(config)}
 }
 
-// KindBehind returns the kind of object that a MachineConfig of this name is made from, if any.
-func KindBehind(name string) string {
+// SourceKind returns the kind of object that a MachineConfig of this name is made from, if any.
+func SourceKind(name string) string {
 	switch {
 	case strings.Contains(name, "-generated-kubelet"):
 		return KindKubelet
@@ -55,8 +55,8 @@ func KindBehind(name string) string {
 	}
 }
 
-// Plan takes all of a cluster's pools and MachineConfigs. The latter decide the
-// names of the generated ones, but not what a pool renders from those.
+// Plan returns the configs that the sources should have, given all of a cluster's pools and MachineConfigs.
+// The existing configs decide the names of the generated ones, but not what a pool renders.
 func Plan(sources []Source, pools []mcfgv1.MachineConfigPool, configs []mcfgv1.MachineConfig) (Result, error) {
 	var result Result
 	names, existing := sets.New[string](), map[origin]mcfgv1.MachineConfig{}
@@ -148,7 +148,7 @@ func (s Source) selects(pool labels.Set) bool {
 }
 
 // key orders sources as MachineConfigs are: those for worker first, so that the
-// more particular ones win, and then by name.
+// more specific ones win, and then by name.
 func (s Source) key(pools map[string]labels.Set) string {
 	if s.selects(pools[mcfgv1.WorkerPool]) {
 		return "1-" + s.Object.GetName()
@@ -171,10 +171,9 @@ func (s Source) config(name string, from origin, key string) (config mcfgv1.Mach
 		},
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(s.Object, mcfgv1.GroupVersion.WithKind(s.Kind))},
 	}
-	if len(validation.IsValidLabelValue(from.pool)) == 0 {
-		config.Labels = map[string]string{mcfgv1.RoleLabel: from.pool}
-	} else {
-		// No pool is rendered from a config that has no label at all.
+	config.Labels = map[string]string{mcfgv1.RoleLabel: from.pool}
+	if len(validation.IsValidLabelValue(from.pool)) > 0 {
+		// The pool's name is too long for a role, and a config with no label at all is refused.
 		config.Labels = map[string]string{v1alpha1.ForPoolAnnotation: ""}
 	}
 	config.Spec.Config.Raw, err = json.Marshal(document)

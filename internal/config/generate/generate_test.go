@@ -13,8 +13,8 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/generate"
 	"github.com/machinist-dev/machinist/internal/config/ignition"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/config/render"
-	"github.com/machinist-dev/machinist/internal/config/validate"
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
@@ -32,12 +32,12 @@ type cluster struct {
 
 func (c *cluster) plan() generate.Result {
 	GinkgoHelper()
-	result, err := generate.Plan(validate.Sources(c.kubelets, c.runtimes), []mcfgv1.MachineConfigPool{*fixture.Pool("infra")}, c.configs)
+	result, err := pipeline.Objects{Kubelets: c.kubelets, Runtimes: c.runtimes, Pools: []mcfgv1.MachineConfigPool{*fixture.Pool("infra")}, Configs: c.configs}.Generate()
 	Expect(err).NotTo(HaveOccurred())
 	return result
 }
 
-func (c *cluster) settle() { c.configs = c.plan().Configs() }
+func (c *cluster) sync() { c.configs = c.plan().Configs() }
 
 func (c *cluster) isOpen(pool string) bool {
 	selector, _ := render.Selector(fixture.Pool(pool))
@@ -72,16 +72,16 @@ var _ = Describe("Generated configs", func() {
 	It("take the first free name, and keep it", func() {
 		c.configs = []mcfgv1.MachineConfig{*fixture.MachineConfig("99-worker-generated-kubelet", "worker")}
 		Expect(c.plan()).To(And(HaveField("Configs()", HaveExactElements(HaveField("Name", "99-worker-generated-kubelet-1"))), HaveField("Obsolete", BeEmpty())))
-		c.settle()
+		c.sync()
 		c.kubelets = append(c.kubelets, *fixture.KubeletConfig("a", `{}`, "worker"))
 		Expect(c.plan().Configs()).To(HaveExactElements(HaveField("Name", "99-worker-generated-kubelet"), HaveField("Name", "99-worker-generated-kubelet-1")))
 	})
 
 	It("merge by their sources' names, in whatever order those came", func() {
 		c = &cluster{runtimes: []mcfgv1.ContainerRuntimeConfig{pids("b", 200, "worker")}}
-		c.settle()
+		c.sync()
 		c.runtimes = append(c.runtimes, pids("a", 100, "worker"))
-		c.settle()
+		c.sync()
 		Expect(c.files()).To(ConsistOf(HaveSuffix("pids_limit = 200\n")))
 	})
 
@@ -90,7 +90,7 @@ var _ = Describe("Generated configs", func() {
 		c.runtimes[1].Spec.MachineConfigPoolSelector = &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{
 			{Key: mcfgv1.PoolNameLabelPrefix + "master", Operator: metav1.LabelSelectorOpDoesNotExist},
 		}}
-		c.settle()
+		c.sync()
 		Expect(c.configs).To(HaveLen(3))
 		Expect(c.files()).To(ConsistOf(HaveSuffix("pids_limit = 100\n")))
 	})
@@ -101,7 +101,7 @@ var _ = Describe("Generated configs", func() {
 			PidsLimit: new(int64(0)), LogLevel: "debug", LogSizeMax: new(resource.MustParse("-1")), OverlaySize: new(resource.MustParse("8G")), DefaultRuntime: "crun",
 			AdditionalLayerStores: stores[1:], AdditionalImageStores: stores[1:], AdditionalArtifactStores: stores,
 		}, "worker")}}
-		c.settle()
+		c.sync()
 		const at = "/etc/crio/crio.conf.d/01-ctrcfg-"
 		Expect(c.files()).To(ConsistOf(
 			at+"pidsLimit [crio.runtime]\npids_limit = 0\n",
@@ -117,12 +117,12 @@ var _ = Describe("Generated configs", func() {
 
 	It("can be rendered for a source with the longest name", func() {
 		c.kubelets[0].Name = strings.Repeat("x", 253)
-		c.settle()
+		c.sync()
 		Expect(c.files()).To(HaveLen(1))
 	})
 
 	It("reach a pool that does not select its own role", func() {
-		c.settle()
+		c.sync()
 		Expect(render.IsInput("worker", labels.Nothing(), &c.configs[0])).To(BeTrue())
 		Expect(render.IsInput("infra", labels.Nothing(), &c.configs[0])).To(BeFalse())
 	})
@@ -135,7 +135,7 @@ var _ = Describe("Generated configs", func() {
 			func() { c.configs[0].Labels = nil },
 			func() { c.kubelets[0].DeletionTimestamp = new(metav1.Now()) },
 		} {
-			c.settle()
+			c.sync()
 			Expect(c.isOpen("infra")).To(BeTrue())
 			disturb()
 			Expect(c.isOpen("infra")).To(BeFalse())
@@ -143,7 +143,7 @@ var _ = Describe("Generated configs", func() {
 	})
 
 	It("outlast an invalid edit of their source, but not an invalid namesake", func() {
-		c.settle()
+		c.sync()
 		c.kubelets[0] = *fixture.KubeletConfig("m", `{"maxPods":"many"}`, "master")
 		Expect(c.plan().Configs()).To(Equal(c.configs))
 		Expect(c.isOpen("worker") && c.isOpen("master")).To(BeTrue())
@@ -152,7 +152,7 @@ var _ = Describe("Generated configs", func() {
 	})
 
 	It("lose a twin, but not a copy that somebody has renamed", func() {
-		c.settle()
+		c.sync()
 		twin, own := c.configs[0], c.configs[0]
 		twin.Name, own.Name = twin.Name+"-1", "50-own"
 		c.configs = append([]mcfgv1.MachineConfig{twin, own}, c.configs...)

@@ -12,6 +12,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/config/field"
 	"github.com/machinist-dev/machinist/internal/config/generate/crio"
 	"github.com/machinist-dev/machinist/internal/config/ignition"
 	"github.com/machinist-dev/machinist/internal/config/kubelet"
@@ -23,21 +24,18 @@ const (
 	KindRuntime = "ContainerRuntimeConfig"
 )
 
-// Object is a KubeletConfig or a ContainerRuntimeConfig.
-type Object interface {
-	metav1.Object
-	runtime.Object
-}
-
-// Source is what the two kinds have in common.
+// Source is a KubeletConfig or a ContainerRuntimeConfig.
 type Source struct {
-	Object Object
-	Kind   string
+	Object interface {
+		metav1.Object
+		runtime.Object
+	}
+	Kind string
 	// Status points into Object.
 	Status *mcfgv1.SourceStatus
-	// Invalid and Warnings are set by validate.Sources.
+	// Invalid and Warnings are for the caller of Sources to set.
 	Invalid  error
-	Warnings []string
+	Warnings field.Errors
 
 	pools *metav1.LabelSelector
 	// files returns the files of a valid source. Its key orders it among the others.
@@ -49,11 +47,16 @@ func (s Source) String() string { return s.Kind + "/" + s.Object.GetName() }
 // Valid reports whether configs can be made from the source as it is now.
 func (s Source) Valid() bool { return s.Invalid == nil }
 
-// HasSelector reports whether the source says anything about pools.
+// HasSelector reports whether the source has a pool selector.
 func (s Source) HasSelector() bool { return s.pools != nil }
 
-// UncheckedSources is for validate.Sources. It sorts objects by kind and name. One that is on its way out is gone.
-func UncheckedSources(kubelets []mcfgv1.KubeletConfig, runtimes []mcfgv1.ContainerRuntimeConfig) []Source {
+// Selects reports whether the source is meant for a pool, even if it is invalid.
+func (s Source) Selects(pool *mcfgv1.MachineConfigPool) bool {
+	return s.selects(poolLabels([]mcfgv1.MachineConfigPool{*pool})[pool.Name])
+}
+
+// Sources sorts objects by kind and name, and leaves out those that are being deleted.
+func Sources(kubelets []mcfgv1.KubeletConfig, runtimes []mcfgv1.ContainerRuntimeConfig) []Source {
 	var sources []Source
 	for i := range kubelets {
 		k := &kubelets[i]

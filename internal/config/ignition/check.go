@@ -33,7 +33,7 @@ func IsDropinName(name string) bool {
 		!strings.Contains(name, "/") && !strings.ContainsFunc(name, unicode.IsControl)
 }
 
-// checkEntries runs Machinist's checks, then the library's. The first problem at
+// checkEntries runs Machinist's checks, then the library's. The first error at
 // a path is the one reported.
 func checkEntries(config *types.Config, found *field.Collector) {
 	checkFiles(config.Storage.Files, found)
@@ -131,8 +131,7 @@ func checkRepeats(config types.Config, found *field.Collector) {
 	addReport(vvalidate.ValidateCustom(config, "json", validate.ValidateDups), found)
 }
 
-// addReport takes over the library's errors, apart from the text of those
-// that may quote what they stumbled on.
+// addReport adds the library's errors, and rewords those that may quote the input.
 func addReport(r report.Report, found *field.Collector) {
 	for _, entry := range r.Entries {
 		if !entry.Kind.IsFatal() {

@@ -34,7 +34,7 @@ func Contents(r types.Resource) ([]byte, error) {
 }
 
 // WriteContents is Contents without the memory. It takes a writer that cannot
-// fail, such as a hash, and what it has written is void after an error.
+// fail, such as a hash, and after an error, ignore what it has written.
 func WriteContents(w io.Writer, r types.Resource) error {
 	if _, problem := decode(w, r, MaxContentsSize); problem != nil {
 		return field.Errors{*problem}
@@ -47,7 +47,7 @@ func Inline(data []byte) types.Resource {
 	return types.Resource{Source: new("data:;base64," + base64.StdEncoding.EncodeToString(data))}
 }
 
-// decode gives a size even with a problem, so that callers can account for the work done.
+// decode gives a size even with an error, so that callers can account for the work done.
 func decode(w io.Writer, r types.Resource, limit int) (int, *field.Error) {
 	if ptr.Deref(r.Source, "") == "" {
 		return 0, nil
@@ -80,7 +80,7 @@ func decode(w io.Writer, r types.Resource, limit int) (int, *field.Error) {
 	return size, problem
 }
 
-// decodeURL does without the dataurl library, whose errors quote the data and
+// decodeURL avoids the dataurl library, whose errors quote the data and
 // whose decoder leaves a goroutine behind on a bad escape.
 func decodeURL(source string) ([]byte, *field.Error) {
 	rest, ok := strings.CutPrefix(source, "data:")

@@ -1,7 +1,6 @@
 package ignition
 
 import (
-	"reflect"
 	"strings"
 
 	"github.com/machinist-dev/machinist/internal/config/field"
@@ -114,6 +113,3 @@ func unknownHint(path, otherwise string) string {
 	}
 	return "; " + otherwise
 }
-
-// JSONName returns the key that a field's tag gives it in JSON.
-func JSONName(f reflect.StructField) string { return field.JSONName(f) }

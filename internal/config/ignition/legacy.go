@@ -20,7 +20,7 @@ type legacyConfig struct {
 
 type legacyUnit struct {
 	types.Unit
-	// Enable is the forerunner of Enabled, and cannot disable.
+	// Enable is the old form of Enabled, and cannot disable.
 	Enable bool `json:"enable"`
 }
 

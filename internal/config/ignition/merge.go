@@ -55,22 +55,22 @@ func mergeStorage(configs []types.Config) types.Storage {
 		if later.Contents.Source != nil {
 			earlier.Contents = types.Resource{}
 		}
-		yieldOwners(&earlier.Node, later.Node)
+		resetOwners(&earlier.Node, later.Node)
 		return overlay(earlier, later)
 	})
 	all.Directories = fold(all.Directories, func(earlier, later types.Directory) types.Directory {
-		yieldOwners(&earlier.Node, later.Node)
+		resetOwners(&earlier.Node, later.Node)
 		return overlay(earlier, later)
 	})
 	all.Links = fold(all.Links, func(earlier, later types.Link) types.Link {
-		yieldOwners(&earlier.Node, later.Node)
+		resetOwners(&earlier.Node, later.Node)
 		return overlay(earlier, later)
 	})
 	return all
 }
 
-// yieldOwners keeps an earlier ID from ending up beside a later name, or the reverse.
-func yieldOwners(earlier *types.Node, later types.Node) {
+// resetOwners keeps an earlier ID from being combined with a later name, or the reverse.
+func resetOwners(earlier *types.Node, later types.Node) {
 	if later.User != (types.NodeUser{}) {
 		earlier.User = types.NodeUser{}
 	}

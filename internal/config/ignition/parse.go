@@ -1,7 +1,7 @@
 // Package ignition reads the Ignition document of a MachineConfig, in any
 // supported version, as a version 3.5 config that a running node can be given.
 //
-// What would be lost or cannot be applied is a problem. What means nothing, such
+// What would be lost or cannot be applied is an error. What means nothing, such
 // as a null or an empty stub of a refused section, is dropped.
 package ignition
 
@@ -27,21 +27,26 @@ func Empty() types.Config {
 	return types.Config{Ignition: types.Ignition{Version: types.MaxVersion.String()}}
 }
 
-// Check finds further faults in a document. It sees each entry at the index
-// where it was written, so it also meets blank entries and those already at
-// problem. What it says of these is dropped.
+// Check finds further errors in a document. It sees each entry at the index
+// where it was written, so it also sees blank and invalid entries.
+// Its errors for those are dropped.
 type Check func(written types.Config) field.Errors
 
 // Parse reads a JSON document of Ignition 2.0 to 2.2 or 3.0 to 3.5. An absent
 // or blank document gives an empty config. The error is of type field.Errors.
 func Parse(raw []byte, checks ...Check) (types.Config, error) {
-	document, version, problem := read(raw)
-	if problem != nil {
-		return types.Config{}, field.Errors{*problem}
+	var document map[string]any
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	if len(bytes.TrimSpace(raw)) > 0 && (!json.Valid(raw) || decoder.Decode(&document) != nil) {
+		return types.Config{}, field.Errors{{Cause: "must be a JSON object"}}
 	}
 	if field.IsBlank(document) {
 		return Empty(), nil
 	}
+	var head struct{ Ignition struct{ Version string } }
+	_ = json.Unmarshal(raw, &head) // A version that is not a string counts as missing.
+	version := head.Ignition.Version
 	schema := schemaOf(version)
 	if schema == nil {
 		return types.Config{}, field.Errors{{Path: "ignition.version", Cause: `must be one of 2.0.0, 2.1.0, 2.2.0, 3.0.0, 3.1.0, 3.2.0, 3.3.0, 3.4.0 and 3.5.0, as in "ignition: {version: 3.5.0}"`}}
@@ -53,7 +58,7 @@ func Parse(raw []byte, checks ...Check) (types.Config, error) {
 		return types.Config{}, field.Errors{{Cause: "cannot be read as Ignition " + version}}
 	}
 
-	// The rest of the ignition section only governs fetching, and nothing is fetched.
+	// The rest of the ignition section only controls fetching, and nothing is fetched.
 	config.Ignition = Empty().Ignition
 	unsetBlanks(&config)
 	checkEntries(&config, found)
@@ -74,27 +79,6 @@ func Parse(raw []byte, checks ...Check) (types.Config, error) {
 	}
 	dropBlankEntries(&config)
 	return config, nil
-}
-
-func read(raw []byte) (document map[string]any, version string, _ *field.Error) {
-	if len(bytes.TrimSpace(raw)) == 0 {
-		return nil, "", nil
-	}
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.UseNumber()
-	if !json.Valid(raw) || decoder.Decode(&document) != nil {
-		return nil, "", &field.Error{Cause: "must be a JSON object"}
-	}
-	var head struct {
-		Ignition struct {
-			Version string `json:"version"`
-		} `json:"ignition"`
-	}
-	if json.Unmarshal(raw, &head) != nil {
-		// A version that is no string is as good as none.
-		return document, "", nil
-	}
-	return document, head.Ignition.Version, nil
 }
 
 func schemaOf(version string) reflect.Type {

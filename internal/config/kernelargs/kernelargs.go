@@ -116,7 +116,7 @@ func (a Arguments) Missing(wanted Arguments) Arguments {
 }
 
 // Honours reports whether a has wanted in order, with nothing among or after them
-// that could override one. To append wanted would then add nothing.
+// that could override one. Appending wanted would then change nothing.
 func (a Arguments) Honours(wanted Arguments) bool {
 	related := a.WithKeys(wanted.Keys())
 	return slices.Equal(related[max(0, len(related)-len(wanted)):], wanted)
@@ -135,7 +135,7 @@ func (a Arguments) Split(some Arguments) (rest, taken Arguments) {
 	return rest, taken
 }
 
-// Without returns a, less one occurrence of each of some.
+// Without returns a without one occurrence of each of some.
 func (a Arguments) Without(some Arguments) Arguments {
 	rest, _ := a.Split(some)
 	return rest

@@ -17,7 +17,7 @@ var (
 )
 
 // Masked returns an argument for use in a message: without its value, which may be a
-// password or a key. What follows another sign, typed in place of =, is masked too.
+// password or a key. Text after another character that was typed in place of = is masked too.
 func Masked(arg string) string {
 	if name := plainName.FindString(arg); name != arg {
 		return name + message.Mask
@@ -25,7 +25,7 @@ func Masked(arg string) string {
 	return arg
 }
 
-// Masked masks each value, also where a slip has made words of it: after "key= ",
+// Masked masks each value, also where a typo has split it into words: after "key= ",
 // or between single quotes, which mean nothing to the kernel.
 func (a Arguments) Masked() []string {
 	masked := make([]string, len(a))

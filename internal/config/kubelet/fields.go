@@ -8,12 +8,14 @@ import (
 	"strings"
 
 	kubeletv1beta1 "k8s.io/kubelet/config/v1beta1"
+
+	"github.com/machinist-dev/machinist/internal/config/field"
 )
 
-// FieldLike returns the kubelet's setting that has this name but for its case, or "".
+// FieldLike returns the kubelet's setting that has this name in any case, or "".
 func FieldLike(name string) string {
-	for field := range reflect.TypeFor[kubeletv1beta1.KubeletConfiguration]().Fields() {
-		if tag, _, _ := strings.Cut(field.Tag.Get("json"), ","); strings.EqualFold(tag, name) {
+	for f := range reflect.TypeFor[kubeletv1beta1.KubeletConfiguration]().Fields() {
+		if tag := field.JSONName(f); strings.EqualFold(tag, name) {
 			return tag
 		}
 	}
@@ -41,9 +43,9 @@ func Since(name string) uint {
 type Disruption int
 
 const (
-	// Harmless means that running pods need not know.
+	// Harmless means that running pods are not affected.
 	Harmless Disruption = iota
-	// NewPods means that a pod keeps what it was started with, so none may stay.
+	// NewPods means that a pod keeps what it was started with, so the node must be drained.
 	NewPods
 	// NewCheckpoints means NewPods, and that the kubelet would refuse to start
 	// from what its CPU and memory managers have recorded.
@@ -60,8 +62,8 @@ func Disrupts(before, after Settings) Disruption {
 	return disruption(differ, after.pinsCPUs(), after.pinsMemory())
 }
 
-// MayDisrupt is the most that Disrupts could say on any host, whose own settings
-// lie beneath before and after.
+// MayDisrupt is the worst that Disrupts could return on any host, whatever
+// settings of its own the host has.
 func MayDisrupt(before, after Settings) Disruption {
 	differ := func(paths ...string) bool {
 		return slices.ContainsFunc(paths, func(path string) bool { return !reflect.DeepEqual(before.Get(path), after.Get(path)) })
@@ -112,7 +114,7 @@ func (s Settings) pinsCPUs() bool   { return s["cpuManagerPolicy"] == "static" }
 func (s Settings) pinsMemory() bool { return s["memoryManagerPolicy"] == "Static" }
 
 // Lacks says what else a kubelet with these as all its settings needs to start,
-// or is empty. OpenShift reserves resources by default, so its manifests often don't.
+// or is empty. OpenShift reserves resources by default, so its manifests often leave that out.
 func (s Settings) Lacks() string {
 	switch {
 	case s.pinsCPUs() && IsBlank(s["reservedSystemCPUs"]) && IsBlank(s.Get("kubeReserved.cpu")) && IsBlank(s.Get("systemReserved.cpu")):
@@ -132,7 +134,7 @@ func (s Settings) Lacks() string {
 	return ""
 }
 
-// MaxPods returns how many pods a kubelet with these as all its settings admits.
+// MaxPods returns how many pods a kubelet with these as all its settings accepts.
 func (s Settings) MaxPods() int64 { return cmp.Or(s.number("maxPods", 0), 110) }
 
 func (s Settings) number(name string, otherwise int64) int64 {

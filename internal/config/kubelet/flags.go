@@ -68,7 +68,7 @@ func irregularFlags() map[string]string {
 	}
 }
 
-// settingOf returns the path of the setting that a flag stands for, or "".
+// settingOf returns the path of the setting that a flag sets, or "".
 func settingOf(flag string) string {
 	if path, ok := irregularFlags()[flag]; ok {
 		return path
@@ -99,8 +99,8 @@ func contradicts(flag string, setting any) bool {
 	return setting != nil && fmt.Sprint(setting) != flag
 }
 
-// Over returns the settings with the flags laid over them, as far as Disrupts and
-// Lacks go by them: all values but reservations stay text.
+// Over returns the settings with the flags laid over them, only as exactly as Disrupts and
+// Lacks need: all values but reservations stay text.
 func (f Flags) Over(s Settings) Settings {
 	s = Merge(s)
 	for flag, value := range f {

@@ -1,4 +1,4 @@
-// Package kubelet knows the kubelet's settings: how a KubeletConfig spells
+// Package kubelet knows the kubelet's settings: how a KubeletConfig gives
 // them, how they combine, and which of them a running node cannot take.
 package kubelet
 

@@ -8,8 +8,8 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 )
 
-// Cipher returns the kubelet's name for a cipher suite that goes by its OpenSSL
-// or its IANA name. It is empty if Go has no such suite.
+// Cipher returns the kubelet's name for a cipher suite given by its OpenSSL
+// or IANA name. It is empty if Go has no such suite.
 func Cipher(name string) string {
 	for _, suite := range slices.Concat(tls.CipherSuites(), tls.InsecureCipherSuites()) {
 		if name == suite.Name || name == openSSLName(suite.Name) {

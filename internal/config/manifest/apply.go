@@ -3,8 +3,7 @@ package manifest
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
-	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -27,7 +26,8 @@ import (
 func apply(objects *pipeline.Objects, kind pipeline.Kind, input *object) validate.Report {
 	stored, result := cmp.Or(kind.Get(*objects, input.name), kind.New()), kind.New()
 	given, err := json.Marshal(input.fields)
-	if err != nil || threeWay(stored, given, result) != nil {
+	merged, mergeErr := threeWay(stored, given)
+	if err != nil || mergeErr != nil || json.Unmarshal(merged, result) != nil {
 		// The libraries' errors may quote the whole patch.
 		return validate.Report{Errors: []validate.Finding{{
 			Cause: "cannot be merged with the object in the cluster; check that object's annotation " + corev1.LastAppliedConfigAnnotation,
@@ -40,7 +40,7 @@ func apply(objects *pipeline.Objects, kind pipeline.Kind, input *object) validat
 	report := kind.Validate(result)
 	// The manager creates objects of the other kinds, and users then apply only a few fields to them.
 	if slices.Contains([]string{kindConfig, generate.KindKubelet, generate.KindRuntime}, input.kind) && stored.GetName() != "" {
-		if kept := keptFields(given, result); len(kept) > 0 {
+		if kept := keptFields(specOf(given), specOf(merged)); len(kept) > 0 {
 			report.Warnings.Addf("spec", "kubectl apply would keep what the cluster has under %s, as no earlier apply has set it; "+
 				"give it as null to remove it", message.List(kept, ", "))
 		}
@@ -48,113 +48,93 @@ func apply(objects *pipeline.Objects, kind pipeline.Kind, input *object) validat
 	return report
 }
 
-// threeWay sets what is given, removes what an earlier apply gave and this one does
-// not, and keeps the rest.
-func threeWay(stored metav1.Object, given []byte, result metav1.Object) error {
+// jsonObject is an object in the types of encoding/json.
+type jsonObject = map[string]any
+
+func asObject(value any) jsonObject {
+	object, _ := value.(jsonObject)
+	return object
+}
+
+// threeWay sets what is given, removes what an earlier apply gave and this one does not, and keeps the rest.
+func threeWay(stored metav1.Object, given []byte) (merged []byte, _ error) {
 	current, err := json.Marshal(stored)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	earlier, err := lastApplied(stored, current)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	patch, err := jsonmergepatch.CreateThreeWayJSONMergePatch(earlier, given, current)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	merged, err := jsonpatch.MergePatch(current, patch)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(merged, result)
+	return jsonpatch.MergePatch(current, patch)
 }
 
-// lastApplied returns JSON with the keys that earlier applies have set, by the record
-// of kubectl's client-side apply or else of server-side ones.
+// lastApplied returns JSON with the keys that earlier applies have set. It uses the annotation
+// of kubectl's client-side apply, or else the managed fields of server-side applies.
 func lastApplied(object metav1.Object, current []byte) ([]byte, error) {
 	if record, ok := object.GetAnnotations()[corev1.LastAppliedConfigAnnotation]; ok {
 		return []byte(record), nil
 	}
-	applied := keyTree{}
+	applied := jsonObject{}
 	for _, entry := range object.GetManagedFields() {
-		if entry.Operation != metav1.ManagedFieldsOperationApply || entry.Subresource != "" || entry.FieldsV1 == nil {
-			continue
+		if entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "" && entry.FieldsV1 != nil {
+			var owned jsonObject
+			if err := json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned); err != nil {
+				return nil, err
+			}
+			addOwned(applied, owned)
 		}
-		var owned keyTree
-		if err := json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned); err != nil {
-			return nil, err
-		}
-		applied.addOwned(owned)
 	}
-	return applied.withAtomic(current)
+	// An atomic field, such as a selector, has no keys on record. It is owned with all that it has now.
+	spec, values := asObject(applied["spec"]), specOf(current)
+	for name, keys := range spec {
+		if len(asObject(keys)) == 0 && values[name] != nil {
+			spec[name] = values[name]
+		}
+	}
+	return json.Marshal(applied)
 }
 
-// keyTree is a JSON object with only objects in it, such as a record of managed fields.
-type keyTree map[string]keyTree
-
-// addOwned leaves out the items of lists: an apply replaces a list as a whole.
-func (t keyTree) addOwned(owned keyTree) {
+// addOwned leaves out the items of lists, because an apply replaces a list as a whole.
+func addOwned(applied, owned jsonObject) {
 	for key, below := range owned {
 		if name, isField := strings.CutPrefix(key, "f:"); isField {
-			if t[name] == nil {
-				t[name] = keyTree{}
+			if applied[name] == nil {
+				applied[name] = jsonObject{}
 			}
-			t[name].addOwned(below)
+			addOwned(asObject(applied[name]), asObject(below))
 		}
 	}
 }
 
-// withAtomic returns the keys as JSON. An atomic field of the spec, such as a selector,
-// is owned as a whole and has no keys on record, so it gets all that it has in current.
-func (t keyTree) withAtomic(current []byte) ([]byte, error) {
-	var atomic struct {
-		Spec map[string]json.RawMessage `json:"spec,omitempty"`
-	}
-	if err := json.Unmarshal(current, &atomic); err != nil {
-		return nil, err
-	}
-	maps.DeleteFunc(atomic.Spec, func(name string, _ json.RawMessage) bool {
-		below, owned := t["spec"][name]
-		return !owned || len(below) > 0
-	})
-	keys, errKeys := json.Marshal(t)
-	values, errValues := json.Marshal(atomic)
-	if err := errors.Join(errKeys, errValues); err != nil {
-		return nil, err
-	}
-	return jsonpatch.MergePatch(keys, values)
+func specOf(object []byte) jsonObject {
+	var fields jsonObject
+	_ = json.Unmarshal(object, &fields) // It has just been encoded.
+	return asObject(fields["spec"])
 }
 
-// keptFields names the fields of a spec that have a value which the input did not give.
-func keptFields(given []byte, result metav1.Object) (names []string) {
-	var input, merged struct {
-		Spec json.RawMessage `json:"spec"`
-	}
-	data, err := json.Marshal(result)
-	if err != nil || json.Unmarshal(data, &merged) != nil || json.Unmarshal(given, &input) != nil {
-		return nil
-	}
-	if input.Spec == nil {
-		input.Spec = json.RawMessage("{}")
-	}
-	var extra map[string]json.RawMessage
-	if patch, err := jsonpatch.CreateMergePatch(input.Spec, merged.Spec); err != nil || json.Unmarshal(patch, &extra) != nil {
-		return nil
-	}
-	for name, value := range extra {
-		if hasValue(value) {
-			names = append(names, name)
+// keptFields names the fields of merged that hold more than zero values and what was given.
+func keptFields(given, merged jsonObject) (names []string) {
+	for name, value := range merged {
+		switch v := value.(type) {
+		case jsonObject:
+			if len(keptFields(asObject(given[name]), v)) == 0 {
+				continue
+			}
+		case []any:
+			if len(v) == 0 || given[name] != nil {
+				continue
+			}
+		default:
+			if v == nil || reflect.ValueOf(v).IsZero() || given[name] != nil {
+				continue
+			}
 		}
+		names = append(names, name)
 	}
 	return names
-}
-
-// hasValue is false for a zero value, and for an object that has only those.
-func hasValue(value json.RawMessage) bool {
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(value, &fields) == nil {
-		return slices.ContainsFunc(slices.Collect(maps.Values(fields)), hasValue)
-	}
-	return !slices.Contains([]string{`""`, "false", "0", "[]"}, string(value))
 }

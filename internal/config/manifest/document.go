@@ -97,6 +97,9 @@ func checkText(text []byte) error {
 }
 
 func (s section) decode(checker *strictChecker) (documents []document, _ error) {
+	if at := bytes.Index(s.text, []byte("\n\ufeff")); at >= 0 {
+		return nil, fmt.Errorf(`line %d: has a byte order mark, as after joining files; remove it, or put a line "---" before it`, s.lineAt(at+1))
+	}
 	// A stream of JSON is not valid YAML, so notYAML matters only if some of the text is read as YAML.
 	notYAML, err := checker.check(s)
 	if err != nil {

@@ -28,7 +28,7 @@ func FuzzAdd(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var set manifest.Set
 		err := set.Add("in.yaml", data)
-		if verdict := set.Validate(); err != nil || len(verdict.Errors) > 0 {
+		if result := set.Validate(); err != nil || len(result.Errors) > 0 {
 			return
 		}
 		rendered, err := set.Render("worker")
@@ -58,7 +58,7 @@ func BenchmarkValidate(b *testing.B) {
 	for _, c := range []struct {
 		name  string
 		data  []byte
-		sound bool
+		valid bool
 	}{
 		{"files=900", manyFiles(1, 900), true},
 		{"files=9000", manyFiles(1, 9000), true},
@@ -73,8 +73,8 @@ func BenchmarkValidate(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				var set manifest.Set
-				if err := errors.Join(set.Add("in.yaml", c.data), set.Validate().Err()); (err == nil) != c.sound {
-					b.Fatalf("the verdict is %v", err)
+				if err := errors.Join(set.Add("in.yaml", c.data), set.Validate().Err()); (err == nil) != c.valid {
+					b.Fatalf("the result is %v", err)
 				}
 			}
 		})

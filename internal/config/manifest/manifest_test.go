@@ -120,6 +120,7 @@ var _ = DescribeTable("A refusal names", func(text string, parts ...string) {
 	Entry("the line of an object after comments", "# a\n\n---\n# b\n\n"+edit("0640", "644"), "in.yaml:6: "),
 	Entry("the line of an object in a stream of JSON", other+"\n"+other+strings.Replace(motdJSON, "416", "644", 1), "in.yaml:4: "),
 	Entry("the line of a syntax error in a later document", motd+"---\na: b\n\tc: d\n", "line 18"),
+	Entry("a byte order mark inside a document", motd+"\ufeff---\n"+motd, "line 16: has a byte order mark"),
 	Entry("a directive", "%YAML 1.1\n---\n"+motd, "%YAML"),
 	Entry("text after a separator", motd+"--- {secret: a}\n", `line 16: has text after "---"`),
 	// kubectl would silently drop the second object of each of these.
@@ -160,7 +161,7 @@ var _ = DescribeTable("A refusal names", func(text string, parts ...string) {
 		"spec.soak: must be a duration with its unit", "spec.canary: must be from 0"),
 	Entry("a label with no value", head+"kind: MachineConfigPool\nmetadata: {name: a}\nspec: {nodeSelector: {matchLabels: {a: b, c: }}}", `write ""`),
 	Entry("a ControllerConfig that no cluster would read", head+"kind: ControllerConfig\nmetadata: {name: mine}", "must be machine-config-controller"),
-	Entry("the faults of a policy", policyTop+`{
+	Entry("the errors of a policy", policyTop+`{
       files: [{path: etc, actions: [{type: none}]}, {path: /a}, {path: /a, actions: [{type: None}, {type: Restart}]}],
       units: [{name: a, actions: [{type: Reload, reload: {serviceName: "b; c"}}]}]}`,
 		"files[0].path: must be absolute", "files[0].actions[0].type: must be Reboot,", "files[1].actions: is missing", "files[2].path: is a duplicate",

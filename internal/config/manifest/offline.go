@@ -172,7 +172,7 @@ func hasConfigFrom(objects pipeline.Objects, source string) bool {
 func Unplaced(before, after pipeline.Objects) []string {
 	names := sets.New[string]()
 	for _, objects := range []pipeline.Objects{before, after} {
-		for _, source := range generate.UncheckedSources(objects.Kubelets, objects.Runtimes) {
+		for _, source := range generate.Sources(objects.Kubelets, objects.Runtimes) {
 			kind, _ := pipeline.KindNamed(source.Kind)
 			was, now := kind.Get(before, source.Object.GetName()), kind.Get(after, source.Object.GetName())
 			if source.HasSelector() && !hasConfigFrom(objects, source.String()) && !pipeline.SameSpec(was, now) {

@@ -77,7 +77,7 @@ func (s *Set) pullSecretOver(live, next pipeline.Objects, readSecret SecretReade
 
 // checkEffect reports the inputs that would have no effect, or would clash with other configs.
 func (s *Set) checkEffect(objects pipeline.Objects, r *Result) {
-	merges := validate.Merges(objects.Configs, objects.Pools)
+	merges, _ := validate.Merges(objects.Configs, objects.Pools)
 	for _, input := range s.objects {
 		switch config := pipeline.Find(objects.Configs, input.name); {
 		case input.kind == generate.KindKubelet, input.kind == generate.KindRuntime:
@@ -90,7 +90,7 @@ func (s *Set) checkEffect(objects pipeline.Objects, r *Result) {
 		case !isSelected(config, objects.Pools):
 			r.add(input.String(), validate.Unselected(config))
 		default:
-			r.add(input.String(), merges.Configs[input.name])
+			r.add(input.String(), merges[input.name])
 		}
 	}
 }

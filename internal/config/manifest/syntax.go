@@ -17,6 +17,7 @@ import (
 
 const (
 	noDocumentStart = "did not find expected <document start>"
+	badKey          = `a key on or before this line is malformed; check its indentation, that ":" has a plain space after it and no no-break space, and that comments start with #`
 	tooDeep         = "lists and objects are nested more than 10000 deep"
 )
 
@@ -40,7 +41,8 @@ var yamlCauses = []struct{ text, cause string }{
 	{"unsupported value", "the document holds .inf or .nan, which JSON cannot; put it in quotes"},
 	{"exceeded max depth", tooDeep},
 	{"cannot start any token", "starts with a tab, or with a character that needs quotes, such as @ or `"},
-	{"could not find expected ':'", "a key on or before this line needs a colon and then a plain space, not a no-break space"},
+	{"could not find expected ':'", badKey},
+	{"mapping values are not allowed", badKey},
 	{noDocumentStart, `kubectl reads one document between two lines "---", with no directive such as %YAML, and needs LF or CRLF at the end of lines`},
 }
 

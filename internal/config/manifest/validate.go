@@ -56,12 +56,12 @@ func (s *Set) Validate() Result {
 
 // checkMerges reports what the configs of each pool do to one another.
 func (s *Set) checkMerges(objects pipeline.Objects, r *Result) {
-	reports := validate.Merges(objects.Configs, objects.Pools)
-	for _, name := range slices.Sorted(maps.Keys(reports.Configs)) {
-		r.add(s.locate(kindConfig, name), reports.Configs[name])
+	ofConfigs, ofPools := validate.Merges(objects.Configs, objects.Pools)
+	for _, name := range slices.Sorted(maps.Keys(ofConfigs)) {
+		r.add(s.locate(kindConfig, name), ofConfigs[name])
 	}
-	for _, name := range slices.Sorted(maps.Keys(reports.Pools)) {
-		r.add(s.locate(kindPool, name), reports.Pools[name])
+	for _, name := range slices.Sorted(maps.Keys(ofPools)) {
+		r.add(s.locate(kindPool, name), ofPools[name])
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/generate"
 	"github.com/machinist-dev/machinist/internal/config/render"
-	"github.com/machinist-dev/machinist/internal/config/validate"
 )
 
 // Render returns a pool's rendered config.
@@ -71,7 +70,13 @@ func (o Objects) InvalidSources(pool *mcfgv1.MachineConfigPool) []string {
 
 // Generate returns the MachineConfigs that the KubeletConfigs and ContainerRuntimeConfigs should have.
 func (o Objects) Generate() (generate.Result, error) {
-	return generate.Plan(validate.Sources(o.Kubelets, o.Runtimes), o.Pools, o.Configs)
+	sources := generate.Sources(o.Kubelets, o.Runtimes)
+	for i := range sources {
+		kind, _ := KindNamed(sources[i].Kind)
+		report := kind.Validate(sources[i].Object)
+		sources[i].Invalid, sources[i].Warnings = report.Err(), report.Warnings
+	}
+	return generate.Plan(sources, o.Pools, o.Configs)
 }
 
 // Regenerated returns the objects as they will be once the manager has updated all generated

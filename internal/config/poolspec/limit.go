@@ -10,16 +10,16 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 )
 
-// Limit is how many of a pool's nodes may be out at once.
+// Limit is how many of a pool's nodes may be out of service at once.
 type Limit struct {
 	// Nodes is the limit in force.
 	Nodes int
-	// Asked is what maxUnavailable comes to. It exceeds Nodes where etcd's
+	// Asked is maxUnavailable as a number. It exceeds Nodes where etcd's
 	// quorum cannot spare that many.
 	Asked int
 }
 
-// LimitOf works out the limit of a pool with that many members. Quorums can lower it
+// LimitOf computes the limit of a pool with that many members. Quorums can lower it
 // further for single nodes, in any pool.
 func LimitOf(pool *mcfgv1.MachineConfigPool, members int) (Limit, error) {
 	asked, err := scale(pool.Spec.MaxUnavailable, members)
@@ -33,11 +33,11 @@ func LimitOf(pool *mcfgv1.MachineConfigPool, members int) (Limit, error) {
 	return limit, nil
 }
 
-// QuorumSpare is how many of that many control-plane nodes may be out. One of one or two
-// has to be, or they could never be updated.
+// QuorumSpare is how many of that many control-plane nodes may be out of service. It is at least one,
+// or a control plane of one or two nodes could never be updated.
 func QuorumSpare(nodes int) int { return max(1, (nodes-1)/2) }
 
-// scale is stricter than intstr's own scaling, which takes "-5%" and "500%".
+// scale is stricter than intstr's own scaling, which accepts "-5%" and "500%".
 func scale(value *intstr.IntOrString, members int) (int, error) {
 	if value == nil {
 		return 1, nil

@@ -16,7 +16,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
-// ErrSelectsAll is the fault of a nodeSelector that is present but empty.
+// ErrSelectsAll is the error for a nodeSelector that is present but empty.
 var ErrSelectsAll = errors.New("spec.nodeSelector: an empty selector would select every node; name a label")
 
 // Selector returns the selector of a pool's nodes. An absent one selects nothing.
@@ -39,7 +39,7 @@ type Resolver struct {
 // pool is a MachineConfigPool with its selector parsed.
 type pool struct {
 	*mcfgv1.MachineConfigPool
-	// selector is nil if it is faulty.
+	// selector is nil if it is invalid.
 	selector labels.Selector
 }
 
@@ -47,7 +47,7 @@ type pool struct {
 func NewResolver(pools []mcfgv1.MachineConfigPool) Resolver {
 	r := Resolver{pools: make(map[string]*pool, len(pools))}
 	for i := range pools {
-		// The pool's status reports the fault.
+		// The pool's status reports the error.
 		selector, _ := Selector(&pools[i])
 		r.pools[pools[i].Name] = &pool{&pools[i], selector}
 	}
@@ -68,8 +68,8 @@ type Assignment struct {
 	From string
 }
 
-// Assign places a node. One whose labels have changed moves at once. An edit of a
-// selector, or the deletion of its pool, may be a slip, and moves no node by itself.
+// Assign finds a node's pool. A node whose labels have changed moves at once. An edit of a
+// selector, or the deletion of its pool, may be a mistake, so it moves no node by itself.
 func (r Resolver) Assign(node *corev1.Node) Assignment {
 	at := r.Select(node)
 	name := LastPool(node)
@@ -103,13 +103,13 @@ func LastPool(node *corev1.Node) string {
 	return name
 }
 
-// Select returns the place where a node ends up: in master before a custom pool,
-// and in a custom pool before worker.
+// Select returns the pool where a node ends up. master wins over a custom pool,
+// and a custom pool wins over worker.
 func (r Resolver) Select(node *corev1.Node) Assignment {
 	if node.Labels[corev1.LabelOSStable] == string(corev1.Windows) {
 		return Assignment{}
 	}
-	// A pool whose selector is faulty keeps the nodes that it has. Otherwise a
+	// A pool whose selector is invalid keeps the nodes that it has. Otherwise a
 	// typing mistake would hand them to worker, to be stripped and rebooted.
 	if last := r.pools[LastPool(node)]; last != nil && last.selector == nil {
 		return Assignment{Pool: last.Name}

@@ -28,15 +28,15 @@ type ConfigError struct {
 	field.Error
 }
 
-func (f ConfigError) String() string {
-	if f.Config == "" {
-		return f.Error.String()
+func (e ConfigError) String() string {
+	if e.Config == "" {
+		return e.Error.String()
 	}
-	return fmt.Sprintf("MachineConfig %q: %s", f.Config, f.Error)
+	return fmt.Sprintf("MachineConfig %q: %s", e.Config, e.Error)
 }
 
 // ConfigErrors is the error that lists all that is wrong with a pool's inputs, one
-// fault to a line.
+// to a line.
 type ConfigErrors []ConfigError
 
 func (fs ConfigErrors) Error() string {
@@ -47,7 +47,7 @@ func (fs ConfigErrors) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// Input is a MachineConfig that has been through Check.
+// Input is a MachineConfig that Check has parsed.
 type Input struct {
 	*mcfgv1.MachineConfig
 	// Paths are those that it sets on a host, each with the field that sets it.
@@ -60,15 +60,15 @@ type Input struct {
 // whichever host it is given to.
 func Check(config *mcfgv1.MachineConfig, more ...ignition.Check) (Input, field.Errors) {
 	in := Input{MachineConfig: config, Paths: map[string]string{}}
-	faults := CheckMetadata(config)
+	errs := CheckMetadata(config)
 	if size := sizeOf(config); size > MaxObjectSize {
-		return in, append(faults, field.Error{Path: "spec", Cause: fmt.Sprintf(
-			"is %d bytes, and the limit for an object is %d; compress large files with gzip, or ship them in a package or image", size, MaxObjectSize)})
+		errs.Addf("spec", "is %d bytes, and the limit for an object is %d; compress large files with gzip, or ship them in a package or image", size, MaxObjectSize)
+		return in, errs
 	}
 	if !slices.Contains([]string{"", defaultKernel, "realtime", "64k-pages"}, config.Spec.KernelType) {
-		faults = append(faults, field.Error{Path: "spec.kernelType", Cause: "must be default, realtime or 64k-pages"})
+		errs.Addf("spec.kernelType", "must be default, realtime or 64k-pages")
 	}
-	faults = append(faults, change.CheckFields(config.Spec)...)
+	errs = append(errs, change.CheckFields(config.Spec)...)
 
 	notePaths := func(written types.Config) field.Errors {
 		for at, entry := range change.Entries(written) {
@@ -79,7 +79,7 @@ func Check(config *mcfgv1.MachineConfig, more ...ignition.Check) (Input, field.E
 	parsed, err := ignition.Parse(config.Spec.Config.Raw, append([]ignition.Check{change.CheckIgnition, notePaths}, more...)...)
 	found, _ := errors.AsType[field.Errors](err)
 	in.parsed = &parsed
-	return in, append(faults, found.Below("spec.config")...)
+	return in, append(errs, found.Below("spec.config")...)
 }
 
 func sizeOf(config *mcfgv1.MachineConfig) int {
@@ -92,42 +92,42 @@ func sizeOf(config *mcfgv1.MachineConfig) int {
 
 // CheckMetadata finds what an API server would refuse in any object's metadata.
 func CheckMetadata(object metav1.Object) field.Errors {
-	var faults field.Errors
+	var errs field.Errors
 	if name := object.GetName(); name == "" {
-		faults.Addf("metadata.name", "is missing")
+		errs.Addf("metadata.name", "is missing")
 	} else if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		faults.Addf("metadata.name", "must be 1 to 253 lower-case letters, digits, dashes and dots, with a letter or digit at each end")
+		errs.Addf("metadata.name", "must be 1 to 253 lower-case letters, digits, dashes and dots, with a letter or digit at each end")
 	}
 	const rule = "at most 63 letters, digits and -_. with a letter or digit at each end"
 	for _, key := range slices.Sorted(maps.Keys(object.GetLabels())) {
 		if len(validation.IsQualifiedName(key)) > 0 {
-			faults.Addf("metadata.labels", "%s must be an optional domain and /, then %s", message.Key(key), rule)
+			errs.Addf("metadata.labels", "%s must be an optional domain and /, then %s", message.Key(key), rule)
 		} else if value := object.GetLabels()[key]; len(validation.IsValidLabelValue(value)) > 0 {
-			faults.Addf("metadata.labels."+key, "must be %s", rule)
+			errs.Addf("metadata.labels."+key, "must be %s", rule)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(object.GetAnnotations())) {
 		if len(validation.IsQualifiedName(strings.ToLower(key))) > 0 {
-			faults.Addf("metadata.annotations", "%s must be an optional domain and /, then %s", message.Key(key), rule)
+			errs.Addf("metadata.annotations", "%s must be an optional domain and /, then %s", message.Key(key), rule)
 		}
 	}
 	if err := apivalidation.ValidateAnnotationsSize(object.GetAnnotations()); err != nil {
-		faults.Addf("metadata.annotations", "%v", err)
+		errs.Addf("metadata.annotations", "%v", err)
 	}
-	return faults
+	return errs
 }
 
 // CheckPoolName refuses a name that leaves no room for the rest of a rendered config's.
 func CheckPoolName(pool string) error {
-	const rest = len("rendered--") + 32
+	const rest = len(renderedPrefix+"-") + digestLength
 	if over := len(pool) + rest - validation.DNS1123SubdomainMaxLength; over > 0 {
 		return fmt.Errorf("metadata.name: is %d characters too long to be part of a rendered config's name", over)
 	}
 	return nil
 }
 
-// blame traces the faults of a merged config, which come from combining sound
-// inputs, to the last input that has the entry concerned.
+// blame attributes each error of a merged config to the last input that has the entry.
+// The inputs are valid by themselves, so these errors come from combining them.
 func blame(found field.Errors, merged types.Config, inputs []Input) error {
 	// A file in storage and a unit may clash at one path.
 	type claim struct {
@@ -143,7 +143,7 @@ func blame(found field.Errors, merged types.Config, inputs []Input) error {
 	for at, entry := range change.Entries(merged) {
 		claims[at] = claim{entry.Path, entry.Unit != ""}
 	}
-	var faults ConfigErrors
+	var errs ConfigErrors
 	for _, f := range found {
 		end := strings.LastIndex(f.Path, "]") + 1
 		c := claims[f.Path[:end]]
@@ -151,10 +151,10 @@ func blame(found field.Errors, merged types.Config, inputs []Input) error {
 		if !ok {
 			return fmt.Errorf("the merged config is invalid: %w", found.Below("spec.config"))
 		}
-		faults = append(faults, ConfigError{from.Name, field.Error{
+		errs = append(errs, ConfigError{from.Name, field.Error{
 			Path:  from.Paths[c.path] + f.Path[end:],
 			Cause: f.Cause + ", once merged with the pool's other configs",
 		}})
 	}
-	return faults
+	return errs
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/kube/labelselector"
 )
 
-// ErrSelectingAll is the fault of a pool whose machineConfigSelector is empty.
+// ErrSelectingAll is the error for a pool whose machineConfigSelector is empty.
 var ErrSelectingAll = errors.New("spec.machineConfigSelector: is empty, which would select every MachineConfig; select a role")
 
 // Selector returns the selector of a pool's inputs.

@@ -37,7 +37,7 @@ func nameOf(pool, digest string) string { return renderedPrefix + pool + "-" + d
 
 // PoolOf returns the pool in a rendered config's name, and false for any other name.
 func PoolOf(name string) (string, bool) {
-	// This runs for every node in every pass, where a regular expression would be slow.
+	// This runs for every node in every reconcile, where a regular expression would be slow.
 	rest, isRendered := strings.CutPrefix(name, renderedPrefix)
 	end := len(rest) - digestLength - 1
 	if !isRendered || end < 1 || rest[end] != '-' || strings.Trim(rest[end+1:], "0123456789abcdef") != "" {
@@ -46,7 +46,7 @@ func PoolOf(name string) (string, bool) {
 	return rest[:end], true
 }
 
-// Digest returns 32 hex digits that stand for what a spec asks of a host.
+// Digest returns 32 hex digits that identify what a spec asks of a host.
 func Digest(spec mcfgv1.MachineConfigSpec) (string, error) {
 	config, err := ignition.Parse(spec.Config.Raw)
 	if err != nil {
@@ -71,7 +71,7 @@ func digestOf(spec mcfgv1.MachineConfigSpec, parsed types.Config) (string, error
 // of JSON keys, which the two APIs fix. Keys are sorted, and so are entries with
 // a path or name; other lists keep their order. A file's contents appear as the
 // SHA-256 of the decoded bytes. Unset fields and the Ignition version do not
-// appear, so new fields and versions shift nothing.
+// appear, so new fields and versions change no name.
 func canonical(spec mcfgv1.MachineConfigSpec, config types.Config) ([]byte, error) {
 	config.Ignition, config.Storage.Files = types.Ignition{}, slices.Clone(config.Storage.Files)
 	for i, f := range config.Storage.Files {

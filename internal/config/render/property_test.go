@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"compress/gzip"
 	"crypto/sha256"
-	"flag"
 	"fmt"
 	"maps"
 	"reflect"
@@ -144,11 +143,8 @@ func decode(g Gomega, spec mcfgv1.MachineConfigSpec) layer {
 	return got
 }
 
-// TestMergeProperties has a fixed seed, unless -rapid.seed gives another.
 func TestMergeProperties(t *testing.T) {
-	if flag.Lookup("rapid.seed").Value.String() == "0" {
-		NewWithT(t).Expect(flag.Set("rapid.seed", "1")).To(Succeed())
-	}
+	fixture.FixRapidSeed(t)
 	property := func(name string, holds func(*rapid.T, Gomega, []layer, func([]mcfgv1.MachineConfig) render.Rendered)) {
 		t.Run(name, rapid.MakeCheck(func(t *rapid.T) {
 			g := NewWithT(t)

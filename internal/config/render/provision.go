@@ -16,7 +16,7 @@ import (
 )
 
 // Provision returns the config with which Ignition gives a new machine what a
-// rendered spec gives a running one, and what of the spec it cannot carry.
+// rendered spec gives a running one, and the parts of the spec that Ignition cannot apply.
 func Provision(spec mcfgv1.MachineConfigSpec) (_ types.Config, lost field.Errors, _ error) {
 	parsed, err := change.Parse(spec)
 	if err != nil {
@@ -42,7 +42,7 @@ func Provision(spec mcfgv1.MachineConfigSpec) (_ types.Config, lost field.Errors
 
 	lose := func(set bool, path, cause string) {
 		if set {
-			lost = append(lost, field.Error{Path: path, Cause: cause})
+			lost.Addf(path, "%s", cause)
 		}
 	}
 	const later = "; the daemon or machinist apply does that once the machine runs"
@@ -55,8 +55,8 @@ func Provision(spec mcfgv1.MachineConfigSpec) (_ types.Config, lost field.Errors
 	return config, lost, nil
 }
 
-// replaceAsHostsDo bridges two meanings of overwrite. Without it, Ignition fails
-// the boot where the image has a file. With it, Ignition empties a directory.
+// replaceAsHostsDo sets overwrite so that Ignition does what the daemon would. Without overwrite,
+// Ignition fails the boot if the image has the file. With it, Ignition empties a directory.
 func replaceAsHostsDo(storage *types.Storage) {
 	for i := range storage.Files {
 		if f := &storage.Files[i]; f.Contents.Source != nil {

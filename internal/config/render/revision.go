@@ -17,8 +17,8 @@ func Revision(config metav1.Object) int64 {
 	return n
 }
 
-// LastRendered returns the config that the manager last rendered for this very pool, or
-// nil. Anyone who may edit the pool can set spec.configuration, so that proves nothing.
+// LastRendered returns the config that the manager last rendered for the pool with this UID, or
+// nil. spec.configuration cannot be trusted, because anyone who may edit the pool can set it.
 func LastRendered[T any, P interface {
 	*T
 	metav1.Object
@@ -33,7 +33,7 @@ func LastRendered[T any, P interface {
 		case revision > highest:
 			last, highest = config, revision
 		case revision == highest:
-			last = nil // A restored backup can bring a second one, and the next render settles it.
+			last = nil // A restored backup can bring a second one, and the next render breaks the tie.
 		}
 	}
 	if last == nil || last.GetAnnotations()[machinistv1.RenderedForAnnotation] != string(pool.GetUID()) {

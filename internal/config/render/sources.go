@@ -26,7 +26,7 @@ const (
 const NoSources = "{}"
 
 // RecordSources returns a JSON object with a digest of each input, by name. It is empty
-// if it would not fit beside the rendered spec: a rollout must not fail for that.
+// if it would not fit beside the rendered spec: that must not stop a rollout.
 func RecordSources(inputs []mcfgv1.MachineConfig, rendered mcfgv1.MachineConfigSpec) string {
 	digests := make(map[string]string, len(inputs))
 	for i := range inputs {

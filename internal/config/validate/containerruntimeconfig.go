@@ -9,14 +9,14 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/field"
 )
 
-// ContainerRuntimeConfig judges one by the rules of CRI-O.
+// ContainerRuntimeConfig checks one against the rules of CRI-O.
 func ContainerRuntimeConfig(config *mcfgv1.ContainerRuntimeConfig) Report {
 	const (
 		at         = "spec.containerRuntimeConfig"
 		minPids    = 20
 		logBufSize = 8192
 	)
-	r := source(config, config.Spec.MachineConfigPoolSelector)
+	r := checkSource(config, config.Spec.MachineConfigPoolSelector)
 	c := config.Spec.ContainerRuntimeConfig
 	if c == nil {
 		r.Errors.Addf(at, "is missing; settings such as pidsLimit go below it")
@@ -46,13 +46,13 @@ func (r *Report) checkStores(list string, stores []mcfgv1.AdditionalStore, limit
 		return
 	}
 	// CRI-O splits a storage option at commas and colons.
-	unfit := func(c rune) bool { return c == ',' || c == ':' || !unicode.IsPrint(c) }
+	forbidden := func(c rune) bool { return c == ',' || c == ':' || !unicode.IsPrint(c) }
 	seen := map[string]bool{}
 	for i, store := range stores {
 		switch at := field.Index(list, i) + ".path"; {
 		case !path.IsAbs(store.Path) || len(store.Path) > pathMax:
 			r.Errors.Addf(at, "must be an absolute path of at most %d bytes", pathMax)
-		case strings.ContainsFunc(store.Path, unfit):
+		case strings.ContainsFunc(store.Path, forbidden):
 			r.Errors.Addf(at, "may not hold a comma, a colon or a control character")
 		case seen[path.Clean(store.Path)]:
 			r.Errors.Addf(at, "is in the list twice")

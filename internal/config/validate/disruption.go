@@ -1,9 +1,7 @@
 package validate
 
 import (
-	"maps"
 	"regexp"
-	"slices"
 
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/config/field"
@@ -13,7 +11,7 @@ import (
 var unitName = regexp.MustCompile(
 	`^[a-zA-Z0-9:._\\-]+(@[a-zA-Z0-9:._\\@-]*)?\.(service|socket|device|mount|automount|swap|target|path|timer|snapshot|slice|scope)$`)
 
-// MachineConfiguration stands in for the CRD's rules where there is no API server.
+// MachineConfiguration repeats the CRD's rules for use with no API server.
 // Without them a misspelt action would cost a reboot, and a missing one nothing.
 func MachineConfiguration(config *operatorv1.MachineConfiguration) Report {
 	const top = "spec.nodeDisruptionPolicy"
@@ -43,21 +41,10 @@ func MachineConfiguration(config *operatorv1.MachineConfiguration) Report {
 
 // ConfigurationFieldsWithoutEffect names the fields that are set although only OpenShift acts on them.
 func ConfigurationFieldsWithoutEffect(spec operatorv1.MachineConfigurationSpec) []string {
-	set := map[string]bool{
-		"spec.managementState":                   spec.ManagementState != "" && spec.ManagementState != "Managed",
-		"spec.logLevel":                          spec.LogLevel != "",
-		"spec.operatorLogLevel":                  spec.OperatorLogLevel != "",
-		"spec.forceRedeploymentReason":           spec.ForceRedeploymentReason != "",
-		"spec.failedRevisionLimit":               spec.FailedRevisionLimit != 0,
-		"spec.succeededRevisionLimit":            spec.SucceededRevisionLimit != 0,
-		"spec.observedConfig":                    spec.ObservedConfig != nil,
-		"spec.unsupportedConfigOverrides":        spec.UnsupportedConfigOverrides != nil,
-		"spec.managedBootImages":                 spec.ManagedBootImages != nil,
-		"spec.bootImageSkewEnforcement":          spec.BootImageSkewEnforcement != nil,
-		"spec.irreconcilableValidationOverrides": spec.IrreconcilableValidationOverrides != nil,
+	if spec.ManagementState == "Managed" {
+		spec.ManagementState = ""
 	}
-	maps.DeleteFunc(set, func(_ string, isSet bool) bool { return !isSet })
-	return slices.Sorted(maps.Keys(set))
+	return field.SetExcept(spec, "nodeDisruptionPolicy")
 }
 
 func (r *Report) checkActions(at string, actions operatorv1.Actions) {

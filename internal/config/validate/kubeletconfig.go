@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	cliflag "k8s.io/component-base/cli/flag"
 	kubeletv1beta1 "k8s.io/kubelet/config/v1beta1"
 	"k8s.io/utils/cpuset"
@@ -19,6 +20,8 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/field"
 	"github.com/machinist-dev/machinist/internal/config/kubelet"
+	"github.com/machinist-dev/machinist/internal/config/render"
+	"github.com/machinist-dev/machinist/internal/kube/labelselector"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
@@ -28,11 +31,11 @@ const (
 	maxKubeletSettings = 64 << 10
 )
 
-// KubeletConfig judges one by the kubelet's own types. What depends on a node's
-// other settings, or on the version of its kubelet, is for that node to refuse.
+// KubeletConfig checks one against the kubelet's own types. The node itself checks
+// what depends on its other settings, or on the version of its kubelet.
 func KubeletConfig(config *mcfgv1.KubeletConfig) Report {
 	spec := config.Spec
-	r := source(config, spec.MachineConfigPoolSelector)
+	r := checkSource(config, spec.MachineConfigPoolSelector)
 	if level := ptr.Deref(spec.LogLevel, 0); level < 0 || level > 10 {
 		r.Errors.Addf("spec.logLevel", "must be from 0 to 10")
 	}
@@ -74,7 +77,23 @@ func KubeletConfig(config *mcfgv1.KubeletConfig) Report {
 	return r
 }
 
-// decodeSetting leaves out all of a faulty value, so that what remains of it is not judged again.
+// checkSource checks what a KubeletConfig and a ContainerRuntimeConfig have in common.
+func checkSource(object metav1.Object, pools *metav1.LabelSelector) Report {
+	const at = "spec.machineConfigPoolSelector"
+	const fix = "match the label pools.operator.machineconfiguration.openshift.io/<pool>"
+	r := Report{Errors: render.CheckMetadata(object)}
+	switch selector, err := labelselector.Parse(at, pools); {
+	case pools == nil:
+		r.Warnings.Addf(at, "is missing, so no pool is selected; %s", fix)
+	case err != nil:
+		r.addError(err)
+	case selector.Empty():
+		r.Errors.Addf(at, "is empty, which selects no pool; %s", fix)
+	}
+	return r
+}
+
+// decodeSetting drops the whole of an invalid value, so that its remains cause no further errors.
 func (r *Report) decodeSetting(name string, value any, into *kubeletv1beta1.KubeletConfiguration) {
 	data, err := json.Marshal(kubelet.Settings{name: value})
 	var unknown []error
@@ -91,14 +110,14 @@ func (r *Report) decodeSetting(name string, value any, into *kubeletv1beta1.Kube
 		*into = *decoded
 	}
 	for _, err := range unknown {
-		path, mend := name, "check its spelling and its place"
+		path, fix := name, "check its spelling and its place"
 		if e, ok := errors.AsType[kjson.FieldError](err); ok {
 			path = e.FieldPath()
 		}
 		if like := kubelet.FieldLike(path); like != "" {
-			mend = "write " + like
+			fix = "write " + like
 		}
-		r.Errors.Addf(kubeletSettings+"."+message.KeyPath(path), "is not a setting of the kubelet; %s", mend)
+		r.Errors.Addf(kubeletSettings+"."+message.KeyPath(path), "is not a setting of the kubelet; %s", fix)
 	}
 }
 
@@ -117,7 +136,7 @@ func describeType(t reflect.Type) string {
 	}
 }
 
-// checkKubeletChoices covers the strings that the kubelet's types leave open, and that keep it from starting.
+// checkKubeletChoices checks the string settings for which an unknown value keeps the kubelet from starting.
 func (r *Report) checkKubeletChoices(c *kubeletv1beta1.KubeletConfiguration) {
 	oneOf := func(name, value string, allowed ...string) { r.checkOneOf(kubeletSettings+"."+name, value, allowed...) }
 	oneOf("apiVersion", c.APIVersion, kubelet.APIVersion)
@@ -164,7 +183,7 @@ func (r *Report) checkKubeletAmounts(c *kubeletv1beta1.KubeletConfiguration) {
 	}
 	r.checkReserved("kubeReserved", c.KubeReserved)
 	r.checkReserved("systemReserved", c.SystemReserved)
-	// The parser lists every CPU of a range, so a slip of many digits must not reach it.
+	// The parser lists every CPU of a range, so a mistyped, huge number must not reach it.
 	tooLong := func(number string) bool { return len(number) > 4 }
 	if slices.ContainsFunc(strings.FieldsFunc(c.ReservedSystemCPUs, func(c rune) bool { return c == ',' || c == '-' }), tooLong) || !isCPUSet(c.ReservedSystemCPUs) {
 		r.Errors.Addf(kubeletSettings+".reservedSystemCPUs", "must be a list of CPUs, such as 0-3,8")
@@ -197,7 +216,7 @@ func (r *Report) checkEviction(name string, thresholds map[string]string) {
 		digits, isShare := strings.CutSuffix(thresholds[signal], "%")
 		switch share, err := strconv.ParseFloat(digits, 32); {
 		case !slices.Contains(signals, signal):
-			r.Errors.Addf(at, "is no eviction signal; use one of %s", strings.Join(signals, ", "))
+			r.Errors.Addf(at, "is not an eviction signal; use one of %s", strings.Join(signals, ", "))
 		case !isShare:
 			r.checkQuantity(at, digits)
 		case err != nil || share < 0 || share > 100:

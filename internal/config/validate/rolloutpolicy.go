@@ -1,11 +1,9 @@
 package validate
 
 import (
-	"path"
 	"regexp"
 	"slices"
 	"time"
-	"unicode/utf8"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
@@ -23,8 +21,8 @@ var (
 	program     = regexp.MustCompile(`^(/.+|[^/ ]+)$`)
 )
 
-// RolloutPolicy stands in for the CRD's rules where there is no API server, and
-// checks the selector, which they cannot. A test holds the two to the same verdicts.
+// RolloutPolicy repeats the CRD's rules for use with no API server, and also checks
+// the selector, which those rules cannot. A test keeps the two in agreement.
 func RolloutPolicy(policy *v1alpha1.RolloutPolicy) Report {
 	r, spec := Report{Errors: render.CheckMetadata(policy)}, policy.Spec
 	if !within(spec.ConfirmTimeout, 30*time.Second, 24*time.Hour) {
@@ -57,7 +55,7 @@ func RolloutPolicy(policy *v1alpha1.RolloutPolicy) Report {
 		r.Errors.Addf("spec.topologyKey", "must be the key of a label, such as topology.kubernetes.io/zone")
 	}
 	r.limitEntries("spec.windows", len(spec.Windows), 20)
-	r.refuse(poolspec.CheckWindows(spec.Windows))
+	r.addError(poolspec.CheckWindows(spec.Windows))
 	r.checkWaitForPods(spec.WaitForPods)
 	r.checkDrainTimes(spec.DrainDelay, spec.DrainTimeout)
 	return r
@@ -78,7 +76,7 @@ func (r *Report) checkDrainTimes(delay, timeout *metav1.Duration) {
 func (r *Report) checkWaitForPods(given *metav1.LabelSelector) {
 	const at = "spec.waitForPods"
 	if selector, err := labelselector.Parse(at, given); err != nil {
-		r.refuse(err)
+		r.addError(err)
 	} else if selector.Empty() {
 		r.Warnings.Addf(at, "is empty and so selects every pod: no drain will evict any")
 	}
@@ -125,31 +123,5 @@ func (r *Report) checkHealthCheck(at string, check v1alpha1.HealthCheck) {
 func (r *Report) checkDriftAction(at string, action v1alpha1.DriftAction) {
 	if action != v1alpha1.DriftReport && action != v1alpha1.DriftRepair && action != v1alpha1.DriftIgnore {
 		r.Errors.Addf(at, "must be Report, Repair or Ignore")
-	}
-}
-
-func (r *Report) checkPath(at, name string) {
-	if !path.IsAbs(name) {
-		r.Errors.Addf(at, "must be absolute")
-	}
-	r.limitText(at, name, 4095)
-}
-
-func (r *Report) checkUnique(at, key string, seen map[string]bool) {
-	if seen[key] {
-		r.Errors.Addf(at, "is a duplicate of an earlier entry's")
-	}
-	seen[key] = true
-}
-
-func (r *Report) limitEntries(at string, count, limit int) {
-	if count > limit {
-		r.Errors.Addf(at, "has %d entries; the limit is %d", count, limit)
-	}
-}
-
-func (r *Report) limitText(at, text string, limit int) {
-	if count := utf8.RuneCountInString(text); count > limit {
-		r.Errors.Addf(at, "has %d characters; the limit is %d", count, limit)
 	}
 }

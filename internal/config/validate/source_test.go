@@ -56,7 +56,7 @@ var _ = DescribeTable("A KubeletConfig", func(spec string, want ...string) {
 		"spec.kubeletConfig.reservedSystemCPUs: must be a list of CPUs", "spec.kubeletConfig.kind: must be"),
 	Entry("needs thresholds that the kubelet can read",
 		`kubeletConfig: {containerLogMaxFiles: 1, evictionHard: {memory.avail: 1Gi, nodefs.available: 110%, pid.available: 5%}}`,
-		"spec.kubeletConfig.containerLogMaxFiles: must be at least 2", "spec.kubeletConfig.evictionHard.memory.avail: is no eviction signal",
+		"spec.kubeletConfig.containerLogMaxFiles: must be at least 2", "spec.kubeletConfig.evictionHard.memory.avail: is not an eviction signal",
 		"spec.kubeletConfig.evictionHard.nodefs.available: must be a percentage"),
 	Entry("leaves the cluster's own settings alone", `kubeletConfig: {staticPodPath: /x}`, "spec.kubeletConfig.staticPodPath: cannot be set"),
 	Entry("holds an object", `kubeletConfig: [maxPods]`, "spec.kubeletConfig: is not an object"),

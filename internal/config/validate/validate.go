@@ -1,24 +1,25 @@
-// Package validate gives the verdict on an object. The command line and the
-// webhook ask it, and it refuses a MachineConfig by the renderer's own code, so
-// that the three cannot disagree.
+// Package validate checks objects for the command line and the webhook. It uses the
+// renderer's own checks, so that the three cannot disagree.
 package validate
 
 import (
+	"path"
+	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/machinist-dev/machinist/internal/config/field"
 )
 
-// Finding is one remark on one field. Its Path starts at the object's root, and
-// its Cause ends with the likely mend. It never quotes the contents of a file.
+// Finding is an error or a warning about one field. Its Path starts at the object's root.
 type Finding = field.Error
 
-// Report is the verdict on an object, which is refused if it has any fault.
+// Report is the result of checking an object. The object is refused if there is any error.
 type Report struct {
 	Errors, Warnings field.Errors
 }
 
-// Err returns the faults as one error, or nil.
+// Err returns the errors as one, or nil.
 func (r Report) Err() error {
 	if len(r.Errors) == 0 {
 		return nil
@@ -26,8 +27,8 @@ func (r Report) Err() error {
 	return r.Errors
 }
 
-// refuse takes over a controller's own error, each line of which reads "field: cause".
-func (r *Report) refuse(err error) {
+// addError adds an error whose lines each read "field: cause".
+func (r *Report) addError(err error) {
 	if err == nil {
 		return
 	}
@@ -40,5 +41,44 @@ func (r *Report) refuse(err error) {
 func (r *Report) warnNoEffect(paths ...string) {
 	for _, path := range paths {
 		r.Warnings.Addf(path, "has no effect outside OpenShift")
+	}
+}
+
+// checkOneOf accepts an empty value as unset.
+func (r *Report) checkOneOf(path, value string, allowed ...string) {
+	if value != "" && !slices.Contains(allowed, value) {
+		r.Errors.Addf(path, "must be one of %s", strings.Join(allowed, ", "))
+	}
+}
+
+func (r *Report) requireName(name, only string) {
+	if name != only {
+		r.Errors.Addf("metadata.name", "must be %s, the only one that is read", only)
+	}
+}
+
+func (r *Report) checkPath(at, name string) {
+	if !path.IsAbs(name) {
+		r.Errors.Addf(at, "must be absolute")
+	}
+	r.limitText(at, name, 4095)
+}
+
+func (r *Report) checkUnique(at, key string, seen map[string]bool) {
+	if seen[key] {
+		r.Errors.Addf(at, "is a duplicate of an earlier entry's")
+	}
+	seen[key] = true
+}
+
+func (r *Report) limitEntries(at string, count, limit int) {
+	if count > limit {
+		r.Errors.Addf(at, "has %d entries; the limit is %d", count, limit)
+	}
+}
+
+func (r *Report) limitText(at, text string, limit int) {
+	if count := utf8.RuneCountInString(text); count > limit {
+		r.Errors.Addf(at, "has %d characters; the limit is %d", count, limit)
 	}
 }

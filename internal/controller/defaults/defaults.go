@@ -3,7 +3,7 @@
 // also writes the MachineConfiguration's status.
 //
 // It creates them only while no host has been configured. After that, a missing object may be
-// on its way back, and an empty default in its place would strip hosts or end a pause.
+// about to be restored, and an empty default in its place would strip hosts or end a pause.
 package defaults
 
 import (
@@ -119,7 +119,7 @@ func configured(node corev1.Node) bool {
 	return n.Desired != "" || (n.Current != "" && n.Current != empty)
 }
 
-// awaitsDaemons reports whether a host may yet turn out to be configured. After a
+// awaitsDaemons reports whether a host may still turn out to be configured. After a
 // reinstall, or in a new cluster on old hosts, only its daemon knows.
 func (r *reconciler) awaitsDaemons(ctx context.Context, nodes []corev1.Node) (bool, error) {
 	var silent, managedBefore bool

@@ -23,36 +23,36 @@ func SetupDisruptionStatus(mgr ctrl.Manager) error {
 		Named("disruption-policy").
 		For(&operatorv1.MachineConfiguration{}).
 		WithOptions(requeue.API().Options(1)).
-		Complete(requeue.Quietly(&publisher{client: mgr.GetClient()}))
+		Complete(requeue.Quietly(&policyReconciler{client: mgr.GetClient()}))
 }
 
-type publisher struct {
+type policyReconciler struct {
 	client client.Client
 }
 
 // +kubebuilder:rbac:groups=operator.openshift.io,resources=machineconfigurations,verbs=get;list;watch
 // +kubebuilder:rbac:groups=operator.openshift.io,resources=machineconfigurations/status,verbs=update
 
-func (p *publisher) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+func (r *policyReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	config := &operatorv1.MachineConfiguration{}
-	if err := p.client.Get(ctx, req.NamespacedName, config); err != nil {
+	if err := r.client.Get(ctx, req.NamespacedName, config); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	status := config.Status.DeepCopy()
 	status.ObservedGeneration = config.Generation
 	status.NodeDisruptionPolicyStatus.ClusterPolicies = change.NewPolicy(config.Spec.NodeDisruptionPolicy).InForce()
-	meta.SetStatusCondition(&status.Conditions, noEffect(config))
+	meta.SetStatusCondition(&status.Conditions, noEffectCondition(config))
 	if equality.Semantic.DeepEqual(config.Status, *status) {
 		return ctrl.Result{}, nil
 	}
 	config.Status = *status
-	if err := p.client.Status().Update(ctx, config); client.IgnoreNotFound(err) != nil {
+	if err := r.client.Status().Update(ctx, config); client.IgnoreNotFound(err) != nil {
 		return ctrl.Result{}, fmt.Errorf("storing the policy in force: %w", err)
 	}
 	return ctrl.Result{}, nil
 }
 
-func noEffect(config *operatorv1.MachineConfiguration) metav1.Condition {
+func noEffectCondition(config *operatorv1.MachineConfiguration) metav1.Condition {
 	c := metav1.Condition{Type: operatorv1.NoEffect, Status: metav1.ConditionFalse, Reason: "AsExpected", ObservedGeneration: config.Generation}
 	if fields := validate.ConfigurationFieldsWithoutEffect(config.Spec); len(fields) > 0 {
 		c.Status, c.Reason = metav1.ConditionTrue, "OpenShiftOnlyFields"

@@ -69,7 +69,7 @@ func acceptance(outcome generate.Outcome, failure error) (accepted bool, reason,
 	}
 	sentences := []string{"Generated " + configs + "."}
 	for _, warning := range outcome.Warnings {
-		sentences = append(sentences, warning+".")
+		sentences = append(sentences, warning.String()+".")
 	}
 	return true, "Generated", strings.Join(sentences, " ")
 }

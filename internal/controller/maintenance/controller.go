@@ -58,7 +58,7 @@ func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result
 		// A request that has vanished with its CRD has not given its node back.
 		if crds, err := install.ReadCRDs(ctx, r.live); err != nil {
 			return ctrl.Result{}, err
-		} else if crds.Dismantled() != "" {
+		} else if crds.Missing() != "" {
 			return ctrl.Result{RequeueAfter: r.timings.InstallPoll}, nil
 		}
 	}

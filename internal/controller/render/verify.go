@@ -37,7 +37,7 @@ func (p poolRender) verify(ctx context.Context, selector labels.Selector, config
 	if err != nil {
 		return nil, 0, err
 	}
-	if why := crds.Dismantled(); why != "" {
+	if why := crds.Missing(); why != "" {
 		return &generate.Wait{Reason: string(mcfgv1.NoticeUninstalling), Message: why}, p.timings.InstallPoll, nil
 	}
 	if wait, err := p.waitForLost(ctx, lostSources(p.pool, configs, crds)); wait != nil || err != nil {
@@ -95,5 +95,5 @@ func lostSources(pool *mcfgv1.MachineConfigPool, configs []mcfgv1.MachineConfig,
 	var then map[string]types.UID
 	_ = json.Unmarshal([]byte(last.Annotations[v1alpha1.CRDsAnnotation]), &then)
 	replaced := func(kind string) bool { return then[kind] != "" && then[kind] != crds[kind] }
-	return slices.DeleteFunc(names, func(name string) bool { return !replaced(kindConfig) && !replaced(generate.KindBehind(name)) })
+	return slices.DeleteFunc(names, func(name string) bool { return !replaced(kindConfig) && !replaced(generate.SourceKind(name)) })
 }

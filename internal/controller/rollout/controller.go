@@ -86,7 +86,7 @@ func (r *reconciler) decide(ctx context.Context, from source, pool *mcfgv1.Machi
 		if v.crds, err = install.ReadCRDs(ctx, from); err != nil {
 			return nil, err
 		}
-		v.crdMissing = v.crds.Dismantled()
+		v.crdMissing = v.crds.Missing()
 	}
 	if v.crdMissing != "" {
 		// A window or a request that has vanished with its CRD must not start or free any node.

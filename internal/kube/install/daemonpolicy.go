@@ -36,7 +36,7 @@ func CheckDaemonPolicy(ctx context.Context, from client.Reader) error {
 		policies admissionv1.ValidatingAdmissionPolicyList
 		bindings admissionv1.ValidatingAdmissionPolicyBindingList
 	)
-	// An install creates the DaemonSet after the policies. Read in the opposite order, one in progress passes.
+	// An install creates the DaemonSet after the policies. Reading in the opposite order lets an install in progress pass.
 	if err := from.List(ctx, &daemons, DaemonLabels()); err != nil {
 		return fmt.Errorf("looking for the daemon's DaemonSet: %w", err)
 	}
@@ -52,7 +52,7 @@ func CheckDaemonPolicy(ctx context.Context, from client.Reader) error {
 	return nil
 }
 
-// policyGap names the first thing that is missing, or nothing.
+// policyGap names the first thing that is missing, or returns "".
 func policyGap(daemons []appsv1.DaemonSet, policies []admissionv1.ValidatingAdmissionPolicy, bindings []admissionv1.ValidatingAdmissionPolicyBinding) string {
 	for _, daemon := range daemons {
 		if account := daemon.Spec.Template.Spec.ServiceAccountName; !strings.Contains(account, daemonAccount) {

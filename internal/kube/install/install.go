@@ -1,5 +1,5 @@
 // Package install knows what Machinist consists of in a cluster, and tells whether
-// it may act there: its CRDs are whole, and OpenShift's operator, which has the same ones, is absent.
+// it may act there: its CRDs are all present, and OpenShift's operator, which has the same ones, is absent.
 package install
 
 import (
@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -66,7 +67,7 @@ func Kinds() map[string]schema.GroupVersionKind {
 	return kinds
 }
 
-// CRDs has the UID of each of Machinist's CRDs that is in service, by its kind. A CRD
+// CRDs has the UID of each of Machinist's CRDs that exists and is not being deleted, by its kind. A CRD
 // with a new UID has been deleted, and its objects with it.
 type CRDs map[string]types.UID
 
@@ -74,9 +75,9 @@ type CRDs map[string]types.UID
 
 // ReadCRDs leaves out a CRD that is being deleted.
 //
-// Deleting a CRD deletes its objects, which must not read as their owners' wish. The CRD
-// is marked before the first of them goes, so whatever was read before an answer that
-// has the CRD is untouched by that, if the UID is still the same.
+// Deleting a CRD deletes its objects, and that must not be rolled out as if a user had deleted them.
+// The CRD gets its deletion timestamp before any object goes. So if this returns the CRD with the
+// same UID as before, the objects that were read earlier were complete.
 func ReadCRDs(ctx context.Context, live client.Reader) (CRDs, error) {
 	var list metav1.PartialObjectMetadataList
 	list.SetGroupVersionKind(CRDKind())
@@ -92,12 +93,12 @@ func ReadCRDs(ctx context.Context, live client.Reader) (CRDs, error) {
 	return crds, nil
 }
 
-// Dismantled says, if a CRD is being deleted or is gone, why nothing may be done.
-func (c CRDs) Dismantled() (why string) {
+// Missing explains why nothing may be done if a CRD is gone or being deleted. Otherwise it returns "".
+func (c CRDs) Missing() (why string) {
 	kinds := Kinds()
 	for _, name := range slices.Sorted(maps.Keys(kinds)) {
 		if _, found := c[kinds[name].Kind]; !found {
-			return "Nothing is rendered or admitted while the CRD " + name + " is being deleted, is missing or lacks the label " +
+			return "Nothing is rendered, and no node gets a slot, while the CRD " + name + " is being deleted, is missing or lacks the label " +
 				"app.kubernetes.io/name=machinist. Finish removing Machinist; or install it again, and apply your objects of that kind."
 		}
 	}
@@ -120,4 +121,19 @@ func CheckAlone(ctx context.Context, live client.Reader) error {
 		}
 	}
 	return nil
+}
+
+// FindNamespace returns the namespace that Machinist is installed in: that of the account
+// which has the manager's role. It returns Namespace if there is none, or on an error.
+func FindNamespace(ctx context.Context, live client.Reader) (string, error) {
+	binding := &rbacv1.ClusterRoleBinding{}
+	if err := live.Get(ctx, client.ObjectKey{Name: "machinist-manager"}, binding); client.IgnoreNotFound(err) != nil {
+		return Namespace, fmt.Errorf("looking for Machinist's namespace: %w", err)
+	}
+	for _, subject := range binding.Subjects {
+		if subject.Kind == rbacv1.ServiceAccountKind {
+			return subject.Namespace, nil
+		}
+	}
+	return Namespace, nil
 }

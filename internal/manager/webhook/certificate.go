@@ -26,7 +26,7 @@ import (
 )
 
 const (
-	// A certificate lasts a year. The age of one is looked at every checkPeriod.
+	// A certificate lasts a year. Its age is checked every checkPeriod.
 	renewBefore = 30 * 24 * time.Hour
 	checkPeriod = time.Hour
 
@@ -41,16 +41,12 @@ const (
 // caBundle. Every replica runs one: the first write of the Secret wins, and the
 // others take what it holds.
 //
-// It is no controller, and stays out of the manager's cache, because there a
-// watch that is forbidden would keep all controllers from starting.
+// It is not a controller, and does not use the manager's cache, because there a
+// forbidden watch would keep all controllers from starting.
 type keeper struct {
 	client    kubernetes.Interface
 	namespace string
 	current   atomic.Pointer[tls.Certificate]
-}
-
-func newKeeper(client kubernetes.Interface, namespace string) *keeper {
-	return &keeper{client: client, namespace: namespace}
 }
 
 func (k *keeper) certificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
@@ -104,7 +100,7 @@ func watch(ctx context.Context, api rest.Interface, resource, namespace, name st
 	source := cache.NewListWatchFromClient(api, resource, namespace, fields.OneTermEqualSelector(metav1.ObjectNameField, name))
 	informer := cache.NewSharedInformer(source, kind, 0)
 	// These two fail only on an informer that has started. A watch fails for the
-	// same causes as a pass, which reports them once.
+	// same causes as keep, whose errors are logged once.
 	_ = informer.SetWatchErrorHandler(func(*cache.Reflector, error) {})
 	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: signal, UpdateFunc: func(_, obj any) { signal(obj) }, DeleteFunc: signal,
@@ -147,8 +143,8 @@ func (k *keeper) keep(ctx context.Context) error {
 	return err
 }
 
-// load serves the Secret's certificate, after replacing one that is not fit, and
-// returns its chain. That ends in an authority whose key was never stored.
+// load serves the Secret's certificate, after replacing an invalid one, and
+// returns its chain. The chain ends in an authority whose key was never stored.
 func (k *keeper) load(ctx context.Context) (chain []byte, _ error) {
 	secret, err := k.client.CoreV1().Secrets(k.namespace).Get(ctx, SecretName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
@@ -170,8 +166,8 @@ func (k *keeper) load(ctx context.Context) (chain []byte, _ error) {
 	return secret.Data[corev1.TLSCertKey], nil
 }
 
-// parse overlooks a certificate's start, or replicas whose clocks disagree would
-// replace each other's without end.
+// parse ignores a certificate's start time. Otherwise replicas whose clocks disagree
+// would replace each other's certificates for ever.
 func (k *keeper) parse(secret *corev1.Secret) (tls.Certificate, error) {
 	pair, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
 	if err != nil {

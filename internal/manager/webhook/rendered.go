@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/config/validate"
 	"github.com/machinist-dev/machinist/internal/kube/message"
@@ -19,7 +20,7 @@ import (
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=list
 
 // reviewRendered lets anyone create a rendered config, as a restore must, and put
-// back the spec that its name stands for.
+// back the spec that matches its name.
 func reviewRendered(pool string, before, after *mcfgv1.MachineConfig) validate.Report {
 	if before != nil && equality.Semantic.DeepEqual(before.Spec, after.Spec) {
 		return validate.Report{}
@@ -39,7 +40,7 @@ func reviewRendered(pool string, before, after *mcfgv1.MachineConfig) validate.R
 }
 
 // reviewDeletion reads from the API server: a cache could still show the pool
-// whose deletion has brought the garbage collector here.
+// whose deletion made the garbage collector send this request.
 func (r *reviewer) reviewDeletion(ctx context.Context, config *mcfgv1.MachineConfig) validate.Report {
 	if _, rendered := render.PoolOf(config.Name); !rendered || !config.DeletionTimestamp.IsZero() {
 		return validate.Report{}
@@ -52,7 +53,7 @@ func (r *reviewer) reviewDeletion(ctx context.Context, config *mcfgv1.MachineCon
 	if err := r.live.List(ctx, &pools); err != nil {
 		return unchecked(fmt.Errorf("listing pools: %w", err))
 	}
-	if !hasLivingPool(config, pools.Items) {
+	if !poolExists(config, pools.Items) {
 		return validate.Report{}
 	}
 	users := poolsUsing(config.Name, pools.Items)
@@ -72,17 +73,13 @@ func (r *reviewer) reviewDeletion(ctx context.Context, config *mcfgv1.MachineCon
 		config.Name, message.List(users, ", "))}}}
 }
 
-// hasLivingPool goes by the owner's UID where there is one, because master and
-// worker are made anew before the garbage collector gets to what they owned.
-func hasLivingPool(config *mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPool) bool {
+// poolExists compares the owner's UID if there is one, because master and
+// worker are recreated before the garbage collector deletes what they owned.
+func poolExists(config *mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPool) bool {
 	name, _ := render.PoolOf(config.Name)
 	owner := metav1.GetControllerOf(config)
-	for _, pool := range pools {
-		if pool.Name == name {
-			return pool.DeletionTimestamp.IsZero() && (owner == nil || owner.UID == pool.UID)
-		}
-	}
-	return false
+	pool := pipeline.Find(pools, name)
+	return pool != nil && pool.DeletionTimestamp.IsZero() && (owner == nil || owner.UID == pool.UID)
 }
 
 func poolsUsing(config string, pools []mcfgv1.MachineConfigPool) (users []string) {

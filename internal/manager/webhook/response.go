@@ -14,7 +14,7 @@ import (
 )
 
 // Once a request's warnings pass 4,096 characters, the API server cuts each to
-// 256 and drops the rest unannounced. The budget leaves room for a last line.
+// 256 and drops the rest silently. The budget leaves room for a last line.
 const (
 	maxWarning     = 1024
 	warningsBudget = 3600
@@ -35,24 +35,18 @@ func respond(req admission.Request, report validate.Report) admission.Response {
 
 // invalid has the form of the API server's own refusals, whose causes kubectl
 // lists, and which kubectl edit shows in the editor.
-func invalid(req admission.Request, subject string, faults []validate.Finding) *metav1.Status {
+func invalid(req admission.Request, subject string, errs []validate.Finding) *metav1.Status {
 	details := &metav1.StatusDetails{Group: req.Kind.Group, Kind: req.Kind.Kind, Name: req.Name}
-	for _, f := range faults {
+	var lines []string
+	for _, f := range errs {
+		lines = append(lines, line(subject, f))
 		details.Causes = append(details.Causes, metav1.StatusCause{
 			Type: metav1.CauseTypeFieldValueInvalid, Field: message.Plain(f.Path), Message: message.Plain(f.Cause),
 		})
 	}
 	return &metav1.Status{
-		Code: http.StatusUnprocessableEntity, Reason: metav1.StatusReasonInvalid, Message: lines(subject, faults), Details: details,
+		Code: http.StatusUnprocessableEntity, Reason: metav1.StatusReasonInvalid, Message: strings.Join(lines, "\n"), Details: details,
 	}
-}
-
-func lines(subject string, findings []validate.Finding) string {
-	all := make([]string, len(findings))
-	for i, f := range findings {
-		all[i] = line(subject, f)
-	}
-	return strings.Join(all, "\n")
 }
 
 // line names the object, which kubectl does not do for a warning. The API server

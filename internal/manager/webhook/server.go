@@ -1,8 +1,7 @@
-// Package webhook gives the validator's verdict at admission, and protects
-// rendered configs.
+// Package webhook validates objects at admission, and protects rendered configs.
 //
-// It is a courtesy: render checks everything again. So whatever goes wrong here
-// lets the request through, and neither stops nor delays the manager.
+// It only gives early feedback: the render controller checks everything again. So any
+// failure here lets the request through, and neither stops nor delays the manager.
 package webhook
 
 import (
@@ -35,8 +34,7 @@ const (
 	maxTimeout = 30 * time.Second
 )
 
-// Setup has a manager that runs in namespace serve the webhook at address,
-// whether it leads or not.
+// Setup serves the webhook at address on every replica, not only on the leader.
 func Setup(mgr ctrl.Manager, namespace, address string) error {
 	log := mgr.GetLogger().WithName("webhook")
 	clientset, err := kubernetes.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
@@ -50,11 +48,11 @@ func Setup(mgr ctrl.Manager, namespace, address string) error {
 	if err != nil {
 		return err
 	}
-	return mgr.Add(&server{address: address, handler: handler, keeper: newKeeper(clientset, namespace), log: log})
+	return mgr.Add(&server{address: address, handler: handler, keeper: &keeper{client: clientset, namespace: namespace}, log: log})
 }
 
-// server stands in for controller-runtime's, which ends the manager if it cannot
-// listen, and holds the lease's release up while it drains connections.
+// server replaces controller-runtime's, which stops the manager if it cannot
+// listen, and delays the release of the lease while it closes connections.
 type server struct {
 	address string
 	handler http.Handler
@@ -66,7 +64,7 @@ func (*server) NeedLeaderElection() bool { return false }
 
 func (s *server) Start(ctx context.Context) error {
 	if err := s.serve(logf.IntoContext(ctx, s.log)); !errors.Is(err, http.ErrServerClosed) {
-		s.log.Error(err, "Cannot serve the webhook; carrying on without it")
+		s.log.Error(err, "Cannot serve the webhook; continuing without it")
 	}
 	return nil
 }
@@ -98,8 +96,8 @@ func (s *server) serve(ctx context.Context) error {
 	return err
 }
 
-// bounded lets few requests in at a time, and ends their look-ups at half of the
-// API server's timeout, so that a verdict that needs none still arrives.
+// bounded lets few requests in at a time, and cancels their reads at half of the
+// API server's timeout, so that an answer that needs no reads still arrives.
 func bounded(next http.Handler) http.Handler {
 	places := make(chan struct{}, maxReviews)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -1,4 +1,4 @@
-// Package crio spells a ContainerRuntimeConfig as CRI-O's drop-ins.
+// Package crio turns a ContainerRuntimeConfig into CRI-O's drop-ins.
 package crio
 
 import (
@@ -24,7 +24,7 @@ func Files(c mcfgv1.ContainerRuntimeConfiguration) map[string]string {
 	runtime := func(field, key, value string) {
 		files[Prefix+field] = fmt.Sprintf("[crio.runtime]\n%s = %s\n", key, value)
 	}
-	// CRI-O adds these to the options of the node's storage.conf, which thus stays as it is.
+	// CRI-O adds these to the options of the node's storage.conf, so that file stays as it is.
 	storage := func(field, options string) {
 		files[Prefix+field] = fmt.Sprintf("[crio]\nstorage_option = %s\n", options)
 	}

@@ -20,7 +20,7 @@ import (
 
 var registryHost = regexp.MustCompile(`^([A-Za-z0-9_][A-Za-z0-9_.-]*|\[[0-9A-Fa-f:.]{2,45}\])(:[0-9]{1,5})?$`)
 
-// trustFiles serves both families of hosts, since one pool may hold both.
+// trustFiles returns the files for both Debian and Red Hat hosts, since one pool may hold both.
 func trustFiles(spec mcfgv1.ControllerConfigSpec) ([]types.File, error) {
 	certs, err := parseBundle(spec.AdditionalTrustBundle)
 	if err != nil {
@@ -107,7 +107,7 @@ func parseBundle(bundle []byte) ([]*x509.Certificate, error) {
 		}
 		certs = append(certs, cert)
 	}
-	// pem.Decode passes over a damaged block without a word.
+	// pem.Decode skips a damaged block silently.
 	if bytes.Count(bundle, []byte("-----BEGIN")) != len(certs) {
 		return nil, errors.New("has a damaged or incomplete PEM block")
 	}

@@ -1,5 +1,5 @@
 // Package render turns the MachineConfigs that a pool selects into one rendered
-// config, and names it after its content. It is the only renderer.
+// config, and names it after its content. Callers use it through package pipeline.
 package render
 
 import (
@@ -36,30 +36,32 @@ type Rendered struct {
 	SourceDigests string
 }
 
-// Render checks and merges a pool's inputs, given in any order. When inputs are
-// at fault, the error is of type ConfigErrors.
+// Render checks and merges a pool's inputs, given in any order. If inputs are
+// invalid, the error is of type ConfigErrors.
 func Render(pool string, configs []mcfgv1.MachineConfig) (Rendered, error) {
 	var (
 		inputs []Input
-		faults ConfigErrors
+		errs   ConfigErrors
 	)
 	for i := range configs {
 		in, found := Check(&configs[i])
 		inputs = append(inputs, in)
 		for _, f := range found {
-			faults = append(faults, ConfigError{in.Name, f})
+			errs = append(errs, ConfigError{in.Name, f})
 		}
 	}
-	if len(faults) > 0 {
-		slices.SortStableFunc(faults, func(a, b ConfigError) int { return cmp.Compare(a.Config, b.Config) })
-		return Rendered{}, append(faults, unlabelled(InOrder(inputs))...)
+	if len(errs) > 0 {
+		slices.SortStableFunc(errs, func(a, b ConfigError) int { return cmp.Compare(a.Config, b.Config) })
+		return Rendered{}, append(errs, unlabelled(InOrder(inputs))...)
 	}
 	rendered, err := Merge(pool, inputs)
-	rendered.SourceDigests = RecordSources(configs, rendered.Spec)
+	if err == nil {
+		rendered.SourceDigests = RecordSources(configs, rendered.Spec)
+	}
 	return rendered, err
 }
 
-// Merge is Render for inputs in which Check has found no fault.
+// Merge is Render for inputs in which Check has found no error.
 func Merge(pool string, inputs []Input) (Rendered, error) {
 	if len(inputs) == 0 {
 		return Rendered{}, errors.New("spec.machineConfigSelector: selects no MachineConfig; a custom pool normally selects the role worker as well as its own")
@@ -68,8 +70,8 @@ func Merge(pool string, inputs []Input) (Rendered, error) {
 		return Rendered{}, err
 	}
 	inputs = InOrder(inputs)
-	if faults := unlabelled(inputs); len(faults) > 0 {
-		return Rendered{}, faults
+	if errs := unlabelled(inputs); len(errs) > 0 {
+		return Rendered{}, errs
 	}
 	merged, result := mergeIgnition(inputs), Rendered{Spec: mergeFields(inputs)}
 	for _, in := range inputs {
@@ -94,17 +96,17 @@ func Merge(pool string, inputs []Input) (Rendered, error) {
 	return result, err
 }
 
-// unlabelled refuses the configs that a selector has matched by what they lack.
+// unlabelled refuses configs with no labels, which only a selector with NotIn or DoesNotExist can match.
 func unlabelled(inputs []Input) ConfigErrors {
-	var faults ConfigErrors
+	var errs ConfigErrors
 	for _, in := range inputs {
 		if len(in.Labels) == 0 {
-			faults = append(faults, ConfigError{in.Name, field.Error{
+			errs = append(errs, ConfigError{in.Name, field.Error{
 				Path: "metadata.labels", Cause: "is empty; set " + mcfgv1.RoleLabel + " to say which pools the config is for",
 			}})
 		}
 	}
-	return faults
+	return errs
 }
 
 func mergeIgnition(inputs []Input) types.Config {
@@ -119,7 +121,7 @@ func mergeIgnition(inputs []Input) types.Config {
 			f.Overwrite = new(true)
 		}
 	}
-	// An empty value has now done its work of cancelling an earlier one.
+	// An empty value only cancels an earlier one, so it can go now.
 	for i := range merged.Systemd.Units {
 		if u := &merged.Systemd.Units[i]; ptr.Deref(u.Contents, "") == "" {
 			u.Contents = nil

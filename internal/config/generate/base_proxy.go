@@ -58,6 +58,5 @@ func proxyFiles(proxy *mcfgv1.Proxy) ([]types.File, error) {
 	return files, nil
 }
 
-// maxProxyValue stays clear of the 128 KiB in one variable with which Linux
-// refuses to start a program.
+// maxProxyValue is well below 128 KiB. Linux refuses to start a program with a larger variable.
 const maxProxyValue = 64 << 10

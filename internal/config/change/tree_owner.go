@@ -23,7 +23,7 @@ func (t *Tree) setOwner(node *Node, e Entry) (err error) {
 	return err
 }
 
-// account returns the number of a user or group. An ID beats a name.
+// account returns the number of a user or group. An ID wins over a name.
 func (t *Tree) account(e Entry, database string, id *int, name *string, fallback int) (int, error) {
 	if err := checkID(id); err != nil {
 		return 0, RefuseConfig(e.subject(), "%v", err)

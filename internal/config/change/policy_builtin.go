@@ -4,7 +4,7 @@ const (
 	// KubeletUnit runs the kubelet.
 	KubeletUnit = "kubelet.service"
 	// KubeletConfigDir holds the settings of each KubeletConfig. The kubelet does not
-	// read them: a host makes one drop-in of them, wherever its kubelet looks for those.
+	// read them: a host combines them into one drop-in, where its kubelet looks for drop-ins.
 	KubeletConfigDir = "/etc/machinist/kubeletconfigs"
 )
 
@@ -35,7 +35,7 @@ func builtInRules() map[string]rule {
 	}
 	also := func(t ActionType, r rule) rule { return rule{actions: r.actions.With(Action{Type: t})} }
 
-	// These are read afresh at each use.
+	// These are read again at each use.
 	add(rule{},
 		"/etc/motd", "/etc/motd.d", "/etc/update-motd.d", "/etc/sudoers.d", "/var/lib/kubelet/config.json",
 		"/etc/containerd/certs.d", "/etc/containers/certs.d", "/etc/docker/certs.d")
@@ -47,7 +47,7 @@ func builtInRules() map[string]rule {
 	add(each(TryRestart, "systemd-journald"), "/etc/systemd/journald.conf", "/etc/systemd/journald.conf.d")
 	add(each(TryRestart, "kubelet"), "/etc/kubernetes/credential-providers", KubeletConfigDir)
 	add(each(Reload, "crio"), "/etc/containers/policy.json", "/etc/containers/registries.d", "/etc/crio/policies")
-	// A running pod's image name may come to mean another image.
+	// A running pod's image name may then refer to another image.
 	add(also(Drain, each(Reload, "crio")), "/etc/containers/registries.conf", "/etc/containers/registries.conf.d")
 	return rules
 }

@@ -1,7 +1,6 @@
 package change
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -48,7 +47,7 @@ func Follow(view View, name string, was Kind) (string, error) {
 // FollowIfSafe is Follow, but leaves a path behind a link that cannot be followed where it was.
 func FollowIfSafe(view View, name string, was Kind) (string, error) {
 	moved, err := Follow(view, name, was)
-	if _, blocked := errors.AsType[*BlockedError](err); blocked {
+	if isBlocked(err) {
 		return name, nil
 	}
 	return moved, err
@@ -95,8 +94,8 @@ func IsLink(view View, name string) (bool, error) {
 	return node.Kind == Symlink, err
 }
 
-// followEntry deals with a directory that was moved or copied again, after which
-// the link on the way to an entry was pointed at the new place or removed.
+// followEntry handles a directory that was moved or copied a second time. The link on
+// the way to the entry then points to the new place, or has been removed.
 func followEntry(disk Disk, all map[string]Managed, name string) error {
 	m := all[name]
 	if m.Entry == "" || m.Entry == name {
@@ -109,7 +108,7 @@ func followEntry(disk Disk, all map[string]Managed, name string) error {
 		inspect = disk.Inspect
 	}
 	dir, err := Resolve(disk, dir)
-	if _, blocked := errors.AsType[*BlockedError](err); blocked {
+	if isBlocked(err) {
 		return nil
 	}
 	moved := path.Join(dir, base)

@@ -24,9 +24,9 @@ type Diff struct {
 }
 
 // Diff compares the tree with the disk as it is now, not with the last config:
-// what already matches costs nothing, and what was edited by hand is put right.
+// what already matches costs nothing, and what was edited by hand is repaired.
 func (t *Tree) Diff() (Diff, error) {
-	if err := t.checkRoutes(); err != nil {
+	if err := t.checkSymlinksOnPaths(); err != nil {
 		return Diff{}, err
 	}
 	managed := maps.Clone(t.wanted)
@@ -51,7 +51,7 @@ func (t *Tree) Diff() (Diff, error) {
 			continue
 		}
 		err = t.addChange(changes, change)
-		// Drift that cannot be put right stays drift, and does not block a new config.
+		// Drift that cannot be repaired stays drift, and does not block a new config.
 		if _, refused := errors.AsType[*RefusedError](err); refused && !t.Repairing && t.unchanged(name) {
 			delete(changes, name)
 		} else if err != nil {
@@ -79,7 +79,7 @@ func (t *Tree) compare(name string) (change Change, differs bool, err error) {
 	case err != nil:
 		return Change{}, false, err
 	case wanted.Entry == "" && had.Entry == "" && now.Kind == Directory:
-		// No config has a view on a mere parent, and services often take theirs over.
+		// No config sets the mode or owner of a plain parent directory, and services often change them.
 		return Change{}, false, nil
 	case t.Leaves != nil && t.unchanged(name) && t.Leaves(had.Entry):
 		return Change{}, false, nil
@@ -106,7 +106,7 @@ func (t *Tree) release(name string) (change Change, differs bool, err error) {
 	return Change{Origin: had.Origin, Path: name, From: now, To: original}, !now.Restores(original), nil
 }
 
-// unchanged reports whether the config wants of an entry just what the last one did.
+// unchanged reports whether the config asks for the same entry as the last one.
 func (t *Tree) unchanged(name string) bool {
 	wanted, managed := t.wanted[name]
 	return managed && t.had[name].Entry != "" && t.had[name].Wanted.Matches(wanted.Wanted)
@@ -149,7 +149,7 @@ func checkRecordable(name string, node Node) error {
 	return nil
 }
 
-// addLostParents makes room for an original whose directory somebody has removed.
+// addLostParents recreates the directory of an original, if somebody has removed it.
 func (t *Tree) addLostParents(changes map[string]Change) error {
 	for _, name := range slices.Sorted(maps.Keys(changes)) {
 		if changes[name].To.Kind == Absent {
@@ -184,4 +184,26 @@ func (t *Tree) released() []string {
 	}
 	slices.Sort(entries)
 	return slices.Compact(entries)
+}
+
+// Displaced is a file or link that Machinist did not write, and that an update
+// replaces or removes for good.
+type Displaced struct {
+	Path string
+	Node Node
+}
+
+// displaced finds the contents that changes would destroy: those that are not the
+// last config's, do not stay in place, and are not kept as an original.
+func (t *Tree) displaced(changes map[string]Change) []Displaced {
+	var all []Displaced
+	for _, name := range slices.Sorted(maps.Keys(t.superseded)) {
+		all = append(all, Displaced{Path: name, Node: t.superseded[name]})
+	}
+	for _, name := range slices.Sorted(maps.Keys(changes)) {
+		if c := changes[name]; c.From.LostUnlessAmong(c.To, t.had[name].Wanted, t.wanted[name].Original, t.superseded[name]) {
+			all = append(all, Displaced{Path: name, Node: c.From})
+		}
+	}
+	return all
 }

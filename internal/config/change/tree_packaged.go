@@ -64,7 +64,7 @@ func (t *Tree) shippedSince(name string, had Managed) (map[string]Node, error) {
 	return found, err
 }
 
-// latestOriginal returns what is to come back at a managed path: its original, or
+// latestOriginal returns what to restore at a managed path: its original, or
 // the version that a package has shipped since it was taken over.
 func (t *Tree) latestOriginal(name string) (Node, error) {
 	had := t.had[name]

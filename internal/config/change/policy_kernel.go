@@ -64,7 +64,7 @@ func sysctls(files Files) (map[string]string, error) {
 }
 
 // modulesCost loads new modules. One that is no longer wanted may be in use, or
-// have changed the kernel for good, so only a boot is sure to be rid of it.
+// have changed the kernel for good, so only a reboot surely removes it.
 func modulesCost(before, after Files) (Actions, error) {
 	was, errBefore := configLines(before, "modules-load.d")
 	now, errAfter := configLines(after, "modules-load.d")
@@ -114,10 +114,10 @@ func unknownSysctls(files Files) (Actions, error) {
 // a value away, and a pattern has no name to apply it by.
 func isPlain(key, value string) bool { return value != excluded && !strings.ContainsAny(key, "*?[") }
 
-// unreadable makes a reboot of settings that lie behind a link which may not be followed.
+// unreadable returns a reboot if the settings are behind a link that may not be followed.
 func unreadable(errs ...error) (Actions, error) {
 	for _, err := range errs {
-		if _, blocked := errors.AsType[*BlockedError](err); err != nil && !blocked {
+		if err != nil && !isBlocked(err) {
 			return nil, err
 		}
 	}

@@ -17,10 +17,10 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/field"
 )
 
-// accountName cannot be taken for an option, a number, a path or a line of NIS.
+// accountName cannot be mistaken for an option, a number, a path or a line of NIS.
 var accountName = regexp.MustCompile(`^[0-9]*[a-zA-Z_][a-zA-Z0-9_.@-]*\$?$`)
 
-// SharedWithAccounts refuses a file in storage of which accounts manage lines.
+// SharedWithAccounts is the error for a file in storage whose lines the accounts also manage.
 const SharedWithAccounts = "spec.config.passwd manages it too; use one or the other"
 
 func isAccountDatabase(name string) bool {
@@ -29,7 +29,7 @@ func isAccountDatabase(name string) bool {
 
 // CheckUser finds what is wrong with a user on any host. It quotes no text.
 func CheckUser(u types.PasswdUser) field.Errors {
-	var found refusals
+	var found errorList
 	found.add("name", checkAccountName(u.Name))
 	found.add("uid", checkID(u.UID))
 	found.add("passwordHash", checkColumn(u.PasswordHash))
@@ -45,16 +45,16 @@ func CheckUser(u types.PasswdUser) field.Errors {
 			found.add(field.Index("sshAuthorizedKeys", i), errors.New("must be one line with no control character; list each key by itself"))
 		}
 	}
-	return field.Errors(found)
+	return found.Errors
 }
 
 // CheckGroup finds what is wrong with a group on any host. It quotes no text.
 func CheckGroup(g types.PasswdGroup) field.Errors {
-	var found refusals
+	var found errorList
 	found.add("name", checkAccountName(g.Name))
 	found.add("gid", checkID(g.Gid))
 	found.add("passwordHash", checkColumn(g.PasswordHash))
-	return field.Errors(found)
+	return found.Errors
 }
 
 func checkAccountName(name string) error {
@@ -66,7 +66,7 @@ func checkAccountName(name string) error {
 	return nil
 }
 
-// checkGroupReference takes a group's name or its number. An empty one is unset.
+// checkGroupReference accepts a group's name or its number. An empty one is unset.
 func checkGroupReference(group string) error {
 	if _, err := strconv.ParseUint(group, 10, 32); err == nil || group == "" {
 		return nil
@@ -81,7 +81,7 @@ func checkID(id *int) error {
 	return nil
 }
 
-// checkColumn takes text that can stand between the colons of passwd(5).
+// checkColumn accepts text that is valid as one column of passwd(5).
 func checkColumn(text *string) error {
 	if strings.ContainsFunc(ptr.Deref(text, ""), func(r rune) bool { return r == ':' || unicode.IsControl(r) }) {
 		return errors.New("must not hold a colon, a line break or another control character")

@@ -17,11 +17,11 @@ func (p *pool) dropped(node *corev1.Node) bool {
 		slices.ContainsFunc(p.recorded(), func(earlier metav1.LabelSelector) bool { return p.matched(earlier, node) })
 }
 
-// gained reports whether an edit of the pool's nodeSelector has taken the node in. One for
-// which the pool has a slot was on its way out, and turns back at once.
+// gained reports whether an edit of the pool's nodeSelector has added the node. A node that still
+// has a slot in this pool was just leaving it, and may come back at once.
 func (p *pool) gained(node *corev1.Node) bool {
 	return slices.ContainsFunc(p.recorded(), func(earlier metav1.LabelSelector) bool { return !p.matched(earlier, node) }) &&
-		!slices.ContainsFunc(p.Status.Slots, func(s mcfgv1.Slot) bool { return s.Node == node.Name && s.NodeUID == node.UID })
+		p.Status.SlotOf(node.Name, node.UID) == nil
 }
 
 // recorded returns the selectors that the pool is known to have had. One that was
@@ -40,12 +40,11 @@ func (p *pool) matched(earlier metav1.LabelSelector, node *corev1.Node) bool {
 
 // handsOver reports whether the pool has given the node a slot in which to leave.
 func (p *pool) handsOver(node *corev1.Node) bool {
-	return slices.ContainsFunc(p.Status.Slots, func(s mcfgv1.Slot) bool {
-		return s.Purpose == mcfgv1.SlotHandover && s.Node == node.Name && s.NodeUID == node.UID
-	})
+	slot := p.Status.SlotOf(node.Name, node.UID)
+	return slot != nil && slot.Purpose == mcfgv1.SlotHandover
 }
 
-// SelectorsToRecord returns a pool's next status.nodeSelectors: the present one, and
+// SelectorsToRecord returns a pool's next status.nodeSelectors: the current one, and
 // the earlier ones that show a node to be leaving, or coming in, because of an edit.
 func (r Resolver) SelectorsToRecord(name string, nodes []corev1.Node) []metav1.LabelSelector {
 	p := r.pools[name]

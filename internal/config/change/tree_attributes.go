@@ -3,12 +3,6 @@ package change
 // An entry with no contents manages a file's mode and owner. The file may be an
 // open log or a huge sparse image, so it is changed in place and never read.
 
-// Attributes returns the kind, mode and owner of the node, and nothing else.
-func (n Node) Attributes() Node { return Node{Kind: n.Kind, Mode: n.Mode, UID: n.UID, GID: n.GID} }
-
-// AttributesOnly reports whether the node is a file with whatever contents it has.
-func (n Node) AttributesOnly() bool { return n.Kind == File && n.Digest == "" }
-
 // InPlace reports whether the change only sets the mode and owner of what is there.
 func (c Change) InPlace() bool {
 	return c.From.Kind == c.To.Kind && (c.To.Kind == Directory || c.To.AttributesOnly())
@@ -89,9 +83,9 @@ func (t *Tree) satisfiedBy(e Entry, other Node) (bool, error) {
 	return node.Matches(other), err
 }
 
-// leadsNowhere reports whether the path of an entry is a link to a file that is
-// missing. To create that file could hide the real one, or pass for it.
-func (t *Tree) leadsNowhere(e Entry, name string) (bool, error) {
+// isBrokenLink reports whether the path of an entry is a link to a file that is
+// missing. To create that file could hide the real one, or be mistaken for it.
+func (t *Tree) isBrokenLink(e Entry, name string) (bool, error) {
 	_, link, err := t.Locate(e.Path)
 	if _, ours := t.wanted[name]; err != nil || link.Kind != Symlink || ours {
 		return false, err
@@ -104,7 +98,7 @@ func (t *Tree) leadsNowhere(e Entry, name string) (bool, error) {
 	return now.Kind == Absent, err
 }
 
-// skipBrokenLink refuses an entry that leadsNowhere, unless it can wait.
+// skipBrokenLink refuses an entry whose path is a broken link, unless it can wait.
 func (t *Tree) skipBrokenLink(e Entry, name string) error {
 	switch {
 	case t.Defer != nil:
