@@ -300,7 +300,7 @@ var _ = Describe("Apply and revert on a running host", func() {
 		}, mcfgv1.MachineConfigSpec{OSImageURL: "example.com/os:2"}),
 	)
 
-	It("still owe an action that failed", func(ctx SpecContext) {
+	It("keep an action that failed pending", func(ctx SpecContext) {
 		const refresh = "update-ca-certificates --fresh"
 		target := setting("/usr/local/share/ca-certificates/a.crt")
 		sim.FailCommand(refresh, errors.New("broken"))

@@ -78,7 +78,7 @@ func (w *Watcher) Watch(names []string) error {
 	w.matters = matters
 	w.mu.Unlock()
 
-	// A watch follows its directory when a parent is renamed, so all start afresh.
+	// A watch follows its directory when a parent is renamed, so all are set up again.
 	for _, dir := range w.notifier.WatchList() {
 		_ = w.notifier.Remove(dir) // It may have gone with its directory.
 	}

@@ -51,7 +51,7 @@ var _ = Describe("An update under the built-in policy", func() {
 		Expect(m.planFor(config("none")).NeedsReboot()).To(BeTrue(), "removing a sysctl")
 	})
 
-	It("is not committed while a restart fails, and restarts again on the way back", func() {
+	It("is not committed while a restart fails, and restarts again in the rollback", func() {
 		m.FailCommand(restartChrony, errors.New("exit status 1"))
 		Expect(m.open(config("bad", file(chrony, "bad")))).To(Succeed())
 		Expect(m.finish()).To(MatchError(ContainSubstring("cannot restart chrony.service")))
@@ -123,7 +123,7 @@ var _ = Describe("An update under the built-in policy", func() {
 		Expect(m.planFor(target).Empty()).To(BeTrue())
 	})
 
-	It("never skips a restart that it owes, wherever it is killed", func() {
+	It("never skips a pending restart, wherever it is killed", func() {
 		target := config("a", file(chrony, "a"))
 		for n, finished := 1, false; !finished; n += simhost.Stride() {
 			m := newHost()

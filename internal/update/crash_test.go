@@ -92,7 +92,7 @@ var _ = Describe("An interrupted update", func() {
 		boots := m.Reboots()
 		Expect(m.finish()).To(Succeed())
 		if m.Reboots() == boots {
-			Expect(tree(m)).To(Equal(bootedFrom), "the host runs something other than its disk, and owes no reboot")
+			Expect(tree(m)).To(Equal(bootedFrom), "the host runs something other than its disk, and no reboot is pending")
 		}
 		Expect(m.read(simhost.TrustBundle)).To(Equal(map[string]string{"old": "", "new": "ca"}[named.Name]))
 		Expect(m.open(Target{})).To(Succeed())

@@ -54,7 +54,7 @@ var _ = Describe("An update", func() {
 		Expect(m.status()).To(Equal(Status{Current: a, BootID: m.BootID(), Serial: 3}))
 	})
 
-	It("passes an owed reboot on to a trial with the same contents", func() {
+	It("passes a pending reboot on to a trial with the same contents", func() {
 		Expect(m.open(a)).To(Succeed())
 		renamed := a
 		renamed.Name = "renamed"

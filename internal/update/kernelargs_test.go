@@ -159,7 +159,7 @@ var _ = Describe("Kernel arguments", func() {
 			m.update(config("b", file("/etc/motd", "")))
 		})
 
-		It("owe a reboot when they are configured but not running", func() {
+		It("need a reboot when they are configured but not running", func() {
 			target := kargsConfig("a", "nosmt")
 			m.update(target)
 			Expect(m.SetCommandLine(kargsStock)).To(Succeed())

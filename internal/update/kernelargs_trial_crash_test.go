@@ -96,7 +96,7 @@ var _ = DescribeTableSubtree("Kernel arguments, when their trial boot is interru
 		})
 	})
 
-	It("still fall back to the last good ones after a power cut in a superseding update", func() {
+	It("still fall back to the last good ones after a power cut in an update that replaces their trial", func() {
 		atEachWrite(simhost.ErrKilled, func(m machine) { try(m); grub.PanicOn("bad") }, apply(kargsConfig("third", "bad")), func(m machine) {
 			Expect(m.Boot()).To(Succeed())
 			Expect(kargsRunning(m)).To(Equal(line(from)))

@@ -14,7 +14,7 @@ import (
 
 // kargsGuarded returns the machine with an engine whose trials are guarded.
 func kargsGuarded(m machine) machine {
-	m.Engine = m.With(Options{RollbackSettings: &RollbackSettings{ID: "terms", Timeout: time.Minute}})
+	m.Engine = m.With(Options{RollbackSettings: &RollbackSettings{ID: "1", Timeout: time.Minute}})
 	return m
 }
 
@@ -145,7 +145,7 @@ var _ = Describe("Kernel arguments on a guarded trial under GRUB", func() {
 		Expect(m.Reboots()).To(BeZero())
 	})
 
-	It("are not taken for proved because a rollback has yet to leave their boot", func() {
+	It("do not count as verified while a rollback has yet to leave their boot", func() {
 		m = kargsGuarded(kargsGRUBMachine())
 		kargsTry(m, next)
 		Expect(m.RollBack(m.ctx, Failure{})).To(Succeed())
@@ -172,10 +172,10 @@ var _ = Describe("Kernel arguments on a guarded trial under GRUB", func() {
 		Expect(m.snapshot()).To(Equal(before))
 	})
 
-	Context("when another trial supersedes theirs", func() {
+	Context("when another trial replaces theirs", func() {
 		BeforeEach(func() { kargsTry(m, next) })
 
-		It("fall back to the last good ones, not to the superseded", func() {
+		It("fall back to the last good ones, not to those of the replaced trial", func() {
 			grub.PanicOn("bad")
 			kargsTry(m, kargsConfig("third", "bad"))
 			Expect(kargsRunning(m)).To(Equal(runsGood))

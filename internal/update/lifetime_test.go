@@ -108,7 +108,7 @@ var _ = Describe("The state directory", func() {
 		Expect(listing()).To(Equal(before))
 	})
 
-	It("stays for a config, an owed reboot, and a file that is not ours", func(ctx SpecContext) {
+	It("stays for a config, a pending reboot, and a file that is not ours", func(ctx SpecContext) {
 		m := newMachine()
 		m.update(target)
 		Expect(m.Forget(ctx)).To(ConsistOf("the config image", "the record of paths"))

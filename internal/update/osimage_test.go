@@ -112,7 +112,7 @@ var _ = DescribeTableSubtree("An OS image", func(use imageTool, prefix string, c
 		Expect(m.Download(m.ctx, imageConfig("example.com/none"))).To(MatchError(HavePrefix("spec.osImageURL: cannot pull example.com/none")))
 	})
 
-	It("is not committed unless the host has booted it, on the way back either", func() {
+	It("is not committed unless the host has booted it, also when it is removed", func() {
 		for _, target := range []Target{imageConfig(imageOne), {}} {
 			Expect(m.open(target)).To(Succeed())
 			images.Staged = nil

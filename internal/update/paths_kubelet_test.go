@@ -134,9 +134,9 @@ var _ = Describe("The settings of KubeletConfigs", func() {
 		Entry("a static policy with nothing reserved", func() {}, `{"cpuManagerPolicy":"static"}`, "needs reserved CPUs"),
 	)
 
-	It("never close the way back, whatever has become of the kubelet", func() {
+	It("never block a rollback, whatever has become of the kubelet", func() {
 		m.update(pods)
-		m.Engine = m.With(Options{RollbackSettings: &RollbackSettings{ID: "terms", Timeout: time.Minute}})
+		m.Engine = m.With(Options{RollbackSettings: &RollbackSettings{ID: "1", Timeout: time.Minute}})
 		Expect(m.open(kubeletConfigs(`{"maxPods":1}`))).To(Succeed())
 		extraArgs("--max-pods=5")
 		Expect(m.RollBack(m.ctx, Failure{})).To(Succeed())
@@ -177,7 +177,7 @@ var _ = Describe("The settings of KubeletConfigs", func() {
 		})
 
 		It("do so in a rollback, even if the kubelet cannot be stopped", func() {
-			m.Engine = m.With(Options{RollbackSettings: &RollbackSettings{ID: "terms", Timeout: time.Minute}})
+			m.Engine = m.With(Options{RollbackSettings: &RollbackSettings{ID: "1", Timeout: time.Minute}})
 			Expect(m.open(kubeletConfigs(static))).To(Succeed())
 			Expect(m.Activate(m.ctx)).To(BeTrue())
 			Expect(m.Boot()).To(Succeed())
@@ -191,7 +191,7 @@ var _ = Describe("The settings of KubeletConfigs", func() {
 			Expect(m.Path(dropIn)).NotTo(BeAnExistingFile())
 		})
 
-		It("still owe that after a power cut", func() {
+		It("keep that pending after a power cut", func() {
 			Expect(m.open(kubeletConfigs(static))).To(Succeed())
 			Expect(m.Boot()).To(Succeed())
 			Expect(m.finish()).To(Succeed())

@@ -59,7 +59,7 @@ var _ = Describe("An update that keeps failing", func() {
 		Expect(m.snapshot()).To(Equal(before))
 	})
 
-	It("is counted afresh for a new order, and for a retry", func() {
+	It("is counted from zero for a new order, and for a retry", func() {
 		fail("2/bad", bad, maxFailures-1)
 		fail("3/bad", bad, maxFailures)
 		first := m.status().Rollback

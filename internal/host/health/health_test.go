@@ -65,7 +65,7 @@ var (
 	podsRestart        event = func(_ *Baseline, e *Evidence) { e.Pods = pods("new")[:2] }
 	noRenewal          event = func(_ *Baseline, e *Evidence) { e.Renewals = 0 }
 	noLease            event = func(_ *Baseline, e *Evidence) { e.HasLease = false }
-	settles            event = func(_ *Baseline, e *Evidence) { e.Renewals = reportRenewals }
+	kubeletHadTime     event = func(_ *Baseline, e *Evidence) { e.Renewals = reportRenewals }
 	late               event = func(_ *Baseline, e *Evidence) { e.Late = true }
 	notReady           event = func(_ *Baseline, e *Evidence) { e.Node.Status.Conditions[0].Status = corev1.ConditionUnknown }
 	kubeletRestarts    event = func(_ *Baseline, e *Evidence) { e.Services[0].Invocation = "2" }
@@ -102,28 +102,28 @@ var _ = DescribeTable("A trial", func(lacking string, events ...event) {
 	Entry("is not confirmed by an old Ready where there is no Lease", "Lease", noRenewal, noLease),
 	Entry("is not confirmed on a node that is not Ready", "not Ready", notReady),
 	Entry("is not confirmed by the Ready of the last boot", "since the host booted", hostBoots),
-	Entry("is not confirmed by the pods of the last boot", "DaemonSet kube-system/cni", hostBoots, kubeletReports, settles, late),
+	Entry("is not confirmed by the pods of the last boot", "DaemonSet kube-system/cni", hostBoots, kubeletReports, kubeletHadTime, late),
 	Entry("is confirmed by a new boot's reports, with the workload drained", "", hostBoots, kubeletReports, podsRestart),
 	Entry("takes a new boot's Ready for a renewal where there is no Lease", "", hostBoots, kubeletReports, podsRestart, noLease, noRenewal),
 	Entry("needs more than a renewal after a kubelet restart", "since its restart", kubeletRestarts, late),
 	Entry("is confirmed by the restarted kubelet's report", "", kubeletRestarts, kubeletReports),
-	Entry("is confirmed by a restarted kubelet that has had time to complain", "", kubeletRestarts, settles),
+	Entry("is confirmed by a restarted kubelet that has had time to complain", "", kubeletRestarts, kubeletHadTime),
 	Entry("gives the kubelet time to judge a restarted runtime", "containerd.service", runtimeRestarts),
-	Entry("is confirmed once it has had that", "", runtimeRestarts, settles),
+	Entry("is confirmed once it has had that", "", runtimeRestarts, kubeletHadTime),
 	Entry("fails with a unit, on a node that is not Ready too", "app.service has failed (timeout)", unitFails, notReady),
 	Entry("is not blamed for a unit that had failed before", "", unitFails, unitHadFailed),
 	Entry("is not blamed for a unit that it removed", "", unitFails, unitIsRemoved),
-	Entry("is never confirmed while a unit crashes", "keeps failing", unitCrashes, late, settles),
-	Entry("is never confirmed between two crashes", "only just been restarted", unitIsFresh, unitWasRestarted, late, settles),
+	Entry("is never confirmed while a unit crashes", "keeps failing", unitCrashes, late, kubeletHadTime),
+	Entry("is never confirmed between two crashes", "only just been restarted", unitIsFresh, unitWasRestarted, late, kubeletHadTime),
 	Entry("forgives a crash that a unit has got over", "", unitWasRestarted),
 	Entry("gives a unit time to crash", "still starting", unitIsFresh),
 	Entry("is not held up by a unit that runs now and then", "", unitRunsNowAndThen),
 	Entry("waits for a unit that is starting", "still starting", unitStarts),
 	Entry("does not wait for that for ever", "", unitStarts, late),
-	Entry("needs a DaemonSet's pod Ready again", "DaemonSet kube-system/cni", daemonPodFails, settles, late),
+	Entry("needs a DaemonSet's pod Ready again", "DaemonSet kube-system/cni", daemonPodFails, kubeletHadTime, late),
 	Entry("waits for a DaemonSet's pod to be replaced", "DaemonSet kube-system/cni", daemonPodGoes),
-	Entry("does without one that is not replaced", "", daemonPodGoes, settles),
-	Entry("needs a static pod back", "static pod kube-system/etcd", staticPodGoes, manifestIsEdited, settles, late),
+	Entry("does without one that is not replaced", "", daemonPodGoes, kubeletHadTime),
+	Entry("needs a static pod back", "static pod kube-system/etcd", staticPodGoes, manifestIsEdited, kubeletHadTime, late),
 	Entry("waits for an edited manifest to take effect", "static pod kube-system/etcd", manifestIsEdited),
 	Entry("does without a static pod that it removed", "", staticPodGoes, manifestIsRemoved),
 )
@@ -134,7 +134,7 @@ var _ = It("leaves a pod out of the baseline if it asks for that", func() {
 	Expect(ReadyPods(all, nil, "boot")).To(HaveExactElements(HaveField("Static", "etcd")))
 })
 
-var _ = Describe("The baseline of a superseding change", func() {
+var _ = Describe("The baseline of a change that replaces a trial", func() {
 	It("does not take for granted what the unconfirmed one broke", func() {
 		first, _ := steady()
 		second := Baseline{BootID: "next", Heartbeat: time.Unix(2, 0), Failed: []string{"app.service"}, Pods: first.Pods[:1]}

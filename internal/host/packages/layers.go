@@ -8,7 +8,7 @@ import (
 )
 
 // layers manages the packages that rpm-ostree is asked to lay over an image. It
-// builds each deployment afresh from those requests, so dependencies come and go
+// builds each deployment from scratch from those requests, so dependencies come and go
 // by themselves and the image's own packages are out of reach.
 type layers struct {
 	tool osimage.RPMOSTree

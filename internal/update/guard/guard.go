@@ -170,6 +170,7 @@ func (g *guard) killHolders(ctx context.Context) error {
 		return err
 	}
 	pids, err := g.Host.KillLockHolders(dir)
+	// A package manager that has outlived the daemon is no longer its child.
 	detached, detachedErr := g.Host.KillLockHolders(host.DetachedLock)
 	logr.FromContextOrDiscard(ctx).Info("Killed what held the lock past the deadline", "processes", append(pids, detached...))
 	return errors.Join(err, detachedErr)

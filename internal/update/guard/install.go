@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"strings"
 	"sync"
 
 	"github.com/machinist-dev/machinist/internal/config/change"
@@ -92,19 +91,18 @@ func (in *Installer) install(ctx context.Context) (changed bool, err error) {
 		return false, err
 	}
 	defer unlock()
-	selinux, err := in.host.SELinux()
+	if err := in.host.CheckLabels(); err != nil {
+		return false, err
+	}
+	newProgram, err := in.installProgram(ctx)
 	if err != nil {
 		return false, err
 	}
-	newProgram, err := in.installProgram(ctx, selinux)
-	if err != nil {
-		return false, err
-	}
-	newUnit, err := in.installUnit(ctx, selinux)
+	newUnit, err := in.installUnit(ctx, dir)
 	return newProgram || newUnit, err
 }
 
-func (in *Installer) installProgram(ctx context.Context, selinux bool) (changed bool, err error) {
+func (in *Installer) installProgram(ctx context.Context) (changed bool, err error) {
 	node := change.Node{Kind: change.File, Mode: 0o700}
 	if node.Digest, err = in.digest(); err != nil {
 		return false, fmt.Errorf("reading the running program: %w", err)
@@ -113,7 +111,9 @@ func (in *Installer) installProgram(ctx context.Context, selinux bool) (changed 
 	if err != nil || now.Matches(node) {
 		return false, err
 	}
-	if selinux {
+	if selinux, err := in.host.SELinux(); err != nil {
+		return false, err
+	} else if selinux {
 		node = host.WithLabel(node, programLabel)
 	}
 	file, err := in.program()
@@ -131,23 +131,14 @@ func (in *Installer) installProgram(ctx context.Context, selinux bool) (changed 
 	return true, in.host.Rename(temp, name)
 }
 
-// unit returns the unit file. The guard starts before a kernel module can crash the host, unless its
-// own file system might need one.
-func (in *Installer) unit() ([]byte, error) {
-	dir, err := change.Resolve(in.host, change.GuardDir+"/")
-	if err != nil {
-		return nil, err
-	}
-	if onRoot, err := in.host.OnRootFileSystem(dir); err != nil || !onRoot {
-		return []byte(baseUnit), err
-	}
-	return []byte(strings.Replace(baseUnit, "\nBefore=", "\nBefore="+change.ModulesUnit+" ", 1)), nil
-}
-
-func (in *Installer) installUnit(ctx context.Context, selinux bool) (changed bool, err error) {
-	unit, err := in.unit()
-	if err != nil {
+func (in *Installer) installUnit(ctx context.Context, dir string) (changed bool, err error) {
+	// The guard starts before a kernel module can crash the host, unless its own
+	// file system might need one.
+	unit := []byte(baseUnit)
+	if onRoot, err := in.host.OnRootFileSystem(dir); err != nil {
 		return false, err
+	} else if onRoot {
+		unit = bytes.Replace(unit, []byte("\nBefore="), []byte("\nBefore="+change.ModulesUnit+" "), 1)
 	}
 	for _, entry := range change.GuardUnitPaths() {
 		node := change.Node{Kind: change.Symlink, Target: change.GuardUnitFile}
@@ -161,7 +152,7 @@ func (in *Installer) installUnit(ctx context.Context, selinux bool) (changed boo
 		if err == nil && now.Matches(node) {
 			continue
 		}
-		if err == nil && selinux {
+		if err == nil {
 			node, err = in.host.Label(ctx, name, node)
 		}
 		if err != nil {
@@ -212,10 +203,6 @@ func Remove(ctx context.Context, h *host.Host) error {
 		}
 	}
 	// This goes last, because it is what says that there is a guard to remove.
-	return removeDir(h, dir)
-}
-
-func removeDir(h *host.Host, dir string) error {
 	names, err := h.ReadDir(dir)
 	for _, name := range names {
 		err = errors.Join(err, h.Remove(path.Join(dir, name)))
