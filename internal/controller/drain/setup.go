@@ -1,7 +1,6 @@
 package drain
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"time"
@@ -11,15 +10,14 @@ import (
 	"k8s.io/client-go/kubernetes"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	logf "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/kube/evict"
 	"github.com/machinist-dev/machinist/internal/kube/install"
+	"github.com/machinist-dev/machinist/internal/kube/nodecache"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
 	"github.com/machinist-dev/machinist/internal/protocol"
 )
@@ -53,7 +51,7 @@ func Setup(mgr ctrl.Manager, namespace string, maxPoll time.Duration) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("drain").
 		For(&corev1.Node{}, builder.WithPredicates(predicate.Funcs{UpdateFunc: hasNewTask})).
-		Watches(&mcfgv1.MachineConfigPool{}, handler.EnqueueRequestsFromMapFunc(r.markedNodes), builder.WithPredicates(predicate.Funcs{
+		Watches(&mcfgv1.MachineConfigPool{}, handler.EnqueueRequestsFromMapFunc(nodecache.NodesWhere(r.client, func(node *corev1.Node) bool { return marked(protocol.Of(node)) })), builder.WithPredicates(predicate.Funcs{
 			// Only a pool that goes, or selects other nodes, can abandon one.
 			CreateFunc: func(event.CreateEvent) bool { return false },
 			UpdateFunc: predicate.GenerationChangedPredicate{}.Update,
@@ -74,20 +72,4 @@ func hasNewTask(e event.UpdateEvent) bool {
 		before.Cordoned, before.OwnCordon = after.Cordoned, true
 	}
 	return (before != after || !maps.Equal(protocol.LabelsOfOthers(oldNode), protocol.LabelsOfOthers(newNode))) && concerns(after)
-}
-
-func (r *reconciler) markedNodes(ctx context.Context, _ client.Object) []ctrl.Request {
-	var nodes corev1.NodeList
-	if err := r.client.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
-		// The cache fails only before it has synced, when every node is queued anyway.
-		logf.FromContext(ctx).V(1).Info("Cannot list nodes yet", "cause", err.Error())
-		return nil
-	}
-	var requests []ctrl.Request
-	for i := range nodes.Items {
-		if node := &nodes.Items[i]; marked(protocol.Of(node)) {
-			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(node)})
-		}
-	}
-	return requests
 }

@@ -115,7 +115,7 @@ func (s *scheduler) assignUpdate(n Node) {
 	}
 	switch {
 	case s.adoptable(n):
-		s.send(s.addSlot(n, mcfgv1.SlotAdoption), s.Target)
+		s.send(s.addSlot(n, mcfgv1.SlotAdoption), n.RevisionOf(s.Target))
 	case s.needsWindow(n):
 		s.wait(mcfgv1.NoticeOutsideWindow, n)
 	case !n.Healthy():
@@ -142,7 +142,7 @@ func (s *scheduler) tryUpdate(n Node) bool {
 	}
 	h := s.takeOut(n, mcfgv1.SlotUpdate)
 	h.retry, h.slot.NoDrain = n.HasRolledBack(s.Target), s.OutsideWindow
-	s.send(h, s.Target)
+	s.send(h, h.RevisionOf(s.Target))
 	return true
 }
 
@@ -160,7 +160,7 @@ func (s *scheduler) assignRepair(n Node) {
 	if !s.assigned[n.Name] && s.mayRepair(n) && s.belowMaxSlots() && fits && s.tryQuorum(n, false) {
 		h := s.takeOut(n, mcfgv1.SlotUpdate)
 		h.slot.NoDrain = s.OutsideWindow
-		s.send(h, n.Current)
+		s.send(h, n.CurrentRevision())
 	}
 }
 

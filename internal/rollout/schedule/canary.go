@@ -62,7 +62,7 @@ func (s *scheduler) reviewTarget() {
 	// A node that is already on its way to the target is a canary too. Someone may have set its desiredConfig by hand.
 	reverting := slices.Contains(s.Canary.Verified, s.Target)
 	for _, h := range s.holders {
-		onItsWay := h.Membership == Member && h.Desired == s.Target && h.changing() && !h.HasRolledBack(s.Target)
+		onItsWay := h.Membership == Member && h.headsFor(s.Target) && h.changing() && !h.HasRolledBack(s.Target)
 		// A node that is sent back because it is unhealthy may never answer.
 		rescued := reverting && (h.slot.Unbudgeted || !h.Healthy())
 		if s.NeedsCanaries() && onItsWay && !s.adoptable(h.Node) && !h.Removing && !rescued {
@@ -151,7 +151,7 @@ func nextCanaryStage(n Node, stage mcfgv1.CanaryStage, target string, hasUpdate 
 		return ""
 	case !hasUpdate:
 		return mcfgv1.CanaryConfirmed
-	case arrived, n.Desired == target && n.Activating() && !n.HasRolledBack(target):
+	case arrived, n.headsFor(target) && n.Activating() && !n.HasRolledBack(target):
 		return mcfgv1.CanaryActivating
 	default:
 		return stage

@@ -22,7 +22,7 @@ func (s *scheduler) needsWindow(n Node) bool {
 		return false
 	}
 	// A comparison of configs knows nothing of drift, so the daemon's report overrules it.
-	knownToDrain := n.Deferred.Config == s.Target || (n.Desired == s.Target && n.Declined() && !n.InPlace)
+	knownToDrain := n.Deferred.Config == s.Target || (n.headsFor(s.Target) && n.Declined() && !n.InPlace)
 	return knownToDrain || n.Incomplete || !s.InPlace[n.Current]
 }
 
@@ -31,15 +31,13 @@ func (s *scheduler) backingOff(n Node) bool {
 	return n.Deferred.Config == s.Target && s.now.Time.Before(n.Deferred.Until)
 }
 
-// mayCallBack is false for a repair, which leads to the config that the node already has.
-func (h *holder) mayCallBack() bool { return h.changing() && h.Desired != h.Current && !h.Begun() }
-
 // timedOut reports whether a drain that Machinist started by itself has taken too long.
-// Only the requester can give up the drain of any other request.
+// Only the requester can give up the drain of any other request. A repair's drain
+// cannot be called off, because it leads to the config that the node already has.
 func (s *scheduler) timedOut(h *holder) bool {
 	deadline := s.drainDeadline(h.Node)
 	return !deadline.IsZero() && !s.now.Time.Before(deadline) && h.slot.Purpose == mcfgv1.SlotUpdate &&
-		(h.mayCallBack() || (h.RebootDue() && !h.Begun())) &&
+		!h.Begun() && (h.changing() || h.RebootDue()) &&
 		!slices.ContainsFunc(s.requests[h.Name], func(r Request) bool { return !r.Automatic() && h.serving(r) })
 }
 
@@ -64,7 +62,7 @@ func (s *scheduler) deferralFor(h *holder) (deferral protocol.Deferral, due bool
 			Cause:  message.Clip(cmp.Or(h.DrainBlocked, h.DrainWaiting), maxReason),
 		}, true
 	}
-	return protocol.Deferral{Config: h.Desired}, h.slot.NoDrain && s.OutsideWindow && h.mayCallBack() && h.Drain == protocol.Drain(h.Desired)
+	return protocol.Deferral{Config: h.Desired}, h.slot.NoDrain && s.OutsideWindow && h.changing() && !h.Begun() && h.Drain == protocol.Drain(h.Desired)
 }
 
 // Deadlines returns the times at which a decision may change without any event.

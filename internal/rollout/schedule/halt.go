@@ -109,7 +109,7 @@ func (p Pool) rescues(n Node) bool {
 	case n.Incomplete:
 		return true
 	case n.Has(p.Target):
-		return n.Desired != p.Target // It has rolled back, and so has the pool.
+		return !n.headsFor(p.Target) // It has rolled back, and so has the pool.
 	case age >= 0 && slices.Index(p.Canary.Verified, p.Target) > age:
 		return true // The pool is going back to an older config.
 	case age >= 0 && slices.Contains(p.Canary.Superseded, p.Target) && !slices.Contains(p.Canary.Superseded, n.Current):

@@ -14,8 +14,8 @@ import (
 type Order struct {
 	Node     string
 	Sequence int64
-	// Config becomes the node's desiredConfig, unless Withdraw is set.
-	Config string
+	// Revision is what the node is to reach, unless Withdraw is set. An incomplete one tells it to stay as it is.
+	protocol.Revision
 	// Retry is the ID of the node's rollback of Config, if it is to try again.
 	Retry string
 	// Withdraw gives the daemon no new order. It uses up the sequence number, if
@@ -42,7 +42,7 @@ type Session struct {
 func (o Order) Apply(node *corev1.Node) {
 	protocol.EditOrder(node, func(stored *protocol.Order) {
 		if !o.Withdraw {
-			stored.Sequence, stored.Desired = o.Sequence, o.Config
+			stored.Sequence, stored.Desired, stored.DesiredValues, stored.AcceptsIncomplete = o.Sequence, o.Config, o.Values, o.Incomplete
 		} else if o.Sequence > stored.LastSlot() {
 			stored.Withdrawn = o.Sequence
 		}
@@ -76,19 +76,19 @@ func (s *scheduler) orderFor(node string) *Order {
 }
 
 // send gives the daemon a new order, under a number that the node has not had.
-func (s *scheduler) send(h *holder, config string) {
+func (s *scheduler) send(h *holder, goal protocol.Revision) {
 	h.renumber()
-	h.config, h.sent = config, true
+	h.goal, h.sent = goal, true
 	if h.slot.Purpose == mcfgv1.SlotUpdate && !h.Ready() && !h.outByDrain() {
 		h.slot.Unbudgeted = true
 	}
 	order := s.orderFor(h.Name)
-	order.Withdraw, order.Sequence, order.Config = false, max(order.Sequence, h.slot.Sequence), config
+	order.Withdraw, order.Sequence, order.Revision = false, max(order.Sequence, h.slot.Sequence), goal
 	order.Adoption = h.slot.Purpose == mcfgv1.SlotAdoption
-	if h.retry && config == h.Rollback.Config {
+	if h.retry && goal == h.RevisionOf(h.Rollback.Config) {
 		order.Retry = h.Rollback.ID
 	}
-	if config != h.Current && h.Deferred != (protocol.Deferral{}) {
+	if goal != h.CurrentRevision() && h.Deferred != (protocol.Deferral{}) {
 		order.Defer = &protocol.Deferral{}
 	}
 }

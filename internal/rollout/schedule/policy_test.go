@@ -58,6 +58,7 @@ var _ = DescribeTable("Decide, with a policy,", expectOutline,
 	Entry("still tries that before the manager's node", with(pool(node("x"), node("y")), onX, forecast("y", schedule.DrainForecast{Blocked: true})), "y:U", "y>b"),
 
 	Entry("calls a slow drain back", with(held(node("x", draining, slowDrain), node("y")), drainTimeout), "x:U", "x>a-deferred"),
+	Entry("also to a part of a config", with(held(node("x", draining, slowDrain, partial)), drainTimeout), "x:U", "x>a-partial-deferred"),
 	Entry("and its own reboot", with(inSession(node("x", dueForR, slowDrain)), reverted, drainTimeout, asks("r x own"),
 		func(p *schedule.Pool) { p.Slots[0].Purpose = mcfgv1.SlotUpdate }), "x:U", "x>a[1]-deferred"),
 	Entry("but not a request's", with(inSession(node("x", dueForR, slowDrain)), reverted, drainTimeout, asks("r x reboot")), "x:M", ""),

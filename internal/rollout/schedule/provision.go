@@ -52,23 +52,23 @@ func (s *scheduler) assignProvisioning() {
 			continue
 		}
 		if config := s.chooseFirstConfig(n); config != "" {
-			s.send(s.addSlot(n, mcfgv1.SlotProvisioning), config)
+			s.send(s.addSlot(n, mcfgv1.SlotProvisioning), n.RevisionOf(config))
 		}
 	}
 }
 
 // syncProvisioning lets a node finish with a config that is still good, and turns it away from any other.
 func (s *scheduler) syncProvisioning(h *holder) {
-	good := slices.Contains(s.Canary.Verified, h.Desired) || (h.Desired == s.Target && !s.halted())
+	good := slices.ContainsFunc(s.Canary.Verified, h.headsFor) || (h.headsFor(s.Target) && !s.halted())
 	if h.Membership == Moved || (h.started() && (!h.MidUpdate() || h.Begun() || s.Target == "" || (good && !h.Failed()))) {
 		s.withdraw(h)
 		return
 	}
 	switch config := s.chooseFirstConfig(h.Node); {
-	case config != "" && (!h.started() || config != h.Desired):
-		s.send(h, config)
-	case h.changing() && h.Desired != h.Current && !good:
-		s.send(h, h.Current)
+	case config != "" && (!h.started() || !h.headsFor(config)):
+		s.send(h, h.RevisionOf(config))
+	case h.changing() && !good:
+		s.send(h, h.CurrentRevision())
 	default:
 		s.withdraw(h)
 	}
@@ -77,7 +77,7 @@ func (s *scheduler) syncProvisioning(h *holder) {
 // untaint lets pods onto the nodes that have reached a good config.
 func (s *scheduler) untaint() {
 	for _, n := range s.idle {
-		good := n.Has(s.Target) || (n.Sequence > 0 && slices.Contains(s.Canary.Verified, n.Current))
+		good := n.Has(s.Target) || (n.Sequence > 0 && slices.ContainsFunc(s.Canary.Verified, n.Has))
 		if n.Unconfigured && n.Done() && n.Healthy() && good {
 			s.orderFor(n.Name).Untaint = true
 			s.assigned[n.Name] = s.unconfigured(n) // It must not get a slot outside the budget any more.

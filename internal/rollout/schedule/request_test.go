@@ -70,6 +70,9 @@ func outline(d schedule.Decision) (slots, orders string) {
 		if !o.Withdraw {
 			orders += ">" + o.Config
 		}
+		if o.Incomplete {
+			orders += "-partial"
+		}
 		if o.Session != nil {
 			orders += "[" + strings.Join(strings.Fields(o.Session.ID+" "+o.Session.HeldBy+" "+o.Session.Reboot), " ") + "]"
 		}
@@ -133,6 +136,8 @@ var _ = DescribeTable("Decide, with requests,", expectOutline,
 
 	Entry("has reboots share one, with the config", with(pool(node("x")), asks("r x reboot", "s x reboot")), "x:U", "x>b[1 R,S]"),
 	Entry("leaves the config under a pause", with(pool(node("x")), paused, asks("r x reboot")), "x:M", "x>a[1 R]"),
+	Entry("also the rest of a partial one", with(pool(node("x", partial, func(n *schedule.Node) { n.AcceptsIncomplete = true })), paused, asks("r x reboot")),
+		"x:M", "x>a-partial[1 R]"),
 	Entry("leaves the config under a halt", with(pool(node("x")), halted, asks("r x reboot")), "x:M", "x>a[1 R]"),
 	Entry("adds a reboot to an update that has not begun", with(held(node("x", draining)), asks("r x reboot")), "x:U", "x>b[2 R]"),
 	Entry("adds none to one that has", with(inSession(node("x", dueForR, begun)), paused, asks("r x reboot", "s x reboot")), "x:M", ""),
@@ -200,12 +205,15 @@ var _ = It("keeps the room of a request's node that is out by our own cordon", f
 	Expect(schedule.Decide(p, noon).Slots).To(ConsistOf(HaveField("Maintenance.Unbudgeted", false)))
 })
 
-var _ = It("holds a node whose daemon has long left an order unanswered", func() {
-	p := with(held(node("x", sent)), asks("r x"))
+var _ = DescribeTable("A request gets a node whose daemon has long", func(state trait) {
+	p := with(held(node("x", sent, state)), asks("r x"))
 	p.Slots[0].Since = noon
 	Expect(schedule.Decide(p, noon).Orders).To(ConsistOf(HaveField("Session.HeldBy", "")))
 	Expect(schedule.Decide(p, metav1.NewTime(noon.Add(schedule.AnswerTimeout))).Orders).To(ConsistOf(HaveField("Session.HeldBy", "r/R")))
-})
+},
+	Entry("left an order unanswered", func(*schedule.Node) {}),
+	Entry("been downloading", func(n *schedule.Node) { n.State, n.Phase = mcfgv1.NodeWorking, machinistv1.PhasePreparing }),
+)
 
 var _ = It("keeps queued requests out of the status", func() {
 	p := with(pool(node("x"), node("y")), reverted, asks("r x"))

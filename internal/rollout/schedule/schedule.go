@@ -86,7 +86,7 @@ func (p Pool) Behind(n Node) bool {
 	switch {
 	case n.Membership != Member || !n.Announced() || p.Target == "" || n.Removing || n.Next != "":
 		return false
-	case n.DesiredRevision() != n.RevisionOf(p.Target):
+	case !n.headsFor(p.Target):
 		return true
 	case n.HasRolledBack(p.Target):
 		return p.retryApproved(n)
@@ -97,6 +97,9 @@ func (p Pool) Behind(n Node) bool {
 
 // adoptable reports whether moving the node to the target cannot disturb it.
 func (p Pool) adoptable(n Node) bool { return p.TargetEmpty && n.HasNoConfig() }
+
+// headsFor reports whether the node has been told to reach all of a config.
+func (n Node) headsFor(config string) bool { return n.DesiredRevision() == n.RevisionOf(config) }
 
 // changing reports whether the node is on its way to another revision.
 func (n Node) changing() bool { return n.MidUpdate() && n.Desired != "" && !n.Reached() }

@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
@@ -73,6 +74,9 @@ func summary(d schedule.Decision) (holders, orders string) {
 		if o.Withdraw {
 			o.Config = "withdrawn"
 		}
+		if o.Incomplete {
+			o.Config += "-partial"
+		}
 		if o.Retry != "" {
 			o.Config += "(" + o.Retry + ")"
 		}
@@ -125,7 +129,8 @@ var _ = DescribeTable("Decide", func(p schedule.Pool, holders, orders string) {
 
 	Entry("sends the target again to a node that has only a part of it", pool(node("x", finished, partial)), "x", "x2>b"),
 	Entry("keeps that node's slot until it has all of it", held(node("x", finished, partial), node("y")), "x", ""),
-	Entry("does not call such a node back without room", with(held(node("x", sent, partial), node("y", notReady)), reverted), "x", ""),
+	Entry("tells such a node to stay as it is if there is no room", with(held(node("x", sent, partial), node("y", notReady)), reverted), "x", "x2>a-partial"),
+	Entry("later sends it the rest", with(pool(node("x", partial, func(n *schedule.Node) { n.AcceptsIncomplete = true })), reverted), "x", "x1>a"),
 
 	Entry("gives a slot to a node found at work, before any other", pool(node("x"), node("y", draining)), "y", "y2>b"),
 	Entry("lets only as many of those go on as fit", pool(node("x", sent), node("y", sent)), "xy", "x2>b"),
@@ -146,7 +151,7 @@ var _ = It("takes back the permission to drain while another node's failure leav
 	Expect(schedule.Decide(p, metav1.Time{})).To(Equal(schedule.Decision{State: p.State}))
 
 	p.Nodes[1] = node("y")
-	Expect(schedule.Decide(p, metav1.Time{}).Orders).To(Equal([]schedule.Order{{Node: "x", Sequence: 2, Config: "b"}}))
+	Expect(schedule.Decide(p, metav1.Time{}).Orders).To(Equal([]schedule.Order{{Node: "x", Sequence: 2, Revision: protocol.Revision{Config: "b"}}}))
 })
 
 var _ = It("starts zone by zone, oldest first, and the manager's node last", func() {
@@ -157,6 +162,14 @@ var _ = It("starts zone by zone, oldest first, and the manager's node last", fun
 	p.Limit, p.ManagerNode = 5, "m"
 	holders, _ := summary(schedule.Decide(p, metav1.Time{}))
 	Expect(holders).To(Equal("qponm"))
+})
+
+var _ = It("writes on the Node whether it is to stay with a part of its config", func() {
+	node := &corev1.Node{}
+	for _, incomplete := range []bool{true, false} {
+		schedule.Order{Sequence: 1, Revision: protocol.Revision{Config: "a", Incomplete: incomplete}}.Apply(node)
+		Expect(protocol.OrderOf(node)).To(Equal(protocol.Order{Desired: "a", Sequence: 1, AcceptsIncomplete: incomplete}))
+	}
 })
 
 var _ = It("bounds the status", func() {

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// AnswerTimeout is how long a daemon may leave an order unanswered before a waiting request gets the node.
+	// AnswerTimeout is how long a daemon may leave an order unanswered, or prepare for it, before a waiting request gets the node.
 	AnswerTimeout = 2 * time.Minute
 	// maxPerReboot bounds the list of requests that share one reboot, which is stored on the Node.
 	maxPerReboot = 100
@@ -20,7 +20,8 @@ const (
 // does not wait for such work, because it may be what fixes the node.
 func (s *scheduler) stuck(h *holder) bool {
 	refused := h.Failed() && (h.Answered() || h.Attempt == "")
-	silent := h.State != mcfgv1.NodeWorking && s.now.Sub(h.slot.Since.Time) >= AnswerTimeout
+	// A download can hang for ever.
+	silent := (h.State != mcfgv1.NodeWorking || h.Phase == machinistv1.PhasePreparing) && s.now.Sub(h.slot.Since.Time) >= AnswerTimeout
 	return h.MidUpdate() && !h.Begun() && (refused || silent || !h.Healthy() || !h.started())
 }
 
@@ -121,7 +122,7 @@ func (s *scheduler) advance(h *holder, current Request, released bool) (next Ses
 	case current.Reboot || s.busy(h):
 		// The request waits, and the update goes on.
 		if h.slot.Purpose == mcfgv1.SlotUpdate && h.MidUpdate() && (!h.RebootDue() || h.Begun()) && (h.started() || h.alreadyOut()) {
-			s.tryChooseConfig(h)
+			s.tryChooseGoal(h)
 			s.grant(h)
 		}
 	default:
@@ -140,7 +141,7 @@ func (s *scheduler) advance(h *holder, current Request, released bool) (next Ses
 func (s *scheduler) startPendingUpdate(h *holder) {
 	if !h.MidUpdate() && (h.Healthy() || s.rescues(h.Node)) && s.mayTurnToTarget(h) && s.tryTurnToTarget(h) {
 		h.slot.Purpose, h.slot.Since, h.slot.NoDrain = mcfgv1.SlotUpdate, s.now, s.OutsideWindow
-		s.send(h, s.Target)
+		s.send(h, h.RevisionOf(s.Target))
 	}
 }
 
@@ -168,21 +169,21 @@ func (s *scheduler) orderReboot(h *holder, requests []Request) string {
 	if !h.RebootDue() {
 		h.slot.Since = s.now
 	}
-	if list != h.Reboot || h.config != h.Desired || !h.started() || h.retry {
+	if list != h.Reboot || h.goal != h.DesiredRevision() || !h.started() || h.retry {
 		h.slot.NoDrain = false
-		s.send(h, h.config)
+		s.send(h, h.goal)
 	}
 	return list
 }
 
-// tryUpdateWithReboot sets the config that the node reboots into. If it fails, that is the current one.
+// tryUpdateWithReboot sets the revision that the node reboots into. If it fails, that is the current one.
 func (s *scheduler) tryUpdateWithReboot(h *holder) bool {
-	stillWanted := s.Target == "" || (h.Desired == s.Target && !s.halted() && !h.HasRolledBack(s.Target))
-	if h.changing() && h.granted(h.Desired) && stillWanted {
-		h.config = h.Desired
+	stillWanted := s.Target == "" || (h.headsFor(s.Target) && !s.halted() && !h.HasRolledBack(s.Target))
+	if h.changing() && h.granted(h.DesiredRevision()) && stillWanted {
+		h.goal = h.DesiredRevision()
 		return true
 	}
-	h.config = h.Current
+	h.goal = h.CurrentRevision()
 	poolAllows := s.Target != "" && !s.Paused && h.Membership == Member && (s.poolHolder == nil || s.poolHolder == h)
 	needed := (!h.Has(s.Target) || h.Awaiting()) && (s.Behind(h.Node) || (h.changing() && !h.HasRolledBack(s.Target)))
 	return poolAllows && needed && (h.Healthy() || s.rescues(h.Node)) && s.tryTurnToTarget(h)

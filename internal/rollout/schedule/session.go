@@ -88,7 +88,7 @@ func (s *scheduler) writeSession(h *holder, next Session) {
 // afterRequests handles a slot whose requests are gone. A pending update may use the drain that they leave behind.
 func (s *scheduler) afterRequests(h *holder) {
 	if h.Membership != Moved && h.RebootDue() && !h.Begun() {
-		s.send(h, h.Current) // A new order makes the daemon ask for its uncordon.
+		s.send(h, h.CurrentRevision()) // A new order makes the daemon ask for its uncordon.
 	} else if h.sessionOpen() && h.DrainedForMaintenance() {
 		s.startPendingUpdate(h)
 	}

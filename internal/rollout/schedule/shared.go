@@ -240,10 +240,10 @@ func (s *scheduler) progress() (stage mcfgv1.ChangeStage) {
 		if h.Membership != Member {
 			continue
 		}
-		if h.Desired == config && (h.onTrial() || (h.Has(config) && s.isCanary(h.Node))) {
+		if h.headsFor(config) && (h.onTrial() || (h.Has(config) && s.isCanary(h.Node))) {
 			return mcfgv1.ChangeApplied
 		}
-		if !h.Has(config) && (h.Desired == config || (h.sent && h.config == config) || s.isCanary(h.Node)) {
+		if !h.Has(config) && (h.headsFor(config) || (h.sent && h.goal == h.RevisionOf(config)) || s.isCanary(h.Node)) {
 			stage = mcfgv1.ChangeStarted
 		}
 	}

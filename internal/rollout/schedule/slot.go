@@ -14,12 +14,12 @@ type holder struct {
 	isNew bool
 
 	// The slot has one owner in each decision: these requests, or, if there are none, the
-	// update to config. The cordon stays when the owner changes.
+	// update to goal. The cordon stays when the owner changes.
 	requests []Request
-	config   string
+	goal     protocol.Revision
 	// retry says that the node is to try again the target that it rolled back.
 	retry bool
-	// sent says that this decision sends the node to config.
+	// sent says that this decision sends the node to goal.
 	sent bool
 }
 
@@ -86,9 +86,9 @@ func (h *holder) exempt() bool {
 	return h.slot.Purpose == mcfgv1.SlotAdoption || h.slot.Purpose == mcfgv1.SlotProvisioning
 }
 
-// granted reports whether the node has been told to go to config, and may be drained for that.
-func (h *holder) granted(config string) bool {
-	return h.started() && h.slot.Purpose == mcfgv1.SlotUpdate && h.DesiredRevision() == h.RevisionOf(config) && !h.retry
+// granted reports whether the node has been told to go to a revision, and may be drained for that.
+func (h *holder) granted(goal protocol.Revision) bool {
+	return h.started() && h.slot.Purpose == mcfgv1.SlotUpdate && h.DesiredRevision() == goal && !h.retry
 }
 
 // alreadyOut reports whether Machinist has the node out of service, so that more work on it costs the pool nothing.

@@ -12,6 +12,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
@@ -70,6 +71,6 @@ var _ = Describe("What an earlier release stored in mid-rollout and mid-maintena
 	})
 
 	It("still halts its config", func() {
-		Expect(schedule.Decide(with(p, asks("r y"), newTarget), noon).Orders).To(ConsistOf(schedule.Order{Node: "x", Sequence: 5, Config: "a"}))
+		Expect(schedule.Decide(with(p, asks("r y"), newTarget), noon).Orders).To(ConsistOf(schedule.Order{Node: "x", Sequence: 5, Revision: protocol.Revision{Config: "a"}}))
 	})
 })

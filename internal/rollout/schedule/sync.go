@@ -53,9 +53,9 @@ func (s *scheduler) syncHolders() {
 // underWay reports whether the node has already been told to do what the slot's owner wants.
 func (h *holder) underWay() bool {
 	if h.requests != nil {
-		return h.sessionOpen() || h.granted(h.Desired)
+		return h.sessionOpen() || h.granted(h.DesiredRevision())
 	}
-	return h.granted(h.config)
+	return h.granted(h.goal)
 }
 
 // trySync finds the slot's owner, and gives the node its orders. It fails if those need room in the budget.
@@ -80,7 +80,7 @@ func (s *scheduler) trySync(h *holder) bool {
 	} else if h.slot.Purpose == mcfgv1.SlotProvisioning {
 		s.syncProvisioning(h)
 	} else if deferral, due := s.deferralFor(h); due {
-		s.send(h, h.Current)
+		s.send(h, h.CurrentRevision())
 		s.orderFor(h.Name).Defer = &deferral
 	} else if !s.trySyncUpdate(h) {
 		return false
@@ -96,17 +96,17 @@ func (s *scheduler) trySyncUpdate(h *holder) bool {
 		h.slot.NoDrain = false
 		h.renumber()
 	}
-	if !s.tryChooseConfig(h) {
+	if !s.tryChooseGoal(h) {
 		s.withdraw(h)
 		return true
 	}
 	adopting := h.slot.Purpose == mcfgv1.SlotAdoption
-	callBack := h.Has(h.config) && h.config != h.Desired
+	callBack := h.goal == h.CurrentRevision() && !h.Reached()
 	switch {
-	case adopting && h.started() && h.config == h.Desired && !h.Drain.IsDrain():
+	case adopting && h.started() && h.goal == h.DesiredRevision() && !h.Drain.IsDrain():
 		return true
 	case adopting && s.adoptable(h.Node):
-		s.send(h, h.config)
+		s.send(h, h.goal)
 	case h.alreadyOut(), h.MidUpdate() && callBack, !h.MidUpdate() && !h.Healthy() && (s.rescues(h.Node) || h.WantsRepair()):
 		s.grant(h) // It costs the pool nothing.
 	default:
@@ -115,8 +115,8 @@ func (s *scheduler) trySyncUpdate(h *holder) bool {
 	return true
 }
 
-// tryChooseConfig sets the config that a holder should go to. It fails if the pool has nothing to tell the node.
-func (s *scheduler) tryChooseConfig(h *holder) bool {
+// tryChooseGoal sets the revision that a holder should go to. It fails if the pool has nothing to tell the node.
+func (s *scheduler) tryChooseGoal(h *holder) bool {
 	if h.Membership == Moved {
 		return false
 	}
@@ -127,9 +127,9 @@ func (s *scheduler) tryChooseConfig(h *holder) bool {
 		return true
 	}
 	// During a halt, a node still finishes a trial that it has begun.
-	keepsTarget := h.Desired == s.Target && (!s.halted() || h.Activated() || h.HasRolledBack(s.Target) || s.adoptable(h.Node))
-	if h.config = h.Current; h.MidUpdate() && (s.Target == "" || keepsTarget) {
-		h.config = h.Desired
+	keepsTarget := h.headsFor(s.Target) && (!s.halted() || h.Activated() || h.HasRolledBack(s.Target) || s.adoptable(h.Node))
+	if h.goal = h.CurrentRevision(); h.MidUpdate() && (s.Target == "" || keepsTarget) {
+		h.goal = h.DesiredRevision()
 	}
 	return h.MidUpdate() || (h.stage() == reserved && s.mayRepair(h.Node))
 }
@@ -145,7 +145,7 @@ func (s *scheduler) tryTurnToTarget(h *holder) bool {
 	if !s.tryTarget(h.Node) {
 		return false
 	}
-	h.config, h.retry = s.Target, h.HasRolledBack(s.Target)
+	h.goal, h.retry = h.RevisionOf(s.Target), h.HasRolledBack(s.Target)
 	return true
 }
 
@@ -167,25 +167,24 @@ func (s *scheduler) permit(h *holder) {
 	s.endSession(h)
 }
 
-// grant sends the node to its config as an update, unless that has been done.
+// grant sends the node to its goal as an update, unless that has been done.
 func (s *scheduler) grant(h *holder) {
-	if !h.granted(h.config) {
+	if !h.granted(h.goal) {
 		// Outside a maintenance window, drain a node only if it is already out of service.
 		h.slot.NoDrain = s.OutsideWindow && (h.slot.NoDrain || !h.alreadyOut())
 		h.slot.Purpose = mcfgv1.SlotUpdate
-		s.send(h, h.config)
+		s.send(h, h.goal)
 	}
 }
 
 // deny keeps a holder in service. A request that has the node keeps it, but its drain stops.
 func (s *scheduler) deny(h *holder) {
-	// Going back is more work for a host that has only a part of its config.
-	outdated := s.Target != "" && h.Desired != s.Target && h.Desired != h.Current && !h.Incomplete
+	outdated := s.Target != "" && !h.headsFor(s.Target) && !h.Reached()
 	switch {
 	case !h.MidUpdate():
 		s.withdraw(h)
 	case h.slot.Purpose == mcfgv1.SlotUpdate && outdated:
-		s.send(h, h.Current)
+		s.send(h, h.CurrentRevision())
 	case h.slot.Purpose == mcfgv1.SlotUpdate:
 		h.renumber()
 	}
