@@ -179,7 +179,7 @@ endif
 bin/releases/%:
 	@echo "Building commit $*"
 	@mkdir -p $(@D) && dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && git archive $* | tar -x -C "$$dir" && \
-	$(MAKE) -C "$$dir" build VERSION=v0.0.0-old && mv "$$dir/config" "$$dir/bin" && mv "$$dir/bin" $@
+	$(MAKE) -C "$$dir" build VERSION=v0.0.0-old && mv "$$dir/config" "$$dir/bin/config" && mv "$$dir/bin" $@
 
 .PHONY: test-e2e-down
 test-e2e-down: bin/e2e.test ## Remove the cluster that a kept or killed test-e2e left.

@@ -14,7 +14,7 @@ import (
 
 // maintenanceSpecs need a cluster of one worker, with Machinist deployed. They leave a config behind.
 func maintenanceSpecs(c *cluster) {
-	It("reboots once for a Reboot request and a pending config, and not while it is lent out", func(ctx SpecContext) {
+	It("reboots once for a Reboot request and a pending config, and not while it is held for maintenance", func(ctx SpecContext) {
 		node := c.Nodes[0]
 		before := c.awaitPool(ctx, mcfgv1.WorkerPool, Not(BeEmpty()))
 		o := c.observe(ctx)

@@ -41,7 +41,7 @@ type observations struct {
 
 // observer follows every change of the nodes and of the workload. A watch
 // delivers each in order, so unlike polling it misses no brief overlap. It
-// shares no code with the product that it judges.
+// shares no code with the product that it checks.
 type observer struct {
 	mu    sync.Mutex
 	nodes map[string]*corev1.Node
@@ -81,7 +81,7 @@ func (o *observer) observations() observations {
 	return o.seen
 }
 
-// OnAdd does not judge a pod: more pods are never worse, and the first ones
+// OnAdd does not count the pods: more pods are never worse, and the first ones
 // arrive one by one.
 func (o *observer) OnAdd(obj any, _ bool) {
 	o.mu.Lock()

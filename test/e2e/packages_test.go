@@ -68,7 +68,7 @@ var _ = Describe("Packages on a node with no network", Ordered, func() {
 	const listPackages = `dpkg-query --show --showformat='${Package} ${db:Status-Status}\n'`
 	var empty string
 
-	// expectRefused applies a config, sees the node turn it down, and takes it back.
+	// expectRefused applies a config, expects the node to refuse it, and deletes it.
 	expectRefused := func(ctx context.Context, edit func(*mcfgv1.MachineConfigSpec), state, reason string) {
 		GinkgoHelper()
 		config := fixture.MachineConfig("50-refused", mcfgv1.WorkerPool)
@@ -88,7 +88,7 @@ var _ = Describe("Packages on a node with no network", Ordered, func() {
 		empty = c.awaitPool(ctx, mcfgv1.WorkerPool, Not(BeEmpty()))
 	})
 
-	It("turns down what the host cannot do, with no cordon", func(ctx SpecContext) {
+	It("refuses what the host cannot do, with no cordon", func(ctx SpecContext) {
 		o := c.observe(ctx)
 		extension := func(name string) func(*mcfgv1.MachineConfigSpec) {
 			return func(spec *mcfgv1.MachineConfigSpec) { spec.Extensions = []string{name} }

@@ -167,7 +167,7 @@ var _ = Describe("machinist maintenance", func() {
 		Expect(requests()).To(ConsistOf(HaveField("Name", "by-hand")))
 	})
 
-	It("run passes its words and output through, once the node is drained, and releases", func() {
+	It("run passes its arguments and output through, once the node is drained, and releases", func() {
 		s := machinistMaintenance("run w1", "echo", "$HOME;", "--reboot")
 		request := awaitRequest(machinistv1.MaintenanceDrain)
 		answer(request, machinistv1.MaintenanceDraining)

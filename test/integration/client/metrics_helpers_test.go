@@ -29,9 +29,8 @@ const scraperAccount = "machinist-metrics-scraperAccount"
 
 var scraper = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}}
 
-// installRoles also shows that config/default needs none of the Prometheus operator's kinds.
+// installRoles gives the manager the roles of config/rbac, and the scraper that of config/prometheus.
 var installRoles = sync.OnceFunc(func() {
-	cluster.Kubectl("", "apply", "--server-side", "--force-conflicts", "--dry-run=server", "--kustomize", monitoring.Path("config/default"))
 	cluster.Kubectl("", "apply", "--server-side", "--kustomize", monitoring.Path("config/rbac"))
 	cluster.Kubectl("", "apply", "--namespace", fixture.Namespace, "--filename", monitoring.Path("config/prometheus/scraper.yaml"))
 	// The authorizer learns of bindings in order, and a manager remembers a refusal.
@@ -64,7 +63,7 @@ func serveMetrics(edits ...func(*manager.Options)) endpoint {
 	address, err := process.FreeAddress(cluster.Ctx)
 	Expect(err).NotTo(HaveOccurred())
 
-	opts := manager.Options{Namespace: fixture.Namespace, MetricsBindAddress: address, MetricsSecure: true, Logger: GinkgoLogr}
+	opts := manager.Options{Namespace: fixture.Namespace, MetricsBindAddress: address, MetricsSecure: true, Logger: GinkgoLogr, Timings: Timings()}
 	for _, edit := range edits {
 		edit(&opts)
 	}

@@ -33,7 +33,7 @@ var _ = Describe("The endpoint", func() {
 		Eventually(leader.own).Should(haveSeries("mco_machine_count{pool=worker}", 2))
 		standby := serveMetrics(elect)
 		Expect(standby.scrape().With("go_goroutines")).NotTo(BeEmpty())
-		Consistently(standby.own).Should(BeEmpty())
+		cluster.UntilIdle(standby.own).Should(BeEmpty())
 
 		leader.stop()
 		Eventually(standby.own).Should(haveSeries("mco_machine_count{pool=worker}", 2))

@@ -65,7 +65,7 @@ var _ = Describe("The metrics", Label("race"), func() {
 		const notice = "machinist_pool_notice_start_time_seconds{pool=gpu,reason="
 		cluster.Pause("gpu", true)
 		Eventually(cluster.Status("gpu")).Should(HaveField("ObservedGeneration", cluster.Pool("gpu").Generation))
-		Consistently(m.own).ShouldNot(HaveKey(notice + "Paused}"))
+		cluster.UntilIdle(m.own).ShouldNot(HaveKey(notice + "Paused}"))
 		cluster.Annotate("g1", simnode.RollBack, cluster.Change("gpu", "50-a"))
 		Eventually(m.own).Should(And(HaveKey(notice+"Paused}"), haveSeries("machinist_pool_nodes{phase=Paused,pool=gpu}", 2)))
 
@@ -117,7 +117,7 @@ var _ = Describe("The metrics", Label("race"), func() {
 	})
 })
 
-// causeEveryTrouble brings out the series that a healthy cluster lacks. It backdates what would take time.
+// causeEveryTrouble causes the series that a healthy cluster lacks. It backdates what would take time.
 func causeEveryTrouble() {
 	GinkgoHelper()
 	past := metav1.NewTime(time.Now().Add(-2 * time.Hour))

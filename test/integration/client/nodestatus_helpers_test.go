@@ -3,9 +3,7 @@ package client_test
 import (
 	"slices"
 	"strings"
-	"time"
 
-	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -51,14 +49,4 @@ func isReportWrite(r fixture.Request) bool {
 
 func reportWrites(m *harness.Manager) []fixture.Request {
 	return slices.DeleteFunc(m.Requests(), func(r fixture.Request) bool { return !isReportWrite(r) })
-}
-
-// awaitRest waits until no report has been written for longer than requests are held back.
-func awaitRest(m *harness.Manager) {
-	GinkgoHelper()
-	Eventually(func() []fixture.Request {
-		seen := len(reportWrites(m))
-		time.Sleep(4 * time.Second)
-		return reportWrites(m)[seen:]
-	}).Should(BeEmpty())
 }

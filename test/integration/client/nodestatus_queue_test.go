@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 	"sync/atomic"
+	"testing"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -16,8 +17,8 @@ import (
 )
 
 // No daemon runs on these nodes and nothing writes to them, so no event of their
-// own can make up for a pass that is lost.
-var _ = Describe("The pass over all nodes", func() {
+// own can make up for a reconcile that is lost.
+var _ = Describe("The reconcile of all nodes", func() {
 	var manager *Manager
 
 	selectRole := func(role string) {
@@ -48,7 +49,7 @@ var _ = Describe("The pass over all nodes", func() {
 		manager = cluster.StartManager()
 		Eventually(cluster.Status("custom")).Should(HaveCondition(mcfgv1.PoolUpdated, true))
 		Eventually(reportsByPool).Should(Equal(map[string]int{"worker": 8}))
-		awaitRest(manager)
+		cluster.AwaitIdle()
 	})
 
 	It("moves the nodes that a selector moves, and writes to no others", func() {
@@ -88,8 +89,11 @@ var _ = Describe("The pass over all nodes", func() {
 		Expect(nodeReport("b1")().Spec.Pool.Name).To(Equal("custom"))
 	})
 
-	// The tries take a minute. With controller-runtime's own backoff they would take 164 s.
+	// With controller-runtime's own backoff, these tries would take 164 s.
 	It("keeps trying at a steady rate, however long it has failed", func() {
+		if testing.Short() {
+			Skip("the real backoff takes a minute")
+		}
 		refused := refuse(http.StatusInternalServerError, named("a1"))
 		selectRole("a")
 		Eventually(refused, 150*time.Second).Should(BeNumerically(">=", 16))

@@ -31,7 +31,7 @@ var _ = Describe("A MachineConfigNode", func() {
 		Eventually(nodeReport("w2")).Should(updated)
 	})
 
-	It("follows an update from the pause to its end, and events tell the story", func() {
+	It("follows an update from the pause to its end, with an event for each step", func() {
 		cluster.Pause("worker", true)
 		target := cluster.Change("worker", "one")
 		Eventually(nodeReport("w1")).Should(And(
@@ -104,7 +104,7 @@ var _ = Describe("A MachineConfigNode", func() {
 		cluster.Pause("worker", false)
 		// The halt then reaches w2's report by itself, with no change of the pool's spec.
 		Eventually(nodeReport("w2")).Should(beInPhase(mcfgv1.NodePhasePending, mcfgv1.AssessmentOutdated))
-		awaitRest(manager)
+		cluster.AwaitIdle()
 		stopAt("")
 
 		Eventually(nodeReport("w1")).Should(And(
@@ -117,7 +117,7 @@ var _ = Describe("A MachineConfigNode", func() {
 	})
 
 	It("follows the version of the current config", func() {
-		awaitRest(manager)
+		cluster.AwaitIdle()
 		Eventually(func() error {
 			config := &mcfgv1.ControllerConfig{}
 			Expect(cluster.Client.Get(cluster.Ctx, client.ObjectKey{Name: mcfgv1.ControllerConfigName}, config)).To(Succeed())
@@ -129,7 +129,7 @@ var _ = Describe("A MachineConfigNode", func() {
 	})
 
 	It("is written only on change, also by a new manager", func() {
-		awaitRest(manager)
+		cluster.AwaitIdle()
 		manager.Stop()
 		next := cluster.StartManager()
 		cluster.SetReady("w1", corev1.ConditionTrue)
@@ -139,7 +139,7 @@ var _ = Describe("A MachineConfigNode", func() {
 
 		Eventually(nodeReport("w2")).Should(And(
 			beInPhase(mcfgv1.NodePhaseUpdated, mcfgv1.AssessmentUnavailable), haveNodeCondition(mcfgv1.NodeConditionAvailable, metav1.ConditionFalse)))
-		awaitRest(next)
+		cluster.AwaitIdle()
 		Expect(reportWrites(next)).To(HaveEach(HaveField("Name", "w2")))
 	})
 

@@ -22,8 +22,8 @@ var _ = Describe("A plan", func() {
 		cluster.AwaitUpdated("worker", 3)
 		cluster.AwaitUpdated("master", 0)
 	})
-	// foresees expects a new target for worker, and the very one that kubectl brings about.
-	foresees := func(manifests string, flags ...string) preview.Report {
+	// planAndApply expects a new target for worker, and that kubectl apply then leads to that target.
+	planAndApply := func(manifests string, flags ...string) preview.Report {
 		GinkgoHelper()
 		report := plan(manifests)
 		Expect(poolOf(report, "worker").To).NotTo(Equal(cluster.Pool("worker").Spec.Configuration.Name))
@@ -51,7 +51,7 @@ var _ = Describe("A plan", func() {
 				_, out, err := machinistPlan(manifests, format, "--diff")
 				Expect(out + err).To(And(ContainSubstring("contents masked"), Not(ContainSubstring("hunter"))))
 			}
-			foresees(manifests)
+			planAndApply(manifests)
 		}
 
 		status, _, err := machinistPlan(controller("pullSecret: {name: another}"))
@@ -60,15 +60,15 @@ var _ = Describe("A plan", func() {
 	})
 
 	DescribeTable("drops a field that an earlier apply has set", func(flags ...string) {
-		foresees(configYAML("a", "worker", "kernelArguments: [a], extensions: [tool]"), flags...)
-		Expect(poolOf(foresees(configYAML("a", "worker", "kernelArguments: [a]"), flags...), "worker").Diff).To(ConsistOf(HaveField("Name", "extensions")))
+		planAndApply(configYAML("a", "worker", "kernelArguments: [a], extensions: [tool]"), flags...)
+		Expect(poolOf(planAndApply(configYAML("a", "worker", "kernelArguments: [a]"), flags...), "worker").Diff).To(ConsistOf(HaveField("Name", "extensions")))
 	}, Entry("client-side"), Entry("server-side", "--server-side"))
 
 	It("keeps, as kubectl does, a field that no apply has set, and says so", func() {
 		cluster.Kubectl(configYAML("a", "worker", "extensions: [tool]"), "create", "-f", "-")
 		awaitTargets(plan(configYAML("a", "worker", "extensions: [tool]")))
-		Expect(foresees(configYAML("a", "worker", "kernelArguments: [a]")).Warnings).To(ConsistOf(ContainSubstring("keep what the cluster has under extensions")))
-		Expect(foresees(configYAML("a", "worker", "kernelArguments: [a], extensions: null")).Warnings).To(BeEmpty())
+		Expect(planAndApply(configYAML("a", "worker", "kernelArguments: [a]")).Warnings).To(ConsistOf(ContainSubstring("keep what the cluster has under extensions")))
+		Expect(planAndApply(configYAML("a", "worker", "kernelArguments: [a], extensions: null")).Warnings).To(BeEmpty())
 	})
 
 	It("names the pods that would hold up a drain, if there is one and it may look", func() {

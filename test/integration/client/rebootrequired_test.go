@@ -45,11 +45,11 @@ var _ = Describe("A host's flag that it needs a reboot", func() {
 		release := link.HoldWatch("nodes")
 		answer(request, machinistv1.MaintenanceRebooting)
 		lower()
-		Consistently(requests).Should(HaveLen(1))
+		cluster.UntilIdle(requests).Should(HaveLen(1))
 
 		answer(request, machinistv1.MaintenanceCompleted)
 		Eventually(requests).Should(BeEmpty())
-		Consistently(requests).Should(BeEmpty())
+		cluster.UntilIdle(requests).Should(BeEmpty())
 		release()
 
 		raise("boot-2")
@@ -63,7 +63,7 @@ var _ = Describe("A host's flag that it needs a reboot", func() {
 		Eventually(requests).Should(BeEmpty())
 		Eventually(cluster.Events("w1")).Should(ContainElement("RebootStillRequired"))
 		raise("boot-3")
-		Consistently(requests).Should(BeEmpty())
+		cluster.UntilIdle(requests).Should(BeEmpty())
 
 		lower()
 		Eventually(notes).ShouldNot(HaveKey(machinistv1.RebootRequiredIgnoredAnnotation))
@@ -95,7 +95,7 @@ var _ = Describe("A host's flag that it needs a reboot", func() {
 			Spec:       machinistv1.NodeMaintenanceSpec{NodeName: "w2", Action: machinistv1.MaintenanceReboot},
 		})
 		cluster.Delete(policy)
-		Consistently(requests).Should(HaveLen(2))
+		cluster.UntilIdle(requests).Should(HaveLen(2))
 	})
 
 	It("is served on a node with the longest of names", func() {

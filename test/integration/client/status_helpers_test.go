@@ -36,7 +36,8 @@ func startPool() {
 	cluster.AddNodes("w", 2)
 	cluster.StartStandIn(simnode.StandIn{Trials: true})
 	poolManager = cluster.StartManager()
-	status("--wait").exits(0)
+	cluster.AwaitUpdated("worker", 2)
+	cluster.AwaitUpdated("master", 0)
 }
 
 // session is a running command, whose requests go through a link of its own.
@@ -136,12 +137,20 @@ func (s *session) count(verb string) (n int) {
 	return n
 }
 
-// kinds is how many the command reads.
+// kinds is the number of kinds that the command watches.
 const kinds = 8
 
 func (s *session) awaitWatches() {
 	GinkgoHelper()
 	Eventually(s.count).WithArguments("watch").Should(BeNumerically(">=", kinds))
+}
+
+// interrupt ends a --wait that has begun to wait, and returns the standard output.
+func (s *session) interrupt(saying ...string) string {
+	GinkgoHelper()
+	s.awaitWatches()
+	s.ctrlC()
+	return s.exits(1, saying...)
 }
 
 func parse(text string) (report rolloutstatus.Report) {

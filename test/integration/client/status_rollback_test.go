@@ -75,7 +75,7 @@ var _ = Describe("A rollback that an earlier release stored on the Node", func()
 		Expect(parse(status("-o json").exits(0)).Nodes).To(ConsistOf(HaveField("Rollback", whole)))
 
 		By("leaving it out of what ends up in logs, and for a user who may not read it")
-		Expect(status("--wait --timeout 2s").exits(1, reason)).NotTo(ContainSubstring("hunter2"))
+		Expect(status("--wait").interrupt(reason)).NotTo(ContainSubstring("hunter2"))
 		limited := new(session)
 		limited.Intercept(refuseReports)
 		Expect(limited.run("machinist", "status").exits(0, reason)).NotTo(ContainSubstring("hunter2"))

@@ -74,7 +74,8 @@ var _ = Describe("status --wait", func() {
 		poolManager.Stop()
 		cluster.SetReady("w2", corev1.ConditionFalse)
 		Expect(cluster.Pool("worker").Status).To(HaveCondition(mcfgv1.PoolUpdated, true))
-		Expect(status("worker --wait --timeout 2s").exits(1, "timed out after 2s")).NotTo(ContainSubstring("worker  Updated"))
+		Expect(status("worker --wait").interrupt()).To(And(ContainSubstring("worker  "), Not(ContainSubstring("worker  Updated"))))
+		status("worker --wait --timeout 300ms").exits(1, "timed out after 300ms")
 	})
 
 	It("ends at a halt, but not at one that has been retried or fixed", func() {
@@ -116,13 +117,13 @@ var _ = Describe("status --wait", func() {
 		Expect(status("worker").exits(0)).NotTo(ContainSubstring("Invalid"))
 	})
 
-	It("does not end on the word of a watch that lags", func() {
+	It("does not end because of a watch that lags", func() {
 		poolManager.Stop()
 		cluster.SetReady("w2", corev1.ConditionFalse)
 		s := status("worker --wait")
 		s.awaitWatches()
 
-		// The command hears that the node is back, and nothing of the change before that.
+		// The command sees that the node is back, but not the change before that.
 		DeferCleanup(s.HoldWatch("kubeletconfigs"))
 		cluster.Create(fixture.KubeletConfig("pods", `{"maxPods":200}`, "worker"))
 		lists := s.count("list")

@@ -62,10 +62,10 @@ var _ = Describe("status", func() {
 			<-end
 			return fixture.Refuse(http.StatusServiceUnavailable)
 		})
-		s.run("machinist", "status", "--wait", "--timeout=1s").exits(1, "timed out after 1s, with no answer")
+		s.run("machinist", "status", "--wait", "--timeout=100ms").exits(1, "timed out after 100ms, with no answer")
 	})
 
-	It("keeps a node's words from steering the terminal, in text and in JSON", func() {
+	It("escapes control characters in a node's message, in text and in JSON", func() {
 		const reason = "\x1b[2Jwiped\u009b\u202e\nline"
 		cluster.Create(fixture.Pool("worker"), fixture.Node("w1", "worker"))
 		cluster.Annotate("w1", mcfgv1.StateAnnotation, string(mcfgv1.NodeDegraded))

@@ -9,9 +9,11 @@ import (
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -50,7 +52,7 @@ func tokenOf(namespace, name, node string) *rest.Config {
 
 func clientFor(config *rest.Config) client.Client {
 	GinkgoHelper()
-	c, err := client.New(config, client.Options{Scheme: fixture.Scheme()})
+	c, err := client.New(config, client.Options{Scheme: cluster.Client.Scheme(), Mapper: cluster.Client.RESTMapper()})
 	Expect(err).NotTo(HaveOccurred())
 	return c
 }
@@ -95,7 +97,6 @@ var _ = Describe("A daemon's token", func() {
 	var daemon client.Client
 
 	BeforeEach(func() {
-		installMachinist()
 		cluster.AddNodes("w", 2)
 		cluster.Annotate("w1", "example.com/theirs", "old")
 		daemon = daemonOn("w1")
@@ -154,8 +155,7 @@ var _ = Describe("A daemon's token", func() {
 		ask := func(node string) error { return daemon.Create(cluster.Ctx, request(node), client.DryRunAll) }
 		Expect(ask("w1")).To(refused("cannot create"))
 
-		kubectl("create", "clusterrolebinding", "wider", "--clusterrole=machinist-maintenance-requester", "--user="+daemonUser)
-		DeferCleanup(func() { kubectl("delete", "clusterrolebinding", "wider") })
+		bind(daemonUser, "machinist-maintenance-requester")
 		Eventually(ask).WithArguments("w2").Should(refused("only of the node that its token is bound to"))
 		Expect(ask("w1")).To(Succeed())
 		cluster.Create(request("w1"), request("w2"))
@@ -164,27 +164,52 @@ var _ = Describe("A daemon's token", func() {
 	})
 })
 
-var _ = Describe("The installation", Ordered, func() {
-	BeforeAll(func() { Expect(installMachinist()).NotTo(ContainSubstring("Warning")) })
-
-	may := func(user, request string) bool {
-		_, err := run(kubectlPath(), append([]string{"auth", "can-i", "--as", user}, strings.Fields(request)...)...)
-		return err == nil
+// bind gives a user a ClusterRole until the spec ends.
+func bind(user, role string) {
+	GinkgoHelper()
+	binding := &rbacv1.ClusterRoleBinding{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"},
+		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: role},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: user}},
 	}
+	cluster.Create(binding)
+	DeferCleanup(cluster.Delete, binding)
+}
+
+// may asks whether a user may make a request, which is "VERB RESOURCE[/SUBRESOURCE] [in NAMESPACE]".
+func may(user, request string) bool {
+	GinkgoHelper()
+	var asked authorizationv1.ResourceAttributes
+	request, asked.Namespace, _ = strings.Cut(request, " in ")
+	asked.Verb, request, _ = strings.Cut(request, " ")
+	asked.Resource, asked.Subresource, _ = strings.Cut(request, "/")
+	// The resource must exist, or it would be denied to everyone.
+	resource, err := cluster.Client.RESTMapper().ResourceFor(schema.ParseGroupResource(asked.Resource).WithVersion(""))
+	Expect(err).NotTo(HaveOccurred())
+	asked.Group, asked.Resource = resource.Group, resource.Resource
+
+	as := rest.CopyConfig(cluster.Config)
+	as.Impersonate.UserName = user
+	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &asked}}
+	Expect(clientFor(as).Create(cluster.Ctx, review)).To(Succeed())
+	return review.Status.Allowed
+}
+
+var _ = Describe("The installation", func() {
 	DescribeTable("gives", func(user, allowed string, denied ...string) {
-		if role := "machinist-" + user; !strings.Contains(user, ":") {
-			kubectl("create", "clusterrolebinding", user, "--clusterrole="+role, "--user="+user)
+		if !strings.Contains(user, ":") {
+			bind(user, "machinist-"+user)
 		}
 		Eventually(may).WithArguments(user, allowed).Should(BeTrue())
 		for _, request := range denied {
 			Expect(may(user, request)).To(BeFalse(), request)
 		}
 	},
-		Entry("the manager no Secret but its namespace's", managerUser, "get secrets -n machinist-system", "get secrets -n default", "create pods", "delete nodes"),
-		Entry("the daemon no Secret, and no config to write", daemonUser, "get leases -n kube-node-lease",
-			"list leases -n kube-system", "get secrets -n machinist-system", "create machineconfigs", "patch nodes --subresource=status"),
+		Entry("the manager no Secret but its namespace's", managerUser, "get secrets in machinist-system", "get secrets in default", "create pods in default", "delete nodes"),
+		Entry("the daemon no Secret, and no config to write", daemonUser, "get leases.coordination.k8s.io in kube-node-lease",
+			"list leases.coordination.k8s.io in kube-system", "get secrets in machinist-system", "create machineconfigs", "patch nodes/status"),
 		Entry("a viewer nothing to write", "viewer", "list machineconfigs", "delete rollbackreports", "patch machineconfigs", "create nodemaintenances"),
-		Entry("an editor no ledger to write", "editor", "create rolloutpolicies", "patch machineconfigpools --subresource=status", "patch nodes"),
+		Entry("an editor no pool status to write", "editor", "create rolloutpolicies", "patch machineconfigpools/status", "patch nodes"),
 		Entry("a requester no config to read", "maintenance-requester", "create nodemaintenances", "get machineconfigs", "get rollbackreports"),
 	)
 

@@ -18,12 +18,12 @@ import (
 	"github.com/machinist-dev/machinist/internal/manager"
 	"github.com/machinist-dev/machinist/internal/manager/webhook"
 	"github.com/machinist-dev/machinist/test/fixture"
+	"github.com/machinist-dev/machinist/test/integration/harness"
 	"github.com/machinist-dev/machinist/test/simhost"
 	"github.com/machinist-dev/machinist/test/simnode"
 )
 
 var _ = DescribeTable("An installation in another namespace confines the daemon, works, and can be removed", func(namespace string, source func(string) []string) {
-	DeferCleanup(func() { installMachinist() })
 	kubectl(append([]string{"apply", "--server-side"}, source(namespace)...)...)
 	// The namespace stays, and other specs must not take it for an installation.
 	DeferCleanup(func() { kubectl("label", "namespace", namespace, "app.kubernetes.io/name-") })
@@ -44,7 +44,7 @@ var _ = DescribeTable("An installation in another namespace confines the daemon,
 	))
 	managerToken := tokenOf(namespace, "machinist-manager", "")
 	stopManager := cluster.Go(func(ctx context.Context) error {
-		return manager.Run(ctx, managerToken, manager.Options{Namespace: namespace, LeaderElect: true, WebhookBindAddress: "127.0.0.1:0", Logger: GinkgoLogr})
+		return manager.Run(ctx, managerToken, manager.Options{Namespace: namespace, LeaderElect: true, WebhookBindAddress: "127.0.0.1:0", Logger: GinkgoLogr, Timings: harness.Timings()})
 	})
 
 	By("giving the webhook a certificate for its Service")
@@ -83,6 +83,6 @@ var _ = DescribeTable("An installation in another namespace confines the daemon,
 },
 	Entry("by an overlay", "overlaid", func(namespace string) []string { return []string{"-k", overlay("namespace: " + namespace)} }),
 	Entry("by search and replace", "replaced", func(namespace string) []string {
-		return []string{"-f", manifest(strings.ReplaceAll(kubectl("kustomize", "config/default"), fixture.Namespace, namespace))}
+		return []string{"-f", manifest(strings.ReplaceAll(defaultManifests(), fixture.Namespace, namespace))}
 	}),
 )

@@ -10,6 +10,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/internal/manager"
 	"github.com/machinist-dev/machinist/test/fixture"
+	"github.com/machinist-dev/machinist/test/integration/harness"
 )
 
 var _ = Describe("The manager, with its own role,", func() {
@@ -21,21 +22,14 @@ var _ = Describe("The manager, with its own role,", func() {
 		token, ended := tokenOf(fixture.Namespace, "machinist-manager", ""), make(chan error, 1)
 		Eventually(install.CheckAlone).WithArguments(cluster.Ctx, clientFor(token)).Should(Succeed())
 		cluster.Go(func(ctx context.Context) error {
-			ended <- manager.Run(ctx, token, manager.Options{Namespace: fixture.Namespace, Logger: GinkgoLogr})
+			ended <- manager.Run(ctx, token, manager.Options{Namespace: fixture.Namespace, Logger: GinkgoLogr, Timings: harness.Timings()})
 			return nil
 		})
 		return ended
 	}
 
-	BeforeEach(func() { installMachinist() })
-
 	DescribeTable("does not start", func(command, words string) {
 		kubectl(strings.Fields(command)...)
-		DeferCleanup(func() {
-			// What was edited would conflict.
-			kubectl("delete", "-n", fixture.Namespace, "daemonsets,validatingadmissionpolicybindings", "--all")
-			installMachinist()
-		})
 		Eventually(start()).Should(unconfined(words))
 		Expect(cluster.Pool("worker").UID).To(BeEmpty())
 	},
@@ -64,7 +58,7 @@ var _ = Describe("The manager, with its own role,", func() {
 	})
 
 	It("never meets the daemon before its policy in an install", func() {
-		before, after, found := strings.Cut(kubectl("kustomize", "config/default"), "\nkind: DaemonSet\n")
+		before, after, found := strings.Cut(defaultManifests(), "\nkind: DaemonSet\n")
 		Expect(found).To(BeTrue())
 		Expect(before).To(ContainSubstring("\nkind: ValidatingAdmissionPolicyBinding\n"))
 		Expect(after).NotTo(ContainSubstring("\nkind: ValidatingAdmissionPolicy"))

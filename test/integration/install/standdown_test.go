@@ -2,13 +2,17 @@ package install_test
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
@@ -19,6 +23,15 @@ import (
 	"github.com/machinist-dev/machinist/test/simnode"
 )
 
+func crd(name string) *apiextensionsv1.CustomResourceDefinition {
+	return &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: name}}
+}
+
+func awaitGone(object client.Object) {
+	GinkgoHelper()
+	Eventually(func() error { return cluster.Client.Get(cluster.Ctx, client.ObjectKeyFromObject(object), object) }).Should(Satisfy(apierrors.IsNotFound))
+}
+
 func crds() []apiextensionsv1.CustomResourceDefinition {
 	var list apiextensionsv1.CustomResourceDefinitionList
 	Expect(cluster.Client.List(cluster.Ctx, &list)).To(Succeed())
@@ -26,7 +39,7 @@ func crds() []apiextensionsv1.CustomResourceDefinition {
 }
 
 var _ = Describe("Beside OpenShift's operator", func() {
-	BeforeEach(func() { installMachinist(); addOpenShift() })
+	BeforeEach(addOpenShift)
 
 	It("the manager, with its own role, refuses to run", func() {
 		config := rest.CopyConfig(cluster.Config)
@@ -40,10 +53,11 @@ var _ = Describe("Beside OpenShift's operator", func() {
 	})
 
 	It("make touches no CRD", func() {
-		kubectl("delete", "crd", "machineconfignodes.machineconfiguration.openshift.io")
-		DeferCleanup(func() { installMachinist() })
+		missing := crd("rollbackreports.machinist.dev")
+		cluster.Delete(missing)
+		awaitGone(missing)
 		for _, target := range []string{"deploy", "install", "uninstall"} {
-			out, err := run("make", target, "KUBECTL="+kubectlPath())
+			out, err := run("make", target, "KUBECTL="+KubectlPath())
 			Expect(err).To(HaveOccurred())
 			Expect(out).To(ContainSubstring("runs OpenShift's Machine Config Operator"))
 			Expect(crds()).To(HaveLen(len(install.Kinds()) - 1))
@@ -56,17 +70,18 @@ var _ = Describe("While a CRD is being deleted", func() {
 
 	// terminate deletes a CRD's objects, and keeps it from going until the spec ends.
 	terminate := func(name string) (finish func()) {
-		kubectl("patch", "crd", name, "--type=merge", `--patch={"metadata":{"finalizers":["example.com/slow"]}}`)
-		kubectl("delete", "crd", name, "--wait=false")
-		finished := false
-		finish = func() {
-			if !finished {
-				finished = true
-				kubectl("patch", "crd", name, "--type=merge", `--patch={"metadata":{"finalizers":null}}`)
-				kubectl("wait", "--for=delete", "--timeout=5m", "crd", name)
-				installMachinist()
-			}
+		setFinalizers := func(list string) {
+			Expect(cluster.Client.Patch(cluster.Ctx, crd(name), client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":`+list+`}}`)))).To(Succeed())
 		}
+		setFinalizers(`["example.com/slow"]`)
+		cluster.Delete(crd(name))
+		finish = sync.OnceFunc(func() {
+			// The API server takes its own finalizer off once the objects are gone.
+			Eventually(fixture.Read[apiextensionsv1.CustomResourceDefinition]).WithArguments(cluster.Ctx, cluster.Client, crd(name)).Should(HaveField("Finalizers", HaveLen(1)))
+			setFinalizers("null")
+			awaitGone(crd(name))
+			installMachinist()
+		})
 		DeferCleanup(finish)
 		return finish
 	}
@@ -89,15 +104,15 @@ var _ = Describe("While a CRD is being deleted", func() {
 		Expect(cluster.Pool("worker").Spec.Configuration.Name).To(Equal(target))
 	})
 
-	It("a node that is lent out is not given back", func() {
+	It("a node that is held for maintenance is not given back", func() {
 		cluster.Create(&machinistv1.NodeMaintenance{
 			ObjectMeta: metav1.ObjectMeta{Name: "firmware"}, Spec: machinistv1.NodeMaintenanceSpec{NodeName: "w1", Action: machinistv1.MaintenanceDrain},
 		})
 		Eventually(cluster.State("w1")).Should(HaveField("DrainedForMaintenance()", true))
 
 		terminate("machineconfigpools.machineconfiguration.openshift.io")
-		kubectl("delete", "nodemaintenances", "--all")
-		Consistently(cluster.State("w1"), 5*time.Second).Should(HaveField("DrainedForMaintenance()", true))
+		Expect(cluster.Client.DeleteAllOf(cluster.Ctx, &machinistv1.NodeMaintenance{})).To(Succeed())
+		cluster.UntilIdle(cluster.State("w1")).Should(HaveField("DrainedForMaintenance()", true))
 	})
 
 	It("a pod that a lost RolloutPolicy waited for is not evicted", func() {
@@ -116,7 +131,7 @@ var _ = Describe("While a CRD is being deleted", func() {
 		Expect(cluster.State("w1")().DrainBlocked).To(ContainSubstring("RolloutPolicy worker: it is missing"))
 	})
 
-	It("no node is admitted, until it is installed again", func() {
+	It("no node gets a slot, until it is installed again", func() {
 		cluster.Pause("worker", true)
 		target = cluster.Change("worker", "one")
 		observer := cluster.Observe()
@@ -124,7 +139,7 @@ var _ = Describe("While a CRD is being deleted", func() {
 		finish := terminate("rolloutpolicies.machinist.dev")
 		cluster.Pause("worker", false)
 		Eventually(cluster.Status("worker")).Should(HaveNotice(mcfgv1.NoticeUninstalling, "rolloutpolicies"))
-		Consistently(observer.Started).Should(BeEmpty())
+		cluster.UntilIdle(observer.Started).Should(BeEmpty())
 
 		finish()
 		Expect(cluster.AwaitUpdated("worker", 2)).To(Equal(target))

@@ -3,7 +3,6 @@ package install_test
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -14,54 +13,30 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/integration/harness"
 )
 
 const root = "../../.."
 
-var (
-	cluster = harness.NewCluster()
-	scratch string
-)
+var cluster = harness.NewCluster()
 
 func TestInstall(t *testing.T) {
-	scratch = t.TempDir()
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "Install")
 }
 
-func kubeconfig() string {
-	dir, err := os.MkdirTemp(scratch, "")
-	Expect(err).NotTo(HaveOccurred())
-	path := filepath.Join(dir, "kubeconfig")
-	Expect(os.WriteFile(path, cluster.Kubeconfig, 0o600)).To(Succeed())
-	return path
-}
+// Every spec begins with Machinist installed. It also ends so, since the harness needs the CRDs to clean up.
+var _ = BeforeEach(func() {
+	installMachinist()
+	DeferCleanup(installMachinist)
+})
 
-func kubectlPath() string { return filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl") }
-
-// run runs a program in the repository, as the cluster's administrator.
-func run(program string, args ...string) (string, error) {
-	cmd, config := exec.CommandContext(cluster.Ctx, program, args...), kubeconfig()
-	cmd.Dir, cmd.Env = root, append(os.Environ(), "KUBECONFIG="+config, "KUBECACHEDIR="+filepath.Dir(config))
-	out, err := cmd.CombinedOutput()
-	return string(out), err
-}
+func run(program string, args ...string) (string, error) { return cluster.Exec("", program, args...) }
 
 func kubectl(args ...string) string {
 	GinkgoHelper()
-	out, err := run(kubectlPath(), args...)
-	Expect(err).NotTo(HaveOccurred(), out)
-	return out
-}
-
-// installMachinist returns what kubectl printed.
-func installMachinist() string {
-	GinkgoHelper()
-	// The webhook has no server here, and would only slow each write down.
-	defer kubectl("delete", "validatingwebhookconfiguration", "machinist")
-	defer kubectl("wait", "--for=condition=Established", "--timeout=5m", "crd", "--all")
-	return kubectl("apply", "--server-side", "--kustomize", "config/default")
+	return cluster.Kubectl("", args...)
 }
 
 // overlay returns a folder whose kustomization has config/default and the given lines.
@@ -86,6 +61,9 @@ func addOpenShift() {
 	GinkgoHelper()
 	const namespace = "openshift-machine-config-operator"
 	Expect(client.IgnoreAlreadyExists(cluster.Client.Create(cluster.Ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}))).To(Succeed())
-	kubectl("create", "deployment", "-n", namespace, "machine-config-operator", "--image=operator")
-	DeferCleanup(cluster.Delete, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "machine-config-operator"}})
+	operator := &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "machine-config-operator"}, Spec: deployed(fixture.Namespace).Spec,
+	}
+	cluster.Create(operator)
+	DeferCleanup(cluster.Delete, operator)
 }

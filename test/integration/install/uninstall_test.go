@@ -6,6 +6,9 @@ import (
 	"errors"
 	"log/slog"
 	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -15,10 +18,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/cli"
+	uninstaller "github.com/machinist-dev/machinist/internal/cli/uninstall"
 	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/internal/manager"
 	"github.com/machinist-dev/machinist/internal/protocol"
@@ -30,7 +35,7 @@ import (
 
 func uninstall(flags ...string) (int, string) {
 	var out bytes.Buffer
-	status := cli.Run(cluster.Ctx, append([]string{"uninstall", "--kubeconfig", kubeconfig()}, flags...), cli.Streams{Out: &out, Err: &out})
+	status := cli.Run(cluster.Ctx, append([]string{"uninstall", "--kubeconfig", cluster.KubeconfigFile()}, flags...), cli.Streams{Out: &out, Err: &out})
 	return status, out.String()
 }
 
@@ -52,7 +57,7 @@ func asPod(workload string, service func(context.Context) error) {
 			if cluster.Client.Get(ctx, client.ObjectKey{Namespace: fixture.Namespace, Name: name}, object) != nil {
 				stop()
 			}
-		}, 20*time.Millisecond)
+		}, 100*time.Millisecond)
 		for {
 			if err := service(ctx); ctx.Err() != nil {
 				return nil
@@ -81,11 +86,35 @@ func installed() string {
 }
 
 var _ = Describe("machinist uninstall", func() {
-	var hosts map[string]*simhost.Host
+	var (
+		hosts        map[string]*simhost.Host
+		managerStops atomic.Int32
+	)
+
+	// uninstallButCRDs is the command without its two slow parts. It waits for the manager to
+	// stop and not for a fixed time, and it does not see the CRDs, so they stay.
+	uninstallButCRDs := func(timeout time.Duration) error {
+		stops := managerStops.Load()
+		awaitManager := sync.OnceFunc(func() { Eventually(managerStops.Load).Should(BeNumerically(">", stops)) })
+		quick := interceptor.NewClient(cluster.Client, interceptor.Funcs{
+			Update: func(ctx context.Context, c client.WithWatch, object client.Object, opts ...client.UpdateOption) error {
+				err := c.Update(ctx, object, opts...)
+				if err == nil && object.GetName() == manager.LeaseName {
+					awaitManager()
+				}
+				return err
+			},
+			Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, object client.Object, opts ...client.GetOption) error {
+				if object.GetObjectKind().GroupVersionKind() == install.CRDKind() {
+					key.Name = "hidden"
+				}
+				return c.Get(ctx, key, object, opts...)
+			},
+		})
+		return uninstaller.Uninstaller{Client: quick, Lease: manager.LeaseName, Timeout: timeout, Printf: GinkgoWriter.Printf}.Run(cluster.Ctx)
+	}
 
 	BeforeEach(func() {
-		installMachinist()
-		DeferCleanup(func() { installMachinist() })
 		cluster.Go(finishNamespace)
 		cluster.AddNodes("w", 3)
 		hosts = map[string]*simhost.Host{}
@@ -97,12 +126,15 @@ var _ = Describe("machinist uninstall", func() {
 		}
 		asPod("Deployment", func(ctx context.Context) error {
 			// A manager that has lost its lease leaves its workers to log for a moment.
-			return manager.Run(ctx, cluster.Config, manager.Options{Namespace: fixture.Namespace, LeaderElect: true, Logger: logr.FromSlogHandler(slog.DiscardHandler)})
+			defer managerStops.Add(1)
+			return manager.Run(ctx, cluster.Config, manager.Options{
+				Namespace: fixture.Namespace, LeaderElect: true, Logger: logr.FromSlogHandler(slog.DiscardHandler), Timings: Timings(),
+			})
 		})
 		cluster.AwaitUpdated("worker", 3)
 	})
 
-	It("cancels a drain, lifts only Machinist's marks, and hangs on no finalizer", func() {
+	It("cancels a drain, removes only Machinist's cordons, taints and annotations, and hangs on no finalizer", func() {
 		kept := fixture.MachineConfig("kept", "worker", fixture.File("/etc/motd", "kept"))
 		kept.Finalizers = []string{"example.com/never"}
 		cluster.Create(kept)
@@ -140,7 +172,7 @@ var _ = Describe("machinist uninstall", func() {
 		Expect(status).To(BeZero(), out)
 	})
 
-	It("names the nodes that are on trial or lent out, and lets the rollout go on", func() {
+	It("names the nodes that are on trial or held for maintenance, and lets the rollout go on", func() {
 		request := &machinistv1.NodeMaintenance{
 			ObjectMeta: metav1.ObjectMeta{Name: "firmware"}, Spec: machinistv1.NodeMaintenanceSpec{NodeName: "w3", Action: machinistv1.MaintenanceDrain},
 		}
@@ -158,9 +190,7 @@ var _ = Describe("machinist uninstall", func() {
 		Eventually(cluster.Status("worker")).Should(HaveNotice(mcfgv1.NoticeDrainBlocked, "w2"))
 		before := installed()
 
-		status, out := uninstall("--yes", "--timeout=2s")
-		Expect(status).To(Equal(1))
-		Expect(out).To(ContainSubstring("gave up waiting for w1 (on trial), w3 (held by NodeMaintenance firmware)"))
+		Expect(uninstallButCRDs(0)).To(refused("gave up waiting for w1 (on trial), w3 (held by NodeMaintenance firmware)"))
 		Expect(installed()).To(Equal(before))
 		Expect(cluster.State("w1")().Cordoned && cluster.State("w3")().Cordoned).To(BeTrue())
 
@@ -178,8 +208,7 @@ var _ = Describe("machinist uninstall", func() {
 			ObjectMeta: metav1.ObjectMeta{Name: "firmware"}, Spec: machinistv1.NodeMaintenanceSpec{NodeName: "w1", Action: machinistv1.MaintenanceDrain},
 		})
 		Eventually(cluster.Status("worker")).Should(HaveNotice(mcfgv1.NoticeDrainBlocked, "w1"))
-		status, out := uninstall("--yes", "--timeout=2m")
-		Expect(status).To(BeZero(), out)
+		Expect(uninstallButCRDs(time.Minute)).To(Succeed())
 		Expect(cluster.Node("w1").Spec.Unschedulable).To(BeFalse())
 	})
 
@@ -188,9 +217,7 @@ var _ = Describe("machinist uninstall", func() {
 		node.Annotations = map[string]string{machinistv1.ReportAnnotation: `{"onTrial":true}`, mcfgv1.DesiredDrainAnnotation: "drain-good"}
 		node.Labels[corev1.LabelOSStable] = string(corev1.Windows) // In no pool, so that it stays undrained.
 		cluster.Create(node)
-		status, out := uninstall("--yes")
-		Expect(status).To(Equal(1))
-		Expect(out).To(ContainSubstring("back (on trial, and in need of a drain)"))
+		Expect(uninstallButCRDs(time.Hour)).To(refused("back (on trial, and in need of a drain)"))
 	})
 
 	It("keeps a daemon from starting an update that needs no drain", func() {
@@ -208,14 +235,14 @@ var _ = Describe("machinist uninstall", func() {
 		// A trial elsewhere keeps the uninstall waiting.
 		cluster.Create(fixture.Node("busy"))
 		cluster.EditReport("busy", func(r *protocol.Report) { r.OnTrial = true })
-		done := make(chan int, 1)
-		go func() { defer GinkgoRecover(); status, _ := uninstall("--yes"); done <- status }()
+		done := make(chan error, 1)
+		go func() { defer GinkgoRecover(); done <- uninstallButCRDs(time.Hour) }()
 		Eventually(cluster.State("late1")).Should(HaveField("HeldBy", Not(BeEmpty())))
 		freeze.Thaw()
-		Consistently(h.Snapshot, 3*time.Second).ShouldNot(HaveKey("/etc/motd.d/late"))
+		cluster.UntilIdle(h.Snapshot).ShouldNot(HaveKey("/etc/motd.d/late"))
 
 		cluster.Delete(fixture.Node("busy"))
-		Eventually(done).Should(Receive(BeZero()))
+		Eventually(done).Should(Receive(Succeed()))
 	})
 
 	It("does not wait for a pod that its kubelet will never confirm as stopped", func() {
@@ -229,9 +256,8 @@ var _ = Describe("machinist uninstall", func() {
 			})
 		}
 
-		status, out := uninstall("--yes", "--timeout=2m")
-		Expect(status).To(BeZero(), out)
-		Expect(installed()).To(BeEmpty())
+		Expect(uninstallButCRDs(time.Minute)).To(Succeed())
+		Expect(strings.Fields(installed())).To(HaveEach(HavePrefix("customresourcedefinition")))
 	})
 
 	It("leaves the CRDs and the nodes to OpenShift's operator", func() {

@@ -5,11 +5,14 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/machinist-dev/machinist/test/fixture"
+	"github.com/machinist-dev/machinist/test/integration/harness"
 )
 
 // foreignCRD has the name of one of Machinist's, and a schema of its own.
@@ -32,8 +35,8 @@ func documentedWays() (commands [][]string) {
 	Expect(err).NotTo(HaveOccurred())
 	dir := overlay("images: [{name: machinist, newTag: next}]")
 	local := strings.NewReplacer(
-		"kubectl", kubectlPath(), "-k .", "-k "+dir, "dist/install.yaml", manifest(kubectl("kustomize", dir)),
-		"IMG=registry.example.com/machinist:v1", "IMG=machinist:next KUBECTL="+kubectlPath()+" DIST="+GinkgoT().TempDir(),
+		"kubectl", harness.KubectlPath(), "-k .", "-k "+dir, "dist/install.yaml", manifest(kubectl("kustomize", dir)),
+		"IMG=registry.example.com/machinist:v1", "IMG=machinist:next KUBECTL="+harness.KubectlPath()+" DIST="+GinkgoT().TempDir(),
 	)
 	for _, row := range regexp.MustCompile("(?m)^\\| From [^|]*\\| `([^`]*)`").FindAllSubmatch(page, -1) {
 		commands = append(commands, strings.Fields(local.Replace(string(row[1]))))
@@ -45,15 +48,21 @@ func documentedWays() (commands [][]string) {
 // removeInstallation leaves the namespace, which nothing here would finish deleting.
 func removeInstallation() {
 	GinkgoHelper()
-	kubectl("delete", "--all-namespaces", "--selector=app.kubernetes.io/name=machinist",
-		"crd,deployments,daemonsets,services,serviceaccounts,resourcequotas,roles,rolebindings,clusterroles,clusterrolebindings,"+
-			"validatingadmissionpolicies,validatingadmissionpolicybindings,validatingwebhookconfigurations")
+	for _, object := range defaultObjects() {
+		if object.GetKind() != "Namespace" {
+			cluster.Delete(object)
+		}
+	}
+	Eventually(crds).WithPolling(200 * time.Millisecond).Should(BeEmpty())
 }
 
 var _ = Describe("Each documented way to install", func() {
 	BeforeEach(func() {
 		removeInstallation()
-		DeferCleanup(func() { removeInstallation(); installMachinist() })
+		// No other spec has a server for the webhook.
+		DeferCleanup(func() {
+			Expect(cluster.Client.DeleteAllOf(cluster.Ctx, &admissionv1.ValidatingWebhookConfiguration{})).To(Succeed())
+		})
 	})
 
 	It("fails on OpenShift's CRDs, and leaves them unchanged, as does the removal of what it made", func() {
@@ -79,29 +88,30 @@ var _ = Describe("Each documented way to install", func() {
 		cluster.Go(finishNamespace)
 		status, out := uninstall("--yes")
 		Expect(status).To(BeZero(), out)
-		out, err := run("make", "uninstall", "KUBECTL="+kubectlPath())
+		out, err := run("make", "uninstall", "KUBECTL="+harness.KubectlPath())
 		Expect(err).NotTo(HaveOccurred(), out)
 		Expect(kubectl("get", "--output=yaml", "-f", theirs)).To(Equal(before))
 	})
 
-	DescribeTable("with make, also fails on such CRDs that kubectl has applied", func(flags ...string) {
+	It("with make, also fails on such CRDs that kubectl has applied, client-side or server-side", func() {
 		theirs := manifest(foreignCRD)
-		kubectl(append([]string{"apply", "-f", theirs}, flags...)...)
 		DeferCleanup(func() { kubectl("delete", "--ignore-not-found", "-f", theirs) })
-		kubectl("wait", "--for=condition=Established", "--timeout=5m", "-f", theirs)
-		before := kubectl("get", "--output=yaml", "-f", theirs)
+		for _, serverSide := range []string{"--server-side=false", "--server-side"} {
+			By(serverSide)
+			kubectl("apply", "-f", theirs, serverSide)
+			kubectl("wait", "--for=condition=Established", "--timeout=5m", "-f", theirs)
+			before := crds()
+			Expect(before).To(HaveLen(1))
 
-		for _, target := range []string{"install", "deploy"} {
-			out, err := run("make", target, "KUBECTL="+kubectlPath(), "DIST="+GinkgoT().TempDir())
-			Expect(err).To(HaveOccurred(), target)
-			Expect(out).To(ContainSubstring("Nothing was changed"))
-			Expect(kubectl("get", "--output=yaml", "-f", theirs)).To(Equal(before))
-			Expect(crds()).To(HaveLen(1))
+			for _, target := range []string{"install", "deploy"} {
+				out, err := run("make", target, "KUBECTL="+harness.KubectlPath(), "DIST="+GinkgoT().TempDir())
+				Expect(err).To(HaveOccurred(), target)
+				Expect(out).To(ContainSubstring("Nothing was changed"))
+				Expect(crds()).To(Equal(before))
+			}
+			kubectl("delete", "-f", theirs)
 		}
-	},
-		Entry("client-side"),
-		Entry("server-side", "--server-side"),
-	)
+	})
 
 	DescribeTable("upgrades what the first release installed", func(flags ...string) {
 		kubectl(append([]string{"apply", "-f", earlier()}, flags...)...)

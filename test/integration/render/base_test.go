@@ -16,7 +16,7 @@ import (
 	"github.com/machinist-dev/machinist/test/integration/harness"
 )
 
-var _ = Describe("The template controller", func() {
+var _ = Describe("The base config controller", func() {
 	beCompleted := func(parts ...string) OmegaMatcher {
 		return HaveField("Status", And(harness.HaveCondition(mcfgv1.TemplateControllerCompleted, true, parts...),
 			harness.HaveCondition(mcfgv1.TemplateControllerRunning, false), harness.HaveCondition(mcfgv1.TemplateControllerFailing, false)))
@@ -32,13 +32,12 @@ var _ = Describe("The template controller", func() {
 		Expect(get(config(first))()).To(HaveField("Spec", Satisfy(render.IsEmpty)))
 	})
 
-	It("lists the certificates, and then rests", func() {
+	It("lists the certificates, and does not poll", func() {
 		cluster.Create(controllerConfig(mcfgv1.ControllerConfigSpec{AdditionalTrustBundle: cluster.Config.CAData}))
 		templates := startTemplate()
 		Eventually(get(noSettings())).Should(And(beCompleted(), HaveField("Status.ObservedGeneration", int64(1)),
 			HaveField("Status.ControllerCertificates", ContainElement(HaveField("BundleFile", "AdditionalTrustBundle")))))
-		count := harness.AwaitSilence(&templates.Link)
-		Consistently(templates.Requests).Should(HaveLen(count))
+		expectNoPolling(templates, "template", config("00-worker"))
 	})
 
 	It("restores its configs, and keeps other people's annotations", func() {
@@ -63,8 +62,7 @@ var _ = Describe("The template controller", func() {
 
 		patch(noSettings(), `{"spec":{"proxy":{"httpProxy":"a\nb"}}}`)
 		Eventually(get(noSettings())).Should(beFailing("spec.proxy.httpProxy"))
-		count := harness.AwaitSilence(&templates.Link)
-		Consistently(templates.Requests).Should(HaveLen(count))
+		expectNoPolling(templates, "template", config("00-worker"))
 		Expect(files("00-worker")()).To(HaveKeyWithValue(proxyFile, ContainSubstring("example.com")))
 	})
 

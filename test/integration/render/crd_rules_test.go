@@ -40,7 +40,7 @@ var _ = Describe("The CRDs' rules", func() {
 		return agree(pool, validate.Pool(pool), fmt.Sprintf("%s %+v", pool.Name, pool.Spec))
 	}
 
-	It("judge maxUnavailable as the validator does", func() {
+	It("check maxUnavailable as the validator does", func() {
 		refused := func(value intstr.IntOrString) bool {
 			return refusesPool(func(p *mcfgv1.MachineConfigPool) { p.Spec.MaxUnavailable = &value })
 		}
@@ -61,7 +61,7 @@ var _ = Describe("The CRDs' rules", func() {
 		Expect(tryPatch(fixture.Pool("gpu"), `{"spec":{"maxUnavailable":2147483648}}`)).To(MatchError(ContainSubstring("spec.maxUnavailable")))
 	})
 
-	It("judge selectors as the validator does", func() {
+	It("check selectors as the validator does", func() {
 		selectors := []metav1.LabelSelector{{}, {MatchLabels: map[string]string{"a": ""}}}
 		for _, operator := range []metav1.LabelSelectorOperator{"In", "NotIn", "Exists", "DoesNotExist", "in", "Gt", ""} {
 			for _, values := range [][]string{nil, {"x"}} {
@@ -88,7 +88,7 @@ var _ = Describe("The CRDs' rules", func() {
 			To(MatchError(ContainSubstring("is empty")))
 	})
 
-	It("judge a pool's name and a config's kernelType as the validator does", func() {
+	It("check a pool's name and a config's kernelType as the validator does", func() {
 		for length, refused := range map[int]bool{211: false, 212: true} {
 			Expect(refusesPool(func(p *mcfgv1.MachineConfigPool) { p.Name = strings.Repeat("a", length) })).To(Equal(refused))
 		}

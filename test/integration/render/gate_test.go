@@ -36,12 +36,12 @@ func stallWorkerBase(templates *harness.Manager, verb string) (resume func()) {
 	return func() { close(stalled) }
 }
 
-var _ = Describe("Template before render", func() {
+var _ = Describe("The order of base config and render", func() {
 	// holds expects the pool to wait, with nothing rendered beyond the given configs.
 	holds := func(reason string, rendered ...string) {
 		GinkgoHelper()
 		Eventually(cluster.Status("worker")).Should(beWaitingFor(reason))
-		Consistently(renderedNames, pastSettling).Should(ConsistOf(rendered))
+		cluster.UntilIdle(renderedNames).Should(ConsistOf(rendered))
 		Expect(cluster.Status("worker")()).To(harness.HaveCondition(mcfgv1.PoolRenderDegraded, false))
 	}
 
@@ -51,8 +51,7 @@ var _ = Describe("Template before render", func() {
 		holds("ControllerConfigMissing")
 
 		By("waiting on a watch, not by polling")
-		count := harness.AwaitSilence(&renders.Link)
-		Consistently(renders.Requests, pastSettling).Should(HaveLen(count))
+		expectNoPolling(renders, "render", fixture.Pool("worker"))
 
 		templates := startTemplate()
 		resume := stallWorkerBase(templates, "get")

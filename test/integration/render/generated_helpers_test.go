@@ -45,8 +45,8 @@ func beAccepted(accepted bool, parts ...string) OmegaMatcher {
 		HaveField("Conditions", WithTransform(func(all mcfgv1.Conditions) mcfgv1.ConditionType { return all[len(all)-1].Type }, Equal(last[accepted])))))
 }
 
-// stallGenerator holds back a manager's writes of generated configs. A creation
-// does not show its name, so it takes the first for one.
+// stallGenerator holds back a manager's writes of generated configs. A create request
+// does not show the name, so the first one is taken to be the generator's.
 func stallGenerator(m *Manager, verb string) (resume func()) {
 	resumed, first := make(chan struct{}), make(chan struct{}, 1)
 	first <- struct{}{}

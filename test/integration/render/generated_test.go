@@ -36,7 +36,7 @@ var _ = Describe("A manager", func() {
 	expectWaiting := func(rendered int) {
 		GinkgoHelper()
 		Eventually(cluster.Status("worker")).Should(HaveCondition(mcfgv1.PoolRenderWaiting, true, "KubeletConfig/pods"))
-		Consistently(renderedCount, pastSettling).Should(Equal(rendered))
+		cluster.UntilIdle(renderedCount).Should(Equal(rendered))
 	}
 	BeforeEach(func() {
 		manager, pods = cluster.StartManager(), fixture.KubeletConfig("pods", `{"maxPods":42}`, "worker")
@@ -61,7 +61,7 @@ var _ = Describe("A manager", func() {
 		Eventually(get(generated)).Should(HaveField("Spec.KernelArguments", BeEmpty()))
 		cluster.Delete(generated)
 		Eventually(get(generated)).ShouldNot(BeNil())
-		Consistently(targetOf("worker"), pastSettling).Should(Equal(first))
+		cluster.UntilIdle(targetOf("worker")).Should(Equal(first))
 
 		cluster.Delete(pods)
 		Expect(nextTargetOf("worker", first)).To(Equal(empty))
@@ -75,10 +75,10 @@ var _ = Describe("A manager", func() {
 		expectWaiting(1)
 		resume()
 		nextTargetOf("worker", empty)
-		Consistently(renderedCount, pastSettling).Should(Equal(2))
+		cluster.UntilIdle(renderedCount).Should(Equal(2))
 	})
 
-	It("renders nothing half after a restart", func() {
+	It("renders no half-made change after a restart", func() {
 		cluster.Create(pods)
 		first := nextTargetOf("worker", empty)
 		manager.Stop()
@@ -111,7 +111,7 @@ var _ = Describe("A manager", func() {
 		cluster.Create(fixture.Pool("infra"))
 		Eventually(get(pods)).Should(beAccepted(true))
 		Eventually(get(nowhere)).Should(beAccepted(true, "99-infra-generated-containerruntime"))
-		Consistently(targetOf("worker"), pastSettling).Should(Equal(second))
+		cluster.UntilIdle(targetOf("worker")).Should(Equal(second))
 	})
 
 	It("follows a pool's labels", func() {
@@ -150,7 +150,7 @@ var _ = Describe("A manager", func() {
 		}
 	})
 
-	It("names the nodes that do not run CRI-O, and makes no pass for their heartbeats", func() {
+	It("names the nodes that do not run CRI-O, and does not reconcile for their heartbeats", func() {
 		runs := func(name, runtime string) {
 			GinkgoHelper()
 			body := fmt.Appendf(nil, `{"status":{"nodeInfo":{"containerRuntimeVersion":%q}}}`, runtime)
@@ -166,14 +166,14 @@ var _ = Describe("A manager", func() {
 		runs("inherits", "cri-o://1.34.0")
 		Eventually(get(limit)).Should(HaveField("Status", HaveCondition(mcfgv1.SourceEffective, true)))
 
-		passes := func() int {
+		reconciles := func() int {
 			return len(slices.DeleteFunc(manager.Requests(), func(r fixture.Request) bool { return r.Resource != "containerruntimeconfigs" }))
 		}
-		count := -1
-		Eventually(func() bool { before := count; count = passes(); return count == before }).WithPolling(2 * pastSettling).Should(BeTrue())
+		cluster.AwaitIdle()
+		count := reconciles()
 		cluster.SetReady("crio", corev1.ConditionTrue)
 		cluster.Annotate("crio", "example.com/busy", "yes")
-		Consistently(passes, 2*pastSettling).Should(Equal(count))
+		cluster.UntilIdle(reconciles).Should(Equal(count))
 	})
 
 	It("has hosts restart their kubelets, or refuse, with no drain", func() {
@@ -184,8 +184,11 @@ var _ = Describe("A manager", func() {
 		cluster.AwaitUpdated("worker", 1)
 		observer := cluster.Observe()
 
+		// The pause makes one update of the two.
+		cluster.Pause("worker", true)
 		cluster.Create(pods, pids("limit", 100, "worker"))
-		nextTargetOf("worker", empty)
+		Eventually(cluster.Pool).WithArguments("worker").Should(HaveField("Spec.Configuration.Source", HaveLen(3)))
+		cluster.Pause("worker", false)
 		cluster.AwaitUpdated("worker", 1)
 		Expect(host.Actions()).To(Equal([]string{"systemctl daemon-reload", "systemctl restart -- kubelet.service"}))
 

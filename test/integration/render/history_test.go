@@ -58,7 +58,7 @@ var _ = Describe("A pool's history", func() {
 	It("asks the API server, not a lagging cache, what is in use", func() {
 		past := pastTargets(1, 9)
 		_, renders, first := bootstrap(noSettings(), fixture.Node("n1"))
-		// The pass that tidies up after the first render would have read the node too early.
+		// The pruning after the first render would have read the node too early.
 		Eventually(get(config(past[0]))).Should(HaveField("OwnerReferences", HaveLen(1)))
 		renders.HoldWatch("nodes")
 		cluster.Annotate("n1", mcfgv1.CurrentConfigAnnotation, past[0])

@@ -19,6 +19,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/cli"
 	"github.com/machinist-dev/machinist/internal/config/render"
+	"github.com/machinist-dev/machinist/internal/kube/timing"
 	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/integration/harness"
 )
@@ -84,17 +85,21 @@ var _ = Describe("The render controller", func() {
 		Expect(target()).To(Equal(first))
 	})
 
-	It("lets inputs settle, also when only a label changes", func() {
-		_, _, first := bootstrap(noSettings())
+	It("waits for the inputs to stop changing, also when only a label changes", func() {
+		const quiet = 400 * time.Millisecond
+		cluster.Create(noSettings(), fixture.Pool("worker"))
+		startTemplate()
+		startRender(func(t *timing.Timings) { t.RenderQuiet = quiet })
+		first := nextTarget("")
 		began := time.Now()
 		cluster.Create(motd("hello"))
 		nextTarget(first)
-		Expect(time.Since(began)).To(BeNumerically(">=", time.Second))
+		Expect(time.Since(began)).To(BeNumerically(">=", quiet))
 
 		began = time.Now()
 		patch(motd(""), `{"metadata":{"labels":{"`+mcfgv1.RoleLabel+`":"other"}}}`)
 		Eventually(target).Should(Equal(first))
-		Expect(time.Since(began)).To(BeNumerically(">=", time.Second))
+		Expect(time.Since(began)).To(BeNumerically(">=", quiet))
 	})
 
 	It("reports a bad input once, keeps the target, and recovers", func() {
@@ -102,8 +107,7 @@ var _ = Describe("The render controller", func() {
 		cluster.Create(badMode(), motd("hello"))
 		Eventually(cluster.Status("worker")).Should(harness.HaveCondition(mcfgv1.PoolRenderDegraded, true, `"60-broken"`, "spec.config.storage.files[0].mode"))
 		Eventually(cluster.Events("worker")).Should(ContainElement("InvalidConfig"))
-		count := harness.AwaitSilence(&renders.Link)
-		Consistently(renders.Requests, pastSettling).Should(HaveLen(count))
+		expectNoPolling(renders, "render", fixture.Pool("worker"))
 		Expect(target()).To(Equal(first))
 
 		cluster.Delete(badMode())
@@ -130,7 +134,7 @@ var _ = Describe("The render controller", func() {
 		Expect(target()).To(Equal(first))
 	})
 
-	It("puts back a deleted or edited target, even while the inputs are at fault", func() {
+	It("puts back a deleted or edited target, even while the inputs are invalid", func() {
 		_, _, first := bootstrap(noSettings(), motd("hello"))
 		damageAndHeal := func() {
 			cluster.Delete(config(first))
@@ -150,25 +154,26 @@ var _ = Describe("The render controller", func() {
 		DeferCleanup(func() { patch(fixture.Pool("worker"), `{"metadata":{"finalizers":null}}`) })
 		cluster.Delete(fixture.Pool("worker"))
 
-		// A pass that has read the pool before may still put the target back. There is one
-		// worker, so that pass is over when the next reads the pool.
+		// A reconcile that has read the pool before may still put the target back. There is one
+		// worker, so that reconcile is over when the next reads the pool.
 		earlier := len(renders.Requests())
 		cluster.Create(motd("hello"))
 		Eventually(func() []fixture.Request { return renders.Requests()[earlier:] }).Should(
 			ContainElement(And(HaveField("Verb", "get"), HaveField("Resource", "machineconfigpools"))))
 		cluster.Delete(config(first))
-		Consistently(renderedNames, pastSettling).Should(BeEmpty())
+		cluster.UntilIdle(renderedNames).Should(BeEmpty())
 	})
 
 	It("is not woken by heartbeats, the rollout's status or a pause", func() {
 		_, renders, _ := bootstrap(noSettings(), fixture.Node("n1", "worker"))
-		count := harness.AwaitSilence(&renders.Link)
+		cluster.AwaitIdle()
+		count := len(renders.Requests())
 		for i := range 10 {
 			cluster.Annotate("n1", "heartbeat", fmt.Sprint(i))
 			patchStatus(fmt.Sprintf(`{"machineCount":%d}`, i))
 			cluster.Pause("worker", i%2 == 0)
 		}
-		Consistently(renders.Requests).Should(HaveLen(count))
+		cluster.UntilIdle(renders.Requests).Should(HaveLen(count))
 	})
 
 	It("loses nobody's write to the pool, and retries through API errors", func() {
@@ -197,13 +202,13 @@ var _ = Describe("The render controller", func() {
 		Expect(files(nextTarget(first))()).To(HaveKey("/etc/motd"))
 	})
 
-	DescribeTable("gets its writes through to a pool that changes during every pass", func(change func(n int) error) {
+	DescribeTable("gets its writes through to a pool that changes during every reconcile", func(change func(n int) error) {
 		_, renders, first := bootstrap(noSettings())
-		var passes int
+		var reconciles int
 		renders.Intercept(func(r fixture.Request, send func() (*http.Response, error)) (*http.Response, error) {
 			if r.Verb == "list" && r.Resource == "kubeletconfigs" {
-				passes++
-				if err := change(passes); err != nil {
+				reconciles++
+				if err := change(reconciles); err != nil {
 					return nil, err
 				}
 			}
@@ -235,7 +240,7 @@ var _ = Describe("The render controller", func() {
 		meanwhile(first)
 		generation := cluster.Pool("worker").Generation
 		freeze.Thaw()
-		Consistently(func() int64 { return cluster.Pool("worker").Generation }, pastSettling).Should(Equal(generation))
+		cluster.UntilIdle(func() int64 { return cluster.Pool("worker").Generation }).Should(Equal(generation))
 	},
 		Entry("after a write of the status", func(string) { patchStatus(`{"machineCount":3}`) }),
 		Entry("after another leader has set a target and taken it back", func(first string) {

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"testing"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -17,6 +16,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
@@ -26,12 +26,10 @@ import (
 	"github.com/machinist-dev/machinist/internal/kube/timing"
 	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/integration/harness"
+	"github.com/machinist-dev/machinist/test/process"
 )
 
 const (
-	// pastSettling is long enough for a render that should not happen to happen.
-	pastSettling = 1500 * time.Millisecond
-
 	proxyFile      = "/etc/machinist/proxy.env"
 	pullSecretFile = "/var/lib/kubelet/config.json"
 )
@@ -67,9 +65,13 @@ func startTemplate() *harness.Manager {
 	return start(func(mgr ctrl.Manager) error { return generate.SetupBase(mgr, fixture.Namespace, "devel") })
 }
 
-func startRender() *harness.Manager {
+func startRender(edits ...func(*timing.Timings)) *harness.Manager {
 	GinkgoHelper()
-	return start(func(mgr ctrl.Manager) error { return render.Setup(mgr, "devel", timing.Default()) })
+	timings := harness.Timings()
+	for _, edit := range edits {
+		edit(&timings)
+	}
+	return start(func(mgr ctrl.Manager) error { return render.Setup(mgr, "devel", timings) })
 }
 
 // bootstrap starts both controllers, and waits for the pool worker's first target.
@@ -78,6 +80,31 @@ func bootstrap(objects ...client.Object) (templates, renders *harness.Manager, f
 	cluster.Create(append(objects, fixture.Pool("worker"))...)
 	templates, renders = startTemplate(), startRender()
 	return templates, renders, nextTarget("")
+}
+
+// expectNoPolling wakes an idle controller, and expects it to write nothing and to ask for no retry.
+func expectNoPolling(m *harness.Manager, controller string, wakes client.Object) {
+	GinkgoHelper()
+	reconciles := func(results ...string) (count float64) {
+		families, err := ctrlmetrics.Registry.Gather()
+		Expect(err).NotTo(HaveOccurred())
+		metrics := process.Metrics{}
+		for _, family := range families {
+			metrics[family.GetName()] = family
+		}
+		for _, result := range results {
+			count += metrics.By("controller_runtime_reconcile_total", "controller", "result")[controller+" "+result]
+		}
+		return count
+	}
+	cluster.AwaitIdle()
+	all, retries, requests := reconciles("success", "error", "requeue_after"), reconciles("error", "requeue_after"), len(m.Requests())
+
+	patch(wakes, `{"metadata":{"annotations":{"example.com/wake":"up"}}}`)
+	Eventually(reconciles).WithArguments("success", "error", "requeue_after").Should(BeNumerically(">", all))
+	cluster.AwaitIdle()
+	Expect(reconciles("error", "requeue_after")).To(Equal(retries))
+	Expect(m.Requests()[requests:]).NotTo(ContainElement(HaveField("IsWrite()", true)))
 }
 
 func controllerConfig(spec mcfgv1.ControllerConfigSpec) *mcfgv1.ControllerConfig {

@@ -108,7 +108,7 @@ var _ = Describe("A manager renders all the same", func() {
 			return slices.DeleteFunc(m.Requests(), func(r fixture.Request) bool { return !aboutWebhooks(r) || r.Verb != "get" })
 		}
 		Eventually(gets).Should(HaveLen(1))
-		Consistently(gets).Should(HaveLen(1))
+		cluster.UntilIdle(gets).Should(HaveLen(1))
 		Expect(m.Errors()).To(BeEmpty())
 	})
 

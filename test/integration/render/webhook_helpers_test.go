@@ -126,7 +126,7 @@ func tryBroken() error {
 	return cluster.Client.Create(cluster.Ctx, broken("probe"), client.DryRunAll)
 }
 
-// broken is a config with two faults that the CRD cannot see.
+// broken is a config with two errors that the CRD cannot see.
 func broken(name string) *mcfgv1.MachineConfig {
 	config := fixture.MachineConfig(name, "worker")
 	config.Spec.Config.Raw = []byte(`{"ignition":{"version":"3.5.0"},"storage":{"files":[` +
@@ -153,7 +153,7 @@ func tryPatch(object client.Object, body string) error {
 	return cluster.Client.Patch(cluster.Ctx, object, client.RawPatch(types.MergePatchType, []byte(body)))
 }
 
-// release takes an object's finalizers off, which would carry it into the next spec.
+// release takes an object's finalizers off, or it would still be there in the next spec.
 func release(object client.Object) {
 	GinkgoHelper()
 	Expect(client.IgnoreNotFound(tryPatch(object, `{"metadata":{"finalizers":null}}`))).To(Succeed())

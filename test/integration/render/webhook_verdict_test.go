@@ -26,7 +26,7 @@ import (
 	"github.com/machinist-dev/machinist/test/integration/harness"
 )
 
-// misspelt is a pool with a fault that the CRD cannot see.
+// misspelt is a pool with an error that the CRD cannot see.
 func misspelt() *mcfgv1.MachineConfigPool {
 	pool := fixture.Pool("gpu")
 	pool.Spec.NodeSelector.MatchLabels = map[string]string{"has gpu": ""}
@@ -34,7 +34,7 @@ func misspelt() *mcfgv1.MachineConfigPool {
 }
 
 var _ = Describe("The webhook", func() {
-	It("names all faults at once, as the validator does and as render does when the webhook is down", func() {
+	It("names all errors at once, as the validator does and as render does when the webhook is down", func() {
 		m := serve(asManager())
 		var lines []string
 		for _, fault := range validate.MachineConfig(broken("60-broken")).Errors {
@@ -52,7 +52,7 @@ var _ = Describe("The webhook", func() {
 		Eventually(cluster.Status("worker")).Should(harness.HaveCondition(mcfgv1.PoolRenderDegraded, true, lines...))
 	})
 
-	It("gives the verdict on the other kinds", func() {
+	It("validates the other kinds", func() {
 		serve(asManager())
 		named := metav1.ObjectMeta{Name: "tuning"}
 		workers := &metav1.LabelSelector{MatchLabels: map[string]string{mcfgv1.PoolNameLabelPrefix + "worker": ""}}
@@ -87,7 +87,7 @@ var _ = Describe("The webhook", func() {
 		register(port)
 		cluster.Go(func(ctx context.Context) error {
 			return manager.Run(ctx, config, manager.Options{
-				Namespace: fixture.Namespace, LeaderElect: true, WebhookBindAddress: address(port), Logger: GinkgoLogr,
+				Namespace: fixture.Namespace, LeaderElect: true, WebhookBindAddress: address(port), Logger: GinkgoLogr, Timings: harness.Timings(),
 			})
 		})
 		awaitWebhook()
@@ -95,14 +95,14 @@ var _ = Describe("The webhook", func() {
 		Expect(cluster.Pool("worker").UID).To(BeEmpty(), "a leader would have made it")
 	})
 
-	It("refuses a RolloutPolicy whose selector the CRD cannot judge", func() {
+	It("refuses a RolloutPolicy whose selector the CRD cannot check", func() {
 		serve(asManager())
 		policy := &machinistv1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: "worker"}}
 		policy.Spec.WaitForPods = &metav1.LabelSelector{MatchLabels: map[string]string{"long job": ""}}
 		Expect(cluster.Client.Create(cluster.Ctx, policy)).To(beDenied(`RolloutPolicy "worker": spec.waitForPods`, "long job"))
 	})
 
-	It("is heard through kubectl apply", func() {
+	It("has its warnings and errors printed by kubectl apply", func() {
 		serve(asManager())
 		out, err := cluster.Exec(`
 apiVersion: machineconfiguration.openshift.io/v1
@@ -144,7 +144,7 @@ spec:
 		Expect(heard[len(heard)-1]).To(ContainSubstring(fmt.Sprintf("and %d more", len(files)-len(heard)+1)))
 	})
 
-	It("refuses what would overfill a pool, but not on the word of a stale cache", func() {
+	It("refuses what would make a pool's config too large, but not because of a stale cache", func() {
 		m := serve(asManager())
 		half := func(name string) *mcfgv1.MachineConfig {
 			return fixture.MachineConfig(name, "worker", fixture.File("/etc/"+name, strings.Repeat("x", render.MaxSize*6/10)))
@@ -157,7 +157,7 @@ spec:
 		cluster.Create(half("second"))
 	})
 
-	It("judges a config by itself when it cannot see the others", func() {
+	It("checks a config by itself when it cannot see the others", func() {
 		m := serve(asManager())
 		m.Intercept(func(r fixture.Request, send func() (*http.Response, error)) (*http.Response, error) {
 			if r.Verb == "list" && r.Resource == "machineconfigpools" {
@@ -170,7 +170,7 @@ spec:
 		Expect(cluster.Client.Delete(cluster.Ctx, stored(target()), client.DryRunAll)).To(Succeed())
 	})
 
-	It("lets objects that were stored unchecked be paused, mended in steps and deleted", func() {
+	It("lets objects that were stored unchecked be paused, fixed in steps and deleted", func() {
 		config, pool := broken("60-broken"), misspelt()
 		cluster.Create(config, pool)
 		port := freePort()
@@ -187,15 +187,15 @@ spec:
 		cluster.SetMaxUnavailable("gpu", "2")
 		Expect(tryPatch(pool, `{"spec":{"nodeSelector":{"matchLabels":{"another mistake":""}}}}`)).To(beDenied("another mistake"))
 
-		mend := func(operation string) func(client.Client) error {
+		fix := func(operation string) func(client.Client) error {
 			return func(c client.Client) error {
 				return c.Patch(cluster.Ctx, config, client.RawPatch(types.JSONPatchType, []byte("["+operation+"]")))
 			}
 		}
 		const setMode = `{"op":"replace","path":"/spec/config/storage/files/0/mode","value":%d}`
-		Expect(mend(fmt.Sprintf(setMode, 755))(cluster.Client)).To(beDenied("755"))
-		Expect(warningsOf(mend(fmt.Sprintf(setMode, 0o644)))).To(ConsistOf(ContainSubstring("files[1].path")))
-		Expect(warningsOf(mend(`{"op":"remove","path":"/metadata/labels"}`))).To(ContainElement(ContainSubstring("metadata.labels")))
+		Expect(fix(fmt.Sprintf(setMode, 755))(cluster.Client)).To(beDenied("755"))
+		Expect(warningsOf(fix(fmt.Sprintf(setMode, 0o644)))).To(ConsistOf(ContainSubstring("files[1].path")))
+		Expect(warningsOf(fix(`{"op":"remove","path":"/metadata/labels"}`))).To(ContainElement(ContainSubstring("metadata.labels")))
 
 		for _, object := range []client.Object{config, pool} {
 			cluster.Delete(object)
