@@ -26,8 +26,8 @@ type ContainerRuntimeConfig struct {
 	// +required
 	Spec ContainerRuntimeConfigSpec `json:"spec"`
 
-	// status says whether MachineConfigs were generated from the spec, and on
-	// which nodes they have no effect.
+	// status says whether MachineConfigs were generated from the spec, and
+	// which nodes do not run CRI-O.
 	// +optional
 	Status SourceStatus `json:"status,omitzero"`
 }
@@ -36,7 +36,7 @@ type ContainerRuntimeConfig struct {
 type ContainerRuntimeConfigSpec struct {
 	// machineConfigPoolSelector selects pools by their labels. Every pool counts as
 	// having the label pools.operator.machineconfiguration.openshift.io/<its name>.
-	// Absent or empty, it selects none.
+	// A missing selector selects no pool, and an empty one is refused.
 	// +optional
 	MachineConfigPoolSelector *metav1.LabelSelector `json:"machineConfigPoolSelector,omitempty"`
 
@@ -45,13 +45,13 @@ type ContainerRuntimeConfigSpec struct {
 	ContainerRuntimeConfig *ContainerRuntimeConfiguration `json:"containerRuntimeConfig,omitempty"`
 }
 
-// The schema of a Quantity admits exponents that its parser refuses, and one such
-// object would keep every client from listing the others. Hence the rules below.
+// The schema of a Quantity accepts exponents that its parser refuses, and one such
+// object would keep every client from listing the others. The rules below prevent that.
 
-// ContainerRuntimeConfiguration holds CRI-O's settings. Those that it leaves out
-// stay as each node has them.
+// ContainerRuntimeConfiguration holds CRI-O's settings. For other settings,
+// each node keeps its own value.
 type ContainerRuntimeConfiguration struct {
-	// pidsLimit is the most processes in a container: at least 20, or 0 for no limit.
+	// pidsLimit is the maximum number of processes in a container: at least 20, or 0 for no limit.
 	// +optional
 	PidsLimit *int64 `json:"pidsLimit,omitempty"`
 

@@ -8,8 +8,8 @@ import (
 
 // ControllerConfig holds settings for every node: proxy, trusted certificate
 // authorities and pull secret. They become the MachineConfigs 00-master and
-// 00-worker. There is one, named machine-config-controller; it is
-// created empty when it is missing, and empty it changes nothing.
+// 00-worker. There is one, named machine-config-controller. A new
+// installation creates an empty one, which changes nothing.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -33,7 +33,7 @@ type ControllerConfig struct {
 
 // ControllerConfigSpec holds settings for every node.
 type ControllerConfigSpec struct {
-	// proxy is the proxy for the nodes' services, the container runtime among them.
+	// proxy is the proxy for the nodes' services, including the container runtime.
 	// +optional
 	// +nullable
 	Proxy *Proxy `json:"proxy,omitempty"`
@@ -61,97 +61,88 @@ type ControllerConfigSpec struct {
 	// +optional
 	PullSecret *corev1.ObjectReference `json:"pullSecret,omitempty"`
 
-	// clusterDNSIP is OpenShift's DNS address. It is kept, and has no effect.
+	// clusterDNSIP is OpenShift's DNS address. It has no effect.
 	// +optional
 	ClusterDNSIP string `json:"clusterDNSIP,omitempty"`
 
-	// ipFamilies is OpenShift's choice of IPv4 and IPv6. It is kept, and has no effect.
+	// ipFamilies is OpenShift's choice of IPv4 and IPv6. It has no effect.
 	// +optional
 	IPFamilies string `json:"ipFamilies,omitempty"`
 
 	// kubeAPIServerServingCAData is the authority that OpenShift's kubelets
-	// trust. It is kept, and has no effect.
+	// trust. It has no effect.
 	// +optional
 	KubeAPIServerServingCAData []byte `json:"kubeAPIServerServingCAData,omitempty"`
 
-	// rootCAData is OpenShift's root authority. It is kept, and has no effect.
+	// rootCAData is OpenShift's root authority. It has no effect.
 	// +optional
 	RootCAData []byte `json:"rootCAData,omitempty"`
 
-	// cloudProviderConfig is OpenShift's cloud configuration. It is kept, and
-	// has no effect.
+	// cloudProviderConfig is OpenShift's cloud configuration. It has no effect.
 	// +optional
 	CloudProviderConfig string `json:"cloudProviderConfig,omitempty"`
 
-	// cloudProviderCAData is the authority of OpenShift's cloud provider. It is
-	// kept, and has no effect.
+	// cloudProviderCAData is the authority of OpenShift's cloud provider. It has no effect.
 	// +optional
 	// +nullable
 	CloudProviderCAData []byte `json:"cloudProviderCAData,omitempty"`
 
-	// images are the images of OpenShift's templates. They are kept, and have
-	// no effect.
+	// images are the images of OpenShift's templates. They have no effect.
 	// +optional
 	Images map[string]string `json:"images,omitempty"`
 
-	// baseOSContainerImage is OpenShift's default OS image. It is kept, and has
-	// no effect.
+	// baseOSContainerImage is OpenShift's default OS image. It has no effect.
 	// +optional
 	BaseOSContainerImage string `json:"baseOSContainerImage,omitempty"`
 
 	// baseOSExtensionsContainerImage is OpenShift's default image of
-	// extensions. It is kept, and has no effect.
+	// extensions. It has no effect.
 	// +optional
 	BaseOSExtensionsContainerImage string `json:"baseOSExtensionsContainerImage,omitempty"`
 
-	// osImageURL is OpenShift's default OS image in its old format. It is kept,
-	// and has no effect.
+	// osImageURL is OpenShift's default OS image in its old format. It has no effect.
 	// +optional
 	OSImageURL string `json:"osImageURL,omitempty"`
 
-	// releaseImage is OpenShift's release payload. It is kept, and has no effect.
+	// releaseImage is OpenShift's release payload. It has no effect.
 	// +optional
 	ReleaseImage string `json:"releaseImage,omitempty"`
 
-	// internalRegistryPullSecret opens OpenShift's built-in registry. It is
-	// kept, and has no effect.
+	// internalRegistryPullSecret is the login for OpenShift's built-in registry. It has no effect.
 	// +optional
 	// +nullable
 	InternalRegistryPullSecret []byte `json:"internalRegistryPullSecret,omitempty"`
 
-	// infra is a copy of OpenShift's Infrastructure object. It is kept, and has
-	// no effect.
+	// infra is a copy of OpenShift's Infrastructure object. It has no effect.
 	// +optional
 	// +nullable
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Infra *runtime.RawExtension `json:"infra,omitempty"`
 
-	// dns is a copy of OpenShift's DNS object. It is kept, and has no effect.
+	// dns is a copy of OpenShift's DNS object. It has no effect.
 	// +optional
 	// +nullable
 	// +kubebuilder:pruning:PreserveUnknownFields
 	DNS *runtime.RawExtension `json:"dns,omitempty"`
 
-	// network describes a migration of OpenShift's network. It is kept, and has
-	// no effect.
+	// network describes a migration of OpenShift's network. It has no effect.
 	// +optional
 	// +nullable
 	Network *NetworkInfo `json:"network,omitempty"`
 
-	// networkType is OpenShift's network plug-in. It is kept, and has no effect.
+	// networkType is OpenShift's network plug-in. It has no effect.
 	// +optional
 	NetworkType string `json:"networkType,omitempty"`
 
-	// bgpVIPPeersJSON lists OpenShift's BGP peers. It is kept, and has no effect.
+	// bgpVIPPeersJSON lists OpenShift's BGP peers. It has no effect.
 	// +optional
 	BGPVIPPeersJSON string `json:"bgpVIPPeersJSON,omitempty"`
 
-	// platform is OpenShift's former platform name. It is kept, and has no effect.
+	// platform is OpenShift's former platform name. It has no effect.
 	// +optional
 	Platform string `json:"platform,omitempty"`
 
-	// etcdDiscoveryDomain is OpenShift's former etcd domain. It is kept, and
-	// has no effect.
+	// etcdDiscoveryDomain is OpenShift's former etcd domain. It has no effect.
 	// +optional
 	EtcdDiscoveryDomain string `json:"etcdDiscoveryDomain,omitempty"`
 }
@@ -194,7 +185,7 @@ type NetworkInfo struct {
 
 // ControllerConfigStatus says whether the base configs reflect the settings.
 type ControllerConfigStatus struct {
-	// observedGeneration is the generation that the conditions speak of.
+	// observedGeneration is the generation that the conditions describe.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
@@ -229,10 +220,10 @@ type ControllerCertificate struct {
 	// signer is the certificate's issuer.
 	// +required
 	Signer string `json:"signer"`
-	// notBefore is when the certificate begins.
+	// notBefore is when the certificate becomes valid.
 	// +optional
 	NotBefore *metav1.Time `json:"notBefore,omitempty"`
-	// notAfter is when the certificate ends.
+	// notAfter is when the certificate expires.
 	// +optional
 	NotAfter *metav1.Time `json:"notAfter,omitempty"`
 	// bundleFile is the bundle that holds the certificate.

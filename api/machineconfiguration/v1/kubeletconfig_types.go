@@ -5,8 +5,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// KubeletConfig lays settings over those that the kubelets of some pools have
-// already. Several for one pool combine, setting by setting. Deleting one undoes it.
+// KubeletConfig overrides settings of the kubelets in the selected pools. If several
+// select one pool, they are merged setting by setting. Deleting one undoes it.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -34,12 +34,12 @@ type KubeletConfig struct {
 type KubeletConfigSpec struct {
 	// machineConfigPoolSelector selects pools by their labels. Every pool counts as
 	// having the label pools.operator.machineconfiguration.openshift.io/<its name>.
-	// Absent or empty, it selects none.
+	// A missing selector selects no pool, and an empty one is refused.
 	// +optional
 	MachineConfigPoolSelector *metav1.LabelSelector `json:"machineConfigPoolSelector,omitempty"`
 
 	// kubeletConfig holds fields of the kubelet's KubeletConfiguration, version
-	// v1beta1. Those that it leaves out stay as each node has them.
+	// v1beta1. For other fields, each node keeps its own value.
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	KubeletConfig *runtime.RawExtension `json:"kubeletConfig,omitempty"`
@@ -50,8 +50,8 @@ type KubeletConfigSpec struct {
 	// +kubebuilder:validation:Maximum=10
 	LogLevel *int32 `json:"logLevel,omitempty"`
 
-	// autoSizingReserved has OpenShift reserve resources by the size of the node.
-	// It is kept, and has no effect: set kubeletConfig.systemReserved.
+	// autoSizingReserved makes OpenShift reserve resources by the size of the node.
+	// It has no effect: set kubeletConfig.systemReserved.
 	// +optional
 	AutoSizingReserved *bool `json:"autoSizingReserved,omitempty"`
 
@@ -68,31 +68,31 @@ type TLSSecurityProfile struct {
 	// +kubebuilder:validation:Enum=Old;Intermediate;Modern;Custom
 	Type string `json:"type,omitempty"`
 
-	// old goes with the type Old.
+	// old is used with the type Old.
 	// +optional
 	// +nullable
 	Old *NamedTLSProfile `json:"old,omitempty"`
 
-	// intermediate goes with the type Intermediate.
+	// intermediate is used with the type Intermediate.
 	// +optional
 	// +nullable
 	Intermediate *NamedTLSProfile `json:"intermediate,omitempty"`
 
-	// modern goes with the type Modern.
+	// modern is used with the type Modern.
 	// +optional
 	// +nullable
 	Modern *NamedTLSProfile `json:"modern,omitempty"`
 
-	// custom goes with the type Custom.
+	// custom is used with the type Custom.
 	// +optional
 	// +nullable
 	Custom *CustomTLSProfile `json:"custom,omitempty"`
 }
 
-// NamedTLSProfile has no settings: its name says all.
+// NamedTLSProfile is a predefined profile, and has no settings.
 type NamedTLSProfile struct{}
 
-// CustomTLSProfile spells a profile out.
+// CustomTLSProfile gives a TLS version and ciphers explicitly.
 type CustomTLSProfile struct {
 	// ciphers are cipher suites, by their OpenSSL or IANA names.
 	// +optional

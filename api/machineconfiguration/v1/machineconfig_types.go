@@ -22,13 +22,13 @@ type MachineConfig struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
-	// spec is the state that nodes are to have.
+	// spec is the desired state of the nodes.
 	// +optional
 	Spec MachineConfigSpec `json:"spec"`
 }
 
-// MachineConfigSpec is the state that nodes are to have. A node that cannot
-// provide some part of it refuses the whole before it is drained.
+// MachineConfigSpec is the desired state of the nodes. A node that cannot
+// apply one part refuses the whole config, before it is drained.
 type MachineConfigSpec struct {
 	// config is an Ignition document, version 2.2 or 3.0 to 3.5: files under
 	// storage.files, systemd units under systemd.units, users under
@@ -60,13 +60,13 @@ type MachineConfigSpec struct {
 	// +kubebuilder:validation:Enum="";default;realtime;"64k-pages"
 	KernelType string `json:"kernelType,omitempty"`
 
-	// osImageURL is the container image that an image-based host is to boot.
+	// osImageURL is the container image that an image-based host should boot.
 	// Empty leaves the host's image alone.
 	// +optional
 	OSImageURL string `json:"osImageURL,omitempty"`
 
 	// baseOSExtensionsContainerImage is the image from which OpenShift installs
-	// extensions. It is kept, and has no effect.
+	// extensions. It has no effect.
 	// +optional
 	BaseOSExtensionsContainerImage string `json:"baseOSExtensionsContainerImage,omitempty"`
 }

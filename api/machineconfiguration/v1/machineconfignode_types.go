@@ -3,8 +3,8 @@ package v1
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // MachineConfigNode reports where one node is in its pool's rollout. The manager
-// keeps one for each Node, under the Node's name. It is a report: editing it
-// steers nothing.
+// keeps one for each Node, under the Node's name. It is only a report: editing it
+// changes nothing.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -44,7 +44,7 @@ type MachineConfigNode struct {
 	Status MachineConfigNodeStatus `json:"status,omitzero"`
 }
 
-// NotYetSet stands in a MachineConfigNode for a pool or a config that is unknown.
+// NotYetSet is the name of an unknown pool or config in a MachineConfigNode.
 const NotYetSet = "not-yet-set"
 
 // MachineConfigNodeSpec names a node, its pool and its target.
@@ -57,12 +57,11 @@ type MachineConfigNodeSpec struct {
 	// +required
 	Pool NodeReportReference `json:"pool"`
 
-	// configVersion is what the node is to reach.
+	// configVersion is the config that the node should reach.
 	// +required
 	ConfigVersion TargetConfigVersion `json:"configVersion"`
 
-	// configImage is OpenShift's order for an image built in the cluster. It is
-	// kept, and has no effect.
+	// configImage is OpenShift's request for an image built in the cluster. It has no effect.
 	// +optional
 	ConfigImage TargetConfigImage `json:"configImage,omitzero"`
 }
@@ -75,7 +74,7 @@ type NodeReportReference struct {
 	Name string `json:"name"`
 }
 
-// TargetConfigVersion is the config that a node is to reach.
+// TargetConfigVersion is the config that a node should reach.
 type TargetConfigVersion struct {
 	// desired is the pool's target, or not-yet-set. The node may still wait for its turn.
 	// +required
@@ -83,7 +82,7 @@ type TargetConfigVersion struct {
 	Desired string `json:"desired"`
 }
 
-// TargetConfigImage is the image that OpenShift has a node reach.
+// TargetConfigImage is the image that OpenShift wants a node to boot.
 type TargetConfigImage struct {
 	// desiredImage is a reference by digest.
 	// +required
@@ -102,7 +101,7 @@ type MachineConfigNodeStatus struct {
 	ConfigVersion NodeConfigVersion `json:"configVersion,omitzero"`
 
 	// phase is Pending or Paused while the node waits; Preparing, Draining, Updating, Rebooting
-	// or Confirming on its way; then Updated or RolledBack. It is Maintenance while
+	// or Confirming while it updates; then Updated or RolledBack. It is Maintenance while
 	// the node is held for a NodeMaintenance, and absent for a node in no pool.
 	// +optional
 	Phase NodePhase `json:"phase,omitempty"`
@@ -129,19 +128,19 @@ type MachineConfigNodeStatus struct {
 	// +optional
 	Version string `json:"version,omitempty"`
 
-	// message says what is the matter with the node, or what it waits for.
+	// message says what is wrong with the node, or what it waits for.
 	// +optional
 	Message string `json:"message,omitempty"`
 
 	// estToComplete is how long after since the update should end, by the pool's
 	// status.pace. It is zero for an updated node, and absent for one that waits,
-	// is in trouble, or is the first of its pool to be timed.
+	// has a problem, or is the first of its pool to be timed.
 	// +optional
 	EstToComplete *metav1.Duration `json:"estToComplete,omitempty"`
 
 	// conditions are Updated, Updating, Available, Degraded and NodeDegraded, and the
-	// steps of an update. A step is Unknown while it is under way, True once it is
-	// over, and False before that and on an idle node.
+	// steps of an update. A step is Unknown while it is in progress, True once it is
+	// done, and False before that and on an idle node.
 	// +optional
 	// +listType=map
 	// +listMapKey=type
@@ -151,7 +150,7 @@ type MachineConfigNodeStatus struct {
 
 // NodeConfigVersion has the configs that a Node's annotations name.
 type NodeConfigVersion struct {
-	// current is the config in force.
+	// current is the config that the node runs.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	Current string `json:"current,omitempty"`
@@ -188,21 +187,21 @@ const (
 	NodePhaseUpdated NodePhase = "Updated"
 )
 
-// Assessment sums a node up in a word.
+// Assessment summarizes a node in one word.
 type Assessment string
 
 const (
 	// AssessmentDegraded means that the node's daemon reports a failure.
 	AssessmentDegraded Assessment = "Degraded"
-	// AssessmentUnavailable means that the node is out, and not for an update.
+	// AssessmentUnavailable means that the node is out of service, but not for an update.
 	AssessmentUnavailable Assessment = "Unavailable"
-	// AssessmentProgressing means that the node is on its way.
+	// AssessmentProgressing means that the node is updating.
 	AssessmentProgressing Assessment = "Progressing"
 	// AssessmentExcluded means that a pause or a label keeps the node as it is.
 	AssessmentExcluded Assessment = "Excluded"
 	// AssessmentOutdated means that the node waits for its turn.
 	AssessmentOutdated Assessment = "Outdated"
-	// AssessmentCompleted means that the node is at the target, and well.
+	// AssessmentCompleted means that the node is at the target, and healthy.
 	AssessmentCompleted Assessment = "Completed"
 )
 
@@ -216,13 +215,13 @@ const (
 	ScopeWorkerPool ScopeType = "WorkerPool"
 )
 
-// The conditions that sum a MachineConfigNode up.
+// The conditions that summarize a MachineConfigNode.
 const (
 	// NodeConditionUpdated is True while the node is idle at its pool's target.
 	NodeConditionUpdated = "Updated"
-	// NodeConditionUpdating is True while the node is on its way. Its reason is the phase.
+	// NodeConditionUpdating is True while the node is updating. Its reason is the phase.
 	NodeConditionUpdating = "Updating"
-	// NodeConditionAvailable is False while the node is out, and not for an update.
+	// NodeConditionAvailable is False while the node is out of service, but not for an update.
 	NodeConditionAvailable = "Available"
 	// NodeConditionDegraded is True while the node's daemon reports a failure.
 	NodeConditionDegraded = "Degraded"
@@ -232,25 +231,25 @@ const (
 
 // The conditions of a MachineConfigNode that are steps of an update.
 const (
-	// StepUpdatePrepared is over once the daemon has accepted the config.
+	// StepUpdatePrepared is done once the daemon has accepted the config.
 	StepUpdatePrepared = "UpdatePrepared"
 	// StepUpdateExecuted spans StepCordoned, StepDrained and StepAppliedFilesAndOS.
 	StepUpdateExecuted = "UpdateExecuted"
-	// StepCordoned is over once the node takes no new pods.
+	// StepCordoned is done once the node takes no new pods.
 	StepCordoned = "Cordoned"
-	// StepDrained is over once the node's pods have left.
+	// StepDrained is done once the node's pods have left.
 	StepDrained = "Drained"
-	// StepAppliedFilesAndOS is over once the host has been changed.
+	// StepAppliedFilesAndOS is done once the host has been changed.
 	StepAppliedFilesAndOS = "AppliedFilesAndOS"
-	// StepUpdatePostActionComplete is over once a change has taken effect with no reboot.
+	// StepUpdatePostActionComplete is done once a change has taken effect with no reboot.
 	StepUpdatePostActionComplete = "UpdatePostActionComplete"
-	// StepRebootedNode is over once the node is back from a reboot.
+	// StepRebootedNode is done once the node is back from a reboot.
 	StepRebootedNode = "RebootedNode"
-	// StepResumed is over once the change is confirmed.
+	// StepResumed is done once the change is confirmed.
 	StepResumed = "Resumed"
 	// StepUpdateComplete spans StepUncordoned.
 	StepUpdateComplete = "UpdateComplete"
-	// StepUncordoned is over once the node takes pods again.
+	// StepUncordoned is done once the node takes pods again.
 	StepUncordoned = "Uncordoned"
 )
 

@@ -37,7 +37,7 @@ type MachineConfigPool struct {
 	// +required
 	Spec MachineConfigPoolSpec `json:"spec"`
 
-	// status says how far the rollout is, and what holds it up.
+	// status says how far the rollout is, and what blocks it.
 	// +optional
 	Status MachineConfigPoolStatus `json:"status,omitzero"`
 }
@@ -55,42 +55,40 @@ type MachineConfigPoolSpec struct {
 	// nodeSelector selects the pool's nodes. A node belongs to one pool: master
 	// before a custom pool, and a custom pool before worker. A node that two
 	// custom pools select is left alone. An absent selector selects nothing,
-	// and an empty one is refused. Nodes that an edit sends to another pool leave
-	// under this pool's pause and budget.
+	// and an empty one is refused. If an edit moves nodes to another pool, this
+	// pool's paused and maxUnavailable apply to the move.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="has(self.matchLabels) && size(self.matchLabels) > 0 || has(self.matchExpressions) && size(self.matchExpressions) > 0",message="is empty, which would select every node; name a label"
 	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, has(e.values) && size(e.values) > 0 ? e.operator == 'In' || e.operator == 'NotIn' : e.operator == 'Exists' || e.operator == 'DoesNotExist')",fieldPath=".matchExpressions",message="each operator must be In or NotIn with values, or Exists or DoesNotExist with none"
 	NodeSelector *metav1.LabelSelector `json:"nodeSelector,omitempty"`
 
-	// paused keeps further nodes from starting an update; those under way
-	// finish. Once a paused pool shows Updating=False, no node of it starts.
+	// paused keeps more nodes from starting an update. Updates in progress
+	// finish. Once a paused pool shows Updating=False, none of its nodes starts.
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 
-	// maxUnavailable is how many nodes may be out at once, as a number or as a
-	// percentage of the pool, rounded down. The default, and the least, is 1.
+	// maxUnavailable is how many nodes may be out of service at once, as a number or as a
+	// percentage of the pool, rounded down. The default and the minimum are 1.
 	// Nodes that are cordoned or not ready count, whatever the cause. Nodes
-	// that run etcd or the control plane are also limited to what the quorum can spare.
+	// that run etcd or the control plane are also limited so that quorum is kept.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 && self <= 2147483647 : self.matches('^([+]?0*(100|[0-9]{1,2})|-0+)%$')",message="must be a number of nodes, such as 2 (no quotes), or a percentage up to 100%"
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 
-	// configuration is the target: the rendered config that the nodes are to
+	// configuration is the target: the rendered config that the nodes should
 	// reach. The manager writes it; leave it out of manifests. No node is sent to
 	// a config that is set here by hand.
 	// +optional
 	Configuration PoolConfiguration `json:"configuration,omitzero"`
 
-	// pinnedImageSets name images that OpenShift pulls in advance. They are
-	// kept, and have no effect.
+	// pinnedImageSets name images that OpenShift pulls in advance. They have no effect.
 	// +optional
 	// +listType=map
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=100
 	PinnedImageSets []NameReference `json:"pinnedImageSets,omitempty"`
 
-	// osImageStream names a stream of OpenShift's OS images. It is kept, and
-	// has no effect.
+	// osImageStream names a stream of OpenShift's OS images. It has no effect.
 	// +optional
 	OSImageStream *NameReference `json:"osImageStream,omitempty"`
 }
@@ -112,7 +110,7 @@ type PoolConfiguration struct {
 	Source []corev1.ObjectReference `json:"source,omitempty"`
 }
 
-// MachineConfigPoolStatus says how far the rollout is, and what holds it up.
+// MachineConfigPoolStatus says how far the rollout is, and what blocks it.
 type MachineConfigPoolStatus struct {
 	// observedGeneration is the generation that the counts were computed from.
 	// +optional

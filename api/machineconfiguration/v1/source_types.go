@@ -3,7 +3,7 @@ package v1
 // SourceStatus is the status of an object that MachineConfigs are generated
 // from: a KubeletConfig or a ContainerRuntimeConfig.
 type SourceStatus struct {
-	// observedGeneration is the generation that the conditions speak of.
+	// observedGeneration is the generation that the conditions describe.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 

@@ -8,18 +8,18 @@ import (
 // by itself. Unlike other requests, they wait for a pause to end and a window to open.
 const RebootRequiredRequester = GroupName + "/reboot-required"
 
-// NodeMaintenance asks for a node to be drained or rebooted, within the budget
-// that its pool's updates use too. Deleting it gives the node back.
+// NodeMaintenance asks for a node to be drained or rebooted, within the
+// maxUnavailable that it shares with the pool's updates. Deleting it uncordons the node.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:scope=Cluster
 // +kubebuilder:metadata:labels="app.kubernetes.io/name=machinist"
 // +kubebuilder:selectablefield:JSONPath=`.spec.nodeName`
-// +kubebuilder:printcolumn:name="Node",type=string,JSONPath=`.spec.nodeName`,description="The node that is asked for."
-// +kubebuilder:printcolumn:name="Action",type=string,JSONPath=`.spec.action`,description="What is to be done with it."
+// +kubebuilder:printcolumn:name="Node",type=string,JSONPath=`.spec.nodeName`,description="The node to drain or reboot."
+// +kubebuilder:printcolumn:name="Action",type=string,JSONPath=`.spec.action`,description="Drain or Reboot."
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`,description="How far the request is."
-// +kubebuilder:printcolumn:name="Requester",type=string,JSONPath=`.spec.requester`,description="Who asks."
+// +kubebuilder:printcolumn:name="Requester",type=string,JSONPath=`.spec.requester`,description="Who made the request."
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,description="What the request waits for."
 type NodeMaintenance struct {
@@ -28,7 +28,7 @@ type NodeMaintenance struct {
 	// +optional
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
-	// spec says what is asked for. Only its reason can be changed.
+	// spec describes the request. Only its reason can be changed.
 	// +required
 	Spec NodeMaintenanceSpec `json:"spec"`
 
@@ -37,7 +37,7 @@ type NodeMaintenance struct {
 	Status NodeMaintenanceStatus `json:"status,omitzero"`
 }
 
-// NodeMaintenanceSpec says what is asked for.
+// NodeMaintenanceSpec describes the request.
 //
 // +kubebuilder:validation:XValidation:rule="(has(self.holdPool) && self.holdPool) == (has(oldSelf.holdPool) && oldSelf.holdPool)",fieldPath=".holdPool",message="cannot be changed; delete the request and make another"
 // +kubebuilder:validation:XValidation:rule="(has(self.requester) ? self.requester : \"\") == (has(oldSelf.requester) ? oldSelf.requester : \"\")",fieldPath=".requester",message="cannot be changed; delete the request and make another"
@@ -50,8 +50,8 @@ type NodeMaintenanceSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed; delete the request and make another"
 	NodeName string `json:"nodeName"`
 
-	// action is Drain, which empties the node and lends it to the requester until
-	// the request is deleted; or Reboot, which empties it, reboots it and gives it back.
+	// action is Drain, which drains the node and holds it for the requester until
+	// the request is deleted; or Reboot, which drains, reboots and uncordons it.
 	// +required
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="cannot be changed; delete the request and make another"
 	Action MaintenanceAction `json:"action"`
@@ -66,8 +66,8 @@ type NodeMaintenanceSpec struct {
 	// +kubebuilder:validation:MaxLength=1024
 	Reason string `json:"reason,omitempty"`
 
-	// holdPool makes the request wait until nothing else is in flight in the node's
-	// pool, and then keeps everything else there from starting until it is over.
+	// holdPool makes the request wait until no other work is in progress in the node's
+	// pool. It then keeps other work in that pool from starting until it ends.
 	// +optional
 	HoldPool bool `json:"holdPool,omitempty"`
 }
@@ -114,20 +114,20 @@ type MaintenancePhase string
 const (
 	// MaintenancePending means that the request waits for its turn.
 	MaintenancePending MaintenancePhase = "Pending"
-	// MaintenanceDraining means that the node has a slot, and is not the requester's yet.
+	// MaintenanceDraining means that the node has a slot, and is not drained yet.
 	MaintenanceDraining MaintenancePhase = "Draining"
-	// MaintenanceReady means that the node is drained. For a Drain, it is the requester's.
+	// MaintenanceReady means that the node is drained. For a Drain, the requester may now use it.
 	MaintenanceReady MaintenancePhase = "Ready"
-	// MaintenanceRebooting means that the node reboots, or has yet to prove healthy.
+	// MaintenanceRebooting means that the node reboots, or is not healthy yet.
 	MaintenanceRebooting MaintenancePhase = "Rebooting"
-	// MaintenanceCompleted means that the reboot is over. The request holds nothing,
-	// and is never served again.
+	// MaintenanceCompleted means that the reboot has finished. The request holds no slot,
+	// and never runs again.
 	MaintenanceCompleted MaintenancePhase = "Completed"
 )
 
 // The conditions of a NodeMaintenance.
 const (
-	// MaintenanceConditionAdmitted is True once the request has a slot in its pool's ledger.
+	// MaintenanceConditionAdmitted is True once the request has a slot in its pool's status.
 	MaintenanceConditionAdmitted = "Admitted"
 	// MaintenanceConditionReady is True from the phase Ready on.
 	MaintenanceConditionReady = "Ready"

@@ -5,7 +5,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // Rollback is a node's report of a config that it has undone. A RollbackReport holds
 // all of it. RollbackAnnotation holds it as JSON, without the journal and programs' output.
 type Rollback struct {
-	// id tells this rollback from any other.
+	// id identifies this rollback.
 	// +required
 	ID string `json:"id"`
 
@@ -17,7 +17,7 @@ type Rollback struct {
 	// +optional
 	Reason string `json:"reason"`
 
-	// time is when, by the node's clock.
+	// time is when it happened, by the node's clock.
 	// +optional
 	Time metav1.Time `json:"time"`
 

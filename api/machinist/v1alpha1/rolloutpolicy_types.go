@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// What a pool has where its RolloutPolicy is silent.
+// The defaults of a RolloutPolicy.
 const (
 	DefaultConfirmTimeout = 10 * time.Minute
 	DefaultCanary         = 1
@@ -34,12 +34,12 @@ type RolloutPolicy struct {
 	// +optional
 	Spec RolloutPolicySpec `json:"spec"`
 
-	// status says whether the policy is in force.
+	// status says whether the policy applies to a pool.
 	// +optional
 	Status RolloutPolicyStatus `json:"status,omitzero"`
 }
 
-// RolloutPolicyStatus says whether a policy is in force.
+// RolloutPolicyStatus says whether a policy applies to a pool.
 type RolloutPolicyStatus struct {
 	// conditions has PoolFound.
 	// +optional
@@ -55,9 +55,9 @@ const PolicyConditionPoolFound = "PoolFound"
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.drainDelay) || !has(self.drainTimeout) || duration(self.drainDelay) < duration(self.drainTimeout)",message="must be shorter than drainTimeout, which includes it",fieldPath=".drainDelay"
 type RolloutPolicySpec struct {
-	// confirmTimeout is how long a node may take to prove healthy after a change,
-	// before it undoes that change by itself. Only time in which the host runs
-	// counts. The default is 10m, and the least 30s.
+	// confirmTimeout is how long a node may take to become healthy after a change.
+	// After that it rolls the change back by itself. Only time in which the host
+	// runs counts. The default is 10m, and the range is 30s to 24h.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
@@ -65,20 +65,21 @@ type RolloutPolicySpec struct {
 	ConfirmTimeout *metav1.Duration `json:"confirmTimeout,omitempty"`
 
 	// healthChecks must all pass before a change counts as confirmed. They are
-	// tried again and again until confirmTimeout.
+	// retried until confirmTimeout.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
 	HealthChecks []HealthCheck `json:"healthChecks,omitempty"`
 
 	// canary is how many nodes have to confirm a new target before the others may
-	// start. The default is 1; 0 gives a new target the whole budget at once.
+	// start. The default is 1; with 0, up to maxUnavailable nodes start at once.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=500
 	Canary *int32 `json:"canary,omitempty"`
 
-	// soak is how long the canaries have to stay healthy after that. The default is 0.
+	// soak is how long the canaries have to stay healthy before the other nodes
+	// start. The default is 0, and the maximum is 720h.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
@@ -86,7 +87,7 @@ type RolloutPolicySpec struct {
 	Soak *metav1.Duration `json:"soak,omitempty"`
 
 	// drift says what to do when something that Machinist manages on a node is
-	// changed, removed or re-owned. By default that is reported.
+	// changed, removed or given another owner. By default that is reported.
 	// +optional
 	Drift DriftPolicy `json:"drift,omitzero"`
 
@@ -98,7 +99,7 @@ type RolloutPolicySpec struct {
 	TopologyKey string `json:"topologyKey,omitempty"`
 
 	// windows are the times at which Machinist may start work that drains a node.
-	// Work in flight finishes. With none, any time will do.
+	// Work in progress finishes. With no windows, work may start at any time.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
@@ -110,7 +111,8 @@ type RolloutPolicySpec struct {
 	WaitForPods *metav1.LabelSelector `json:"waitForPods,omitempty"`
 
 	// drainDelay is how long a drain waits between the cordon and the first eviction,
-	// so that load balancers can stop sending traffic to the node. The default is 0.
+	// so that load balancers can stop sending traffic to the node. The default is 0,
+	// and the maximum is 1h.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
@@ -118,20 +120,20 @@ type RolloutPolicySpec struct {
 	DrainDelay *metav1.Duration `json:"drainDelay,omitempty"`
 
 	// drainTimeout is how long the drain for an update may take. After that the node
-	// is given back as it is, and tried again later. By default there is no limit.
+	// is uncordoned unchanged, and tried again later. By default there is no limit.
 	// +optional
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,5}(h|m|s))+$') && duration(self) >= duration('1s') && duration(self) <= duration('720h')",message="must be a duration from 1s to 720h, such as 90s or 1h30m"
 	DrainTimeout *metav1.Duration `json:"drainTimeout,omitempty"`
 
-	// rebootWhenRequired reboots a node, within the budget and the windows, when its
+	// rebootWhenRequired reboots a node, within maxUnavailable and the windows, when its
 	// distribution flags that it needs a reboot.
 	// +optional
 	RebootWhenRequired bool `json:"rebootWhenRequired,omitempty"`
 }
 
-// Window is a stretch of time that comes back every week.
+// Window is a maintenance window that repeats every week.
 type Window struct {
 	// days are those on which the window opens. The default is every day.
 	// +optional
@@ -139,15 +141,15 @@ type Window struct {
 	// +kubebuilder:validation:MaxItems=7
 	Days []Weekday `json:"days,omitempty"`
 
-	// start is the time of day at which it opens, such as "22:30". If the clocks skip
-	// that time, it opens as they do; if they repeat it, it opens the first time.
+	// start is the time of day at which it opens, such as "22:30". If daylight saving
+	// skips that time, it opens when the clocks jump. If that time occurs twice, it opens the first time.
 	// +required
 	// +kubebuilder:validation:MaxLength=5
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([01][0-9]|2[0-3]):[0-5][0-9]$')",message="must be a time of day from 00:00 to 23:59"
 	Start string `json:"start"`
 
-	// length is how long it stays open, whatever the clocks do meanwhile. It may
-	// reach into the following days.
+	// length is how long it stays open, from 1m to 168h. Daylight saving does not
+	// change it, and it may reach into the following days.
 	// +required
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
@@ -167,11 +169,11 @@ type Window struct {
 // +kubebuilder:validation:Enum=Monday;Tuesday;Wednesday;Thursday;Friday;Saturday;Sunday
 type Weekday string
 
-// HealthCheck is one thing that holds on a healthy node.
+// HealthCheck is one condition that a healthy node meets.
 //
 // +kubebuilder:validation:XValidation:rule="[has(self.unit), has(self.command), has(self.nodeCondition)].exists_one(given, given)",message="give exactly one of unit, command and nodeCondition"
 type HealthCheck struct {
-	// name is what a report calls the check.
+	// name identifies the check in reports.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
 	Name string `json:"name,omitempty"`
@@ -214,7 +216,7 @@ type NodeConditionCheck struct {
 
 // DriftPolicy says what to do about drift.
 type DriftPolicy struct {
-	// action holds for every path that has no rule. The default is Report.
+	// action applies to every path that has no rule. The default is Report.
 	// +optional
 	Action DriftAction `json:"action,omitempty"`
 
@@ -240,8 +242,8 @@ type DriftRule struct {
 }
 
 // DriftAction is Report, which makes the node Degraded until it matches again;
-// Repair, which puts it right at the cost that the node disruption policy
-// gives; or Ignore, which leaves it until the config wants something new there.
+// Repair, which restores it with the actions that the node disruption policy
+// requires; or Ignore, which leaves it until the config changes that path.
 //
 // +kubebuilder:validation:Enum=Report;Repair;Ignore
 type DriftAction string

@@ -9,8 +9,8 @@ import (
 const MachineConfigurationName = "cluster"
 
 // MachineConfiguration says what a change to a node costs: nothing, a reload, a
-// restart, a drain or a reboot. There is one, named cluster, which is created
-// empty when it is missing.
+// restart, a drain or a reboot. There is one, named cluster. A new installation
+// creates an empty one.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -27,7 +27,7 @@ type MachineConfiguration struct {
 	// +optional
 	Spec MachineConfigurationSpec `json:"spec"`
 
-	// status shows the policy in force.
+	// status shows the effective policy.
 	// +optional
 	Status MachineConfigurationStatus `json:"status,omitzero"`
 }
@@ -39,54 +39,53 @@ type MachineConfigurationSpec struct {
 	// +optional
 	NodeDisruptionPolicy NodeDisruptionPolicy `json:"nodeDisruptionPolicy,omitzero"`
 
-	// managementState is OpenShift's. It is kept, and has no effect.
+	// managementState is OpenShift's. It has no effect.
 	// +optional
 	ManagementState string `json:"managementState,omitempty"`
 
-	// logLevel is OpenShift's. It is kept, and has no effect.
+	// logLevel is OpenShift's. It has no effect.
 	// +optional
 	LogLevel string `json:"logLevel,omitempty"`
 
-	// operatorLogLevel is OpenShift's. It is kept, and has no effect.
+	// operatorLogLevel is OpenShift's. It has no effect.
 	// +optional
 	OperatorLogLevel string `json:"operatorLogLevel,omitempty"`
 
-	// forceRedeploymentReason is OpenShift's. It is kept, and has no effect.
+	// forceRedeploymentReason is OpenShift's. It has no effect.
 	// +optional
 	ForceRedeploymentReason string `json:"forceRedeploymentReason,omitempty"`
 
-	// failedRevisionLimit is OpenShift's. It is kept, and has no effect.
+	// failedRevisionLimit is OpenShift's. It has no effect.
 	// +optional
 	FailedRevisionLimit int32 `json:"failedRevisionLimit,omitempty"`
 
-	// succeededRevisionLimit is OpenShift's. It is kept, and has no effect.
+	// succeededRevisionLimit is OpenShift's. It has no effect.
 	// +optional
 	SucceededRevisionLimit int32 `json:"succeededRevisionLimit,omitempty"`
 
-	// observedConfig is OpenShift's. It is kept, and has no effect.
+	// observedConfig is OpenShift's. It has no effect.
 	// +optional
 	// +nullable
 	// +kubebuilder:pruning:PreserveUnknownFields
 	ObservedConfig *runtime.RawExtension `json:"observedConfig,omitempty"`
 
-	// unsupportedConfigOverrides is OpenShift's. It is kept, and has no effect.
+	// unsupportedConfigOverrides is OpenShift's. It has no effect.
 	// +optional
 	// +nullable
 	// +kubebuilder:pruning:PreserveUnknownFields
 	UnsupportedConfigOverrides *runtime.RawExtension `json:"unsupportedConfigOverrides,omitempty"`
 
-	// managedBootImages is OpenShift's. It is kept, and has no effect.
+	// managedBootImages is OpenShift's. It has no effect.
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	ManagedBootImages *runtime.RawExtension `json:"managedBootImages,omitempty"`
 
-	// bootImageSkewEnforcement is OpenShift's. It is kept, and has no effect.
+	// bootImageSkewEnforcement is OpenShift's. It has no effect.
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	BootImageSkewEnforcement *runtime.RawExtension `json:"bootImageSkewEnforcement,omitempty"`
 
-	// irreconcilableValidationOverrides lets OpenShift skip changes to disks. It
-	// is kept, and has no effect: Machinist skips nothing.
+	// irreconcilableValidationOverrides lets OpenShift skip changes to disks. It has no effect: Machinist skips nothing.
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	IrreconcilableValidationOverrides *runtime.RawExtension `json:"irreconcilableValidationOverrides,omitempty"`
@@ -123,7 +122,7 @@ type FilePolicy struct {
 	// +kubebuilder:validation:Pattern=`^/`
 	Path string `json:"path"`
 
-	// actions put a change into force.
+	// actions make a change take effect.
 	// +required
 	Actions Actions `json:"actions"`
 }
@@ -134,14 +133,14 @@ type UnitPolicy struct {
 	// +required
 	Name UnitName `json:"name"`
 
-	// actions put a change into force. A daemon-reload is implied.
+	// actions make a change take effect. A daemon-reload is implied.
 	// +required
 	Actions Actions `json:"actions"`
 }
 
 // SSHKeyPolicy is the cost of changes to accounts.
 type SSHKeyPolicy struct {
-	// actions put a change into force.
+	// actions make a change take effect.
 	// +optional
 	Actions Actions `json:"actions,omitempty"`
 }
@@ -162,7 +161,7 @@ type UnitName string
 // +kubebuilder:validation:XValidation:rule="!self.exists(a, a.type == 'Special')",message="Special appears in status only"
 type Actions []Action
 
-// Action is one way to put a change into force.
+// Action is one way to make a change take effect.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.reload) == (self.type == 'Reload')",message="reload must be given exactly when type is Reload"
 // +kubebuilder:validation:XValidation:rule="has(self.restart) == (self.type == 'Restart')",message="restart must be given exactly when type is Restart"
@@ -204,9 +203,9 @@ type Service struct {
 	ServiceName UnitName `json:"serviceName"`
 }
 
-// MachineConfigurationStatus shows the policy in force.
+// MachineConfigurationStatus shows the effective policy.
 type MachineConfigurationStatus struct {
-	// observedGeneration is the generation that the status speaks of.
+	// observedGeneration is the generation that the status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
@@ -217,7 +216,7 @@ type MachineConfigurationStatus struct {
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// nodeDisruptionPolicyStatus is the policy in force.
+	// nodeDisruptionPolicyStatus is the effective policy.
 	// +optional
 	NodeDisruptionPolicyStatus NodeDisruptionPolicyStatus `json:"nodeDisruptionPolicyStatus,omitzero"`
 }
@@ -225,7 +224,7 @@ type MachineConfigurationStatus struct {
 // NoEffect is the one condition of a MachineConfiguration.
 const NoEffect = "NoEffect"
 
-// NodeDisruptionPolicyStatus is the policy in force.
+// NodeDisruptionPolicyStatus is the effective policy.
 type NodeDisruptionPolicyStatus struct {
 	// clusterPolicies are the built-in entries together with the spec's.
 	// +optional
@@ -259,7 +258,7 @@ type FilePolicyStatus struct {
 	// +required
 	Path string `json:"path"`
 
-	// actions put a change into force.
+	// actions make a change take effect.
 	// +required
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=10
