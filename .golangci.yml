@@ -56,14 +56,13 @@ linters:
           allow: [$gostd, k8s.io/api/, k8s.io/apimachinery/, github.com/machinist-dev/machinist/api/]
         # In lax mode, the longest prefix that matches an import decides.
         pure:
-          files: ["${base-path}/internal/{config,protocol,rollout,kube/message,kube/labelselector}/**", "!$test"]
+          files: ["${base-path}/internal/{config,protocol,rollout,kube/message}/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/machinist-dev/machinist/internal/config
             - github.com/machinist-dev/machinist/internal/protocol
             - github.com/machinist-dev/machinist/internal/rollout
             - github.com/machinist-dev/machinist/internal/kube/message
-            - github.com/machinist-dev/machinist/internal/kube/labelselector
           deny: &no-client
             - {pkg: github.com/machinist-dev/machinist/internal/, desc: it is in a higher layer}
             - {pkg: k8s.io/client-go, desc: this layer has no Kubernetes client}

@@ -64,7 +64,7 @@ func (r *reconciler) plan(ctx context.Context, engine *update.Engine, f state.Fa
 	if plan.Plan, err = engine.With(u.options).Plan(ctx, u.target); err != nil {
 		return u, plan, hostErrorf("%s: %w", u.target.Name, err)
 	}
-	if len(plan.Removals()) > 0 {
+	if len(plan.Released) > 0 {
 		if allowed, err := r.mayRemove(ctx, *f.Host, u.target); !allowed {
 			return u, state.Plan{AwaitsConfigs: true}, err
 		}

@@ -69,8 +69,8 @@ var _ = Describe("An update", func() {
 		m.update(matching)
 		Expect(m.Reboots()).To(BeZero())
 		Expect(m.planFor(Target{}).Empty()).To(BeTrue())
-		Expect(m.planFor(Target{}).Removals()).To(ConsistOf("/etc/motd"))
-		Expect(m.planFor(a).Removals()).To(BeEmpty())
+		Expect(m.planFor(Target{}).Released).To(ConsistOf("/etc/motd"))
+		Expect(m.planFor(a).Released).To(BeEmpty())
 	})
 
 	It("changes nothing if the disk has come to need a drain since the plan", func() {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
 
@@ -26,7 +27,16 @@ func Parse(spec mcfgv1.MachineConfigSpec) (Config, error) {
 		return Config{}, RefuseConfig("spec.config", "%v", err)
 	}
 	config := Config{Spec: spec, Ignition: ign}
-	return config, config.checkGuardArguments()
+	return config, checkGuardArgument(strings.Join(config.WrittenArguments(), " "))
+}
+
+// WrittenArguments returns the kernel arguments of the spec and of Ignition, unparsed.
+func (c Config) WrittenArguments() []string {
+	entries := slices.Clone(c.Spec.KernelArguments)
+	for _, entry := range c.Ignition.KernelArguments.ShouldExist {
+		entries = append(entries, string(entry))
+	}
+	return entries
 }
 
 // KernelArguments returns the spec's arguments, and then those of Ignition's that it lacks.

@@ -71,20 +71,7 @@ func coversState(mountPoint, stateDir string) bool {
 	})
 }
 
-// checkGuardArguments refuses systemd.mask= and similar arguments.
-func (c Config) checkGuardArguments() error {
-	arguments := slices.Clone(c.Spec.KernelArguments)
-	for _, argument := range c.Ignition.KernelArguments.ShouldExist {
-		arguments = append(arguments, string(argument))
-	}
-	for _, argument := range arguments {
-		if err := checkGuardArgument(argument); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
+// checkGuardArgument refuses systemd.mask= and similar arguments.
 func checkGuardArgument(argument string) error {
 	if strings.Contains(argument, guardPrefix) {
 		return RefuseConfig("spec.kernelArguments", "an argument refers to %s%s", GuardUnit, guardReason)

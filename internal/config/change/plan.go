@@ -24,7 +24,7 @@ type Plan struct {
 	// Displaced are the paths at which the changes replace or remove what Machinist
 	// did not write. A copy of each is kept.
 	Displaced []string
-	// Released names the managed entries that the target no longer has.
+	// Released names the managed entries that the target no longer has, even if their bytes stay the same.
 	Released []string
 	// Actions put the changes into force. They include those still pending
 	// from an earlier update.
@@ -39,10 +39,6 @@ func (p Plan) NeedsDrain() bool { return p.Actions.NeedsDrain() }
 
 // NeedsReboot reports whether the plan ends in a reboot.
 func (p Plan) NeedsReboot() bool { return p.Actions.Has(Reboot) }
-
-// Removals names the managed entries that the target no longer has, even those whose
-// bytes would stay the same.
-func (p Plan) Removals() []string { return p.Released }
 
 // Units names what the plan changes, enables, reloads or restarts among systemd's
 // units. A file in a unit directory may add a name that is not a unit's.

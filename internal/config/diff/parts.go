@@ -73,7 +73,11 @@ func partsOf(spec mcfgv1.MachineConfigSpec) (parts, error) {
 	for _, group := range config.Ignition.Passwd.Groups {
 		errs = append(errs, addFields(all, partID{kindGroup, group.Name}, group))
 	}
-	all.addKernelArguments(config, arguments)
+	if len(arguments) > 0 {
+		all[partID{kindSetting, kernelArguments}] = part{
+			exists: true, text: strings.Join(arguments, "\n") + "\n", valueWords: kernelargs.Strays(config.WrittenArguments()),
+		}
+	}
 	all.addSetting("extensions", sets.List(sets.New(spec.Extensions...))...)
 	all.addSetting("osImageURL", spec.OSImageURL)
 	all.addSetting(extensionsImage, spec.BaseOSExtensionsContainerImage)
@@ -90,17 +94,6 @@ func (all parts) addSetting(name string, lines ...string) {
 	if text := strings.Join(lines, "\n"); text != "" {
 		all[partID{kindSetting, name}] = part{exists: true, text: text + "\n"}
 	}
-}
-
-func (all parts) addKernelArguments(config change.Config, arguments kernelargs.Arguments) {
-	if len(arguments) == 0 {
-		return
-	}
-	entries := slices.Clone(config.Spec.KernelArguments)
-	for _, entry := range config.Ignition.KernelArguments.ShouldExist {
-		entries = append(entries, string(entry))
-	}
-	all[partID{kindSetting, kernelArguments}] = part{exists: true, text: strings.Join(arguments, "\n") + "\n", valueWords: kernelargs.Strays(entries)}
 }
 
 func (all parts) addPaths(entries []change.Entry) {

@@ -149,6 +149,10 @@ func Describe(t reflect.Type) string {
 		return "true or false, without quotes"
 	case kind == reflect.String:
 		return "a string; put it in quotes"
+	case kind == reflect.Float32, kind == reflect.Float64:
+		return "a number, without quotes"
+	case kind == reflect.Int32, kind == reflect.Uint32:
+		return "a whole number, without quotes, that fits in 32 bits"
 	default:
 		return "a whole number, without quotes"
 	}

@@ -1,6 +1,7 @@
 package ignition
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/machinist-dev/machinist/internal/config/field"
@@ -16,15 +17,7 @@ const (
 	MaxAccounts = 1000
 )
 
-func maxLength(list string) int {
-	switch list {
-	case "storage.links":
-		return MaxLinks
-	case "passwd.users", "passwd.groups":
-		return MaxAccounts
-	}
-	return MaxEntries
-}
+var lowerLimits = map[string]int{"storage.links": MaxLinks, "passwd.users": MaxAccounts, "passwd.groups": MaxAccounts}
 
 // pruner has the rules for the fields of an Ignition document.
 func pruner(version string, found *field.Collector) field.Pruner {
@@ -34,19 +27,20 @@ func pruner(version string, found *field.Collector) field.Pruner {
 		Collector: found,
 		// Ignition's own parser ignores case, so some manifests rely on that.
 		IgnoreCase: true,
-		TypeHint:   func(path string) string { return typeHint(general(path)) },
+		TypeHint:   func(path string) string { return typeHints[general(path)] },
 		Unknown: func(path, advice string) string {
 			return "is not a field of Ignition " + version + unknownHint(general(path), advice)
 		},
 		Keep: func(path string, value any) bool {
 			list, _ := value.([]any)
-			switch at := general(path); {
+			at := general(path)
+			switch limit := cmp.Or(lowerLimits[at], MaxEntries); {
 			case unsupported(at) != "":
 				if !field.IsBlank(value) && value != false {
 					found.Addf(path, "%s", unsupported(at))
 				}
-			case len(list) > maxLength(at):
-				found.Addf(path, "has %d entries; the limit is %d", len(list), maxLength(at))
+			case len(list) > limit:
+				found.Addf(path, "has %d entries; the limit is %d", len(list), limit)
 			case strings.HasSuffix(path, "]") && field.IsBlank(value):
 				found.Mute(path) // Later checks would call it an entry with no name.
 			case strings.HasSuffix("."+at, ".filesystem") && value == "root":
@@ -74,15 +68,11 @@ func unsupported(path string) string {
 	return ""
 }
 
-// typeHint gives the likely fix for a value of the wrong type.
-func typeHint(path string) string {
-	switch path {
-	case "storage.files.mode", "storage.directories.mode":
-		return ", such as 0644 in YAML or 420 in JSON"
-	case "storage.files.contents":
-		return "; put the text in source, as a data: URL"
-	}
-	return ""
+// typeHints has the likely fix for a value of the wrong type.
+var typeHints = map[string]string{
+	"storage.files.mode":       ", such as 0644 in YAML or 420 in JSON",
+	"storage.directories.mode": ", such as 0644 in YAML or 420 in JSON",
+	"storage.files.contents":   "; put the text in source, as a data: URL",
 }
 
 // unknownHint gives the likely fix for an unknown key.

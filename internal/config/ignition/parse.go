@@ -47,7 +47,7 @@ func Parse(raw []byte, checks ...Check) (types.Config, error) {
 	var head struct{ Ignition struct{ Version string } }
 	_ = json.Unmarshal(raw, &head) // A version that is not a string counts as missing.
 	version := head.Ignition.Version
-	schema := schemaOf(version)
+	schema := schemas[version]
 	if schema == nil {
 		return types.Config{}, field.Errors{{Path: "ignition.version", Cause: `must be one of 2.0.0, 2.1.0, 2.2.0, 3.0.0, 3.1.0, 3.2.0, 3.3.0, 3.4.0 and 3.5.0, as in "ignition: {version: 3.5.0}"`}}
 	}
@@ -81,18 +81,17 @@ func Parse(raw []byte, checks ...Check) (types.Config, error) {
 	return config, nil
 }
 
-func schemaOf(version string) reflect.Type {
-	return map[string]reflect.Type{
-		"2.0.0": reflect.TypeFor[legacyConfig](),
-		"2.1.0": reflect.TypeFor[legacyConfig](),
-		"2.2.0": reflect.TypeFor[legacyConfig](),
-		"3.0.0": reflect.TypeFor[v30.Config](),
-		"3.1.0": reflect.TypeFor[v31.Config](),
-		"3.2.0": reflect.TypeFor[v32.Config](),
-		"3.3.0": reflect.TypeFor[v33.Config](),
-		"3.4.0": reflect.TypeFor[v34.Config](),
-		"3.5.0": reflect.TypeFor[types.Config](),
-	}[version]
+// schemas has the Go type of each supported version.
+var schemas = map[string]reflect.Type{
+	"2.0.0": reflect.TypeFor[legacyConfig](),
+	"2.1.0": reflect.TypeFor[legacyConfig](),
+	"2.2.0": reflect.TypeFor[legacyConfig](),
+	"3.0.0": reflect.TypeFor[v30.Config](),
+	"3.1.0": reflect.TypeFor[v31.Config](),
+	"3.2.0": reflect.TypeFor[v32.Config](),
+	"3.3.0": reflect.TypeFor[v33.Config](),
+	"3.4.0": reflect.TypeFor[v34.Config](),
+	"3.5.0": reflect.TypeFor[types.Config](),
 }
 
 // convert reads every 3.x document as 3.5, of which each is a subset. The

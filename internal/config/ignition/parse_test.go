@@ -100,8 +100,8 @@ var _ = Describe("Parse", func() {
 	DescribeTable("refuses, once and without quoting contents",
 		func(version, body, path, cause string) {
 			_, err := parse(version, body)
-			faults, _ := errors.AsType[field.Errors](err)
-			Expect(faults).To(HaveExactElements(And(HaveField("Path", path), HaveField("Cause", ContainSubstring(cause)))))
+			errs, _ := errors.AsType[field.Errors](err)
+			Expect(errs).To(HaveExactElements(And(HaveField("Path", path), HaveField("Cause", ContainSubstring(cause)))))
 			Expect(err.Error()).NotTo(ContainSubstring("SECRET"))
 		},
 		Entry("append", "3.2.0", file(`append: [{source: "data:,SECRET"}]`), "storage.files[0].append", "whole file"),
@@ -143,7 +143,7 @@ var _ = Describe("Parse", func() {
 		Entry("too many links", "3.2.0", `storage: {links: [`+strings.Repeat("{path: /a},", ignition.MaxLinks+1)+`]}`, "storage.links", "limit"),
 	)
 
-	It("reports all faults", func() {
+	It("reports all errors", func() {
 		_, err := parse("3.2.0", `storage: {disks: [{device: /dev/sdb}], files: [{path: a}, {path: /b, mode: 644}, {path: /c, mode: x}]}`)
 		Expect(err).To(ConsistOf(HaveField("Path", "storage.disks"), HaveField("Path", "storage.files[0].path"),
 			HaveField("Path", "storage.files[1].mode"), HaveField("Path", "storage.files[2].mode")))

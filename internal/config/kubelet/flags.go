@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"reflect"
@@ -36,44 +37,39 @@ func ParseFlags(args []string) Flags {
 }
 
 // irregularFlags are those whose setting is not their own name in camel case.
-func irregularFlags() map[string]string {
-	return map[string]string{
-		"anonymous-auth":                               "authentication.anonymous.enabled",
-		"authentication-token-webhook":                 "authentication.webhook.enabled",
-		"authentication-token-webhook-cache-ttl":       "authentication.webhook.cacheTTL",
-		"authorization-mode":                           "authorization.mode",
-		"authorization-webhook-cache-authorized-ttl":   "authorization.webhook.cacheAuthorizedTTL",
-		"authorization-webhook-cache-unauthorized-ttl": "authorization.webhook.cacheUnauthorizedTTL",
-		"client-ca-file":                               "authentication.x509.clientCAFile",
-		"contention-profiling":                         "enableContentionProfiling",
-		"event-qps":                                    "eventRecordQPS",
-		"image-gc-high-threshold":                      "imageGCHighThresholdPercent",
-		"image-gc-low-threshold":                       "imageGCLowThresholdPercent",
-		"kube-api-content-type":                        "contentType",
-		"log-flush-frequency":                          "logging.flushFrequency",
-		"log-json-info-buffer-size":                    "logging.options.json.infoBufferSize",
-		"log-json-split-stream":                        "logging.options.json.splitStream",
-		"log-text-info-buffer-size":                    "logging.options.text.infoBufferSize",
-		"log-text-split-stream":                        "logging.options.text.splitStream",
-		"logging-format":                               "logging.format",
-		"manifest-url":                                 "staticPodURL",
-		"manifest-url-header":                          "staticPodURLHeader",
-		"minimum-image-ttl-duration":                   "imageMinimumGCAge",
-		"pod-max-pids":                                 "podPidsLimit",
-		"registry-qps":                                 "registryPullQPS",
-		"reserved-cpus":                                "reservedSystemCPUs",
-		"rotate-server-certificates":                   "serverTLSBootstrap",
-		"v":                                            "logging.verbosity",
-		"vmodule":                                      "logging.vmodule",
-	}
+var irregularFlags = map[string]string{
+	"anonymous-auth":                               "authentication.anonymous.enabled",
+	"authentication-token-webhook":                 "authentication.webhook.enabled",
+	"authentication-token-webhook-cache-ttl":       "authentication.webhook.cacheTTL",
+	"authorization-mode":                           "authorization.mode",
+	"authorization-webhook-cache-authorized-ttl":   "authorization.webhook.cacheAuthorizedTTL",
+	"authorization-webhook-cache-unauthorized-ttl": "authorization.webhook.cacheUnauthorizedTTL",
+	"client-ca-file":                               "authentication.x509.clientCAFile",
+	"contention-profiling":                         "enableContentionProfiling",
+	"event-qps":                                    "eventRecordQPS",
+	"image-gc-high-threshold":                      "imageGCHighThresholdPercent",
+	"image-gc-low-threshold":                       "imageGCLowThresholdPercent",
+	"kube-api-content-type":                        "contentType",
+	"log-flush-frequency":                          "logging.flushFrequency",
+	"log-json-info-buffer-size":                    "logging.options.json.infoBufferSize",
+	"log-json-split-stream":                        "logging.options.json.splitStream",
+	"log-text-info-buffer-size":                    "logging.options.text.infoBufferSize",
+	"log-text-split-stream":                        "logging.options.text.splitStream",
+	"logging-format":                               "logging.format",
+	"manifest-url":                                 "staticPodURL",
+	"manifest-url-header":                          "staticPodURLHeader",
+	"minimum-image-ttl-duration":                   "imageMinimumGCAge",
+	"pod-max-pids":                                 "podPidsLimit",
+	"registry-qps":                                 "registryPullQPS",
+	"reserved-cpus":                                "reservedSystemCPUs",
+	"rotate-server-certificates":                   "serverTLSBootstrap",
+	"v":                                            "logging.verbosity",
+	"vmodule":                                      "logging.vmodule",
 }
 
 // settingOf returns the path of the setting that a flag sets, or "".
 func settingOf(flag string) string {
-	if path, ok := irregularFlags()[flag]; ok {
-		return path
-	}
-	return FieldLike(strings.ReplaceAll(flag, "-", ""))
+	return cmp.Or(irregularFlags[flag], FieldLike(strings.ReplaceAll(flag, "-", "")))
 }
 
 // Override returns a flag that keeps one of the settings from taking effect, and

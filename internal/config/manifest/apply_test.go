@@ -15,9 +15,9 @@ var _ = DescribeTable("After a server-side apply, a pool's nodeSelector", func(o
 	stored.Spec.NodeSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"a": "1"}}
 	stored.ManagedFields = []metav1.ManagedFieldsEntry{{Operation: metav1.ManagedFieldsOperationApply, FieldsV1: metav1.NewFieldsV1(owned)}}
 
-	after, verdict := read(head+"kind: MachineConfigPool\nmetadata: {name: gpu}\n"+spec).
+	after, result := read(head+"kind: MachineConfigPool\nmetadata: {name: gpu}\n"+spec).
 		Over(pipeline.Objects{Pools: []mcfgv1.MachineConfigPool{*stored}}, nil, nil)
-	Expect(verdict.Err()).NotTo(HaveOccurred())
+	Expect(result.Err()).NotTo(HaveOccurred())
 	Expect(metav1.FormatLabelSelector(after.Pools[0].Spec.NodeSelector)).To(Equal(want))
 	Expect(after.Pools[0].Spec.MachineConfigSelector).To(Equal(stored.Spec.MachineConfigSelector))
 },

@@ -48,7 +48,7 @@ func (c *strictChecker) check(s section) (notYAML, err error) {
 	return nil, nil
 }
 
-// measure is needed because the parser's limit on aliases ignores the length of strings, and applies to each document anew.
+// measure is needed because the parser's limit on aliases ignores the length of strings, and starts again for each document.
 func (c *strictChecker) measure(value any) {
 	c.values++
 	switch v := value.(type) {

@@ -11,8 +11,8 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/config/field"
 	"github.com/machinist-dev/machinist/internal/config/render"
-	"github.com/machinist-dev/machinist/internal/kube/labelselector"
 	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
@@ -21,7 +21,7 @@ var ErrSelectsAll = errors.New("spec.nodeSelector: an empty selector would selec
 
 // Selector returns the selector of a pool's nodes. An absent one selects nothing.
 func Selector(pool *mcfgv1.MachineConfigPool) (labels.Selector, error) {
-	selector, err := labelselector.Parse("spec.nodeSelector", pool.Spec.NodeSelector)
+	selector, err := field.Selector("spec.nodeSelector", pool.Spec.NodeSelector)
 	if err != nil {
 		return nil, err
 	}

@@ -54,11 +54,11 @@ var _ = It("gives a Windows node no pool", func() {
 	Expect(resolver().Assign(node)).To(BeZero())
 })
 
-var _ = DescribeTable("A nodeSelector selects nothing", func(selector *metav1.LabelSelector, fault OmegaMatcher) {
+var _ = DescribeTable("A nodeSelector selects nothing", func(selector *metav1.LabelSelector, problem OmegaMatcher) {
 	pool := fixture.Pool("custom")
 	pool.Spec.NodeSelector = selector
 	_, err := poolspec.Selector(pool)
-	Expect(err).To(fault)
+	Expect(err).To(problem)
 	Expect(poolspec.NewResolver([]mcfgv1.MachineConfigPool{*pool}).Assign(fixture.Node("n", "custom"))).To(BeZero())
 },
 	Entry("if it is absent", nil, Succeed()),
@@ -67,7 +67,7 @@ var _ = DescribeTable("A nodeSelector selects nothing", func(selector *metav1.La
 		MatchError(ContainSubstring(`spec.nodeSelector: "Is"`))),
 )
 
-var _ = It("leaves its nodes to a pool whose selector has become faulty", func() {
+var _ = It("leaves its nodes to a pool whose selector has become invalid", func() {
 	gpu := fixture.Pool("gpu")
 	gpu.Spec.NodeSelector = &metav1.LabelSelector{}
 	node := fixture.Node("n", "worker", "gpu")
@@ -120,8 +120,8 @@ var _ = Describe("A node that pool db has configured", func() {
 		Expect(resolver().Assign(node)).To(Equal(poolspec.Assignment{Pool: "worker"}))
 	})
 
-	DescribeTable("stays until it is handed over", func(slip func()) {
-		slip()
+	DescribeTable("stays until it is handed over", func(mistake func()) {
+		mistake()
 		for range 2 {
 			Expect(resolver().Assign(node)).To(Equal(poolspec.Assignment{Pool: "db", Next: "worker"}))
 			record()

@@ -68,7 +68,7 @@ var _ = DescribeTable("Windows", func(given windows, now string, wantOpen bool, 
 	Entry("of 24 hours fall short on a day of 25", windows{every("00:00", 24, berlin)}, "2026-01-03 10:00 +00", open, "2026-10-25 23:00 +01"),
 )
 
-var _ = It("An invalid window closes all, and each fault is named", func() {
+var _ = It("An invalid window closes all, and each error is named", func() {
 	isOpen, _, err := poolspec.WindowsAt(windows{every("00:00", 24, ""), every("7:00", 0, "Mars/Olympus", "Mon")}, time.Now())
 	Expect(isOpen).To(BeFalse())
 	for _, field := range []string{"days[0]", "start", "length", "timeZone"} {

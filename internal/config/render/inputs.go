@@ -11,7 +11,7 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/kube/labelselector"
+	"github.com/machinist-dev/machinist/internal/config/field"
 )
 
 // ErrSelectingAll is the error for a pool whose machineConfigSelector is empty.
@@ -22,7 +22,7 @@ func Selector(pool *mcfgv1.MachineConfigPool) (labels.Selector, error) {
 	if pool.Spec.MachineConfigSelector == nil {
 		return nil, errors.New("spec.machineConfigSelector: is missing, so nothing is selected; select a role")
 	}
-	selector, err := labelselector.Parse("spec.machineConfigSelector", pool.Spec.MachineConfigSelector)
+	selector, err := field.Selector("spec.machineConfigSelector", pool.Spec.MachineConfigSelector)
 	if err != nil {
 		return nil, err
 	}

@@ -90,7 +90,7 @@ var _ = Describe("Render", func() {
 		Expect(c.Passwd.Users).To(Equal([]types.PasswdUser{{Name: "core"}}))
 	})
 
-	It("names the config and field of every fault", func() {
+	It("names the config and field of every error", func() {
 		configs := workers(files("{path: /a, mode: 644}"), "kernelType: rt", "{}", "{}")
 		configs[2].Labels, configs[3].Name = nil, "Upper"
 		_, err := render.Render("worker", configs)
@@ -99,7 +99,7 @@ var _ = Describe("Render", func() {
 			HavePrefix(`MachineConfig "2": metadata.labels: `), HavePrefix(`MachineConfig "Upper": metadata.name: `)))
 	})
 
-	It("traces a clash between sound configs to an input", func() {
+	It("traces a clash between valid configs to an input", func() {
 		Expect(render.Render("worker", workers(files("{path: /x}, {path: /a}"), files("{path: /a/b}")))).Error().
 			To(MatchError(HavePrefix(`MachineConfig "1": spec.config.storage.files[0].path: lies below "/a"`)))
 		Expect(render.Render("worker", workers(files("{path: /etc/systemd/system/a.service}"), ign(`systemd: {units: [{name: a.service, contents: "[Unit]"}]}`)))).Error().
@@ -121,7 +121,7 @@ var _ = Describe("Render", func() {
 })
 
 var _ = Describe("A rendered config's name", func() {
-	// If one of these fails, mend the code: a new name is a rollout on every cluster.
+	// If one of these fails, fix the code: a new name is a rollout on every cluster.
 	DescribeTable("never changes",
 		func(spec, name string) { Expect(merged(spec).Name).To(Equal(name)) },
 		Entry("empty", "{}", "rendered-worker-e3b0c44298fc1c149afbf4c8996fb924"),

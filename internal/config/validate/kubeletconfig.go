@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,7 +20,6 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/field"
 	"github.com/machinist-dev/machinist/internal/config/kubelet"
 	"github.com/machinist-dev/machinist/internal/config/render"
-	"github.com/machinist-dev/machinist/internal/kube/labelselector"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
@@ -82,7 +80,7 @@ func checkSource(object metav1.Object, pools *metav1.LabelSelector) Report {
 	const at = "spec.machineConfigPoolSelector"
 	const fix = "match the label pools.operator.machineconfiguration.openshift.io/<pool>"
 	r := Report{Errors: render.CheckMetadata(object)}
-	switch selector, err := labelselector.Parse(at, pools); {
+	switch selector, err := field.Selector(at, pools); {
 	case pools == nil:
 		r.Warnings.Addf(at, "is missing, so no pool is selected; %s", fix)
 	case err != nil:
@@ -102,7 +100,7 @@ func (r *Report) decodeSetting(name string, value any, into *kubeletv1beta1.Kube
 		unknown, err = kjson.UnmarshalStrict(data, decoded, kjson.DisallowUnknownFields)
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		r.Errors.Addf(kubeletSettings+"."+name, "has a value of the wrong type: the kubelet wants %s", describeType(mismatch.Type))
+		r.Errors.Addf(kubeletSettings+"."+name, "has a value of the wrong type: the kubelet wants %s", field.Describe(mismatch.Type))
 	} else if err != nil {
 		// The error would quote the value.
 		r.Errors.Addf(kubeletSettings+"."+name, "has a malformed duration, quantity or time; write these as 90s, 10Mi and 2006-01-02T15:04:05Z")
@@ -118,21 +116,6 @@ func (r *Report) decodeSetting(name string, value any, into *kubeletv1beta1.Kube
 			fix = "write " + like
 		}
 		r.Errors.Addf(kubeletSettings+"."+message.KeyPath(path), "is not a setting of the kubelet; %s", fix)
-	}
-}
-
-func describeType(t reflect.Type) string {
-	switch t.Kind() {
-	case reflect.String:
-		return "a string; put numbers in quotes"
-	case reflect.Bool:
-		return "true or false"
-	case reflect.Slice:
-		return "a list"
-	case reflect.Map, reflect.Struct:
-		return "an object"
-	default:
-		return "a number that fits " + t.Kind().String()
 	}
 }
 

@@ -27,7 +27,7 @@ func Among(config *mcfgv1.MachineConfig, others []mcfgv1.MachineConfig, pools []
 		return r
 	}
 	isOwn := func(in render.Input) bool { return in.Name == own.Name }
-	m := newMerger(others)
+	m := newMerger(others, pools)
 	for _, pool := range pools {
 		before := m.inputsOf(&pool)
 		after := append(slices.DeleteFunc(slices.Clone(before), isOwn), own)
@@ -69,7 +69,7 @@ func Unselected(config *mcfgv1.MachineConfig) Report {
 // configs and of pools. It ignores the configs and pools that are invalid by themselves.
 func Merges(configs []mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPool) (ofConfigs, ofPools map[string]Report) {
 	ofConfigs, ofPools = map[string]Report{}, map[string]Report{}
-	m := newMerger(configs)
+	m := newMerger(configs, pools)
 	for _, pool := range pools {
 		inputs := m.inputsOf(&pool)
 		if len(inputs) == 0 || render.CheckPoolName(pool.Name) != nil {
@@ -111,36 +111,27 @@ func selects(pool *mcfgv1.MachineConfigPool, config *mcfgv1.MachineConfig) bool 
 	return err == nil && render.IsInput(pool.Name, selector, config)
 }
 
-// merger keeps pools that share configs from checking them again, or repeating their warnings.
+// merger checks each config once, and keeps pools that share configs from repeating their warnings.
 type merger struct {
-	configs []mcfgv1.MachineConfig
-	// checked has a zero Input for an invalid config.
-	checked map[int]render.Input
-	warned  map[[3]string]bool
+	valid  []render.Input
+	warned map[[3]string]bool
 }
 
-func newMerger(configs []mcfgv1.MachineConfig) merger {
-	return merger{configs, map[int]render.Input{}, map[[3]string]bool{}}
-}
-
-// inputsOf returns the valid configs that a pool selects.
-func (m merger) inputsOf(pool *mcfgv1.MachineConfigPool) (inputs []render.Input) {
-	for i := range m.configs {
-		if !selects(pool, &m.configs[i]) {
-			continue
-		}
-		if _, done := m.checked[i]; !done {
-			in, errs := render.Check(&m.configs[i])
-			if len(errs) > 0 {
-				in = render.Input{}
+// newMerger reads only the configs that one of the pools selects.
+func newMerger(configs []mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPool) merger {
+	m := merger{warned: map[[3]string]bool{}}
+	for _, config := range configs {
+		if slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool { return selects(&pool, &config) }) {
+			if in, errs := render.Check(&config); len(errs) == 0 {
+				m.valid = append(m.valid, in)
 			}
-			m.checked[i] = in
-		}
-		if in := m.checked[i]; in.MachineConfig != nil {
-			inputs = append(inputs, in)
 		}
 	}
-	return inputs
+	return m
+}
+
+func (m merger) inputsOf(pool *mcfgv1.MachineConfigPool) []render.Input {
+	return slices.DeleteFunc(slices.Clone(m.valid), func(in render.Input) bool { return !selects(pool, in.MachineConfig) })
 }
 
 // overlaps yields each path that several inputs set, with those inputs. The last of them wins.

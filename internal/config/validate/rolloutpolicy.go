@@ -13,7 +13,6 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/field"
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
 	"github.com/machinist-dev/machinist/internal/config/render"
-	"github.com/machinist-dev/machinist/internal/kube/labelselector"
 )
 
 var (
@@ -25,12 +24,8 @@ var (
 // the selector, which those rules cannot. A test keeps the two in agreement.
 func RolloutPolicy(policy *v1alpha1.RolloutPolicy) Report {
 	r, spec := Report{Errors: render.CheckMetadata(policy)}, policy.Spec
-	if !within(spec.ConfirmTimeout, 30*time.Second, 24*time.Hour) {
-		r.Errors.Addf("spec.confirmTimeout", "must be whole seconds from 30s to 24h, such as 90s or 1h30m")
-	}
-	if !within(spec.Soak, 0, 720*time.Hour) {
-		r.Errors.Addf("spec.soak", "must be whole seconds up to 720h, such as 90s or 1h30m")
-	}
+	r.checkDuration("spec.confirmTimeout", spec.ConfirmTimeout, 30*time.Second, 24*time.Hour, "from 30s to 24h, such as 90s or 1h30m")
+	r.checkDuration("spec.soak", spec.Soak, 0, 720*time.Hour, "up to 720h, such as 90s or 1h30m")
 	if spec.Canary != nil && (*spec.Canary < 0 || *spec.Canary > 500) {
 		r.Errors.Addf("spec.canary", "must be from 0 to 500")
 	}
@@ -56,34 +51,23 @@ func RolloutPolicy(policy *v1alpha1.RolloutPolicy) Report {
 	}
 	r.limitEntries("spec.windows", len(spec.Windows), 20)
 	r.addError(poolspec.CheckWindows(spec.Windows))
-	r.checkWaitForPods(spec.WaitForPods)
-	r.checkDrainTimes(spec.DrainDelay, spec.DrainTimeout)
+	if selector, err := field.Selector("spec.waitForPods", spec.WaitForPods); err != nil {
+		r.addError(err)
+	} else if selector.Empty() {
+		r.Warnings.Addf("spec.waitForPods", "is empty and so selects every pod: no drain will evict any")
+	}
+	r.checkDuration("spec.drainDelay", spec.DrainDelay, 0, time.Hour, "up to 1h, such as 30s or 2m")
+	r.checkDuration("spec.drainTimeout", spec.DrainTimeout, time.Second, 720*time.Hour, "from 1s to 720h, such as 90s or 1h30m")
+	if spec.DrainDelay != nil && spec.DrainTimeout != nil && spec.DrainDelay.Duration >= spec.DrainTimeout.Duration {
+		r.Errors.Addf("spec.drainDelay", "must be shorter than drainTimeout, which includes it")
+	}
 	return r
 }
 
-func (r *Report) checkDrainTimes(delay, timeout *metav1.Duration) {
-	if !within(delay, 0, time.Hour) {
-		r.Errors.Addf("spec.drainDelay", "must be whole seconds up to 1h, such as 30s or 2m")
+func (r *Report) checkDuration(at string, d *metav1.Duration, least, most time.Duration, allowed string) {
+	if d != nil && (d.Duration < least || d.Duration > most || d.Duration%time.Second != 0) {
+		r.Errors.Addf(at, "must be whole seconds %s", allowed)
 	}
-	if !within(timeout, time.Second, 720*time.Hour) {
-		r.Errors.Addf("spec.drainTimeout", "must be whole seconds from 1s to 720h, such as 90s or 1h30m")
-	}
-	if delay != nil && timeout != nil && delay.Duration >= timeout.Duration {
-		r.Errors.Addf("spec.drainDelay", "must be shorter than drainTimeout, which includes it")
-	}
-}
-
-func (r *Report) checkWaitForPods(given *metav1.LabelSelector) {
-	const at = "spec.waitForPods"
-	if selector, err := labelselector.Parse(at, given); err != nil {
-		r.addError(err)
-	} else if selector.Empty() {
-		r.Warnings.Addf(at, "is empty and so selects every pod: no drain will evict any")
-	}
-}
-
-func within(d *metav1.Duration, least, most time.Duration) bool {
-	return d == nil || d.Duration >= least && d.Duration <= most && d.Duration%time.Second == 0
 }
 
 func (r *Report) checkHealthCheck(at string, check v1alpha1.HealthCheck) {

@@ -22,12 +22,12 @@ func sourceSpec[Spec any](text string) (spec Spec) {
 	return spec
 }
 
-// expectRemarks takes the start of each fault, and of each warning after "warning: ".
-func expectRemarks(report validate.Report, want []string) {
+// expectFindings takes the start of each error, and of each warning after "warning: ".
+func expectFindings(report validate.Report, want []string) {
 	GinkgoHelper()
 	var got []string
-	for _, fault := range report.Errors {
-		got = append(got, fault.String())
+	for _, problem := range report.Errors {
+		got = append(got, problem.String())
 	}
 	for _, warning := range report.Warnings {
 		got = append(got, "warning: "+warning.String())
@@ -40,12 +40,12 @@ func expectRemarks(report validate.Report, want []string) {
 }
 
 var _ = DescribeTable("A KubeletConfig", func(spec string, want ...string) {
-	expectRemarks(validate.KubeletConfig(&mcfgv1.KubeletConfig{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Spec: sourceSpec[mcfgv1.KubeletConfigSpec](spec)}), want)
+	expectFindings(validate.KubeletConfig(&mcfgv1.KubeletConfig{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Spec: sourceSpec[mcfgv1.KubeletConfigSpec](spec)}), want)
 },
 	Entry("may have zeros, nulls and blanks", `kubeletConfig: {kind: KubeletConfiguration, maxPods: 0, podPidsLimit: -1, syncFrequency: 0s, cgroupDriver: "", logging: null}`),
-	Entry("is told all its faults", `kubeletConfig: {maxpods: 1, podsPerCore: many, authentication: {anonymus: {}}, systemReserved: {cpu: 1}, syncFrequency: soon}`,
+	Entry("has all its errors reported", `kubeletConfig: {maxpods: 1, podsPerCore: many, authentication: {anonymus: {}}, systemReserved: {cpu: 1}, syncFrequency: soon}`,
 		"spec.kubeletConfig.maxpods: is not a setting of the kubelet; write maxPods",
-		"spec.kubeletConfig.podsPerCore: has a value of the wrong type: the kubelet wants a number",
+		"spec.kubeletConfig.podsPerCore: has a value of the wrong type: the kubelet wants a whole number",
 		"spec.kubeletConfig.authentication.anonymus: is not a setting",
 		"spec.kubeletConfig.systemReserved: has a value of the wrong type: the kubelet wants a string",
 		"spec.kubeletConfig.syncFrequency: has a malformed duration"),
@@ -68,7 +68,7 @@ var _ = DescribeTable("A KubeletConfig", func(spec string, want ...string) {
 )
 
 var _ = DescribeTable("A ContainerRuntimeConfig", func(spec string, want ...string) {
-	expectRemarks(validate.ContainerRuntimeConfig(&mcfgv1.ContainerRuntimeConfig{
+	expectFindings(validate.ContainerRuntimeConfig(&mcfgv1.ContainerRuntimeConfig{
 		ObjectMeta: metav1.ObjectMeta{Name: "a"}, Spec: sourceSpec[mcfgv1.ContainerRuntimeConfigSpec](spec),
 	}), want)
 },

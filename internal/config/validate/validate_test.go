@@ -85,7 +85,7 @@ var _ = Describe("A MachineConfig", func() {
 		Entry("too many files", files(strings.Repeat("{path: a},", 10_001)), "spec.config.storage.files", "limit is 10000"),
 	)
 
-	It("has all its faults reported at once", func() {
+	It("has all its errors reported at once", func() {
 		c := config("A", "a b", "kernelArguments: ['=']\nkernelType: rt\n"+files("{path: /sys/a, mode: 644}, {path: /b, contents: {inline: x}}"))
 		Expect(validate.MachineConfig(&c).Errors).To(ConsistOf(
 			finding("metadata.name", "lower-case"), finding("metadata.labels."+mcfgv1.RoleLabel, "63"), finding("spec.kernelType", "realtime"),
@@ -100,7 +100,7 @@ var _ = Describe("A MachineConfig", func() {
 		Entry("a field of OpenShift's", "baseOSExtensionsContainerImage: a", "spec.baseOSExtensionsContainerImage", "no effect"),
 	)
 
-	DescribeTable("passes in silence with", func(spec string) {
+	DescribeTable("passes with no warning for", func(spec string) {
 		Expect(validate.MachineConfig(new(config("a", "worker", spec)))).To(silent())
 	},
 		Entry("the usual modes in decimal", files("{path: /a, mode: 420}, {path: /b, mode: 493}, {path: /c, mode: 384}, {path: /d, mode: 511}, {path: /e, mode: 0}")),
@@ -154,20 +154,20 @@ var _ = Describe("A config among others", func() {
 		Expect(among(config("a", "master", long), config("b", "master", long))).To(only("Errors", finding("spec", "at most 2047")))
 	})
 
-	It("may be a step towards mending a pool", func() {
+	It("may be a step towards fixing a pool", func() {
 		Expect(among(sized("a", 800_000), sized("a", 1_000_000), sized("b", 1_000_000))).To(only("Warnings", finding("spec", "largest inputs")))
 	})
 })
 
-var _ = DescribeTable("A pool", func(spec string, verdict OmegaMatcher) {
+var _ = DescribeTable("A pool", func(spec string, result OmegaMatcher) {
 	pool := fixture.Pool("infra")
 	if strings.Contains(spec, "Selector") {
 		pool.Spec = mcfgv1.MachineConfigPoolSpec{}
 	}
 	Expect(yaml.UnmarshalStrict([]byte(spec), &pool.Spec)).To(Succeed())
-	Expect(validate.Pool(pool)).To(verdict)
+	Expect(validate.Pool(pool)).To(result)
 },
-	Entry("that is sound", "maxUnavailable: 10%", silent()),
+	Entry("that is valid", "maxUnavailable: 10%", silent()),
 	Entry("with empty selectors", "{machineConfigSelector: {}, nodeSelector: {matchLabels: {}}}",
 		only("Errors", finding("spec.machineConfigSelector", "empty"), finding("spec.nodeSelector", "empty"))),
 	Entry("with a malformed selector", "machineConfigSelector: {matchExpressions: [{key: a, operator: in, values: [b]}]}",
@@ -177,7 +177,7 @@ var _ = DescribeTable("A pool", func(spec string, verdict OmegaMatcher) {
 	Entry("with a field of OpenShift's", "pinnedImageSets: [{name: a}]", only("Warnings", finding("spec.pinnedImageSets", "no effect"))),
 )
 
-var _ = It("A ControllerConfig and a MachineConfiguration have each fault and idle field named", func() {
+var _ = It("A ControllerConfig and a MachineConfiguration have each error and unused field named", func() {
 	Expect(validate.ControllerConfig(&mcfgv1.ControllerConfig{
 		ObjectMeta: metav1.ObjectMeta{Name: mcfgv1.ControllerConfigName},
 		Spec:       mcfgv1.ControllerConfigSpec{Proxy: &mcfgv1.Proxy{HTTPProxy: "a\nb"}, AdditionalTrustBundle: []byte("a"), Platform: "none"},

@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
-	"github.com/machinist-dev/machinist/internal/kube/labelselector"
+	"github.com/machinist-dev/machinist/internal/config/field"
 	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
@@ -20,7 +20,7 @@ type policy struct {
 }
 
 func policyFrom(spec machinistv1.RolloutPolicySpec) policy {
-	selector, err := labelselector.Parse("spec.waitForPods", spec.WaitForPods)
+	selector, err := field.Selector("spec.waitForPods", spec.WaitForPods)
 	p := policy{waitFor: []labels.Selector{selector}, err: err}
 	if spec.DrainDelay != nil {
 		p.delay = spec.DrainDelay.Duration

@@ -11,7 +11,6 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
@@ -70,12 +69,11 @@ func Setup(mgr ctrl.Manager, version string, timings timing.Timings) error {
 			builder.WithPredicates(predicate.Or[client.Object](predicate.LabelChangedPredicate{}, predicate.GenerationChangedPredicate{}))).
 		Watches(&mcfgv1.MachineConfig{}, enqueueIf(name, func(_ context.Context, obj client.Object) bool { return render.GeneratedFor(obj) != "" })).
 		Watches(&corev1.Node{}, requeue.Gather(forRuntimes, requeue.For[ctrl.Request](timings.NodeBatch)),
-			builder.WithPredicates(predicate.Funcs{UpdateFunc: changesRuntimeOrLabels})).
+			requeue.Updates(changesRuntimeOrLabels)).
 		Complete(requeue.Quietly(r))
 }
 
-func changesRuntimeOrLabels(e event.UpdateEvent) bool {
-	before, after := e.ObjectOld.(*corev1.Node), e.ObjectNew.(*corev1.Node)
+func changesRuntimeOrLabels(before, after *corev1.Node) bool {
 	return before.Status.NodeInfo.ContainerRuntimeVersion != after.Status.NodeInfo.ContainerRuntimeVersion || !maps.Equal(before.Labels, after.Labels)
 }
 

@@ -8,12 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
@@ -48,30 +45,21 @@ func Setup(mgr ctrl.Manager, version string, timings timing.Timings) error {
 			Named("render").
 			// One worker, so that states needs no lock.
 			WithOptions(requeue.API().Options(1)).
-			For(&mcfgv1.MachineConfigPool{}, updates(affectsRender)).
+			For(&mcfgv1.MachineConfigPool{}, requeue.Updates(affectsRender)).
 			Watches(&mcfgv1.MachineConfig{}, handler.EnqueueRequestsFromMapFunc(r.affectedPools)).
 			Watches(&mcfgv1.ControllerConfig{}, handler.EnqueueRequestsFromMapFunc(r.affectedPools)).
-			Watches(&mcfgv1.KubeletConfig{}, handler.EnqueueRequestsFromMapFunc(r.affectedPools), updates(affectsGenerated)).
-			Watches(&mcfgv1.ContainerRuntimeConfig{}, handler.EnqueueRequestsFromMapFunc(r.affectedPools), updates(affectsGenerated)).
-			Watches(&mcfgv1.MachineConfigPool{}, handler.EnqueueRequestsFromMapFunc(r.affectedPools), updates(affectsGenerated)).
+			Watches(&mcfgv1.KubeletConfig{}, handler.EnqueueRequestsFromMapFunc(r.affectedPools), requeue.Updates(affectsGenerated)).
+			Watches(&mcfgv1.ContainerRuntimeConfig{}, handler.EnqueueRequestsFromMapFunc(r.affectedPools), requeue.Updates(affectsGenerated)).
+			Watches(&mcfgv1.MachineConfigPool{}, handler.EnqueueRequestsFromMapFunc(r.affectedPools), requeue.Updates(affectsGenerated)).
 			Complete(requeue.Quietly(r)),
 		ctrl.NewControllerManagedBy(mgr).
 			Named("render-history").
 			WithOptions(requeue.API().Options(1)).
 			Watches(&mcfgv1.MachineConfig{}, handler.EnqueueRequestsFromMapFunc(owningPools)).
-			Watches(&mcfgv1.MachineConfigPool{}, handler.EnqueueRequestsFromMapFunc(owningPools), updates(changesUse)).
-			Watches(&corev1.Node{}, requeue.Gather(owningPools, requeue.For[reconcile.Request](timings.NodeBatch)), updates(changesUse)).
+			Watches(&mcfgv1.MachineConfigPool{}, handler.EnqueueRequestsFromMapFunc(owningPools), requeue.Updates(changesUse)).
+			Watches(&corev1.Node{}, requeue.Gather(owningPools, requeue.For[reconcile.Request](timings.NodeBatch)), requeue.Updates(changesUse)).
 			Complete(requeue.Quietly(h)),
 	)
-}
-
-// updates passes creations, deletions, and the updates that matter.
-func updates[T client.Object](matter func(before, after T) bool) builder.Predicates {
-	return builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-		before, after := e.ObjectOld.(T), e.ObjectNew.(T)
-		// After a broken watch, a deletion and a creation arrive as one update.
-		return before.GetUID() != after.GetUID() || matter(before, after)
-	}})
 }
 
 // affectsRender ignores the rollout's status writes and pauses. It also ignores

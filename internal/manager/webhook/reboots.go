@@ -98,12 +98,8 @@ func describeReboots(counts map[string]int, pools []mcfgv1.MachineConfigPool) st
 		}
 		total, parts = total+count, append(parts, part)
 	}
-	noun := "nodes"
-	switch total {
-	case 0:
+	if total == 0 {
 		return ""
-	case 1:
-		noun = "node"
 	}
-	return fmt.Sprintf("this change will reboot %d %s (%s)", total, noun, message.List(parts, ", "))
+	return fmt.Sprintf("this change will reboot %s (%s)", message.Count(total, "node"), message.List(parts, ", "))
 }

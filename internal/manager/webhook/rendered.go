@@ -56,14 +56,23 @@ func (r *reviewer) reviewDeletion(ctx context.Context, config *mcfgv1.MachineCon
 	if !poolExists(config, pools.Items) {
 		return validate.Report{}
 	}
-	users := poolsUsing(config.Name, pools.Items)
+	var users []string
+	for _, pool := range pools.Items {
+		if pool.Spec.Configuration.Name == config.Name || pool.Status.Configuration.Name == config.Name {
+			users = append(users, "pool "+pool.Name)
+		}
+	}
 	if len(users) == 0 {
 		var nodes metav1.PartialObjectMetadataList
 		nodes.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("NodeList"))
 		if err := r.live.List(ctx, &nodes); err != nil {
 			return unchecked(fmt.Errorf("listing nodes: %w", err))
 		}
-		users = nodesUsing(config.Name, nodes.Items)
+		for _, node := range nodes.Items {
+			if n := protocol.Of(&corev1.Node{ObjectMeta: node.ObjectMeta}); n.Current == config.Name || n.Desired == config.Name {
+				users = append(users, "node "+node.Name)
+			}
+		}
 	}
 	if len(users) == 0 {
 		return validate.Report{}
@@ -80,22 +89,4 @@ func poolExists(config *mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPool) 
 	owner := metav1.GetControllerOf(config)
 	pool := pipeline.Find(pools, name)
 	return pool != nil && pool.DeletionTimestamp.IsZero() && (owner == nil || owner.UID == pool.UID)
-}
-
-func poolsUsing(config string, pools []mcfgv1.MachineConfigPool) (users []string) {
-	for _, pool := range pools {
-		if pool.Spec.Configuration.Name == config || pool.Status.Configuration.Name == config {
-			users = append(users, "pool "+pool.Name)
-		}
-	}
-	return users
-}
-
-func nodesUsing(config string, nodes []metav1.PartialObjectMetadata) (users []string) {
-	for _, node := range nodes {
-		if n := protocol.Of(&corev1.Node{ObjectMeta: node.ObjectMeta}); n.Current == config || n.Desired == config {
-			users = append(users, "node "+node.Name)
-		}
-	}
-	return users
 }

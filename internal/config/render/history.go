@@ -6,14 +6,51 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 )
 
-// A rendered config records what it was made from, so that two of them can be compared
-// after their MachineConfigs have changed or gone.
+// A rendered config records its revision and what it was made from, so that two of
+// them can be compared after their MachineConfigs have changed or gone.
+
+// Revision is 0 for a rendered config that has none.
+func Revision(config metav1.Object) int64 {
+	n, err := strconv.ParseInt(config.GetAnnotations()[v1alpha1.RevisionAnnotation], 10, 62)
+	if err != nil {
+		return 0
+	}
+	return n
+}
+
+// LastRendered returns the config that the manager last rendered for the pool with this UID, or
+// nil. spec.configuration cannot be trusted, because anyone who may edit the pool can set it.
+func LastRendered[T any, P interface {
+	*T
+	metav1.Object
+}](pool metav1.Object, configs []T) (last P) {
+	var highest int64
+	for i := range configs {
+		config := P(&configs[i])
+		if owner, _ := PoolOf(config.GetName()); owner != pool.GetName() {
+			continue
+		}
+		switch revision := Revision(config); {
+		case revision > highest:
+			last, highest = config, revision
+		case revision == highest:
+			last = nil // A restored backup can bring a second one, and the next render breaks the tie.
+		}
+	}
+	if last == nil || last.GetAnnotations()[v1alpha1.RenderedForAnnotation] != string(pool.GetUID()) {
+		return nil
+	}
+	return last
+}
 
 const (
 	// A record may always be this large: MaxSize leaves room for it.

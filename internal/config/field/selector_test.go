@@ -1,4 +1,4 @@
-package labelselector_test
+package field_test
 
 import (
 	"strings"
@@ -8,16 +8,16 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/machinist-dev/machinist/internal/kube/labelselector"
+	"github.com/machinist-dev/machinist/internal/config/field"
 )
 
-func TestLabelSelector(t *testing.T) {
+func TestField(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "Label selector")
+	RunSpecs(t, "Field")
 }
 
-var _ = It("names every fault of a selector, in a fixed order", func() {
-	_, err := labelselector.Parse("spec.s", &metav1.LabelSelector{
+var _ = It("names every error of a selector, in a fixed order", func() {
+	_, err := field.Selector("spec.s", &metav1.LabelSelector{
 		MatchLabels:      map[string]string{"b b": "", "fine": "", "a a": ""},
 		MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "k", Operator: "Near"}},
 	})

@@ -1,5 +1,4 @@
-// Package labelselector reads the label selectors that people write.
-package labelselector
+package field
 
 import (
 	"errors"
@@ -11,17 +10,17 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-// Parse is metav1.LabelSelectorAsSelector with every fault, each as "field: cause" on its own line.
-// That one names a fault at random, which would change a status or a verdict at each look.
-func Parse(field string, given *metav1.LabelSelector) (labels.Selector, error) {
+// Selector is metav1.LabelSelectorAsSelector with every error, each as "path: cause" on its own line.
+// The library reports one error at random, so a status would change in each reconcile.
+func Selector(path string, given *metav1.LabelSelector) (labels.Selector, error) {
 	selector, err := metav1.LabelSelectorAsSelector(given)
 	if err == nil {
 		return selector, nil
 	}
-	var faults []error
+	var errs []error
 	check := func(term metav1.LabelSelector) {
 		if _, err := metav1.LabelSelectorAsSelector(&term); err != nil {
-			faults = append(faults, fmt.Errorf("%s: %w", field, err))
+			errs = append(errs, fmt.Errorf("%s: %w", path, err))
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(given.MatchLabels)) {
@@ -30,5 +29,5 @@ func Parse(field string, given *metav1.LabelSelector) (labels.Selector, error) {
 	for i := range given.MatchExpressions {
 		check(metav1.LabelSelector{MatchExpressions: given.MatchExpressions[i : i+1]})
 	}
-	return nil, errors.Join(faults...)
+	return nil, errors.Join(errs...)
 }
