@@ -140,8 +140,8 @@ spec:
                     - message: must be a size such as 10Gi
                       rule: type(self) == int || self.matches('^[+-]?[0-9]{1,18}([.][0-9]{1,9})?([KMGTP]i|[mkMGTP]|[eE][0-9])?$')
                   pidsLimit:
-                    description: 'pidsLimit is the most processes in a container:
-                      at least 20, or 0 for no limit.'
+                    description: 'pidsLimit is the maximum number of processes in
+                      a container: at least 20, or 0 for no limit.'
                     format: int64
                     type: integer
                 type: object
@@ -149,7 +149,7 @@ spec:
                 description: |-
                   machineConfigPoolSelector selects pools by their labels. Every pool counts as
                   having the label pools.operator.machineconfiguration.openshift.io/<its name>.
-                  Absent or empty, it selects none.
+                  A missing selector selects no pool, and an empty one is refused.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -199,8 +199,8 @@ spec:
             type: object
           status:
             description: |-
-              status says whether MachineConfigs were generated from the spec, and on
-              which nodes they have no effect.
+              status says whether MachineConfigs were generated from the spec, and
+              which nodes do not run CRI-O.
             properties:
               conditions:
                 description: |-
@@ -236,7 +236,7 @@ spec:
                 x-kubernetes-list-type: atomic
               observedGeneration:
                 description: observedGeneration is the generation that the conditions
-                  speak of.
+                  describe.
                 format: int64
                 type: integer
             type: object

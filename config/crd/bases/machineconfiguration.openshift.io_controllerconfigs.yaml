@@ -22,8 +22,8 @@ spec:
         description: |-
           ControllerConfig holds settings for every node: proxy, trusted certificate
           authorities and pull secret. They become the MachineConfigs 00-master and
-          00-worker. There is one, named machine-config-controller; it is
-          created empty when it is missing, and empty it changes nothing.
+          00-worker. There is one, named machine-config-controller. A new
+          installation creates an empty one, which changes nothing.
         properties:
           apiVersion:
             description: |-
@@ -53,45 +53,39 @@ spec:
                 nullable: true
                 type: string
               baseOSContainerImage:
-                description: |-
-                  baseOSContainerImage is OpenShift's default OS image. It is kept, and has
-                  no effect.
+                description: baseOSContainerImage is OpenShift's default OS image.
+                  It has no effect.
                 type: string
               baseOSExtensionsContainerImage:
                 description: |-
                   baseOSExtensionsContainerImage is OpenShift's default image of
-                  extensions. It is kept, and has no effect.
+                  extensions. It has no effect.
                 type: string
               bgpVIPPeersJSON:
-                description: bgpVIPPeersJSON lists OpenShift's BGP peers. It is kept,
-                  and has no effect.
+                description: bgpVIPPeersJSON lists OpenShift's BGP peers. It has no
+                  effect.
                 type: string
               cloudProviderCAData:
-                description: |-
-                  cloudProviderCAData is the authority of OpenShift's cloud provider. It is
-                  kept, and has no effect.
+                description: cloudProviderCAData is the authority of OpenShift's cloud
+                  provider. It has no effect.
                 format: byte
                 nullable: true
                 type: string
               cloudProviderConfig:
-                description: |-
-                  cloudProviderConfig is OpenShift's cloud configuration. It is kept, and
-                  has no effect.
+                description: cloudProviderConfig is OpenShift's cloud configuration.
+                  It has no effect.
                 type: string
               clusterDNSIP:
-                description: clusterDNSIP is OpenShift's DNS address. It is kept,
-                  and has no effect.
+                description: clusterDNSIP is OpenShift's DNS address. It has no effect.
                 type: string
               dns:
-                description: dns is a copy of OpenShift's DNS object. It is kept,
-                  and has no effect.
+                description: dns is a copy of OpenShift's DNS object. It has no effect.
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               etcdDiscoveryDomain:
-                description: |-
-                  etcdDiscoveryDomain is OpenShift's former etcd domain. It is kept, and
-                  has no effect.
+                description: etcdDiscoveryDomain is OpenShift's former etcd domain.
+                  It has no effect.
                 type: string
               imageRegistryBundleData:
                 description: |-
@@ -138,38 +132,34 @@ spec:
               images:
                 additionalProperties:
                   type: string
-                description: |-
-                  images are the images of OpenShift's templates. They are kept, and have
-                  no effect.
+                description: images are the images of OpenShift's templates. They
+                  have no effect.
                 type: object
               infra:
-                description: |-
-                  infra is a copy of OpenShift's Infrastructure object. It is kept, and has
-                  no effect.
+                description: infra is a copy of OpenShift's Infrastructure object.
+                  It has no effect.
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               internalRegistryPullSecret:
-                description: |-
-                  internalRegistryPullSecret opens OpenShift's built-in registry. It is
-                  kept, and has no effect.
+                description: internalRegistryPullSecret is the login for OpenShift's
+                  built-in registry. It has no effect.
                 format: byte
                 nullable: true
                 type: string
               ipFamilies:
                 description: ipFamilies is OpenShift's choice of IPv4 and IPv6. It
-                  is kept, and has no effect.
+                  has no effect.
                 type: string
               kubeAPIServerServingCAData:
                 description: |-
                   kubeAPIServerServingCAData is the authority that OpenShift's kubelets
-                  trust. It is kept, and has no effect.
+                  trust. It has no effect.
                 format: byte
                 type: string
               network:
-                description: |-
-                  network describes a migration of OpenShift's network. It is kept, and has
-                  no effect.
+                description: network describes a migration of OpenShift's network.
+                  It has no effect.
                 nullable: true
                 properties:
                   mtuMigration:
@@ -179,21 +169,20 @@ spec:
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
               networkType:
-                description: networkType is OpenShift's network plug-in. It is kept,
-                  and has no effect.
+                description: networkType is OpenShift's network plug-in. It has no
+                  effect.
                 type: string
               osImageURL:
-                description: |-
-                  osImageURL is OpenShift's default OS image in its old format. It is kept,
-                  and has no effect.
+                description: osImageURL is OpenShift's default OS image in its old
+                  format. It has no effect.
                 type: string
               platform:
-                description: platform is OpenShift's former platform name. It is kept,
-                  and has no effect.
+                description: platform is OpenShift's former platform name. It has
+                  no effect.
                 type: string
               proxy:
-                description: proxy is the proxy for the nodes' services, the container
-                  runtime among them.
+                description: proxy is the proxy for the nodes' services, including
+                  the container runtime.
                 nullable: true
                 properties:
                   httpProxy:
@@ -255,12 +244,11 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
               releaseImage:
-                description: releaseImage is OpenShift's release payload. It is kept,
-                  and has no effect.
+                description: releaseImage is OpenShift's release payload. It has no
+                  effect.
                 type: string
               rootCAData:
-                description: rootCAData is OpenShift's root authority. It is kept,
-                  and has no effect.
+                description: rootCAData is OpenShift's root authority. It has no effect.
                 format: byte
                 type: string
             type: object
@@ -311,11 +299,11 @@ spec:
                       description: bundleFile is the bundle that holds the certificate.
                       type: string
                     notAfter:
-                      description: notAfter is when the certificate ends.
+                      description: notAfter is when the certificate expires.
                       format: date-time
                       type: string
                     notBefore:
-                      description: notBefore is when the certificate begins.
+                      description: notBefore is when the certificate becomes valid.
                       format: date-time
                       type: string
                     signer:
@@ -333,7 +321,7 @@ spec:
                 x-kubernetes-list-type: atomic
               observedGeneration:
                 description: observedGeneration is the generation that the conditions
-                  speak of.
+                  describe.
                 format: int64
                 type: integer
             type: object

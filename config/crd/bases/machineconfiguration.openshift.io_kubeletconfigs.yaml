@@ -30,8 +30,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          KubeletConfig lays settings over those that the kubelets of some pools have
-          already. Several for one pool combine, setting by setting. Deleting one undoes it.
+          KubeletConfig overrides settings of the kubelets in the selected pools. If several
+          select one pool, they are merged setting by setting. Deleting one undoes it.
         properties:
           apiVersion:
             description: |-
@@ -55,13 +55,13 @@ spec:
             properties:
               autoSizingReserved:
                 description: |-
-                  autoSizingReserved has OpenShift reserve resources by the size of the node.
-                  It is kept, and has no effect: set kubeletConfig.systemReserved.
+                  autoSizingReserved makes OpenShift reserve resources by the size of the node.
+                  It has no effect: set kubeletConfig.systemReserved.
                 type: boolean
               kubeletConfig:
                 description: |-
                   kubeletConfig holds fields of the kubelet's KubeletConfiguration, version
-                  v1beta1. Those that it leaves out stay as each node has them.
+                  v1beta1. For other fields, each node keeps its own value.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               logLevel:
@@ -74,7 +74,7 @@ spec:
                 description: |-
                   machineConfigPoolSelector selects pools by their labels. Every pool counts as
                   having the label pools.operator.machineconfiguration.openshift.io/<its name>.
-                  Absent or empty, it selects none.
+                  A missing selector selects no pool, and an empty one is refused.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -125,7 +125,7 @@ spec:
                   kubelet's server. tlsMinVersion and tlsCipherSuites in kubeletConfig win over it.
                 properties:
                   custom:
-                    description: custom goes with the type Custom.
+                    description: custom is used with the type Custom.
                     nullable: true
                     properties:
                       ciphers:
@@ -146,15 +146,15 @@ spec:
                         type: string
                     type: object
                   intermediate:
-                    description: intermediate goes with the type Intermediate.
+                    description: intermediate is used with the type Intermediate.
                     nullable: true
                     type: object
                   modern:
-                    description: modern goes with the type Modern.
+                    description: modern is used with the type Modern.
                     nullable: true
                     type: object
                   old:
-                    description: old goes with the type Old.
+                    description: old is used with the type Old.
                     nullable: true
                     type: object
                   type:
@@ -206,7 +206,7 @@ spec:
                 x-kubernetes-list-type: atomic
               observedGeneration:
                 description: observedGeneration is the generation that the conditions
-                  speak of.
+                  describe.
                 format: int64
                 type: integer
             type: object

@@ -87,8 +87,8 @@ spec:
       openAPIV3Schema:
         description: |-
           MachineConfigNode reports where one node is in its pool's rollout. The manager
-          keeps one for each Node, under the Node's name. It is a report: editing it
-          steers nothing.
+          keeps one for each Node, under the Node's name. It is only a report: editing it
+          changes nothing.
         properties:
           apiVersion:
             description: |-
@@ -111,9 +111,8 @@ spec:
             description: spec names the node, its pool and its target.
             properties:
               configImage:
-                description: |-
-                  configImage is OpenShift's order for an image built in the cluster. It is
-                  kept, and has no effect.
+                description: configImage is OpenShift's request for an image built
+                  in the cluster. It has no effect.
                 properties:
                   desiredImage:
                     description: desiredImage is a reference by digest.
@@ -122,7 +121,7 @@ spec:
                 - desiredImage
                 type: object
               configVersion:
-                description: configVersion is what the node is to reach.
+                description: configVersion is the config that the node should reach.
                 properties:
                   desired:
                     description: desired is the pool's target, or not-yet-set. The
@@ -168,8 +167,8 @@ spec:
               conditions:
                 description: |-
                   conditions are Updated, Updating, Available, Degraded and NodeDegraded, and the
-                  steps of an update. A step is Unknown while it is under way, True once it is
-                  over, and False before that and on an idle node.
+                  steps of an update. A step is Unknown while it is in progress, True once it is
+                  done, and False before that and on an idle node.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -234,7 +233,7 @@ spec:
                   name.
                 properties:
                   current:
-                    description: current is the config in force.
+                    description: current is the config that the node runs.
                     maxLength: 253
                     type: string
                   desired:
@@ -249,11 +248,11 @@ spec:
                 description: |-
                   estToComplete is how long after since the update should end, by the pool's
                   status.pace. It is zero for an updated node, and absent for one that waits,
-                  is in trouble, or is the first of its pool to be timed.
+                  has a problem, or is the first of its pool to be timed.
                 type: string
               message:
-                description: message says what is the matter with the node, or what
-                  it waits for.
+                description: message says what is wrong with the node, or what it
+                  waits for.
                 type: string
               observedGeneration:
                 description: observedGeneration is the generation that the status
@@ -264,7 +263,7 @@ spec:
               phase:
                 description: |-
                   phase is Pending or Paused while the node waits; Preparing, Draining, Updating, Rebooting
-                  or Confirming on its way; then Updated or RolledBack. It is Maintenance while
+                  or Confirming while it updates; then Updated or RolledBack. It is Maintenance while
                   the node is held for a NodeMaintenance, and absent for a node in no pool.
                 type: string
               poolResource:

@@ -84,7 +84,7 @@ spec:
             properties:
               configuration:
                 description: |-
-                  configuration is the target: the rendered config that the nodes are to
+                  configuration is the target: the rendered config that the nodes should
                   reach. The manager writes it; leave it out of manifests. No node is sent to
                   a config that is set here by hand.
                 properties:
@@ -243,10 +243,10 @@ spec:
                 - type: integer
                 - type: string
                 description: |-
-                  maxUnavailable is how many nodes may be out at once, as a number or as a
-                  percentage of the pool, rounded down. The default, and the least, is 1.
+                  maxUnavailable is how many nodes may be out of service at once, as a number or as a
+                  percentage of the pool, rounded down. The default and the minimum are 1.
                   Nodes that are cordoned or not ready count, whatever the cause. Nodes
-                  that run etcd or the control plane are also limited to what the quorum can spare.
+                  that run etcd or the control plane are also limited so that quorum is kept.
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: must be a number of nodes, such as 2 (no quotes), or a
@@ -257,8 +257,8 @@ spec:
                   nodeSelector selects the pool's nodes. A node belongs to one pool: master
                   before a custom pool, and a custom pool before worker. A node that two
                   custom pools select is left alone. An absent selector selects nothing,
-                  and an empty one is refused. Nodes that an edit sends to another pool leave
-                  under this pool's pause and budget.
+                  and an empty one is refused. If an edit moves nodes to another pool, this
+                  pool's paused and maxUnavailable apply to the move.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -315,9 +315,8 @@ spec:
                     e.operator == ''NotIn'' : e.operator == ''Exists'' || e.operator
                     == ''DoesNotExist'')'
               osImageStream:
-                description: |-
-                  osImageStream names a stream of OpenShift's OS images. It is kept, and
-                  has no effect.
+                description: osImageStream names a stream of OpenShift's OS images.
+                  It has no effect.
                 properties:
                   name:
                     description: name is the object's name.
@@ -327,13 +326,12 @@ spec:
                 type: object
               paused:
                 description: |-
-                  paused keeps further nodes from starting an update; those under way
-                  finish. Once a paused pool shows Updating=False, no node of it starts.
+                  paused keeps more nodes from starting an update. Updates in progress
+                  finish. Once a paused pool shows Updating=False, none of its nodes starts.
                 type: boolean
               pinnedImageSets:
-                description: |-
-                  pinnedImageSets name images that OpenShift pulls in advance. They are
-                  kept, and have no effect.
+                description: pinnedImageSets name images that OpenShift pulls in advance.
+                  They have no effect.
                 items:
                   description: NameReference refers to a cluster-scoped object.
                   properties:
@@ -350,7 +348,7 @@ spec:
                 x-kubernetes-list-type: map
             type: object
           status:
-            description: status says how far the rollout is, and what holds it up.
+            description: status says how far the rollout is, and what blocks it.
             properties:
               certExpirys:
                 description: certExpirys is OpenShift's report of certificate lifetimes.

@@ -58,12 +58,12 @@ spec:
           metadata:
             type: object
           spec:
-            description: spec is the state that nodes are to have.
+            description: spec is the desired state of the nodes.
             properties:
               baseOSExtensionsContainerImage:
                 description: |-
                   baseOSExtensionsContainerImage is the image from which OpenShift installs
-                  extensions. It is kept, and has no effect.
+                  extensions. It has no effect.
                 type: string
               config:
                 description: |-
@@ -105,7 +105,7 @@ spec:
                 type: string
               osImageURL:
                 description: |-
-                  osImageURL is the container image that an image-based host is to boot.
+                  osImageURL is the container image that an image-based host should boot.
                   Empty leaves the host's image alone.
                 type: string
             type: object

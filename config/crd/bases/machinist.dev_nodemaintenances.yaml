@@ -17,11 +17,11 @@ spec:
   scope: Cluster
   versions:
   - additionalPrinterColumns:
-    - description: The node that is asked for.
+    - description: The node to drain or reboot.
       jsonPath: .spec.nodeName
       name: Node
       type: string
-    - description: What is to be done with it.
+    - description: Drain or Reboot.
       jsonPath: .spec.action
       name: Action
       type: string
@@ -29,7 +29,7 @@ spec:
       jsonPath: .status.phase
       name: Phase
       type: string
-    - description: Who asks.
+    - description: Who made the request.
       jsonPath: .spec.requester
       name: Requester
       type: string
@@ -45,8 +45,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          NodeMaintenance asks for a node to be drained or rebooted, within the budget
-          that its pool's updates use too. Deleting it gives the node back.
+          NodeMaintenance asks for a node to be drained or rebooted, within the
+          maxUnavailable that it shares with the pool's updates. Deleting it uncordons the node.
         properties:
           apiVersion:
             description: |-
@@ -66,12 +66,12 @@ spec:
           metadata:
             type: object
           spec:
-            description: spec says what is asked for. Only its reason can be changed.
+            description: spec describes the request. Only its reason can be changed.
             properties:
               action:
                 description: |-
-                  action is Drain, which empties the node and lends it to the requester until
-                  the request is deleted; or Reboot, which empties it, reboots it and gives it back.
+                  action is Drain, which drains the node and holds it for the requester until
+                  the request is deleted; or Reboot, which drains, reboots and uncordons it.
                 enum:
                 - Drain
                 - Reboot
@@ -81,8 +81,8 @@ spec:
                   rule: self == oldSelf
               holdPool:
                 description: |-
-                  holdPool makes the request wait until nothing else is in flight in the node's
-                  pool, and then keeps everything else there from starting until it is over.
+                  holdPool makes the request wait until no other work is in progress in the node's
+                  pool. It then keeps other work in that pool from starting until it ends.
                 type: boolean
               nodeName:
                 description: nodeName is the name of the Node.

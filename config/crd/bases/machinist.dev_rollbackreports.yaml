@@ -57,7 +57,7 @@ spec:
                 description: config is the rendered config that was undone.
                 type: string
               id:
-                description: id tells this rollback from any other.
+                description: id identifies this rollback.
                 type: string
               journal:
                 description: journal has the relevant lines of the host's journal,
@@ -71,7 +71,7 @@ spec:
                   a command that failed.
                 type: string
               time:
-                description: time is when, by the node's clock.
+                description: time is when it happened, by the node's clock.
                 format: date-time
                 type: string
             required:

@@ -62,16 +62,16 @@ spec:
               canary:
                 description: |-
                   canary is how many nodes have to confirm a new target before the others may
-                  start. The default is 1; 0 gives a new target the whole budget at once.
+                  start. The default is 1; with 0, up to maxUnavailable nodes start at once.
                 format: int32
                 maximum: 500
                 minimum: 0
                 type: integer
               confirmTimeout:
                 description: |-
-                  confirmTimeout is how long a node may take to prove healthy after a change,
-                  before it undoes that change by itself. Only time in which the host runs
-                  counts. The default is 10m, and the least 30s.
+                  confirmTimeout is how long a node may take to become healthy after a change.
+                  After that it rolls the change back by itself. Only time in which the host
+                  runs counts. The default is 10m, and the range is 30s to 24h.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -81,7 +81,8 @@ spec:
               drainDelay:
                 description: |-
                   drainDelay is how long a drain waits between the cordon and the first eviction,
-                  so that load balancers can stop sending traffic to the node. The default is 0.
+                  so that load balancers can stop sending traffic to the node. The default is 0,
+                  and the maximum is 1h.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -91,7 +92,7 @@ spec:
               drainTimeout:
                 description: |-
                   drainTimeout is how long the drain for an update may take. After that the node
-                  is given back as it is, and tried again later. By default there is no limit.
+                  is uncordoned unchanged, and tried again later. By default there is no limit.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -101,10 +102,10 @@ spec:
               drift:
                 description: |-
                   drift says what to do when something that Machinist manages on a node is
-                  changed, removed or re-owned. By default that is reported.
+                  changed, removed or given another owner. By default that is reported.
                 properties:
                   action:
-                    description: action holds for every path that has no rule. The
+                    description: action applies to every path that has no rule. The
                       default is Report.
                     enum:
                     - Report
@@ -144,9 +145,9 @@ spec:
               healthChecks:
                 description: |-
                   healthChecks must all pass before a change counts as confirmed. They are
-                  tried again and again until confirmTimeout.
+                  retried until confirmTimeout.
                 items:
-                  description: HealthCheck is one thing that holds on a healthy node.
+                  description: HealthCheck is one condition that a healthy node meets.
                   properties:
                     command:
                       description: |-
@@ -164,7 +165,7 @@ spec:
                           path; there is no shell, so write [sh, -c, ...] for one
                         rule: size(self) == 0 || self[0].matches('^(/.+|[^/ ]+)$')
                     name:
-                      description: name is what a report calls the check.
+                      description: name identifies the check in reports.
                       maxLength: 63
                       type: string
                     nodeCondition:
@@ -202,12 +203,13 @@ spec:
                 x-kubernetes-list-type: atomic
               rebootWhenRequired:
                 description: |-
-                  rebootWhenRequired reboots a node, within the budget and the windows, when its
+                  rebootWhenRequired reboots a node, within maxUnavailable and the windows, when its
                   distribution flags that it needs a reboot.
                 type: boolean
               soak:
-                description: soak is how long the canaries have to stay healthy after
-                  that. The default is 0.
+                description: |-
+                  soak is how long the canaries have to stay healthy before the other nodes
+                  start. The default is 0, and the maximum is 720h.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -274,9 +276,9 @@ spec:
               windows:
                 description: |-
                   windows are the times at which Machinist may start work that drains a node.
-                  Work in flight finishes. With none, any time will do.
+                  Work in progress finishes. With no windows, work may start at any time.
                 items:
-                  description: Window is a stretch of time that comes back every week.
+                  description: Window is a maintenance window that repeats every week.
                   properties:
                     days:
                       description: days are those on which the window opens. The default
@@ -297,8 +299,8 @@ spec:
                       x-kubernetes-list-type: set
                     length:
                       description: |-
-                        length is how long it stays open, whatever the clocks do meanwhile. It may
-                        reach into the following days.
+                        length is how long it stays open, from 1m to 168h. Daylight saving does not
+                        change it, and it may reach into the following days.
                       maxLength: 32
                       type: string
                       x-kubernetes-validations:
@@ -308,8 +310,8 @@ spec:
                           >= duration('1m') && duration(self) <= duration('168h')
                     start:
                       description: |-
-                        start is the time of day at which it opens, such as "22:30". If the clocks skip
-                        that time, it opens as they do; if they repeat it, it opens the first time.
+                        start is the time of day at which it opens, such as "22:30". If daylight saving
+                        skips that time, it opens when the clocks jump. If that time occurs twice, it opens the first time.
                       maxLength: 5
                       type: string
                       x-kubernetes-validations:
@@ -339,7 +341,7 @@ spec:
               rule: '!has(self.drainDelay) || !has(self.drainTimeout) || duration(self.drainDelay)
                 < duration(self.drainTimeout)'
           status:
-            description: status says whether the policy is in force.
+            description: status says whether the policy applies to a pool.
             properties:
               conditions:
                 description: conditions has PoolFound.

@@ -21,8 +21,8 @@ spec:
       openAPIV3Schema:
         description: |-
           MachineConfiguration says what a change to a node costs: nothing, a reload, a
-          restart, a drain or a reboot. There is one, named cluster, which is created
-          empty when it is missing.
+          restart, a drain or a reboot. There is one, named cluster. A new installation
+          creates an empty one.
         properties:
           apiVersion:
             description: |-
@@ -45,36 +45,30 @@ spec:
             description: spec holds the cluster's own policy.
             properties:
               bootImageSkewEnforcement:
-                description: bootImageSkewEnforcement is OpenShift's. It is kept,
-                  and has no effect.
+                description: bootImageSkewEnforcement is OpenShift's. It has no effect.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               failedRevisionLimit:
-                description: failedRevisionLimit is OpenShift's. It is kept, and has
-                  no effect.
+                description: failedRevisionLimit is OpenShift's. It has no effect.
                 format: int32
                 type: integer
               forceRedeploymentReason:
-                description: forceRedeploymentReason is OpenShift's. It is kept, and
-                  has no effect.
+                description: forceRedeploymentReason is OpenShift's. It has no effect.
                 type: string
               irreconcilableValidationOverrides:
-                description: |-
-                  irreconcilableValidationOverrides lets OpenShift skip changes to disks. It
-                  is kept, and has no effect: Machinist skips nothing.
+                description: 'irreconcilableValidationOverrides lets OpenShift skip
+                  changes to disks. It has no effect: Machinist skips nothing.'
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               logLevel:
-                description: logLevel is OpenShift's. It is kept, and has no effect.
+                description: logLevel is OpenShift's. It has no effect.
                 type: string
               managedBootImages:
-                description: managedBootImages is OpenShift's. It is kept, and has
-                  no effect.
+                description: managedBootImages is OpenShift's. It has no effect.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               managementState:
-                description: managementState is OpenShift's. It is kept, and has no
-                  effect.
+                description: managementState is OpenShift's. It has no effect.
                 type: string
               nodeDisruptionPolicy:
                 description: |-
@@ -90,9 +84,9 @@ spec:
                         path.
                       properties:
                         actions:
-                          description: actions put a change into force.
+                          description: actions make a change take effect.
                           items:
-                            description: Action is one way to put a change into force.
+                            description: Action is one way to make a change take effect.
                             properties:
                               reload:
                                 description: reload names the service to reload.
@@ -171,9 +165,9 @@ spec:
                       groups, keys and passwords.'
                     properties:
                       actions:
-                        description: actions put a change into force.
+                        description: actions make a change take effect.
                         items:
-                          description: Action is one way to put a change into force.
+                          description: Action is one way to make a change take effect.
                           properties:
                             reload:
                               description: reload names the service to reload.
@@ -241,10 +235,10 @@ spec:
                         unit.
                       properties:
                         actions:
-                          description: actions put a change into force. A daemon-reload
+                          description: actions make a change take effect. A daemon-reload
                             is implied.
                           items:
-                            description: Action is one way to put a change into force.
+                            description: Action is one way to make a change take effect.
                             properties:
                               reload:
                                 description: reload names the service to reload.
@@ -319,29 +313,26 @@ spec:
                     x-kubernetes-list-type: map
                 type: object
               observedConfig:
-                description: observedConfig is OpenShift's. It is kept, and has no
-                  effect.
+                description: observedConfig is OpenShift's. It has no effect.
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               operatorLogLevel:
-                description: operatorLogLevel is OpenShift's. It is kept, and has
-                  no effect.
+                description: operatorLogLevel is OpenShift's. It has no effect.
                 type: string
               succeededRevisionLimit:
-                description: succeededRevisionLimit is OpenShift's. It is kept, and
-                  has no effect.
+                description: succeededRevisionLimit is OpenShift's. It has no effect.
                 format: int32
                 type: integer
               unsupportedConfigOverrides:
-                description: unsupportedConfigOverrides is OpenShift's. It is kept,
-                  and has no effect.
+                description: unsupportedConfigOverrides is OpenShift's. It has no
+                  effect.
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
             type: object
           status:
-            description: status shows the policy in force.
+            description: status shows the effective policy.
             properties:
               conditions:
                 description: |-
@@ -406,7 +397,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               nodeDisruptionPolicyStatus:
-                description: nodeDisruptionPolicyStatus is the policy in force.
+                description: nodeDisruptionPolicyStatus is the effective policy.
                 properties:
                   clusterPolicies:
                     description: clusterPolicies are the built-in entries together
@@ -419,10 +410,10 @@ spec:
                             may be Special.
                           properties:
                             actions:
-                              description: actions put a change into force.
+                              description: actions make a change take effect.
                               items:
-                                description: Action is one way to put a change into
-                                  force.
+                                description: Action is one way to make a change take
+                                  effect.
                                 properties:
                                   reload:
                                     description: reload names the service to reload.
@@ -491,10 +482,10 @@ spec:
                         description: sshkey covers every change under passwd.
                         properties:
                           actions:
-                            description: actions put a change into force.
+                            description: actions make a change take effect.
                             items:
-                              description: Action is one way to put a change into
-                                force.
+                              description: Action is one way to make a change take
+                                effect.
                               properties:
                                 reload:
                                   description: reload names the service to reload.
@@ -562,11 +553,11 @@ spec:
                             unit.
                           properties:
                             actions:
-                              description: actions put a change into force. A daemon-reload
+                              description: actions make a change take effect. A daemon-reload
                                 is implied.
                               items:
-                                description: Action is one way to put a change into
-                                  force.
+                                description: Action is one way to make a change take
+                                  effect.
                                 properties:
                                   reload:
                                     description: reload names the service to reload.
@@ -644,7 +635,7 @@ spec:
                 type: object
               observedGeneration:
                 description: observedGeneration is the generation that the status
-                  speaks of.
+                  describes.
                 format: int64
                 type: integer
             type: object
