@@ -96,7 +96,7 @@ func (s *session) serve() string {
 	path := filepath.Join(GinkgoT().TempDir(), "kubeconfig")
 	Expect(clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: server.URL, CertificateAuthorityData: pemOf(server)}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"test": {Token: "unused"}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"test": {Token: cluster.Config.BearerToken}},
 		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test"}},
 		CurrentContext: "test",
 	}, path)).To(Succeed())
