@@ -21,8 +21,8 @@ func Command() *cobra.Command {
 		Short: "Remove Machinist from the cluster, and leave the hosts as they are",
 		Long: `Remove Machinist from the cluster, and leave the hosts as they are.
 
-It stops the manager, cancels drains, and waits for nodes that are on trial or lent
-to a NodeMaintenance. If those outlast the timeout, it names them and removes nothing.
+It stops the manager, cancels drains, and waits for nodes that are on trial or held
+by a NodeMaintenance. If the timeout ends first, it names them and removes nothing.
 It then deletes the workloads, the roles, the namespace machinist-system and last the
 CRDs, and with them every MachineConfig. If Machinist is installed in another
 namespace, that stays, and loses only Machinist's objects.`,
