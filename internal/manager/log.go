@@ -8,8 +8,8 @@ import (
 )
 
 // quietShutdown returns a logger that, once ctx has ended, does not report the
-// shutdown itself as an error. controller-runtime calls a lease that it has just
-// released "lost", and the requests that it has just cancelled failed.
+// shutdown itself as an error. controller-runtime logs a lease that it has just
+// released as "lost", and requests that it has just cancelled as failed.
 func quietShutdown(ctx context.Context, log logr.Logger) logr.Logger {
 	if log.GetSink() == nil {
 		return log

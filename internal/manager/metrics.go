@@ -17,9 +17,9 @@ import (
 // metricsOff is the address at which controller-runtime serves nothing.
 const metricsOff = "0"
 
-// metricsOptions serves own beside controller-runtime's metrics. Its registry
-// belongs to the process, which may hold several managers, and a filter is the
-// only way to have its server gather from a second one.
+// metricsOptions serves this manager's own metrics beside controller-runtime's. The library's
+// registry is shared by all managers of a process, and a filter is the only way to have
+// its server gather from a second registry.
 func (o Options) metricsOptions(own prometheus.Gatherer) metricsserver.Options {
 	handler := promhttp.HandlerFor(prometheus.Gatherers{ctrlmetrics.Registry, own}, promhttp.HandlerOpts{})
 	return metricsserver.Options{

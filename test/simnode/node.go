@@ -25,7 +25,7 @@ import (
 )
 
 // Beat is the time between two steps of a simulated kubelet, daemon or guard.
-const Beat = 100 * time.Millisecond
+const Beat = 50 * time.Millisecond
 
 const kubeletUnit = "kubelet.service"
 

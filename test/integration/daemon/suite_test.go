@@ -11,10 +11,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/integration/harness"
 )
 
-var cluster = harness.NewCluster()
+var cluster = harness.NewCluster(fixture.WithoutDescriptions)
 
 func TestDaemon(t *testing.T) {
 	RegisterFailHandler(Fail)

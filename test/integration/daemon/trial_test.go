@@ -134,8 +134,8 @@ var _ = Describe("A node on trial", func() {
 		Expect(awaitRollback(failure)).To(And(HaveField("Reason", ContainSubstring("hunter2")), HaveField("Journal", ConsistOf("password=hunter2"))))
 
 		for event := range versions.ResultChan() {
-			notes := event.Object.(*corev1.Node).Annotations
-			Expect(notes).NotTo(ContainElement(ContainSubstring("hunter2")))
+			annotations := event.Object.(*corev1.Node).Annotations
+			Expect(annotations).NotTo(ContainElement(ContainSubstring("hunter2")))
 			if protocol.Of(event.Object.(*corev1.Node)).Phase == machinistv1.PhaseRolledBack {
 				break
 			}
@@ -245,9 +245,9 @@ var _ = Describe("A node on trial", func() {
 		// The time goes by between two checks of the guard. The daemon writes its note
 		// in between, so that it does not seem silent.
 		skip := sync.OnceFunc(func() {
-			notes := func() ([]byte, error) { return os.ReadFile(host.Path(change.RunDir + "/daemon.json")) }
-			last, _ := notes()
-			Eventually(notes).ShouldNot(Equal(last))
+			note := func() ([]byte, error) { return os.ReadFile(host.Path(change.RunDir + "/daemon.json")) }
+			last, _ := note()
+			Eventually(note).ShouldNot(Equal(last))
 			node.Skip(timeout)
 		})
 		host.SetHook(func(op machine.Op) error {

@@ -3,10 +3,11 @@ package faults_test
 import (
 	"context"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"syscall"
+	"testing"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machinist-dev/machinist/internal/kube/timing"
 	machinist "github.com/machinist-dev/machinist/internal/manager"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
@@ -25,9 +27,7 @@ import (
 
 func startProcess(flags ...string) *gexec.Session {
 	GinkgoHelper()
-	kubeconfig := filepath.Join(GinkgoT().TempDir(), "kubeconfig")
-	Expect(os.WriteFile(kubeconfig, cluster.Kubeconfig, 0o600)).To(Succeed())
-	session, err := gexec.Start(process.Manager(cluster.Ctx, kubeconfig, flags...), GinkgoWriter, GinkgoWriter)
+	session, err := gexec.Start(process.Manager(cluster.Ctx, cluster.KubeconfigFile(), flags...), GinkgoWriter, GinkgoWriter)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(func() { session.Kill().Wait() })
 	Eventually(session.Err).Should(gbytes.Say("Attempting to acquire leader lease"))
@@ -51,29 +51,28 @@ var _ = Describe("A manager process", func() {
 		cluster.StartStandIn(simnode.StandIn{})
 	})
 
-	It("stops its workers, releases the lease and exits 0 on SIGTERM, with no error logged", func() {
+	It("exits 0 on SIGTERM with no error logged: a standby leaves the lease alone, and a leader stops its workers and releases it", func() {
 		session := startProcess("--metrics-bind-address=127.0.0.1:0")
 		Eventually(session.Err.Contents).Should(ContainSubstring("Serving metrics server"))
-		cluster.AwaitUpdated("worker", 2)
+		Eventually(leader).ShouldNot(BeEmpty())
+		first := leader()
 
+		standby := startProcess()
+		Eventually(standby.Terminate()).Should(gexec.Exit(0))
+		Expect(leader()).To(Equal(first))
+		Expect(string(standby.Err.Contents())).NotTo(Or(ContainSubstring("Starting workers"), ContainSubstring("level=ERROR")))
+
+		cluster.AwaitUpdated("worker", 2)
 		Eventually(session.Terminate()).Should(gexec.Exit(0))
 		Expect(lease().Spec.HolderIdentity).To(HaveValue(BeEmpty()))
 		Expect(session.Err).To(gbytes.Say("All workers finished"))
 		Expect(string(session.Err.Contents())).NotTo(ContainSubstring("level=ERROR"))
 	})
 
-	It("leaves the lease alone when it stops as a standby", func() {
-		startProcess()
-		Eventually(leader).ShouldNot(BeEmpty())
-		first := leader()
-		standby := startProcess()
-
-		Eventually(standby.Terminate()).Should(gexec.Exit(0))
-		Expect(leader()).To(Equal(first))
-		Expect(string(standby.Err.Contents())).NotTo(Or(ContainSubstring("Starting workers"), ContainSubstring("level=ERROR")))
-	})
-
 	It("is replaced in mid-rollout when it freezes, and exits on waking with its successor's lease intact", func() {
+		if testing.Short() {
+			Skip("a real lease takes 15 s to expire")
+		}
 		old := startProcess()
 		cluster.AwaitUpdated("worker", 2)
 		first := leader()
@@ -104,19 +103,20 @@ var _ = Describe("A leader", func() {
 		stop   context.CancelFunc
 	)
 
-	BeforeEach(func() {
-		link, logs, result = &fixture.Link{}, &fixture.Logs{}, make(chan error, 1)
+	BeforeEach(func() { link, logs, result = &fixture.Link{}, &fixture.Logs{}, make(chan error, 1) })
+	run := func(timings timing.Timings) {
 		var ctx context.Context
 		ctx, stop = context.WithCancel(cluster.Ctx)
 		DeferCleanup(stop)
 		config, log, out := link.Config(cluster.Config), logs.Logger(GinkgoWriter), result
 		go func() {
-			out <- machinist.Run(ctx, config, machinist.Options{Namespace: fixture.Namespace, LeaderElect: true, Logger: log})
+			out <- machinist.Run(ctx, config, machinist.Options{Namespace: fixture.Namespace, LeaderElect: true, Logger: log, Timings: timings})
 		}()
-		cluster.AwaitUpdated("worker", 0)
-	})
+	}
 
 	It("keeps the lease for as long as a worker is still running, and calls its release no error", func() {
+		run(cluster.Timings)
+		cluster.AwaitUpdated("worker", 0)
 		reached, gate := make(chan struct{}, 100), make(chan struct{})
 		link.Intercept(func(r fixture.Request, send func() (*http.Response, error)) (*http.Response, error) {
 			if r.Resource == "machineconfigpools/status" {
@@ -136,7 +136,9 @@ var _ = Describe("A leader", func() {
 		cluster.UntilIdle(logs.Errors).Should(BeEmpty())
 	})
 
-	It("gives up at its first sight of another holder", func() {
+	It("gives up as soon as it sees another holder", func() {
+		run(cluster.Timings)
+		Eventually(leader).ShouldNot(BeEmpty())
 		freeze := FreezeAt(link, "update", "leases")
 		Eventually(freeze.Reached).Should(BeClosed())
 		taken := lease()
@@ -146,21 +148,31 @@ var _ = Describe("A leader", func() {
 		freeze.Thaw()
 
 		Eventually(result).Should(Receive(MatchError(machinist.ErrLeaseLost)))
-		looks := slices.DeleteFunc(link.Requests()[seen:], func(r fixture.Request) bool { return r.Resource != "leases" })
-		Expect(len(looks)).To(BeNumerically("<=", 4), "a look, one on the way out, and at most one more try")
+		requests := slices.DeleteFunc(link.Requests()[seen:], func(r fixture.Request) bool { return r.Resource != "leases" })
+		Expect(len(requests)).To(BeNumerically("<=", 4), "one read, one at shutdown, and at most one more try")
 		cluster.UntilIdle(leader).Should(Equal("rival"))
 	})
 
 	It("gives up when it cannot renew, without waiting for a release that cannot work either", func() {
+		// The first write creates the lease, and every later request for it hangs.
+		var created atomic.Bool
 		gate := make(chan struct{})
 		defer close(gate)
-		link.Intercept(func(r fixture.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		link.Intercept(func(r fixture.Request, send sender) (*http.Response, error) {
 			if r.Resource != "leases" {
 				return send()
+			}
+			if !created.Load() {
+				resp, err := send()
+				created.Store(err == nil && r.IsWrite())
+				return resp, err
 			}
 			<-gate
 			return fixture.Refuse(http.StatusServiceUnavailable)
 		})
+		timings := cluster.Timings
+		timings.LeaseRenewDeadline = 2 * time.Second
+		run(timings)
 		Eventually(result).Should(Receive(MatchError(machinist.ErrLeaseLost)))
 	})
 })

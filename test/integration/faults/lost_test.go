@@ -30,7 +30,7 @@ func disruptionPolicy() *operatorv1.MachineConfiguration {
 	return &operatorv1.MachineConfiguration{ObjectMeta: metav1.ObjectMeta{Name: operatorv1.MachineConfigurationName}}
 }
 
-// awaitNoDefault waits until the manager has seen that an object is missing, and has let it be.
+// awaitNoDefault waits until the manager has seen that an object is missing, and has not created it.
 func awaitNoDefault(object client.Object) {
 	GinkgoHelper()
 	Eventually(manager.Lines).Should(ContainElement(And(ContainSubstring("Not creating a default"), ContainSubstring(`"`+object.GetName()+`"`))))
@@ -146,7 +146,7 @@ var _ = Describe("On configured nodes,", func() {
 		Eventually(recordOf).WithArguments("worker").Should(ContainSubstring("halts"))
 		cluster.Delete(fixture.Pool("worker"))
 		cluster.CreateDefaults()
-		awaitStatus("worker", HaveNotice(mcfgv1.NoticeHalted, "w1"))
+		awaitStatus("worker", HaveNotice(mcfgv1.NoticeHalted, "w1", "was deleted", "two (added)"))
 		Expect(observer.Started()).To(ConsistOf("w1"))
 	})
 
@@ -159,7 +159,7 @@ var _ = Describe("On configured nodes,", func() {
 		cluster.AwaitUpdated("worker", 2)
 	})
 
-	It("MachineConfigs that went with their CRD are waited for, and can be deleted once they are back", func() {
+	It("MachineConfigs that were deleted with their CRD are waited for, and can be deleted once they are back", func() {
 		manager.Stop()
 		replaceCRD("machineconfigs.machineconfiguration.openshift.io")
 		manager = cluster.StartManager()
@@ -173,7 +173,7 @@ var _ = Describe("On configured nodes,", func() {
 		cluster.AwaitUpdated("worker", 2)
 	})
 
-	It("a KubeletConfig that went with its CRD is waited for, until its removal is allowed for once", func() {
+	It("a KubeletConfig that was deleted with its CRD is waited for, until its removal is allowed once", func() {
 		cluster.Create(fixture.KubeletConfig("pods", `{"maxPods":200}`, "worker"))
 		Eventually(target).WithArguments("worker").ShouldNot(Equal(good))
 		withKubelet := cluster.AwaitUpdated("worker", 2)
@@ -196,7 +196,7 @@ var _ = Describe("On configured nodes,", func() {
 			awaitStatus("worker", HaveNotice(mcfgv1.NoticeOutsideWindow))
 		})
 
-		It("a RolloutPolicy that went with its CRD is waited for", func() {
+		It("a RolloutPolicy that was deleted with its CRD is waited for", func() {
 			manager.Stop()
 			replaceCRD("rolloutpolicies.machinist.dev")
 			manager = cluster.StartManager()
@@ -209,11 +209,13 @@ var _ = Describe("On configured nodes,", func() {
 		It("one that is deleted stays in force for as long as replacing it takes", func() {
 			cluster.Delete(neverOpen())
 			awaitStatus("worker", HaveNotice(mcfgv1.NoticeMissingObject, "RolloutPolicy worker has been deleted"), HaveField("Slots", BeEmpty()))
+			// The wait ends with no event.
+			cluster.SkipTime(manager, "worker", 9*time.Second)
 			cluster.AwaitUpdated("worker", 2)
 		})
 	})
 
-	It("a node stays with a NodeMaintenance that went with its CRD", func() {
+	It("a node stays with a NodeMaintenance that was deleted with its CRD", func() {
 		cluster.Create(drainRequest())
 		Eventually(cluster.State("w1")).Should(HaveField("DrainedForMaintenance()", true))
 		cluster.Change("worker", "two")

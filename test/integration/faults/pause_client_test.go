@@ -1,10 +1,10 @@
 package faults_test
 
 import (
-	"context"
 	"fmt"
-	"time"
+	"net/http"
 
+	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,127 +12,84 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	"github.com/machinist-dev/machinist/test/integration/harness"
+	"github.com/machinist-dev/machinist/test/fixture"
+	. "github.com/machinist-dev/machinist/test/integration/harness"
+	"github.com/machinist-dev/machinist/test/simnode"
 )
 
-const stateKey = "sriovnetwork.openshift.io/state"
+// The SR-IOV operator takes a pool for itself in three steps: it sees that the pool is idle,
+// pauses it with a merge patch that has no resourceVersion, and checks again. This spec puts
+// that pause at each point of the manager's work.
+var _ = DescribeTable("A client that pauses and checks again never has a node started under it", func(isIdle func(*mcfgv1.MachineConfigPool) bool) {
+	const stateKey = "sriovnetwork.openshift.io/state"
+	idle := func() bool { return isIdle(cluster.Pool("worker")) }
+	patch := func(object client.Object, format string, args ...any) {
+		GinkgoHelper()
+		Expect(cluster.Client.Patch(cluster.Ctx, object, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...)))).To(Succeed())
+	}
+	setPaused := func(paused bool) { patch(fixture.Pool("worker"), `{"spec":{"paused":%t}}`, paused) }
 
-// protocol is one way in which the SR-IOV operator takes a pool for itself.
-type protocol struct {
-	idle func(*mcfgv1.MachineConfigPool) bool
-	// marksPool says that the pause is noted on the pool, not on the node.
-	marksPool bool
-}
+	cluster.Create(fixture.MachineConfig("one", "worker", fixture.File("/etc/one", "one")))
+	original := startPlain(1)
+	config := &mcfgv1.MachineConfig{}
+	Expect(cluster.Client.Get(cluster.Ctx, client.ObjectKey{Name: cluster.State("w1")().Desired}, config)).To(Succeed())
+	Expect(config.OwnerReferences).To(ConsistOf(And(HaveField("Kind", "MachineConfigPool"), HaveField("Name", "worker"))), "the client finds the pool by this")
 
-var (
-	byConditions = protocol{idle: func(pool *mcfgv1.MachineConfigPool) bool {
+	By("pausing before the slot of a new node is stored")
+	cluster.AwaitIdle()
+	slot := FreezeAt(&manager.Link, "update", "machineconfigpools/status")
+	joiner := fixture.Node("w2")
+	joiner.Annotations = map[string]string{mcfgv1.StateAnnotation: string(mcfgv1.NodeDone), simnode.Stall: "true"}
+	cluster.Create(joiner)
+	Eventually(slot.Reached).Should(BeClosed())
+	Expect(idle()).To(BeTrue())
+	setPaused(true)
+	Expect(idle()).To(BeTrue(), "the client has the pool")
+	slot.Thaw()
+	Eventually(slot.Answered).Should(Receive(Equal(http.StatusConflict)))
+
+	By("draining a node of its own")
+	patch(fixture.Pool("worker"), `{"metadata":{"annotations":{%q:"Paused"}}}`, stateKey)
+	patch(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "w1"}}, `{"metadata":{"annotations":{%q:"Draining"}},"spec":{"unschedulable":true}}`, stateKey)
+	cluster.UntilIdle(observer.Started).Should(BeEmpty())
+	Expect(cluster.Node("w1")).To(And(HaveField("Spec.Unschedulable", true), HaveField("Annotations", HaveKeyWithValue(stateKey, "Draining"))))
+	Expect(cluster.Pool("worker")).To(And(HaveField("Spec.Paused", true), HaveField("Annotations", HaveKeyWithValue(stateKey, "Paused"))))
+	cluster.Cordon("w1", false)
+
+	By("pausing after the slot is stored, and before the node has its order")
+	cluster.AwaitIdle()
+	order := FreezeAtNode(&manager.Link, "w2")
+	setPaused(false)
+	Eventually(order.Reached).Should(BeClosed())
+	setPaused(true)
+	Expect(idle()).To(BeFalse(), "the client has to back out")
+	order.Thaw()
+
+	By("staying paused while the node is updated")
+	Eventually(cluster.State("w2")).Should(BeDrained())
+	cluster.UntilIdle(idle).Should(BeFalse())
+	setPaused(false)
+	cluster.Annotate("w2", simnode.Stall, "")
+	cluster.AwaitUpdated("worker", 2)
+	Expect(idle()).To(BeTrue())
+
+	By("pausing after a revert, while a node has yet to come back")
+	cluster.Annotate("w1", simnode.Stall, "true")
+	cluster.Change("worker", "two")
+	Eventually(cluster.State("w1")).Should(BeDrained())
+	Expect(idle()).To(BeFalse())
+	cluster.Annotate("w1", simnode.Silent, "true")
+	Expect(cluster.Revert("worker", "two")).To(Equal(original))
+	Eventually(cluster.State("w1")).Should(HaveField("Desired", original))
+	setPaused(true)
+	cluster.UntilIdle(idle).Should(BeFalse())
+	Expect(observer.MostOut()).To(Equal(1))
+},
+	Entry("the protocol of 2021, which reads conditions", func(pool *mcfgv1.MachineConfigPool) bool {
 		c := pool.Status.Conditions
 		return c.IsFalse(mcfgv1.PoolDegraded) && c.IsTrue(mcfgv1.PoolUpdated) && c.IsFalse(mcfgv1.PoolUpdating)
-	}}
-	byNames = protocol{marksPool: true, idle: func(pool *mcfgv1.MachineConfigPool) bool {
+	}),
+	Entry("today's protocol, which compares names", func(pool *mcfgv1.MachineConfigPool) bool {
 		return pool.Spec.Configuration.Name == pool.Status.Configuration.Name
-	}}
+	}),
 )
-
-// hold is a span of revisions in which a client believed the pool to be its own.
-type hold struct {
-	node     string
-	from, to int
-}
-
-// rival is the SR-IOV operator's work on one node. Like the original, it pauses
-// with a bare merge patch and no resourceVersion.
-type rival struct {
-	protocol
-	node string
-	// lock is the drain lock that all nodes compete for.
-	lock chan struct{}
-	// dawdle passes between seeing the pool idle and pausing it.
-	dawdle func()
-}
-
-// work does one round. It returns no hold if ctx ends first.
-func (r rival) work(ctx context.Context) (holds []hold, backedOut int) {
-	select {
-	case r.lock <- struct{}{}:
-		defer func() { <-r.lock }()
-	case <-ctx.Done():
-		return nil, 0
-	}
-	r.mark("Draining")
-	defer r.mark("Idle")
-	pool := r.findPool()
-
-	for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
-		if !r.idle(cluster.Pool(pool)) {
-			continue
-		}
-		r.dawdle()
-		r.setPaused(pool, true)
-		recheck := cluster.Pool(pool)
-		if !r.idle(recheck) {
-			r.setPaused(pool, false)
-			backedOut++
-			continue
-		}
-		r.drain(pool)
-		return []hold{{node: r.node, from: harness.Revision(recheck), to: r.setPaused(pool, false)}}, backedOut
-	}
-	return nil, backedOut
-}
-
-func (r rival) findPool() string {
-	config := &mcfgv1.MachineConfig{}
-	name := cluster.Node(r.node).Annotations[mcfgv1.DesiredConfigAnnotation]
-	Expect(cluster.Client.Get(cluster.Ctx, client.ObjectKey{Name: name}, config)).To(Succeed())
-	Expect(config.OwnerReferences).To(ConsistOf(HaveField("Kind", "MachineConfigPool")))
-	return config.OwnerReferences[0].Name
-}
-
-// drain keeps the node cordoned for a while, and checks that what it wrote stays.
-func (r rival) drain(pool string) {
-	cluster.Cordon(r.node, true)
-	Consistently(func(g Gomega) {
-		node, held := cluster.Node(r.node), cluster.Pool(pool)
-		g.Expect(node.Spec.Unschedulable).To(BeTrue())
-		g.Expect(held.Spec.Paused).To(BeTrue())
-		if r.marksPool {
-			g.Expect(node.Annotations).To(HaveKeyWithValue(stateKey, "Draining"))
-			g.Expect(held.Annotations).To(HaveKeyWithValue(stateKey, "Paused"))
-		} else {
-			g.Expect(node.Annotations).To(HaveKeyWithValue(stateKey, "Draining_MCP_Paused"))
-		}
-	}, 150*time.Millisecond).Should(Succeed())
-	cluster.Cordon(r.node, false)
-}
-
-// setPaused returns the revision of the write to spec.paused.
-func (r rival) setPaused(name string, paused bool) int {
-	pool := &mcfgv1.MachineConfigPool{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	if r.marksPool && paused {
-		annotate(pool, "Paused")
-	}
-	mergePatch(pool, fmt.Sprintf(`{"spec":{"paused":%t}}`, paused))
-	revision := harness.Revision(pool)
-	switch {
-	case r.marksPool && !paused:
-		annotate(pool, "Idle")
-	case !r.marksPool && paused:
-		r.mark("Draining_MCP_Paused")
-	case !r.marksPool:
-		r.mark("Draining")
-	}
-	return revision
-}
-
-func (r rival) mark(state string) {
-	annotate(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: r.node}}, state)
-}
-
-func annotate(object client.Object, state string) {
-	mergePatch(object, fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, stateKey, state))
-}
-
-func mergePatch(object client.Object, patch string) {
-	Expect(cluster.Client.Patch(cluster.Ctx, object, client.RawPatch(types.MergePatchType, []byte(patch)))).To(Succeed())
-}

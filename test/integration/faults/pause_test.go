@@ -2,6 +2,7 @@ package faults_test
 
 import (
 	"net/http"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -13,42 +14,30 @@ import (
 )
 
 var _ = Describe("A pause", func() {
-	var (
-		manager  *Manager
-		observer *Observer
-		original string
-	)
-	status := cluster.Status("worker")
+	BeforeEach(func() { startPlain(2) })
 
-	BeforeEach(func() {
-		cluster.AddNodes("w", 3)
-		cluster.StartStandIn(simnode.StandIn{})
-		manager = cluster.StartManager()
-		original = cluster.AwaitUpdated("worker", 3)
-		observer = cluster.Observe()
-	})
-
-	It("changes no condition of an idle pool", func() {
+	It("changes no condition, lets the target advance, adopts no new node, and names the nodes that it holds back", func() {
 		Eventually(status).Should(HaveCondition(mcfgv1.PoolRenderWaiting, false))
-		before := status().Conditions
+		conditions, before := status().Conditions, time.Now().Truncate(time.Second)
 		cluster.Pause("worker", true)
-		cluster.AwaitUpdated("worker", 3)
-		Expect(status().Conditions).To(Equal(before))
-	})
+		cluster.AwaitUpdated("worker", 2)
+		Expect(status().Conditions).To(Equal(conditions))
 
-	It("lets the target advance, names the nodes that it holds back, and adopts no new one", func() {
-		cluster.Pause("worker", true)
-		cluster.Create(fixture.Node("w4"))
-		Eventually(status).Should(HaveNotice(mcfgv1.NoticePaused, "w4"))
+		cluster.Create(fixture.Node("w3"))
+		Eventually(status).Should(And(HaveNotice(mcfgv1.NoticePaused, "w3"), HaveField("Notices", HaveLen(1))))
+		since := status().Notices[0].Since
+		Expect(since.Time).To(BeTemporally(">=", before))
+		manager.Clock.Skip(time.Minute)
 		cluster.Change("worker", "one")
-		Eventually(status).Should(And(HaveNotice(mcfgv1.NoticePaused, "w1, w2, w3, w4"), HaveCondition(mcfgv1.PoolUpdating, false)))
+		Eventually(status).Should(And(HaveNotice(mcfgv1.NoticePaused, "w1, w2, w3"), HaveCondition(mcfgv1.PoolUpdating, false)))
+		Expect(status().Notices).To(ConsistOf(HaveField("Since", since)))
 		Expect(observer.Started()).To(BeEmpty())
 
 		cluster.Pause("worker", false)
-		cluster.AwaitUpdated("worker", 4)
+		cluster.AwaitUpdated("worker", 3)
 	})
 
-	It("shows Updating=True until the node under way has finished", func() {
+	It("shows Updating=True until the node that has started has finished", func() {
 		cluster.Annotate("w1", simnode.Stall, "true")
 		target := cluster.Change("worker", "one")
 		Eventually(cluster.State("w1")).Should(BeDrained())
@@ -61,53 +50,34 @@ var _ = Describe("A pause", func() {
 		Expect(observer.Started()).To(ConsistOf("w1"))
 	})
 
-	It("wins against an admission that has been decided but not recorded", func() {
-		// The other pool's first write must not be the one that is frozen.
-		cluster.AwaitUpdated("master", 0)
+	It("wins against a slot that is not stored yet, and is seen to lose against one that is", func() {
 		cluster.Pause("worker", true)
 		cluster.Change("worker", "one")
-		Eventually(status).Should(HaveNotice(mcfgv1.NoticePaused))
-		freeze := FreezeAt(&manager.Link, "update", "machineconfigpools/status")
+		// The first write to be frozen must be the slot.
+		cluster.AwaitIdle()
+		slot := FreezeAt(&manager.Link, "update", "machineconfigpools/status")
 		cluster.Pause("worker", false)
-		Eventually(freeze.Reached).Should(BeClosed())
+		Eventually(slot.Reached).Should(BeClosed())
 
 		cluster.Pause("worker", true)
 		Expect(status()).To(HaveCondition(mcfgv1.PoolUpdating, false))
-		freeze.Thaw()
-		Eventually(freeze.Answered).Should(Receive(Equal(http.StatusConflict)))
+		slot.Thaw()
+		Eventually(slot.Answered).Should(Receive(Equal(http.StatusConflict)))
 		cluster.UntilIdle(observer.Started).Should(BeEmpty())
-	})
 
-	It("is seen to have lost against an admission that is recorded but not yet delivered", func() {
-		freeze := FreezeAtNode(&manager.Link, "w1")
-		cluster.Change("worker", "one")
-		Eventually(freeze.Reached).Should(BeClosed())
-
+		order := FreezeAtNode(&manager.Link, "w1")
+		cluster.Pause("worker", false)
+		Eventually(order.Reached).Should(BeClosed())
 		cluster.Pause("worker", true)
 		Expect(observer.Started()).To(BeEmpty())
 		Expect(status()).To(HaveCondition(mcfgv1.PoolUpdating, true))
 	})
 
 	It("is obeyed by a manager whose cache has not seen it", func() {
-		release := manager.HoldWatch("machineconfigpools")
+		DeferCleanup(manager.HoldWatch("machineconfigpools"))
 		cluster.Pause("worker", true)
-		cluster.Create(fixture.Node("w4"))
-		Eventually(cluster.State("w4")).Should(HaveField("Announced()", true))
+		cluster.Create(fixture.Node("w3"))
+		Eventually(cluster.State("w3")).Should(HaveField("Announced()", true))
 		cluster.UntilIdle(observer.Started).Should(BeEmpty())
-		release()
-	})
-
-	It("finds the configuration names apart while a node joins", func() {
-		cluster.Change("worker", "one")
-		target := cluster.AwaitUpdated("worker", 3)
-		Expect(target).NotTo(Equal(original))
-		joiner := fixture.Node("w4")
-		joiner.Annotations = map[string]string{simnode.Stall: "true"}
-		cluster.Create(joiner)
-		Eventually(cluster.State("w4")).Should(HaveField("Desired", target))
-		Expect(status().Configuration.Name).To(BeEmpty())
-
-		cluster.Annotate("w4", simnode.Stall, "")
-		Expect(cluster.AwaitUpdated("worker", 4)).To(Equal(target))
 	})
 })

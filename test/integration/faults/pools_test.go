@@ -5,6 +5,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"time"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
@@ -13,11 +14,14 @@ import (
 	"github.com/machinist-dev/machinist/test/simnode"
 )
 
+// controlPlaneDelay is how long the control plane lets other pools try a change first.
+const controlPlaneDelay = 3 * time.Second
+
 var _ = Describe("The nodes of a paused custom pool", func() {
 	BeforeEach(func() {
 		cluster.Create(fixture.Pool("db"), fixture.MachineConfig("db", "db", fixture.File("/etc/db", "db")))
-		cluster.AddNodes("db", 3, "db")
-		start(map[string]int{"db": 3, "worker": 0})
+		cluster.AddNodes("db", 2, "db")
+		start(map[string]int{"db": 2, "worker": 0})
 		cluster.SetMaxUnavailable("worker", "5")
 		cluster.SetCanaries("worker", 0, 0)
 		cluster.Pause("db", true)
@@ -32,18 +36,12 @@ var _ = Describe("The nodes of a paused custom pool", func() {
 		Expect(observer.Started()).To(BeEmpty())
 
 		cluster.Pause("db", false)
-		cluster.AwaitUpdated("worker", 3)
+		cluster.AwaitUpdated("worker", 2)
 		Expect(observer.MostOut()).To(Equal(1))
 		awaitStatus("db", HaveField("Slots", BeEmpty()), HaveField("NodeSelectors", HaveLen(1)), HaveField("Notices", BeEmpty()))
 	})
 
-	It("can be relabelled into a running pool one by one", func() {
-		cluster.EditNode("db2", func(n *corev1.Node) { delete(n.Labels, fixture.RoleLabel("db")) })
-		cluster.AwaitUpdated("worker", 1)
-		Expect(observer.Started()).To(ConsistOf("db2"))
-	})
-
-	It("stay as they are while it is deleted and created again", func() {
+	It("stay as they are while it is deleted and created again, and can be relabelled into a running pool one by one", func() {
 		pool := backup(fixture.Pool("db"))
 		cluster.Delete(pool)
 		cluster.Change("worker", "later")
@@ -52,6 +50,10 @@ var _ = Describe("The nodes of a paused custom pool", func() {
 		awaitStatus("db", HaveNotice(mcfgv1.NoticePaused))
 		awaitStatus("worker", HaveField("Notices", BeEmpty()))
 		Expect(observer.Started()).To(BeEmpty())
+
+		cluster.EditNode("db2", func(n *corev1.Node) { delete(n.Labels, fixture.RoleLabel("db")) })
+		cluster.AwaitUpdated("worker", 1)
+		Expect(observer.Started()).To(ConsistOf("db2"))
 	})
 })
 
@@ -171,8 +173,13 @@ var _ = Describe("Three etcd nodes", func() {
 		awaitStatus("master", HaveNotice(mcfgv1.NoticeQuorumAtRisk, "etcd's 3 nodes have been deleted"))
 		Expect(observer.Started()).To(BeEmpty())
 
+		cluster.SetMaxUnavailable("master", "100%")
 		cluster.Create(fixture.Node("m4", "etcd"))
+		observer = cluster.Observe()
+		cluster.SkipTime(manager, "master", controlPlaneDelay)
 		cluster.AwaitUpdated("master", 3)
+		Expect(observer.MostOut()).To(Equal(1))
+		awaitStatus("master", HaveNotice(mcfgv1.NoticeQuorum, "capped at 1"))
 	})
 })
 

@@ -1,9 +1,7 @@
 package faults_test
 
 import (
-	"fmt"
 	"net/http"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -15,46 +13,51 @@ import (
 )
 
 var _ = Describe("Two managers that both think they lead", func() {
-	var (
-		first    *Manager
-		observer *Observer
-	)
-	status := cluster.Status("worker")
-
-	BeforeEach(func() {
-		cluster.AddNodes("w", 8)
-		cluster.StartStandIn(simnode.StandIn{Work: 20 * time.Millisecond})
-		first = cluster.StartManager()
-		cluster.AwaitUpdated("worker", 8)
-		observer = cluster.Observe()
-	})
-
-	It("hold the budget through changes and reverts, while one's caches lag", func() {
+	It("hold the budget through a change and its revert, while one's cache lags", func() {
+		original := startPlain(3)
 		cluster.SetMaxUnavailable("worker", "2")
-		second := cluster.StartManager()
-		for round, lagging := range []string{"", "nodes", "machineconfigpools"} {
-			// Only with no canary is the whole budget sure to be used before the revert.
-			cluster.SetCanaries("worker", int32(round), 0)
-			release := second.HoldWatch(lagging)
-			name := fmt.Sprint("change-", round)
-			cluster.Change("worker", name)
-			cluster.Revert("worker", name)
-			release()
-			cluster.AwaitUpdated("worker", 8)
+		cluster.SetCanaries("worker", 0, 0)
+		lagging := cluster.StartManager()
+		cluster.AwaitIdle()
+		stall := func(value string) {
+			for _, node := range []string{"w1", "w2", "w3"} {
+				cluster.Annotate(node, simnode.Stall, value)
+			}
 		}
+
+		By("giving the orders from a cache that shows every node as idle")
+		stall("true")
+		release := lagging.HoldWatch("nodes")
+		frozen := FreezeAt(&manager.Link, "update", "machineconfigpools/status")
+		cluster.Change("worker", "one")
+		Eventually(observer.MostOut).Should(Equal(2))
+		cluster.UntilIdle(observer.Started).Should(HaveLen(2))
+		frozen.Thaw()
+		stall("")
+		release()
+		cluster.AwaitUpdated("worker", 3)
+
+		By("reverting, with a cache that does not show the slots")
+		stall("true")
+		release = lagging.HoldWatch("machineconfigpools")
+		cluster.Revert("worker", "one")
+		Eventually(observer.Started).Should(HaveLen(5))
+		cluster.UntilIdle(observer.Started).Should(HaveLen(5))
+		release()
+		stall("")
+		Expect(cluster.AwaitUpdated("worker", 3)).To(Equal(original))
 		Expect(observer.MostOut()).To(Equal(2))
-		for _, m := range []*Manager{first, second} {
-			Expect(m.Requests()).To(ContainElement(And(HaveField("Verb", "update"), HaveField("Resource", "machineconfigpools/status"))))
-		}
 	})
 
-	DescribeTable("cannot each admit a different node", func(maxUnavailable string, canaries int32) {
+	DescribeTable("cannot each give a slot to a different node", func(maxUnavailable string, canaries int32) {
+		startPlain(2)
 		cluster.SetMaxUnavailable("worker", maxUnavailable)
 		cluster.SetCanaries("worker", canaries, 0)
 		cluster.Pause("worker", true)
 		cluster.Change("worker", "one")
-		Eventually(status).Should(HaveNotice(mcfgv1.NoticePaused))
-		freeze := FreezeAt(&first.Link, "update", "machineconfigpools/status")
+		// The first write to be frozen must be the slot.
+		cluster.AwaitIdle()
+		freeze := FreezeAt(&manager.Link, "update", "machineconfigpools/status")
 		cluster.Pause("worker", false)
 		Eventually(freeze.Reached).Should(BeClosed())
 
@@ -68,12 +71,13 @@ var _ = Describe("Two managers that both think they lead", func() {
 		Eventually(freeze.Answered).Should(Receive(Equal(http.StatusConflict)))
 		cluster.UntilIdle(observer.Started).Should(ConsistOf("w2"))
 	},
-		Entry("into the one slot", "1", int32(0)),
-		Entry("as the one canary", "4", int32(1)),
+		Entry("with room for one", "1", int32(0)),
+		Entry("with one canary", "2", int32(1)),
 	)
 
 	It("cannot have one use a slot that the other has withdrawn", func() {
-		freeze := FreezeAtNode(&first.Link, "w1")
+		startPlain(2)
+		freeze := FreezeAtNode(&manager.Link, "w1")
 		cluster.Change("worker", "one")
 		Eventually(freeze.Reached).Should(BeClosed())
 		Eventually(cluster.Holders("worker")).Should(ConsistOf("w1"))
@@ -88,13 +92,14 @@ var _ = Describe("Two managers that both think they lead", func() {
 	})
 
 	It("have one deliver the slot that the other recorded before it died", func() {
-		freeze := FreezeAtNode(&first.Link, "w1")
+		startPlain(2)
+		freeze := FreezeAtNode(&manager.Link, "w1")
 		cluster.Change("worker", "one")
 		Eventually(freeze.Reached).Should(BeClosed())
-		first.Stop()
+		manager.Stop()
 
 		cluster.StartManager()
-		cluster.AwaitUpdated("worker", 8)
+		cluster.AwaitUpdated("worker", 2)
 		Expect(observer.MostOut()).To(Equal(1))
 	})
 })

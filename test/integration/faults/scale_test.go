@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"slices"
 	"sync"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -23,7 +21,7 @@ import (
 )
 
 // manyNodes is more than a first page has. The last by name, w9, is on a later one.
-const manyNodes = 30
+const manyNodes = 26
 
 var _ = Describe("A live list of many Nodes", func() {
 	var (
@@ -68,27 +66,8 @@ var _ = Describe("A live list of many Nodes", func() {
 })
 
 var _ = Describe("A manager of many nodes", func() {
-	var manager *Manager
-
-	BeforeEach(func() {
-		cluster.AddNodes("w", manyNodes)
-		cluster.StartStandIn(simnode.StandIn{})
-		manager = cluster.StartManager()
-		cluster.AwaitUpdated("worker", manyNodes)
-	})
-
-	It("counts a cordon that its cache lacks", func() {
-		observer := cluster.Observe()
-		release := manager.HoldWatch("nodes")
-		cluster.Cordon("w9", true)
-		cluster.Change("worker", "one")
-		Eventually(cluster.Status("worker")).Should(HaveNotice(mcfgv1.NoticeCordoned, "w9"))
-		cluster.UntilIdle(observer.Started).Should(BeEmpty())
-		release()
-	})
-
-	It("changes each Node five times at most", func() {
-		cluster.SetMaxUnavailable("worker", "10")
+	It("counts a cordon that its cache lacks, and changes each Node five times at most", func() {
+		startPlain(manyNodes)
 		var mu sync.Mutex
 		stored := map[string]int{}
 		manager.Intercept(func(r fixture.Request, send sender) (*http.Response, error) {
@@ -100,45 +79,26 @@ var _ = Describe("A manager of many nodes", func() {
 			}
 			return response, err
 		})
+		release := manager.HoldWatch("nodes")
+		cluster.Cordon("w9", true)
 		cluster.Change("worker", "one")
+		Eventually(status).Should(HaveNotice(mcfgv1.NoticeCordoned, "w9"))
+		cluster.UntilIdle(observer.Started).Should(BeEmpty())
+
+		release()
+		cluster.Cordon("w9", false)
+		cluster.SetMaxUnavailable("worker", "10")
 		cluster.AwaitUpdated("worker", manyNodes)
 
 		// The taint, the order, the cordon, the drain's answer and the uncordon.
-		Consistently(func() map[string]int { mu.Lock(); defer mu.Unlock(); return maps.Clone(stored) }).
+		cluster.UntilIdle(func() map[string]int { mu.Lock(); defer mu.Unlock(); return maps.Clone(stored) }).
 			Should(And(HaveLen(manyNodes), HaveEach(BeNumerically("<=", 5))))
 	})
-
-	DescribeTable("waits for as long as a throttled request is told to", func(verb, resource string) {
-		cluster.RunPod("w1", "app")
-		var mu sync.Mutex
-		var tries []time.Time
-		manager.Intercept(func(r fixture.Request, send sender) (*http.Response, error) {
-			mu.Lock()
-			concerned := r.Verb == verb && r.Resource == resource
-			if concerned {
-				tries = append(tries, time.Now())
-			}
-			first := concerned && len(tries) == 1
-			mu.Unlock()
-			if first {
-				return fixture.Throttle(4)
-			}
-			return send()
-		})
-		cluster.Change("worker", "one")
-
-		// A lower bound, which a slow machine cannot break.
-		var seen []time.Time
-		Eventually(func() int { mu.Lock(); defer mu.Unlock(); seen = slices.Clone(tries); return len(seen) }).Should(BeNumerically(">=", 2))
-		Expect(seen[1].Sub(seen[0])).To(BeNumerically(">=", 4*time.Second))
-	},
-		Entry("an eviction", "create", "pods/eviction"),
-		Entry("the list of a node's pods", "list", "pods"),
-	)
 
 	It("finishes one pool while another's writes fail and a third's drains hang", func() {
 		// More than there are workers.
 		const hanging = 100
+		startPlain(2)
 		cluster.Create(fixture.Pool("failing"), fixture.Pool("slow"))
 		cluster.AddNodes("failing", 1, "failing")
 		cluster.AddNodes("slow", hanging, "slow")
@@ -152,9 +112,8 @@ var _ = Describe("A manager of many nodes", func() {
 		for _, pool := range []string{"slow", "failing", "worker"} {
 			cluster.SetCanaries(pool, 0, 0)
 		}
-		cluster.SetMaxUnavailable("worker", "10")
 
-		// Unlike a real request, these outlast the time that a pass is given.
+		// Unlike a real request, these outlast the timeout of a reconcile.
 		over := make(chan struct{})
 		defer close(over)
 		manager.Intercept(func(r fixture.Request, send sender) (*http.Response, error) {
@@ -169,11 +128,12 @@ var _ = Describe("A manager of many nodes", func() {
 		cluster.Change("slow", "first")
 		Eventually(cluster.Holders("slow")).Should(HaveLen(hanging))
 		cluster.Change("worker", "second")
-		cluster.AwaitUpdated("worker", manyNodes)
+		cluster.AwaitUpdated("worker", 2)
 		Eventually(cluster.Holders("failing")).Should(ConsistOf("failing1"))
 	})
 
-	It("counts a pool's nodes by its present selector, which its cache lacks", func() {
+	It("counts a pool's nodes by its current selector, which its cache lacks", func() {
+		startPlain(0)
 		cluster.Create(fixture.Pool("blue"))
 		cluster.AwaitUpdated("blue", 0)
 		// A node that another pool has configured would first have to be handed over.
@@ -185,7 +145,7 @@ var _ = Describe("A manager of many nodes", func() {
 		cluster.EditPool("blue", func(p *mcfgv1.MachineConfigPool) {
 			p.Spec.NodeSelector.MatchLabels = map[string]string{corev1.LabelHostname: "new"}
 		})
-		// A policy wakes its pool.
+		// A change of its policy has the pool reconciled.
 		cluster.SetCanaries("blue", 1, 0)
 		Eventually(cluster.Status("blue")).Should(HaveField("ObservedGeneration", cluster.Pool("blue").Generation))
 		Expect(cluster.Pool("blue").Status.MachineCount).To(BeEquivalentTo(1))

@@ -3,6 +3,7 @@
 package faults_test
 
 import (
+	"net/http"
 	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -17,11 +18,14 @@ import (
 )
 
 var (
-	cluster = NewCluster(fixture.WithoutPoolRules).WithoutNodeStatus()
+	cluster = NewCluster(fixture.WithoutDescriptions, fixture.WithoutPoolRules).WithoutNodeStatus()
 
 	manager  *Manager
 	observer *Observer
+	status   = cluster.Status("worker")
 )
+
+type sender = func() (*http.Response, error)
 
 func TestFaults(t *testing.T) {
 	RegisterFailHandler(Fail)
@@ -44,6 +48,17 @@ func start(nodes map[string]int) {
 	observer = cluster.Observe()
 }
 
+// startPlain is start for workers whose daemons speak only OpenShift's protocol. It returns their config.
+func startPlain(nodes int) (config string) {
+	GinkgoHelper()
+	cluster.AddNodes("w", nodes)
+	cluster.StartStandIn(simnode.StandIn{})
+	manager = cluster.StartManager()
+	config = cluster.AwaitUpdated("worker", nodes)
+	observer = cluster.Observe()
+	return config
+}
+
 // backup returns an object as a backup tool creates it again.
 func backup[T client.Object](object T) T {
 	GinkgoHelper()
@@ -55,7 +70,7 @@ func backup[T client.Object](object T) T {
 
 func target(pool string) string { return cluster.Pool(pool).Spec.Configuration.Name }
 
-// awaitStatus waits for a status that speaks of the pool's present spec.
+// awaitStatus waits for a status that describes the pool's current spec.
 func awaitStatus(name string, matchers ...OmegaMatcher) {
 	GinkgoHelper()
 	Eventually(func(g Gomega) mcfgv1.MachineConfigPoolStatus {

@@ -9,7 +9,7 @@ import (
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
-// Freeze is a client stopped in its tracks, just before a request goes out.
+// Freeze stops a client just before it sends a request.
 type Freeze struct {
 	// Reached is closed when the client has come to the request.
 	Reached chan struct{}
@@ -25,7 +25,7 @@ func FreezeAt(link *fixture.Link, verb, resource string) *Freeze {
 }
 
 // FreezeAtNode holds every patch of one Node until it is thawed. A manager taints the
-// nodes that wait while it admits the first, so any of those patches may come first.
+// nodes that wait while it starts the first, so any of those patches may come first.
 func FreezeAtNode(link *fixture.Link, name string) *Freeze {
 	return freezeAt(link, func(r fixture.Request) bool { return r.Verb == "patch" && r.Resource == "nodes" && r.Name == name })
 }

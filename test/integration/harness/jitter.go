@@ -50,15 +50,15 @@ func (t stallingTransport) RoundTrip(req *http.Request) (*http.Response, error) 
 type stallingWatch struct {
 	io.ReadCloser
 	ctx context.Context
-	// calm keeps a busy watch from falling ever further behind.
-	calm time.Time
+	// notBefore keeps a busy watch from falling further and further behind.
+	notBefore time.Time
 }
 
 func (w *stallingWatch) Read(p []byte) (int, error) {
 	n, err := w.ReadCloser.Read(p)
-	if time.Now().After(w.calm) {
+	if time.Now().After(w.notBefore) {
 		stall(w.ctx)
-		w.calm = time.Now().Add(maxStall / 10)
+		w.notBefore = time.Now().Add(maxStall / 10)
 	}
 	return n, err
 }

@@ -18,7 +18,7 @@ import (
 )
 
 // Observer records every state that the Nodes go through. It shares no logic
-// with the controllers, and reads only upstream's annotations.
+// with the controllers, and reads only OpenShift's annotations.
 type Observer struct {
 	cluster *Cluster
 

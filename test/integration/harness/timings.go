@@ -4,6 +4,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/onsi/ginkgo/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/kube/timing"
 )
 
@@ -22,6 +26,15 @@ type Clock struct{ offset atomic.Int64 }
 
 // Skip moves the clock forward. It wakes no controller, and timers that are running keep their length.
 func (c *Clock) Skip(d time.Duration) { c.offset.Add(int64(d)) }
+
+// SkipTime moves a manager's clock forward, and has it reconcile a pool.
+func (c *Cluster) SkipTime(m *Manager, pool string, d time.Duration) {
+	ginkgo.GinkgoHelper()
+	m.Clock.Skip(d)
+	c.EditPool(pool, func(p *mcfgv1.MachineConfigPool) {
+		metav1.SetMetaDataAnnotation(&p.ObjectMeta, "test.machinist.dev/now", m.Clock.Now().String())
+	})
+}
 
 // Now implements clock.PassiveClock.
 func (c *Clock) Now() time.Time { return time.Now().Add(time.Duration(c.offset.Load())) }

@@ -13,20 +13,20 @@ import (
 var (
 	status  = cluster.Status("worker")
 	holders = cluster.Holders("worker")
-	all     = []string{"w1", "w2", "w3", "w4"}
+	all     = []string{"w1", "w2", "w3"}
 
 	manager  *Manager
 	observer *Observer
 	original string
 )
 
-// startPool brings up four nodes, of which three may be out at once.
+// startPool brings up three nodes, of which two may be out at once.
 func startPool() {
 	cluster.AddNodes("w", len(all))
 	cluster.StartStandIn(simnode.StandIn{Trials: true})
 	manager = cluster.StartManager()
 	original = cluster.AwaitUpdated("worker", len(all))
-	cluster.SetMaxUnavailable("worker", "3")
+	cluster.SetMaxUnavailable("worker", "2")
 	observer = cluster.Observe()
 }
 
@@ -42,6 +42,18 @@ func stopAt(phase machinistv1.Phase, nodes ...string) {
 	}
 }
 
+// stall has stand-ins stop once their nodes are drained, or go on again.
+func stall(stalled bool, nodes ...string) {
+	GinkgoHelper()
+	value := ""
+	if stalled {
+		value = "true"
+	}
+	for _, node := range nodes {
+		cluster.Annotate(node, simnode.Stall, value)
+	}
+}
+
 func proceed(nodes ...string) {
 	GinkgoHelper()
 	stopAt("", nodes...)
@@ -54,7 +66,7 @@ func awaitPhase(phase machinistv1.Phase, nodes ...string) {
 	}
 }
 
-// change adds a MachineConfig, and steers nodes by the new target before any starts.
+// change adds a MachineConfig, and annotates nodes with the new target before any starts.
 func change(name, key string, nodes ...string) (target string) {
 	GinkgoHelper()
 	cluster.Pause("worker", true)
@@ -66,10 +78,10 @@ func change(name, key string, nodes ...string) (target string) {
 	return target
 }
 
-// awaitRecovery waits until a pool of that size is updated, with no trace of trouble.
-func awaitRecovery(nodes int) (target string) {
+// awaitRecovery waits until the pool is updated, and reports no problem.
+func awaitRecovery() (target string) {
 	GinkgoHelper()
-	target = cluster.AwaitUpdated("worker", nodes)
+	target = cluster.AwaitUpdated("worker", len(all))
 	Expect(status()).To(And(HaveCondition(mcfgv1.PoolDegraded, false), HaveField("DegradedMachineCount", BeZero()), HaveField("Notices", BeEmpty())))
 	return target
 }

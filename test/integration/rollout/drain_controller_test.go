@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -52,7 +53,7 @@ func mounting(handle string) func(*corev1.Pod) {
 	}
 }
 
-// bind puts a pod on w1 as a scheduler does.
+// bind puts a pod on w1 as a scheduler does. A drain evicts such a pod even if it is newer than the drain.
 func bind(pod *corev1.Pod) {
 	GinkgoHelper()
 	binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Target: corev1.ObjectReference{Name: "w1"}}
@@ -72,7 +73,7 @@ func attach(handles ...string) {
 	Expect(cluster.Client.Status().Patch(cluster.Ctx, node, client.MergeFrom(before))).To(Succeed())
 }
 
-// Here the specs play the ledger and the daemon.
+// Here the specs play the rollout controller and the daemon.
 var _ = Describe("The drain controller", func() {
 	var link *fixture.Link
 	w1 := cluster.State("w1")
@@ -82,7 +83,7 @@ var _ = Describe("The drain controller", func() {
 	}
 	maintain := func() { cluster.EditOrder("w1", func(o *protocol.Order) { o.Maintenance = "1" }) }
 	ask := func(request string) { cluster.Annotate("w1", mcfgv1.DesiredDrainAnnotation, request) }
-	beEmptied := And(HaveField("MaintenanceDrained", "1"), HaveField("Cordoned", true))
+	beDrainedForMaintenance := And(HaveField("MaintenanceDrained", "1"), HaveField("Cordoned", true))
 	beGivenBack := And(
 		HaveField("Cordoned", false), HaveField("OwnCordon", false), HaveField("MaintenanceDrained", ""),
 		HaveField("Draining()", false), HaveField("DrainBlocked", ""), HaveField("DrainWaiting", ""), HaveField("OutOfLoadBalancers", false))
@@ -92,7 +93,7 @@ var _ = Describe("The drain controller", func() {
 	waitFor := func(text string) types.GomegaMatcher {
 		return And(HaveField("DrainWaiting", ContainSubstring(text)), HaveField("DrainBlocked", ""), HaveField("MaintenanceDrained", ""))
 	}
-	// maintainSince takes up a drain that an earlier manager began.
+	// maintainSince resumes a drain that an earlier manager began.
 	maintainSince := func(ago time.Duration) {
 		cluster.EditNode("w1", func(n *corev1.Node) {
 			n.Spec.Unschedulable = true
@@ -131,10 +132,78 @@ var _ = Describe("The drain controller", func() {
 		Expect(link.Requests()).NotTo(ContainElement(HaveField("Verb", HavePrefix("delete"))), "no pod is ever deleted")
 	})
 
-	It("empties a node for maintenance with no daemon, again after an uncordon, and gives it back", func() {
+	It("evicts all but DaemonSet, static and manager pods, and waits until they are gone", func() {
+		selector := map[string]string{"app": "agent"}
+		agents := &appsv1.DaemonSet{
+			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "agent"},
+			Spec: appsv1.DaemonSetSpec{Selector: &metav1.LabelSelector{MatchLabels: selector}, Template: corev1.PodTemplateSpec{
+				ObjectMeta: metav1.ObjectMeta{Labels: selector},
+				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "c", Image: "app"}}},
+			}},
+		}
+		cluster.Create(agents)
+		managerLabels := map[string]string{"app.kubernetes.io/name": "machinist", "app.kubernetes.io/component": "manager"}
+		cluster.RunPod("w1", "agent", func(p *corev1.Pod) {
+			p.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(agents, appsv1.SchemeGroupVersion.WithKind("DaemonSet"))}
+		})
+		cluster.RunPod("w1", "static", func(p *corev1.Pod) { p.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: "x"} })
+		cluster.RunPod("w1", "manager", func(p *corev1.Pod) { p.Namespace, p.Labels = fixture.Namespace, managerLabels })
+		cluster.RunPod("w1", "lookalike", func(p *corev1.Pod) { p.Labels = managerLabels })
+		cluster.RunPod("w1", "bare")
+		slow := cluster.RunPod("w1", "slow", func(p *corev1.Pod) { p.Spec.TerminationGracePeriodSeconds = new(int64(600)) })
+
+		ask("drain-b")
+		Eventually(cluster.Pods).Should(ConsistOf("agent", "static", "manager", "slow"))
+		cluster.UntilIdle(w1).ShouldNot(BeDrained())
+
+		Expect(cluster.Client.Delete(cluster.Ctx, slow, client.GracePeriodSeconds(0))).To(Succeed())
+		Eventually(w1).Should(BeDrained())
+		Expect(cluster.Pods()).To(ConsistOf("agent", "static", "manager"))
+	})
+
+	It("drains for the daemon again if someone uncordons the node", func() {
+		ask("drain-b")
+		Eventually(w1).Should(BeDrained())
+		cluster.RunPod("w1", "latecomer")
+		cluster.ProtectPods("latecomer")
+
+		cluster.Cordon("w1", false)
+		Eventually(w1).Should(And(HaveField("Cordoned", true), beBlockedBy("latecomer")))
+	})
+
+	It("leaves someone else's cordon, and nothing of its own, when the daemon's drain is cancelled or over", func() {
+		beLeftCordoned := func(answer string) types.GomegaMatcher {
+			return And(HaveField("LastDrain", BeEquivalentTo(answer)), HaveField("Cordoned", true), HaveField("Draining()", false), HaveField("DrainBlocked", ""))
+		}
+		cluster.RunPod("w1", "db")
+		pdb := cluster.ProtectPods("db")
+		cluster.Cordon("w1", true)
+		ask("drain-b")
+		Eventually(w1).Should(beBlockedBy("db-budget"))
+		ask("uncordon-a")
+		Eventually(w1).Should(beLeftCordoned("uncordon-a"))
+
+		cluster.Delete(pdb)
+		ask("drain-b")
+		Eventually(w1).Should(BeDrained())
+		ask("uncordon-b")
+		Eventually(w1).Should(beLeftCordoned("uncordon-b"))
+	})
+
+	It("evicts nothing in a cluster of one node, and says so", func() {
+		cluster.Delete(cluster.Node("w2"))
+		cluster.RunPod("w1", "db")
+		cluster.ProtectPods("db")
+		ask("drain-b")
+		Eventually(w1).Should(BeDrained())
+		Expect(cluster.Pods()).To(ConsistOf("db"))
+		Eventually(cluster.Events("w1")).Should(ContainElement("DrainSkipped"))
+	})
+
+	It("drains a node for maintenance with no daemon, again after an uncordon, and gives it back", func() {
 		cluster.RunPod("w1", "web")
 		maintain()
-		Eventually(w1).Should(beEmptied)
+		Eventually(w1).Should(beDrainedForMaintenance)
 		Expect(cluster.Pods()).To(BeEmpty())
 
 		cluster.RunPod("w1", "db")
@@ -142,7 +211,7 @@ var _ = Describe("The drain controller", func() {
 		cluster.Cordon("w1", false)
 		Eventually(w1).Should(And(beBlockedBy("db-budget"), HaveField("Cordoned", true)))
 		cluster.Delete(pdb)
-		Eventually(w1).Should(beEmptied)
+		Eventually(w1).Should(beDrainedForMaintenance)
 
 		release()
 		Eventually(w1).Should(beGivenBack)
@@ -151,14 +220,14 @@ var _ = Describe("The drain controller", func() {
 
 	It("answers the daemon behind a maintenance's cordon, with no second drain", func() {
 		maintain()
-		Eventually(w1).Should(beEmptied)
+		Eventually(w1).Should(beDrainedForMaintenance)
 		observer := cluster.Observe()
 		cluster.RunPod("w1", "flasher")
 
 		ask("drain-b")
 		Eventually(w1).Should(BeDrained())
 		ask("uncordon-b")
-		Eventually(w1).Should(And(HaveField("LastDrain", BeEquivalentTo("uncordon-b")), beEmptied))
+		Eventually(w1).Should(And(HaveField("LastDrain", BeEquivalentTo("uncordon-b")), beDrainedForMaintenance))
 		Expect(cluster.Pods()).To(ConsistOf("flasher"))
 		Expect(observer.History()).To(HaveEach(HaveField("Cordoned", ConsistOf("w1"))))
 
@@ -170,7 +239,7 @@ var _ = Describe("The drain controller", func() {
 		ask("drain-b")
 		Eventually(w1).Should(BeDrained())
 		maintain()
-		Eventually(w1).Should(beEmptied)
+		Eventually(w1).Should(beDrainedForMaintenance)
 		release()
 		cluster.UntilIdle(w1).Should(BeDrained())
 		ask("uncordon-b")
@@ -180,16 +249,21 @@ var _ = Describe("The drain controller", func() {
 	It("leaves someone else's cordon after a maintenance", func() {
 		cluster.Cordon("w1", true)
 		maintain()
-		Eventually(w1).Should(beEmptied)
+		Eventually(w1).Should(beDrainedForMaintenance)
 		release()
 		Eventually(w1).Should(HaveField("MaintenanceDrained", ""))
 		Expect(w1().Cordoned).To(BeTrue())
 	})
 
-	It("drains no node for a maintenance that has no slot", func() {
+	It("drains no node that has no slot, for maintenance or for its daemon", func() {
+		cluster.RunPod("w1", "app")
 		setSlots()
 		maintain()
 		cluster.UntilIdle(w1).Should(beGivenBack)
+		release()
+		ask("drain-b")
+		cluster.UntilIdle(w1).Should(beGivenBack)
+		Expect(cluster.Pods()).To(ConsistOf("app"))
 	})
 
 	DescribeTable("lifts its cordon from a blocked drain", func(start, end func()) {
@@ -252,14 +326,14 @@ var _ = Describe("The drain controller", func() {
 			return resp, err
 		})
 		maintain()
-		Eventually(w1).Should(And(beEmptied, HaveField("OutOfLoadBalancers", true)))
+		Eventually(w1).Should(And(beDrainedForMaintenance, HaveField("OutOfLoadBalancers", true)))
 		Eventually(writes.Load).Should(BeEquivalentTo(2))
 	})
 
 	DescribeTable("has the label for load balancers, during a drain and after it,", func(prepare func(), during, after types.GomegaMatcher) {
 		prepare()
 		maintain()
-		Eventually(w1).Should(beEmptied)
+		Eventually(w1).Should(beDrainedForMaintenance)
 		Expect(labels()).To(during)
 		release()
 		Eventually(w1).Should(HaveField("MaintenanceDrained", ""))
@@ -276,7 +350,7 @@ var _ = Describe("The drain controller", func() {
 
 	DescribeTable("takes that label off when someone uncordons a node that it may not cordon again", func(withdraw func()) {
 		maintain()
-		Eventually(w1).Should(beEmptied)
+		Eventually(w1).Should(beDrainedForMaintenance)
 		withdraw()
 		cluster.Cordon("w1", false)
 		Eventually(labels).ShouldNot(HaveKey(balancers))
@@ -294,7 +368,7 @@ var _ = Describe("The drain controller", func() {
 		Expect(cluster.Pods()).To(ConsistOf("web"))
 
 		cluster.EditDrainStatus("w1", func(d *protocol.DrainStatus) { d.DrainStarted = time.Now().Add(-time.Hour).UTC() })
-		Eventually(w1).Should(And(beEmptied, HaveField("DrainWaiting", "")))
+		Eventually(w1).Should(And(beDrainedForMaintenance, HaveField("DrainWaiting", "")))
 		Expect(cluster.Pods()).To(BeEmpty())
 	})
 
@@ -303,7 +377,7 @@ var _ = Describe("The drain controller", func() {
 		bind(cluster.RunPod("", "bound"))
 
 		maintainSince(time.Minute)
-		Eventually(w1).Should(beEmptied)
+		Eventually(w1).Should(beDrainedForMaintenance)
 		Expect(cluster.Pods()).To(ConsistOf("pinned"))
 		Eventually(cluster.Events("w1")).Should(ContainElement("PodsLeft"))
 	})
@@ -326,7 +400,7 @@ var _ = Describe("The drain controller", func() {
 		maintain()
 		Eventually(w1).Should(beBlockedBy("pod default/web is still terminating"))
 		cluster.SetReady("w1", corev1.ConditionUnknown)
-		Eventually(w1).Should(beEmptied)
+		Eventually(w1).Should(beDrainedForMaintenance)
 	})
 
 	When("volumes are attached", func() {
@@ -343,7 +417,7 @@ var _ = Describe("The drain controller", func() {
 			Eventually(w1).Should(waitFor("^db to detach"))
 			Expect(w1().DrainWaiting).NotTo(ContainSubstring("agent"))
 			attach("agent")
-			Eventually(w1).Should(beEmptied)
+			Eventually(w1).Should(beDrainedForMaintenance)
 			Expect(w1().DrainDetaching).To(BeZero())
 		})
 
@@ -351,12 +425,12 @@ var _ = Describe("The drain controller", func() {
 			maintainSince(15 * time.Second)
 			Eventually(w1).Should(waitFor("^db to detach"))
 			cluster.EditDrainStatus("w1", func(d *protocol.DrainStatus) { d.DrainDetaching = time.Now().Add(-time.Hour).UTC() })
-			Eventually(w1).Should(beEmptied)
+			Eventually(w1).Should(beDrainedForMaintenance)
 			Eventually(cluster.Events("w1")).Should(ContainElement("VolumesStillAttached"))
 		})
 	})
 
-	It("evicts nothing under a waitForPods that makes no sense", func() {
+	It("evicts nothing under a waitForPods that is invalid", func() {
 		setPolicy(policySpec{WaitForPods: app("not a value")})
 		cluster.RunPod("w1", "web")
 		maintain()

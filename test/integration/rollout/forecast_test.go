@@ -15,15 +15,15 @@ import (
 	"github.com/machinist-dev/machinist/test/fixture"
 )
 
-var _ = Describe("A survey", func() {
+var _ = Describe("A drain forecast", func() {
 	type budget = policyv1.PodDisruptionBudget
 	ready := corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}
 	unready := corev1.PodStatus{Phase: corev1.PodRunning}
-	spent := func(*budget) {}
+	full := func(*budget) {}
 	roomy := func(b *budget) { b.Status.DisruptionsAllowed = 1 }
 	broken := func(b *budget) { b.Status.CurrentHealthy = 0 }
 
-	DescribeTable("foresees what the Eviction API does", func(status corev1.PodStatus, blocked bool, budgets ...func(*budget)) {
+	DescribeTable("predicts what the Eviction API does", func(status corev1.PodStatus, blocked bool, budgets ...func(*budget)) {
 		pod := cluster.RunPod("w1", "db")
 		pod.Status = status
 		Expect(cluster.Client.Status().Update(cluster.Ctx, pod)).To(Succeed())
@@ -48,14 +48,14 @@ var _ = Describe("A survey", func() {
 	},
 		Entry("with no budget", ready, false),
 		Entry("under a budget with room", ready, false, roomy),
-		Entry("under a spent budget", ready, true, spent),
+		Entry("under a budget with no room", ready, true, full),
 		Entry("under a budget for all pods", ready, true, func(b *budget) { b.Spec.Selector = &metav1.LabelSelector{} }),
 		Entry("under a budget for none", ready, false, func(b *budget) { b.Spec.Selector = nil }),
 		Entry("under a budget whose status is out of date", ready, true, func(b *budget) { roomy(b); b.Status.ObservedGeneration = 0 }),
 		Entry("under two budgets with room", ready, true, roomy, func(b *budget) { roomy(b); b.Name = "other" }),
-		Entry("to a pending pod", corev1.PodStatus{Phase: corev1.PodPending}, false, spent),
-		Entry("to a finished pod", corev1.PodStatus{Phase: corev1.PodFailed}, false, spent),
-		Entry("to an unready pod of a healthy app", unready, false, spent),
+		Entry("to a pending pod", corev1.PodStatus{Phase: corev1.PodPending}, false, full),
+		Entry("to a finished pod", corev1.PodStatus{Phase: corev1.PodFailed}, false, full),
+		Entry("to an unready pod of a healthy app", unready, false, full),
 		Entry("to an unready pod of a broken app", unready, true, broken),
 		Entry("to an unready pod that may always go", unready, false, func(b *budget) {
 			broken(b)

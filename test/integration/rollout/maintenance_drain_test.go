@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
-	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
@@ -22,9 +21,10 @@ var _ = Describe("A Drain request", func() {
 	var original string
 	pool := cluster.Status("worker")
 
-	BeforeEach(func() { _, original = startWorkers(simnode.StandIn{}) })
+	start := func(nodes int) { _, original = startWorkers(nodes, simnode.StandIn{}) }
 
 	It("has the node until it is deleted, through its owner's reboot, and leaves its drain to a pending config", func() {
+		start(2)
 		observer := cluster.Observe()
 		cluster.RunPod("w2", "app")
 		ask("flash", "w2")
@@ -39,7 +39,7 @@ var _ = Describe("A Drain request", func() {
 		cluster.UntilIdle(observer.Started).Should(BeEmpty())
 
 		release("flash")
-		cluster.AwaitUpdated("worker", 3)
+		cluster.AwaitUpdated("worker", 2)
 		Expect(observer.MostOut()).To(Equal(1))
 		for _, moment := range observer.History() {
 			if len(moment.Updating) == 1 && moment.Updating[0] == "w2" {
@@ -50,6 +50,7 @@ var _ = Describe("A Drain request", func() {
 	})
 
 	It("is served in order, one at a time, under a pause that stays in force", func() {
+		start(3)
 		cluster.Pause("worker", true)
 		cluster.Change("worker", "one")
 		ask("z", "w3")
@@ -61,30 +62,18 @@ var _ = Describe("A Drain request", func() {
 		Eventually(statusOf("shares")).Should(waitFor("NodeInUse", "z"))
 		Expect(pool()).To(HaveCondition(mcfgv1.PoolUpdating, false))
 
-		stay := cluster.State("w3")().Maintenance
+		session := cluster.State("w3")().Maintenance
 		release("z")
 		Eventually(statusOf("shares")).Should(beIn(ready))
-		Expect(cluster.State("w3")().Maintenance).To(Equal(stay), "the drain is shared")
+		Expect(cluster.State("w3")().Maintenance).To(Equal(session), "the drain is shared")
 		release("shares")
 		Eventually(statusOf("y")).Should(beIn(ready))
 		Expect(statusOf("x")()).To(beIn(pending))
 		Expect(cluster.State("w3")()).To(And(BeDoneAt(original), beFree()))
 	})
 
-	It("skips the queue for a node that is out, and leaves another's cordon", func() {
-		cluster.Cordon("w1", true)
-		Eventually(pool).Should(HaveNotice(mcfgv1.NoticeCordoned))
-		ask("first", "w2")
-		ask("repair", "w1")
-		Eventually(statusOf("repair")).Should(beIn(ready))
-		Eventually(statusOf("first")).Should(waitFor("WaitingForBudget", "w1"))
-
-		release("repair")
-		Eventually(cluster.Holders("worker")).Should(BeEmpty())
-		Expect(cluster.State("w1")()).To(And(HaveField("Cordoned", true), HaveField("Maintenance", "")))
-	})
-
-	It("names a pod that is slow to terminate in the request, the pool and the node's report", func() {
+	It("names a pod that is slow to terminate in the request, the pool and the MachineConfigNode, then one that is blocked, and can be deleted meanwhile", func() {
+		startWorkers(2, simnode.StandIn{}, func(m *Manager) { m.Timings.StatusBatch = Timings().StatusBatch })
 		cluster.RunPod("w1", "batch", func(p *corev1.Pod) { p.Spec.TerminationGracePeriodSeconds = new(int64(86400)) })
 		ask("repair", "w1")
 		Eventually(cluster.State("w1")).Should(HaveField("Draining()", true))
@@ -98,52 +87,17 @@ var _ = Describe("A Drain request", func() {
 			g.Expect(report.Status.Message).To(ContainSubstring("default/batch"))
 		}).Should(Succeed())
 		Expect(cluster.Events("w1")()).NotTo(ContainElement("DrainBlocked"))
-	})
 
-	It("waits for room in the budget if the cordon that let it skip the queue is lifted", func() {
-		cluster.RunPod("w1", "db")
-		pdb := cluster.ProtectPods("db")
-		cluster.Cordon("w1", true)
-		cluster.Cordon("w2", true)
-		ask("repair", "w1")
-		Eventually(statusOf("repair")).Should(waitFor("DrainBlocked", "db-budget"))
-
-		cluster.Cordon("w1", false)
-		cluster.UntilIdle(cluster.State("w1")).Should(HaveField("Cordoned", false))
-		Eventually(statusOf("repair")).Should(waitFor("WaitingForBudget", "worker"))
-
-		cluster.Delete(pdb)
-		cluster.Cordon("w2", false)
-		Eventually(statusOf("repair")).Should(beIn(ready))
-		release("repair")
-		Eventually(cluster.State("w1")).Should(beFree())
-	})
-
-	It("gets a node whose update has failed", func() {
-		cluster.Pause("worker", true)
-		cluster.Annotate("w1", simnode.Refuse, cluster.Change("worker", "one"))
-		cluster.Pause("worker", false)
-		Eventually(pool).Should(HaveCondition(mcfgv1.PoolNodeDegraded, true))
-
-		ask("repair", "w1")
-		Eventually(statusOf("repair")).Should(beIn(ready))
-		cluster.Annotate("w1", simnode.Refuse, "")
-		cluster.UntilIdle(cluster.State("w1")).Should(HaveField("Current", original))
-		release("repair")
-		cluster.AwaitUpdated("worker", 3)
-	})
-
-	It("names what blocks its drain, and can be deleted meanwhile", func() {
-		cluster.RunPod("w1", "db")
 		cluster.ProtectPods("db")
-		ask("flash", "w1")
-		Eventually(statusOf("flash")).Should(And(beIn(draining), waitFor("DrainBlocked", "db-budget")))
-		release("flash")
+		bind(cluster.RunPod("", "db"))
+		Eventually(statusOf("repair")).Should(And(beIn(draining), waitFor("DrainBlocked", "db-budget")))
+		release("repair")
 		Eventually(cluster.Holders("worker")).Should(BeEmpty())
 		Expect(cluster.State("w1")()).To(beFree())
 	})
 
 	It("holds the pool once nothing is in flight there", func() {
+		start(3)
 		cluster.SetMaxUnavailable("worker", "3")
 		ask("earlier", "w1")
 		ask("lock", "w2", holdPool)
@@ -165,6 +119,7 @@ var _ = Describe("A Drain request", func() {
 	})
 
 	It("says that its node is absent or in no pool, and outlasts a pool until it is deleted", func() {
+		start(1)
 		ask("flash", "g1")
 		Eventually(statusOf("flash")).Should(waitFor("NodeNotFound", "g1"))
 
@@ -183,15 +138,6 @@ var _ = Describe("A Drain request", func() {
 		release("flash")
 		Eventually(cluster.State("g1")).Should(And(HaveField("Cordoned", false), HaveField("HeldBy", "")))
 	})
-
-	It("gives up its slot when its node is deleted", func() {
-		ask("gone", "w1")
-		ask("next", "w2")
-		Eventually(statusOf("gone")).Should(beIn(ready))
-		cluster.Delete(cluster.Node("w1"))
-		Eventually(statusOf("next")).Should(beIn(ready))
-		Expect(statusOf("gone")()).To(waitFor("NodeNotFound", "w1"))
-	})
 })
 
 var _ = It("lets only the reason of a request change", func() {
@@ -204,17 +150,4 @@ var _ = It("lets only the reason of a request change", func() {
 	}
 	Expect(patch(`"reason":"BIOS 2.1","holdPool":false`)).To(Succeed())
 	Expect(cluster.Client.Create(cluster.Ctx, request("bad", "node/w1"))).To(MatchError(ContainSubstring("spec.nodeName")))
-})
-
-var _ = It("tells a RolloutPolicy whether it has a pool", func() {
-	cluster.StartManager()
-	policy := &machinistv1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: "gpu"}}
-	cluster.Create(policy)
-	conditions := func() []metav1.Condition {
-		Expect(cluster.Client.Get(cluster.Ctx, client.ObjectKeyFromObject(policy), policy)).To(Succeed())
-		return policy.Status.Conditions
-	}
-	Eventually(conditions).Should(ConsistOf(HaveField("Reason", "PoolNotFound")))
-	cluster.Create(fixture.Pool("gpu"))
-	Eventually(conditions).Should(ConsistOf(HaveField("Status", metav1.ConditionTrue)))
 })

@@ -77,11 +77,11 @@ func boots(node string) func() string {
 	return func() string { return cluster.Node(node).Annotations[simnode.Boots] }
 }
 
-// startWorkers brings up a pool of three workers, and returns its manager and its config.
-func startWorkers(standIn simnode.StandIn) (*harness.Manager, string) {
+// startWorkers brings up a pool of workers, and returns its manager and its config.
+func startWorkers(nodes int, standIn simnode.StandIn, prepare ...func(*harness.Manager)) (*harness.Manager, string) {
 	GinkgoHelper()
-	cluster.AddNodes("w", 3)
+	cluster.AddNodes("w", nodes)
 	cluster.StartStandIn(standIn)
-	manager := cluster.StartManager()
-	return manager, cluster.AwaitUpdated("worker", 3)
+	manager := cluster.StartManager(prepare...)
+	return manager, cluster.AwaitUpdated("worker", nodes)
 }

@@ -14,9 +14,9 @@ import (
 var _ = Describe("Across managers, a request", func() {
 	var first *Manager
 
-	BeforeEach(func() { first, _ = startWorkers(simnode.StandIn{}) })
+	BeforeEach(func() { first, _ = startWorkers(2, simnode.StandIn{}) })
 
-	It("is released though none ran, and leaves nothing to a new one of its name", func() {
+	It("is released although none was running, and leaves nothing to a new one of its name", func() {
 		ask("flash", "w1")
 		Eventually(statusOf("flash")).Should(beIn(ready))
 		first.Stop()

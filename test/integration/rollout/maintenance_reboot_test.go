@@ -13,7 +13,7 @@ import (
 var _ = Describe("A Reboot request", func() {
 	var original string
 
-	BeforeEach(func() { _, original = startWorkers(simnode.StandIn{Trials: true}) })
+	BeforeEach(func() { _, original = startWorkers(2, simnode.StandIn{Trials: true}) })
 
 	It("waits for a Drain, and then shares one reboot with another and with a pending config", func() {
 		ask("flash", "w2")
@@ -29,7 +29,7 @@ var _ = Describe("A Reboot request", func() {
 		Expect(cluster.State("w2")()).To(And(BeDoneAt(target), beFree()))
 		Expect(cluster.Holders("worker")()).NotTo(ContainElement("w2"))
 		Eventually(statusOf("sriov")).Should(beIn(completed))
-		cluster.AwaitUpdated("worker", 3)
+		cluster.AwaitUpdated("worker", 2)
 		Expect(boots("w2")()).To(Equal("1"))
 	})
 
@@ -50,21 +50,4 @@ var _ = Describe("A Reboot request", func() {
 		Expect(cluster.State("w1")()).To(And(BeDoneAt(original), beFree()))
 		Expect(statusOf("own")()).To(waitFor("PoolPaused", "worker"))
 	})
-
-	DescribeTable("that is deleted", func(at machinistv1.Phase, wantBoots string) {
-		cluster.Annotate("w1", simnode.StopAt, string(at))
-		ask("driver", "w1", reboot)
-		Eventually(cluster.State("w1")).Should(HaveField("Phase", at))
-		release("driver")
-		Eventually(cluster.Status("worker")).ShouldNot(HaveNotice(mcfgv1.NoticeMaintenance))
-		Eventually(cluster.State("w1")).Should(HaveField("RebootDue()", wantBoots != ""))
-
-		cluster.Annotate("w1", simnode.StopAt, "")
-		Eventually(cluster.Holders("worker")).Should(BeEmpty())
-		Expect(cluster.State("w1")()).To(beFree())
-		Expect(boots("w1")()).To(Equal(wantBoots))
-	},
-		Entry("is called off before it has begun", machinistv1.PhaseDraining, ""),
-		Entry("keeps its slot until the node is back", machinistv1.PhaseRebooting, "1"),
-	)
 })

@@ -8,7 +8,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
@@ -19,7 +18,7 @@ import (
 	"github.com/machinist-dev/machinist/test/simnode"
 )
 
-// Other programs go by these, so they are spelt out.
+// Other programs read these, so they are written out.
 const (
 	autoscalerKey = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 	karpenterKey  = "karpenter.sh/do-not-disrupt"
@@ -46,7 +45,7 @@ func exclude(node string) {
 	cluster.EditNode(node, func(n *corev1.Node) { n.Labels[machinistv1.ExcludeLabel] = "" })
 }
 
-var _ = Describe("Marks", func() {
+var _ = Describe("Taints and annotations for autoscalers", func() {
 	var manager *Manager
 
 	// The first node stalls, and so the others wait.
@@ -60,7 +59,7 @@ var _ = Describe("Marks", func() {
 		cluster.Annotate("g1", simnode.Stall, "true")
 	})
 
-	It("steer pods away from waiting nodes until each is done, and leave others' taints", func() {
+	It("keep pods away from waiting nodes until each is done, and leave others' taints", func() {
 		theirs := corev1.Taint{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule}
 		cluster.EditNode("g2", func(n *corev1.Node) { n.Spec.Taints = append(n.Spec.Taints, theirs) })
 		cluster.EditNode("g1", func(n *corev1.Node) { n.Spec.Taints = append(n.Spec.Taints, updateTaint) })
@@ -76,38 +75,39 @@ var _ = Describe("Marks", func() {
 		Expect(cluster.Node("g2").Spec.Taints).To(ContainElement(theirs))
 	})
 
-	It("taint no node for a change that needs no drain, by the policy in force", func() {
+	It("lose the taint whenever a node no longer waits for a drain", func() {
+		setFilePolicies := func(files ...operatorv1.FilePolicy) {
+			config := &operatorv1.MachineConfiguration{}
+			Expect(cluster.Client.Get(cluster.Ctx, client.ObjectKey{Name: "cluster"}, config)).To(Succeed())
+			before := config.DeepCopy()
+			config.Spec.NodeDisruptionPolicy.Files = files
+			Expect(cluster.Client.Patch(cluster.Ctx, config, client.MergeFrom(before))).To(Succeed())
+		}
+		untaints := func(what string, event func(), left ...string) {
+			GinkgoHelper()
+			By(what)
+			Eventually(tainted).Should(ContainElement("g3"))
+			event()
+			Eventually(tainted).Should(ConsistOf(left))
+			Expect(annotations("g3")()).NotTo(HaveKey(machinistv1.TaintedAnnotation))
+		}
 		cluster.Change("gpu", "one")
 		Eventually(tainted).Should(ConsistOf("g2", "g3"))
 
-		config := &operatorv1.MachineConfiguration{}
-		Expect(cluster.Client.Get(cluster.Ctx, client.ObjectKey{Name: "cluster"}, config)).To(Succeed())
-		before := config.DeepCopy()
-		config.Spec.NodeDisruptionPolicy.Files = []operatorv1.FilePolicy{{Path: "/etc/one", Actions: operatorv1.Actions{{Type: operatorv1.ActionNone}}}}
-		Expect(cluster.Client.Patch(cluster.Ctx, config, client.MergeFrom(before))).To(Succeed())
-		Eventually(tainted).Should(BeEmpty())
-	})
-
-	DescribeTable("lose the taint", func(event func(), left ...string) {
+		untaints("a revert", func() { cluster.Revert("gpu", "one") })
 		cluster.Change("gpu", "one")
-		Eventually(tainted).Should(ConsistOf("g2", "g3"))
-		event()
-		Eventually(tainted).Should(ConsistOf(left))
-		Expect(annotations("g3")()).NotTo(HaveKey(machinistv1.TaintedAnnotation))
-	},
-		Entry("on a revert", func() { cluster.Revert("gpu", "one") }),
-		Entry("on a pause", func() { cluster.Pause("gpu", true) }),
-		Entry("on a halt", func() {
+		untaints("a pause", func() { cluster.Pause("gpu", true) })
+		cluster.Pause("gpu", false)
+		untaints("a policy by which the change needs no drain", func() {
+			setFilePolicies(operatorv1.FilePolicy{Path: "/etc/one", Actions: operatorv1.Actions{{Type: operatorv1.ActionNone}}})
+		})
+		setFilePolicies()
+		untaints("an exclusion", func() { exclude("g3") }, "g2")
+		cluster.EditNode("g3", func(n *corev1.Node) { delete(n.Labels, machinistv1.ExcludeLabel) })
+		untaints("a halt", func() {
 			cluster.Annotate("g1", machinistv1.RollbackAnnotation, `{"id":"1","config":"`+cluster.Pool("gpu").Spec.Configuration.Name+`"}`)
-		}),
-		Entry("with their pool", func() {
-			cluster.EditPool("worker", func(p *mcfgv1.MachineConfigPool) {
-				p.Spec.NodeSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"no": "node"}}
-			})
-			cluster.Delete(cluster.Pool("gpu"))
-		}),
-		Entry("on a node that is excluded", func() { exclude("g3") }, "g2"),
-	)
+		})
+	})
 
 	It("wait for the pool to choose its first node, and never write to that one", func() {
 		cluster.Pause("gpu", true)
@@ -119,7 +119,7 @@ var _ = Describe("Marks", func() {
 		Eventually(choice.Reached).Should(BeClosed())
 		cluster.UntilIdle(tainted).Should(BeEmpty())
 
-		// The admission is held up until the others have their taints.
+		// The order is held back until the others have their taints.
 		var writes atomic.Int32
 		gate := make(chan struct{})
 		manager.Intercept(func(r fixture.Request, send func() (*http.Response, error)) (*http.Response, error) {

@@ -15,15 +15,15 @@ import (
 
 var _ = Describe("The CRD's rules and the validator", func() {
 	type window = machinistv1.Window
-	judge := func(field string, valid bool, specs ...policySpec) {
+	check := func(field string, valid bool, specs ...policySpec) {
 		GinkgoHelper()
 		for _, spec := range specs {
 			policy := &machinistv1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: "worker"}, Spec: spec}
-			verdicts := []error{validate.RolloutPolicy(policy).Err(), cluster.Client.Create(cluster.Ctx, policy, client.DryRunAll)}
+			results := []error{validate.RolloutPolicy(policy).Err(), cluster.Client.Create(cluster.Ctx, policy, client.DryRunAll)}
 			if valid {
-				Expect(verdicts).To(HaveEach(Succeed()), "%+v", spec)
+				Expect(results).To(HaveEach(Succeed()), "%+v", spec)
 			} else {
-				Expect(verdicts).To(HaveEach(MatchError(ContainSubstring(field))), "%+v", spec)
+				Expect(results).To(HaveEach(MatchError(ContainSubstring(field))), "%+v", spec)
 			}
 		}
 	}
@@ -40,10 +40,10 @@ var _ = Describe("The CRD's rules and the validator", func() {
 
 	DescribeTable("agree", func(field string, with func(string) policySpec, good, bad []string) {
 		for _, value := range good {
-			judge(field, true, with(value))
+			check(field, true, with(value))
 		}
 		for _, value := range bad {
-			judge(field, false, with(value))
+			check(field, false, with(value))
 		}
 	},
 		Entry("on topologyKey", "spec.topologyKey", func(v string) policySpec { return policySpec{TopologyKey: v} },

@@ -7,10 +7,11 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/integration/harness"
 )
 
-var cluster = harness.NewCluster()
+var cluster = harness.NewCluster(fixture.WithoutDescriptions).WithoutNodeStatus()
 
 func TestRollout(t *testing.T) {
 	RegisterFailHandler(Fail)

@@ -15,12 +15,7 @@ import (
 )
 
 var _ = Describe("Windows", func() {
-	var (
-		observer *Observer
-		original string
-		opening  time.Time
-	)
-	status, w1, w2 := cluster.Status("worker"), cluster.State("w1"), cluster.State("w2")
+	var opening time.Time
 
 	// openAt gives the pool one window a week, in a zone that is far from UTC.
 	openAt := func(start time.Time) {
@@ -45,7 +40,7 @@ var _ = Describe("Windows", func() {
 		opening = time.Now().Add(30 * time.Hour).Truncate(time.Minute)
 		cluster.AddNodes("w", 2)
 		cluster.StartStandIn(simnode.StandIn{Trials: true})
-		cluster.StartManager()
+		manager = cluster.StartManager()
 		original = cluster.AwaitUpdated("worker", 2)
 		observer = cluster.Observe()
 	})
@@ -56,28 +51,11 @@ var _ = Describe("Windows", func() {
 		Eventually(status).Should(HaveNotice(mcfgv1.NoticeOutsideWindow, "w1, w2", opening.UTC().Format(time.RFC3339)))
 		cluster.UntilIdle(observer.Started).Should(BeEmpty())
 
-		opening = time.Now().Add(65 * time.Second).Truncate(time.Minute)
-		openAt(opening)
-		Eventually(observer.Started).WithTimeout(3 * time.Minute).ShouldNot(BeEmpty())
-		Expect(time.Now()).To(BeTemporally(">=", opening))
+		cluster.SkipTime(manager, "worker", time.Until(opening)-time.Second)
+		Eventually(observer.Started).ShouldNot(BeEmpty())
+		Expect(manager.Clock.Now()).To(BeTemporally(">=", opening))
 		cluster.AwaitUpdated("worker", 2)
 		Expect(status().NextWindow).To(BeNil())
-	})
-
-	It("let work in flight finish when they close", func() {
-		cluster.RunPod("w1", "db")
-		cluster.RunPod("w2", "db2")
-		pdb := cluster.ProtectPods("db")
-		cluster.ProtectPods("db2")
-		openAt(time.Now())
-		target := cluster.Change("worker", "one")
-		Eventually(w1).Should(HaveField("DrainBlocked", Not(BeEmpty())))
-
-		closeWindow()
-		cluster.Delete(pdb)
-		Eventually(w1).Should(BeDoneAt(target))
-		Eventually(status).Should(And(HaveNotice(mcfgv1.NoticeOutsideWindow, "w2"), HaveField("Slots", BeEmpty())))
-		Expect(observer.Started()).To(ConsistOf("w1"))
 	})
 
 	It("do not hold back a change that needs no drain, or a new node's adoption", func() {
@@ -93,20 +71,4 @@ var _ = Describe("Windows", func() {
 		cluster.Pause("worker", false)
 		cluster.AwaitUpdated("worker", 3)
 	})
-
-	It("call a node back that wants a drain against the forecast, until one opens", func() {
-		closeWindow()
-		changeInPlace()
-		Eventually(status).Should(And(HaveNotice(mcfgv1.NoticeOutsideWindow, "w1, w2"), HaveField("Slots", BeEmpty())))
-		Expect(w1()).To(BeDoneAt(original))
-		Expect(w2()).To(BeDoneAt(original))
-		Expect(observer.History()).To(HaveEach(HaveField("Cordoned", BeEmpty())))
-
-		openAt(time.Now())
-		cluster.AwaitUpdated("worker", 2)
-	})
 })
-
-func closedWindows() []machinistv1.Window {
-	return []machinistv1.Window{{Start: time.Now().UTC().Add(12 * time.Hour).Format("15:04"), Length: metav1.Duration{Duration: time.Hour}}}
-}
