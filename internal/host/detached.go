@@ -26,6 +26,14 @@ func (h *Host) Detached() *Host {
 	return &detached
 }
 
+// CheckDetached refuses a host on which a Detached command could not run. subject is what needs one.
+func (h *Host) CheckDetached(subject string) error {
+	if _, err := h.LookPath("systemd-run"); err != nil {
+		return change.RefuseHost(subject, "the change has to run in a systemd scope: %v", err)
+	}
+	return nil
+}
+
 // runDetached uses a scope and not a service. systemd-run can wait for a service only
 // over D-Bus, which the guard lacks early in the boot, and which a package may restart.
 func (h *Host) runDetached(ctx context.Context, command []string) error {
@@ -35,18 +43,34 @@ func (h *Host) runDetached(ctx context.Context, command []string) error {
 		return fmt.Errorf("an argument of %s has a $, which systemd-run may expand", command[0])
 	}
 	systemdRun, runErr := h.LookPath("systemd-run")
-	flock, flockErr := h.LookPath("flock")
 	_, dirErr := h.MkdirAll(change.RunDir, 0o700)
 	_, lockErr := h.MkdirAll(DetachedLock, 0o700)
-	if err := errors.Join(runErr, flockErr, dirErr, lockErr, ctx.Err()); err != nil {
+	if err := errors.Join(runErr, dirErr, lockErr, ctx.Err()); err != nil {
 		return err
 	}
+	// The child inherits the lock, so it is held at every moment even if this process dies.
+	lock, err := h.lockDir(ctx, DetachedLock)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lock.Close() }()
+	// The shell stays to hold the lock, and hides it from any daemon that a package starts.
+	script := ShellQuote(command...) + " </dev/null; exit"
 	// The default description is the command line, which may hold a secret kernel argument.
-	args := append([]string{
+	args := []string{
 		"--scope", "--quiet", "--collect", "--unit=machinist-" + rand.Text(), "--description=Machinist is changing the host",
-		"--", flock, "--close", DetachedLock,
-	}, command...)
-	return h.do(OpRun, command[0], func() error { return h.runner.RunDetached(systemdRun, args...) })
+		"--", "/bin/sh", "-c", script,
+	}
+	return h.do(OpRun, command[0], func() error { return h.runner.RunDetached(lock, systemdRun, args...) })
+}
+
+// ShellQuote returns the text from which a shell reads exactly these words.
+func ShellQuote(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return strings.Join(quoted, " ")
 }
 
 // WaitForDetached returns once no detached command runs, whichever process started it.

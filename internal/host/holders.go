@@ -2,46 +2,40 @@ package host
 
 import (
 	"errors"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
 // KillLockHolders kills every other process that holds the Lock of a directory, with
 // the commands that it has started, and returns the IDs of them all.
 func (h *Host) KillLockHolders(name string) ([]int, error) {
-	dir, err := h.open(name, unix.O_RDONLY|unix.O_DIRECTORY)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("opening %s: %w", name, err)
-	}
-	locked, err := dir.Stat()
-	if err := errors.Join(err, dir.Close()); err != nil {
-		return nil, err
-	}
-	// This table's device numbers differ from stat's on some file systems, so it only
-	// narrows the search. A process that merely waits has "->" in the second field.
-	table, err := os.ReadFile("/proc/locks")
+	locked, err := h.rawStat(OpCheck, name)
 	if err != nil {
-		return nil, err
+		return nil, unlessMissing(err)
 	}
-	var holders []int
-	for line := range strings.Lines(string(table)) {
-		if fields := strings.Fields(line); len(fields) > 4 && fields[1] == "FLOCK" {
-			if pid, _ := strconv.Atoi(fields[4]); pid > 1 && pid != os.Getpid() && !slices.Contains(holders, pid) && holdsLock(pid, locked) {
-				holders = append(holders, pid)
+	// /proc/locks would not do: it names the process that took a lock, and not a child that has inherited it.
+	processes, err := procfs.AllProcs()
+	var victims []int
+	children := map[int][]int{}
+	for _, p := range processes {
+		if stat, err := p.Stat(); err == nil && p.PID > 1 && p.PID != os.Getpid() {
+			children[stat.PPID] = append(children[stat.PPID], p.PID)
+			if holdsLock(p.PID, locked) {
+				victims = append(victims, p.PID)
 			}
 		}
 	}
 	// A command that outlived the holder would go on changing the host with no lock.
-	victims := withDescendants(holders)
+	for i := 0; i < len(victims); i++ {
+		victims = append(victims, children[victims[i]]...)
+		delete(children, victims[i])
+	}
 	for _, pid := range victims {
 		if killErr := unix.Kill(pid, unix.SIGKILL); !errors.Is(killErr, unix.ESRCH) {
 			err = errors.Join(err, killErr)
@@ -51,7 +45,7 @@ func (h *Host) KillLockHolders(name string) ([]int, error) {
 }
 
 // holdsLock ignores errors, which mean that the process or its file has gone.
-func holdsLock(pid int, locked os.FileInfo) bool {
+func holdsLock(pid int, locked unix.Stat_t) bool {
 	proc := filepath.Join("/proc", strconv.Itoa(pid))
 	descriptors, _ := os.ReadDir(filepath.Join(proc, "fdinfo"))
 	return slices.ContainsFunc(descriptors, func(fd os.DirEntry) bool {
@@ -59,29 +53,7 @@ func holdsLock(pid int, locked os.FileInfo) bool {
 		if info, _ := os.ReadFile(filepath.Join(proc, "fdinfo", fd.Name())); !strings.Contains(string(info), " FLOCK ") {
 			return false
 		}
-		file, err := os.Stat(filepath.Join(proc, "fd", fd.Name()))
-		return err == nil && os.SameFile(file, locked)
+		var file unix.Stat_t
+		return unix.Stat(filepath.Join(proc, "fd", fd.Name()), &file) == nil && file.Dev == locked.Dev && file.Ino == locked.Ino
 	})
-}
-
-func withDescendants(pids []int) []int {
-	children := map[int][]int{}
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil || pid == os.Getpid() {
-			continue
-		}
-		stat, _ := os.ReadFile(filepath.Join("/proc", entry.Name(), "stat"))
-		// The state and the parent follow the command's name, which may hold anything.
-		if fields := strings.Fields(string(stat[strings.LastIndex(string(stat), ")")+1:])); len(fields) > 1 {
-			parent, _ := strconv.Atoi(fields[1])
-			children[parent] = append(children[parent], pid)
-		}
-	}
-	for i := 0; i < len(pids); i++ {
-		pids = append(pids, children[pids[i]]...)
-		delete(children, pids[i])
-	}
-	return pids
 }

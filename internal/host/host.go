@@ -28,7 +28,7 @@ type Runner interface {
 	// standard output, also when it fails.
 	Run(ctx context.Context, program string, args ...string) ([]byte, error)
 	// RunDetached runs a program that must carry on if this process dies.
-	RunDetached(program string, args ...string) error
+	RunDetached(stdin *os.File, program string, args ...string) error
 }
 
 // OpKind is the type of an Op.

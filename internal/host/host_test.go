@@ -3,10 +3,13 @@ package host
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -26,6 +29,8 @@ func TestHost(t *testing.T) {
 type recorder struct {
 	lines  []string
 	output string
+	// detached, if set, plays RunDetached.
+	detached func(stdin *os.File, args []string)
 }
 
 func (*recorder) Live() error { return nil }
@@ -35,7 +40,10 @@ func (r *recorder) Run(_ context.Context, program string, args ...string) ([]byt
 	return []byte(r.output), nil
 }
 
-func (r *recorder) RunDetached(program string, args ...string) error {
+func (r *recorder) RunDetached(stdin *os.File, program string, args ...string) error {
+	if r.detached != nil {
+		r.detached(stdin, args)
+	}
 	_, err := r.Run(context.Background(), program, args...)
 	return err
 }
@@ -66,7 +74,7 @@ var _ = Describe("Host", func() {
 	})
 
 	It("runs a detached command in a scope, under a lock, with its arguments as they are", func(ctx context.Context) {
-		for _, program := range []string{"systemd-run", "flock", "dnf"} {
+		for _, program := range []string{"systemd-run", "dnf"} {
 			install("/usr/bin/" + program)
 		}
 		Expect(h.Detached().Run(ctx, "dnf", "100%n", "a b")).To(BeEmpty())
@@ -76,8 +84,60 @@ var _ = Describe("Host", func() {
 		Expect(h.Detached().Run(stopped, "dnf")).Error().To(MatchError(context.Canceled))
 
 		Expect(commands.lines).To(ConsistOf(MatchRegexp(`^/usr/bin/systemd-run --scope --quiet --collect --unit=machinist-\w+ ` +
-			`--description=[\w ]+ -- /usr/bin/flock --close /run/machinist/detached /usr/bin/dnf 100%n a b$`)))
+			`--description=[\w ]+ -- /bin/sh -c '/usr/bin/dnf' '100%n' 'a b' </dev/null; exit$`)))
 		Expect(filepath.Join(h.Root(), DetachedLock)).To(BeADirectory())
+	})
+
+	Describe("a detached command whose caller has gone", func() {
+		var (
+			child   *exec.Cmd
+			input   *os.File
+			output  *bufio.Reader
+			stopped context.Context
+		)
+		// start runs the shell that systemd-run would, and leaves it. The script reads from descriptor 3.
+		start := func(ctx context.Context, script string) {
+			install("/usr/bin/systemd-run")
+			install("/bin/sh")
+			commands.detached = func(stdin *os.File, args []string) {
+				Expect(h.WaitForDetached(stopped)).To(MatchError(context.Canceled), "the lock is held before the child starts")
+				args = args[slices.Index(args, "--")+1:]
+				child = exec.CommandContext(ctx, args[0], args[1:]...)
+				fromTest, toChild, err := os.Pipe()
+				Expect(err).NotTo(HaveOccurred())
+				fromChild, toTest, err := os.Pipe()
+				Expect(err).NotTo(HaveOccurred())
+				child.Stdin, child.Stdout, child.ExtraFiles = stdin, toTest, []*os.File{fromTest}
+				Expect(errors.Join(child.Start(), fromTest.Close(), toTest.Close())).To(Succeed())
+				input, output = toChild, bufio.NewReader(fromChild)
+				DeferCleanup(func() { _, _ = toChild.Close(), fromChild.Close() })
+			}
+			Expect(h.Detached().Run(ctx, "/bin/sh", "-c", "echo \"it's up\"; "+script)).To(BeEmpty())
+			Expect(output.ReadString('\n')).To(Equal("it's up\n"))
+			Expect(h.WaitForDetached(stopped)).To(MatchError(context.Canceled))
+		}
+		BeforeEach(func(ctx context.Context) {
+			var stop func()
+			stopped, stop = context.WithCancel(ctx)
+			stop()
+		})
+
+		It("holds the lock until it ends, and does not pass it to a daemon that it starts", func(ctx context.Context) {
+			start(ctx, "read x <&3; exec 4<&0; cat <&3 & exit 3")
+			Expect(fmt.Fprintln(input)).To(Equal(1))
+			Expect(child.Wait()).To(MatchError("exit status 3"))
+			Expect(h.WaitForDetached(stopped)).To(Succeed())
+			Expect(fmt.Fprintln(input)).To(Equal(1))
+			Expect(output.ReadString('\n')).To(Equal("\n"), "the daemon still runs")
+		})
+
+		It("can be killed, although another process took the lock", func(ctx context.Context) {
+			start(ctx, "read x <&3")
+			Expect(h.KillLockHolders(DetachedLock)).To(And(ContainElement(child.Process.Pid), HaveLen(2)))
+			Expect(child.Wait()).To(MatchError("signal: killed"))
+			Expect(io.ReadAll(output)).To(BeEmpty())
+			Expect(h.WaitForDetached(stopped)).To(Succeed())
+		})
 	})
 
 	It("takes no path that climbs", func() {
@@ -147,9 +207,9 @@ var _ = Describe("Host", func() {
 		})
 
 		It("gives a detached command no pipe or session that ends with this process", func() {
-			Expect(standIn.RunDetached("/bin/sh", "-c", `test -e /run/marker && test -f /proc/self/fd/2 && ! test -p /proc/self/fd/1 &&
+			Expect(standIn.RunDetached(os.Stdin, "/bin/sh", "-c", `test -e /run/marker && test -f /proc/self/fd/2 && ! test -p /proc/self/fd/1 &&
 				read -r pid _ _ _ _ session _ </proc/self/stat && test "$pid" = "$session"`)).To(Succeed())
-			Expect(standIn.RunDetached("/bin/sh", "-c", "echo why >&2; exit 3")).To(MatchError(`exit status 3: "why"`))
+			Expect(standIn.RunDetached(os.Stdin, "/bin/sh", "-c", "echo why >&2; exit 3")).To(MatchError(`exit status 3: "why"`))
 		})
 
 		It("sees that a read-only mount and a mount point cannot be changed", func() {

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,21 +18,22 @@ const lockRetry = 20 * time.Millisecond
 // kernel drops the lock of a process that dies. If the directory is removed or
 // replaced during the wait, the error is fs.ErrNotExist.
 func (h *Host) Lock(ctx context.Context, name string) (unlock func(), err error) {
-	err = h.do(OpLock, name, func() error {
-		dir, err := h.open(name, unix.O_RDONLY|unix.O_DIRECTORY)
-		if err != nil {
+	dir, err := h.lockDir(ctx, name)
+	return func() { _ = dir.Close() }, err
+}
+
+func (h *Host) lockDir(ctx context.Context, name string) (dir *os.File, err error) {
+	err = h.do(OpLock, name, func() (err error) {
+		if dir, err = h.open(name, unix.O_RDONLY|unix.O_DIRECTORY); err != nil {
 			return err
 		}
-		if err := waitForLock(ctx, func() error { return unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) }); err != nil {
+		err = waitForLock(ctx, func() error { return unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) })
+		if err = cmp.Or(err, h.stillAt(name, dir)); err != nil {
 			return errors.Join(err, dir.Close())
 		}
-		if err := h.stillAt(name, dir); err != nil {
-			return errors.Join(err, dir.Close())
-		}
-		unlock = func() { _ = dir.Close() }
 		return nil
 	})
-	return unlock, err
+	return dir, err
 }
 
 // stillAt fails unless name leads to dir. A lock on any other directory keeps nobody out.

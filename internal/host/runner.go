@@ -31,7 +31,7 @@ func (offlineRunner) Live() error { return errors.New("the root is offline") }
 
 func (r offlineRunner) Run(context.Context, string, ...string) ([]byte, error) { return nil, r.Live() }
 
-func (r offlineRunner) RunDetached(string, ...string) error { return r.Live() }
+func (r offlineRunner) RunDetached(*os.File, string, ...string) error { return r.Live() }
 
 // initRunner runs programs in the root and namespaces of the init process.
 type initRunner struct {
@@ -75,7 +75,7 @@ func (r initRunner) Run(ctx context.Context, program string, args ...string) ([]
 
 // RunDetached gives the program a file for its output, because a write to a pipe
 // would kill it once this process has gone.
-func (r initRunner) RunDetached(program string, args ...string) error {
+func (r initRunner) RunDetached(stdin *os.File, program string, args ...string) error {
 	stderr, err := memoryFile()
 	if err != nil {
 		return err
@@ -83,7 +83,8 @@ func (r initRunner) RunDetached(program string, args ...string) error {
 	defer func() { _ = stderr.Close() }()
 	cmd := exec.Command(program, args...) //nolint:noctx // It must not be stopped halfway.
 	// In a session of its own, it gets no Ctrl-C or hangup from our terminal.
-	cmd.Stderr, cmd.SysProcAttr = stderr, &syscall.SysProcAttr{Setsid: true}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Stdin, cmd.Stderr = stdin, stderr
 	err = r.run(cmd)
 	output, _ := io.ReadAll(io.NewSectionReader(stderr, 0, math.MaxInt64)) // It only explains err.
 	return withStderr(err, output)

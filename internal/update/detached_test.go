@@ -1,6 +1,7 @@
 package update
 
 import (
+	"os"
 	"slices"
 	"strings"
 
@@ -11,8 +12,13 @@ import (
 )
 
 // A download or a query runs in the pod, where it can be cancelled.
-var _ = DescribeTable("A command runs in a transient unit if it changes the host", func(start func() machine, target Target, program string) {
+var _ = DescribeTable("A command runs in a transient unit if it changes the host, which must have systemd-run", func(start func() machine, target Target, program string) {
 	m := start()
+	systemdRun := m.Path("/usr/bin/systemd-run")
+	Expect(os.Chmod(systemdRun, 0o644)).To(Succeed())
+	Expect(m.refusal(target).Reason).To(ContainSubstring("systemd-run"), "before the drain")
+	Expect(os.Chmod(systemdRun, 0o755)).To(Succeed())
+
 	Expect(m.Download(m.ctx, target)).To(Succeed())
 	Expect(m.Commands()).To(ContainElement(ContainSubstring(program)))
 	Expect(m.Detached()).To(BeEmpty())

@@ -79,7 +79,7 @@ func (o *osImage) plan(ctx context.Context, in planInput, out *change.Plan) (*st
 			return o.downloaded.once(image.Name, func() error { return imageError("pull", image, backend.Pull(ctx, image)) })
 		}
 	}
-	return s, backend.CheckPull(ctx)
+	return s, cmp.Or(in.store.CheckDetached(osimage.Field), backend.CheckPull(ctx))
 }
 
 func (o *osImage) planOffline(_ context.Context, in planInput, out *change.Plan) (*step, error) {

@@ -87,12 +87,13 @@ func (p *packageInstall) plan(ctx context.Context, in planInput, out *change.Pla
 	out.Settings = appendEach(out.Settings, "install package ", s.missing)
 	out.Actions = out.Actions.With(change.Action{Type: change.Reboot})
 	in.ahead.Packages = !manager.Staged()
-	return &step{download: s.download, prepare: s.prepare, apply: s.apply}, checkPackagesWritable(in.store.Host, manager)
+	return &step{download: s.download, prepare: s.prepare, apply: s.apply}, checkPackagesChangeable(in.store.Host, manager)
 }
 
-func checkPackagesWritable(h *host.Host, manager packages.Manager) error {
-	if manager.Staged() {
-		return nil
+// checkPackagesChangeable refuses a host on which the package manager could not do its work.
+func checkPackagesChangeable(h *host.Host, manager packages.Manager) error {
+	if err := h.CheckDetached(packages.Field); err != nil || manager.Staged() {
+		return err
 	}
 	if err := h.CheckChange(change.Change{Path: "/usr/" + change.TempPrefix}); err != nil {
 		return change.RefuseHost(packages.Field, "packages cannot be changed: %v", err)

@@ -51,7 +51,7 @@ func (packageRemoval) plan(ctx context.Context, in planInput, out *change.Plan) 
 	if len(s.going) > 0 {
 		out.Settings = appendEach(out.Settings, "remove package ", s.going.Names())
 		out.Actions = out.Actions.With(change.Action{Type: change.Reboot})
-		err = checkPackagesWritable(in.store.Host, manager)
+		err = checkPackagesChangeable(in.store.Host, manager)
 	}
 	return &step{prepare: s.prepare, apply: s.apply}, err
 }

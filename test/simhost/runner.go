@@ -8,10 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
-
-	"github.com/machinist-dev/machinist/internal/host"
 )
 
 // TrustBundle is where the simulated update-ca-certificates gathers the host's anchors.
@@ -58,13 +55,16 @@ func (r runner) Run(ctx context.Context, name string, args ...string) ([]byte, e
 	return program(args...)
 }
 
-// RunDetached plays systemd-run and flock, and runs the command that they are given.
-func (r runner) RunDetached(_ string, args ...string) error {
-	command := args[slices.Index(args, host.DetachedLock)+1:]
+// RunDetached plays systemd-run and the shell, and runs the command that they are given.
+func (r runner) RunDetached(_ *os.File, _ string, args ...string) error {
+	command, err := scriptWords(strings.TrimSuffix(args[len(args)-1], " </dev/null; exit"), nil)
+	if err != nil {
+		return err
+	}
 	r.mu.Lock()
 	r.detached = append(r.detached, commandLine(command[0], command[1:]))
 	r.mu.Unlock()
-	_, err := r.Run(context.Background(), command[0], command[1:]...)
+	_, err = r.Run(context.Background(), command[0], command[1:]...)
 	return err
 }
 
@@ -75,7 +75,6 @@ func commandLine(program string, args []string) string {
 func (h *Host) installPrograms() error {
 	return errors.Join(
 		h.Install("/usr/bin/systemd-run", nil),
-		h.Install("/usr/bin/flock", nil),
 		h.Install("/usr/bin/systemctl", h.systemctl),
 		h.Install("/usr/bin/journalctl", h.journalctl),
 		h.Install("/usr/bin/true", func(...string) ([]byte, error) { return nil, nil }),

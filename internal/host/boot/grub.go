@@ -24,7 +24,7 @@ const (
 func DropIn(args Arguments) []byte {
 	return fmt.Appendf(nil, `# Written by Machinist from spec.kernelArguments. Do not edit.
 GRUB_CMDLINE_LINUX_DEFAULT="${GRUB_CMDLINE_LINUX_DEFAULT:-} "%s
-`, shellWord(script(args)))
+`, host.ShellQuote(script(args)))
 }
 
 // script returns the arguments as words of a GRUB script.
@@ -37,8 +37,6 @@ func script(a Arguments) string {
 	}
 	return strings.Join(words, " ")
 }
-
-func shellWord(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // GenerateMenu returns what the menu should be under the host's present settings,
 // by way of a scratch file. Left to itself, update-grub may truncate the menu and

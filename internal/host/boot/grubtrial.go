@@ -115,7 +115,7 @@ func TrialDropIn(good Arguments) []byte {
 	return fmt.Appendf(nil, `# Written by Machinist while new kernel arguments are on trial. Do not edit.
 machinist_last_good=%s
 GRUB_CMDLINE_LINUX_DEFAULT="${GRUB_CMDLINE_LINUX_DEFAULT:-} ${MACHINIST_TRIAL:-$machinist_last_good}"
-`, shellWord(script(good)))
+`, host.ShellQuote(script(good)))
 }
 
 // TrialVariable returns the entry of the environment that makes a TrialDropIn give args.

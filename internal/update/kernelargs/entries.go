@@ -1,6 +1,7 @@
 package kernelargs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,7 +55,10 @@ func (p *planner) planEntries(ctx context.Context) (Step, error) {
 	if len(keys) > 0 {
 		s.log = entriesLog{Backend: p.backend, Keys: keys, Before: entries[0].WithKeys(keys)}
 	}
-	return s, s.checkOthers(entries)
+	if s.log.Backend == boot.RPMOSTree {
+		err = p.Store.CheckDetached(field)
+	}
+	return s, cmp.Or(err, s.checkOthers(entries))
 }
 
 type entriesStep struct {
