@@ -69,7 +69,7 @@ func (r initRunner) Run(ctx context.Context, program string, args ...string) ([]
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, pipeGrace
-	err := r.run(cmd)
+	err := r.onHost(cmd, cmd.Run)
 	return stdout.Bytes(), withStderr(err, stderr.Bytes())
 }
 
@@ -85,12 +85,30 @@ func (r initRunner) RunDetached(stdin *os.File, program string, args ...string) 
 	// In a session of its own, it gets no Ctrl-C or hangup from our terminal.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Stdin, cmd.Stderr = stdin, stderr
-	err = r.run(cmd)
+	err = r.onHost(cmd, func() error {
+		if err := leaveV1Cgroups(); err != nil {
+			return err
+		}
+		return cmd.Run()
+	})
 	output, _ := io.ReadAll(io.NewSectionReader(stderr, 0, math.MaxInt64)) // It only explains err.
 	return withStderr(err, output)
 }
 
-func (r initRunner) run(cmd *exec.Cmd) error {
+// leaveV1Cgroups moves the calling thread, and so its children, to the root of each cgroup v1
+// hierarchy. A systemd scope covers only some of them, and the container runtime kills whatever
+// is left in a pod's others. Cgroup v2 has one hierarchy, and no such files.
+func leaveV1Cgroups() error {
+	files, _ := filepath.Glob("/sys/fs/cgroup/*/tasks") // Only a bad pattern is an error.
+	for _, file := range files {
+		if err := os.WriteFile(file, []byte("0"), 0); err != nil {
+			return fmt.Errorf("leaving the pod's cgroups: %w", err)
+		}
+	}
+	return nil
+}
+
+func (r initRunner) onHost(cmd *exec.Cmd, run func() error) error {
 	if err := r.Live(); err != nil {
 		return err
 	}
@@ -99,7 +117,7 @@ func (r initRunner) run(cmd *exec.Cmd) error {
 		if err := r.enter(); err != nil {
 			return fmt.Errorf("entering the host: %w", err)
 		}
-		return cmd.Run()
+		return run()
 	})
 }
 
