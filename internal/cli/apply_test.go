@@ -80,7 +80,7 @@ var _ = Describe("Apply and revert on a root that is not running", func() {
 		return out.String()
 	}
 
-	It("fill a bare folder, commit at once, and leave it bare", func(ctx SpecContext) {
+	It("fill a bare folder, commit at once, and leave only an empty /var/lib", func(ctx SpecContext) {
 		want, err := render.Render("worker", []mcfgv1.MachineConfig{
 			*fixture.MachineConfig("a", "worker", fixture.File("/etc/motd", "secret"), fixture.File("/etc/app.conf", "secret")),
 		})
@@ -100,6 +100,7 @@ Applied.
 		Expect(update.New(h).Status(ctx)).To(And(HaveField("Current.Name", want.Name), HaveField("Current.Pool", BeZero()), HaveField("Trial", BeNil())))
 
 		Expect(run(0, "", "revert")).To(ContainSubstring("remove file /etc/motd"))
+		Expect(errors.Join(os.Remove(root+"/var/lib"), os.Remove(root+"/var"))).To(Succeed())
 		Expect(os.ReadDir(root)).To(BeEmpty())
 	})
 

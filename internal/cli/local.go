@@ -89,11 +89,7 @@ func (l *local) revert(ctx context.Context) error {
 		return err
 	case !had:
 		l.out.Linef("Nothing to revert: there is no %s.", change.StateDir)
-		if !l.dryRun {
-			// A revert that was killed may have left the parents of that directory.
-			_, err = l.engine.Forget(ctx)
-		}
-		return err
+		return nil
 	case l.dryRun:
 		return l.preview(ctx, update.Target{})
 	}

@@ -216,6 +216,15 @@ func (h *Host) ResolveParents(name string) (string, error) {
 	return path.Join(dir, path.Base(name)), err
 }
 
+// Locate is ResolveParents for a path that may be out of reach. Such a path stays as it is.
+func (h *Host) Locate(name string) (string, error) {
+	resolved, err := h.ResolveParents(name)
+	if _, blocked := errors.AsType[*change.BlockedError](err); blocked {
+		return path.Clean(name), nil
+	}
+	return resolved, err
+}
+
 // ReadFile returns the contents of a file, following symlinks inside the root.
 func (h *Host) ReadFile(name string) ([]byte, error) {
 	resolved, err := change.Resolve(h, name)

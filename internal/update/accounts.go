@@ -53,7 +53,7 @@ func (a accounts) plan(ctx context.Context, in planInput, out *change.Plan) (*st
 	in.ahead.Originals = update.HandedOver
 	return &step{
 		prepare: func(_ context.Context, next *records, log *undoLog) error {
-			next.Accounts, log.Accounts = update.Record, update.Log()
+			next.Accounts, log.Accounts = update.Record, update.Log
 			if update.Record.Empty() {
 				next.Accounts = users.Record{}
 			}
@@ -77,7 +77,7 @@ func (a accounts) costFollowUps(in planInput, update *users.Update, out *change.
 		}
 	}
 	for _, file := range storage.Files {
-		if slices.ContainsFunc(update.Log().Changes, func(c users.Change) bool { return c.Path == file.Path }) {
+		if slices.ContainsFunc(update.Log.Changes, func(c users.Change) bool { return c.Path == file.Path }) {
 			changes = append(changes, change.Change{Origin: change.Origin{Entry: file.Path}, Path: file.Path})
 		}
 	}

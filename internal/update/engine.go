@@ -207,31 +207,20 @@ func (e *Engine) Apply(ctx context.Context, target Target, prepared change.Plan)
 	// A new host gets its state directory in a first turn, unless the target is refused.
 	for done := false; !done && err == nil; {
 		err = e.locked(ctx, func(s *session) error {
-			if done = s.store.Exists; done {
-				return s.apply(ctx, target, prepared)
-			}
-			if _, err := s.beginWithin(ctx, target, prepared); err != nil {
+			t, err := s.begin(ctx, target)
+			switch done = s.store.Exists; {
+			case err != nil:
 				return err
+			case !prepared.Actions.Covers(t.plan.Actions):
+				return ErrPlanOutdated
+			case !s.store.Exists:
+				return s.store.Init()
 			}
-			return s.store.Init()
+			if err := t.run(ctx); err != nil {
+				return errors.Join(err, t.countFailure(ctx, err))
+			}
+			return nil
 		})
 	}
 	return err
-}
-
-func (s *session) apply(ctx context.Context, target Target, prepared change.Plan) error {
-	if err := s.store.RecordParents(func(createdBelow string) error {
-		s.state.CreatedBelow = createdBelow
-		return s.save()
-	}); err != nil {
-		return err
-	}
-	t, err := s.beginWithin(ctx, target, prepared)
-	if err != nil {
-		return err
-	}
-	if err = t.run(ctx); err != nil {
-		return errors.Join(err, t.countFailure(ctx, err))
-	}
-	return nil
 }

@@ -14,8 +14,8 @@ func (e *Engine) HasState() (bool, error) {
 	return err == nil && s.Exists, err
 }
 
-// Forget removes the state directory, with the parents that were created for it.
-// If something still needs the directory, it stays, and Forget names those things.
+// Forget removes the state directory. If something still needs it, it stays,
+// and Forget names those things.
 func (e *Engine) Forget(ctx context.Context) (keptFor []string, err error) {
 	unlock, err := e.mode.lockRoot(ctx, e.host)
 	if err != nil {
@@ -23,7 +23,7 @@ func (e *Engine) Forget(ctx context.Context) (keptFor []string, err error) {
 	}
 	defer unlock()
 	err = e.locked(ctx, func(s *session) (err error) {
-		if keptFor = s.state.needs(); len(keptFor) > 0 {
+		if keptFor = s.state.needs(); len(keptFor) > 0 || !s.store.Exists {
 			return nil
 		}
 		if err := s.tidy(); err != nil {
@@ -32,7 +32,7 @@ func (e *Engine) Forget(ctx context.Context) (keptFor []string, err error) {
 		if keptFor, err = s.store.Leftovers(); err != nil || len(keptFor) > 0 {
 			return err
 		}
-		return s.store.Destroy(s.state.CreatedBelow)
+		return s.store.Destroy()
 	})
 	return keptFor, err
 }

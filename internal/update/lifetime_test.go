@@ -24,6 +24,7 @@ var _ = Describe("The state directory", func() {
 	BeforeEach(func() { dir = scratch() })
 
 	target := config("image", file("/var/motd", "hello"))
+	parents := []string{"/var", "/var/lib"}
 	anything := change.Plan{Actions: change.Actions{{Type: change.Reboot}}}
 	offline := func(before func(host.Op) error) *Engine {
 		h, err := host.New(dir, nil, before)
@@ -58,7 +59,7 @@ var _ = Describe("The state directory", func() {
 		return names
 	}
 
-	DescribeTable("goes with the parents that were made for it, whichever operation is the last", func(kill bool) {
+	DescribeTable("goes, and leaves only its empty parents, whichever operation is the last", func(kill bool) {
 		for n := 1; ; n += simhost.Stride() {
 			writes := 0
 			_ = cycle(offline(func(op host.Op) error {
@@ -75,7 +76,7 @@ var _ = Describe("The state directory", func() {
 			} else {
 				Expect(revert(sound())).To(Succeed())
 			}
-			Expect(listing()).To(BeEmpty(), "after a fault at operation %d", n)
+			Expect(listing()).To(Or(BeEmpty(), HaveEach(BeElementOf(parents))), "after a fault at operation %d", n)
 			if writes < n {
 				Expect(n).To(BeNumerically(">", 50))
 				return
@@ -89,14 +90,22 @@ var _ = Describe("The state directory", func() {
 	It("leaves an empty parent that was there", func() {
 		Expect(os.Mkdir(dir+"/var", 0o755)).To(Succeed())
 		Expect(cycle(sound())).To(Succeed())
-		Expect(listing()).To(Equal([]string{"/var"}))
+		Expect(listing()).To(Equal(parents))
 	})
 
 	It("leaves a parent that somebody has come to use", func(ctx SpecContext) {
 		Expect(sound().Apply(ctx, target, anything)).To(Succeed())
 		Expect(os.Mkdir(dir+"/var/log", 0o755)).To(Succeed())
 		Expect(revert(sound())).To(Succeed())
-		Expect(listing()).To(Equal([]string{"/var", "/var/log"}))
+		Expect(listing()).To(Equal([]string{"/var", "/var/lib", "/var/log"}))
+	})
+
+	It("is read and removed when an earlier release has noted the parents that it made", func(ctx SpecContext) {
+		Expect(os.MkdirAll(dir+change.StateDir, 0o700)).To(Succeed())
+		Expect(os.WriteFile(dir+change.StateDir+"/"+stateFile, []byte(`{"version":1,"serial":2,"createdBelow":"/"}`), 0o600)).To(Succeed())
+		Expect(sound().Status(ctx)).To(HaveField("Serial", uint64(2)))
+		Expect(revert(sound())).To(Succeed())
+		Expect(listing()).To(Equal(parents))
 	})
 
 	It("is only emptied where a symlink leads to it", func() {
@@ -166,7 +175,7 @@ var _ = Describe("The state directory", func() {
 			})
 		}).WithTimeout(time.Minute).Should(HaveLen(2))
 
-		Expect(s.Destroy("")).To(Succeed())
+		Expect(s.Destroy()).To(Succeed())
 		if recreate {
 			Expect(s.Init()).To(Succeed())
 		}
@@ -179,7 +188,7 @@ var _ = Describe("The state directory", func() {
 		Entry("and another takes its place", true),
 	)
 
-	It("leaves a bare folder bare after rivals have applied and reverted", func() {
+	It("is gone after rivals have applied and reverted", func() {
 		var rivals sync.WaitGroup
 		for i := range 4 {
 			rivals.Go(func() {
@@ -190,6 +199,6 @@ var _ = Describe("The state directory", func() {
 			})
 		}
 		rivals.Wait()
-		Expect(listing()).To(BeEmpty())
+		Expect(listing()).To(Equal(parents))
 	})
 })

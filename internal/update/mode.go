@@ -28,8 +28,7 @@ type rootMode interface {
 // live is the mode of a running host, where an update opens a trial.
 type live struct{}
 
-// lockRoot does nothing. A running host has the parents of the state directory, and
-// any of its users could hold a lock on /.
+// lockRoot does nothing. Any user of a running host could hold a lock on /.
 func (live) lockRoot(context.Context, *host.Host) (func(), error) { return func() {}, nil }
 
 func (live) plan(ctx context.Context, t *transaction) (err error) {

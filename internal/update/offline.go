@@ -21,8 +21,8 @@ func (e *Engine) Offline() *Engine {
 // offline is the mode of an image, or of a host that is mounted for a rescue.
 type offline struct{}
 
-// lockRoot is needed because the usual lock is on the state directory, which comes
-// and goes with its parents.
+// lockRoot is needed because the usual lock is on the state directory, which a
+// revert removes.
 func (offline) lockRoot(ctx context.Context, h *host.Host) (func(), error) { return h.Lock(ctx, "/") }
 
 func (offline) plan(ctx context.Context, t *transaction) error {

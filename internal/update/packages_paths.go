@@ -2,7 +2,6 @@ package update
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"path"
 	"slices"
@@ -23,7 +22,7 @@ func saveConfigPaths(in planInput) (store.Log, error) {
 		if file.Contents.Source == nil {
 			continue
 		}
-		name, err := locatePath(in.store.Host, file.Path)
+		name, err := in.store.Locate(file.Path)
 		if err != nil {
 			return store.Log{}, err
 		}
@@ -37,15 +36,6 @@ func saveConfigPaths(in planInput) (store.Log, error) {
 		return node.Kind == change.Absent && !managed
 	})
 	return store.Log{Staging: store.NewStaging(), Before: before}, err
-}
-
-// locatePath resolves the parents of name, where that can be done.
-func locatePath(h *host.Host, name string) (string, error) {
-	resolved, err := h.ResolveParents(name)
-	if _, blocked := errors.AsType[*change.BlockedError](err); blocked {
-		return path.Clean(name), nil
-	}
-	return resolved, err
 }
 
 // fileList lists some or all of a package's files.
@@ -67,7 +57,7 @@ func listedPaths(ctx context.Context, h *host.Host, list fileList, owners packag
 			if !slices.ContainsFunc(names, func(name string) bool { return path.Base(name) == path.Base(file) }) {
 				continue
 			}
-			if name, err := locatePath(h, file); err != nil {
+			if name, err := h.Locate(file); err != nil {
 				return nil, err
 			} else if slices.Contains(names, name) {
 				owned = append(owned, name)

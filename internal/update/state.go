@@ -42,8 +42,7 @@ type state struct {
 	Failures failures `json:"failures,omitzero"`
 	// Records describe the trial if there is one, and otherwise Current.
 	Records records `json:"records,omitzero"`
-	// CreatedBelow is set if parents of the state directory had to be created. It
-	// is the nearest directory that the host had.
+	// CreatedBelow is in the state of releases that removed the parents of the state directory. It is ignored.
 	CreatedBelow string `json:"createdBelow,omitempty"`
 }
 

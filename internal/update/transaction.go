@@ -68,15 +68,6 @@ func (t *transaction) planParts(ctx context.Context) error {
 	return nil
 }
 
-// beginWithin begins a transaction that needs no more disruption than was prepared for.
-func (s *session) beginWithin(ctx context.Context, target Target, prepared change.Plan) (*transaction, error) {
-	t, err := s.begin(ctx, target)
-	if err == nil && !prepared.Actions.Covers(t.plan.Actions) {
-		return nil, ErrPlanOutdated
-	}
-	return t, err
-}
-
 // run makes the change, or leaves the host as it was.
 func (t *transaction) run(ctx context.Context) error {
 	err := t.attempt(ctx)

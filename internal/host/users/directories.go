@@ -1,11 +1,12 @@
 package users
 
 import (
-	"errors"
 	"maps"
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/coreos/ignition/v2/config/v3_5/types"
 
 	"github.com/machinist-dev/machinist/internal/config/change"
 )
@@ -16,27 +17,30 @@ func plainDirectory() change.Node { return change.Node{Kind: change.Directory, M
 func withParents(name string) []string { return slices.AppendSeq([]string{name}, change.Parents(name)) }
 
 // makeDirectories adds a directory and its parents where they are missing, and returns those.
-func (p *planner) makeDirectories(name string, node change.Node) (made []string, err error) {
+func (p *planner) makeDirectories(name string, node change.Node) (made []string) {
 	for _, dir := range withParents(name) {
-		if now, err := p.draft.get(dir); err != nil || now.Kind != change.Absent {
-			return made, err
+		if p.get(dir).Kind != change.Absent {
+			break
 		}
-		p.draft.put(dir, node, nil)
+		p.put(dir, node, nil)
 		made, node = append(made, dir), plainDirectory()
 	}
-	return made, nil
+	return made
 }
 
 // ensureDirectories is makeDirectories for directories that are removed once nothing needs them.
-func (p *planner) ensureDirectories(name string, node change.Node) error {
+func (p *planner) ensureDirectories(name string, node change.Node) {
 	p.keepDirectories(name)
-	made, err := p.makeDirectories(name, node)
-	for _, dir := range made {
-		if _, known := p.out.Record.Originals[dir]; !known {
-			p.out.Record.Originals[dir] = change.Node{}
-		}
+	for _, dir := range p.makeDirectories(name, node) {
+		p.noteOriginal(dir, change.Node{})
 	}
-	return err
+}
+
+// noteOriginal records what a directory was, unless an earlier update has.
+func (p *planner) noteOriginal(dir string, original change.Node) {
+	if _, known := p.out.Record.Originals[dir]; !known {
+		p.out.Record.Originals[dir] = original
+	}
 }
 
 // keepDirectories remembers the originals of a directory and its parents. That
@@ -52,35 +56,22 @@ func (p *planner) keepDirectories(name string) {
 }
 
 // releaseDirectories puts back the directories that nothing needs any more.
-func (p *planner) releaseDirectories() error {
+func (p *planner) releaseDirectories() {
 	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(p.Record.Originals))) {
 		if _, kept := p.out.Record.Originals[dir]; kept {
 			continue
 		}
-		now, err := p.draft.get(dir)
-		if err != nil {
-			return err
-		}
-		listed, err := p.listsDirectory(dir)
-		if err != nil {
-			return err
-		}
 		_, managed := p.Paths[dir]
 		switch original := p.Record.Originals[dir]; {
-		case now.Kind != change.Directory:
-		case listed || managed || (original.Kind == change.Absent && p.holdsManagedPaths(dir)):
+		case p.get(dir).Kind != change.Directory:
+		case p.listsDirectory(dir) || managed || (original.Kind == change.Absent && p.holdsManagedPaths(dir)):
 			p.out.HandedOver[dir] = original
 		case original.Kind == change.Directory:
-			p.draft.put(dir, original, nil)
-		default:
-			if empty, err := p.draft.isEmpty(dir); err != nil {
-				return err
-			} else if empty {
-				p.draft.put(dir, change.Node{}, nil)
-			}
+			p.put(dir, original, nil)
+		case p.isEmpty(dir):
+			p.put(dir, change.Node{}, nil)
 		}
 	}
-	return nil
 }
 
 func (p *planner) holdsManagedPaths(dir string) bool {
@@ -93,31 +84,27 @@ func (p *planner) holdsManagedPaths(dir string) bool {
 }
 
 // leadsTo reports whether a path of the config's storage lands on a resolved one.
-func (p *planner) leadsTo(name, resolved string) (bool, error) {
+func (p *planner) leadsTo(name, resolved string) bool {
 	if name = path.Clean(name); name == resolved || path.Base(name) != path.Base(resolved) {
-		return name == resolved, nil
+		return name == resolved
 	}
-	dir, err := change.Resolve(p.draft.host, path.Dir(name)+"/")
-	if _, blocked := errors.AsType[*change.BlockedError](err); blocked {
-		return false, nil
-	}
-	return dir == path.Dir(resolved), err
+	location, err := p.host.Locate(name)
+	p.fail(err)
+	return location == resolved
 }
 
-func (p *planner) listsDirectory(resolved string) (bool, error) {
-	for _, dir := range p.Config.Storage.Directories {
-		if same, err := p.leadsTo(dir.Path, resolved); same || err != nil {
-			return same, err
-		}
+func (p *planner) listsDirectory(resolved string) bool {
+	if slices.ContainsFunc(p.Config.Storage.Directories, func(dir types.Directory) bool { return p.leadsTo(dir.Path, resolved) }) {
+		return true
 	}
 	// A directory that has replaced a file stays with the managed paths, which must restore that file.
 	m := p.Paths[resolved]
-	return m.Original.Kind != change.Absent && m.Original.Kind != change.Directory, nil
+	return m.Original.Kind != change.Absent && m.Original.Kind != change.Directory
 }
 
 // checkUnshared refuses to manage lines of a file that storage manages whole:
 // each would take the other's work for drift.
-func (p *planner) checkUnshared(names ...string) error {
+func (p *planner) checkUnshared(names ...string) {
 	var whole []string
 	for _, file := range p.Config.Storage.Files {
 		whole = append(whole, file.Path)
@@ -127,16 +114,13 @@ func (p *planner) checkUnshared(names ...string) error {
 	}
 	for _, name := range names {
 		for _, other := range whole {
-			if same, err := p.leadsTo(other, name); err != nil {
-				return err
-			} else if same {
-				return change.RefuseConfig(pathSubject(other), change.SharedWithAccounts)
+			if p.leadsTo(other, name) {
+				p.fail(change.RefuseConfig(pathSubject(other), change.SharedWithAccounts))
 			}
 		}
 		if m, managed := p.Paths[name]; managed && m.Wanted.Kind != change.Directory {
-			return change.RefuseHost(pathSubject(m.Entry),
+			p.refuse(pathSubject(m.Entry),
 				"the present config has it under storage; remove it from there in an update of its own before spec.config.passwd takes over")
 		}
 	}
-	return nil
 }

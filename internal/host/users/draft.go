@@ -1,9 +1,9 @@
 package users
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"time"
@@ -27,28 +27,35 @@ func peek(h *host.Host, name string) (host.Snapshot, error) {
 }
 
 // draft is the host's files with the edits that are planned so far. It reads each path once.
+//
+// Like a bufio.Scanner it keeps its first error, which may be a refusal. After that every
+// new path looks absent, and the caller must return the error in place of its result.
 type draft struct {
 	host          *host.Host
 	before, after map[string]host.Snapshot
+	err           error
 }
 
 func newDraft(h *host.Host) *draft {
 	return &draft{host: h, before: map[string]host.Snapshot{}, after: map[string]host.Snapshot{}}
 }
 
-func (d *draft) get(name string) (host.Snapshot, error) {
-	if g, ok := d.after[name]; ok {
-		return g, nil
-	}
-	g, err := peek(d.host, name)
-	if err == nil {
-		d.before[name], d.after[name] = g, g
-	}
-	return g, err
+func (d *draft) fail(err error) { d.err = cmp.Or(d.err, err) }
+
+func (d *draft) refuse(subject, format string, args ...any) {
+	d.fail(change.RefuseHost(subject, format, args...))
 }
 
-// put edits a path that get has been asked for.
+func (d *draft) get(name string) host.Snapshot {
+	if _, known := d.after[name]; !known && d.err == nil {
+		d.before[name], d.err = peek(d.host, name)
+		d.after[name] = d.before[name]
+	}
+	return d.after[name]
+}
+
 func (d *draft) put(name string, node change.Node, contents []byte) {
+	d.get(name) // This notes what was there before.
 	if node.Kind == change.File {
 		if digest := change.Digest(contents); digest != node.Digest {
 			node.Digest, node.ModTime = digest, time.Time{}
@@ -58,44 +65,44 @@ func (d *draft) put(name string, node change.Node, contents []byte) {
 }
 
 // isEmpty reports whether a directory will have nothing in it.
-func (d *draft) isEmpty(dir string) (bool, error) {
+func (d *draft) isEmpty(dir string) bool {
 	for name, g := range d.after {
 		if path.Dir(name) == dir && g.Kind != change.Absent {
-			return false, nil
+			return false
 		}
 	}
 	names, err := d.host.ReadDir(dir)
+	d.fail(err)
 	return !slices.ContainsFunc(names, func(name string) bool {
 		_, known := d.after[path.Join(dir, name)]
 		return !known
-	}), err
-}
-
-// changed returns the paths that differ from the disk, parents first.
-func (d *draft) changed() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(d.after)), func(name string) bool {
-		return d.after[name].Matches(d.before[name].Node)
 	})
 }
 
-// system reads one of root's own files, following symlinks. One that is missing is empty.
-func (d *draft) system(name string) (resolved string, contents []byte, err error) {
-	if resolved, err = d.resolve(name); err != nil {
-		return "", nil, err
+// systemFile reads one of root's own files, following symlinks. One that is missing is empty.
+func (d *draft) systemFile(name string) []byte {
+	file := d.get(d.resolve(name))
+	if file.TooLarge || (file.Kind != change.File && file.Kind != change.Absent) {
+		d.refuse(pathSubject(name), "it is not a regular file of at most %d MiB", maxFile>>20)
 	}
-	g, err := d.get(resolved)
-	if err == nil && (g.TooLarge || (g.Kind != change.File && g.Kind != change.Absent)) {
-		err = change.RefuseHost(pathSubject(name), "it is not a regular file of at most %d MiB", maxFile>>20)
-	}
-	return resolved, g.Contents, err
+	return file.Contents
 }
 
-func (d *draft) resolve(name string) (string, error) {
+func (d *draft) resolve(name string) string {
 	resolved, err := change.Resolve(d.host, name)
 	if blocked, ok := errors.AsType[*change.BlockedError](err); ok {
-		return "", change.RefuseHost(pathSubject(path.Clean(name)), "%v", blocked)
+		d.refuse(pathSubject(path.Clean(name)), "%v", blocked)
 	}
-	return resolved, err
+	d.fail(err)
+	return resolved
 }
 
 func pathSubject(name string) string { return fmt.Sprintf("path %q", name) }
+
+func userField(name, field string) string {
+	return fmt.Sprintf("spec.config.passwd.users[%q].%s", name, field)
+}
+
+func groupField(name, field string) string {
+	return fmt.Sprintf("spec.config.passwd.groups[%q].%s", name, field)
+}

@@ -42,24 +42,16 @@ func Inspect(h *host.Host, r Record) ([]change.Drift, error) {
 	var drifts []change.Drift
 	d := newDraft(h)
 	for _, database := range r.databasesInUse() {
-		_, data, err := d.system(etc(database))
-		if err != nil {
-			return nil, err
-		}
-		for _, problem := range r.problemsIn(database, parseTable(data)) {
+		for _, problem := range r.problemsIn(database, parseTable(d.systemFile(etc(database)))) {
 			drifts = append(drifts, change.Drift{Path: etc(database), Problem: problem})
 		}
 	}
 	for name, k := range r.KeyFiles {
-		dir, file, err := d.keyFile(name)
-		if err != nil {
-			return nil, err
-		}
-		if problem := k.problem(dir, file); problem != "" {
+		if problem := k.problem(d.keyFile(name)); problem != "" {
 			drifts = append(drifts, change.Drift{Path: name, Problem: problem})
 		}
 	}
-	return drifts, nil
+	return drifts, d.err
 }
 
 func (r Record) problemsIn(database string, t *table) (problems []string) {

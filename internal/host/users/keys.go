@@ -89,11 +89,8 @@ func describe(kind change.Kind) string {
 	return "a " + string(kind)
 }
 
-func (d *draft) keyFile(name string) (dir, file host.Snapshot, err error) {
-	if dir, err = d.get(path.Dir(name)); err == nil {
-		file, err = d.get(name)
-	}
-	return dir, file, err
+func (d *draft) keyFile(name string) (dir, file host.Snapshot) {
+	return d.get(path.Dir(name)), d.get(name)
 }
 
 func keysOf(u types.PasswdUser) (keys []string) {
@@ -109,90 +106,67 @@ func missingFrom(have, keys []string) []string {
 	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return slices.Contains(have, key) })
 }
 
-func (p *planner) wantKeys(a account, u types.PasswdUser) error {
+func (p *planner) wantKeys(a account, u types.PasswdUser) {
 	keys, subject := keysOf(u), userField(u.Name, "sshAuthorizedKeys")
 	if len(keys) == 0 {
-		return nil
+		return
 	}
-	name, err := p.locateKeys(a, u)
-	if err != nil {
-		return err
-	}
-	file, err := p.draft.get(name)
-	if err != nil {
-		return err
-	}
+	name := p.locateKeys(subject, a, u)
 	k, known := p.Record.KeyFiles[name]
-	if k.User, k.UID = a.name, a.uid; !known {
-		k.Original = file.Node
+	if !known {
+		k.Original = p.get(name).Node
 		k.Original.Xattrs = nil // Every rewrite carries over those that the file has then.
 	}
 	if len(missingFrom(keys, k.Keys)) > 0 {
 		p.release("SSH keys of user " + a.name)
 	}
-	if k.DirectoryListed, err = p.listsDirectory(path.Dir(name)); err != nil {
-		return err
-	}
-	obstacle, err := p.obstacleTo(name, k)
-	if err != nil {
-		return err
-	}
-	unchanged := len(missingFrom(k.Keys, keys)) == 0
-	switch {
-	case obstacle != "" && !unchanged:
-		return change.RefuseHost(subject, "no key can be added to %q: %s", name, obstacle)
-	case obstacle != "":
+	k.User, k.UID, k.DirectoryListed = a.name, a.uid, p.listsDirectory(path.Dir(name))
+	switch obstacle := p.obstacleTo(name, k); {
+	case obstacle == "":
+		p.editKeys(name, a, k, keys)
+	case len(missingFrom(k.Keys, keys)) > 0:
+		p.refuse(subject, "no key can be added to %q: %s", name, obstacle)
+	default:
 		// That is drift. It must not let a user block the host's updates.
 		k.Keys = keys
 		p.keepKeyFile(name, k)
-		return nil
 	}
-	return p.editKeys(name, a, k, keys)
 }
 
 // obstacleTo says why keys cannot be put in a file, if they cannot.
-func (p *planner) obstacleTo(name string, k KeyFile) (string, error) {
-	dir, file, err := p.draft.keyFile(name)
-	if obstacle := k.obstacle(dir, file); obstacle != "" || err != nil {
-		return obstacle, err
+func (p *planner) obstacleTo(name string, k KeyFile) string {
+	dir, obstacle := path.Dir(name), k.obstacle(p.keyFile(name))
+	if obstacle != "" || p.before[dir].Kind != change.Directory || k.DirectoryListed || p.Paths[dir].Entry != "" {
+		return obstacle
 	}
-	parent := path.Dir(name)
-	if p.draft.before[parent].Kind != change.Directory || k.DirectoryListed || p.Paths[parent].Entry != "" {
-		return "", nil
+	err := p.host.CheckGive(dir, k.UID, keyFileName)
+	if errors.Is(err, host.ErrNotTheirs) {
+		return keyDirName + " is private to another user"
 	}
-	if err := p.draft.host.CheckGive(parent, k.UID, keyFileName); !errors.Is(err, host.ErrNotTheirs) {
-		return "", err
-	}
-	return keyDirName + " is private to another user", nil
+	p.fail(err)
+	return ""
 }
 
 // locateKeys returns the resolved path of a user's authorized_keys. Nothing
 // inside the home is resolved, because the user decides what is there.
-func (p *planner) locateKeys(a account, u types.PasswdUser) (string, error) {
-	subject := userField(u.Name, "sshAuthorizedKeys")
+func (p *planner) locateKeys(subject string, a account, u types.PasswdUser) string {
 	if !path.IsAbs(a.home) {
-		return "", change.RefuseHost(subject, "the user has no home")
+		p.refuse(subject, "the user has no home")
+		return ""
 	}
-	home, err := p.draft.resolve(a.home + "/")
-	if err != nil {
-		return "", err
-	}
-	if err := p.CheckHome(a.home); err != nil {
-		return "", err
-	}
-	name := path.Join(home, keyDirName, keyFileName)
-	now, err := p.draft.get(home)
+	home := p.resolve(a.home + "/")
+	p.fail(p.CheckHome(a.home))
+	name, now := path.Join(home, keyDirName, keyFileName), p.get(home)
 	switch other, taken := p.out.Record.KeyFiles[name]; {
-	case err != nil:
-		return "", err
 	case taken:
-		return "", change.RefuseHost(subject, "user %q has the same home, and keys too", other.User)
+		p.refuse(subject, "user %q has the same home, and keys too", other.User)
 	case now.UID != 0 && now.UID != a.uid:
-		return "", change.RefuseHost(subject, "the home %q belongs to another user", a.home)
+		p.refuse(subject, "the home %q belongs to another user", a.home)
 	case now.Kind == change.Absent && ptr.Deref(u.NoCreateHome, false):
-		return "", change.RefuseHost(subject, "the home %q does not exist, and noCreateHome is set", a.home)
+		p.refuse(subject, "the home %q does not exist, and noCreateHome is set", a.home)
 	}
-	return name, p.checkUnshared(name, path.Dir(name), home)
+	p.checkUnshared(name, path.Dir(name), home)
+	return name
 }
 
 func (p *planner) keepKeyFile(name string, k KeyFile) {
@@ -200,8 +174,8 @@ func (p *planner) keepKeyFile(name string, k KeyFile) {
 	p.keepDirectories(path.Dir(name))
 }
 
-func (p *planner) editKeys(name string, a account, k KeyFile, keys []string) error {
-	file := p.draft.after[name]
+func (p *planner) editKeys(name string, a account, k KeyFile, keys []string) {
+	file := p.get(name)
 	left := len(k.Keys) > 0 && p.ignoresDrift(name)
 	lines := p.revoke(parseKeys(file.Contents), &k, keys)
 	added := 0
@@ -218,43 +192,34 @@ func (p *planner) editKeys(name string, a account, k KeyFile, keys []string) err
 	data := lines.bytes()
 	edited := !bytes.Equal(data, file.Contents)
 	if p.keepKeyFile(name, k); left && !edited {
-		return nil
+		return
 	}
 	if edited || file.UID != a.uid || file.Mode != keyFileMode {
 		node := a.owns(file.Node)
 		node.Kind, node.Mode = change.File, keyFileMode
-		p.draft.put(name, node, data)
+		p.put(name, node, data)
 		if !edited {
 			p.describe("set the owner and mode of %q", name)
 		}
 	}
-	return p.wantKeyDirectory(path.Dir(name), a, k)
+	p.wantKeyDirectory(path.Dir(name), a, k)
 }
 
-func (p *planner) wantKeyDirectory(dir string, a account, k KeyFile) error {
+func (p *planner) wantKeyDirectory(dir string, a account, k KeyFile) {
 	node := a.owns(change.Node{Kind: change.Directory, Mode: keyDirMode})
-	if err := p.ensureDirectories(path.Dir(dir), p.homeDirectory(a)); err != nil {
-		return err
-	}
-	if err := p.ensureDirectories(dir, node); err != nil {
-		return err
-	}
-	if m := p.Paths[dir]; m.Entry != "" && !k.DirectoryListed {
+	p.ensureDirectories(path.Dir(dir), p.homeDirectory(a))
+	p.ensureDirectories(dir, node)
+	switch now, m := p.get(dir), p.Paths[dir]; {
+	case k.DirectoryListed:
+	case m.Entry != "":
 		// storage.directories is giving it up, and must leave it as the keys need it.
-		if _, known := p.out.Record.Originals[dir]; !known {
-			p.out.Record.Originals[dir] = m.Original
-		}
+		p.noteOriginal(dir, m.Original)
 		p.out.HandedOver[dir] = node
-		return nil
-	}
-	if now := p.draft.after[dir]; !k.DirectoryListed && (now.UID != a.uid || now.Mode != keyDirMode) {
-		if _, known := p.out.Record.Originals[dir]; !known {
-			p.out.Record.Originals[dir] = now.Node
-		}
-		p.draft.put(dir, node, nil)
+	case now.UID != a.uid || now.Mode != keyDirMode:
+		p.noteOriginal(dir, now.Node)
+		p.put(dir, node, nil)
 		p.describe("set the owner and mode of %q", dir)
 	}
-	return nil
 }
 
 // revoke removes the lines that Machinist added and that are not among keys.
@@ -278,7 +243,7 @@ func countKeys(n int) string {
 }
 
 // releaseKeyFiles takes Machinist's lines out of the files that the config has no keys for.
-func (p *planner) releaseKeyFiles() error {
+func (p *planner) releaseKeyFiles() {
 	for _, name := range slices.Sorted(maps.Keys(p.Record.KeyFiles)) {
 		if _, kept := p.out.Record.KeyFiles[name]; kept {
 			continue
@@ -287,10 +252,7 @@ func (p *planner) releaseKeyFiles() error {
 		if len(k.Keys) > 0 {
 			p.release("SSH keys of user " + k.User)
 		}
-		dir, file, err := p.draft.keyFile(name)
-		switch {
-		case err != nil:
-			return err
+		switch dir, file := p.keyFile(name); {
 		case file.TooLarge && len(k.Added) > 0:
 			// The keys may still be in the file. They are drift until they can be taken out.
 			k.Keys = nil
@@ -299,7 +261,6 @@ func (p *planner) releaseKeyFiles() error {
 			p.restoreKeyFile(name, file, k)
 		}
 	}
-	return nil
 }
 
 func (p *planner) restoreKeyFile(name string, file host.Snapshot, k KeyFile) {
@@ -318,5 +279,5 @@ func (p *planner) restoreKeyFile(name string, file host.Snapshot, k KeyFile) {
 	case len(data) == 0:
 		node = change.Node{}
 	}
-	p.draft.put(name, node, data)
+	p.put(name, node, data)
 }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/machinist-dev/machinist/internal/config/change"
 )
 
 // source is where a host has an account from.
@@ -25,64 +23,66 @@ const (
 )
 
 // lookup finds a user or a group by its name or number.
-func (p *planner) lookup(ctx context.Context, database, key string) (entry, source, error) {
+func (p *planner) lookup(ctx context.Context, database, key string) (entry, source) {
 	field := 0
 	if _, numeric := (entry{key}).number(0); numeric {
 		field = idField
 	}
 	if e := p.tables[database].find(field, key); e != nil {
-		return e, local, nil
+		return e, local
 	}
 	if e := p.shipped[database].find(field, key); e != nil {
-		return e, shipped, nil
+		return e, shipped
 	}
 	// A root that is not running has only its files.
-	if has, err := p.draft.host.Has("getent"); !has || !p.draft.host.IsLive() {
-		return nil, nowhere, err
+	has, err := p.host.Has("getent")
+	if p.fail(err); p.err != nil || !has || !p.host.IsLive() {
+		return nil, nowhere
 	}
-	output, err := p.draft.host.Run(ctx, "getent", database, key)
-	// getent(1) exits with 2 for a key that it cannot find.
-	var exit interface{ ExitCode() int }
-	if errors.As(err, &exit) && exit.ExitCode() == 2 {
-		return nil, nowhere, nil
-	} else if err != nil {
-		return nil, nowhere, fmt.Errorf("looking for %s in the host's %s database: %w", key, database, err)
+	output, err := p.host.Run(ctx, "getent", database, key)
+	if err != nil {
+		// getent(1) exits with 2 for a key that it cannot find.
+		var exit interface{ ExitCode() int }
+		if !errors.As(err, &exit) || exit.ExitCode() != 2 {
+			p.fail(fmt.Errorf("looking for %s in the host's %s database: %w", key, database, err))
+		}
+		return nil, nowhere
 	}
 	line, _, _ := strings.Cut(string(output), "\n")
-	return parseEntry(line), remote, nil
+	return parseEntry(line), remote
 }
 
 // isFree reports whether neither the host nor the config has a use for an ID.
-func (p *planner) isFree(ctx context.Context, database string, id int) (bool, error) {
+func (p *planner) isFree(ctx context.Context, database string, id int) bool {
 	if slices.Contains(p.reserved[database], id) {
-		return false, nil
+		return false
 	}
-	_, from, err := p.lookup(ctx, database, strconv.Itoa(id))
-	return from == nowhere, err
+	_, from := p.lookup(ctx, database, strconv.Itoa(id))
+	return from == nowhere
 }
 
-// checkUnused refuses an ID that another account has.
-func (p *planner) checkUnused(ctx context.Context, subject, database string, id int) error {
-	other, from, err := p.lookup(ctx, database, strconv.Itoa(id))
-	if from != nowhere {
-		return change.RefuseHost(subject, "%d belongs to %q", id, other[0])
+// newID returns the ID that the config asks for, which no other account may have, or else allocates one.
+func (p *planner) newID(ctx context.Context, subject, database string, asked *int, system bool, preferred int) int {
+	if asked == nil {
+		return p.allocate(ctx, subject, database, system, preferred)
 	}
-	return err
+	if other, from := p.lookup(ctx, database, strconv.Itoa(*asked)); from != nowhere {
+		p.refuse(subject, "%d belongs to %q", *asked, other[0])
+	}
+	return *asked
 }
 
 // allocate picks an ID as useradd does: for a system account the highest that is
 // free, and for any other the next above those in use, so that a deleted user's
 // files do not pass to a new one. The preferred ID goes first, if it is in range.
-func (p *planner) allocate(ctx context.Context, subject, database string, system bool, preferred int) (int, error) {
+func (p *planner) allocate(ctx context.Context, subject, database string, system bool, preferred int) int {
 	kind := map[string]string{passwdDB: "UID", groupDB: "GID"}[database]
-	low, high := p.deerrs.number(kind+"_MIN", 1000), p.deerrs.number(kind+"_MAX", 60000)
+	low, high := p.defaults.number(kind+"_MIN", 1000), p.defaults.number(kind+"_MAX", 60000)
 	if system {
-		low, high = p.deerrs.number("SYS_"+kind+"_MIN", 101), p.deerrs.number("SYS_"+kind+"_MAX", low-1)
+		low, high = p.defaults.number("SYS_"+kind+"_MIN", 101), p.defaults.number("SYS_"+kind+"_MAX", low-1)
 	}
-	if low <= preferred && preferred <= high {
-		if free, err := p.isFree(ctx, database, preferred); free || err != nil {
-			return preferred, err
-		}
+	if low <= preferred && preferred <= high && p.isFree(ctx, database, preferred) {
+		return preferred
 	}
 	start := low
 	for _, e := range p.tables[database].entries {
@@ -95,17 +95,18 @@ func (p *planner) allocate(ctx context.Context, subject, database string, system
 		if system {
 			id = high - i
 		}
-		if free, err := p.isFree(ctx, database, id); free || err != nil {
-			return id, err
+		if p.isFree(ctx, database, id) {
+			return id
 		}
 	}
-	return 0, change.RefuseHost(subject, "no %s from %d to %d is free", kind, low, high)
+	p.refuse(subject, "no %s from %d to %d is free", kind, low, high)
+	return 0
 }
 
-// deerrs are the settings of login.defs(5) and /etc/default/useradd.
-type deerrs map[string]string
+// defaults are the settings of login.defs(5) and /etc/default/useradd.
+type defaults map[string]string
 
-func (d deerrs) parse(data []byte) {
+func (d defaults) parse(data []byte) {
 	for line := range strings.Lines(string(data)) {
 		if words := strings.Fields(strings.Replace(line, "=", " ", 1)); len(words) > 1 {
 			d[words[0]] = strings.Trim(words[1], `"`)
@@ -113,7 +114,7 @@ func (d deerrs) parse(data []byte) {
 	}
 }
 
-func (d deerrs) text(key, fallback string) string {
+func (d defaults) text(key, fallback string) string {
 	if value := d[key]; value != "" && !strings.Contains(value, ":") {
 		return value
 	}
@@ -121,7 +122,7 @@ func (d deerrs) text(key, fallback string) string {
 }
 
 // number reads decimal, octal and hexadecimal, as login.defs has them.
-func (d deerrs) number(key string, fallback int) int {
+func (d defaults) number(key string, fallback int) int {
 	if n, err := strconv.ParseUint(d[key], 0, 32); err == nil {
 		return int(n)
 	}
@@ -129,7 +130,7 @@ func (d deerrs) number(key string, fallback int) int {
 }
 
 // days returns a field of shadow(5), where no limit is an empty field.
-func (d deerrs) days(key string) string {
+func (d defaults) days(key string) string {
 	if n := d.number(key, -1); n >= 0 {
 		return strconv.Itoa(n)
 	}

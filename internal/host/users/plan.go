@@ -45,21 +45,22 @@ type Update struct {
 	// HandedOver holds the originals of directories that are shared with managed
 	// paths. The paths restore them when they no longer need the directories.
 	HandedOver map[string]change.Node
+	// Log must be on the disk before Apply is called.
+	Log Log
 
 	draft *draft
-	log   Log
 }
 
 // planner works out an Update. It first claims all that the config wants, and
 // then gives back whatever else the last record has.
 type planner struct {
 	Request
-	out   *Update
-	draft *draft
+	*draft
+	out *Update
 	// tables and files hold the databases in /etc and their resolved paths.
 	tables, shipped map[string]*table
 	files           map[string]string
-	deerrs          deerrs
+	defaults        defaults
 	// reserved are the IDs that the config asks for, by database.
 	reserved    map[string][]int
 	had, claims map[Place]Claim
@@ -67,36 +68,31 @@ type planner struct {
 
 // Plan compares a config with the host, and refuses what cannot be done. It writes nothing.
 func Plan(ctx context.Context, h *host.Host, req Request) (*Update, error) {
-	if err := check(req.Config.Passwd); err != nil {
-		return nil, err
-	}
 	p := newPlanner(h, req)
-	if err := p.load(); err != nil {
-		return nil, err
+	if p.check(); p.err != nil {
+		return nil, p.err
 	}
+	p.load()
 	for _, g := range req.Config.Passwd.Groups {
-		if err := p.wantGroup(ctx, g); err != nil {
-			return nil, err
-		}
+		p.wantGroup(ctx, g)
 	}
 	for _, u := range req.Config.Passwd.Users {
-		if err := p.wantUser(ctx, u); err != nil {
-			return nil, err
-		}
+		p.wantUser(ctx, u)
 	}
 	p.releaseClaims()
 	p.releaseUsers()
-	for _, step := range []func() error{p.releaseKeyFiles, p.saveTables, p.releaseDirectories, p.finish} {
-		if err := step(); err != nil {
-			return nil, err
-		}
+	p.releaseKeyFiles()
+	p.saveTables()
+	p.releaseDirectories()
+	if p.err != nil {
+		return nil, p.err
 	}
-	return p.out, nil
+	return p.out, p.finish()
 }
 
 func newPlanner(h *host.Host, req Request) *planner {
 	p := &planner{
-		Request: req, draft: newDraft(h), deerrs: deerrs{}, reserved: map[string][]int{},
+		Request: req, draft: newDraft(h), defaults: defaults{}, reserved: map[string][]int{},
 		tables: map[string]*table{}, shipped: map[string]*table{}, files: map[string]string{},
 		had: map[Place]Claim{}, claims: map[Place]Claim{},
 	}
@@ -107,42 +103,39 @@ func newPlanner(h *host.Host, req Request) *planner {
 	for _, claim := range req.Record.Claims {
 		p.had[claim.Place] = claim
 	}
-	for _, u := range req.Config.Passwd.Users {
-		p.reserved[passwdDB] = append(p.reserved[passwdDB], ptr.Deref(u.UID, 0))
-	}
-	for _, g := range req.Config.Passwd.Groups {
-		p.reserved[groupDB] = append(p.reserved[groupDB], ptr.Deref(g.Gid, 0))
-	}
 	return p
 }
 
-func (p *planner) load() error {
-	config := p.Config.Passwd
+// check refuses what is wrong on any host, and reserves the IDs that the config asks for.
+// It quotes no value but names.
+func (p *planner) check() {
+	for _, g := range p.Config.Passwd.Groups {
+		for _, problem := range change.CheckGroup(g) {
+			p.fail(change.RefuseConfig(groupField(g.Name, problem.Path), "%s", problem.Cause))
+		}
+		p.reserved[groupDB] = append(p.reserved[groupDB], ptr.Deref(g.Gid, 0))
+	}
+	for _, u := range p.Config.Passwd.Users {
+		for _, problem := range change.CheckUser(u) {
+			p.fail(change.RefuseConfig(userField(u.Name, problem.Path), "%s", problem.Cause))
+		}
+		p.reserved[passwdDB] = append(p.reserved[passwdDB], ptr.Deref(u.UID, 0))
+	}
+}
+
+func (p *planner) load() {
 	for _, database := range databases() {
-		resolved, data, err := p.draft.system(etc(database))
-		if err == nil && len(config.Users)+len(config.Groups) > 0 {
-			err = p.checkUnshared(resolved, etc(database))
+		p.files[database], p.tables[database] = p.resolve(etc(database)), parseTable(p.systemFile(etc(database)))
+		if config := p.Config.Passwd; len(config.Users)+len(config.Groups) > 0 {
+			p.checkUnshared(p.files[database], etc(database))
 		}
-		if err != nil {
-			return err
-		}
-		p.files[database], p.tables[database] = resolved, parseTable(data)
 	}
 	for _, database := range []string{passwdDB, groupDB} {
-		_, data, err := p.draft.system("/usr/lib/" + database)
-		if err != nil {
-			return err
-		}
-		p.shipped[database] = parseTable(data)
+		p.shipped[database] = parseTable(p.systemFile("/usr/lib/" + database))
 	}
 	for _, name := range []string{"/usr/etc/login.defs", "/etc/login.defs", "/etc/default/useradd"} {
-		_, data, err := p.draft.system(name)
-		if err != nil {
-			return err
-		}
-		p.deerrs.parse(data)
+		p.defaults.parse(p.systemFile(name))
 	}
-	return nil
 }
 
 func etc(database string) string { return "/etc/" + database }
@@ -162,14 +155,14 @@ func (p *planner) release(what string) {
 }
 
 // saveTables puts the edited databases into the draft. One that Machinist made goes when it is empty.
-func (p *planner) saveTables() error {
+func (p *planner) saveTables() {
 	for _, database := range databases() {
 		name, data := p.files[database], p.tables[database].bytes()
-		now := p.draft.before[name]
+		now := p.before[name]
 		_, made := p.Record.Originals[name]
 		switch {
 		case made && len(data) == 0:
-			p.draft.put(name, change.Node{}, nil)
+			p.put(name, change.Node{}, nil)
 			continue
 		case bytes.Equal(data, now.Contents):
 		case now.Kind == change.Absent:
@@ -177,19 +170,16 @@ func (p *planner) saveTables() error {
 			if database == shadowDB || database == gshadowDB {
 				node.Mode = 0o600
 			}
-			p.draft.put(name, node, data)
+			p.put(name, node, data)
 			made = true
 		default:
-			p.draft.put(name, now.Node, data)
+			p.put(name, now.Node, data)
 		}
 		if made {
 			p.out.Record.Originals[name] = change.Node{}
-			if err := p.ensureDirectories(path.Dir(name), plainDirectory()); err != nil {
-				return err
-			}
+			p.ensureDirectories(path.Dir(name), plainDirectory())
 		}
 	}
-	return nil
 }
 
 // finish completes the record, and checks that the host would take the changes.
@@ -198,17 +188,17 @@ func (p *planner) finish() error {
 		return cmp.Or(cmp.Compare(a.Database, b.Database), cmp.Compare(a.Name, b.Name),
 			cmp.Compare(a.Field, b.Field), cmp.Compare(a.Member, b.Member))
 	})
-	p.out.log = newLog(p.draft, p.files)
-	for _, c := range p.out.log.Changes {
-		if err := p.draft.host.CheckChange(change.Change{Path: c.Path, From: c.From, To: c.To}); err != nil {
+	p.out.Log = newLog(p.draft, p.files)
+	for _, c := range p.out.Log.Changes {
+		if err := p.host.CheckChange(change.Change{Path: c.Path, From: c.From, To: c.To}); err != nil {
 			return change.RefuseHost(pathSubject(c.Path), "it cannot be changed: %v", err)
 		}
 		if len(p.out.Settings) == 0 {
 			p.describe("tidy up %q", c.Path)
 		}
 	}
-	if len(p.out.log.Changes) > 0 {
-		return p.draft.host.CheckLabels()
+	if len(p.out.Log.Changes) > 0 {
+		return p.host.CheckLabels()
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package users
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -18,53 +19,41 @@ import (
 // an earlier Undo. What others have changed since stays, and nothing that a user
 // has put in a home makes it fail for ever.
 func Undo(ctx context.Context, h *host.Host, log Log, backupDir string) error {
+	if len(log.Changes) == 0 {
+		return nil
+	}
 	w := writer{Log: log, host: h, backupDir: backupDir}
-	started, err := w.started()
+	backups, err := h.ReadDir(backupDir)
 	if err != nil {
 		return err
 	}
-	// An update that never got the lock must not wait for it again.
-	if started {
+	// An update with no backups never got the lock, and must not wait for it again.
+	if slices.ContainsFunc(backups, func(name string) bool { return strings.HasPrefix(name, w.Temp) }) {
 		unlock, err := w.lock(ctx)
 		if err != nil {
 			return err
 		}
 		defer unlock()
 	}
-	for i, c := range slices.Backward(w.Changes) {
-		if c.isFile() {
-			err = w.undoFile(i)
-		} else {
-			err = w.undoNode(c)
-		}
-		if err != nil && !errors.Is(err, fs.ErrExist) && !errors.Is(err, host.ErrNotTheirs) {
+	for i := range slices.Backward(w.Changes) {
+		if err := w.undo(i); err != nil && !errors.Is(err, fs.ErrExist) && !errors.Is(err, host.ErrNotTheirs) {
 			return err
 		}
 	}
 	return nil
 }
 
-func (w writer) started() (bool, error) {
-	if len(w.Changes) == 0 {
-		return false, nil
-	}
-	names, err := w.host.ReadDir(w.backupDir)
-	return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, w.Temp) }), err
-}
-
-// inDirectory reports whether the directory of a path is still there. It also
-// makes durable what an earlier undo may have died in the middle of.
-func (w writer) inDirectory(name string) (bool, error) {
-	parent, err := w.host.Lstat(path.Dir(name))
-	if err != nil || parent.Kind != change.Directory {
-		return false, err
-	}
-	return true, w.host.SyncDir(path.Dir(name))
-}
-
-func (w writer) undoNode(c Change) error {
-	if there, err := w.inDirectory(c.Path); !there || err != nil {
+func (w writer) undo(i int) error {
+	c := w.Changes[i]
+	if parent, err := w.host.Lstat(path.Dir(c.Path)); err != nil || parent.Kind != change.Directory {
 		return err
+	}
+	// An earlier undo may have died before it made its work durable.
+	if err := w.host.SyncDir(path.Dir(c.Path)); err != nil {
+		return err
+	}
+	if c.isFile() {
+		return w.undoFile(i, c)
 	}
 	now, err := w.host.Lstat(c.Path)
 	if err != nil || now.Matches(c.From) || (now.Kind != c.To.Kind && now.Kind != c.From.Kind) {
@@ -73,11 +62,7 @@ func (w writer) undoNode(c Change) error {
 	return w.put(c.Path, now, c.From)
 }
 
-func (w writer) undoFile(i int) error {
-	c := w.Changes[i]
-	if there, err := w.inDirectory(c.Path); !there || err != nil {
-		return err
-	}
+func (w writer) undoFile(i int, c Change) error {
 	backup, err := peek(w.host, w.backup(i))
 	if err != nil || backup.Kind == change.Absent {
 		return err
@@ -132,13 +117,7 @@ func (c Change) revertKeys(lines keyLines) []byte {
 }
 
 func (c Change) revertEntries(t *table) []byte {
-	before, after := &table{}, &table{}
-	for _, line := range c.Removed {
-		before.entries = append(before.entries, parseEntry(string(line)))
-	}
-	for _, line := range c.Added {
-		after.entries = append(after.entries, parseEntry(string(line)))
-	}
+	before, after := parseTable(bytes.Join(c.Removed, []byte("\n"))), parseTable(bytes.Join(c.Added, []byte("\n")))
 	for _, e := range after.entries {
 		if old := before.get(e[0]); old == nil {
 			t.remove(e[0])

@@ -1,6 +1,7 @@
 package users
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -30,13 +31,13 @@ type account struct {
 	uid, gid   int
 }
 
-func accountOf(name string, e entry) (account, error) {
+func (p *planner) accountOf(name string, e entry) account {
 	uid, hasUID := e.number(idField)
 	gid, hasGID := e.number(gidField)
 	if !hasUID || !hasGID || !utf8.ValidString(e.field(homeField)) {
-		return account{}, change.RefuseHost(userField(name, "name"), "the host's entry for this user is damaged")
+		p.refuse(userField(name, "name"), "the host's entry for this user is damaged")
 	}
-	return account{name: name, home: path.Clean(e.field(homeField)), uid: uid, gid: gid}, nil
+	return account{name: name, home: path.Clean(e.field(homeField)), uid: uid, gid: gid}
 }
 
 func (a account) owns(node change.Node) change.Node {
@@ -55,49 +56,38 @@ func (p *planner) isBeingLocked(name string) bool {
 	return !listed && p.isOurs(name)
 }
 
-func (p *planner) wantUser(ctx context.Context, u types.PasswdUser) error {
-	e, from, err := p.lookup(ctx, passwdDB, u.Name)
-	if err != nil {
-		return err
-	}
+func (p *planner) wantUser(ctx context.Context, u types.PasswdUser) {
+	e, from := p.lookup(ctx, passwdDB, u.Name)
 	if !ptr.Deref(u.ShouldExist, true) {
 		if from != nowhere && !p.isOurs(u.Name) {
-			return change.RefuseHost(userField(u.Name, "shouldExist"), notOursToDelete)
+			p.refuse(userField(u.Name, "shouldExist"), notOursToDelete)
 		}
-		return nil
+		return
 	}
 	spec, err := json.Marshal(u)
-	if err != nil {
-		return err
-	}
+	p.fail(err)
 	had, known := p.Record.Users[u.Name]
 	record := User{Digest: change.Digest(spec), Created: p.isOurs(u.Name)}
 	switch {
 	case from == nowhere && had.Digest == record.Digest && p.ignoresDrift(etc(passwdDB)):
 		p.keepDeletedUser(u.Name)
-		return nil
 	case from == nowhere && known && !had.Local:
 		// The service may only be down, and a local user would hide the real one.
-		return change.RefuseHost(userField(u.Name, "name"), "the user came from outside /etc/passwd, and the host no longer finds it")
+		p.refuse(userField(u.Name, "name"), "the user came from outside /etc/passwd, and the host no longer finds it")
 	case from == nowhere:
-		if e, err = p.createUser(ctx, u); err != nil || e == nil {
-			return err
-		}
-		from, record.Created = local, u.Name != "root"
+		e, from, record.Created = p.createUser(ctx, u), local, u.Name != "root"
 	case had.Locked && record.Created:
 		p.unlock(u.Name, had)
 	}
-	a, err := p.wantFields(ctx, u, e, from)
-	if err != nil {
-		return err
+	if e == nil {
+		return
 	}
+	a := p.wantFields(ctx, u, e, from)
 	record.UID, record.Local = a.uid, from == local
 	p.out.Record.Users[u.Name] = record
 	p.keepRoot(u.Name)
-	if err := p.wantMemberships(ctx, u); err != nil {
-		return err
-	}
-	return p.wantKeys(a, u)
+	p.wantMemberships(ctx, u)
+	p.wantKeys(a, u)
 }
 
 // keepDeletedUser carries over all that is recorded of a user whom somebody has deleted.
@@ -116,22 +106,17 @@ func (p *planner) keepDeletedUser(name string) {
 }
 
 // wantFields applies the fields of a user who exists by now.
-func (p *planner) wantFields(ctx context.Context, u types.PasswdUser, e entry, from source) (account, error) {
-	a, err := accountOf(u.Name, e)
+func (p *planner) wantFields(ctx context.Context, u types.PasswdUser, e entry, from source) account {
+	a := p.accountOf(u.Name, e)
 	switch {
-	case err != nil:
-		return a, err
 	case ptr.Deref(u.UID, a.uid) != a.uid:
-		return a, change.RefuseHost(userField(u.Name, "uid"), "the user has the ID %d, which its files would keep", a.uid)
+		p.refuse(userField(u.Name, "uid"), "the user has the ID %d, which its files would keep", a.uid)
 	case path.Clean(ptr.Deref(u.HomeDir, a.home)) != a.home:
-		return a, change.RefuseHost(userField(u.Name, "homeDir"), "the user's home is %q, and Machinist does not move it", a.home)
+		p.refuse(userField(u.Name, "homeDir"), "the user's home is %q, and Machinist does not move it", a.home)
 	}
 	var gid *string
 	if u.PrimaryGroup != nil {
-		group, _, err := p.needGroup(ctx, userField(u.Name, "primaryGroup"), *u.PrimaryGroup)
-		if err != nil {
-			return a, err
-		}
+		group, _ := p.needGroup(ctx, userField(u.Name, "primaryGroup"), *u.PrimaryGroup)
 		if id, found := group.number(idField); found {
 			a.gid, gid = id, new(strconv.Itoa(id))
 		}
@@ -146,16 +131,16 @@ func (p *planner) wantFields(ctx context.Context, u types.PasswdUser, e entry, f
 		case from == local:
 			p.claimField(Place{Database: passwdDB, Name: u.Name, Field: f.field}, *f.value)
 		case e.field(f.field) != *f.value:
-			return a, change.RefuseHost(userField(u.Name, f.name), "it cannot be changed, because the user is not in /etc/passwd")
+			p.refuse(userField(u.Name, f.name), "it cannot be changed, because the user is not in /etc/passwd")
 		}
 	}
 	if hash := ptr.Deref(u.PasswordHash, ""); hash != "" {
 		if from == remote || (from == shipped && e.field(passwordField) != "x") {
-			return a, change.RefuseHost(userField(u.Name, "passwordHash"), "the user's password does not come from /etc/shadow")
+			p.refuse(userField(u.Name, "passwordHash"), "the user's password does not come from /etc/shadow")
 		}
 		p.claimPassword(passwdDB, shadowDB, blankShadow(u.Name), hash)
 	}
-	return a, nil
+	return a
 }
 
 func blankShadow(name string) entry { return entry{name, noPassword, "", "", "", "", "", "", ""} }
@@ -192,11 +177,7 @@ func (p *planner) unlock(name string, had User) {
 	shadow := p.tables[shadowDB]
 	e := shadow.get(name)
 	// An empty field would let anybody in.
-	if password, _ := strings.CutPrefix(e.field(passwordField), "!"); password != "" {
-		shadow.set(name, passwordField, password)
-	} else {
-		shadow.set(name, passwordField, noPassword)
-	}
+	shadow.set(name, passwordField, cmp.Or(strings.TrimPrefix(e.field(passwordField), "!"), noPassword))
 	if e.field(expiryField) == expired {
 		shadow.set(name, expiryField, had.Expiry)
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -38,7 +39,9 @@ func (c Change) isFile() bool { return c.From.Kind == change.File || c.To.Kind =
 // newLog puts a draft's changes in order. A home is complete before its user
 // exists, and a directory is removed after what was in it.
 func newLog(d *draft, files map[string]string) Log {
-	changed := d.changed()
+	changed := slices.DeleteFunc(slices.Sorted(maps.Keys(d.after)), func(name string) bool {
+		return d.after[name].Matches(d.before[name].Node)
+	})
 	var first, last, tables []Change
 	for _, database := range databases() {
 		if i := slices.Index(changed, files[database]); i >= 0 {
@@ -81,9 +84,6 @@ func onlyIn(a, b []byte) (lines [][]byte) {
 	return lines
 }
 
-// Log returns what must be on the disk before Apply is called.
-func (u *Update) Log() Log { return u.log }
-
 // writer makes the changes of a log, and takes them back.
 //
 // Before it touches a file, it puts a backup in a directory that root owns. A
@@ -109,7 +109,7 @@ func (w writer) lock(ctx context.Context) (unlock func(), err error) {
 // Apply changes the host. It leaves temporary files in backupDir, for
 // Undo; the caller removes them.
 func (u *Update) Apply(ctx context.Context, backupDir string) error {
-	w := writer{Log: u.log, host: u.draft.host, backupDir: backupDir}
+	w := writer{Log: u.Log, host: u.draft.host, backupDir: backupDir}
 	unlock, err := w.lock(ctx)
 	if err != nil {
 		return err
