@@ -120,7 +120,7 @@ func (s *Set) resolveDeletion(live pipeline.Objects, reference string) (kind pip
 	case input != nil:
 		return kind, "", fmt.Errorf("it is among the inputs too, at %s", input.origin)
 	case kind.Kind == kindConfig && writtenByManager(kind.Get(live, name)):
-		return kind, "", errors.New("the manager would create it again; delete or edit what it is made from")
+		return kind, "", errors.New("the manager would make it again; delete or edit what it is made from")
 	}
 	return kind, name, nil
 }
