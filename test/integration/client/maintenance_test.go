@@ -104,7 +104,7 @@ var _ = Describe("machinist maintenance", func() {
 		answer(request, machinistv1.MaintenanceReady)
 		s.exits(0, "machinist maintenance finish w1 --kubeconfig=")
 
-		machinistMaintenance("start w1").exits(0, "made before")
+		machinistMaintenance("start w1").exits(0, "Reusing")
 		Expect(requests()).To(ConsistOf(HaveField("UID", request.UID)))
 		machinistMaintenance("finish w1").exits(0, "Released node w1.")
 		Expect(requests()).To(BeEmpty())

@@ -25,7 +25,7 @@ import (
 	"github.com/machinist-dev/machinist/test/process"
 )
 
-const scraperAccount = "machinist-metrics-scraperAccount"
+const scraperAccount = "machinist-metrics-reader"
 
 var scraper = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}}
 
@@ -63,7 +63,7 @@ func serveMetrics(edits ...func(*manager.Options)) endpoint {
 	address, err := process.FreeAddress(cluster.Ctx)
 	Expect(err).NotTo(HaveOccurred())
 
-	opts := manager.Options{Namespace: fixture.Namespace, MetricsBindAddress: address, MetricsSecure: true, Logger: GinkgoLogr, Timings: Timings()}
+	opts := manager.Options{Namespace: fixture.Namespace, MetricsBindAddress: address, MetricsSecure: true, Logger: GinkgoLogr, Timings: cluster.Timings}
 	for _, edit := range edits {
 		edit(&opts)
 	}

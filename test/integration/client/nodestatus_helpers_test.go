@@ -13,6 +13,8 @@ import (
 	"github.com/machinist-dev/machinist/test/integration/harness"
 )
 
+func withNodeStatus(m *harness.Manager) { m.Timings.StatusBatch = harness.Timings().StatusBatch }
+
 // nodeReport returns a reader of a MachineConfigNode, which is empty if there is none.
 func nodeReport(name string) func() *mcfgv1.MachineConfigNode {
 	return func() *mcfgv1.MachineConfigNode {

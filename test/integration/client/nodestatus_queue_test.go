@@ -10,11 +10,28 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	"github.com/machinist-dev/machinist/internal/controller/defaults"
+	"github.com/machinist-dev/machinist/internal/controller/nodestatus"
 	"github.com/machinist-dev/machinist/test/fixture"
 	. "github.com/machinist-dev/machinist/test/integration/harness"
 )
+
+// startNodeStatus starts a manager that has only that controller.
+func startNodeStatus() *Manager {
+	GinkgoHelper()
+	m := &Manager{}
+	mgr, err := ctrl.NewManager(m.Config(cluster.Config), ctrl.Options{
+		Scheme: cluster.Client.Scheme(), Logger: m.Logger(GinkgoWriter), Metrics: metricsserver.Options{BindAddress: "0"},
+	})
+	Expect(err).NotTo(HaveOccurred())
+	Expect(nodestatus.Setup(mgr, Timings())).To(Succeed())
+	m.Stop = cluster.Go(mgr.Start)
+	return m
+}
 
 // No daemon runs on these nodes and nothing writes to them, so no event of their
 // own can make up for a reconcile that is lost.
@@ -45,9 +62,13 @@ var _ = Describe("The reconcile of all nodes", func() {
 	BeforeEach(func() {
 		cluster.AddNodes("a", 6, "a")
 		cluster.AddNodes("b", 2, "b")
-		cluster.Create(fixture.Pool("custom"))
-		manager = cluster.StartManager()
-		Eventually(cluster.Status("custom")).Should(HaveCondition(mcfgv1.PoolUpdated, true))
+		for _, pool := range append(defaults.Objects(), fixture.Pool("custom")) {
+			if pool, ok := pool.(*mcfgv1.MachineConfigPool); ok {
+				pool.Spec.Configuration.Name = "rendered-" + pool.Name
+				cluster.Create(pool)
+			}
+		}
+		manager = startNodeStatus()
 		Eventually(reportsByPool).Should(Equal(map[string]int{"worker": 8}))
 		cluster.AwaitIdle()
 	})
@@ -107,7 +128,7 @@ var _ = Describe("The reconcile of all nodes", func() {
 		selectRole("a")
 		Eventually(refused).ShouldNot(BeZero())
 
-		other := cluster.StartManager()
+		other := startNodeStatus()
 		Eventually(reportsByPool).Should(Equal(map[string]int{"worker": 2, "custom": 6}))
 		selectRole("b")
 		Eventually(reportsByPool).Should(Equal(map[string]int{"worker": 6, "custom": 2}))

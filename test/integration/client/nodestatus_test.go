@@ -25,7 +25,7 @@ var _ = Describe("A MachineConfigNode", func() {
 	BeforeEach(func() {
 		cluster.AddNodes("w", 2)
 		cluster.StartStandIn(simnode.StandIn{Trials: true})
-		manager = cluster.StartManager()
+		manager = cluster.StartManager(withNodeStatus)
 		first = cluster.AwaitUpdated("worker", 2)
 		Eventually(nodeReport("w1")).Should(updated)
 		Eventually(nodeReport("w2")).Should(updated)
@@ -131,7 +131,7 @@ var _ = Describe("A MachineConfigNode", func() {
 	It("is written only on change, also by a new manager", func() {
 		cluster.AwaitIdle()
 		manager.Stop()
-		next := cluster.StartManager()
+		next := cluster.StartManager(withNodeStatus)
 		cluster.SetReady("w1", corev1.ConditionTrue)
 		cluster.Annotate("w1", "example.com/other", "x")
 		cluster.SetMaxUnavailable("worker", "2")
@@ -161,7 +161,7 @@ var _ = Describe("A MachineConfigNode", func() {
 
 		manager.Stop()
 		cluster.Delete(cluster.Node("w2"))
-		cluster.StartManager()
+		cluster.StartManager(withNodeStatus)
 		Eventually(nodeReport("w2")).Should(HaveField("Name", ""))
 	})
 

@@ -83,6 +83,6 @@ func fileYAML(name, role, path string) string {
 const gpuPool = head + `kind: MachineConfigPool
 metadata: {name: gpu}
 spec:
-  nodeSelector: {matchLabels: {kubernetes.io/hostname: w3}}
+  nodeSelector: {matchLabels: {kubernetes.io/hostname: w2}}
   machineConfigSelector: {matchExpressions: [{key: machineconfiguration.openshift.io/role, operator: In, values: [worker, gpu]}]}
 `

@@ -1,15 +1,19 @@
 package client_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
+	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/rollout/preview"
+	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/integration/harness"
 	"github.com/machinist-dev/machinist/test/simhost"
 	"github.com/machinist-dev/machinist/test/simnode"
@@ -17,20 +21,29 @@ import (
 
 var _ = Describe("With real daemons on simulated hosts", Label("race"), func() {
 	var hosts map[string]*simhost.Host
+	// addNode adds the next of the nodes w1, w2 and so on, to the pool worker.
+	addNode := func() {
+		GinkgoHelper()
+		name := fmt.Sprint("w", len(hosts)+1)
+		host, err := simhost.NewWorker(GinkgoT().TempDir())
+		Expect(err).NotTo(HaveOccurred())
+		hosts[name] = host
+		cluster.Create(fixture.Node(name))
+		cluster.Go((&simnode.Node{Name: name, Host: host, Config: cluster.Config, Kubelet: cluster.Client, Logger: GinkgoLogr}).Run)
+	}
 	BeforeEach(func() {
 		grantReader()
 		hosts = map[string]*simhost.Host{}
-		cluster.AddNodes("w", 3)
-		for _, name := range []string{"w1", "w2", "w3"} {
-			host, err := simhost.NewWorker(GinkgoT().TempDir())
-			Expect(err).NotTo(HaveOccurred())
-			hosts[name] = host
-			cluster.Go((&simnode.Node{Name: name, Host: host, Config: cluster.Config, Kubelet: cluster.Client, Logger: GinkgoLogr}).Run)
+	})
+	start := func(nodes int) {
+		GinkgoHelper()
+		for range nodes {
+			addNode()
 		}
 		cluster.StartManager()
-		cluster.AwaitUpdated("worker", 3)
+		cluster.AwaitUpdated("worker", nodes)
 		cluster.AwaitUpdated("master", 0)
-	})
+	}
 
 	// follow makes a change, and expects each node to do just what the plan has said.
 	follow := func(report preview.Report, change func()) *harness.Observer {
@@ -73,7 +86,7 @@ var _ = Describe("With real daemons on simulated hosts", Label("race"), func() {
 	}
 
 	It("the plan is what the rollout then does, at each cost", func() {
-		cluster.SetMaxUnavailable("worker", "3")
+		start(1)
 		cluster.SetCanaries("worker", 0, 0)
 		kubelet := head + "kind: KubeletConfig\nmetadata: {name: pods}\n" +
 			"spec: {machineConfigPoolSelector: {matchLabels: {pools.operator.machineconfiguration.openshift.io/worker: ''}}, kubeletConfig: {maxPods: 200}}\n"
@@ -91,7 +104,7 @@ var _ = Describe("With real daemons on simulated hosts", Label("race"), func() {
 		} {
 			By(string(step.action))
 			report := plan(step.manifests)
-			Expect(poolOf(report, "worker").Groups).To(ConsistOf(And(HaveField("Action", step.action), HaveField("Nodes", HaveLen(3)))))
+			Expect(poolOf(report, "worker").Groups).To(ConsistOf(And(HaveField("Action", step.action), HaveField("Nodes", []string{"w1"}))))
 			follow(report, func() { apply(step.manifests) })
 			Expect(plan(step.manifests).Changed).To(BeFalse())
 		}
@@ -102,23 +115,32 @@ var _ = Describe("With real daemons on simulated hosts", Label("race"), func() {
 	})
 
 	It("each recipe rolls out, at the cost that its page gives", func() {
-		cluster.SetMaxUnavailable("worker", "3")
+		if testing.Short() {
+			Skip("it takes seven rollouts; run make test LONG=1")
+		}
+		start(1)
 		cluster.SetCanaries("worker", 0, 0)
-		cluster.Kubectl("", "label", "node", "w2", "node-role.kubernetes.io/database=")
-		cluster.Kubectl("", "label", "node", "w3", "node-role.kubernetes.io/gpu=")
 		for _, recipe := range []struct {
 			samples string
 			action  preview.Action
+			// role is the one that the node needs, to be in the pool of the recipe.
+			role string
 		}{
-			{"sysctl", preview.Reload},
-			{"ssh-keys", preview.None},
-			{"registry-mirror", preview.None},
-			{"certificate-authority", preview.Restart},
-			{"max-pods", preview.Restart},
-			{"database-pool hugepages", preview.Reboot},
-			{"gpu-pool", preview.Reboot},
+			{"sysctl", preview.Reload, "worker"},
+			{"ssh-keys", preview.None, "worker"},
+			{"registry-mirror", preview.None, "worker"},
+			{"certificate-authority", preview.Restart, "worker"},
+			{"max-pods", preview.Restart, "worker"},
+			{"database-pool hugepages", preview.Reboot, "database"},
+			{"gpu-pool", preview.Reboot, "gpu"},
 		} {
 			By(recipe.samples)
+			if recipe.role == "gpu" {
+				// The first node is in the pool database by now.
+				addNode()
+				cluster.AwaitUpdated("worker", 1)
+			}
+			cluster.EditNode(fmt.Sprint("w", len(hosts)), func(n *corev1.Node) { n.Labels[fixture.RoleLabel(recipe.role)] = "" })
 			var manifests string
 			for name := range strings.FieldsSeq(recipe.samples) {
 				manifests += "---\n" + harness.RepositoryFile("config/samples/"+name+".yaml")
@@ -130,6 +152,7 @@ var _ = Describe("With real daemons on simulated hosts", Label("race"), func() {
 	})
 
 	It("the waves are those of the rollout, under a budget from the files", func() {
+		start(3)
 		manifests := head + "kind: MachineConfigPool\nmetadata: {name: worker}\nspec: {maxUnavailable: 2}\n" + fileYAML("a", "worker", "/etc/a")
 		report := plan(manifests)
 		Expect(poolOf(report, "worker").Waves).To(Equal([]int{1, 2}))
@@ -165,12 +188,13 @@ var _ = Describe("With real daemons on simulated hosts", Label("race"), func() {
 	})
 
 	It("a new pool's plan is for the node that moves, and so is that of its deletion", func() {
+		start(2)
 		manifests := fileYAML("driver", "gpu", "/etc/driver") + gpuPool
 		report := plan(manifests)
-		Expect(poolOf(report, "gpu").Groups).To(ConsistOf(And(HaveField("Nodes", []string{"w3"}), HaveField("ForcedBy", []string{"/etc/driver"}))))
+		Expect(poolOf(report, "gpu").Groups).To(ConsistOf(And(HaveField("Nodes", []string{"w2"}), HaveField("ForcedBy", []string{"/etc/driver"}))))
 		follow(report, func() { apply(manifests) })
 
-		Expect(poolOf(plan("", "--delete", "gpu"), "worker").Notes).To(ConsistOf(And(ContainSubstring("allow-removal"), HaveSuffix("w3"))))
+		Expect(poolOf(plan("", "--delete", "gpu"), "worker").Notes).To(ConsistOf(And(ContainSubstring("allow-removal"), HaveSuffix("w2"))))
 		cluster.Delete(cluster.Pool("gpu"))
 		Eventually(cluster.Status("worker")).Should(HaveField("Notices", ContainElement(HaveField("Message", ContainSubstring("allow-removal")))))
 	})

@@ -13,13 +13,12 @@ import (
 	"github.com/machinist-dev/machinist/test/simnode"
 )
 
-var _ = Describe("A plan", func() {
-	BeforeEach(func() {
+// The specs share a manager, and each adds configs of its own. There are no nodes to roll them out to.
+var _ = Describe("A plan's target", Ordered, ContinueOnFailure, func() {
+	BeforeAll(func() {
 		grantReader()
-		cluster.AddNodes("w", 3)
-		cluster.StartStandIn(simnode.StandIn{})
 		cluster.StartManager()
-		cluster.AwaitUpdated("worker", 3)
+		cluster.AwaitUpdated("worker", 0)
 		cluster.AwaitUpdated("master", 0)
 	})
 	// planAndApply expects a new target for worker, and that kubectl apply then leads to that target.
@@ -59,16 +58,28 @@ var _ = Describe("A plan", func() {
 		Expect(err).To(And(ContainSubstring("forbidden"), ContainSubstring("give that Secret with -f")))
 	})
 
-	DescribeTable("drops a field that an earlier apply has set", func(flags ...string) {
-		planAndApply(configYAML("a", "worker", "kernelArguments: [a], extensions: [tool]"), flags...)
-		Expect(poolOf(planAndApply(configYAML("a", "worker", "kernelArguments: [a]"), flags...), "worker").Diff).To(ConsistOf(HaveField("Name", "extensions")))
-	}, Entry("client-side"), Entry("server-side", "--server-side"))
+	DescribeTable("drops a field that an earlier apply has set", func(name string, flags ...string) {
+		planAndApply(configYAML(name, "worker", "kernelArguments: ["+name+"], extensions: [tool]"), flags...)
+		Expect(poolOf(planAndApply(configYAML(name, "worker", "kernelArguments: ["+name+"]"), flags...), "worker").Diff).To(ConsistOf(HaveField("Name", "extensions")))
+	}, Entry("client-side", "client"), Entry("server-side", "server", "--server-side"))
 
 	It("keeps, as kubectl does, a field that no apply has set, and says so", func() {
 		cluster.Kubectl(configYAML("a", "worker", "extensions: [tool]"), "create", "-f", "-")
 		awaitTargets(plan(configYAML("a", "worker", "extensions: [tool]")))
 		Expect(planAndApply(configYAML("a", "worker", "kernelArguments: [a]")).Warnings).To(ConsistOf(ContainSubstring("keep what the cluster has under extensions")))
 		Expect(planAndApply(configYAML("a", "worker", "kernelArguments: [a], extensions: null")).Warnings).To(BeEmpty())
+	})
+
+})
+
+var _ = Describe("A plan", Ordered, ContinueOnFailure, func() {
+	BeforeAll(func() {
+		grantReader()
+		cluster.AddNodes("w", 3)
+		cluster.StartStandIn(simnode.StandIn{})
+		cluster.StartManager()
+		cluster.AwaitUpdated("worker", 3)
+		cluster.AwaitUpdated("master", 0)
 	})
 
 	It("names the pods that would hold up a drain, if there is one and it may look", func() {
@@ -109,7 +120,7 @@ Changes in 1 pool. Action: reboot on 3 nodes.
 		cluster.Create(fixture.MachineConfig("worker", "worker"))
 		for deletion, saying := range map[string]string{
 			"absent": `no object named "absent"`, "worker": "say which", "pod/a": `the kind "pod"`,
-			"00-worker": "make it again", "machineconfigs/worker": "among the inputs too",
+			"00-worker": "would create it again", "machineconfigs/worker": "among the inputs too",
 		} {
 			status, out, err := machinistPlan(configYAML("worker", "worker", ""), "--delete", deletion)
 			Expect(status).To(Equal(1))

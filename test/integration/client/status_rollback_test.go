@@ -48,7 +48,7 @@ var _ = Describe("A rollback that an earlier release stored on the Node", func()
 			}
 			return send()
 		}
-		m := cluster.StartManager(func(m *harness.Manager) { m.Intercept(refuseReports) })
+		m := cluster.StartManager(withNodeStatus, func(m *harness.Manager) { m.Intercept(refuseReports) })
 		Eventually(m.Requests).Should(WithTransform(func(all []fixture.Request) (tries int) {
 			for _, r := range all {
 				if r.Resource == "rollbackreports" {
@@ -87,7 +87,7 @@ var _ = Describe("A rollback that an earlier release stored on the Node", func()
 
 	DescribeTable("meets another RollbackReport", func(offset time.Duration, kept string) {
 		cluster.Create(protocol.RollbackReport(cluster.Node("w1"), machinistv1.Rollback{ID: "other", Config: "c", Time: metav1.NewTime(when.Add(offset))}))
-		cluster.StartManager()
+		cluster.StartManager(withNodeStatus)
 		awaitMigration()
 		Expect(report()).To(HaveField("Rollback.ID", kept))
 	},

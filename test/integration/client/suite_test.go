@@ -13,7 +13,7 @@ import (
 	"github.com/machinist-dev/machinist/test/integration/harness"
 )
 
-var cluster = harness.NewCluster()
+var cluster = harness.NewCluster().WithoutNodeStatus()
 
 func TestClient(t *testing.T) {
 	RegisterFailHandler(Fail)

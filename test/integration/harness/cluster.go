@@ -66,7 +66,8 @@ func NewCluster(edits ...fixture.CRDEdit) *Cluster {
 		ginkgo.DeferCleanup(c.Stop)
 		gomega.Expect(c.wrapClients()).To(gomega.Succeed())
 	})
-	ginkgo.BeforeEach(func() { ginkgo.DeferCleanup(c.Reset) })
+	// The specs of an Ordered container share their objects, and so can share a manager.
+	ginkgo.BeforeEach(ginkgo.OncePerOrdered, func() { ginkgo.DeferCleanup(c.Reset) })
 	return c
 }
 

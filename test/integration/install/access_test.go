@@ -195,7 +195,7 @@ func may(user, request string) bool {
 	return review.Status.Allowed
 }
 
-var _ = Describe("The installation", func() {
+var _ = Describe("The installation", Ordered, ContinueOnFailure, func() {
 	DescribeTable("gives", func(user, allowed string, denied ...string) {
 		if !strings.Contains(user, ":") {
 			bind(user, "machinist-"+user)

@@ -18,25 +18,40 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machinist-dev/machinist/internal/kube/install"
+	"github.com/machinist-dev/machinist/test/fixture"
 )
 
 // defaultManifests is config/default as one text.
 var defaultManifests = sync.OnceValue(func() string { return kubectl("kustomize", "config/default") })
 
 // defaultObjects lacks the webhook, which has no server here and would only slow each write down.
-var defaultObjects = sync.OnceValue(func() (objects []*unstructured.Unstructured) {
-	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(defaultManifests())); ; {
+var defaultObjects = sync.OnceValue(func() []*unstructured.Unstructured {
+	return objectsIn(defaultManifests(), "ValidatingWebhookConfiguration")
+})
+
+func objectsIn(manifests, exceptKind string) (objects []*unstructured.Unstructured) {
+	GinkgoHelper()
+	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(manifests)); ; {
 		object := &unstructured.Unstructured{}
 		err := decoder.Decode(object)
 		if errors.Is(err, io.EOF) {
 			return objects
 		}
 		Expect(err).NotTo(HaveOccurred())
-		if object.GetKind() != "ValidatingWebhookConfiguration" {
+		if object.GetKind() != exceptKind {
 			objects = append(objects, object)
 		}
 	}
-})
+}
+
+// stored returns an object's metadata, which is empty if it does not exist.
+func stored(object *unstructured.Unstructured) *metav1.PartialObjectMetadata {
+	GinkgoHelper()
+	found := &metav1.PartialObjectMetadata{}
+	found.SetGroupVersionKind(object.GroupVersionKind())
+	Expect(client.IgnoreNotFound(cluster.Client.Get(cluster.Ctx, client.ObjectKeyFromObject(object), found))).To(Succeed())
+	return found
+}
 
 // installedVersions are the resourceVersions that installMachinist last wrote.
 var installedVersions = map[*unstructured.Unstructured]string{}
@@ -55,13 +70,11 @@ func installMachinist() {
 	admin, err := client.New(config, client.Options{Scheme: cluster.Client.Scheme(), Mapper: cluster.Client.RESTMapper()})
 	Expect(err).NotTo(HaveOccurred())
 
-	var newCRDs bool
+	var newCRDs []string
 	for _, object := range defaultObjects() {
-		stored := &metav1.PartialObjectMetadata{}
-		stored.SetGroupVersionKind(object.GroupVersionKind())
-		Expect(client.IgnoreNotFound(admin.Get(cluster.Ctx, client.ObjectKeyFromObject(object), stored))).To(Succeed())
-		exists, isCRD := stored.UID != "", object.GroupVersionKind() == install.CRDKind()
-		if exists && (isCRD || stored.ResourceVersion == installedVersions[object]) {
+		now := stored(object)
+		exists, isCRD := now.UID != "", object.GroupVersionKind() == install.CRDKind()
+		if exists && (isCRD || now.ResourceVersion == installedVersions[object]) {
 			continue
 		}
 		// An apply would keep the fields that the spec has added.
@@ -70,12 +83,29 @@ func installMachinist() {
 		}
 		applied := object.DeepCopy()
 		Expect(admin.Apply(cluster.Ctx, client.ApplyConfigurationFromUnstructured(applied), client.FieldOwner("kubectl"))).To(Succeed())
-		installedVersions[object], newCRDs = applied.GetResourceVersion(), newCRDs || isCRD
+		if installedVersions[object] = applied.GetResourceVersion(); isCRD {
+			newCRDs = append(newCRDs, object.GetName())
+		}
 	}
 	Expect(heard).To(BeEmpty(), "the API server's warnings about config/default")
-	if newCRDs {
+	if len(newCRDs) > 0 {
 		awaitKinds()
 	}
+	for _, name := range newCRDs {
+		Eventually(backdate).WithArguments(name).Should(Succeed())
+	}
+}
+
+// backdate makes a CRD look old. For the first 5 s of a CRD, the API server delays each create by 2 s.
+func backdate(name string) error {
+	definition, err := fixture.Read(cluster.Ctx, cluster.Client, crd(name))
+	if err != nil {
+		return err
+	}
+	for i := range definition.Status.Conditions {
+		definition.Status.Conditions[i].LastTransitionTime = metav1.NewTime(time.Now().Add(-time.Minute))
+	}
+	return cluster.Client.Status().Update(cluster.Ctx, definition)
 }
 
 // awaitKinds waits until a new client would find all of Machinist's kinds.
@@ -93,5 +123,5 @@ func awaitKinds() {
 		for _, kind := range install.Kinds() {
 			g.Expect(served[kind]).To(BeTrue(), kind.Kind)
 		}
-	}).WithPolling(100 * time.Millisecond).Should(Succeed())
+	}).Should(Succeed())
 }

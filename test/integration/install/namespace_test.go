@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -15,18 +16,21 @@ import (
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/internal/manager"
 	"github.com/machinist-dev/machinist/internal/manager/webhook"
 	"github.com/machinist-dev/machinist/test/fixture"
-	"github.com/machinist-dev/machinist/test/integration/harness"
 	"github.com/machinist-dev/machinist/test/simhost"
 	"github.com/machinist-dev/machinist/test/simnode"
 )
 
-var _ = DescribeTable("An installation in another namespace confines the daemon, works, and can be removed", func(namespace string, source func(string) []string) {
-	kubectl(append([]string{"apply", "--server-side"}, source(namespace)...)...)
-	// The namespace stays, and other specs must not take it for an installation.
-	DeferCleanup(func() { kubectl("label", "namespace", namespace, "app.kubernetes.io/name-") })
+var _ = DescribeTable("An installation in another namespace confines the daemon, works, and can be removed", func(namespace string, manifests func(string) string) {
+	for _, object := range objectsIn(manifests(namespace), install.CRDKind().Kind) {
+		Expect(cluster.Client.Apply(cluster.Ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("kubectl"))).To(Succeed())
+	}
+	DeferCleanup(func() {
+		Expect(cluster.Client.DeleteAllOf(cluster.Ctx, &corev1.Pod{}, client.InNamespace(namespace))).To(Succeed())
+	})
 	cluster.Create(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "theirs"}})
 	// The manager would wait a minute for the daemon of a node that is not excluded.
 	other := fixture.Node("other", "control-plane")
@@ -44,7 +48,7 @@ var _ = DescribeTable("An installation in another namespace confines the daemon,
 	))
 	managerToken := tokenOf(namespace, "machinist-manager", "")
 	stopManager := cluster.Go(func(ctx context.Context) error {
-		return manager.Run(ctx, managerToken, manager.Options{Namespace: namespace, LeaderElect: true, WebhookBindAddress: "127.0.0.1:0", Logger: GinkgoLogr, Timings: harness.Timings()})
+		return manager.Run(ctx, managerToken, manager.Options{Namespace: namespace, LeaderElect: true, WebhookBindAddress: "127.0.0.1:0", Logger: GinkgoLogr, Timings: cluster.Timings})
 	})
 
 	By("giving the webhook a certificate for its Service")
@@ -58,7 +62,7 @@ var _ = DescribeTable("An installation in another namespace confines the daemon,
 		g.Expect(x509.ParseCertificate(block.Bytes)).To(HaveField("DNSNames", ContainElement(webhook.ServiceName+"."+namespace+".svc")))
 	}).Should(Succeed())
 	// No proxy here leads to that Service.
-	kubectl("delete", "validatingwebhookconfiguration", webhook.ConfigurationName)
+	cluster.Delete(&admissionv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: webhook.ConfigurationName}})
 
 	By("confirming a trial and reporting a rollback, with no rights but the installed ones")
 	host, err := simhost.New(GinkgoT().TempDir())
@@ -69,20 +73,22 @@ var _ = DescribeTable("An installation in another namespace confines the daemon,
 	Expect(cluster.AwaitUpdated("worker", 1)).To(Equal(good))
 	cluster.Create(fixture.MachineConfig("bad", "worker", fixture.Unit("bad.service", "[Service]\n"+simhost.FailsToStart+"\n[Install]\nWantedBy=multi-user.target\n")))
 	Eventually(cluster.State("w1")).Should(HaveField("Phase", machinistv1.PhaseRolledBack))
-	Expect(kubectl("get", "rollbackreport", "w1", "--output=jsonpath={.rollback.journal}")).To(ContainSubstring("bad.service: Failed"))
+	Expect(fixture.Read(cluster.Ctx, cluster.Client, &machinistv1.RollbackReport{ObjectMeta: metav1.ObjectMeta{Name: "w1"}})).
+		To(HaveField("Rollback.Journal", ContainElement(ContainSubstring("bad.service: Failed"))))
 	stopDaemon()
 	stopManager()
 
 	By("removing all that is Machinist's, and nothing else")
-	status, out := uninstall("--yes")
-	Expect(status).To(BeZero(), out)
+	Expect(uninstallKeepingCRDs(time.Minute, func() {})).To(Succeed())
 	Expect(kubectl("get", "--namespace", namespace, "--output=name",
-		"deployments,daemonsets,services,serviceaccounts,secrets,leases,roles,rolebindings,resourcequotas,configmaps,clusterroles,crd",
+		"deployments,daemonsets,services,serviceaccounts,secrets,leases,roles,rolebindings,resourcequotas,configmaps,clusterroles",
 	)).To(And(ContainSubstring("configmap/theirs"), Not(ContainSubstring("machinist"))))
-	Expect(kubectl("get", "namespace", namespace, "--output=jsonpath={.status.phase}")).To(Equal("Active"))
+	Expect(fixture.Read(cluster.Ctx, cluster.Client, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})).
+		To(HaveField("Status.Phase", corev1.NamespaceActive))
 },
-	Entry("by an overlay", "overlaid", func(namespace string) []string { return []string{"-k", overlay("namespace: " + namespace)} }),
-	Entry("by search and replace", "replaced", func(namespace string) []string {
-		return []string{"-f", manifest(strings.ReplaceAll(defaultManifests(), fixture.Namespace, namespace))}
+	Entry("by an overlay", "overlaid", func(namespace string) string { return kubectl("kustomize", overlay("namespace: "+namespace)) }),
+	Entry("by search and replace", "replaced", func(namespace string) string {
+		skipIfShort()
+		return strings.ReplaceAll(defaultManifests(), fixture.Namespace, namespace)
 	}),
 )

@@ -10,7 +10,6 @@ import (
 	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/internal/manager"
 	"github.com/machinist-dev/machinist/test/fixture"
-	"github.com/machinist-dev/machinist/test/integration/harness"
 )
 
 var _ = Describe("The manager, with its own role,", func() {
@@ -22,7 +21,7 @@ var _ = Describe("The manager, with its own role,", func() {
 		token, ended := tokenOf(fixture.Namespace, "machinist-manager", ""), make(chan error, 1)
 		Eventually(install.CheckAlone).WithArguments(cluster.Ctx, clientFor(token)).Should(Succeed())
 		cluster.Go(func(ctx context.Context) error {
-			ended <- manager.Run(ctx, token, manager.Options{Namespace: fixture.Namespace, Logger: GinkgoLogr, Timings: harness.Timings()})
+			ended <- manager.Run(ctx, token, manager.Options{Namespace: fixture.Namespace, Logger: GinkgoLogr, Timings: cluster.Timings})
 			return nil
 		})
 		return ended

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -13,24 +14,42 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/test/fixture"
 	"github.com/machinist-dev/machinist/test/integration/harness"
 )
 
 const root = "../../.."
 
-var cluster = harness.NewCluster()
+var cluster = harness.NewCluster().WithoutNodeStatus()
 
 func TestInstall(t *testing.T) {
+	// Several specs keep a drain blocked, or a manager leading, for a long while.
+	cluster.Timings.DrainPoll, cluster.Timings.LeaseRetry = 500*time.Millisecond, 500*time.Millisecond
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "Install")
 }
 
-// Every spec begins with Machinist installed. It also ends so, since the harness needs the CRDs to clean up.
-var _ = BeforeEach(func() {
+var _ = BeforeEach(OncePerOrdered, func() {
+	// Much of this suite's time goes into waiting for the API server's own timers.
+	SetDefaultEventuallyPollingInterval(150 * time.Millisecond)
 	installMachinist()
-	DeferCleanup(installMachinist)
+	// The harness needs the CRDs to clean up.
+	DeferCleanup(func() {
+		found, err := install.ReadCRDs(cluster.Ctx, cluster.Client)
+		Expect(err).NotTo(HaveOccurred())
+		if len(found) < len(install.Kinds()) {
+			installMachinist()
+		}
+	})
 })
+
+// skipIfShort is for a spec that replaces the whole installation, where a similar one always runs.
+func skipIfShort() {
+	if testing.Short() {
+		Skip("it is slow; run make test LONG=1")
+	}
+}
 
 func run(program string, args ...string) (string, error) { return cluster.Exec("", program, args...) }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"log/slog"
 	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,6 +38,28 @@ func uninstall(flags ...string) (int, string) {
 	return status, out.String()
 }
 
+// uninstallKeepingCRDs hides the CRDs from the uninstaller, since they take seconds to delete and
+// to create again. It calls leaseTaken once the uninstaller has taken an existing lease.
+func uninstallKeepingCRDs(timeout time.Duration, leaseTaken func()) error {
+	leaseTaken = sync.OnceFunc(leaseTaken)
+	c := interceptor.NewClient(cluster.Client, interceptor.Funcs{
+		Update: func(ctx context.Context, c client.WithWatch, object client.Object, opts ...client.UpdateOption) error {
+			err := c.Update(ctx, object, opts...)
+			if err == nil && object.GetName() == manager.LeaseName {
+				leaseTaken()
+			}
+			return err
+		},
+		Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, object client.Object, opts ...client.GetOption) error {
+			if object.GetObjectKind().GroupVersionKind() == install.CRDKind() {
+				key.Name = "hidden"
+			}
+			return c.Get(ctx, key, object, opts...)
+		},
+	})
+	return uninstaller.Uninstaller{Client: c, Lease: manager.LeaseName, Timeout: timeout, Printf: GinkgoWriter.Printf}.Run(cluster.Ctx)
+}
+
 // asPod runs a service, again whenever it has lost its lease, until its workload is deleted.
 // A Pod stands for it meanwhile, as that is what an uninstall waits for.
 func asPod(workload string, service func(context.Context) error) {
@@ -57,7 +78,7 @@ func asPod(workload string, service func(context.Context) error) {
 			if cluster.Client.Get(ctx, client.ObjectKey{Namespace: fixture.Namespace, Name: name}, object) != nil {
 				stop()
 			}
-		}, 100*time.Millisecond)
+		}, 250*time.Millisecond)
 		for {
 			if err := service(ctx); ctx.Err() != nil {
 				return nil
@@ -76,13 +97,21 @@ func finishNamespace(ctx context.Context) error {
 			namespace.Spec.Finalizers = nil
 			_ = cluster.Client.SubResource("finalize").Update(ctx, namespace)
 		}
-	}, 100*time.Millisecond)
+	}, 250*time.Millisecond)
 	return nil
 }
 
-func installed() string {
-	return kubectl("get", "--all-namespaces", "--output=name", "--selector=app.kubernetes.io/name=machinist",
-		"crd,namespaces,deployments,daemonsets,clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings")
+// installed returns the objects of config/default that exist, as KIND/NAME.
+func installed() (names []string) {
+	GinkgoHelper()
+	for _, object := range defaultObjects() {
+		// No controller here empties a namespace that is deleted.
+		leftInNamespace := object.GetNamespace() != "" && object.GetAPIVersion() != "apps/v1"
+		if !leftInNamespace && stored(object).UID != "" {
+			names = append(names, object.GetKind()+"/"+object.GetName())
+		}
+	}
+	return names
 }
 
 var _ = Describe("machinist uninstall", func() {
@@ -91,34 +120,18 @@ var _ = Describe("machinist uninstall", func() {
 		managerStops atomic.Int32
 	)
 
-	// uninstallButCRDs is the command without its two slow parts. It waits for the manager to
-	// stop and not for a fixed time, and it does not see the CRDs, so they stay.
-	uninstallButCRDs := func(timeout time.Duration) error {
+	// uninstallQuickly waits until the manager has stopped, where the command waits for a fixed time.
+	uninstallQuickly := func(timeout time.Duration) error {
 		stops := managerStops.Load()
-		awaitManager := sync.OnceFunc(func() { Eventually(managerStops.Load).Should(BeNumerically(">", stops)) })
-		quick := interceptor.NewClient(cluster.Client, interceptor.Funcs{
-			Update: func(ctx context.Context, c client.WithWatch, object client.Object, opts ...client.UpdateOption) error {
-				err := c.Update(ctx, object, opts...)
-				if err == nil && object.GetName() == manager.LeaseName {
-					awaitManager()
-				}
-				return err
-			},
-			Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, object client.Object, opts ...client.GetOption) error {
-				if object.GetObjectKind().GroupVersionKind() == install.CRDKind() {
-					key.Name = "hidden"
-				}
-				return c.Get(ctx, key, object, opts...)
-			},
-		})
-		return uninstaller.Uninstaller{Client: quick, Lease: manager.LeaseName, Timeout: timeout, Printf: GinkgoWriter.Printf}.Run(cluster.Ctx)
+		return uninstallKeepingCRDs(timeout, func() { Eventually(managerStops.Load).Should(BeNumerically(">", stops)) })
 	}
 
-	BeforeEach(func() {
+	start := func(nodes ...string) {
+		GinkgoHelper()
 		cluster.Go(finishNamespace)
-		cluster.AddNodes("w", 3)
 		hosts = map[string]*simhost.Host{}
-		for _, name := range []string{"w1", "w2", "w3"} {
+		for _, name := range nodes {
+			cluster.Create(fixture.Node(name))
 			h, err := simhost.New(filepath.Join(GinkgoT().TempDir(), name))
 			Expect(err).NotTo(HaveOccurred())
 			hosts[name] = h
@@ -128,13 +141,14 @@ var _ = Describe("machinist uninstall", func() {
 			// A manager that has lost its lease leaves its workers to log for a moment.
 			defer managerStops.Add(1)
 			return manager.Run(ctx, cluster.Config, manager.Options{
-				Namespace: fixture.Namespace, LeaderElect: true, Logger: logr.FromSlogHandler(slog.DiscardHandler), Timings: Timings(),
+				Namespace: fixture.Namespace, LeaderElect: true, Logger: logr.FromSlogHandler(slog.DiscardHandler), Timings: cluster.Timings,
 			})
 		})
-		cluster.AwaitUpdated("worker", 3)
-	})
+		cluster.AwaitUpdated("worker", len(nodes))
+	}
 
 	It("cancels a drain, removes only Machinist's cordons, taints and annotations, and hangs on no finalizer", func() {
+		start("w1", "w2", "w3")
 		kept := fixture.MachineConfig("kept", "worker", fixture.File("/etc/motd", "kept"))
 		kept.Finalizers = []string{"example.com/never"}
 		cluster.Create(kept)
@@ -173,6 +187,7 @@ var _ = Describe("machinist uninstall", func() {
 	})
 
 	It("names the nodes that are on trial or held for maintenance, and lets the rollout go on", func() {
+		start("w1", "w2", "w3")
 		request := &machinistv1.NodeMaintenance{
 			ObjectMeta: metav1.ObjectMeta{Name: "firmware"}, Spec: machinistv1.NodeMaintenanceSpec{NodeName: "w3", Action: machinistv1.MaintenanceDrain},
 		}
@@ -190,7 +205,7 @@ var _ = Describe("machinist uninstall", func() {
 		Eventually(cluster.Status("worker")).Should(HaveNotice(mcfgv1.NoticeDrainBlocked, "w2"))
 		before := installed()
 
-		Expect(uninstallButCRDs(0)).To(refused("gave up waiting for w1 (on trial), w3 (held by NodeMaintenance firmware)"))
+		Expect(uninstallQuickly(0)).To(refused("gave up waiting for w1 (on trial), w3 (held by NodeMaintenance firmware)"))
 		Expect(installed()).To(Equal(before))
 		Expect(cluster.State("w1")().Cordoned && cluster.State("w3")().Cordoned).To(BeTrue())
 
@@ -202,25 +217,28 @@ var _ = Describe("machinist uninstall", func() {
 	})
 
 	It("cancels the drain of a request that has not got its node", func() {
+		start("w1", "w2")
 		cluster.RunPod("w1", "db")
 		cluster.ProtectPods("db")
 		cluster.Create(&machinistv1.NodeMaintenance{
 			ObjectMeta: metav1.ObjectMeta{Name: "firmware"}, Spec: machinistv1.NodeMaintenanceSpec{NodeName: "w1", Action: machinistv1.MaintenanceDrain},
 		})
 		Eventually(cluster.Status("worker")).Should(HaveNotice(mcfgv1.NoticeDrainBlocked, "w1"))
-		Expect(uninstallButCRDs(time.Minute)).To(Succeed())
+		Expect(uninstallQuickly(time.Minute)).To(Succeed())
 		Expect(cluster.Node("w1").Spec.Unschedulable).To(BeFalse())
 	})
 
 	It("makes way at once for a rollback that needs a drain", func() {
+		start()
 		node := fixture.Node("back")
 		node.Annotations = map[string]string{machinistv1.ReportAnnotation: `{"onTrial":true}`, mcfgv1.DesiredDrainAnnotation: "drain-good"}
 		node.Labels[corev1.LabelOSStable] = string(corev1.Windows) // In no pool, so that it stays undrained.
 		cluster.Create(node)
-		Expect(uninstallButCRDs(time.Hour)).To(refused("back (on trial, and in need of a drain)"))
+		Expect(uninstallQuickly(time.Hour)).To(refused("back (on trial, and in need of a drain)"))
 	})
 
 	It("keeps a daemon from starting an update that needs no drain", func() {
+		start()
 		frozen := &fixture.Link{}
 		h, err := simhost.New(GinkgoT().TempDir())
 		Expect(err).NotTo(HaveOccurred())
@@ -236,7 +254,7 @@ var _ = Describe("machinist uninstall", func() {
 		cluster.Create(fixture.Node("busy"))
 		cluster.EditReport("busy", func(r *protocol.Report) { r.OnTrial = true })
 		done := make(chan error, 1)
-		go func() { defer GinkgoRecover(); done <- uninstallButCRDs(time.Hour) }()
+		go func() { defer GinkgoRecover(); done <- uninstallQuickly(time.Hour) }()
 		Eventually(cluster.State("late1")).Should(HaveField("HeldBy", Not(BeEmpty())))
 		freeze.Thaw()
 		cluster.UntilIdle(h.Snapshot).ShouldNot(HaveKey("/etc/motd.d/late"))
@@ -246,6 +264,7 @@ var _ = Describe("machinist uninstall", func() {
 	})
 
 	It("does not wait for a pod that its kubelet will never confirm as stopped", func() {
+		start()
 		cluster.AddNodes("stuck", 3)
 		cluster.SetReady("stuck1", corev1.ConditionUnknown)
 		cluster.SetReady("stuck2", corev1.ConditionFalse)
@@ -256,15 +275,16 @@ var _ = Describe("machinist uninstall", func() {
 			})
 		}
 
-		Expect(uninstallButCRDs(time.Minute)).To(Succeed())
-		Expect(strings.Fields(installed())).To(HaveEach(HavePrefix("customresourcedefinition")))
+		Expect(uninstallQuickly(time.Minute)).To(Succeed())
+		Expect(installed()).To(HaveEach(HavePrefix("CustomResourceDefinition/")))
 	})
 
 	It("leaves the CRDs and the nodes to OpenShift's operator", func() {
+		start("w1")
 		addOpenShift()
 		status, out := uninstall("--yes")
 		Expect(status).To(BeZero(), out)
-		Expect(installed()).NotTo(Or(ContainSubstring("deployment"), ContainSubstring("clusterrole")))
+		Expect(installed()).To(HaveEach(HavePrefix("CustomResourceDefinition/")))
 		Expect(crds()).To(HaveLen(len(install.Kinds())))
 		Expect(cluster.State("w1")().Done()).To(BeTrue())
 	})

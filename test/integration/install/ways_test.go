@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -53,19 +52,16 @@ func removeInstallation() {
 			cluster.Delete(object)
 		}
 	}
-	Eventually(crds).WithPolling(200 * time.Millisecond).Should(BeEmpty())
+	// A spec may install the webhook, which has no server here.
+	DeferCleanup(func() {
+		Expect(cluster.Client.DeleteAllOf(cluster.Ctx, &admissionv1.ValidatingWebhookConfiguration{})).To(Succeed())
+	})
+	Eventually(crds).Should(BeEmpty())
 }
 
 var _ = Describe("Each documented way to install", func() {
-	BeforeEach(func() {
-		removeInstallation()
-		// No other spec has a server for the webhook.
-		DeferCleanup(func() {
-			Expect(cluster.Client.DeleteAllOf(cluster.Ctx, &admissionv1.ValidatingWebhookConfiguration{})).To(Succeed())
-		})
-	})
-
 	It("fails on OpenShift's CRDs, and leaves them unchanged, as does the removal of what it made", func() {
+		removeInstallation()
 		theirs := manifest(foreignCRD)
 		kubectl("create", "--field-manager=cluster-version-operator", "-f", theirs)
 		DeferCleanup(func() { kubectl("delete", "--ignore-not-found", "-f", theirs) })
@@ -94,6 +90,8 @@ var _ = Describe("Each documented way to install", func() {
 	})
 
 	It("with make, also fails on such CRDs that kubectl has applied, client-side or server-side", func() {
+		skipIfShort()
+		removeInstallation()
 		theirs := manifest(foreignCRD)
 		DeferCleanup(func() { kubectl("delete", "--ignore-not-found", "-f", theirs) })
 		for _, serverSide := range []string{"--server-side=false", "--server-side"} {
@@ -114,6 +112,8 @@ var _ = Describe("Each documented way to install", func() {
 	})
 
 	DescribeTable("upgrades what the first release installed", func(flags ...string) {
+		skipIfShort()
+		removeInstallation()
 		kubectl(append([]string{"apply", "-f", earlier()}, flags...)...)
 		for _, way := range documentedWays() {
 			out, err := run(way[0], way[1:]...)

@@ -34,7 +34,7 @@ const (
 	pullSecretFile = "/var/lib/kubelet/config.json"
 )
 
-var cluster = harness.NewCluster()
+var cluster = harness.NewCluster().WithoutNodeStatus()
 
 func TestRender(t *testing.T) {
 	RegisterFailHandler(Fail)

@@ -76,7 +76,7 @@ func asManager() *harness.Cluster {
 		}).Should(Succeed())
 		rolesInstalled = true
 	}
-	return &harness.Cluster{ControlPlane: &plane, Ctx: cluster.Ctx}
+	return &harness.Cluster{ControlPlane: &plane, Ctx: cluster.Ctx, Timings: cluster.Timings}
 }
 
 func configuration() *admissionv1.ValidatingWebhookConfiguration {

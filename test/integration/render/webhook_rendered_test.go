@@ -40,30 +40,32 @@ var _ = Describe("A rendered config", func() {
 		return node
 	}
 
-	It("cannot be edited, nor deleted while a pool or a node names it", func() {
-		serve(asManager())
-		Expect(tryPatch(stored(target()), edit)).To(beDenied("cannot be changed in a rendered config", "pool worker"))
-		Expect(tryPatch(stored(target()), `{"metadata":{"labels":{"a":"b"}}}`)).To(Succeed())
-		Expect(tryDeleting(target())).To(And(Satisfy(apierrors.IsForbidden), beDenied(target()+" is in use by pool worker")))
-		Expect(cluster.Client.DeleteAllOf(cluster.Ctx, &mcfgv1.MachineConfig{}, client.MatchingLabels{"a": "b"})).To(beDenied("in use"))
+	Context("with one manager", Ordered, ContinueOnFailure, func() {
+		BeforeAll(func() { serve(asManager()) })
 
-		old := restored("old")
-		cluster.Create(old, nodeAt("a", mcfgv1.CurrentConfigAnnotation, old.Name), nodeAt("b", mcfgv1.DesiredConfigAnnotation, old.Name))
-		Expect(tryDeleting(old.Name)).To(beDenied("in use by node a, node b"))
-		cluster.Delete(fixture.Node("a"))
-		cluster.Delete(fixture.Node("b"))
-		cluster.Delete(old)
-	})
+		It("cannot be edited, nor deleted while a pool or a node names it", func() {
+			Expect(tryPatch(stored(target()), edit)).To(beDenied("cannot be changed in a rendered config", "pool worker"))
+			Expect(tryPatch(stored(target()), `{"metadata":{"labels":{"a":"b"}}}`)).To(Succeed())
+			Expect(tryDeleting(target())).To(And(Satisfy(apierrors.IsForbidden), beDenied(target()+" is in use by pool worker")))
+			Expect(cluster.Client.DeleteAllOf(cluster.Ctx, &mcfgv1.MachineConfig{}, client.MatchingLabels{"a": "b"})).To(beDenied("in use"))
 
-	It("can be created from a backup, or from another cluster's dump", func() {
-		serve(asManager())
-		Expect(warningsOfTrying(restored("kept"))).To(BeEmpty())
+			old := restored("old")
+			cluster.Create(old, nodeAt("a", mcfgv1.CurrentConfigAnnotation, old.Name), nodeAt("b", mcfgv1.DesiredConfigAnnotation, old.Name))
+			Expect(tryDeleting(old.Name)).To(beDenied("in use by node a, node b"))
+			cluster.Delete(fixture.Node("a"))
+			cluster.Delete(fixture.Node("b"))
+			cluster.Delete(old)
+		})
 
-		foreign := broken("rendered-worker-" + strings.Repeat("0", 32))
-		foreign.Labels = nil
-		Expect(warningsOfTrying(foreign)).To(ConsistOf(ContainSubstring("no pool merges it")))
-		cluster.Create(foreign, nodeAt("a", mcfgv1.CurrentConfigAnnotation, foreign.Name))
-		Expect(tryDeleting(foreign.Name)).To(Succeed(), "it cannot be read, so it is of no use")
+		It("can be created from a backup, or from another cluster's dump", func() {
+			Expect(warningsOfTrying(restored("kept"))).To(BeEmpty())
+
+			foreign := broken("rendered-worker-" + strings.Repeat("0", 32))
+			foreign.Labels = nil
+			Expect(warningsOfTrying(foreign)).To(ConsistOf(ContainSubstring("no pool merges it")))
+			cluster.Create(foreign, nodeAt("a", mcfgv1.CurrentConfigAnnotation, foreign.Name))
+			Expect(tryDeleting(foreign.Name)).To(Succeed(), "it cannot be read, so it is of no use")
+		})
 	})
 
 	// No garbage collector runs here, so these make its requests.

@@ -52,32 +52,6 @@ var _ = Describe("The webhook", func() {
 		Eventually(cluster.Status("worker")).Should(harness.HaveCondition(mcfgv1.PoolRenderDegraded, true, lines...))
 	})
 
-	It("validates the other kinds", func() {
-		serve(asManager())
-		named := metav1.ObjectMeta{Name: "tuning"}
-		workers := &metav1.LabelSelector{MatchLabels: map[string]string{mcfgv1.PoolNameLabelPrefix + "worker": ""}}
-		kubelet := func(settings string) *mcfgv1.KubeletConfig {
-			return &mcfgv1.KubeletConfig{ObjectMeta: named, Spec: mcfgv1.KubeletConfigSpec{
-				MachineConfigPoolSelector: workers, KubeletConfig: &runtime.RawExtension{Raw: []byte(settings)},
-			}}
-		}
-		Expect(cluster.Client.Create(cluster.Ctx, kubelet(`{"maxPod":100}`))).To(beDenied(`KubeletConfig "tuning": spec.kubeletConfig`, "maxPod"))
-		Expect(warningsOfTrying(kubelet(`{"maxPods":100}`))).To(BeEmpty())
-
-		crio := &mcfgv1.ContainerRuntimeConfig{ObjectMeta: named, Spec: mcfgv1.ContainerRuntimeConfigSpec{
-			MachineConfigPoolSelector: workers, ContainerRuntimeConfig: &mcfgv1.ContainerRuntimeConfiguration{PidsLimit: new(int64(3))},
-		}}
-		Expect(cluster.Client.Create(cluster.Ctx, crio)).To(beDenied("spec.containerRuntimeConfig.pidsLimit"))
-
-		cc := &mcfgv1.ControllerConfig{ObjectMeta: metav1.ObjectMeta{Name: mcfgv1.ControllerConfigName}}
-		Expect(tryPatch(cc, `{"spec":{"additionalTrustBundle":"bm8gUEVN"}}`)).To(beDenied("spec.additionalTrustBundle"))
-
-		configuration := &operatorv1.MachineConfiguration{ObjectMeta: metav1.ObjectMeta{Name: operatorv1.MachineConfigurationName}}
-		Expect(warningsOf(func(c client.Client) error {
-			return c.Patch(cluster.Ctx, configuration, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"logLevel":"Debug"}}`)))
-		})).To(ConsistOf(ContainSubstring("spec.logLevel: has no effect")))
-	})
-
 	It("is served by a manager that does not lead", func() {
 		cluster.Create(&coordinationv1.Lease{
 			ObjectMeta: metav1.ObjectMeta{Namespace: fixture.Namespace, Name: manager.LeaseName},
@@ -87,87 +61,12 @@ var _ = Describe("The webhook", func() {
 		register(port)
 		cluster.Go(func(ctx context.Context) error {
 			return manager.Run(ctx, config, manager.Options{
-				Namespace: fixture.Namespace, LeaderElect: true, WebhookBindAddress: address(port), Logger: GinkgoLogr, Timings: harness.Timings(),
+				Namespace: fixture.Namespace, LeaderElect: true, WebhookBindAddress: address(port), Logger: GinkgoLogr, Timings: cluster.Timings,
 			})
 		})
 		awaitWebhook()
 		Expect(warningsOfTrying(fixture.MachineConfig("40-b", "gpu", fixture.File("/etc/a", "b")))).To(ConsistOf(ContainSubstring(`"50-a"`)))
 		Expect(cluster.Pool("worker").UID).To(BeEmpty(), "a leader would have made it")
-	})
-
-	It("refuses a RolloutPolicy whose selector the CRD cannot check", func() {
-		serve(asManager())
-		policy := &machinistv1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: "worker"}}
-		policy.Spec.WaitForPods = &metav1.LabelSelector{MatchLabels: map[string]string{"long job": ""}}
-		Expect(cluster.Client.Create(cluster.Ctx, policy)).To(beDenied(`RolloutPolicy "worker": spec.waitForPods`, "long job"))
-	})
-
-	It("has its warnings and errors printed by kubectl apply", func() {
-		serve(asManager())
-		out, err := cluster.Exec(`
-apiVersion: machineconfiguration.openshift.io/v1
-kind: MachineConfig
-metadata:
-  name: 50-motd
-  labels: {machineconfiguration.openshift.io/role: wroker}
-spec:
-  config:
-    ignition: {version: 3.5.0}
-    storage:
-      files:
-        - {path: /etc/motd, mode: 644, contents: {inline: hello}}
-`, harness.KubectlPath(), "apply", "-f", "-")
-		GinkgoWriter.Println(out)
-		Expect(err).To(HaveOccurred())
-		Expect(out).To(And(
-			ContainSubstring(`Warning: MachineConfig "50-motd": metadata.labels: no pool selects`),
-			ContainSubstring(`The MachineConfig "50-motd" is invalid`),
-			ContainSubstring("* spec.config.storage.files[0].mode: "),
-			ContainSubstring("* spec.config.storage.files[0].contents.inline: "),
-		))
-	})
-
-	It("warns of what other objects mean for a config, within the API server's limits", func() {
-		serve(asManager())
-		var files []fixture.Part
-		for i := range 100 {
-			files = append(files, fixture.File(fmt.Sprintf("/etc/%03d", i), "x"))
-		}
-		Expect(warningsOfTrying(fixture.MachineConfig("50-a", "gpu", files...))).To(ConsistOf(ContainSubstring("no pool selects")))
-		cluster.Create(fixture.Pool("gpu"))
-		Expect(warningsOfTrying(fixture.MachineConfig("50-a", "gpu", files...))).To(BeEmpty())
-
-		cluster.Create(fixture.MachineConfig("50-a", "gpu", files...))
-		Eventually(warningsOfTrying).WithArguments(fixture.MachineConfig("40-b", "gpu", files[0])).
-			Should(ConsistOf(And(HavePrefix(`MachineConfig "40-b": `), ContainSubstring(`"50-a", which wins`))))
-		heard := warningsOfTrying(fixture.MachineConfig("40-b", "gpu", files...))
-		Expect(heard[len(heard)-1]).To(ContainSubstring(fmt.Sprintf("and %d more", len(files)-len(heard)+1)))
-	})
-
-	It("refuses what would make a pool's config too large, but not because of a stale cache", func() {
-		m := serve(asManager())
-		half := func(name string) *mcfgv1.MachineConfig {
-			return fixture.MachineConfig(name, "worker", fixture.File("/etc/"+name, strings.Repeat("x", render.MaxSize*6/10)))
-		}
-		cluster.Create(half("first"))
-		Eventually(func() error { return cluster.Client.Create(cluster.Ctx, half("second"), client.DryRunAll) }).Should(beDenied(`"first"`))
-
-		defer m.HoldWatch("machineconfigs")()
-		cluster.Delete(half("first"))
-		cluster.Create(half("second"))
-	})
-
-	It("checks a config by itself when it cannot see the others", func() {
-		m := serve(asManager())
-		m.Intercept(func(r fixture.Request, send func() (*http.Response, error)) (*http.Response, error) {
-			if r.Verb == "list" && r.Resource == "machineconfigpools" {
-				return fixture.Refuse(http.StatusInternalServerError)
-			}
-			return send()
-		})
-		Expect(tryBroken()).To(beDenied())
-		Expect(warningsOfTrying(fixture.MachineConfig("50-a", "worker"))).To(ConsistOf(ContainSubstring("was not fully checked")))
-		Expect(cluster.Client.Delete(cluster.Ctx, stored(target()), client.DryRunAll)).To(Succeed())
 	})
 
 	It("lets objects that were stored unchecked be paused, fixed in steps and deleted", func() {
@@ -227,5 +126,109 @@ spec:
 
 		Expect(tryPatch(fixture.Pool("worker"), `{"spec":{"paused":true,"maxUnavailable":2}}`)).To(Succeed())
 		Expect(calls.Load()).To(BeNumerically(">", before))
+	})
+})
+
+var _ = Describe("The webhook of one manager", Ordered, ContinueOnFailure, func() {
+	var m *harness.Manager
+	BeforeAll(func() { m = serve(asManager()) })
+
+	It("validates the other kinds", func() {
+		named := metav1.ObjectMeta{Name: "tuning"}
+		workers := &metav1.LabelSelector{MatchLabels: map[string]string{mcfgv1.PoolNameLabelPrefix + "worker": ""}}
+		kubelet := func(settings string) *mcfgv1.KubeletConfig {
+			return &mcfgv1.KubeletConfig{ObjectMeta: named, Spec: mcfgv1.KubeletConfigSpec{
+				MachineConfigPoolSelector: workers, KubeletConfig: &runtime.RawExtension{Raw: []byte(settings)},
+			}}
+		}
+		Expect(cluster.Client.Create(cluster.Ctx, kubelet(`{"maxPod":100}`))).To(beDenied(`KubeletConfig "tuning": spec.kubeletConfig`, "maxPod"))
+		Expect(warningsOfTrying(kubelet(`{"maxPods":100}`))).To(BeEmpty())
+
+		crio := &mcfgv1.ContainerRuntimeConfig{ObjectMeta: named, Spec: mcfgv1.ContainerRuntimeConfigSpec{
+			MachineConfigPoolSelector: workers, ContainerRuntimeConfig: &mcfgv1.ContainerRuntimeConfiguration{PidsLimit: new(int64(3))},
+		}}
+		Expect(cluster.Client.Create(cluster.Ctx, crio)).To(beDenied("spec.containerRuntimeConfig.pidsLimit"))
+
+		cc := &mcfgv1.ControllerConfig{ObjectMeta: metav1.ObjectMeta{Name: mcfgv1.ControllerConfigName}}
+		Expect(tryPatch(cc, `{"spec":{"additionalTrustBundle":"bm8gUEVN"}}`)).To(beDenied("spec.additionalTrustBundle"))
+
+		configuration := &operatorv1.MachineConfiguration{ObjectMeta: metav1.ObjectMeta{Name: operatorv1.MachineConfigurationName}}
+		Expect(warningsOf(func(c client.Client) error {
+			return c.Patch(cluster.Ctx, configuration, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"logLevel":"Debug"}}`)))
+		})).To(ConsistOf(ContainSubstring("spec.logLevel: has no effect")))
+	})
+
+	It("refuses a RolloutPolicy whose selector the CRD cannot check", func() {
+		policy := &machinistv1.RolloutPolicy{ObjectMeta: metav1.ObjectMeta{Name: "worker"}}
+		policy.Spec.WaitForPods = &metav1.LabelSelector{MatchLabels: map[string]string{"long job": ""}}
+		Expect(cluster.Client.Create(cluster.Ctx, policy)).To(beDenied(`RolloutPolicy "worker": spec.waitForPods`, "long job"))
+	})
+
+	It("has its warnings and errors printed by kubectl apply", func() {
+		out, err := cluster.Exec(`
+apiVersion: machineconfiguration.openshift.io/v1
+kind: MachineConfig
+metadata:
+  name: 50-motd
+  labels: {machineconfiguration.openshift.io/role: wroker}
+spec:
+  config:
+    ignition: {version: 3.5.0}
+    storage:
+      files:
+        - {path: /etc/motd, mode: 644, contents: {inline: hello}}
+`, harness.KubectlPath(), "apply", "-f", "-")
+		GinkgoWriter.Println(out)
+		Expect(err).To(HaveOccurred())
+		Expect(out).To(And(
+			ContainSubstring(`Warning: MachineConfig "50-motd": metadata.labels: no pool selects`),
+			ContainSubstring(`The MachineConfig "50-motd" is invalid`),
+			ContainSubstring("* spec.config.storage.files[0].mode: "),
+			ContainSubstring("* spec.config.storage.files[0].contents.inline: "),
+		))
+	})
+
+	It("warns of what other objects mean for a config, within the API server's limits", func() {
+		var files []fixture.Part
+		for i := range 100 {
+			files = append(files, fixture.File(fmt.Sprintf("/etc/%03d", i), "x"))
+		}
+		Expect(warningsOfTrying(fixture.MachineConfig("50-a", "gpu", files...))).To(ConsistOf(ContainSubstring("no pool selects")))
+		cluster.Create(fixture.Pool("gpu"))
+		DeferCleanup(cluster.Delete, fixture.Pool("gpu"))
+		Expect(warningsOfTrying(fixture.MachineConfig("50-a", "gpu", files...))).To(BeEmpty())
+
+		cluster.Create(fixture.MachineConfig("50-a", "gpu", files...))
+		DeferCleanup(cluster.Delete, fixture.MachineConfig("50-a", "gpu"))
+		Eventually(warningsOfTrying).WithArguments(fixture.MachineConfig("40-b", "gpu", files[0])).
+			Should(ConsistOf(And(HavePrefix(`MachineConfig "40-b": `), ContainSubstring(`"50-a", which wins`))))
+		heard := warningsOfTrying(fixture.MachineConfig("40-b", "gpu", files...))
+		Expect(heard[len(heard)-1]).To(ContainSubstring(fmt.Sprintf("and %d more", len(files)-len(heard)+1)))
+	})
+
+	It("checks a config by itself when it cannot see the others", func() {
+		m.Intercept(func(r fixture.Request, send func() (*http.Response, error)) (*http.Response, error) {
+			if r.Verb == "list" && r.Resource == "machineconfigpools" {
+				return fixture.Refuse(http.StatusInternalServerError)
+			}
+			return send()
+		})
+		defer m.Intercept(nil)
+		Expect(tryBroken()).To(beDenied())
+		Expect(warningsOfTrying(fixture.MachineConfig("50-a", "worker"))).To(ConsistOf(ContainSubstring("was not fully checked")))
+		Expect(cluster.Client.Delete(cluster.Ctx, stored(target()), client.DryRunAll)).To(Succeed())
+	})
+
+	It("refuses what would make a pool's config too large, but not because of a stale cache", func() {
+		half := func(name string) *mcfgv1.MachineConfig {
+			return fixture.MachineConfig(name, "worker", fixture.File("/etc/"+name, strings.Repeat("x", render.MaxSize*6/10)))
+		}
+		cluster.Create(half("first"))
+		Eventually(func() error { return cluster.Client.Create(cluster.Ctx, half("second"), client.DryRunAll) }).Should(beDenied(`"first"`))
+
+		defer m.HoldWatch("machineconfigs")()
+		cluster.Delete(half("first"))
+		cluster.Create(half("second"))
+		cluster.Delete(half("second"))
 	})
 })
