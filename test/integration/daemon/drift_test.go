@@ -100,6 +100,16 @@ var _ = Describe("A configured node", func() {
 		Eventually(status).Should(HaveCondition(mcfgv1.PoolNodeDegraded, true, appConf))
 		Expect(strings.Join(n.Lines(), "\n") + state().Reason).To(And(ContainSubstring(appConf), Not(ContainSubstring(secret))))
 
+		By("making no request while the file keeps changing")
+		cluster.AwaitIdle()
+		seen := len(n.Requests())
+		for range 3 {
+			ops := n.Ops()
+			n.edit(appConf)
+			Eventually(n.Ops).Should(BeNumerically(">", ops), "the daemon scans the host")
+		}
+		cluster.UntilIdle(n.Requests).Should(HaveLen(seen))
+
 		Expect(os.RemoveAll(n.Path("/etc/app"))).To(Succeed())
 		Eventually(state).WithTimeout(45 * time.Second).Should(haveDrifted(appConf, "missing"))
 		Expect(os.MkdirAll(n.Path("/etc/app/deep"), 0o755)).To(Succeed())
@@ -109,20 +119,7 @@ var _ = Describe("A configured node", func() {
 		Expect(observer.MostOut()).To(BeZero())
 	})
 
-	It("makes no request while a drifted file keeps changing", func() {
-		n.edit(appConf)
-		Eventually(state).Should(haveDrifted(appConf))
-		cluster.AwaitIdle()
-		seen := len(n.Requests())
-		for range 3 {
-			ops := n.Ops()
-			n.edit(appConf)
-			Eventually(n.Ops).Should(BeNumerically(">", ops), "the daemon scans the host")
-		}
-		cluster.UntilIdle(n.Requests).Should(HaveLen(seen))
-	})
-
-	It("takes a new config in spite of drift, and is repaired by it", func() {
+	It("takes a new config in spite of drift, is repaired by it, and says where it keeps a copy of the edit", func() {
 		n.edit(chronyConf)
 		Eventually(state).Should(haveDrifted(chronyConf))
 		cluster.Create(fixture.MachineConfig("motd", "worker", fixture.File("/etc/motd", "hello")))
@@ -131,12 +128,8 @@ var _ = Describe("A configured node", func() {
 		Expect(n.contents(chronyConf)()).To(Equal(managed))
 		Expect(observer.History()).To(HaveEach(HaveField("Cordoned", BeEmpty())))
 		Expect(n.Reboots()).To(Equal(1))
-	})
 
-	It("keeps a copy of the edit that an update overwrites, and says where", func() {
 		const copied = "/var/lib/machinist/displaced/1-a.conf"
-		n.edit(chronyConf)
-		cluster.Create(fixture.MachineConfig("motd", "worker", fixture.File("/etc/motd", "hello")))
 		Eventually(func(g Gomega) []corev1.Event {
 			var events corev1.EventList
 			g.Expect(cluster.Client.List(cluster.Ctx, &events)).To(Succeed())
@@ -192,7 +185,7 @@ var _ = Describe("A configured node", func() {
 		cluster.UntilIdle(n.Reboots).Should(Equal(2))
 	})
 
-	It("holds even a cheap repair back under a pause", func() {
+	It("holds even a cheap repair back under a pause, and says why a repair is impossible", func() {
 		setPolicy(machinistv1.DriftRepair)
 		cluster.Pause("worker", true)
 		n.edit(chronyConf)
@@ -203,11 +196,10 @@ var _ = Describe("A configured node", func() {
 		Eventually(state).Should(BeDoneAt(target))
 		Expect(n.contents(chronyConf)()).To(Equal(managed))
 		Expect(n.Reboots()).To(Equal(1))
-	})
 
-	It("says why a repair is impossible", func() {
+		// The pause keeps a repair from starting between the two steps.
+		cluster.Pause("worker", true)
 		Expect(errors.Join(os.Remove(n.Path(chronyConf)), os.MkdirAll(n.Path(chronyConf+"/theirs"), 0o755))).To(Succeed())
-		setPolicy(machinistv1.DriftRepair)
 		Eventually(state).Should(haveDrifted(chronyConf, "not repaired", "theirs"))
 	})
 
