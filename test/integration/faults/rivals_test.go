@@ -41,9 +41,11 @@ var _ = Describe("Two managers that both think they lead", func() {
 		stall("true")
 		release = lagging.HoldWatch("machineconfigpools")
 		cluster.Revert("worker", "one")
-		Eventually(observer.Started).Should(HaveLen(5))
-		cluster.UntilIdle(observer.Started).Should(HaveLen(5))
+		Eventually(cluster.State("w1")).Should(BeDrained())
+		Eventually(cluster.State("w2")).Should(BeDrained())
+		// Until then the two disagree about the taint of w3, and never come to rest.
 		release()
+		cluster.UntilIdle(observer.Started).Should(HaveLen(5))
 		stall("")
 		Expect(cluster.AwaitUpdated("worker", 3)).To(Equal(original))
 		Expect(observer.MostOut()).To(Equal(2))
