@@ -63,7 +63,22 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 
 	timings := cmp.Or(opts.Timings, timing.Default())
 	registry := prometheus.NewRegistry()
-	options := opts.runtimeOptions(ctx, registry)
+	options := ctrl.Options{
+		Scheme:                 install.Scheme(),
+		Logger:                 quietShutdown(ctx, opts.Logger),
+		Metrics:                opts.metricsOptions(registry),
+		HealthProbeBindAddress: opts.HealthProbeBindAddress,
+		Client:                 client.Options{FieldOwner: "machinist-manager"},
+		Cache: cache.Options{
+			DefaultTransform: cache.TransformStripManagedFields(),
+			ByObject: map[client.Object]cache.ByObject{
+				&corev1.Node{}:              {Transform: nodecache.Transform},
+				&mcfgv1.MachineConfigNode{}: {Transform: nodecache.Transform},
+				&appsv1.DaemonSet{}:         {Label: labels.SelectorFromSet(labels.Set(install.DaemonLabels()))},
+				&corev1.Secret{}:            {Namespaces: map[string]cache.Config{opts.Namespace: {}}},
+			},
+		},
+	}
 	var lost <-chan struct{}
 	if opts.LeaderElect {
 		lock, err := newLease(config, opts.Namespace, timings)
@@ -122,21 +137,32 @@ func Run(ctx context.Context, config *rest.Config, opts Options) error {
 	}
 }
 
-func (o Options) runtimeOptions(ctx context.Context, own prometheus.Gatherer) ctrl.Options {
-	return ctrl.Options{
-		Scheme:                 install.Scheme(),
-		Logger:                 quietShutdown(ctx, o.Logger),
-		Metrics:                o.metricsOptions(own),
-		HealthProbeBindAddress: o.HealthProbeBindAddress,
-		Client:                 client.Options{FieldOwner: "machinist-manager"},
-		Cache: cache.Options{
-			DefaultTransform: cache.TransformStripManagedFields(),
-			ByObject: map[client.Object]cache.ByObject{
-				&corev1.Node{}:              {Transform: nodecache.Transform},
-				&mcfgv1.MachineConfigNode{}: {Transform: nodecache.Transform},
-				&appsv1.DaemonSet{}:         {Label: labels.SelectorFromSet(labels.Set(install.DaemonLabels()))},
-				&corev1.Secret{}:            {Namespaces: map[string]cache.Config{o.Namespace: {}}},
-			},
-		},
+// quietShutdown returns a logger that, once ctx has ended, does not report the
+// shutdown itself as an error. controller-runtime logs a lease that it has just
+// released as "lost", and requests that it has just cancelled as failed.
+func quietShutdown(ctx context.Context, log logr.Logger) logr.Logger {
+	if log.GetSink() == nil {
+		return log
 	}
+	return log.WithSink(shutdownSink{LogSink: log.GetSink(), stopping: func() bool { return ctx.Err() != nil }})
+}
+
+type shutdownSink struct {
+	logr.LogSink
+	stopping func() bool
+}
+
+func (s shutdownSink) Error(err error, msg string, keysAndValues ...any) {
+	if err != nil && s.stopping() && (errors.Is(err, context.Canceled) || err.Error() == "leader election lost") {
+		return
+	}
+	s.LogSink.Error(err, msg, keysAndValues...)
+}
+
+func (s shutdownSink) WithValues(keysAndValues ...any) logr.LogSink {
+	return shutdownSink{s.LogSink.WithValues(keysAndValues...), s.stopping}
+}
+
+func (s shutdownSink) WithName(name string) logr.LogSink {
+	return shutdownSink{s.LogSink.WithName(name), s.stopping}
 }

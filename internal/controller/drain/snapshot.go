@@ -6,14 +6,19 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/config/field"
 	"github.com/machinist-dev/machinist/internal/kube/nodecache"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 // snapshot is what every drain depends on. Drains share it, and must not change it.
@@ -23,6 +28,43 @@ type snapshot struct {
 	policies map[string]policy
 	// alone says that the cluster has one Node.
 	alone bool
+}
+
+// policy is what RolloutPolicies ask of a drain.
+type policy struct {
+	waitFor        []labels.Selector
+	delay, timeout time.Duration
+	// err says why that is not known. It stops the drain, as waitForPods may be meant for any pod.
+	err error
+}
+
+// policyFor honours the policy of each pool that has a slot for the node.
+func (t snapshot) policyFor(n protocol.Node) policy {
+	var all policy
+	for i := range t.pools {
+		pool := &t.pools[i]
+		if pool.Status.SlotOf(n.Name, n.UID) == nil {
+			continue
+		}
+		p := t.policies[pool.Name]
+		if p.err != nil {
+			return policy{err: fmt.Errorf("RolloutPolicy %s: %w", pool.Name, p.err)}
+		}
+		all.waitFor, all.delay = append(all.waitFor, p.waitFor...), max(all.delay, p.delay)
+		if p.timeout > 0 && (all.timeout == 0 || p.timeout < all.timeout) {
+			all.timeout = p.timeout
+		}
+	}
+	// The only node has no traffic to hand over. One that rolls back has
+	// little time before its guard reboots it with no drain at all.
+	if t.alone || n.OnTrial {
+		all.delay = 0
+	}
+	// Neither a drain for someone else's request nor one for a repair times out.
+	if n.HeldBy != "" || (n.Reached() && !n.RebootDue() && n.Maintenance == "") {
+		all.timeout = 0
+	}
+	return all
 }
 
 // snapshotReader reads a snapshot from the API server, once for all the drains that wait for one.
@@ -38,10 +80,6 @@ type snapshotReader struct {
 	number int64
 	// pair is two Nodes that have been seen.
 	pair [2]client.ObjectKey
-}
-
-func newSnapshotReader(cached, live client.Reader) *snapshotReader {
-	return &snapshotReader{cached: cached, live: live, lock: make(chan struct{}, 1)}
 }
 
 // read returns a snapshot that is no older than the call.
@@ -110,7 +148,12 @@ func (r *snapshotReader) policy(ctx context.Context, pool *mcfgv1.MachineConfigP
 		// The pool's status drops the policy once it counts as deleted on purpose.
 		return policy{err: errors.New("it is missing, so the pods to wait for are not known")}
 	}
-	return policyFrom(stored.Spec)
+	selector, err := field.Selector("spec.waitForPods", stored.Spec.WaitForPods)
+	return policy{
+		waitFor: []labels.Selector{selector}, err: err,
+		delay:   ptr.Deref(stored.Spec.DrainDelay, metav1.Duration{}).Duration,
+		timeout: ptr.Deref(stored.Spec.DrainTimeout, metav1.Duration{}).Duration,
+	}
 }
 
 func (r *snapshotReader) alone(ctx context.Context) (bool, error) {

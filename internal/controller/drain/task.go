@@ -47,7 +47,7 @@ func taskOf(n protocol.Node) task {
 	}
 }
 
-// daemonAsks is false for a node that has been called back, and whose daemon has yet to notice.
+// daemonAsks reports whether the daemon wants a drain. A request for a cancelled update does not count.
 func daemonAsks(n protocol.Node) bool {
 	return n.Drain.IsDrain() && (!n.Reached() || n.Drain == protocol.Drain(n.Desired))
 }
@@ -65,19 +65,15 @@ func mayDrain(pools []mcfgv1.MachineConfigPool, n protocol.Node) bool {
 	return slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool { return schedule.MayDrain(pool.Status.Slots, n) })
 }
 
-// abandonable is false for a node that is held for maintenance, or whose host is being changed.
-// It keeps its drain until that is over.
-func abandonable(n protocol.Node) bool {
+// endsWithPool reports whether the node has a drain that is to be undone if its pool goes. A node
+// that is held for maintenance, or whose host is being changed, stays drained until that is over.
+func endsWithPool(n protocol.Node) bool {
 	return !n.Excluded && marked(n) && n.HeldBy == "" && (!n.Drained() || n.Failed())
 }
 
-// abandoned reports whether a drain has lost its pool, so that nobody would ever end it.
-func abandoned(pools []mcfgv1.MachineConfigPool, node *corev1.Node) bool {
-	n := protocol.Of(node)
+// lostPool reports whether a drain has lost its pool, so that nobody would ever end it.
+func lostPool(pools []mcfgv1.MachineConfigPool, node *corev1.Node, n protocol.Node) bool {
 	// A pool gives a slot to each member that it finds in mid-update.
-	return abandonable(n) && poolspec.NewResolver(pools).Assign(node).Pool == "" &&
+	return endsWithPool(n) && poolspec.NewResolver(pools).Assign(node).Pool == "" &&
 		!slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool { return pool.Status.SlotOf(n.Name, n.UID) != nil })
 }
-
-// concerns reports whether there is, or may come to be, anything to do on the node.
-func concerns(n protocol.Node) bool { return taskOf(n) != none || marked(n) }

@@ -16,12 +16,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/kube"
 	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/kube/nodecache"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
 	"github.com/machinist-dev/machinist/internal/kube/timing"
+	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
@@ -31,6 +34,35 @@ type reconciler struct {
 	recorder events.EventRecorder
 	timings  timing.Timings
 	tempo    requeue.Tempo
+}
+
+// Setup adds the controller that reports on NodeMaintenances.
+func Setup(mgr ctrl.Manager, timings timing.Timings) error {
+	r := &reconciler{client: mgr.GetClient(), live: nodecache.Live(mgr), recorder: mgr.GetEventRecorder("machinist-maintenance"), timings: timings}
+	wake := requeue.Gather(r.wake, r.tempo.Delay)
+	return ctrl.NewControllerManagedBy(mgr).
+		Named("maintenance").
+		Watches(&machinistv1.NodeMaintenance{}, wake).
+		Watches(&mcfgv1.MachineConfigPool{}, wake).
+		Watches(&corev1.Node{}, wake, requeue.Updates(nodecache.Changed)).
+		WithOptions(requeue.API().Options(1)).
+		Complete(requeue.Quietly(r))
+}
+
+// wake returns the controller's one key. It lets the controller sleep in a cluster that has no maintenance.
+func (r *reconciler) wake(ctx context.Context, object client.Object) []ctrl.Request {
+	matters := true
+	switch o := object.(type) {
+	case *corev1.Node:
+		matters = schedule.InMaintenance(protocol.Of(o))
+	case *mcfgv1.MachineConfigPool:
+		matters = slices.ContainsFunc(o.Status.Slots, func(s mcfgv1.Slot) bool { return s.Maintenance != nil })
+	}
+	var requests machinistv1.NodeMaintenanceList
+	if matters || r.client.List(ctx, &requests, client.Limit(1), client.UnsafeDisableDeepCopy) != nil || len(requests.Items) > 0 {
+		return []ctrl.Request{{NamespacedName: client.ObjectKey{Name: "all"}}}
+	}
+	return nil
 }
 
 // +kubebuilder:rbac:groups=machinist.dev,resources=nodemaintenances,verbs=get;list;watch
@@ -46,15 +78,15 @@ func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result
 		return ctrl.Result{}, err
 	}
 	r.tempo.Saw(len(v.nodes))
-	reports, abandoned := v.reports(), v.abandonedNodes()
-	if len(abandoned) > 0 || slices.ContainsFunc(reports, report.changesPhase) {
+	reports, toFree := v.reports(), v.nodesToFree()
+	if len(toFree) > 0 || slices.ContainsFunc(reports, report.changesPhase) {
 		// People act on a phase, and Completed is final. Neither may come from a stale cache.
 		if v, err = gather(ctx, r.live); err != nil {
 			return ctrl.Result{}, err
 		}
-		reports, abandoned = v.reports(), v.abandonedNodes()
+		reports, toFree = v.reports(), v.nodesToFree()
 	}
-	if len(abandoned) > 0 {
+	if len(toFree) > 0 {
 		// A request that has vanished with its CRD has not given its node back.
 		if crds, err := install.ReadCRDs(ctx, r.live); err != nil {
 			return ctrl.Result{}, err
@@ -67,7 +99,7 @@ func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result
 	for _, report := range reports {
 		errs = append(errs, r.store(ctx, report))
 	}
-	for _, node := range abandoned {
+	for _, node := range toFree {
 		errs = append(errs, r.free(ctx, node))
 	}
 	return ctrl.Result{}, errors.Join(errs...)

@@ -12,13 +12,18 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
+	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
 	"github.com/machinist-dev/machinist/internal/kube"
 	"github.com/machinist-dev/machinist/internal/kube/nodecache"
+	"github.com/machinist-dev/machinist/internal/kube/requeue"
 	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
@@ -26,6 +31,26 @@ type rebootReconciler struct {
 	client   client.Client
 	live     client.Reader
 	recorder events.EventRecorder
+}
+
+// SetupRebootRequired adds the controller that turns a distribution's "reboot required" flag
+// into a NodeMaintenance, if the pool's RolloutPolicy asks for that.
+func SetupRebootRequired(mgr ctrl.Manager) error {
+	r := &rebootReconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), recorder: mgr.GetEventRecorder("machinist-reboot-required")}
+	flagged := handler.EnqueueRequestsFromMapFunc(nodecache.NodesWhere(r.client, func(node *corev1.Node) bool {
+		return protocol.ReportOf(node).RebootRequired != ""
+	}))
+	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	return ctrl.NewControllerManagedBy(mgr).
+		Named("reboot-required").
+		For(&corev1.Node{}, builder.WithPredicates(predicate.Or[client.Object](predicate.AnnotationChangedPredicate{}, predicate.LabelChangedPredicate{}))).
+		Watches(&machinistv1.NodeMaintenance{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, request client.Object) []ctrl.Request {
+			return []ctrl.Request{{NamespacedName: client.ObjectKey{Name: request.(*machinistv1.NodeMaintenance).Spec.NodeName}}}
+		})).
+		Watches(&machinistv1.RolloutPolicy{}, flagged, specChanged).
+		Watches(&mcfgv1.MachineConfigPool{}, flagged, specChanged).
+		WithOptions(requeue.API().Options(1)).
+		Complete(requeue.Quietly(r))
 }
 
 // +kubebuilder:rbac:groups=machinist.dev,resources=nodemaintenances,verbs=get;list;watch;create;delete
@@ -45,7 +70,16 @@ func (r *rebootReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 	}
 	switch v.next() {
 	case createRequest:
-		err = r.createRequest(ctx, req.Name)
+		err = r.client.Create(ctx, &machinistv1.NodeMaintenance{
+			ObjectMeta: metav1.ObjectMeta{Name: requestName(req.Name)},
+			Spec: machinistv1.NodeMaintenanceSpec{
+				NodeName: req.Name, Action: machinistv1.MaintenanceReboot,
+				Requester: machinistv1.RebootRequiredRequester, Reason: "The host says that it needs a reboot",
+			},
+		})
+		if err == nil {
+			logf.FromContext(ctx).Info("Asked for the reboot that a host needs")
+		}
 	case deleteRequest:
 		err = r.client.Delete(ctx, v.request, client.Preconditions{UID: &v.request.UID, ResourceVersion: &v.request.ResourceVersion})
 	case ignoreFlag:
@@ -139,21 +173,6 @@ func requestName(node string) string {
 	}
 	sum := sha256.Sum256([]byte(node))
 	return fmt.Sprintf("%s-%x", strings.TrimRight(name[:200], ".-"), sum[:8])
-}
-
-func (r *rebootReconciler) createRequest(ctx context.Context, node string) error {
-	err := r.client.Create(ctx, &machinistv1.NodeMaintenance{
-		ObjectMeta: metav1.ObjectMeta{Name: requestName(node)},
-		Spec: machinistv1.NodeMaintenanceSpec{
-			NodeName: node, Action: machinistv1.MaintenanceReboot,
-			Requester: machinistv1.RebootRequiredRequester, Reason: "The host says that it needs a reboot",
-		},
-	})
-	if err != nil {
-		return fmt.Errorf("creating the request: %w", err)
-	}
-	logf.FromContext(ctx).Info("Asked for the reboot that a host needs")
-	return nil
 }
 
 func (r *rebootReconciler) ignoreFlag(ctx context.Context, node *corev1.Node) error {

@@ -66,13 +66,17 @@ func (v *view) poolOf(node *corev1.Node) (pool *mcfgv1.MachineConfigPool, noPool
 	return nil, true
 }
 
-// abandonedNodes returns the nodes whose maintenance is over, and that have no pool to free them.
-func (v *view) abandonedNodes() (nodes []*corev1.Node) {
+// nodesToFree returns the nodes whose maintenance is over, and that have no pool to end it.
+// A request that has a node keeps it until the request is deleted.
+func (v *view) nodesToFree() (nodes []*corev1.Node) {
 	for _, node := range v.nodes {
-		if schedule.Abandoned(protocol.Of(node), v.latest) {
-			if pool, _ := v.poolOf(node); pool == nil {
-				nodes = append(nodes, node)
-			}
+		n := protocol.Of(node)
+		held := func(r schedule.Request) bool { return r.Node == n.Name && !r.Finished && r.Holds(n) }
+		if !schedule.InMaintenance(n) || n.Excluded || (n.RebootDue() && n.Begun()) || slices.ContainsFunc(v.latest, held) {
+			continue
+		}
+		if pool, _ := v.poolOf(node); pool == nil {
+			nodes = append(nodes, node)
 		}
 	}
 	return nodes

@@ -12,6 +12,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -69,7 +71,7 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err := r.store(ctx, v); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	if err := errors.Join(r.deliver(ctx, v), r.keepRecord(ctx, v), r.endRemoval(ctx, v), r.reportPolicy(ctx, req.Name, true)); err != nil {
+	if err := errors.Join(r.deliver(ctx, v), r.records.write(ctx, v), r.endRemoval(ctx, v), r.reportPolicy(ctx, req.Name, true)); err != nil {
 		return ctrl.Result{}, err
 	}
 	return ctrl.Result{RequeueAfter: r.untilNext(v)}, nil
@@ -154,14 +156,6 @@ func (r *reconciler) store(ctx context.Context, v *view) error {
 	return nil
 }
 
-// keepRecord leaves the record alone while the pool has no target of its own, or lacks something that it had.
-func (r *reconciler) keepRecord(ctx context.Context, v *view) error {
-	if v.input.Target == "" || v.crdMissing != "" {
-		return nil
-	}
-	return r.records.write(ctx, v.pool.Name, recordOf(v.pool, v.status))
-}
-
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools,verbs=patch
 
 // endRemoval takes the annotation allow-removal off a pool that has finished a rollout.
@@ -216,6 +210,31 @@ func (r *reconciler) write(ctx context.Context, node *corev1.Node, order schedul
 		log.Info("Recorded that a node has joined the pool")
 	default:
 		log.Info("Withdrew an unused slot")
+	}
+	return nil
+}
+
+// +kubebuilder:rbac:groups=machinist.dev,resources=rolloutpolicies/status,verbs=update
+
+// reportPolicy tells a RolloutPolicy, if there is one, whether it has a pool.
+func (r *reconciler) reportPolicy(ctx context.Context, name string, poolFound bool) error {
+	policy := &machinistv1.RolloutPolicy{}
+	if err := r.client.Get(ctx, client.ObjectKey{Name: name}, policy); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	condition := metav1.Condition{
+		Type: machinistv1.PolicyConditionPoolFound, ObservedGeneration: policy.Generation,
+		Status: metav1.ConditionTrue, Reason: "PoolFound", Message: "The policy is in force for MachineConfigPool " + name + ".",
+	}
+	if !poolFound {
+		condition.Status, condition.Reason = metav1.ConditionFalse, "PoolNotFound"
+		condition.Message = "There is no MachineConfigPool " + name + ", so the policy has no effect. A policy has its pool's name."
+	}
+	if !meta.SetStatusCondition(&policy.Status.Conditions, condition) {
+		return nil
+	}
+	if err := r.client.Status().Update(ctx, policy); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("storing the RolloutPolicy's status: %w", err)
 	}
 	return nil
 }

@@ -3,9 +3,11 @@ package rollout
 import (
 	"cmp"
 	"errors"
+	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
@@ -19,19 +21,17 @@ import (
 func (r *reconciler) announceStatus(v *view) {
 	before, after := v.pool.Status.Conditions, v.status.Conditions
 	if v.completes() {
-		r.recorder.Eventf(v.pool, nil, corev1.EventTypeNormal, "Completed", "Rollout",
-			"All %d nodes are at %s", v.status.MachineCount, v.status.Configuration.Name)
+		r.event(v, nil, corev1.EventTypeNormal, "Completed", fmt.Sprintf("All %d nodes are at %s", v.status.MachineCount, v.status.Configuration.Name))
 	}
 	if after.IsTrue(mcfgv1.PoolNodeDegraded) && !before.IsTrue(mcfgv1.PoolNodeDegraded) {
-		r.recorder.Eventf(v.pool, nil, corev1.EventTypeWarning, "NodeDegraded", "Rollout",
-			"%s", message.Note(after.Get(mcfgv1.PoolNodeDegraded).Message))
+		r.event(v, nil, corev1.EventTypeWarning, "NodeDegraded", after.Get(mcfgv1.PoolNodeDegraded).Message)
 	}
 	if was := before.Get(mcfgv1.PoolDegraded); v.invalid != nil && (was == nil || was.Reason != string(mcfgv1.NoticeInvalidSpec)) {
 		reason := string(mcfgv1.NoticeInvalidSpec)
 		if errors.Is(v.invalid, poolspec.ErrSelectsAll) {
 			reason = "SelectingAll"
 		}
-		r.recorder.Eventf(v.pool, nil, corev1.EventTypeWarning, reason, "Rollout", "%s", message.Note(v.invalid.Error()))
+		r.event(v, nil, corev1.EventTypeWarning, reason, v.invalid.Error())
 	}
 }
 
@@ -39,8 +39,7 @@ func (r *reconciler) announceStatus(v *view) {
 func (r *reconciler) announceCanaries(v *view) {
 	before, after := v.pool.Status.Canary, v.status.Canary
 	announce := func(config, kind, reason, note string) {
-		related := &mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: config}}
-		r.recorder.Eventf(v.pool, related, kind, reason, "Rollout", "%s", message.Note(note))
+		r.event(v, &mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: config}}, kind, reason, note)
 	}
 	for _, halt := range before.Halts {
 		if halt.ID == v.input.Retry && v.input.Target != "" {
@@ -73,13 +72,15 @@ func (r *reconciler) announceOrders(v *view, delivered []schedule.Order) {
 			batches[order.Config] = append(batches[order.Config], order.Node)
 		}
 		if order.Defer != nil && !order.Defer.Until.IsZero() {
-			r.recorder.Eventf(v.pool, v.nodes[order.Node], corev1.EventTypeWarning, string(mcfgv1.NoticeDrainTimedOut), "Rollout",
-				"%s", message.Note("Gave up draining "+order.Node+" ("+explainTimeout(*order.Defer)+")"))
+			r.event(v, v.nodes[order.Node], corev1.EventTypeWarning, string(mcfgv1.NoticeDrainTimedOut), "Gave up draining "+order.Node+" ("+explainTimeout(*order.Defer)+")")
 		}
 	}
 	for config, names := range batches {
 		// Events that differ only in their note are merged; the related node keeps them apart.
-		r.recorder.Eventf(v.pool, v.nodes[names[0]], corev1.EventTypeNormal, "SetDesiredConfig", "Rollout",
-			"%s", message.Note("Sent "+message.List(names, ", ")+" to "+cmp.Or(config, "no config")))
+		r.event(v, v.nodes[names[0]], corev1.EventTypeNormal, "SetDesiredConfig", "Sent "+message.List(names, ", ")+" to "+cmp.Or(config, "no config"))
 	}
+}
+
+func (r *reconciler) event(v *view, related runtime.Object, kind, reason, note string) {
+	r.recorder.Eventf(v.pool, related, kind, reason, "Rollout", "%s", message.Note(note))
 }

@@ -25,7 +25,7 @@ const maxSkipped = 64
 // forecastDrains checks the pods of the nodes that get a slot, and decides
 // again, until it has checked those that take their place too.
 func (r *reconciler) forecastDrains(ctx context.Context, v *view) error {
-	waitFor, err := metav1.LabelSelectorAsSelector(v.policy.WaitForPods)
+	waitFor, err := metav1.LabelSelectorAsSelector(v.policy.Spec.WaitForPods)
 	if err != nil {
 		waitFor = labels.Nothing() // The drain reports it.
 	}
@@ -34,7 +34,7 @@ func (r *reconciler) forecastDrains(ctx context.Context, v *view) error {
 	for skipped := 0; ; v.decision = schedule.Decide(v.input, v.now) {
 		names := v.input.NeedForecast(v.decision)
 		if skipped >= maxSkipped {
-			// The order of the nodes may be left to chance, but an exemption from the budget may not.
+			// Stop looking for better nodes. New nodes are still checked, because their slots are outside the budget.
 			names = slices.DeleteFunc(names, func(name string) bool { return !protocol.Of(v.nodes[name]).Unconfigured })
 		}
 		if len(names) == 0 {

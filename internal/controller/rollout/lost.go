@@ -17,15 +17,7 @@ import (
 // deletes it first, and nodes must not start outside their windows in between.
 const replaceGrace = 10 * time.Second
 
-// present is what a pool has of the objects that hold its nodes back.
-type present struct {
-	// policy is the UID of its RolloutPolicy, or empty.
-	policy types.UID
-	// disruption says that the MachineConfiguration exists.
-	disruption bool
-}
-
-// lost is what a pool lacks of those objects, although nobody meant to delete them.
+// lost is what a pool lacks of the objects that hold its nodes back, although nobody meant to delete them.
 type lost struct {
 	// remedies has a sentence for each.
 	remedies []string
@@ -39,7 +31,7 @@ type lost struct {
 
 // waitForLost keeps the pool from starting anything while an object is lost.
 func (v *view) waitForLost() {
-	if !v.present.disruption {
+	if !v.hasDisruptionPolicy {
 		v.lost.remedies = append(v.lost.remedies, "MachineConfiguration "+operatorv1.MachineConfigurationName+
 			" is missing, and without it a change could cost a needless reboot. Apply it again; its spec may be empty.")
 	}
@@ -66,7 +58,7 @@ func (v *view) inheritRecord() {
 	if v.input.AllowRemoval {
 		return
 	}
-	if earlier.HasPolicy && v.present.policy == "" {
+	if earlier.HasPolicy && v.policy.UID == "" {
 		v.lost.awaited = append(v.lost.awaited, "RolloutPolicy "+v.pool.Name)
 	}
 	if sources := sourcesOf(v.pool); v.input.Target != "" && v.input.Target != earlier.Target {
@@ -98,8 +90,8 @@ func (v *view) waitForPolicy() {
 		since = notice.Since.Time
 	}
 	switch {
-	case v.present.policy != "":
-		v.lost.dependencies = append(v.lost.dependencies, mcfgv1.Dependency{Kind: kind, CRDUID: v.crdUID(kind), UID: v.present.policy})
+	case v.policy.UID != "":
+		v.lost.dependencies = append(v.lost.dependencies, mcfgv1.Dependency{Kind: kind, CRDUID: v.crdUID(kind), UID: v.policy.UID})
 		return
 	case stored.Kind == "":
 		return

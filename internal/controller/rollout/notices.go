@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -235,4 +236,94 @@ func (l *noticeList) addMembership() {
 	l.addNodes(mcfgv1.NoticeMultiplePools, named(l.contested...),
 		"Not managed, because "+message.List(l.rivals, ", ")+" selects them too: %s. Change their labels, or a nodeSelector.")
 	l.addNodes(mcfgv1.NoticeExcluded, named(l.excluded...), "Not managed until the label "+machinistv1.ExcludeLabel+" is removed: %s.")
+}
+
+// explainHalt puts the node's own message last, because an event cuts the text short.
+func explainHalt(pool string, halt *mcfgv1.Halt) string {
+	text := fmt.Sprintf("The rollout of %s is halted, because it was rolled back on node %s.", halt.Config, halt.Node)
+	if halt.Pool != "" {
+		text = fmt.Sprintf("The rollout of %s is halted, because a change in it was rolled back on node %s of pool %s.", halt.Config, halt.Node, halt.Pool)
+	}
+	if halt.Changes != "" {
+		text += " MachineConfigs that changed: " + halt.Changes + "."
+	}
+	text += fmt.Sprintf(" Fix or delete the MachineConfig that caused it, or run \"machinist retry %s\" to try it again.", cmp.Or(halt.Pool, pool))
+	if halt.Pool != "" {
+		text += fmt.Sprintf(" To try it in this pool only, run \"machinist retry %s\".", pool)
+	}
+	return text + " Cause: " + halt.Reason
+}
+
+// addCanaries says why nodes are kept from the target: a halt, or its canaries.
+func (l *noticeList) addCanaries() {
+	if halt := l.halt(); halt != nil {
+		l.add(mcfgv1.NoticeHalted, explainHalt(l.pool.Name, halt), halt.Node)
+	}
+	if !l.input.NeedsCanaries() {
+		return
+	}
+	if first := l.decision.TriesFirst; first != "" {
+		l.add(mcfgv1.NoticeSharedChange, "Pool "+first+" tries the same change first. "+
+			"This pool starts its own canary once a node there has confirmed the change, or if none there gets to apply it.")
+		return
+	}
+	stages := map[string]mcfgv1.CanaryStage{}
+	for _, c := range l.input.Canary.Canaries {
+		stages[c.Node] = c.Stage
+	}
+	all, pending, unwell, othersWait := details{}, details{}, details{}, false
+	for _, n := range l.members {
+		stage, isCanary := stages[n.Name]
+		if !isCanary {
+			othersWait = othersWait || l.input.Behind(n)
+			continue
+		}
+		if all[n.Name] = ""; stage != mcfgv1.CanaryConfirmed {
+			pending[n.Name] = ""
+		} else if !n.Well() {
+			unwell[n.Name] = ""
+		}
+	}
+	switch {
+	case !othersWait:
+		return
+	case len(unwell) > 0:
+		l.addNodes(mcfgv1.NoticeCanaryUnhealthy, unwell, "The other nodes wait, because canaries have turned unhealthy: %s. "+
+			"Fix or delete the MachineConfig that caused it, or fix the node; the soak then starts over.")
+	case l.input.Canary.SoakingSince != nil:
+		l.addNodes(mcfgv1.NoticeSoaking, all, "The other nodes wait until "+l.soakEnd().UTC().Format(time.RFC3339)+
+			", while the target soaks on %s. To go on sooner, lower spec.soak of RolloutPolicy "+l.pool.Name+".")
+	default:
+		l.addNodes(mcfgv1.NoticeCanary, pending, "The other nodes wait until canaries have confirmed the target: %s. "+
+			"The number of canaries is spec.canary of RolloutPolicy "+l.pool.Name+".")
+	}
+}
+
+// addPolicy says which nodes the pool's RolloutPolicy holds back.
+func (l *noticeList) addPolicy() {
+	ofPolicy := " of RolloutPolicy " + l.pool.Name + "."
+	opening := "The next opens at " + l.windowChange.UTC().Format(time.RFC3339) + ". To go on sooner, change"
+	if l.badWindows != nil {
+		opening = fmt.Sprintf("None can open: %v. Fix", l.badWindows)
+	}
+	l.addWaiting(mcfgv1.NoticeOutsideWindow, "An update that needs a drain waits for a window on %s. "+opening+" spec.windows"+ofPolicy)
+	l.addWaiting(mcfgv1.NoticeTopology, "Waiting until the nodes with "+l.policy.Spec.TopologyKey+"="+strconv.Quote(l.decision.Domain)+
+		" are finished: %s. The order follows spec.topologyKey"+ofPolicy)
+
+	timedOut := l.membersWhere(func(n *schedule.Node) (string, bool) {
+		if d := n.Deferred; d.Until.IsZero() || d.Config != l.input.Target {
+			return "", false
+		}
+		return explainTimeout(n.Deferred), l.input.Behind(*n) || l.now.Time.Before(n.Deferred.Until)
+	})
+	l.addNodes(mcfgv1.NoticeDrainTimedOut, timedOut,
+		"Gave up draining %s. Scale the workload up or relax its PodDisruptionBudget, or raise spec.drainTimeout"+ofPolicy)
+}
+
+func explainTimeout(d protocol.Deferral) string {
+	text := "it is tried again from " + d.Until.Format(time.RFC3339)
+	if d.Cause != "" {
+		text += "; " + message.Clip(d.Cause, maxQuoted)
+	}
+	return text
 }

@@ -30,14 +30,6 @@ type record struct {
 	EtcdNodes int32         `json:"etcdNodes,omitempty"`
 }
 
-func recordOf(pool *mcfgv1.MachineConfigPool, status mcfgv1.MachineConfigPoolStatus) record {
-	return record{
-		UID: pool.UID, Target: pool.Spec.Configuration.Name, Sources: sourcesOf(pool), EtcdNodes: status.EtcdNodes,
-		HasPolicy: status.DependencyOn(mcfgv1.DependsOnPolicy).Kind != "",
-		Halts:     slices.DeleteFunc(slices.Clone(status.Canary.Halts), func(h mcfgv1.Halt) bool { return h.Pool != "" }),
-	}
-}
-
 func sourcesOf(pool *mcfgv1.MachineConfigPool) (names []string) {
 	for _, source := range pool.Spec.Configuration.Source {
 		names = append(names, source.Name)
@@ -72,10 +64,18 @@ func (r *records) read(ctx context.Context, pool *mcfgv1.MachineConfigPool) (rec
 	return decodeRecord(stored), nil
 }
 
-// write follows a read in the same reconcile.
-func (r *records) write(ctx context.Context, pool string, next record) error {
-	text, err := json.Marshal(next)
-	stored := r.remembered(pool)
+// write follows a read in the same reconcile. It leaves the record alone while the
+// pool has no target of its own, or lacks something that it had.
+func (r *records) write(ctx context.Context, v *view) error {
+	if v.input.Target == "" || v.crdMissing != "" {
+		return nil
+	}
+	text, err := json.Marshal(record{
+		UID: v.pool.UID, Target: v.pool.Spec.Configuration.Name, Sources: sourcesOf(v.pool), EtcdNodes: v.status.EtcdNodes,
+		HasPolicy: v.status.DependencyOn(mcfgv1.DependsOnPolicy).Kind != "",
+		Halts:     slices.DeleteFunc(slices.Clone(v.status.Canary.Halts), func(h mcfgv1.Halt) bool { return h.Pool != "" }),
+	})
+	stored := r.remembered(v.pool.Name)
 	if err != nil || stored.Data[recordKey] == string(text) {
 		return err
 	}
@@ -88,10 +88,10 @@ func (r *records) write(ctx context.Context, pool string, next record) error {
 		err = kube.Patch(ctx, r.client, stored, wanted)
 	}
 	if err != nil {
-		r.seen.Delete(pool)
+		r.seen.Delete(v.pool.Name)
 		return fmt.Errorf("writing ConfigMap %s: %w", wanted.Name, err)
 	}
-	r.seen.Store(pool, wanted)
+	r.seen.Store(v.pool.Name, wanted)
 	return nil
 }
 

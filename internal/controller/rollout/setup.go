@@ -42,6 +42,9 @@ func Setup(mgr ctrl.Manager, namespace, ownNode string, timings timing.Timings) 
 		forecasts: change.NewForecastMemo(),
 		records:   &records{client: mgr.GetClient(), live: mgr.GetAPIReader(), namespace: namespace},
 	}
+	itself := func(_ context.Context, pool client.Object) []ctrl.Request {
+		return []ctrl.Request{{NamespacedName: client.ObjectKeyFromObject(pool)}}
+	}
 	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("rollout").
@@ -70,22 +73,16 @@ func Setup(mgr ctrl.Manager, namespace, ownNode string, timings timing.Timings) 
 		Complete(requeue.Quietly(r))
 }
 
-func itself(_ context.Context, pool client.Object) []ctrl.Request {
-	return []ctrl.Request{{NamespacedName: client.ObjectKeyFromObject(pool)}}
-}
-
 // wakePeers queues the pools that depend on what has changed in another's status.
 func (r *reconciler) wakePeers(ctx context.Context, e event.UpdateEvent, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) {
-	before, _ := e.ObjectOld.(*mcfgv1.MachineConfigPool)
-	after, _ := e.ObjectNew.(*mcfgv1.MachineConfigPool)
-	was, is, same := before.Status, after.Status, equality.Semantic.DeepEqual
+	was, is, same := e.ObjectOld.(*mcfgv1.MachineConfigPool).Status, e.ObjectNew.(*mcfgv1.MachineConfigPool).Status, equality.Semantic.DeepEqual
 	all := !same(was.Canary.Halts, is.Canary.Halts) || !same(was.NodeSelectors, is.NodeSelectors) || !slices.Equal(handedOver(was), handedOver(is))
 	turn := was.Canary.Change.Stage != is.Canary.Change.Stage || was.Canary.Change.Config != is.Canary.Change.Config
 	for _, request := range r.poolsWhere(ctx, func(pool *mcfgv1.MachineConfigPool) bool {
 		stage := pool.Status.Canary.Change.Stage
 		return all || (turn && (stage == mcfgv1.ChangeWaiting || stage == mcfgv1.ChangeClaimed)) || pool.Status.Notice(mcfgv1.NoticeQuorumAtRisk) != nil
 	}) {
-		if request.Name != after.Name {
+		if request.Name != e.ObjectNew.GetName() {
 			queue.AddAfter(request, r.tempo.Delay(request))
 		}
 	}
@@ -102,10 +99,8 @@ func handedOver(status mcfgv1.MachineConfigPoolStatus) (nodes []string) {
 
 // nodeFailed reports whether a node has gone out of service, and not by our cordon.
 func nodeFailed(e event.UpdateEvent) bool {
-	before, _ := e.ObjectOld.(*corev1.Node)
-	after, _ := e.ObjectNew.(*corev1.Node)
-	n := protocol.Of(after)
-	return !n.Ready() && !n.OwnCordon && protocol.Of(before).Ready()
+	n := protocol.Of(e.ObjectNew.(*corev1.Node))
+	return !n.Ready() && !n.OwnCordon && protocol.Of(e.ObjectOld.(*corev1.Node)).Ready()
 }
 
 func requestChanged(before, after *machinistv1.NodeMaintenance) bool {

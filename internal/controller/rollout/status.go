@@ -5,8 +5,14 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/kube/message"
+	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
 
 // maxQuoted bounds each node's share of a message in the pool's status.
@@ -17,7 +23,10 @@ func nextStatus(v *view) mcfgv1.MachineConfigPoolStatus {
 	s, d := v.pool.Status.DeepCopy(), v.decision
 	s.Slots, s.Canary, s.UpdateIsNext = d.Slots, v.input.Canary, d.UpdateIsNext
 	s.NodeSelectors, s.EtcdNodes, s.Dependencies = v.selectors, int32(d.EtcdNodes), v.lost.dependencies
-	s.Notices, s.NextWindow, s.Pace = notices(v), v.nextWindow(), nextPace(v)
+	s.Notices, s.Pace, s.NextWindow = notices(v), nextPace(v), nil
+	if v.input.OutsideWindow && !v.windowChange.IsZero() {
+		s.NextWindow = &metav1.Time{Time: v.windowChange}
+	}
 	// Before its first render a pool has nothing to count against.
 	if v.pool.Spec.Configuration.Name != "" || len(s.Slots) > 0 || s.Conditions.Get(mcfgv1.PoolUpdated) != nil {
 		s.ObservedGeneration = v.pool.Generation
@@ -79,28 +88,23 @@ func setProgress(s *mcfgv1.MachineConfigPoolStatus, v *view) {
 	} else {
 		s.Conditions.Set(mcfgv1.PoolUpdated, false, "", "", v.now)
 	}
+	if busy {
+		progress += "; updating " + message.List(names, ", ")
+	}
+	separator := "; see status.notices: "
+	for _, notice := range s.Notices {
+		progress, separator = progress+separator+string(notice.Reason), ", "
+	}
 	switch {
 	case busy:
-		progress += "; updating " + message.List(names, ", ")
-		s.Conditions.Set(mcfgv1.PoolUpdating, true, "NodesUpdating", progress+seeNotices(s), v.now)
+		s.Conditions.Set(mcfgv1.PoolUpdating, true, "NodesUpdating", progress, v.now)
 	case updated:
 		s.Conditions.Set(mcfgv1.PoolUpdating, false, "", "", v.now)
 	case v.pool.Spec.Paused:
-		s.Conditions.Set(mcfgv1.PoolUpdating, false, "Paused", progress+seeNotices(s), v.now)
+		s.Conditions.Set(mcfgv1.PoolUpdating, false, "Paused", progress, v.now)
 	default:
-		s.Conditions.Set(mcfgv1.PoolUpdating, true, "Waiting", progress+seeNotices(s), v.now)
+		s.Conditions.Set(mcfgv1.PoolUpdating, true, "Waiting", progress, v.now)
 	}
-}
-
-func seeNotices(s *mcfgv1.MachineConfigPoolStatus) string {
-	if len(s.Notices) == 0 {
-		return ""
-	}
-	reasons := make([]string, len(s.Notices))
-	for i, notice := range s.Notices {
-		reasons[i] = string(notice.Reason)
-	}
-	return "; see status.notices: " + strings.Join(reasons, ", ")
 }
 
 func setNodeDegraded(s *mcfgv1.MachineConfigPoolStatus, v *view) {
@@ -136,4 +140,26 @@ func setDegraded(s *mcfgv1.MachineConfigPoolStatus, v *view) {
 	if reason != "" || s.Conditions.Get(mcfgv1.PoolUpdated) != nil || s.Conditions.Get(mcfgv1.PoolDegraded) != nil {
 		s.Conditions.Set(mcfgv1.PoolDegraded, reason != "", reason, strings.Join(causes, "\n"), v.now)
 	}
+}
+
+// nextPace times the updates whose slots are freed. The result is stored
+// with the write that frees them, so it costs no write of its own.
+func nextPace(v *view) mcfgv1.Pace {
+	kept := sets.New[string]()
+	for _, slot := range v.decision.Slots {
+		kept.Insert(slot.Node)
+	}
+	p := v.pool.Status.Pace
+	for _, slot := range v.pool.Status.Slots {
+		node := v.nodes[slot.Node]
+		if kept.Has(slot.Node) || node == nil || node.UID != slot.NodeUID || slot.Purpose != mcfgv1.SlotUpdate || slot.Maintenance != nil {
+			continue
+		}
+		// Only a node that went all the way says how long the next will take.
+		n := protocol.Of(node)
+		if n.Sequence >= slot.Sequence && n.Done() && n.Has(v.input.Target) && n.Outcome != machinistv1.OutcomeMatched {
+			p = status.RecordDuration(p, n.DrainedFor >= slot.Sequence, v.now.Sub(slot.Since.Time))
+		}
+	}
+	return p
 }

@@ -37,9 +37,9 @@ type view struct {
 	crdMissing string
 	// crds is nil in a view from the cache.
 	crds install.CRDs
-	// present is what the pool has of the objects that it depends on, and lost what it lacks.
-	present present
-	lost    lost
+	// hasDisruptionPolicy says that the MachineConfiguration exists.
+	hasDisruptionPolicy bool
+	lost                lost
 	// record is the pool's, or that of an earlier pool of its name, or empty.
 	record record
 	// targetIgnored says that spec.configuration names a config that the manager has not set.
@@ -50,7 +50,7 @@ type view struct {
 	now metav1.Time
 
 	// policy is empty if the pool has none.
-	policy machinistv1.RolloutPolicySpec
+	policy *machinistv1.RolloutPolicy
 	// windowChange is when a window next opens or closes, and badWindows why none can.
 	windowChange time.Time
 	badWindows   error
@@ -104,12 +104,11 @@ func (r *reconciler) gather(ctx context.Context, from source, pool *mcfgv1.Machi
 	}
 
 	r.tempo.Saw(len(nodes.Items))
-	v := newView(pool, pools, nodes.Items, policy.Spec, metav1.NewTime(r.timings.Clock.Now()))
-	v.input.ManagerNode = r.ownNode
+	v := newView(pool, pools, nodes.Items, policy, metav1.NewTime(r.timings.Clock.Now()))
+	v.input.ManagerNode, v.hasDisruptionPolicy = r.ownNode, disruption.UID != ""
 	if v.record, err = r.records.read(ctx, pool); err != nil {
 		return nil, err
 	}
-	v.present = present{policy: policy.UID, disruption: disruption.UID != ""}
 	for i := range requests.Items {
 		request := &requests.Items[i]
 		if _, ours := slices.BinarySearchFunc(v.input.Nodes, request.Spec.NodeName, func(n schedule.Node, name string) int { return cmp.Compare(n.Name, name) }); ours {
@@ -119,7 +118,7 @@ func (r *reconciler) gather(ctx context.Context, from source, pool *mcfgv1.Machi
 	return v, r.readConfigs(ctx, from, v, disruption)
 }
 
-func newView(pool *mcfgv1.MachineConfigPool, pools []mcfgv1.MachineConfigPool, nodes []corev1.Node, policy machinistv1.RolloutPolicySpec, now metav1.Time) *view {
+func newView(pool *mcfgv1.MachineConfigPool, pools []mcfgv1.MachineConfigPool, nodes []corev1.Node, policy *machinistv1.RolloutPolicy, now metav1.Time) *view {
 	// The status will describe this generation of the pool, so its members must come from this selector.
 	pools = append(slices.DeleteFunc(pools, func(p mcfgv1.MachineConfigPool) bool { return p.Name == pool.Name }), *pool)
 	resolver := poolspec.NewResolver(pools)
@@ -135,7 +134,7 @@ func newView(pool *mcfgv1.MachineConfigPool, pools []mcfgv1.MachineConfigPool, n
 	v.holderMissing = slices.ContainsFunc(pool.Status.Slots, func(slot mcfgv1.Slot) bool {
 		return v.nodes[slot.Node] == nil || v.nodes[slot.Node].UID != slot.NodeUID
 	})
-	v.input = schedule.NewPool(pool, pools, nodes, places, policy)
+	v.input = schedule.NewPool(pool, pools, nodes, places, policy.Spec)
 	v.members = v.input.Members()
 
 	_, selectorErr := poolspec.Selector(pool)
@@ -143,7 +142,7 @@ func newView(pool *mcfgv1.MachineConfigPool, pools []mcfgv1.MachineConfigPool, n
 	v.limit, v.invalid = limit, errors.Join(selectorErr, limitErr)
 	v.input.Paused = v.input.Paused || v.invalid != nil
 
-	open, next, err := poolspec.WindowsAt(policy.Windows, now.Time)
+	open, next, err := poolspec.WindowsAt(policy.Spec.Windows, now.Time)
 	// Windows that cannot be read never open.
 	v.input.OutsideWindow, v.windowChange, v.badWindows = !open || err != nil, next, err
 	return v
@@ -166,4 +165,15 @@ func (v *view) addNode(node *corev1.Node, at poolspec.Assignment) {
 			}
 		}
 	}
+}
+
+// halt returns what stops the pool's target, or nil.
+func (v *view) halt() *mcfgv1.Halt { return v.input.Canary.HaltOf(v.pool.Spec.Configuration.Name) }
+
+// soakEnd is zero if there is no soak.
+func (v *view) soakEnd() time.Time {
+	if since := v.input.Canary.SoakingSince; since != nil {
+		return since.Add(v.input.Soak)
+	}
+	return time.Time{}
 }

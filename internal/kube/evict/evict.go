@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -25,8 +24,8 @@ import (
 )
 
 const (
-	// passTimeout bounds the time that one node can take from the others.
-	passTimeout = 10 * time.Second
+	// callTimeout bounds the time that one node can take from the others.
+	callTimeout = 10 * time.Second
 	// concurrency bounds the evictions in flight for one node.
 	concurrency = 4
 )
@@ -39,7 +38,7 @@ type Evictor struct {
 	SparedLabels    labels.Selector
 }
 
-// Result is what a pass leaves on the node. Each text names a pod.
+// Result is what Evict leaves on the node. Each text names a pod.
 type Result struct {
 	// Blocked says, for each pod that will not leave by itself, why not.
 	Blocked []string
@@ -54,9 +53,9 @@ type Result struct {
 // Empty reports whether no pod is left to wait for.
 func (r Result) Empty() bool { return len(r.Blocked)+len(r.Terminating) == 0 }
 
-// Pass asks each pod on a node to leave, and returns without waiting for any.
-func (e Evictor) Pass(ctx context.Context, d Drain, now time.Time) (Result, error) {
-	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+// Evict asks each pod on a node to leave, and returns without waiting for any.
+func (e Evictor) Evict(ctx context.Context, d Drain, now time.Time) (Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 
 	list, err := e.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{
@@ -68,16 +67,12 @@ func (e Evictor) Pass(ctx context.Context, d Drain, now time.Time) (Result, erro
 	result, pods := e.classify(d, list.Items, now)
 
 	obstacles := make([]string, len(pods))
-	// A server in trouble is not sent the other evictions as well.
-	var failed atomic.Bool
-	var group errgroup.Group
+	// The first error cancels the other evictions, which spares a server in trouble.
+	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(concurrency)
 	for i, pod := range pods {
 		group.Go(func() (err error) {
-			if !failed.Load() {
-				obstacles[i], err = e.evict(ctx, pod)
-				failed.CompareAndSwap(false, err != nil)
-			}
+			obstacles[i], err = e.evict(ctx, pod)
 			return err
 		})
 	}
@@ -98,7 +93,7 @@ func (e Evictor) Pass(ctx context.Context, d Drain, now time.Time) (Result, erro
 func (e Evictor) classify(d Drain, pods []corev1.Pod, now time.Time) (r Result, toEvict []*corev1.Pod) {
 	for i := range pods {
 		pod, how := &pods[i], ignore
-		if !e.spared(pod) {
+		if pod.Namespace != e.SparedNamespace || !selects(e.SparedLabels, pod) {
 			how = d.treat(pod, now)
 		}
 		switch how {
@@ -127,14 +122,9 @@ func (e Evictor) classify(d Drain, pods []corev1.Pod, now time.Time) (r Result, 
 	return r, toEvict
 }
 
-func (e Evictor) spared(pod *corev1.Pod) bool {
-	return pod.Namespace == e.SparedNamespace && e.SparedLabels.Matches(labels.Set(pod.Labels))
-}
-
 // evict returns what keeps the pod from leaving, if anything. A refusal is an
 // answer to report, not an error to retry at once.
 func (e Evictor) evict(ctx context.Context, pod *corev1.Pod) (obstacle string, err error) {
-	name := nameOf(pod)
 	eviction := &policyv1.Eviction{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
 		// By UID, so that a replacement with the same name on another node is safe.
@@ -146,15 +136,14 @@ func (e Evictor) evict(ctx context.Context, pod *corev1.Pod) (obstacle string, e
 		MaxRetries(0).Body(eviction).Do(ctx).Error()
 
 	var refusal apierrors.APIStatus
+	overloaded := requeue.Throttled(err) && !apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause)
 	switch {
 	case err == nil, apierrors.IsNotFound(err), apierrors.IsConflict(err):
 		return "", nil
-	case requeue.Throttled(err) && !apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause):
-		return "", fmt.Errorf("evicting %s: %w", name, err) // The server is overloaded, and says for how long.
-	case errors.As(err, &refusal):
-		return name + ": " + explain(refusal.Status()) + e.overlappingBudgets(ctx, pod, refusal.Status()), nil
+	case errors.As(err, &refusal) && !overloaded:
+		return nameOf(pod) + ": " + explain(refusal.Status()) + e.overlappingBudgets(ctx, pod, refusal.Status()), nil
 	default:
-		return "", fmt.Errorf("evicting %s: %w", name, err)
+		return "", fmt.Errorf("evicting %s: %w", nameOf(pod), err)
 	}
 }
 
@@ -168,7 +157,7 @@ func (e Evictor) overlappingBudgets(ctx context.Context, pod *corev1.Pod, status
 	if err != nil {
 		return ""
 	}
-	if names := holders(pod, budgets.Items); len(names) > 1 {
+	if names := blockingBudgets(pod, budgets.Items); len(names) > 1 {
 		return " (" + message.List(names, ", ") + ")"
 	}
 	return ""

@@ -22,7 +22,7 @@ type Obstacle struct {
 // Budgets are a cluster's PodDisruptionBudgets, by namespace.
 type Budgets map[string][]policyv1.PodDisruptionBudget
 
-// ReadBudgets lists them.
+// ReadBudgets lists the PodDisruptionBudgets of all namespaces.
 func ReadBudgets(ctx context.Context, reader client.Reader) (Budgets, error) {
 	var all policyv1.PodDisruptionBudgetList
 	if err := reader.List(ctx, &all); err != nil {
@@ -70,7 +70,7 @@ func (b Budgets) forecast(ctx context.Context, reader client.Reader, waitFor map
 			obstacle := Obstacle{Node: pod.Spec.NodeName, Namespace: pod.Namespace, Pod: pod.Name}
 			if selects(selector, pod) {
 				obstacles = append(obstacles, obstacle)
-			} else if obstacle.Budgets = holders(pod, b[pod.Namespace]); len(obstacle.Budgets) > 0 {
+			} else if obstacle.Budgets = blockingBudgets(pod, b[pod.Namespace]); len(obstacle.Budgets) > 0 {
 				obstacles = append(obstacles, obstacle)
 			}
 		}
@@ -80,8 +80,8 @@ func (b Budgets) forecast(ctx context.Context, reader client.Reader, waitFor map
 	}
 }
 
-// holders names the budgets for which the Eviction API would refuse a pod.
-func holders(pod *corev1.Pod, budgets []policyv1.PodDisruptionBudget) []string {
+// blockingBudgets names the budgets for which the Eviction API would refuse a pod.
+func blockingBudgets(pod *corev1.Pod, budgets []policyv1.PodDisruptionBudget) []string {
 	if pod.Status.Phase == corev1.PodPending || pod.DeletionTimestamp != nil {
 		return nil
 	}

@@ -19,7 +19,7 @@ func (e Evictor) Detaching(ctx context.Context, node *corev1.Node, staying []*co
 	if readiness(node) == corev1.ConditionUnknown || len(node.Status.VolumesInUse)+len(node.Status.VolumesAttached) == 0 {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	kept := keptVolumes{csi: sets.New[corev1.UniqueVolumeName](), inTree: sets.New[string]()}
 	for _, pod := range staying {

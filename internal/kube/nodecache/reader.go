@@ -2,11 +2,11 @@ package nodecache
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/wait"
 	toolscache "k8s.io/client-go/tools/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -59,10 +59,12 @@ func (r liveReader) List(ctx context.Context, list client.ObjectList, opts ...cl
 		if part.Continue == "" {
 			return nil
 		}
-		seen, err := r.progress(ctx)
+		informer, err := r.cache.GetInformer(ctx, &corev1.Node{})
 		if err != nil {
 			return err
 		}
+		// The informer's own resourceVersion runs ahead of what can be read from its store.
+		seen := informer.(toolscache.SharedInformer).GetStore().LastStoreSyncResourceVersion
 		if reached(seen(), part.ResourceVersion) || (page.Continue == "" && catchesUp(ctx, seen, part.ResourceVersion)) {
 			return r.cache.List(ctx, nodes, client.UnsafeDisableDeepCopy)
 		}
@@ -70,38 +72,15 @@ func (r liveReader) List(ctx context.Context, list client.ObjectList, opts ...cl
 	}
 }
 
-// progress returns a reader of the resourceVersion that the cache has come to.
-func (r liveReader) progress(ctx context.Context) (func() string, error) {
-	informer, err := r.cache.GetInformer(ctx, &corev1.Node{})
-	if err != nil {
-		return nil, err
-	}
-	shared, ok := informer.(toolscache.SharedInformer)
-	if !ok {
-		return nil, errors.New("the cache of Nodes does not say how far it has come")
-	}
-	// The informer's own resourceVersion runs ahead of what can be read from its store.
-	return shared.GetStore().LastStoreSyncResourceVersion, nil
-}
-
 func catchesUp(ctx context.Context, seen func() string, wanted string) bool {
-	ctx, cancel := context.WithTimeout(ctx, maxWait)
-	defer cancel()
-	ticker := time.NewTicker(poll)
-	defer ticker.Stop()
-	for last, moved := seen(), time.Now(); time.Since(moved) < idleTimeout; {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-ticker.C:
-		}
-		if now := seen(); reached(now, wanted) {
-			return true
-		} else if now != last {
+	last, moved := seen(), time.Now()
+	err := wait.PollUntilContextTimeout(ctx, poll, maxWait, false, func(context.Context) (bool, error) {
+		if now := seen(); now != last {
 			last, moved = now, time.Now()
 		}
-	}
-	return false
+		return reached(last, wanted) || time.Since(moved) >= idleTimeout, nil
+	})
+	return err == nil && reached(last, wanted)
 }
 
 // reached is false for versions that cannot be compared, which leaves the list to be read.

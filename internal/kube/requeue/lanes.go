@@ -20,16 +20,15 @@ type Lanes struct {
 
 	mu    sync.Mutex
 	queue workqueue.TypedInterface[reconcile.Request]
-	lanes map[string]*lane
-}
-
-type lane struct {
-	running int
-	waiting []reconcile.Request
+	// running and waiting are by the name of the lane.
+	running map[string]int
+	waiting map[string][]reconcile.Request
 }
 
 // NewLanes returns lanes in each of which that many requests run at once.
-func NewLanes(width int) *Lanes { return &Lanes{width: width, lanes: map[string]*lane{}} }
+func NewLanes(width int) *Lanes {
+	return &Lanes{width: width, running: map[string]int{}, waiting: map[string][]reconcile.Request{}}
+}
 
 // Start implements source.Source.
 func (l *Lanes) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
@@ -52,17 +51,13 @@ func (l *Lanes) Run(name string, req reconcile.Request, run func() (reconcile.Re
 func (l *Lanes) enter(name string, req reconcile.Request) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.lanes[name] == nil {
-		l.lanes[name] = &lane{}
-	}
-	in := l.lanes[name]
-	if in.running < l.width {
-		in.running++
-		in.waiting = slices.DeleteFunc(in.waiting, func(r reconcile.Request) bool { return r == req })
+	if l.running[name] < l.width {
+		l.running[name]++
+		l.waiting[name] = slices.DeleteFunc(l.waiting[name], func(r reconcile.Request) bool { return r == req })
 		return true
 	}
-	if !slices.Contains(in.waiting, req) {
-		in.waiting = append(in.waiting, req)
+	if !slices.Contains(l.waiting[name], req) {
+		l.waiting[name] = append(l.waiting[name], req)
 	}
 	return false
 }
@@ -70,13 +65,10 @@ func (l *Lanes) enter(name string, req reconcile.Request) bool {
 func (l *Lanes) leave(name string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	in := l.lanes[name]
-	in.running--
-	turns := min(l.width-in.running, len(in.waiting))
-	for _, req := range in.waiting[:turns] {
+	l.running[name]--
+	turns := min(l.width-l.running[name], len(l.waiting[name]))
+	for _, req := range l.waiting[name][:turns] {
 		l.queue.Add(req)
 	}
-	if in.waiting = in.waiting[turns:]; in.running == 0 && len(in.waiting) == 0 {
-		delete(l.lanes, name)
-	}
+	l.waiting[name] = l.waiting[name][turns:]
 }

@@ -66,8 +66,15 @@ func (s *scheduler) deferralFor(h *holder) (deferral protocol.Deferral, due bool
 }
 
 // Deadlines returns the times at which a decision may change without any event.
-func (p Pool) Deadlines() []time.Time {
-	times := p.changeDeadlines()
+func (p Pool) Deadlines() (times []time.Time) {
+	if p.Canary.Change.Stage == mcfgv1.ChangeWaiting {
+		times = append(times, p.Canary.Change.Since.Add(controlPlaneDelay))
+		for _, peer := range p.Peers {
+			if peer.Canary.Change.Stage == mcfgv1.ChangeStarted {
+				times = append(times, peer.Canary.Change.Since.Add(startTimeout))
+			}
+		}
+	}
 	for _, slot := range p.Slots {
 		if slot.Purpose == mcfgv1.SlotHandover {
 			times = append(times, slot.Since.Add(handoverGrace))

@@ -1,7 +1,6 @@
 package schedule
 
 import (
-	"slices"
 	"strconv"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
@@ -123,11 +122,4 @@ func (s *scheduler) endSession(h *holder) {
 		h.renumberSession()
 	}
 	s.writeSession(h, next)
-}
-
-// Abandoned reports whether a session has to be ended, if the node has no pool to do it.
-// A request that has the node keeps it until the request is deleted.
-func Abandoned(n protocol.Node, requests []Request) bool {
-	held := slices.ContainsFunc(requests, func(r Request) bool { return r.Node == n.Name && !r.Finished && r.Holds(n) })
-	return InMaintenance(n) && !n.Excluded && !held && (!n.RebootDue() || !n.Begun())
 }

@@ -249,17 +249,3 @@ func (s *scheduler) progress() (stage mcfgv1.ChangeStage) {
 	}
 	return stage
 }
-
-// changeDeadlines returns when the pool's turn may come without any event.
-func (p Pool) changeDeadlines() []time.Time {
-	if p.Canary.Change.Stage != mcfgv1.ChangeWaiting {
-		return nil
-	}
-	times := []time.Time{p.Canary.Change.Since.Add(controlPlaneDelay)}
-	for _, peer := range p.Peers {
-		if peer.Canary.Change.Stage == mcfgv1.ChangeStarted {
-			times = append(times, peer.Canary.Change.Since.Add(startTimeout))
-		}
-	}
-	return times
-}

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -189,10 +190,7 @@ func (s *simulation) startJob(n *Node, budgeted bool) (name string) {
 
 // finishNext moves the clock on to the end of the next jobs.
 func (s *simulation) finishNext() {
-	s.Duration = s.running[0].end
-	for _, j := range s.running {
-		s.Duration = min(s.Duration, j.end)
-	}
+	s.Duration = slices.MinFunc(s.running, func(a, b job) int { return cmp.Compare(a.end, b.end) }).end
 	s.running = slices.DeleteFunc(s.running, func(j job) bool {
 		if j.end > s.Duration {
 			return false

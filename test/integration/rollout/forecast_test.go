@@ -36,7 +36,7 @@ var _ = Describe("A drain forecast", func() {
 		forecast, err := all.Forecast(cluster.Ctx, cluster.Client, "w1", nil)
 		Expect(err).NotTo(HaveOccurred())
 		drain := evict.Drain{Node: fixture.Node("w1"), EvictFrom: time.Now()}
-		result, err := evict.Evictor{Client: kubernetes.NewForConfigOrDie(cluster.Config)}.Pass(cluster.Ctx, drain, time.Now())
+		result, err := evict.Evictor{Client: kubernetes.NewForConfigOrDie(cluster.Config)}.Evict(cluster.Ctx, drain, time.Now())
 		Expect(err).NotTo(HaveOccurred())
 		if blocked {
 			Expect(forecast).To(ConsistOf(And(HaveField("Namespace", "default"), HaveField("Pod", "db"), HaveField("Budgets", ContainElement("db-budget")))))
