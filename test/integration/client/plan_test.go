@@ -120,7 +120,7 @@ Changes in 1 pool. Action: reboot on 3 nodes.
 		cluster.Create(fixture.MachineConfig("worker", "worker"))
 		for deletion, saying := range map[string]string{
 			"absent": `no object named "absent"`, "worker": "say which", "pod/a": `the kind "pod"`,
-			"00-worker": "would create it again", "machineconfigs/worker": "among the inputs too",
+			"00-worker": "the manager would", "machineconfigs/worker": "among the inputs too",
 		} {
 			status, out, err := machinistPlan(configYAML("worker", "worker", ""), "--delete", deletion)
 			Expect(status).To(Equal(1))
