@@ -78,6 +78,8 @@ linters:
           deny: *no-client
         reconcilers:
           files: ["${base-path}/internal/{kube,daemon,controller}/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/machinist-dev/machinist/internal/daemon/state]
           deny:
             - {pkg: github.com/machinist-dev/machinist/internal/controller, desc: only manager and cli import it}
             - {pkg: github.com/machinist-dev/machinist/internal/daemon, desc: only manager and cli import it}

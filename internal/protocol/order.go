@@ -22,7 +22,7 @@ type Order struct {
 	Retry string `json:"-"`
 
 	// DesiredValues goes with Desired; see Revision.
-	DesiredValues string `json:"values,omitempty"`
+	DesiredValues string `json:"desiredValues,omitempty"`
 	// AcceptsIncomplete tells a node that has only a part of Desired to stay as it is.
 	// Without it, the node would install the rest.
 	AcceptsIncomplete bool `json:"acceptsIncomplete,omitempty"`

@@ -30,7 +30,7 @@ type Report struct {
 	Displaced string `json:"-"`
 
 	// CurrentValues goes with Current; see Revision.
-	CurrentValues string `json:"values,omitempty"`
+	CurrentValues string `json:"currentValues,omitempty"`
 	// Incomplete says that the host has only a part of Current: a rollback could not
 	// restore all of it, or an image has left work for the first boot.
 	Incomplete bool `json:"incomplete,omitempty"`

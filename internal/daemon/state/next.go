@@ -112,7 +112,7 @@ func whileDraining(f Facts) Action {
 
 // nextInTrial takes the open trial to its commit. A rollback is a trial of the last good config.
 func nextInTrial(f Facts) Step {
-	n, trial := f.Node, f.Host.Trial
+	trial := f.Host.Trial
 	switch {
 	case f.mayReapply() && (f.Plan == nil || (f.Plan.Err == nil && len(f.Plan.Settings) > 0 && !f.Plan.AwaitsConfigs)):
 		return nextInUpdate(f)
@@ -122,16 +122,8 @@ func nextInTrial(f Facts) Step {
 		return Step{Failed, Wait}
 	case f.TrialFailure() != "":
 		return Step{RollingBack, RollBack}
-	case trial.Stage == update.Rebooting && n.HeldBy != "":
-		return Step{Held, Wait}
-	case trial.Pending.NeedsDrain() && !n.Drained() && n.Phase != machinistv1.PhaseRebooting:
-		// The way back may need a drain that the way there did not, and someone may
-		// have uncordoned the node since it was drained.
-		return Step{Draining, Wait}
-	case trial.Stage == update.Rebooting:
-		return Step{Rebooting, Activate}
-	case trial.Stage == update.Activating:
-		return Step{Activating, Activate}
+	case trial.Stage != update.Confirming:
+		return nextPendingAction(f.Node, trial)
 	case f.CheckingSince.IsZero() && !f.Verified:
 		return Step{Confirming, Verify}
 	case f.CheckingSince.IsZero():
@@ -142,6 +134,22 @@ func nextInTrial(f Facts) Step {
 		return Step{Confirming, Commit}
 	default:
 		return Step{Confirming, Wait}
+	}
+}
+
+// nextPendingAction puts a trial into force.
+func nextPendingAction(n protocol.Node, trial *update.Trial) Step {
+	switch {
+	case trial.Stage == update.Rebooting && n.HeldBy != "":
+		return Step{Held, Wait}
+	case trial.Pending.NeedsDrain() && !n.Drained() && n.Phase != machinistv1.PhaseRebooting:
+		// The way back may need a drain that the way there did not, and someone may
+		// have uncordoned the node since it was drained.
+		return Step{Draining, Wait}
+	case trial.Stage == update.Rebooting:
+		return Step{Rebooting, Activate}
+	default:
+		return Step{Activating, Activate}
 	}
 }
 
