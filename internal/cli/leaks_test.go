@@ -63,9 +63,12 @@ var _ = Describe("No command quotes a secret", func() {
 	})
 
 	It("in the proxy of a kubeconfig", func() {
-		_, _, said := invoke("status", "--kubeconfig", save(`{apiVersion: v1, kind: Config, current-context: a,
+		kubeconfig := save(`{apiVersion: v1, kind: Config, current-context: a,
   contexts: [{name: a, context: {cluster: a}}],
-  clusters: [{name: a, cluster: {server: "https://cluster.invalid", proxy-url: "htp://me:`+fixture.Secret+`@proxy.invalid"}}]}`))
-		Expect(said).To(And(silent, ContainSubstring("proxy-url")))
+  clusters: [{name: a, cluster: {server: "https://cluster.invalid", proxy-url: "htp://me:` + fixture.Secret + `@proxy.invalid"}}]}`)
+		for _, command := range []string{"status", "manager"} {
+			_, _, said := invoke(command, "--kubeconfig", kubeconfig)
+			Expect(said).To(And(silent, ContainSubstring("proxy-url")), command)
+		}
 	})
 })

@@ -4,9 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"os"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
 
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/cli/command"
@@ -18,32 +23,49 @@ import (
 
 // local takes one root through an update, as the daemon does for a node.
 type local struct {
+	root   string
+	dryRun bool
+	// confirmTimeout is zero for no guard.
+	confirmTimeout time.Duration
+
 	host      *host.Host
 	engine    *update.Engine
 	installer *guard.Installer
 	policy    operatorv1.NodeDisruptionPolicy
-	// confirmTimeout is zero for no guard.
-	confirmTimeout  time.Duration
-	offline, dryRun bool
-	out             command.Printer
+	offline   bool
+	out       command.Printer
 }
 
-func (l *local) options() update.Options {
-	return update.Options{Policy: change.NewPolicy(l.policy)}
+func (l *local) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&l.root, "root", "", "the root directory of the host or image; / is this machine")
+	cmd.Flags().BoolVar(&l.dryRun, "dry-run", false, "show the plan, and write nothing")
 }
 
-// guarded returns the engine that is to make a change.
-func (l *local) guarded(ctx context.Context, p change.Plan) (_ *update.Engine, err error) {
-	// A change with nothing to put into force is committed as soon as it is written.
-	if l.confirmTimeout == 0 || len(p.Actions) == 0 {
-		return l.engine, nil
+// open opens the root. It returns a context that logs the engine's non-fatal errors on standard error.
+func (l *local) open(cmd *cobra.Command, policy operatorv1.NodeDisruptionPolicy) (context.Context, error) {
+	h, err := host.Open(l.root)
+	if err != nil {
+		return nil, fmt.Errorf("--root: %w", err)
 	}
-	options := l.options()
-	options.StartGuard = l.installer.Start
-	if options.RollbackSettings, err = guard.NewRollbackSettings(ctx, l.host, l.confirmTimeout, l.policy); err != nil {
-		return nil, err
+	running, err := isOwnRoot(h.Root())
+	if err != nil {
+		return nil, fmt.Errorf("--root: %w", err)
 	}
-	return l.engine.With(options), l.installer.Install(ctx)
+	l.host, l.installer, l.policy, l.out = h, guard.NewInstaller(h, ownProgram), policy, command.Stdout(cmd)
+	l.engine = update.New(h).With(update.Options{Policy: change.NewPolicy(policy)})
+	if !running {
+		l.engine, l.offline, l.confirmTimeout = l.engine.Offline(), true, 0
+	}
+	handler := slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.LevelError})
+	return logr.NewContext(cmd.Context(), logr.FromSlogHandler(handler)), nil
+}
+
+// isOwnRoot reports whether dir is /, by any name. If we treated the running system as an
+// image, its changes would be committed and not in force.
+func isOwnRoot(dir string) (bool, error) {
+	given, errGiven := os.Stat(dir)
+	own, errOwn := os.Stat("/")
+	return os.SameFile(given, own), errors.Join(errGiven, errOwn)
 }
 
 // forget removes the guard and the state, unless something still needs them.
@@ -118,7 +140,7 @@ func (l *local) preview(ctx context.Context, target update.Target) error {
 	printChanges(l.out, "Would change:", p)
 	l.out.List("Would keep a copy of what Machinist did not write, in "+update.DisplacedDir+":", p.Displaced)
 	if l.offline {
-		l.out.List("Would still be needed:", remaining(p))
+		l.out.List("Would still be needed:", slices.Concat(p.Deferred, actions(p)))
 	} else {
 		l.out.List("Would then:", actions(p))
 	}
@@ -142,7 +164,8 @@ func (l *local) update(ctx context.Context, target update.Target) (committed boo
 	if last := status.Rollback; last != nil && last.Config == target.Name && (status.Trial == nil || status.Trial.LastGood) {
 		l.out.Linef("Trying again what was rolled back at %s: %s", last.Time.UTC().Format(time.RFC3339), last.Reason)
 	}
-	// To plan again would reboot at every run, if each boot edits a managed file.
+	// Commit an open trial without planning again. If each boot edits a managed file, a new
+	// plan would reboot on every run.
 	if !l.offline && status.Trial != nil && status.Trial.Target.Is(target.Name) {
 		if err := l.engine.Commit(ctx); err == nil {
 			return true, nil
@@ -163,7 +186,7 @@ func (l *local) update(ctx context.Context, target update.Target) (committed boo
 	printChanges(l.out, "Changed:", p)
 	l.printCopies(&printed)
 	if l.offline {
-		l.out.List("Still needed:", remaining(p))
+		l.out.List("Still needed:", slices.Concat(p.Deferred, actions(p)))
 		return true, nil
 	}
 	return l.activate(ctx, p)
@@ -200,33 +223,37 @@ func (l *local) write(ctx context.Context, target update.Target, p change.Plan) 
 	if err := l.engine.Download(ctx, target); err != nil {
 		return err
 	}
-	engine, err := l.guarded(ctx, p)
+	// A change with no actions is committed as soon as it is written, and needs no guard.
+	if l.confirmTimeout == 0 || len(p.Actions) == 0 {
+		return l.engine.Apply(ctx, target, p)
+	}
+	settings, err := guard.NewRollbackSettings(ctx, l.host, l.confirmTimeout, l.policy)
 	if err != nil {
 		return err
 	}
-	return engine.Apply(ctx, target, p)
-}
-
-// deadline warns of the guard, if there is one.
-func (l *local) deadline() string {
-	if l.confirmTimeout == 0 {
-		return ""
+	if err := l.installer.Install(ctx); err != nil {
+		return err
 	}
-	return fmt.Sprintf(" within %v, or it is undone", l.confirmTimeout)
+	guarded := update.Options{Policy: change.NewPolicy(l.policy), StartGuard: l.installer.Start, RollbackSettings: settings}
+	return l.engine.With(guarded).Apply(ctx, target, p)
 }
 
 func (l *local) activate(ctx context.Context, p change.Plan) (committed bool, err error) {
+	var deadline string
+	if l.confirmTimeout > 0 {
+		deadline = fmt.Sprintf(" within %v, or it is undone", l.confirmTimeout)
+	}
 	// This comes first, because a reboot may end the process at once.
 	l.out.List("Carrying out:", actions(p))
 	if p.NeedsReboot() {
-		l.out.Linef("Asking for a reboot. The update stays open in %s: after the reboot, this command or the daemon has to commit it%s.", change.StateDir, l.deadline())
+		l.out.Linef("Asking for a reboot. The update stays open in %s: after the reboot, this command or the daemon has to commit it%s.", change.StateDir, deadline)
 	}
 	rebooting, err := l.engine.Activate(ctx)
 	if err == nil && !rebooting {
 		err = l.engine.Commit(ctx)
 	}
 	if err != nil {
-		return false, fmt.Errorf("the change is on the disk, and not in force; fix this and run the command again%s: %w", l.deadline(), err)
+		return false, fmt.Errorf("the change is on the disk, and not in force; fix this and run the command again%s: %w", deadline, err)
 	}
 	return !rebooting, nil
 }
@@ -239,9 +266,34 @@ func actions(p change.Plan) []string {
 			lines = append(lines, action.String())
 		}
 	}
-	// Two types of action read "restart".
+	// Restart and TryRestart print the same line.
 	return slices.Compact(lines)
 }
 
-// remaining lists what an offline update leaves undone.
-func remaining(p change.Plan) []string { return slices.Concat(p.Deferred, actions(p)) }
+func printChanges(p command.Printer, heading string, changes change.Plan) {
+	var lines []string
+	for _, change := range changes.Changes {
+		lines = append(lines, describe(change))
+	}
+	if lines = append(lines, changes.Settings...); len(lines) == 0 {
+		p.Linef("No changes.")
+	}
+	p.List(heading, lines)
+}
+
+func describe(c change.Change) string {
+	if c.To.Kind == change.Absent {
+		return fmt.Sprintf("remove %s %s", c.From.Kind, c.Path)
+	}
+	verb := "update"
+	if c.From.Kind == change.Absent {
+		verb = "create"
+	}
+	if c.To.AttributesOnly() {
+		verb = "set the mode and owner of"
+	}
+	if c.To.Kind == change.Symlink {
+		return fmt.Sprintf("%s symlink %s -> %s", verb, c.Path, c.To.Target)
+	}
+	return fmt.Sprintf("%s %s %s (%04o, %d:%d)", verb, c.To.Kind, c.Path, c.To.Mode, c.To.UID, c.To.GID)
+}

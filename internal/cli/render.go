@@ -50,7 +50,14 @@ Both outputs contain the contents of files, including any secrets in them.`,
 				return err
 			}
 			if format == formatIgnition {
-				return printIgnition(cmd, rendered.Spec)
+				config, lost, err := render.Provision(rendered.Spec)
+				if err != nil {
+					return err
+				}
+				for _, part := range lost {
+					command.Warn(cmd, part.String())
+				}
+				return command.WriteJSON(cmd.OutOrStdout(), config, "  ")
 			}
 			config := mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: rendered.Name}, Spec: rendered.Spec}
 			config.SetGroupVersionKind(mcfgv1.GroupVersion.WithKind("MachineConfig"))
@@ -63,17 +70,6 @@ Both outputs contain the contents of files, including any secrets in them.`,
 	in.AddFlags(cmd)
 	cmd.Flags().StringVarP(&format, "output", "o", formatYAML, "yaml, json or ignition")
 	return cmd
-}
-
-func printIgnition(cmd *cobra.Command, spec mcfgv1.MachineConfigSpec) error {
-	config, lost, err := render.Provision(spec)
-	if err != nil {
-		return err
-	}
-	for _, part := range lost {
-		command.Warn(cmd, part.String())
-	}
-	return command.WriteJSON(cmd.OutOrStdout(), config, "  ")
 }
 
 // writeYAML does not use sigs.k8s.io/yaml. That parses the JSON as YAML, so it fails on

@@ -31,16 +31,14 @@ again. You do not need this command after you fix or delete a MachineConfig.`,
 			return nil
 		},
 	}
-	command.OnCluster(cmd, func(c client.WithWatch) error {
-		return retry(cmd, c, cmd.Flags().Arg(0))
-	})
+	command.OnCluster(cmd, func(c client.WithWatch) error { return retry(cmd, c, cmd.Flags().Arg(0)) })
 	return cmd
 }
 
 func retry(cmd *cobra.Command, c client.Client, name string) error {
 	var pools mcfgv1.MachineConfigPoolList
-	if err := c.List(cmd.Context(), &pools); err != nil {
-		return fmt.Errorf("listing pools: %w", command.NotInstalled(err))
+	if err := command.List(cmd.Context(), c, &pools); err != nil {
+		return err
 	}
 	pool := pipeline.Find(pools.Items, name)
 	if pool == nil {

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/clientcmd"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 )
@@ -18,28 +19,26 @@ import (
 // completionTimeout limits how long the Tab key waits for the cluster.
 const completionTimeout = 5 * time.Second
 
-// complete adds shell completion for --context, and for a first argument that the
+// addCompletion adds shell completion for --context, and for a first argument that the
 // command's usage calls POOL or NODE.
-func (c Cluster) complete(cmd *cobra.Command) {
+func addCompletion(cmd *cobra.Command, kubeconfig func() clientcmd.ClientConfig, connect Connect) {
 	// This fails only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc("context", c.contexts)
+	_ = cmd.RegisterFlagCompletionFunc("context", func(_ *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		config, err := kubeconfig().RawConfig()
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveError
+		}
+		return completions(slices.Sorted(maps.Keys(config.Contexts)), prefix)
+	})
 	switch _, usage, _ := strings.Cut(strings.ReplaceAll(cmd.Use, "[", ""), " "); {
 	case strings.HasPrefix(usage, "POOL"):
-		cmd.ValidArgsFunction = c.names(mcfgv1.GroupVersion.WithKind("MachineConfigPoolList"))
+		cmd.ValidArgsFunction = completeNames(connect, mcfgv1.GroupVersion.WithKind("MachineConfigPoolList"))
 	case strings.HasPrefix(usage, "NODE"):
-		cmd.ValidArgsFunction = c.names(corev1.SchemeGroupVersion.WithKind("NodeList"))
+		cmd.ValidArgsFunction = completeNames(connect, corev1.SchemeGroupVersion.WithKind("NodeList"))
 	}
 }
 
-func (c Cluster) contexts(_ *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
-	config, err := c.flags.ToRawKubeConfigLoader().RawConfig()
-	if err != nil {
-		return nil, cobra.ShellCompDirectiveError
-	}
-	return completions(slices.Sorted(maps.Keys(config.Contexts)), prefix)
-}
-
-func (c Cluster) names(kind schema.GroupVersionKind) cobra.CompletionFunc {
+func completeNames(connect Connect, kind schema.GroupVersionKind) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 		if len(args) > 0 && strings.Contains(cmd.Use, " -- ") {
 			return nil, cobra.ShellCompDirectiveDefault
@@ -50,7 +49,7 @@ func (c Cluster) names(kind schema.GroupVersionKind) cobra.CompletionFunc {
 		defer cancel()
 		// An error means that there is nothing to offer. Printing it would spoil the prompt.
 		names, _ := UnlessDone(ctx, func() (names []string, _ error) {
-			cluster, err := c.Client(cmd)
+			cluster, err := connect()
 			if err != nil {
 				return nil, err
 			}

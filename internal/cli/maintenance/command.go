@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -126,8 +127,12 @@ func (o *options) bind(cmd *cobra.Command, work func(*options) error) {
 	}
 	command.OnCluster(cmd, func(c client.WithWatch) error {
 		o.cmd, o.client, o.node, o.progress = cmd, c, cmd.Flags().Arg(0), command.Stderr(cmd)
-		if err := o.identify(cmd.Context()); err != nil {
-			return err
+		if o.requester == "" {
+			review := &authenticationv1.SelfSubjectReview{}
+			if err := c.Create(cmd.Context(), review); err != nil {
+				return fmt.Errorf("asking the cluster for your user name (--requester gives one instead): %w", err)
+			}
+			o.requester = review.Status.UserInfo.Username
 		}
 		return work(o)
 	})

@@ -6,14 +6,13 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
 	"strings"
 	"time"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	clientretry "k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -28,25 +27,13 @@ import (
 const (
 	// startedAnnotation says that `start` uses the request, so only `finish` may delete it.
 	startedAnnotation = machinistv1.GroupName + "/started"
-	// runnerAnnotation names the `run` that is using the request. People share
-	// kubeconfigs, and one must not end another's firmware flash.
+	// runnerAnnotation names the `run` that is using the request. Two people may share a
+	// user name, and one must not release the node while the other's command runs.
 	runnerAnnotation = machinistv1.GroupName + "/runner"
 )
 
 // callTimeout limits a call that Ctrl-C must not cancel, or that is repeated.
 const callTimeout = 30 * time.Second
-
-func (o *options) identify(ctx context.Context) error {
-	if o.requester != "" {
-		return nil
-	}
-	review := &authenticationv1.SelfSubjectReview{}
-	if err := o.client.Create(ctx, review); err != nil {
-		return fmt.Errorf("asking the cluster for your user name (--requester gives one instead): %w", err)
-	}
-	o.requester = review.Status.UserInfo.Username
-	return nil
-}
 
 // checkNode catches a mistyped name, for which a request would wait for ever.
 func (o *options) checkNode(ctx context.Context) error {
@@ -75,8 +62,8 @@ func (o *options) owns(request *machinistv1.NodeMaintenance) bool {
 // requester, and describes the other unfinished ones.
 func (o *options) requests(ctx context.Context) (own []*machinistv1.NodeMaintenance, others []string, err error) {
 	var list machinistv1.NodeMaintenanceList
-	if err := o.client.List(ctx, &list); err != nil {
-		return nil, nil, fmt.Errorf("listing NodeMaintenances: %w", command.NotInstalled(err))
+	if err := command.List(ctx, o.client, &list); err != nil {
+		return nil, nil, err
 	}
 	for i := range list.Items {
 		switch request := &list.Items[i]; {
@@ -155,9 +142,7 @@ func (o *options) reuse(ctx context.Context, request *machinistv1.NodeMaintenanc
 	}
 	before := request.DeepCopy()
 	request.Spec.Reason = cmp.Or(o.reason, request.Spec.Reason)
-	request.Annotations = map[string]string{}
-	maps.Copy(request.Annotations, before.Annotations)
-	maps.Copy(request.Annotations, annotations)
+	request.Annotations = labels.Merge(request.Annotations, annotations)
 	return kube.Patch(ctx, o.client, before, request)
 }
 

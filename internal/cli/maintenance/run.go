@@ -66,8 +66,8 @@ func (o *options) run() error {
 	return o.release(ctx, reboot)
 }
 
-// supervise runs the command to its end. It never kills it: half a firmware
-// flash is worse than whatever has happened to the request.
+// supervise runs the command to its end. It never kills it, even if the request is
+// deleted, because an interrupted firmware update can destroy a machine.
 func (o *options) supervise(ctx context.Context, request *machinistv1.NodeMaintenance, argv []string) error {
 	// A terminal sends Ctrl-C to the command by itself, and many commands skip their
 	// cleanup on a second one. SIGTERM is usually sent to us alone.

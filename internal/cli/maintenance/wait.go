@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/wait"
+	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
@@ -45,12 +46,8 @@ func (o *options) createAndWait(ctx context.Context, action machinistv1.Maintena
 
 // await reports progress until a Drain is Ready, or a Reboot Completed.
 func (o *options) await(ctx context.Context, request *machinistv1.NodeMaintenance) error {
-	waiting := ctx
-	if o.timeout > 0 {
-		var cancel context.CancelFunc
-		waiting, cancel = context.WithTimeout(ctx, o.timeout)
-		defer cancel()
-	}
+	waiting, cancel := watchtools.ContextWithOptionalTimeout(ctx, o.timeout)
+	defer cancel()
 	goal := machinistv1.MaintenanceReady
 	if request.Spec.Action == machinistv1.MaintenanceReboot {
 		goal = machinistv1.MaintenanceCompleted

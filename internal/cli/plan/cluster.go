@@ -21,15 +21,22 @@ import (
 	"github.com/machinist-dev/machinist/internal/rollout/preview"
 )
 
-func (o *options) planOnCluster(cmd *cobra.Command, cluster command.Cluster, set *manifest.Set) (preview.Report, error) {
+func (o *options) planOnCluster(cmd *cobra.Command, connect command.Connect, set *manifest.Set) (preview.Report, error) {
 	ctx := cmd.Context()
-	c, err := cluster.Client(cmd)
+	c, err := connect()
 	if err != nil {
 		return preview.Report{}, err
 	}
-	live, nodes, err := readCluster(ctx, c)
-	if err != nil {
+	// Read nodes and pools first, so that we get all the configs that they name.
+	var nodes corev1.NodeList
+	if err := command.List(ctx, c, &nodes); err != nil {
 		return preview.Report{}, err
+	}
+	var live pipeline.Objects
+	for _, kind := range slices.Backward(pipeline.Kinds) {
+		if err := kind.Read(&live, func(list pipeline.List) error { return command.List(ctx, c, list) }); err != nil {
+			return preview.Report{}, err
+		}
 	}
 	after, verdict := set.Over(live, o.deletes, func(ref corev1.ObjectReference) (*corev1.Secret, error) {
 		// For a user who may not look it up, the default namespace is the best guess.
@@ -40,31 +47,17 @@ func (o *options) planOnCluster(cmd *cobra.Command, cluster command.Cluster, set
 	if err := verdict.Err(); err != nil {
 		return preview.Report{Warnings: verdict.Warnings}, err
 	}
-	report, err := preview.Change{Before: live, After: after, Detail: o.detail(cmd)}.On(nodes)
+	report, err := preview.Change{Before: live, After: after, Detail: o.detail(cmd)}.On(nodes.Items)
 	report.Warnings = append(report.Warnings, verdict.Warnings...)
 	if err != nil {
 		return report, err
 	}
 	// In a cluster of one node, a drain evicts nothing.
-	if err := addBlockers(ctx, c, report.Pools, after.RolloutPolicies, len(nodes) > 1); err != nil {
+	if err := addBlockers(ctx, c, report.Pools, after.RolloutPolicies, len(nodes.Items) > 1); err != nil {
 		// The rest of the plan is still right.
 		report.Warnings = append(report.Warnings, "cannot tell what would block a drain: "+err.Error())
 	}
 	return report, nil
-}
-
-// readCluster reads nodes and pools first, so that it has all the configs that they name.
-func readCluster(ctx context.Context, c client.Reader) (objects pipeline.Objects, _ []corev1.Node, _ error) {
-	var nodes corev1.NodeList
-	if err := c.List(ctx, &nodes); err != nil {
-		return objects, nil, fmt.Errorf("reading the cluster: %w", err)
-	}
-	for _, kind := range slices.Backward(pipeline.Kinds) {
-		if err := kind.Read(&objects, func(list pipeline.List) error { return c.List(ctx, list) }); err != nil {
-			return objects, nil, fmt.Errorf("reading the cluster: %w", command.NotInstalled(err))
-		}
-	}
-	return objects, nodes.Items, nil
 }
 
 // addBlockers looks at pods only if some node would be drained.

@@ -53,8 +53,8 @@ with --diff, so that they stay out of logs.`,
 	flags.StringVar(&o.failOn, "fail-on", "", "exit with 1 if the plan has a reboot, a drain (or reboot), or any change: reboot|drain|change")
 	flags.BoolVar(&o.diff, "diff", false, "show contents, SSH keys and the values of kernel arguments; the default on a terminal")
 	flags.BoolVar(&o.showSecrets, "show-secrets", false, "where contents are shown, also show password hashes and files that others may not read")
-	cluster := command.AddClusterFlags(cmd)
-	cmd.RunE = command.Action(func(cmd *cobra.Command) error { return o.run(cmd, cluster) })
+	connect := command.AddClusterFlags(cmd)
+	cmd.RunE = command.Action(func(cmd *cobra.Command) error { return o.run(cmd, connect) })
 	return cmd
 }
 
@@ -98,7 +98,7 @@ func (o *options) detail(cmd *cobra.Command) diff.Detail {
 	}
 }
 
-func (o *options) run(cmd *cobra.Command, cluster command.Cluster) error {
+func (o *options) run(cmd *cobra.Command, connect command.Connect) error {
 	set, warnings, err := o.in.Read(cmd)
 	command.Warn(cmd, warnings...)
 	if err != nil {
@@ -115,7 +115,7 @@ func (o *options) run(cmd *cobra.Command, cluster command.Cluster) error {
 	if len(o.from) > 0 {
 		report, unplaced, err = o.planOffline(cmd, set)
 	} else {
-		report, err = o.planOnCluster(cmd, cluster, set)
+		report, err = o.planOnCluster(cmd, connect, set)
 	}
 	command.Warn(cmd, report.Warnings...)
 	if err != nil {
@@ -125,7 +125,7 @@ func (o *options) run(cmd *cobra.Command, cluster command.Cluster) error {
 		report.Warnings = slices.Insert(report.Warnings, 0, warnings...)
 		err = command.WriteJSON(cmd.OutOrStdout(), report, "  ")
 	} else {
-		printer{command.Stdout(cmd)}.plan(report)
+		printPlan(command.Stdout(cmd), report)
 	}
 	return errors.Join(err, o.checkFailOn(report, unplaced))
 }

@@ -16,17 +16,32 @@ import (
 	"github.com/machinist-dev/machinist/internal/rollout/preview"
 )
 
-type printer struct{ command.Printer }
-
-func (p printer) plan(report preview.Report) {
+func printPlan(p command.Printer, report preview.Report) {
+	pools, nodes := 0, map[preview.Action]int{}
 	for _, pool := range report.Pools {
-		p.pool(pool)
+		printPool(p, pool)
 		p.Linef("")
+		if pool.Changed {
+			pools++
+		}
+		for _, group := range pool.Groups {
+			nodes[group.Action] += len(group.Nodes)
+		}
 	}
-	p.Linef("%s", summarize(report))
+	var parts []string
+	for _, action := range []preview.Action{preview.Reboot, preview.Drain, preview.Restart, preview.Reload, preview.None} {
+		if nodes[action] > 0 {
+			parts = append(parts, fmt.Sprintf("%s on %s", action, message.Count(nodes[action], "node")))
+		}
+	}
+	if report.Changed {
+		p.Linef("Changes in %s. Action: %s.", message.Count(pools, "pool"), cmp.Or(strings.Join(parts, ", "), string(report.Action)))
+	} else {
+		p.Linef("No changes.")
+	}
 }
 
-func (p printer) pool(pool preview.PoolPlan) {
+func printPool(p command.Printer, pool preview.PoolPlan) {
 	switch {
 	case !pool.Changed:
 		p.Linef("Pool %s: no change", pool.Name)
@@ -35,12 +50,12 @@ func (p printer) pool(pool preview.PoolPlan) {
 	default:
 		p.Linef("Pool %s: %s -> %s", pool.Name, cmp.Or(pool.From, "no config"), pool.To)
 	}
-	p.unified(pool.Diff)
+	printDiffs(p, pool.Diff)
 	for _, group := range pool.Groups {
 		if len(group.Diff) > 0 {
 			p.Linef("")
 			p.Linef("  For the nodes at %s:", cmp.Or(group.From, "no config"))
-			p.unified(group.Diff)
+			printDiffs(p, group.Diff)
 		}
 	}
 	if pool.Changed {
@@ -50,20 +65,24 @@ func (p printer) pool(pool preview.PoolPlan) {
 		p.Linef("  No node to update.")
 	}
 	for _, group := range pool.Groups {
-		p.group(group, pool.From)
+		printGroup(p, group, pool.From)
 	}
-	p.blockers(pool.Blockers)
+	printBlockers(p, pool.Blockers)
 	if pool.Estimate != nil {
 		p.Linef("  Waves: %s", describeWaves(pool.Waves))
-		p.Linef("  Estimate: %s", describeEstimate(*pool.Estimate))
+		basis := "assumed: this pool has not timed such an update yet"
+		if pool.Estimate.Measured {
+			basis = "from updates measured in this pool"
+		}
+		p.Linef("  Estimate: about %s, %s", duration.HumanDuration(time.Duration(pool.Estimate.Seconds)*time.Second), basis)
 	}
 	for _, note := range pool.Notes {
 		p.Linef("  Note: %s", strings.ReplaceAll(note, "\n", "; "))
 	}
 }
 
-// unified prints diffs with no indent, so that tools can colour them.
-func (p printer) unified(entries []diff.Entry) {
+// printDiffs adds no indent, so that tools can colour the diffs.
+func printDiffs(p command.Printer, entries []diff.Entry) {
 	for _, entry := range entries {
 		p.Linef("")
 		for line := range strings.Lines(entry.Unified) {
@@ -76,7 +95,7 @@ func (p printer) unified(entries []diff.Entry) {
 	}
 }
 
-func (p printer) group(group preview.Group, poolFrom string) {
+func printGroup(p command.Printer, group preview.Group, poolFrom string) {
 	who := "each node"
 	if len(group.Nodes) > 0 {
 		who = message.Count(len(group.Nodes), "node") + " (" + message.List(group.Nodes, ", ") + ")"
@@ -93,7 +112,7 @@ func (p printer) group(group preview.Group, poolFrom string) {
 	}
 }
 
-func (p printer) blockers(blockers []preview.Blocker) {
+func printBlockers(p command.Printer, blockers []preview.Blocker) {
 	for i, b := range blockers {
 		if i == message.MaxListed {
 			p.Linef("  Blocked: by %d more; -o json lists them all", len(blockers)-i)
@@ -118,37 +137,4 @@ func describeWaves(waves []int) string {
 		runs, rest = append(runs, strconv.Itoa(length)+" of "+message.Count(rest[0], "node")), rest[length:]
 	}
 	return strings.Join(runs, ", then ")
-}
-
-func describeEstimate(e preview.Estimate) string {
-	text := "about " + duration.HumanDuration(time.Duration(e.Seconds)*time.Second)
-	if e.Measured {
-		return text + ", from updates measured in this pool"
-	}
-	return text + ", assumed: this pool has not timed such an update yet"
-}
-
-func summarize(report preview.Report) string {
-	if !report.Changed {
-		return "No changes."
-	}
-	pools, nodes := 0, map[preview.Action]int{}
-	for _, pool := range report.Pools {
-		if pool.Changed {
-			pools++
-		}
-		for _, group := range pool.Groups {
-			nodes[group.Action] += len(group.Nodes)
-		}
-	}
-	var parts []string
-	for _, action := range []preview.Action{preview.Reboot, preview.Drain, preview.Restart, preview.Reload, preview.None} {
-		if nodes[action] > 0 {
-			parts = append(parts, fmt.Sprintf("%s on %s", action, message.Count(nodes[action], "node")))
-		}
-	}
-	if len(parts) == 0 {
-		parts = []string{string(report.Action)}
-	}
-	return fmt.Sprintf("Changes in %s. Action: %s.", message.Count(pools, "pool"), strings.Join(parts, ", "))
 }

@@ -9,9 +9,15 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/cli/command"
+	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
@@ -64,7 +70,11 @@ and 1 if the rollout is halted, a config is invalid, or the timeout passes.`,
 	// This fails only for a flag that does not exist.
 	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
 	command.OnCluster(cmd, func(c client.WithWatch) error {
-		o.pool, o.client, o.reporter, o.display = cmd.Flags().Arg(0), c, status.NewReporter(), newDisplay(cmd, o)
+		o.pool, o.client, o.reporter = cmd.Flags().Arg(0), c, status.NewReporter()
+		o.display = &display{
+			out: &output{Writer: cmd.OutOrStdout()}, log: &output{Writer: cmd.ErrOrStderr()},
+			json: o.output == "json", watch: o.watch, lagging: map[string]time.Time{},
+		}
 		return o.run(cmd.Context())
 	})
 	return cmd
@@ -77,12 +87,8 @@ const (
 )
 
 func (o *options) run(parent context.Context) error {
-	ctx, cancel := context.WithCancel(parent)
+	ctx, cancel := watchtools.ContextWithOptionalTimeout(parent, o.timeout)
 	defer cancel()
-	if o.timeout > 0 {
-		ctx, cancel = context.WithTimeout(ctx, o.timeout)
-		defer cancel()
-	}
 	var err error
 	if o.last, err = o.read(ctx); err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return fmt.Errorf("timed out after %s, with no answer from the API server", o.timeout)
@@ -113,18 +119,36 @@ func (o *options) run(parent context.Context) error {
 
 // read makes a report from the API server, not from the watches.
 func (o *options) read(ctx context.Context) (status.Report, error) {
-	cluster, err := command.UnlessDone(ctx, func() (*status.Cluster, error) {
-		cluster, err := readCluster(ctx, o.client)
-		// The output of --wait and --watch ends up in the logs of CI jobs, where journal lines do not belong.
-		if err == nil && !o.wait && !o.watch {
-			cluster.Rollbacks, err = readRollbacks(ctx, o.client)
-		}
-		return cluster, err
-	})
+	cluster, err := command.UnlessDone(ctx, func() (*status.Cluster, error) { return o.readCluster(ctx) })
 	if err != nil {
 		return status.Report{}, err
 	}
 	return o.reporter.Report(cluster, o.pool, time.Now())
+}
+
+// readCluster reads the configs first, so that no status is older than the configs that it is compared with.
+func (o *options) readCluster(ctx context.Context) (*status.Cluster, error) {
+	var (
+		objects pipeline.Objects
+		nodes   corev1.NodeList
+		reports machinistv1.RollbackReportList
+	)
+	for _, kind := range pipeline.Kinds {
+		if err := kind.Read(&objects, func(list pipeline.List) error { return command.List(ctx, o.client, list) }); err != nil {
+			return nil, err
+		}
+	}
+	if err := command.List(ctx, o.client, &nodes); err != nil {
+		return nil, err
+	}
+	// The output of --wait and --watch ends up in the logs of CI jobs, where journal lines do not belong.
+	if !o.wait && !o.watch {
+		// A user who may not read these still gets the rest of the report.
+		if err := command.List(ctx, o.client, &reports); client.IgnoreNotFound(err) != nil && !apierrors.IsForbidden(err) && !meta.IsNoMatchError(err) {
+			return nil, err
+		}
+	}
+	return &status.Cluster{Objects: objects, Nodes: nodes.Items, Rollbacks: reports.Items}, nil
 }
 
 // follow shows each change. It returns nil when a wait is over, with that report in o.last.

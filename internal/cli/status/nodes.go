@@ -26,7 +26,7 @@ func (p *page) nodes(nodes []status.NodeReport, showPool bool) {
 	table := [][]span{{{"NODE", bold}, {"POOL", bold}, {"ASSESSMENT", bold}, {"PHASE", bold}}}
 	for _, n := range rows {
 		table = append(table, []span{
-			{n.Name, plain}, {cmp.Or(n.Pool, "-"), plain}, {string(n.Assessment), assessmentColor(n.Assessment)}, {cmp.Or(string(n.Phase), "-"), plain},
+			{n.Name, plain}, {cmp.Or(n.Pool, "-"), plain}, {string(n.Assessment), assessmentColors[n.Assessment]}, {cmp.Or(string(n.Phase), "-"), plain},
 		})
 	}
 	if !showPool {
@@ -115,21 +115,6 @@ func fold(nodes []status.NodeReport) (rows []status.NodeReport, folded bool) {
 		rows, folded = append(append(rows, run[:keep]...), rest), true
 	}
 	return rows, folded
-}
-
-func assessmentColor(a mcfgv1.Assessment) color {
-	switch a {
-	case mcfgv1.AssessmentDegraded:
-		return red
-	case mcfgv1.AssessmentUnavailable:
-		return yellow
-	case mcfgv1.AssessmentProgressing:
-		return cyan
-	case mcfgv1.AssessmentCompleted:
-		return green
-	default:
-		return plain
-	}
 }
 
 // rollbacks shows what the hosts recorded, for the first few nodes that are degraded by a rollback.

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machinist-dev/machinist/internal/cli/command"
 	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/rollout/status"
 )
@@ -31,15 +32,11 @@ type watches struct {
 	forbidden chan error
 }
 
-// informer watches one kind, and remembers whether that fails.
+// informer watches one kind.
 type informer struct {
 	toolscache.ListWatch
 	toolscache.Controller
-	resource string
-	list     client.ObjectList
-	watches  *watches
-	client   client.WithWatch
-	store    toolscache.Store
+	store toolscache.Store
 	// failure is why the last call failed, and watched whether a watch ever began.
 	failure atomic.Pointer[error]
 	watched atomic.Bool
@@ -50,28 +47,49 @@ func startWatches(ctx context.Context, c client.WithWatch) *watches {
 	ctx = logr.NewContext(ctx, logr.Discard())
 	w := &watches{changed: make(chan struct{}, 1), forbidden: make(chan error, 1)}
 	for _, kind := range pipeline.Kinds {
-		w.kinds = append(w.kinds, w.start(ctx, c, resourceOf(kind), kind.New(), kind.NewList()))
+		w.kinds = append(w.kinds, w.start(ctx, c, kind.New(), kind.NewList()))
 	}
-	w.nodes = w.start(ctx, c, "nodes", &corev1.Node{}, &corev1.NodeList{})
+	w.nodes = w.start(ctx, c, &corev1.Node{}, &corev1.NodeList{})
 	return w
 }
 
-func (w *watches) start(ctx context.Context, c client.WithWatch, resource string, object client.Object, list client.ObjectList) *informer {
-	i := &informer{resource: resource, list: list, watches: w, client: c}
-	i.ListWithContextFunc, i.WatchFuncWithContext = i.listAll, i.watchAll
+func (w *watches) start(ctx context.Context, c client.WithWatch, object client.Object, empty client.ObjectList) *informer {
+	i := &informer{}
+	record := func(err error) error {
+		if err != nil && ctx.Err() == nil {
+			failure := fmt.Errorf("watching %s: %w", command.ResourceOf(empty), err)
+			i.failure.Store(&failure)
+			// Once a watch has worked, Forbidden may only mean that the API server is starting.
+			if apierrors.IsForbidden(err) && !i.watched.Load() {
+				trySend(w.forbidden, failure)
+			}
+		}
+		return err
+	}
+	i.ListWithContextFunc = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		list := empty.DeepCopyObject().(client.ObjectList)
+		return list, record(c.List(ctx, list, &client.ListOptions{Raw: &options, Limit: options.Limit, Continue: options.Continue}))
+	}
+	i.WatchFuncWithContext = func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+		events, err := c.Watch(ctx, empty.DeepCopyObject().(client.ObjectList), &client.ListOptions{Raw: &options})
+		if err == nil {
+			i.watched.Store(true)
+			i.failure.Store(nil)
+		}
+		return events, record(err)
+	}
+	wake := func(any) { trySend(w.changed, struct{}{}) }
 	i.store, i.Controller = toolscache.NewInformerWithOptions(toolscache.InformerOptions{
 		ListerWatcher: i, ObjectType: object, Transform: cache.TransformStripManagedFields(),
-		Handler: toolscache.ResourceEventHandlerFuncs{
-			AddFunc: func(any) { w.wake() }, UpdateFunc: func(_, _ any) { w.wake() }, DeleteFunc: func(any) { w.wake() },
-		},
+		Handler: toolscache.ResourceEventHandlerFuncs{AddFunc: wake, UpdateFunc: func(_, after any) { wake(after) }, DeleteFunc: wake},
 	})
 	go i.RunWithContext(ctx)
 	return i
 }
 
-func (w *watches) wake() {
+func trySend[T any](to chan<- T, value T) {
 	select {
-	case w.changed <- struct{}{}:
+	case to <- value:
 	default:
 	}
 }
@@ -105,38 +123,3 @@ func (w *watches) snapshot() (_ *status.Cluster, watchErr error) {
 // IsWatchListSemanticsUnSupported makes the informer list and then watch. Otherwise it
 // begins with a request that older servers refuse, which would look like an outage.
 func (*informer) IsWatchListSemanticsUnSupported() bool { return true }
-
-func (i *informer) listAll(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-	list := i.list.DeepCopyObject().(client.ObjectList)
-	err := i.client.List(ctx, list, &client.ListOptions{Raw: &options, Limit: options.Limit, Continue: options.Continue})
-	if err != nil {
-		i.fail(ctx, err)
-	}
-	return list, err
-}
-
-func (i *informer) watchAll(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	events, err := i.client.Watch(ctx, i.list.DeepCopyObject().(client.ObjectList), &client.ListOptions{Raw: &options})
-	if err != nil {
-		i.fail(ctx, err)
-		return nil, err
-	}
-	i.watched.Store(true)
-	i.failure.Store(nil)
-	return events, nil
-}
-
-func (i *informer) fail(ctx context.Context, err error) {
-	if ctx.Err() != nil {
-		return
-	}
-	err = fmt.Errorf("watching %s: %w", i.resource, err)
-	i.failure.Store(&err)
-	// An API server that is starting refuses everybody for a moment.
-	if apierrors.IsForbidden(err) && !i.watched.Load() {
-		select {
-		case i.watches.forbidden <- err:
-		default:
-		}
-	}
-}

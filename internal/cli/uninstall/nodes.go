@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/cli/command"
 	"github.com/machinist-dev/machinist/internal/kube"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
 	"github.com/machinist-dev/machinist/internal/protocol"
@@ -20,7 +21,7 @@ import (
 )
 
 const (
-	// hold names no request, so a manager that comes back takes it off.
+	// hold is a heldBy that names no NodeMaintenance, so a manager that comes back removes it.
 	hold = "machinist-uninstall/none"
 
 	concurrentPatches = 16
@@ -34,11 +35,11 @@ func (u Uninstaller) stopNodes(ctx context.Context) error {
 			return nil, err
 		}
 		var requests machinistv1.NodeMaintenanceList
-		if err := u.Client.List(ctx, &requests); client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
-			return nil, fmt.Errorf("listing NodeMaintenances: %w", err)
+		if err := command.List(ctx, u.Client, &requests); client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
+			return nil, err
 		}
 		for i := range nodes {
-			// Only a manager drains, and the guard would in the end reboot with no drain.
+			// Only a manager can drain. If we waited, the guard would reboot the node with no drain.
 			if n := protocol.Of(&nodes[i]); n.OnTrial && n.Drain.IsDrain() && !n.Drained() && !n.Excluded {
 				return nil, fmt.Errorf("%w for %s (on trial, and in need of a drain)", errTimeout, n.Name)
 			}
@@ -61,7 +62,7 @@ func (u Uninstaller) stopNodes(ctx context.Context) error {
 	return err
 }
 
-// busyWith says why a node can be neither stopped nor given back yet.
+// busyWith says why the uninstall has to wait for a node.
 func busyWith(n protocol.Node, requests []machinistv1.NodeMaintenance) string {
 	holder := slices.IndexFunc(requests, func(r machinistv1.NodeMaintenance) bool {
 		// Until it is told that the node is empty, a requester has not begun.
@@ -91,7 +92,7 @@ func stop(node *corev1.Node) {
 	protocol.UncordonNode(node)
 }
 
-// clearNodes is for when no daemon is left.
+// clearNodes must run after the daemons are gone, or they would write their annotations again.
 func (u Uninstaller) clearNodes(ctx context.Context) error {
 	u.Printf("Removing Machinist's annotations, taints and cordons from the nodes")
 	var nodes []corev1.Node
@@ -102,10 +103,11 @@ func (u Uninstaller) clearNodes(ctx context.Context) error {
 		return u.edit(ctx, nodes, protocol.Clear)
 	})
 	for i := range nodes {
-		if n := protocol.Of(&nodes[i]); n.Excluded && n.OwnCordon {
+		n := protocol.Of(&nodes[i])
+		if n.Excluded && n.OwnCordon {
 			u.Printf("Node %s is excluded, and so stays cordoned", n.Name)
 		}
-		if n := protocol.Of(&nodes[i]); n.Excluded && n.OutOfLoadBalancers {
+		if n.Excluded && n.OutOfLoadBalancers {
 			u.Printf("Node %s is excluded, and so keeps the label %s; remove it when you uncordon the node", n.Name, corev1.LabelNodeExcludeBalancers)
 		}
 	}
@@ -114,10 +116,8 @@ func (u Uninstaller) clearNodes(ctx context.Context) error {
 
 func (u Uninstaller) nodes(ctx context.Context) ([]corev1.Node, error) {
 	var nodes corev1.NodeList
-	if err := u.Client.List(ctx, &nodes); err != nil {
-		return nil, fmt.Errorf("listing nodes: %w", err)
-	}
-	return nodes.Items, nil
+	err := command.List(ctx, u.Client, &nodes)
+	return nodes.Items, err
 }
 
 // edit skips excluded nodes, and names those that have changed since they were read.

@@ -8,6 +8,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machinist-dev/machinist/internal/kube/install"
+	"github.com/machinist-dev/machinist/internal/manager/webhook"
 	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
@@ -36,16 +38,16 @@ func (u Uninstaller) removeWorkloads(ctx context.Context) error {
 		if err != nil {
 			return nil, err
 		}
-		givenUp := map[string]bool{}
+		unreachable := map[string]bool{}
 		for _, node := range nodes {
-			givenUp[node.Name] = protocol.Of(&node).Excluded || slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+			unreachable[node.Name] = protocol.Of(&node).Excluded || slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 				return c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
 			})
 		}
 		for _, pod := range pods.Items {
 			left = append(left, "pod "+pod.Name)
-			// Its kubelet may never say that this one has stopped, and it would keep the namespace for ever.
-			if givenUp[pod.Spec.NodeName] {
+			// The kubelet may never confirm that this pod has stopped, which would block the namespace's deletion.
+			if unreachable[pod.Spec.NodeName] {
 				if err := u.Client.Delete(ctx, &pod, client.GracePeriodSeconds(0)); client.IgnoreNotFound(err) != nil {
 					return nil, fmt.Errorf("deleting pod %s: %w", pod.Name, err)
 				}
@@ -81,7 +83,7 @@ func (u Uninstaller) deleteAll(ctx context.Context, namespace string, kinds ...c
 func (u Uninstaller) removeCRDs(ctx context.Context) error {
 	u.Printf("Removing the CRDs")
 	kinds, ours := install.Kinds(), labels.SelectorFromSet(labels.Set(install.Labels()))
-	// If this is cut short and Machinist comes back, no pool may be left that has lost only its configs.
+	// Pools go first. If this is interrupted and Machinist comes back, a pool with no configs would undo them on its nodes.
 	names := slices.Sorted(maps.Keys(kinds))
 	pools := slices.IndexFunc(names, func(name string) bool { return kinds[name].Kind == "MachineConfigPool" })
 	names[0], names[pools] = names[pools], names[0]
@@ -109,8 +111,8 @@ func (u Uninstaller) removeCRDs(ctx context.Context) error {
 	})
 }
 
-// dropFinalizers takes other people's off, as Machinist sets none. Their owners
-// cannot watch a kind that is being deleted for long.
+// dropFinalizers removes the finalizers of other controllers; Machinist sets none. Those
+// controllers may never do it, because their watches end when the CRD is deleted.
 func (u Uninstaller) dropFinalizers(ctx context.Context, kind schema.GroupVersionKind) error {
 	var objects metav1.PartialObjectMetadataList
 	objects.SetGroupVersionKind(kind)
@@ -126,4 +128,46 @@ func (u Uninstaller) dropFinalizers(ctx context.Context, kind schema.GroupVersio
 		}
 	}
 	return nil
+}
+
+// ownsNamespace is false for a namespace that the user chose, which may have other workloads too.
+func (u Uninstaller) ownsNamespace() bool { return u.namespace == install.Namespace }
+
+// emptyNamespace deletes the namespace, or else Machinist's objects in it.
+func (u Uninstaller) emptyNamespace(ctx context.Context) error {
+	if u.ownsNamespace() {
+		u.Printf("Removing the namespace %s", u.namespace)
+		return u.delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: u.namespace}})
+	}
+	u.Printf("The namespace %s stays, with all in it that is not Machinist's", u.namespace)
+	if err := u.deleteAll(ctx, u.namespace,
+		&corev1.Service{}, &corev1.ServiceAccount{}, &corev1.ConfigMap{}, &corev1.ResourceQuota{}, &rbacv1.RoleBinding{}, &rbacv1.Role{},
+	); err != nil {
+		return err
+	}
+	// The manager makes these two, without the label.
+	if err := u.delete(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: u.namespace, Name: webhook.SecretName}}); err != nil {
+		return err
+	}
+	return u.delete(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: u.namespace, Name: u.Lease}})
+}
+
+func (u Uninstaller) delete(ctx context.Context, object client.Object) error {
+	if err := u.Client.Delete(ctx, object); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("deleting %T %s: %w", object, object.GetName(), err)
+	}
+	return nil
+}
+
+// awaitNamespace lets a new installation follow at once: nothing can be created in a terminating namespace.
+func (u Uninstaller) awaitNamespace(ctx context.Context) error {
+	if !u.ownsNamespace() {
+		return nil
+	}
+	return u.await(ctx, func(ctx context.Context) ([]string, error) {
+		if err := u.Client.Get(ctx, client.ObjectKey{Name: u.namespace}, &corev1.Namespace{}); err != nil {
+			return nil, client.IgnoreNotFound(err)
+		}
+		return []string{"namespace " + u.namespace}, nil
+	})
 }

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
@@ -104,9 +105,9 @@ func (h *history) poolChanged(before, after *mcfgv1.MachineConfigPool) {
 		return
 	}
 	if p.reached != "" && after.Status.MachineCount > 0 && before.Status.Conditions.IsFalse(mcfgv1.PoolUpdated) {
-		// The start is read from the cluster, since a rollout often reboots the leader's
-		// node. A cordon can end Updated long before there is a new config, and the
-		// config that a revert goes back to is old: the later of the two is more accurate.
+		// Read the start from the cluster, because a rollout often reboots the leader's node.
+		// Both times can be too early: a cordon also makes Updated false, and a revert goes
+		// back to an old config. So take the later one.
 		outdated := before.Status.Conditions.Get(mcfgv1.PoolUpdated).LastTransitionTime.Time
 		h.observe(p.rollouts, later(outdated, h.created(reached)))
 	}
@@ -138,7 +139,11 @@ func (h *history) nodeChanged(before, after *corev1.Node) {
 	if !drained && !rebooted && !rolledBack {
 		return
 	}
-	p := h.poolOf(after)
+	var pools []mcfgv1.MachineConfigPool
+	for _, p := range h.pools {
+		pools = append(pools, *p.pool)
+	}
+	p := h.pools[poolspec.NewResolver(pools).Assign(after).Pool]
 	if p == nil {
 		return
 	}
@@ -153,14 +158,6 @@ func (h *history) nodeChanged(before, after *corev1.Node) {
 	}
 }
 
-func (h *history) poolOf(node *corev1.Node) *poolHistory {
-	pools := make([]mcfgv1.MachineConfigPool, 0, len(h.pools))
-	for _, p := range h.pools {
-		pools = append(pools, *p.pool)
-	}
-	return h.pools[poolspec.NewResolver(pools).Assign(node).Pool]
-}
-
 // observe allows for a start that a former leader took from a faster clock.
 func (h *history) observe(histogram prometheus.Histogram, start time.Time) {
 	histogram.Observe(max(h.clock.Since(start), 0).Seconds())
@@ -168,14 +165,10 @@ func (h *history) observe(histogram prometheus.Histogram, start time.Time) {
 
 func (o startTimes) next(n protocol.Node, isFirstEvent bool, now time.Time) startTimes {
 	since := func(start time.Time, inState bool) time.Time {
-		switch {
-		case !inState:
+		if !inState {
 			return time.Time{}
-		case start.IsZero():
-			return now
-		default:
-			return start
 		}
+		return cmp.Or(start, now)
 	}
 	return startTimes{
 		reboot:    since(o.reboot, rebooting(n)),

@@ -98,7 +98,11 @@ func (r *reconciler) sync(ctx context.Context, name string) error {
 	}
 	node := &corev1.Node{}
 	if err := r.client.Get(ctx, client.ObjectKey{Name: name}, node, client.UnsafeDisableDeepCopy); apierrors.IsNotFound(err) {
-		return r.remove(ctx, mcn)
+		if mcn.UID == "" {
+			return nil
+		}
+		// Do not wait for the garbage collector.
+		return client.IgnoreNotFound(r.client.Delete(ctx, mcn, client.Preconditions{UID: &mcn.UID}))
 	} else if err != nil {
 		return fmt.Errorf("reading node %s: %w", name, err)
 	}
@@ -106,32 +110,23 @@ func (r *reconciler) sync(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	facts, version, err := r.gather(ctx, node)
+	pools, err := nodecache.Pools(ctx, r.client)
+	if err != nil {
+		return err
+	}
+	at := poolspec.NewResolver(pools).Assign(node)
+	facts := status.NodeFacts{Node: protocol.Of(node), Pool: pipeline.Find(pools, at.Pool), Rivals: at.Rivals, Next: at.Next}
+	current, err := nodecache.Config(ctx, r.client, facts.Node.Current)
 	if err != nil {
 		return err
 	}
 	if err = r.storeSpec(ctx, mcn, facts); err == nil {
-		err = r.storeStatus(ctx, mcn, node, facts, version)
+		err = r.storeStatus(ctx, mcn, node, facts, versionOf(cmp.Or(current, &mcfgv1.MachineConfig{})))
 	}
 	if err != nil {
 		return fmt.Errorf("storing MachineConfigNode %s: %w", name, err)
 	}
 	return nil
-}
-
-// gather also returns the version of the node's current config.
-func (r *reconciler) gather(ctx context.Context, node *corev1.Node) (status.NodeFacts, string, error) {
-	pools, err := nodecache.Pools(ctx, r.client)
-	if err != nil {
-		return status.NodeFacts{}, "", err
-	}
-	at := poolspec.NewResolver(pools).Assign(node)
-	facts := status.NodeFacts{Node: protocol.Of(node), Pool: pipeline.Find(pools, at.Pool), Rivals: at.Rivals, Next: at.Next}
-	current := &mcfgv1.MachineConfig{}
-	if err := r.client.Get(ctx, client.ObjectKey{Name: facts.Node.Current}, current, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
-		return status.NodeFacts{}, "", fmt.Errorf("reading MachineConfig %s: %w", facts.Node.Current, err)
-	}
-	return facts, versionOf(current), nil
 }
 
 func (r *reconciler) storeSpec(ctx context.Context, mcn *mcfgv1.MachineConfigNode, facts status.NodeFacts) error {
@@ -163,17 +158,6 @@ func (r *reconciler) storeStatus(ctx context.Context, mcn *mcfgv1.MachineConfigN
 	config := &mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: mcn.Status.ConfigVersion.Desired}}
 	for _, event := range facts.Events(before, mcn.Status) {
 		r.recorder.Eventf(node, config, event.Type, event.Reason, "Update", "%s", message.Note(event.Note))
-	}
-	return nil
-}
-
-// remove does not wait for the garbage collector.
-func (r *reconciler) remove(ctx context.Context, mcn *mcfgv1.MachineConfigNode) error {
-	if mcn.UID == "" {
-		return nil
-	}
-	if err := r.client.Delete(ctx, mcn, client.Preconditions{UID: &mcn.UID}); client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("deleting MachineConfigNode %s: %w", mcn.Name, err)
 	}
 	return nil
 }

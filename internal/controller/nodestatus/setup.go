@@ -38,9 +38,9 @@ func Setup(mgr ctrl.Manager, timings timing.Timings) error {
 	log := mgr.GetLogger().WithValues("controller", "nodestatus")
 	return builder.TypedControllerManagedBy[request](mgr).
 		Named("nodestatus").
-		Watches(&corev1.Node{}, itsNode, builder.WithPredicates(predicate.Funcs{UpdateFunc: r.nodeChanged})).
+		Watches(&corev1.Node{}, itsNode, requeue.Updates(r.nodeChanged)).
 		Watches(&mcfgv1.MachineConfigNode{}, itsNode).
-		Watches(&mcfgv1.MachineConfigPool{}, everyNode, builder.WithPredicates(predicate.Funcs{UpdateFunc: poolChanged})).
+		Watches(&mcfgv1.MachineConfigPool{}, everyNode, requeue.Updates(poolChanged)).
 		Watches(&mcfgv1.MachineConfig{}, everyNode, builder.WithPredicates(versionChanged())).
 		WithOptions(requeue.TypedOptions[request](requeue.API(), workers)).
 		WithLogConstructor(func(req *request) logr.Logger {
@@ -57,9 +57,7 @@ func enqueue(delay time.Duration, requestFor func(client.Object) request) handle
 }
 
 // nodeChanged drops heartbeats and other people's annotations.
-func (r *reconciler) nodeChanged(e event.UpdateEvent) bool {
-	oldNode, _ := e.ObjectOld.(*corev1.Node)
-	newNode, _ := e.ObjectNew.(*corev1.Node)
+func (r *reconciler) nodeChanged(oldNode, newNode *corev1.Node) bool {
 	before, after := protocol.Of(oldNode), protocol.Of(newNode)
 	was, _ := status.ActivityOf(before)
 	is, _ := status.ActivityOf(after)
@@ -75,13 +73,11 @@ func (r *reconciler) nodeChanged(e event.UpdateEvent) bool {
 }
 
 // poolChanged drops the progress of a rollout, because the nodes' own events cover that.
-func poolChanged(e event.UpdateEvent) bool {
-	haltedOn := func(object client.Object) string {
-		pool, _ := object.(*mcfgv1.MachineConfigPool)
+func poolChanged(before, after *mcfgv1.MachineConfigPool) bool {
+	haltedOn := func(pool *mcfgv1.MachineConfigPool) string {
 		return ptr.Deref(pool.Status.Canary.HaltOf(pool.Spec.Configuration.Name), mcfgv1.Halt{}).Node
 	}
-	before, after := e.ObjectOld, e.ObjectNew
-	return before.GetUID() != after.GetUID() || before.GetGeneration() != after.GetGeneration() || haltedOn(before) != haltedOn(after)
+	return before.Generation != after.Generation || haltedOn(before) != haltedOn(after)
 }
 
 func versionChanged() predicate.Funcs {

@@ -4,14 +4,19 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/config/diff"
+	"github.com/machinist-dev/machinist/internal/config/generate"
 	"github.com/machinist-dev/machinist/internal/config/pipeline"
+	"github.com/machinist-dev/machinist/internal/protocol"
 )
 
 // Change is a cluster's objects before and after. The generated configs of After are up to date.
@@ -23,7 +28,7 @@ type Change struct {
 // Offline returns what a node of each pool would do. If one side lacks a pool, or its
 // nodeSelector may not select a node, it assumes that the node is in worker on that side.
 func (c Change) Offline() (Report, error) {
-	return collect(poolNames(c.Before, c.After), c.offlinePool)
+	return collect(poolNames(slices.Concat(c.Before.Pools, c.After.Pools)), c.offlinePool)
 }
 
 func (c Change) offlinePool(name string) (PoolPlan, error) {
@@ -49,36 +54,28 @@ func (c Change) offlinePool(name string) (PoolPlan, error) {
 // origins names the pools whose nodes a changed nodeSelector may bring to a pool. An empty
 // name is for the nodes that had none.
 func (c Change) origins(name string) (origins []string) {
-	for _, other := range poolNames(c.Before) {
-		switch {
-		case !c.selectorChanges(other):
+	for _, other := range poolNames(c.Before.Pools) {
+		switch before, after := pipeline.Find(c.Before.Pools, other), pipeline.Find(c.After.Pools, other); {
+		case after == nil || metav1.FormatLabelSelector(before.Spec.NodeSelector) == metav1.FormatLabelSelector(after.Spec.NodeSelector):
 		case name != mcfgv1.WorkerPool && other == name:
 			origins = append(origins, mcfgv1.WorkerPool)
 		case name != mcfgv1.WorkerPool:
 		case other != name:
 			origins = append(origins, other)
-		// The manager's own selector for worker leaves no node to gain.
-		case pipeline.Find(c.Before.Pools, name).Spec.NodeSelector != nil:
+		// With its default selector, worker already has all the nodes that no other pool has.
+		case before.Spec.NodeSelector != nil:
 			origins = append(origins, "")
 		}
 	}
 	return origins
 }
 
-// selectorChanges reports whether both sides have a pool, with different nodeSelectors.
-func (c Change) selectorChanges(name string) bool {
-	before, after := pipeline.Find(c.Before.Pools, name), pipeline.Find(c.After.Pools, name)
-	return before != nil && after != nil && metav1.FormatLabelSelector(before.Spec.NodeSelector) != metav1.FormatLabelSelector(after.Spec.NodeSelector)
-}
-
-func poolNames(sides ...pipeline.Objects) (names []string) {
-	for _, objects := range sides {
-		for i := range objects.Pools {
-			names = append(names, objects.Pools[i].Name)
-		}
+func poolNames(pools []mcfgv1.MachineConfigPool) []string {
+	names := sets.New[string]()
+	for i := range pools {
+		names.Insert(pools[i].Name)
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return sets.List(names)
 }
 
 func collect(names []string, plan func(name string) (PoolPlan, error)) (Report, error) {
@@ -97,13 +94,11 @@ func collect(names []string, plan func(name string) (PoolPlan, error)) (Report, 
 }
 
 func (c Change) newPool(name string, from, to config) (PoolPlan, error) {
-	pool := PoolPlan{
+	entries, err := c.diff(from, to)
+	return PoolPlan{
 		Name: name, From: from.name, To: to.name, Changed: from.name != to.name, Action: None,
-		Groups: []Group{}, Waves: []int{}, Notes: []string{},
-	}
-	var err error
-	pool.Diff, err = c.diff(from, to)
-	return pool, err
+		Diff: entries, Groups: []Group{}, Waves: []int{}, Notes: []string{},
+	}, err
 }
 
 func (c Change) diff(from, to config) ([]diff.Entry, error) {
@@ -141,4 +136,75 @@ func (c Change) addGroup(pool *PoolPlan, from, to config, nodes []string) error 
 
 func (plan *PoolPlan) notef(format string, args ...any) {
 	plan.Notes = append(plan.Notes, fmt.Sprintf(format, args...))
+}
+
+// config is a rendered config. With no name, it is the state of a host that has never had one.
+type config struct {
+	name string
+	spec mcfgv1.MachineConfigSpec
+	// unknown says that the contents are not known.
+	unknown bool
+}
+
+// storedConfig returns what a node at that revision has.
+func storedConfig(o pipeline.Objects, revision protocol.Revision) config {
+	if found := pipeline.Find(o.Configs, revision.Config); found != nil && !revision.Incomplete {
+		return config{name: found.Name, spec: found.Spec}
+	}
+	return config{name: revision.Config, unknown: revision.Config != ""}
+}
+
+// renderPool renders the pool of that name, which has to exist.
+func renderPool(o pipeline.Objects, name string) (config, error) {
+	rendered, err := o.Render(pipeline.Find(o.Pools, name))
+	return config{name: rendered.Name, spec: rendered.Spec}, err
+}
+
+// renderOffline is renderPool for objects from files. It renders worker in place of a missing pool.
+func renderOffline(o pipeline.Objects, name string) (config, error) {
+	if pipeline.Find(o.Pools, name) == nil {
+		name = mcfgv1.WorkerPool
+	}
+	// A cluster has base configs even if the files have none. Empty ones cannot fail.
+	empty, _ := pipeline.Objects{}.WithBase(nil)
+	missing := slices.DeleteFunc(empty.Configs, func(c mcfgv1.MachineConfig) bool { return pipeline.Find(o.Configs, c.Name) != nil })
+	o.Configs = slices.Concat(o.Configs, missing)
+	return renderPool(o, name)
+}
+
+// sameInputs reports whether the change certainly keeps a pool's target, without rendering it.
+func (c Change) sameInputs(name string) bool {
+	oldPool, newPool := pipeline.Find(c.Before.Pools, name), pipeline.Find(c.After.Pools, name)
+	if oldPool == nil {
+		return false
+	}
+	before, errBefore := c.Before.Inputs(oldPool)
+	after, errAfter := c.After.Inputs(newPool)
+	return (errBefore == nil) == (errAfter == nil) && len(before) == len(after) &&
+		!slices.ContainsFunc(before, func(a mcfgv1.MachineConfig) bool {
+			b := pipeline.Find(after, a.Name)
+			return b == nil || a.Labels[mcfgv1.RoleLabel] != b.Labels[mcfgv1.RoleLabel] ||
+				a.Annotations[machinistv1.MergeAsAnnotation] != b.Annotations[machinistv1.MergeAsAnnotation] ||
+				// The API server reorders JSON keys, so specs with different bytes may be the same.
+				(!reflect.DeepEqual(a.Spec, b.Spec) && !generate.SameSpec(&a, b))
+		})
+}
+
+// causes assumes a reboot if it cannot compare the configs.
+func (c Change) causes(from, to config) change.Causes {
+	if !from.unknown && !to.unknown {
+		if causes, err := change.Explain(from.spec, to.spec, change.NewPolicy(c.After.Policy())); err == nil {
+			return causes
+		}
+	}
+	return change.Causes{{Change: "a config that is gone or cannot be read", Actions: change.Actions{{Type: change.Reboot}}}}
+}
+
+// startOf returns what a node will have when it starts on a new target. It first finishes
+// an update that has begun.
+func startOf(n protocol.Node) protocol.Revision {
+	if n.Begun() && n.Desired != "" {
+		return n.DesiredRevision()
+	}
+	return n.CurrentRevision()
 }

@@ -321,3 +321,31 @@ var _ = Describe("A report", func() {
 		}`, w.target(), old)))
 	})
 })
+
+var _ = Describe("A report", func() {
+	It("does not count a node with a part of the target as updated, even if its order accepts that", func() {
+		w := updatedWorld()
+		protocol.EditReport(&w.Nodes[0], func(r *protocol.Report) { r.Incomplete = true })
+		protocol.EditOrder(&w.Nodes[0], func(o *protocol.Order) { o.AcceptsIncomplete = true })
+		report := w.report()
+		Expect(report.Over()).To(BeFalse())
+		Expect(report.Pools[0].Counts).To(Equal(status.Counts{Total: 4, Updated: 3, Pending: 1}))
+		Expect(report.Nodes[0]).To(And(HaveField("Name", "w0"), HaveField("Phase", mcfgv1.NodePhasePending)))
+	})
+
+	It("has the RollbackReport of a node's last rollback, and not an older one", func() {
+		w := updatedWorld()
+		for i, id := range []string{"last", "older"} {
+			protocol.EditReport(&w.Nodes[i], func(r *protocol.Report) {
+				r.Rollback = protocol.Redacted(machinistv1.Rollback{ID: "last", Config: "a"})
+			})
+			w.Rollbacks = append(w.Rollbacks, machinistv1.RollbackReport{
+				ObjectMeta: metav1.ObjectMeta{Name: w.Nodes[i].Name}, Rollback: machinistv1.Rollback{ID: id},
+			})
+		}
+		Expect(w.report().Nodes).To(ContainElements(
+			And(HaveField("Name", "w0"), HaveField("Rollback.ID", "last")),
+			And(HaveField("Name", "w1"), HaveField("Rollback", BeNil())),
+		))
+	})
+})

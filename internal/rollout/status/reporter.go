@@ -5,16 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/config/generate"
 	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 	"github.com/machinist-dev/machinist/internal/protocol"
 )
@@ -26,8 +31,8 @@ var ErrNoPool = errors.New("there is no pool")
 type Cluster struct {
 	pipeline.Objects
 	Nodes []corev1.Node
-	// Rollbacks are the contents of the RollbackReports by node, if those have been read.
-	Rollbacks map[string]machinistv1.Rollback
+	// Rollbacks are empty if they have not been read.
+	Rollbacks []machinistv1.RollbackReport
 }
 
 // Reporter makes reports. It remembers what is expensive to compute, so that a watch
@@ -135,8 +140,8 @@ func (c *Cluster) reportNodes(assignments []poolspec.Assignment, pools map[strin
 			CurrentConfig: n.Current, DesiredConfig: n.Desired,
 		}
 		// A RollbackReport with another ID is out of date.
-		if rollback, found := c.Rollbacks[n.Name]; found && rollback.ID == n.Rollback.ID {
-			node.Rollback = &rollback
+		if report := pipeline.Find(c.Rollbacks, n.Name); report != nil && report.Rollback.ID == n.Rollback.ID {
+			node.Rollback = &report.Rollback
 		}
 		nodes = append(nodes, node)
 	}
@@ -152,4 +157,48 @@ func (c *Cluster) reportNodes(assignments []poolspec.Assignment, pools map[strin
 		)
 	})
 	return nodes
+}
+
+// nextRender is what the manager will render from a pool's present configs. The pool's status
+// cannot tell, because an edit of a MachineConfig does not show there until it is rendered.
+type nextRender struct {
+	// One of name, wait and err is set.
+	name string
+	wait *generate.Wait
+	err  error
+	// empty says that the config asks nothing of a host.
+	empty          bool
+	invalidSources []string
+}
+
+func (c *Cluster) render(pool *mcfgv1.MachineConfigPool) nextRender {
+	if wait, err := c.Pending(pool); wait != nil || err != nil {
+		return nextRender{wait: wait, err: err}
+	}
+	rendered, err := c.Render(pool)
+	if err != nil {
+		return nextRender{err: err}
+	}
+	return nextRender{name: rendered.Name, empty: render.IsEmpty(rendered.Spec), invalidSources: c.InvalidSources(pool)}
+}
+
+// fingerprint changes with all that render reads, and not with a rollout's progress.
+func (c *Cluster) fingerprint() string {
+	parts := slices.Concat(versions(c.Configs), versions(c.Kubelets), versions(c.Runtimes), versions(c.ControllerConfigs))
+	for _, pool := range c.Pools {
+		parts = append(parts, fmt.Sprint(pool.UID, "/", pool.Generation, "/", labels.Set(pool.Labels)))
+	}
+	slices.Sort(parts)
+	return strings.Join(parts, " ")
+}
+
+func versions[T any, P interface {
+	*T
+	metav1.Object
+}](objects []T) []string {
+	all := make([]string, len(objects))
+	for i := range objects {
+		all[i] = string(P(&objects[i]).GetUID()) + "/" + P(&objects[i]).GetResourceVersion()
+	}
+	return all
 }

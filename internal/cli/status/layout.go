@@ -31,7 +31,7 @@ func (s Style) Lines(r status.Report, now time.Time) []string {
 }
 
 func (p *page) pool(pool status.PoolReport, now time.Time) {
-	head := []span{{pool.Name, bold}, {"  ", plain}, {string(pool.State), stateColor(pool.State)}}
+	head := []span{{pool.Name, bold}, {"  ", plain}, {string(pool.State), stateColors[pool.State]}}
 	if pool.Paused && pool.State != status.Paused {
 		head = append(head, span{" (paused)", yellow})
 	}
@@ -128,18 +128,15 @@ func since(then, now time.Time) string {
 	return fmt.Sprintf(" since %s (%s)", then.Format(layout), duration.HumanDuration(max(now.Sub(then), 0)))
 }
 
-func stateColor(s status.PoolState) color {
-	switch s {
-	case status.Updated:
-		return green
-	case status.Updating, status.Rendering:
-		return cyan
-	case status.Paused, status.Waiting:
-		return yellow
-	default:
-		return red
+var (
+	stateColors = map[status.PoolState]color{
+		status.Invalid: red, status.Halted: red, status.Degraded: red, status.Paused: yellow, status.Waiting: yellow,
+		status.Rendering: cyan, status.Updating: cyan, status.Updated: green,
 	}
-}
+	assessmentColors = map[mcfgv1.Assessment]color{
+		mcfgv1.AssessmentDegraded: red, mcfgv1.AssessmentUnavailable: yellow, mcfgv1.AssessmentProgressing: cyan, mcfgv1.AssessmentCompleted: green,
+	}
+)
 
 func noticeColor(n status.Notice) color {
 	switch {
@@ -150,4 +147,59 @@ func noticeColor(n status.Notice) color {
 	default:
 		return bold
 	}
+}
+
+// Changes lays out what is new in a report, as lines of a log.
+func (s Style) Changes(before, after status.Report, now time.Time) []string {
+	p := &page{Style: s}
+	log := func(subject string, word span, rest string) {
+		p.write(len(time.TimeOnly)+2, span{now.Format(time.TimeOnly), dim}, span{"  " + subject + "  ", plain}, word, span{rest, plain})
+	}
+	was := make(map[string]status.NodeReport, len(before.Nodes))
+	for _, n := range before.Nodes {
+		was[n.Name] = n
+	}
+	for _, n := range after.Nodes {
+		if !worthLogging(was[n.Name], n) {
+			continue
+		}
+		word, rest := span{string(n.Phase), assessmentColors[n.Assessment]}, ""
+		if n.Assessment == mcfgv1.AssessmentDegraded || n.Assessment == mcfgv1.AssessmentUnavailable {
+			word.text = string(n.Assessment)
+		}
+		if n.Message != "" {
+			rest = ": " + n.Message
+		}
+		log("node "+n.Name, word, rest)
+	}
+	for _, pool := range after.Pools {
+		var old status.PoolReport
+		if i := slices.IndexFunc(before.Pools, func(p status.PoolReport) bool { return p.Name == pool.Name }); i >= 0 {
+			old = before.Pools[i]
+		}
+		if old.State != pool.State || old.Counts.Updated != pool.Counts.Updated || old.Counts.Total != pool.Counts.Total {
+			rest := ": " + counts(pool.Counts) + "."
+			if pool.Estimate != nil {
+				rest += " " + estimate(pool)
+			}
+			log("pool "+pool.Name, span{string(pool.State), stateColors[pool.State]}, rest)
+		}
+		for _, n := range pool.Notices {
+			if !slices.ContainsFunc(old.Notices, func(o status.Notice) bool { return o.Reason == n.Reason && o.Message == n.Message }) {
+				log("pool "+pool.Name, span{string(n.Reason), noticeColor(n)}, ": "+n.Message)
+			}
+		}
+	}
+	return p.lines
+}
+
+// worthLogging leaves out the nodes that only wait, or only stop waiting: a new target,
+// or a revert, would give a line for every node of its pool. old is zero for a node not seen before.
+func worthLogging(old, n status.NodeReport) bool {
+	waits := n.Assessment == mcfgv1.AssessmentOutdated || n.Assessment == mcfgv1.AssessmentExcluded
+	didNothing := old.Name == "" || (old.Assessment == mcfgv1.AssessmentOutdated && old.CurrentConfig == n.CurrentConfig)
+	if waits || (n.Assessment == mcfgv1.AssessmentCompleted && didNothing) {
+		return false
+	}
+	return old.Phase != n.Phase || old.Assessment != n.Assessment || old.Message != n.Message
 }
