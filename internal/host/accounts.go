@@ -31,41 +31,37 @@ type Snapshot struct {
 // Peek is Inspect for a place that an ordinary user controls. It reads a regular
 // file of up to limit bytes, and waits for nothing.
 func (h *Host) Peek(name string, limit int64) (Snapshot, error) {
-	var g Snapshot
+	var snapshot Snapshot
 	err := h.at(OpRead, name, func(dir int, base string) (err error) {
-		if g.Node, err = h.stat(dir, base); err != nil || g.Kind != change.File {
+		if snapshot.Node, err = h.stat(dir, base); err != nil || snapshot.Kind != change.File {
 			return err
 		}
+		// It stays Special if it has just become something else, or its owner holds a lease on it.
+		snapshot.Node = change.Node{Kind: change.Special}
 		file, err := openAt(dir, base, unix.O_RDONLY)
 		if errors.Is(err, unix.ELOOP) || errors.Is(err, unix.ENXIO) || errors.Is(err, unix.EWOULDBLOCK) {
-			// It has just become a link or a socket, or its owner holds a lease on it.
-			g.Node = change.Node{Kind: change.Special}
 			return nil
 		} else if err != nil {
 			return err
 		}
-		g, err = h.snapshot(file, limit)
-		return errors.Join(err, file.Close())
+		defer func() { _ = file.Close() }()
+		var stat unix.Stat_t
+		if err := unix.Fstat(int(file.Fd()), &stat); err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
+			return err
+		}
+		snapshot.Linked, snapshot.Node = stat.Nlink > 1, h.nodeOf(stat)
+		data, err := io.ReadAll(io.LimitReader(file, limit+1))
+		if snapshot.TooLarge = int64(len(data)) > limit; err != nil || snapshot.TooLarge {
+			return err
+		}
+		snapshot.Contents, snapshot.Digest = data, change.Digest(data)
+		snapshot.Xattrs, err = xattrsOf(int(file.Fd()))
+		return err
 	})
 	if err != nil {
 		return Snapshot{}, unlessMissing(err)
 	}
-	return g, nil
-}
-
-func (h *Host) snapshot(file *os.File, limit int64) (g Snapshot, err error) {
-	var stat unix.Stat_t
-	if err := unix.Fstat(int(file.Fd()), &stat); err != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
-		return Snapshot{Node: change.Node{Kind: change.Special}}, err
-	}
-	g.Linked, g.Node = stat.Nlink > 1, h.nodeOf(stat)
-	data, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if g.TooLarge = int64(len(data)) > limit; err != nil || g.TooLarge {
-		return g, err
-	}
-	g.Contents, g.Digest = data, change.Digest(data)
-	g.Xattrs, err = xattrsOf(int(file.Fd()))
-	return g, err
+	return snapshot, nil
 }
 
 // GiveDirectory gives a directory the node's owner and mode, having made it if
@@ -94,33 +90,23 @@ func (h *Host) CheckGive(name string, uid int, except string) error {
 	return dir.Close()
 }
 
-func (h *Host) openToGive(name string, uid int, except string) (dir *os.File, err error) {
+func (h *Host) openToGive(name string, uid int, except string) (*os.File, error) {
 	const public = 0o005
-	err = h.do(OpCheck, name, func() (err error) {
-		if dir, err = h.open(name, unix.O_RDONLY|unix.O_DIRECTORY); err != nil {
-			return err
-		}
-		node, err := h.stat(int(dir.Fd()), ".")
-		if err == nil && uid != 0 && node.UID != uid && node.Mode&public != public {
-			err = holdsOnly(dir, except)
-		}
-		if err != nil {
-			return errors.Join(err, dir.Close())
-		}
-		return nil
-	})
-	return dir, err
-}
-
-func holdsOnly(dir *os.File, name string) error {
-	names, err := dir.Readdirnames(2)
-	switch {
-	case errors.Is(err, io.EOF):
-		return nil
-	case err == nil && (len(names) > 1 || names[0] != name):
-		return ErrNotTheirs
+	dir, err := h.openFor(OpCheck, name, unix.O_RDONLY|unix.O_DIRECTORY)
+	if err != nil {
+		return nil, err
 	}
-	return err
+	node, err := h.stat(int(dir.Fd()), ".")
+	if err == nil && uid != 0 && node.UID != uid && node.Mode&public != public {
+		var names []string
+		if names, err = dir.Readdirnames(2); len(names) > 1 || (len(names) == 1 && names[0] != except) {
+			err = ErrNotTheirs
+		}
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, errors.Join(&fs.PathError{Op: string(OpCheck), Path: name, Err: err}, dir.Close())
+	}
+	return dir, nil
 }
 
 // LockAccounts takes the lock of lckpwdf(3), which useradd, passwd, PAM and
@@ -138,23 +124,13 @@ func (h *Host) LockAccounts(ctx context.Context) (unlock func(), err error) {
 	if h.IsLive() {
 		flags |= unix.O_CREAT
 	}
-	unlock = func() {}
-	err = h.do(OpLock, name, func() error {
-		file, err := h.open(name, flags)
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
-		} else if err != nil {
-			return err
-		}
+	file, err := h.lock(ctx, name, flags, func(file *os.File) error {
 		// This kind of lock conflicts with the record locks of other programs, and
 		// unlike those also with another one in this process.
-		if err := waitForLock(ctx, func() error {
-			return unix.FcntlFlock(file.Fd(), lockByDescriptor, &unix.Flock_t{Type: unix.F_WRLCK})
-		}); err != nil {
-			return errors.Join(err, file.Close())
-		}
-		unlock = func() { _ = file.Close() }
-		return nil
+		return unix.FcntlFlock(file.Fd(), lockByDescriptor, &unix.Flock_t{Type: unix.F_WRLCK})
 	})
-	return unlock, err
+	if errors.Is(err, fs.ErrNotExist) {
+		return func() {}, nil
+	}
+	return func() { _ = file.Close() }, err
 }

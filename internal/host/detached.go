@@ -64,15 +64,6 @@ func (h *Host) runDetached(ctx context.Context, command []string) error {
 	return h.do(OpRun, command[0], func() error { return h.runner.RunDetached(lock, systemdRun, args...) })
 }
 
-// ShellQuote returns the text from which a shell reads exactly these words.
-func ShellQuote(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	return strings.Join(quoted, " ")
-}
-
 // WaitForDetached returns once no detached command runs, whichever process started it.
 func (h *Host) WaitForDetached(ctx context.Context) error {
 	unlock, err := h.Lock(ctx, DetachedLock)

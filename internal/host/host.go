@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 
@@ -120,77 +119,12 @@ func (h *Host) do(kind OpKind, name string, operation func() error) error {
 // BootID returns the kernel's ID of the present boot. It is empty for a tree
 // that is not running.
 func (h *Host) BootID() (string, error) {
-	id, err := h.ReadFile("/proc/sys/kernel/random/boot_id")
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	}
+	id, err := h.ReadOptional("/proc/sys/kernel/random/boot_id")
 	return strings.TrimSpace(string(id)), err
 }
 
-// Live returns nil if the host takes commands, and otherwise the reason why not.
-func (h *Host) Live() error { return h.runner.Live() }
-
-// CheckLive refuses a host that takes no commands. subject is what needs them.
-func (h *Host) CheckLive(subject string) error {
-	if err := h.Live(); err != nil {
-		return change.RefuseHost(subject, "this host takes no commands: %v", err)
-	}
-	return nil
-}
-
-// IsLive reports whether the host takes commands.
-func (h *Host) IsLive() bool { return h.Live() == nil }
-
-const searchPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
-// systemdPath holds systemd's own tools, such as systemd-sysctl.
-const systemdPath = "/usr/lib/systemd:/lib/systemd"
-
-// LookPath finds one of the host's programs, by its name or its absolute path. It
-// returns fs.ErrNotExist if there is none.
-func (h *Host) LookPath(program string) (string, error) {
-	dirs := searchPath + ":" + systemdPath
-	if path.IsAbs(program) {
-		dirs = "/"
-	}
-	for dir := range strings.SplitSeq(dirs, ":") {
-		name := path.Join(dir, program)
-		resolved, err := change.Resolve(h, name)
-		if _, blocked := errors.AsType[*change.BlockedError](err); blocked {
-			continue
-		} else if err != nil {
-			return "", err
-		}
-		if node, err := h.Lstat(resolved); err != nil {
-			return "", err
-		} else if node.Kind == change.File && node.Mode&0o111 != 0 {
-			return name, nil
-		}
-	}
-	return "", fmt.Errorf("looking for %s on the host: %w", program, fs.ErrNotExist)
-}
-
-// Has reports whether the host has a program.
-func (h *Host) Has(program string) (bool, error) {
-	_, err := h.LookPath(program)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
-	return err == nil, err
-}
-
-// Run runs one of the host's programs and returns its standard output.
-func (h *Host) Run(ctx context.Context, program string, args ...string) (output []byte, err error) {
-	name, err := h.LookPath(program)
-	if err != nil {
-		return nil, err
-	}
-	if h.detached {
-		return nil, h.runDetached(ctx, append([]string{name}, args...))
-	}
-	err = h.do(OpRun, name, func() (err error) {
-		output, err = h.runner.Run(ctx, name, args...)
-		return err
-	})
-	return output, err
+// IsOSTree reports whether the host has booted an OSTree deployment.
+func (h *Host) IsOSTree() (bool, error) {
+	node, err := h.Lstat("/run/ostree-booted")
+	return node.Kind != change.Absent, err
 }

@@ -222,3 +222,12 @@ var _ = Describe("Host", func() {
 		})
 	})
 })
+
+var _ = DescribeTable("SplitWords", func(text, rawQuotes string, want ...string) {
+	Expect(SplitWords(text, rawQuotes)).To(Equal(want))
+},
+	Entry("takes off quotes and escapes", " a\t\"b 'c\" d\\ e ''\n", "", "a", "b 'c", "d e", ""),
+	Entry("lets a backslash escape inside single quotes, as systemd does", `'a\'b' c`, "", "a'b", "c"),
+	Entry("keeps a backslash inside raw quotes, as GRUB does", `'a\' "b\"c"`, "'", `a\`, `b"c`),
+	Entry("reverses ShellQuote", ShellQuote("it's", `a\ b`), "'", "it's", `a\ b`),
+)

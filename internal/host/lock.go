@@ -1,10 +1,10 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"time"
 
@@ -22,18 +22,13 @@ func (h *Host) Lock(ctx context.Context, name string) (unlock func(), err error)
 	return func() { _ = dir.Close() }, err
 }
 
-func (h *Host) lockDir(ctx context.Context, name string) (dir *os.File, err error) {
-	err = h.do(OpLock, name, func() (err error) {
-		if dir, err = h.open(name, unix.O_RDONLY|unix.O_DIRECTORY); err != nil {
+func (h *Host) lockDir(ctx context.Context, name string) (*os.File, error) {
+	return h.lock(ctx, name, unix.O_RDONLY|unix.O_DIRECTORY, func(dir *os.File) error {
+		if err := unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
 			return err
 		}
-		err = waitForLock(ctx, func() error { return unix.Flock(int(dir.Fd()), unix.LOCK_EX|unix.LOCK_NB) })
-		if err = cmp.Or(err, h.stillAt(name, dir)); err != nil {
-			return errors.Join(err, dir.Close())
-		}
-		return nil
+		return h.stillAt(name, dir)
 	})
-	return dir, err
 }
 
 // stillAt fails unless name leads to dir. A lock on any other directory keeps nobody out.
@@ -48,16 +43,22 @@ func (h *Host) stillAt(name string, dir *os.File) error {
 	return err
 }
 
-// waitForLock calls try for as long as it fails because another process has the lock.
-func waitForLock(ctx context.Context, try func() error) error {
-	for {
-		if err := try(); !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EACCES) {
-			return err
-		}
+// lock opens a path, and calls try for as long as that fails because another process has the lock.
+func (h *Host) lock(ctx context.Context, name string, flags int, try func(*os.File) error) (*os.File, error) {
+	file, err := h.openFor(OpLock, name, flags)
+	if err != nil {
+		return nil, err
+	}
+	for err = try(file); errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EACCES); {
 		select {
 		case <-ctx.Done():
-			return fmt.Errorf("another process holds it: %w", context.Cause(ctx))
+			err = fmt.Errorf("another process holds it: %w", context.Cause(ctx))
 		case <-time.After(lockRetry):
+			err = try(file)
 		}
 	}
+	if err != nil {
+		return nil, errors.Join(&fs.PathError{Op: string(OpLock), Path: name, Err: err}, file.Close())
+	}
+	return file, nil
 }

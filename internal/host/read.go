@@ -65,6 +65,15 @@ func (h *Host) open(name string, flags int) (file *os.File, err error) {
 	return file, err
 }
 
+// openFor is open as an operation of its own.
+func (h *Host) openFor(kind OpKind, name string, flags int) (file *os.File, err error) {
+	err = h.do(kind, name, func() (err error) {
+		file, err = h.open(name, flags)
+		return err
+	})
+	return file, err
+}
+
 // unlessMissing drops the errors that mean that a path does not exist.
 func unlessMissing(err error) error {
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
@@ -199,16 +208,7 @@ func (h *Host) ReadDir(name string) ([]string, error) {
 }
 
 // OpenFile opens a file for reading.
-func (h *Host) OpenFile(name string) (io.ReadCloser, error) {
-	var file *os.File
-	if err := h.do(OpRead, name, func() (err error) {
-		file, err = h.open(name, unix.O_RDONLY)
-		return err
-	}); err != nil {
-		return nil, err
-	}
-	return file, nil
-}
+func (h *Host) OpenFile(name string) (*os.File, error) { return h.openFor(OpRead, name, unix.O_RDONLY) }
 
 // ResolveParents resolves the symlinks in all of a path but its last element.
 func (h *Host) ResolveParents(name string) (string, error) {
@@ -239,5 +239,11 @@ func (h *Host) ReadFile(name string) ([]byte, error) {
 	return data, errors.Join(err, file.Close())
 }
 
-// permissions takes a mode of either width, as systems differ in that.
+// ReadOptional is ReadFile for a file that counts as empty if it is missing.
+func (h *Host) ReadOptional(name string) ([]byte, error) {
+	data, err := h.ReadFile(name)
+	return data, unlessMissing(err)
+}
+
+// permissions is generic because the type of a mode differs between operating systems.
 func permissions[M uint16 | uint32](mode M) uint32 { return uint32(mode) &^ unix.S_IFMT }

@@ -30,9 +30,6 @@ func memoryFile() (*os.File, error) {
 func checkReplaceable(dir int, base string) error {
 	var stat unix.Statx_t
 	switch err := unix.Statx(dir, base, unix.AT_SYMLINK_NOFOLLOW, 0, &stat); {
-	case errors.Is(err, unix.ENOSYS):
-		// An old kernel cannot tell. The change itself will fail, and be undone.
-		return nil
 	case err != nil:
 		return err
 	case stat.Attributes&(unix.STATX_ATTR_IMMUTABLE|unix.STATX_ATTR_APPEND) != 0:

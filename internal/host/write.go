@@ -25,7 +25,10 @@ func (h *Host) Create(name string, node change.Node, contents io.Reader) error {
 	case change.File:
 		return h.createFile(name, node, contents)
 	case change.Directory:
-		return h.createDirectory(name, node)
+		if err := h.at(OpCreate, name, func(dir int, base string) error { return unix.Mkdirat(dir, base, node.Mode|0o700) }); err != nil {
+			return err
+		}
+		return h.finishDirectory(name, node, true)
 	case change.Symlink:
 		return h.createSymlink(name, node)
 	default:
@@ -34,11 +37,8 @@ func (h *Host) Create(name string, node change.Node, contents io.Reader) error {
 }
 
 func (h *Host) createFile(name string, node change.Node, contents io.Reader) (err error) {
-	var file *os.File
-	if err := h.do(OpCreate, name, func() (err error) {
-		file, err = h.open(name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
-		return err
-	}); err != nil {
+	file, err := h.openFor(OpCreate, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
@@ -52,13 +52,6 @@ func (h *Host) createFile(name string, node change.Node, contents io.Reader) (er
 		return err
 	}
 	return h.finish(name, file, node, true)
-}
-
-func (h *Host) createDirectory(name string, node change.Node) error {
-	if err := h.at(OpCreate, name, func(dir int, base string) error { return unix.Mkdirat(dir, base, node.Mode|0o700) }); err != nil {
-		return err
-	}
-	return h.finishDirectory(name, node, true)
 }
 
 func (h *Host) createSymlink(name string, node change.Node) error {

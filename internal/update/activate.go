@@ -45,7 +45,7 @@ func (e *Engine) Activate(ctx context.Context) (rebooting bool, err error) {
 	return rebooting, err
 }
 
-// escalate replaces a failed action by a reboot, on the way to the last good config or
+// escalate replaces a failed action by a reboot, in a return to the last good config or
 // under the force file. Otherwise a service that is broken for other reasons would
 // block the node for ever.
 func (s *session) escalate(ctx context.Context, pending change.Actions) error {

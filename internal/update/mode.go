@@ -14,14 +14,13 @@ import (
 type rootMode interface {
 	// lockRoot keeps other engines out while the state directory is created or removed.
 	lockRoot(ctx context.Context, h *host.Host) (unlock func(), err error)
-	// plan plans all the parts of a transaction, and planPart one of them.
+	// plan plans all the parts of a transaction.
 	plan(ctx context.Context, t *transaction) error
-	planPart(ctx context.Context, t *transaction, p part) (*step, error)
 	// setOutcome puts what becomes of the target into the next state and the journal.
 	setOutcome(t *transaction, next *state, j *journal) error
-	// undoable returns the share of a log that can be undone now, and keeps the rest for later.
+	// undoable returns the part of a log that can be undone now, and keeps the rest for later.
 	undoable(s *session, log undoLog) (undoLog, error)
-	// canResume reports whether such a rest is waiting, and can be undone now.
+	// canResume reports whether an undo that was kept for later can be done now.
 	canResume(r records) bool
 }
 
@@ -37,7 +36,7 @@ func (live) plan(ctx context.Context, t *transaction) (err error) {
 	} else if t.forced {
 		t.input.IgnoreDrift, t.plan.Actions = nil, t.plan.Actions.With(change.Action{Type: change.Reboot})
 	}
-	if err := t.planParts(ctx); err != nil {
+	if err := t.planParts(ctx, part.plan); err != nil {
 		return err
 	}
 	if t.plan.NeedsReboot() {
@@ -48,10 +47,6 @@ func (live) plan(ctx context.Context, t *transaction) (err error) {
 		return t.host.CheckLive("the config needs to " + t.plan.Actions[0].String())
 	}
 	return nil
-}
-
-func (live) planPart(ctx context.Context, t *transaction, p part) (*step, error) {
-	return p.plan(ctx, t.input, &t.plan)
 }
 
 func (live) setOutcome(t *transaction, next *state, j *journal) error {

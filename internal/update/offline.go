@@ -36,11 +36,7 @@ func (offline) plan(ctx context.Context, t *transaction) error {
 	if !isZero(later.KernelArguments) {
 		t.plan.Deferred = append(t.plan.Deferred, "undo an interrupted change of kernel arguments")
 	}
-	return t.planParts(ctx)
-}
-
-func (offline) planPart(ctx context.Context, t *transaction, p part) (*step, error) {
-	return p.planOffline(ctx, t.input, &t.plan)
+	return t.planParts(ctx, part.planOffline)
 }
 
 // setOutcome commits the target. If a part has deferred work, the config is incomplete,

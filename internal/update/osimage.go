@@ -70,13 +70,13 @@ func (o *osImage) plan(ctx context.Context, in planInput, out *change.Plan) (*st
 		prepare: record.prepare(osImageLog{From: status.Next, To: image, Staged: status.Staged}),
 		apply: func(ctx context.Context) error {
 			o.downloaded.forget()
-			return imageError("stage", image, backend.Stage(ctx, image))
+			return cannot(osimage.Field, "stage", image.Name, backend.Stage(ctx, image))
 		},
 	}
 	// A host must be able to stay at the image that it runs, with no registry.
 	if !status.Booted.Is(image) {
 		s.download = func(ctx context.Context) error {
-			return o.downloaded.once(image.Name, func() error { return imageError("pull", image, backend.Pull(ctx, image)) })
+			return o.downloaded.once(image.Name, func() error { return cannot(osimage.Field, "pull", image.Name, backend.Pull(ctx, image)) })
 		}
 	}
 	return s, cmp.Or(in.store.CheckDetached(osimage.Field), backend.CheckPull(ctx))
@@ -119,11 +119,12 @@ func (r osImageRecord) prepare(undo osImageLog) func(context.Context, *records, 
 	}
 }
 
-func imageError(verb string, image osimage.Ref, err error) error {
+// cannot says what a field's change has failed to do, if err is not nil.
+func cannot(field, verb, what string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: cannot %s %s: %w", osimage.Field, verb, image.Name, err)
+	return fmt.Errorf("%s: cannot %s %s: %w", field, verb, what, err)
 }
 
 func imageStatus(ctx context.Context, h *host.Host) (osimage.Backend, osimage.Status, error) {

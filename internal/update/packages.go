@@ -170,10 +170,7 @@ func (s *installStep) download(ctx context.Context) error {
 }
 
 func (s *installStep) describe(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s: cannot install %s: %w", packages.Field, strings.Join(s.missing, ", "), err)
+	return cannot(packages.Field, "install", strings.Join(s.missing, ", "), err)
 }
 
 func (s *installStep) prepare(ctx context.Context, next *records, log *undoLog) error {
@@ -185,7 +182,7 @@ func (s *installStep) prepare(ctx context.Context, next *records, log *undoLog) 
 	if err := s.download(ctx); err != nil {
 		return err
 	}
-	// Whatever comes of this attempt, another starts from fresh lists.
+	// If this attempt fails, the next one downloads fresh package lists.
 	s.downloaded.forget()
 	// Decide now which packages are ours. A comparison after a crash would include
 	// whatever somebody else has installed since.

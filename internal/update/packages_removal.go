@@ -2,7 +2,6 @@ package update
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -31,8 +30,8 @@ func (packageRemoval) plan(ctx context.Context, in planInput, out *change.Plan) 
 	}
 	had := in.records.Packages
 	out.Released = appendEach(out.Released, "extension ", namesWithout(had.Extensions, in.config.Spec.Extensions))
-	// A dependency that others have stopped needing is no reason for an
-	// unrelated update to reboot.
+	// Remove packages only when the config drops one. Otherwise an unrelated update
+	// would reboot for a dependency that others have stopped needing.
 	dropped := namesWithout(had.Wanted, wanted)
 	if manager == nil || len(dropped) == 0 {
 		return nil, nil
@@ -150,7 +149,7 @@ func (s *removalStep) apply(ctx context.Context) error {
 		return err
 	}
 	if err := s.manager.Remove(ctx, s.going); err != nil {
-		return fmt.Errorf("%s: cannot remove %s: %w", packages.Field, strings.Join(s.going.Names(), ", "), err)
+		return cannot(packages.Field, "remove", strings.Join(s.going.Names(), ", "), err)
 	}
 	return s.store.Undo(store.Log{Staging: s.staging, Before: spared})
 }

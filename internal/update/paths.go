@@ -28,7 +28,7 @@ func (paths) plan(ctx context.Context, in planInput, out *change.Plan) (*step, e
 		return nil, err
 	}
 	actions, err := s.compare(out)
-	// The way to the last good config has to be open, whatever it changes.
+	// A return to the last good config is never refused for the mounts that it changes.
 	if err == nil && !in.returning {
 		err = s.tree.CheckMounts(s.asIs)
 	}

@@ -2,7 +2,6 @@ package update
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/machinist-dev/machinist/internal/config/change"
@@ -16,8 +15,8 @@ func (s *pathsStep) putKubelet(ctx context.Context) error {
 		return err
 	}
 	err = kubelet.Put(s.tree, wanted)
-	if s.returning && (err == nil || isRefusal(err)) {
-		// The way to the last good config has to be open, whatever has become of the kubelet.
+	if s.returning && (err == nil || change.IsRefusal(err)) {
+		// A return to the last good config is never refused because of the kubelet.
 		return nil
 	} else if err != nil {
 		return err
@@ -33,7 +32,7 @@ func (s *pathsStep) putOfflineKubelet() error {
 	if err != nil || len(wanted) == 0 {
 		return err
 	}
-	if err := kubelet.Put(s.tree, wanted); isRefusal(err) {
+	if err := kubelet.Put(s.tree, wanted); change.IsRefusal(err) {
 		// An image may get its kubelet after its config.
 		s.tree.Defer("configure the kubelet, which cannot be done yet: " + err.Error())
 		return nil
@@ -41,11 +40,6 @@ func (s *pathsStep) putOfflineKubelet() error {
 		return err
 	}
 	return kubelet.Check(s.tree, wanted)
-}
-
-func isRefusal(err error) bool {
-	_, refused := errors.AsType[*change.RefusedError](err)
-	return refused
 }
 
 // cost returns the actions that changes need. The policy decides, except that those of

@@ -168,7 +168,7 @@ type failures struct {
 // installed and removed for ever, on a drained node.
 func (t *transaction) countFailure(ctx context.Context, cause error) error {
 	c := Change{Serial: t.input.serial, Target: t.target, Settings: t.settings}
-	if isRefusal(cause) || ctx.Err() != nil || !c.ordered() {
+	if change.IsRefusal(cause) || ctx.Err() != nil || !c.ordered() {
 		return nil
 	}
 	// The failure may have left the state in memory out of date.
@@ -197,8 +197,8 @@ func (e *Engine) Abort(ctx context.Context, c Change, failure Failure) error {
 	})
 }
 
-// canGiveUp reports whether a change is neither complete nor given up already. The
-// way to the last good config is never given up.
+// canGiveUp reports whether a change is neither complete nor given up already. A
+// return to the last good config is never given up.
 func (s *state) canGiveUp(c Change) bool {
 	recorded := s.Rollback != nil && s.Rollback.ID == c.Settings.ID
 	return !recorded && s.Serial < c.Serial && !s.isLastGood(c.Target)

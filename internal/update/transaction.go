@@ -13,9 +13,10 @@ import (
 // transaction is a planned update.
 type transaction struct {
 	*session
-	target Target
-	plan   change.Plan
-	input  planInput
+	target   Target
+	plan     change.Plan
+	input    planInput
+	planPart partPlanner
 	// steps go with the engine's parts. A part with nothing to do has nil.
 	steps []*step
 	// foreseen are the plan's actions from before any part was planned again.
@@ -53,9 +54,13 @@ func (s *session) begin(ctx context.Context, target Target) (*transaction, error
 	return t, s.mode.plan(ctx, t)
 }
 
-func (t *transaction) planParts(ctx context.Context) error {
+// partPlanner is part.plan or part.planOffline.
+type partPlanner func(part, context.Context, planInput, *change.Plan) (*step, error)
+
+func (t *transaction) planParts(ctx context.Context, planPart partPlanner) error {
+	t.planPart = planPart
 	for _, part := range t.parts {
-		step, err := t.mode.planPart(ctx, t, part)
+		step, err := t.planPart(part, ctx, t.input, &t.plan)
 		if err != nil {
 			return err
 		}
@@ -112,7 +117,7 @@ func (t *transaction) attempt(ctx context.Context) (err error) {
 			return err
 		}
 		t.input.records, *t.input.ahead, done = next.Records, change.Ahead{}, i
-		if t.steps[i], err = t.mode.planPart(ctx, t, part); err != nil {
+		if t.steps[i], err = t.planPart(part, ctx, t.input, &t.plan); err != nil {
 			return err
 		}
 	}

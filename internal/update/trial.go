@@ -132,8 +132,7 @@ func (t *transaction) nextTrial() *trial {
 	next := t.trialWith(t.plan.Actions...)
 	next.Returning = t.undoing || (!next.Target.sameAs(t.target) && t.target.sameAs(t.state.Current))
 	next.Target, next.Settings = t.target, t.settings
-	units := slices.DeleteFunc(slices.Concat(next.Units, t.plan.Units()), func(name string) bool { return !systemd.IsUnitName(name) })
-	next.Units = slices.Compact(slices.Sorted(slices.Values(units)))
+	next.Units = slices.DeleteFunc(sortedUnion(next.Units, t.plan.Units()), func(name string) bool { return !systemd.IsUnitName(name) })
 	return next
 }
 

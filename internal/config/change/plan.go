@@ -8,6 +8,7 @@
 package change
 
 import (
+	"errors"
 	"fmt"
 	"path"
 )
@@ -102,6 +103,12 @@ type RefusedError struct {
 }
 
 func (e *RefusedError) Error() string { return e.Subject + ": " + e.Reason }
+
+// IsRefusal reports whether err is or wraps a RefusedError.
+func IsRefusal(err error) bool {
+	_, refused := errors.AsType[*RefusedError](err)
+	return refused
+}
 
 // RefuseConfig returns the refusal of something that no host could apply.
 func RefuseConfig(subject, format string, args ...any) error {

@@ -3,14 +3,35 @@
 package boot
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 
-	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/config/kernelargs"
 	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/kube/message"
 )
+
+// Arguments are words of a kernel's command line.
+type Arguments = kernelargs.Arguments
+
+// Running returns the arguments that the running kernel was given.
+func Running(h *host.Host) (Arguments, error) {
+	line, err := h.ReadOptional("/proc/cmdline")
+	var args Arguments
+	for _, word := range kernelargs.Fields(string(line)) {
+		args = append(args, kernelargs.Unquote(word))
+	}
+	return args.ForKernel(), err
+}
+
+// run runs a program that handles the given arguments of the kernel, and may quote them if it fails.
+func run(ctx context.Context, h *host.Host, handled Arguments, program string, args ...string) ([]byte, error) {
+	output, err := h.Run(ctx, program, args...)
+	return output, message.MaskError(err, handled.MaskIn)
+}
 
 // Backend is the means by which a host's kernel arguments are set. The values are
 // host state.
@@ -26,11 +47,9 @@ const (
 
 // Detect chooses a host's back end by looking at its files.
 func Detect(h *host.Host) (Backend, error) {
-	booted, err := h.Lstat("/run/ostree-booted")
-	if err != nil {
+	if isOSTree, err := h.IsOSTree(); err != nil {
 		return None, err
-	}
-	if booted.Kind != change.Absent {
+	} else if isOSTree {
 		// There, the next deployment discards what any other tool writes to the boot entries.
 		return ifInstalled(h, "rpm-ostree", RPMOSTree)
 	}
@@ -51,8 +70,8 @@ func ifInstalled(h *host.Host, program string, backend Backend) (Backend, error)
 // Check refuses arguments that the back end would not bring to the kernel unchanged.
 func (b Backend) Check(args Arguments) error {
 	for _, arg := range args {
-		if r, unfit := b.mangles(arg); unfit {
-			return fmt.Errorf("%s cannot pass on the %q in %q", b, string(r), kernelargs.Masked(arg))
+		if character := b.mangles(arg); character != "" {
+			return fmt.Errorf("%s cannot pass on the %q in %q", b, character, kernelargs.Masked(arg))
 		}
 		if name := kernelargs.Key(arg); b == RPMOSTree && name == "ostree" || b == Grubby && (name == "root" || name == "initrd") {
 			return fmt.Errorf("%s keeps %s= to itself", b, name)
@@ -61,33 +80,30 @@ func (b Backend) Check(args Arguments) error {
 	return nil
 }
 
-// mangles finds a character that the back end would not treat as text.
-func (b Backend) mangles(arg string) (rune, bool) {
+var (
+	// special is a character that a shell, sed or GRUB might take for more than text.
+	special = regexp.MustCompile(`[^A-Za-z0-9_.,:=/@%+!-]`)
+	// GRUB puts a backslash before these, and the kernel does not take it off.
+	escapedByGRUB = regexp.MustCompile(`[\\'"]`)
+	// grubby pastes an argument's name into a pattern for sed.
+	specialInGrubbyName = regexp.MustCompile(`[/+]`)
+)
+
+// mangles returns a character that the back end would not treat as text, if there is one.
+func (b Backend) mangles(arg string) string {
 	switch b {
 	case GRUB:
-		// GRUB puts a backslash before these, and the kernel does not take it off.
-		return firstOf(arg, `\'"`)
+		return escapedByGRUB.FindString(arg)
 	case Grubby:
-		// grubby pastes what it takes for the name into a pattern for sed, and in
-		// some versions that is everything up to the last equals sign.
+		// In some versions the name is everything up to the last equals sign.
 		name := arg
 		if i := strings.LastIndexByte(arg, '='); i >= 0 {
 			name = arg[:i]
 		}
-		if r, found := firstOf(name, "/+"); found {
-			return r, true
-		}
-		return special(arg)
+		return cmp.Or(specialInGrubbyName.FindString(name), special.FindString(arg))
 	default:
-		return special(arg)
+		return special.FindString(arg)
 	}
-}
-
-func firstOf(text, characters string) (rune, bool) {
-	if i := strings.IndexAny(text, characters); i >= 0 {
-		return rune(text[i]), true
-	}
-	return 0, false
 }
 
 // Entries returns the arguments of the host's boot entries. There is at least one.

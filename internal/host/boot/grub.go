@@ -31,7 +31,7 @@ GRUB_CMDLINE_LINUX_DEFAULT="${GRUB_CMDLINE_LINUX_DEFAULT:-} "%s
 func script(a Arguments) string {
 	words := slices.Clone(a)
 	for i, word := range words {
-		if _, found := special(word); found {
+		if special.MatchString(word) {
 			words[i] = "'" + word + "'"
 		}
 	}
@@ -48,42 +48,13 @@ func GenerateMenu(ctx context.Context, h *host.Host, scratch string) ([]byte, er
 	return h.ReadFile(scratch)
 }
 
-// MenuArguments returns the arguments of the first Linux entry in a menu.
+// MenuArguments returns the arguments of the first Linux entry in a menu. It leaves variables as they are.
 func MenuArguments(menu []byte) Arguments {
 	for line := range strings.Lines(string(menu)) {
-		if words := scriptWords(line); len(words) > 1 && slices.Contains([]string{"linux", "linux16", "linuxefi"}, words[0]) {
+		words := slices.DeleteFunc(Arguments(host.SplitWords(line, "'")), func(word string) bool { return word == "" })
+		if len(words) > 1 && slices.Contains([]string{"linux", "linux16", "linuxefi"}, words[0]) {
 			return words[2:].ForKernel()
 		}
 	}
 	return nil
-}
-
-// scriptWords splits a line of GRUB script and takes its quotes off. It leaves
-// variables as they are.
-func scriptWords(line string) Arguments {
-	var (
-		words   Arguments
-		word    strings.Builder
-		quote   rune
-		escaped bool
-	)
-	for _, r := range line + "\n" {
-		switch {
-		case escaped:
-			word.WriteRune(r)
-			escaped = false
-		case r == '\\' && quote != '\'':
-			escaped = true
-		case quote != 0 && r == quote:
-			quote = 0
-		case quote == 0 && (r == '\'' || r == '"'):
-			quote = r
-		case quote != 0 || !strings.ContainsRune(" \t\n", r):
-			word.WriteRune(r)
-		case word.Len() > 0:
-			words = append(words, word.String())
-			word.Reset()
-		}
-	}
-	return words
 }

@@ -3,9 +3,7 @@ package boot
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -69,16 +67,13 @@ func (m Mark) Block() []byte {
 
 // ReadMark returns the host's mark.
 func ReadMark(h *host.Host) (Mark, error) {
-	block, err := h.ReadFile(change.GRUBTrialMark)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return Unmarked, err
-	}
+	block, err := h.ReadOptional(change.GRUBTrialMark)
 	for _, mark := range []Mark{Armed, Used} {
 		if bytes.Contains(block, []byte(mark.line())) {
-			return mark, nil
+			return mark, err
 		}
 	}
-	return Unmarked, nil
+	return Unmarked, err
 }
 
 // UnwritableStorage names what keeps GRUB from writing a file beside its menu, or

@@ -58,8 +58,8 @@ type Evidence struct {
 	// Retired are the manifests of the baseline's static pods that the change has
 	// removed, or has given to another pod.
 	Retired []string
-	// Late says that half of the trial's time is gone. What may only be slow, and
-	// has not failed, is then no longer waited for.
+	// Late says that half of the trial's time is gone. From then on, the trial does
+	// not wait for something that is slow but has not failed.
 	Late bool
 }
 
@@ -100,7 +100,7 @@ func Judge(before Baseline, now Evidence) Verdict {
 // Alive says what keeps the kubelet from counting as healthy since the change, if
 // anything does. It is all that is asked of a return to the last good config.
 func Alive(before Baseline, now Evidence) string {
-	ready := readyCondition(now.Node)
+	ready := condition(now.Node, corev1.NodeReady)
 	switch {
 	case now.Node.Status.NodeInfo.BootID != now.BootID:
 		return "the kubelet has not reported since the host booted"
@@ -116,9 +116,9 @@ func Alive(before Baseline, now Evidence) string {
 }
 
 // Heartbeat returns when the kubelet last posted its Ready condition.
-func Heartbeat(node *corev1.Node) time.Time { return readyCondition(node).LastHeartbeatTime.Time }
-
-func readyCondition(node *corev1.Node) corev1.NodeCondition { return condition(node, corev1.NodeReady) }
+func Heartbeat(node *corev1.Node) time.Time {
+	return condition(node, corev1.NodeReady).LastHeartbeatTime.Time
+}
 
 func condition(node *corev1.Node, t corev1.NodeConditionType) corev1.NodeCondition {
 	for _, c := range node.Status.Conditions {

@@ -138,20 +138,13 @@ func (k *installed) settings() kubelet.Settings {
 // installed beside the runtime that its kubelet talks to.
 func UsesCRIO(tree *change.Tree) (bool, error) {
 	k, err := find(tree)
-	if err := unlessRefused(err); err != nil {
+	if err != nil && !change.IsRefusal(err) {
 		return false, err
 	}
 	if endpoint, _ := k.settings()["containerRuntimeEndpoint"].(string); endpoint != "" {
 		return strings.Contains(endpoint, "crio"), nil
 	}
 	return systemd.Has(tree, "crio.service")
-}
-
-func unlessRefused(err error) error {
-	if _, refused := errors.AsType[*change.RefusedError](err); refused {
-		return nil
-	}
-	return err
 }
 
 // Stop keeps the kubelet from writing its checkpoints again. A failure is only

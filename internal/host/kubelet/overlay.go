@@ -3,7 +3,6 @@ package kubelet
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -122,12 +121,14 @@ func Cost(policy change.Policy, changes []change.Change, before, after *change.T
 	}
 	was, errBefore := find(before)
 	now, errAfter := find(after)
-	if err := errors.Join(unlessRefused(errBefore), unlessRefused(errAfter)); err != nil {
-		return nil, err
-	}
 	disruption := kubelet.Disrupts(was.settings(), now.settings())
-	if errBefore != nil || errAfter != nil {
-		disruption = kubelet.NewCheckpoints
+	for _, err := range []error{errBefore, errAfter} {
+		if change.IsRefusal(err) {
+			// The settings are not known, so assume the worst.
+			disruption = kubelet.NewCheckpoints
+		} else if err != nil {
+			return nil, err
+		}
 	}
 	rootDir := cmp.Or(now.path("root-dir"), defaultRootDir)
 	// A kubelet that starts admits its pods anew, and kills those that it has no room for.

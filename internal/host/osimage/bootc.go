@@ -120,7 +120,7 @@ func (b bootc) switchTo(ctx context.Context, ref Ref, options ...string) error {
 // Discard goes to OSTree, where bootc has it, because bootc has no such command.
 // Switching back does as well, but needs the registry.
 func (b bootc) Discard(ctx context.Context) error {
-	isOSTree, err := IsOSTree(b.host)
+	isOSTree, err := b.host.IsOSTree()
 	if err != nil {
 		return err
 	}

@@ -1,8 +1,6 @@
 package osimage
 
 import (
-	"errors"
-	"io/fs"
 	"regexp"
 
 	"github.com/machinist-dev/machinist/internal/config/change"
@@ -46,12 +44,9 @@ func Requirements(fips bool, kernelType string) ([]Requirement, error) {
 
 // Check refuses a host that does not meet the requirement.
 func (r Requirement) Check(h *host.Host) error {
-	data, err := h.ReadFile(r.file)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	if !r.evidence.Match(data) {
+	data, err := h.ReadOptional(r.file)
+	if err == nil && !r.evidence.Match(data) {
 		return change.RefuseHost(r.field, "by %s, this host %s", r.file, r.lack)
 	}
-	return nil
+	return err
 }

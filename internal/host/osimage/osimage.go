@@ -39,7 +39,7 @@ type Backend interface {
 // there are both it takes rpm-ostree, because bootc gives up on a deployment
 // that has layered packages.
 func Detect(h *host.Host) (Backend, error) {
-	isOSTree, err := IsOSTree(h)
+	isOSTree, err := h.IsOSTree()
 	if err != nil {
 		return nil, err
 	}
@@ -56,10 +56,4 @@ func Detect(h *host.Host) (Backend, error) {
 
 func errNoImage() error {
 	return change.RefuseHost(Field, "this host does not boot from an image that bootc or rpm-ostree manages")
-}
-
-// IsOSTree reports whether the host has booted an OSTree deployment.
-func IsOSTree(h *host.Host) (bool, error) {
-	node, err := h.Lstat("/run/ostree-booted")
-	return node.Kind != change.Absent, err
 }

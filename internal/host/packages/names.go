@@ -10,21 +10,13 @@ import (
 
 var debianName = regexp.MustCompile(`^[a-z0-9][a-z0-9+.-]+$`)
 
-func rpmPackages(extensions []string) []string {
+// expand returns the sorted packages of extensions. One that is not a bundle is a package's name.
+func expand(extensions []string, bundles map[string][]string) []string {
 	var names []string
 	for _, extension := range extensions {
-		switch extension {
-		case "ipsec":
-			names = append(names, "NetworkManager-libreswan", "libreswan")
-		case "kerberos":
-			names = append(names, "krb5-workstation", "libkadm5")
-		case "kernel-devel":
-			names = append(names, "kernel-devel", "kernel-headers")
-		case "sandboxed-containers":
-			names = append(names, "kata-containers")
-		case "two-node-ha":
-			names = append(names, "fence-agents-all", "pacemaker", "pcs")
-		default:
+		if bundle, ok := bundles[extension]; ok {
+			names = append(names, bundle...)
+		} else {
 			names = append(names, extension)
 		}
 	}
@@ -32,33 +24,33 @@ func rpmPackages(extensions []string) []string {
 	return slices.Compact(names)
 }
 
+func rpmPackages(extensions []string) []string {
+	return expand(extensions, map[string][]string{
+		"ipsec":                {"NetworkManager-libreswan", "libreswan"},
+		"kerberos":             {"krb5-workstation", "libkadm5"},
+		"kernel-devel":         {"kernel-devel", "kernel-headers"},
+		"sandboxed-containers": {"kata-containers"},
+		"two-node-ha":          {"fence-agents-all", "pacemaker", "pcs"},
+	})
+}
+
 func (a apt) Packages(extensions []string) ([]string, error) {
-	var names []string
-	for _, extension := range extensions {
-		switch extension {
-		case "ipsec":
-			names = append(names, "libreswan")
-		case "kerberos":
-			names = append(names, "krb5-user")
-		case "kernel-devel":
-			release, err := a.host.ReadFile("/proc/sys/kernel/osrelease")
-			if err != nil {
-				return nil, err
-			}
-			names = append(names, "linux-headers-"+strings.TrimSpace(string(release)))
-		case "sandboxed-containers":
-			return nil, change.RefuseHost(Field, "%q stands for Kata Containers, which Debian and Ubuntu do not package", extension)
-		case "two-node-ha":
-			names = append(names, "fence-agents", "pacemaker", "pcs")
-		default:
-			names = append(names, extension)
-		}
+	release, err := a.host.ReadFile("/proc/sys/kernel/osrelease")
+	if err != nil && slices.Contains(extensions, "kernel-devel") {
+		return nil, err
 	}
+	names := expand(extensions, map[string][]string{
+		"ipsec":        {"libreswan"},
+		"kerberos":     {"krb5-user"},
+		"kernel-devel": {"linux-headers-" + strings.TrimSpace(string(release))},
+		"two-node-ha":  {"fence-agents", "pacemaker", "pcs"},
+	})
 	for _, name := range names {
-		if !debianName.MatchString(name) {
+		if name == "sandboxed-containers" {
+			return nil, change.RefuseHost(Field, "%q stands for Kata Containers, which Debian and Ubuntu do not package", name)
+		} else if !debianName.MatchString(name) {
 			return nil, change.RefuseHost(Field, "this host uses apt, where %q is not a valid package name", name)
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names), nil
+	return names, nil
 }

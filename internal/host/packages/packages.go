@@ -8,9 +8,7 @@ package packages
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
 
@@ -49,7 +47,7 @@ type Manager interface {
 
 // Detect returns the host's package manager, or refuses a host that has none.
 func Detect(h *host.Host) (Manager, error) {
-	if isOSTree, err := osimage.IsOSTree(h); err != nil {
+	if isOSTree, err := h.IsOSTree(); err != nil {
 		return nil, err
 	} else if isOSTree {
 		if has, err := h.Has("rpm-ostree"); has || err != nil {
@@ -61,10 +59,8 @@ func Detect(h *host.Host) (Manager, error) {
 	if has, err := h.Has("apt-get"); err != nil {
 		return nil, err
 	} else if has {
-		if status, err := h.ReadFile("/var/lib/dpkg/status"); len(status) > 0 {
+		if status, err := h.ReadOptional("/var/lib/dpkg/status"); len(status) > 0 || err != nil {
 			return apt{host: h}, err
-		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
 		}
 	}
 	if has, err := h.Has("dnf"); has || err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/host"
+	"github.com/machinist-dev/machinist/internal/host/health"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
@@ -44,7 +45,7 @@ func (a *Activator) service(ctx context.Context, action change.Action) error {
 	if err != nil {
 		return err
 	}
-	verb := verbFor(action.Type, unit.Load, unit.Active)
+	verb := verbFor(action.Type, unit)
 	canonical := change.Action{Type: action.Type, Name: unit.Name}
 	if verb == "" || slices.Contains(a.done, canonical) {
 		return nil
@@ -74,17 +75,16 @@ func maskSysctls(text string) string {
 }
 
 // verbFor returns what to ask of systemctl, if anything.
-func verbFor(action change.ActionType, load, active string) string {
-	gone := load == "not-found" || load == "masked"
+func verbFor(action change.ActionType, unit health.Unit) string {
 	switch {
-	case gone && action == change.Restart && active != "inactive" && active != "failed":
+	case unit.Gone() && action == change.Restart && unit.Active != "inactive" && !unit.Failed():
 		return "stop"
-	case gone:
+	case unit.Gone():
 		return ""
-	case action == change.Restart, active == "failed":
+	case action == change.Restart, unit.Failed():
 		// The change may be the revert of what made the service fail.
 		return "restart"
-	case active == "inactive":
+	case unit.Active == "inactive":
 		return "" // It reads its configuration when it starts.
 	case action == change.Reload:
 		return "reload-or-restart"

@@ -7,9 +7,9 @@ import (
 	"path"
 	"regexp"
 	"strings"
-	"unicode"
 
 	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/host"
 )
 
 // Command is how a service is started.
@@ -90,32 +90,5 @@ func parseEnvironment(text string) map[string]string {
 	return environment
 }
 
-// split cuts text at white space that is neither quoted nor escaped.
-func split(text string) []string {
-	var (
-		words           []string
-		word            strings.Builder
-		quote           rune
-		inWord, escaped bool
-	)
-	for _, r := range strings.ReplaceAll(text, "\\\n", " ") + " " {
-		switch {
-		case escaped:
-			word.WriteRune(r)
-			escaped = false
-		case r == '\\':
-			escaped, inWord = true, true
-		case quote != 0 && r == quote:
-			quote = 0
-		case quote == 0 && (r == '"' || r == '\''):
-			quote, inWord = r, true
-		case quote != 0 || !unicode.IsSpace(r):
-			word.WriteRune(r)
-			inWord = true
-		case inWord:
-			words, inWord = append(words, word.String()), false
-			word.Reset()
-		}
-	}
-	return words
-}
+// split returns the words of a setting, which may continue over several lines.
+func split(text string) []string { return host.SplitWords(strings.ReplaceAll(text, "\\\n", " "), "") }

@@ -31,15 +31,11 @@ func CanReboot(h *host.Host) error {
 // Reboot asks systemd for an orderly reboot. Only a new boot ID proves that one
 // took place.
 func Reboot(ctx context.Context, h *host.Host) error {
-	_, err := h.Run(ctx, "systemctl", "reboot")
-	if err == nil {
-		return nil
+	// The shutdown may kill the very command that asked for it.
+	if _, err := h.Run(ctx, "systemctl", "reboot"); err != nil && SystemState(ctx, h) != "stopping" {
+		return fmt.Errorf("asking systemd to reboot: %w", err)
 	}
-	// The shutdown may have killed the very command that asked for it.
-	if SystemState(ctx, h) == "stopping" {
-		return nil
-	}
-	return fmt.Errorf("asking systemd to reboot: %w", err)
+	return nil
 }
 
 // RebootFlags are the files by which distributions say that a host needs a reboot:

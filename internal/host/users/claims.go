@@ -1,8 +1,6 @@
 package users
 
-import (
-	"slices"
-)
+import "slices"
 
 // keep carries a claim over from the last record, and reports whether there was one.
 func (p *planner) keep(at Place) bool {
@@ -13,8 +11,8 @@ func (p *planner) keep(at Place) bool {
 	return ok
 }
 
-// claimEntry adds an entry where the database has none of that name. It goes
-// again once nothing needs it.
+// claimEntry adds an entry if the database has none of that name. The entry is
+// removed once nothing needs it.
 func (p *planner) claimEntry(database string, e entry) (added bool) {
 	at := Place{Database: database, Name: e[0]}
 	if known := p.keep(at); p.tables[database].get(at.Name) != nil || (known && p.ignoresDrift(etc(database))) {
@@ -114,7 +112,8 @@ func (p *planner) releaseEntry(c Claim) {
 	case gshadowDB:
 		// The shadow of a group that Machinist added stays or goes with the group.
 		if _, ours := p.had[Place{Database: groupDB, Name: c.Name}]; ours {
-			if inUse = p.tables[groupDB].get(c.Name) != nil; inUse && p.hasClaim(groupDB, c.Name) {
+			_, stillOurs := p.claims[Place{Database: groupDB, Name: c.Name}]
+			if inUse = p.tables[groupDB].get(c.Name) != nil; inUse && stillOurs {
 				p.keep(c.Place)
 			}
 		}
@@ -122,9 +121,4 @@ func (p *planner) releaseEntry(c Claim) {
 	if !inUse {
 		p.tables[c.Database].remove(c.Name)
 	}
-}
-
-func (p *planner) hasClaim(database, name string) bool {
-	_, ok := p.claims[Place{Database: database, Name: name}]
-	return ok
 }

@@ -52,7 +52,7 @@ type Update struct {
 }
 
 // planner works out an Update. It first claims all that the config wants, and
-// then gives back whatever else the last record has.
+// then releases the other claims of the last record.
 type planner struct {
 	Request
 	*draft
@@ -154,7 +154,7 @@ func (p *planner) release(what string) {
 	}
 }
 
-// saveTables puts the edited databases into the draft. One that Machinist made goes when it is empty.
+// saveTables puts the edited databases into the draft. One that Machinist made is removed when it is empty.
 func (p *planner) saveTables() {
 	for _, database := range databases() {
 		name, data := p.files[database], p.tables[database].bytes()

@@ -17,7 +17,7 @@ import (
 
 // Undo takes a host back from any point of the Apply that a log belongs to, or of
 // an earlier Undo. What others have changed since stays, and nothing that a user
-// has put in a home makes it fail for ever.
+// has put in a home can block the undo.
 func Undo(ctx context.Context, h *host.Host, log Log, backupDir string) error {
 	if len(log.Changes) == 0 {
 		return nil

@@ -12,8 +12,8 @@ import (
 
 const (
 	clockFile = change.GuardDir + "/clock.json"
-	// lastBoot is the unconfirmed boot that ends a trial. A host that crashes
-	// soon after each start would take long to use up its time.
+	// lastBoot is the number of boots after which an unconfirmed trial has failed. A host
+	// that crashes soon after each start would take long to reach the timeout.
 	lastBoot = 3
 )
 
@@ -36,14 +36,6 @@ func readClock(h *host.Host) clock {
 		return clock{}
 	}
 	return c
-}
-
-func (c clock) save(h *host.Host) error {
-	data, err := json.Marshal(c)
-	if err != nil {
-		return err
-	}
-	return put(h, clockFile, data)
 }
 
 func (c clock) advance(settings *update.RollbackSettings, bootID string, passed time.Duration) clock {

@@ -2,6 +2,8 @@ package guard
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"io"
 	"path"
 
@@ -29,15 +31,21 @@ func stage(h *host.Host, name string, node change.Node, contents io.Reader) (str
 	return temp, h.Create(temp, node, contents)
 }
 
-// put replaces a private file atomically.
-func put(h *host.Host, name string, contents []byte) error {
-	name, _, err := locate(h, name)
-	if err != nil {
-		return err
-	}
-	temp, err := stage(h, name, change.Node{Kind: change.File, Mode: 0o600, Digest: change.Digest(contents)}, bytes.NewReader(contents))
+// put replaces a resolved path atomically.
+func put(h *host.Host, name string, node change.Node, contents []byte) error {
+	temp, err := stage(h, name, node, bytes.NewReader(contents))
 	if err != nil {
 		return err
 	}
 	return h.Rename(temp, name)
+}
+
+// writeJSON replaces a private file atomically.
+func writeJSON[T clock | stampedHeartbeat](h *host.Host, name string, value T) error {
+	data, encodeErr := json.Marshal(value)
+	name, err := h.ResolveParents(name)
+	if err := cmp.Or(encodeErr, err); err != nil {
+		return err
+	}
+	return put(h, name, change.Node{Kind: change.File, Mode: 0o600, Digest: change.Digest(data)}, data)
 }

@@ -110,7 +110,7 @@ func (g *guard) check(ctx context.Context) (watching bool, err error) {
 	trial := status.Trial
 	if watching = trial.Guarded(); watching {
 		g.clock = g.clock.advance(trial.Settings, status.BootID, passed)
-		if err := g.clock.save(g.Host); err != nil {
+		if err := writeJSON(g.Host, clockFile, g.clock); err != nil {
 			// The config may be what has filled the disk.
 			logr.FromContextOrDiscard(ctx).Error(err, "Counting time in memory only")
 		}

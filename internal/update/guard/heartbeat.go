@@ -33,14 +33,10 @@ type stampedHeartbeat struct {
 
 // SendHeartbeat leaves a heartbeat for the guard.
 func SendHeartbeat(h *host.Host, heartbeat Heartbeat) error {
-	data, err := json.Marshal(stampedHeartbeat{Heartbeat: heartbeat, Beat: rand.Text()})
-	if err != nil {
-		return err
-	}
 	if _, err := h.MkdirAll(change.RunDir, 0o700); err != nil {
 		return err
 	}
-	return put(h, heartbeatFile, data)
+	return writeJSON(h, heartbeatFile, stampedHeartbeat{Heartbeat: heartbeat, Beat: rand.Text()})
 }
 
 // listener follows the daemon's heartbeats.

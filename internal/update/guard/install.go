@@ -155,14 +155,10 @@ func (in *Installer) installUnit(ctx context.Context, dir string) (changed bool,
 		if err == nil {
 			node, err = in.host.Label(ctx, name, node)
 		}
-		if err != nil {
-			return false, err
+		if err == nil {
+			err = put(in.host, name, node, unit)
 		}
-		temp, err := stage(in.host, name, node, bytes.NewReader(unit))
 		if err != nil {
-			return false, err
-		}
-		if err := in.host.Rename(temp, name); err != nil {
 			return false, err
 		}
 		changed = true

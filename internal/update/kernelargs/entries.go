@@ -16,7 +16,7 @@ import (
 // entriesLog is the undo log of an edit to the boot entries.
 type entriesLog struct {
 	Backend boot.Backend `json:"backend,omitempty"`
-	// Before were the arguments with these Keys, whoever they belonged to.
+	// Before holds all the arguments that had these Keys, ours and those of others.
 	Keys   []string       `json:"keys,omitempty"`
 	Before boot.Arguments `json:"before,omitempty"`
 }

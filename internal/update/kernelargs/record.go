@@ -40,8 +40,8 @@ type Record struct {
 // discards a staged deployment.
 func (r Record) claimed() boot.Arguments { return slices.Concat(r.Added, r.Removed) }
 
-// split divides a boot entry. Of two equal arguments, the last is ours; and if
-// one has gone, it was ours that went.
+// split divides a boot entry. Of two equal arguments, the last is ours. If only
+// one of them is left, it is theirs.
 func (r Record) split(entry boot.Arguments) (theirs, ours boot.Arguments) {
 	_, present := entry.Without(r.Theirs).Split(r.claimed())
 	return entry.Split(present)
