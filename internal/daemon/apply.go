@@ -10,7 +10,6 @@ import (
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machinist-dev/machinist/internal/config/change"
-	"github.com/machinist-dev/machinist/internal/daemon/state"
 	"github.com/machinist-dev/machinist/internal/host/health"
 	"github.com/machinist-dev/machinist/internal/update"
 	"github.com/machinist-dev/machinist/internal/update/guard"
@@ -48,7 +47,7 @@ func (l *loop) apply(ctx context.Context, engine *update.Engine) error {
 	}
 	logf.FromContext(ctx).Info("Applying a config", "config", target.Name, "actions", fmt.Sprint(plan.Actions))
 	switch err := engine.With(options).Apply(ctx, target, plan); {
-	case state.IsRefusal(err):
+	case change.IsRefusal(err):
 		l.lateRefusal = lateRefusal{order: l.facts.Node.OrderID(), cause: fmt.Errorf("%s: %w", target.Name, err)}
 		l.facts.LateRefusal = l.lateRefusal.cause
 	case err != nil:

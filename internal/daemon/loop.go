@@ -77,7 +77,7 @@ func waitIn(s state.State, f state.Facts) (time.Duration, error) {
 	switch {
 	case s == state.Failed:
 		return retryAfter(&hostError{f.Failure()})
-	case s == state.Drifted && f.Plan != nil && state.IsRefusal(f.Plan.Err):
+	case s == state.Drifted && f.Plan != nil && change.IsRefusal(f.Plan.Err):
 		return refusalInterval, nil
 	case s == state.Drifted && f.Plan != nil:
 		return f.NextRepair().Sub(f.Now), nil

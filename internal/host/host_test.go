@@ -176,6 +176,7 @@ var _ = Describe("Host", func() {
 		var standIn initRunner
 		BeforeEach(func() {
 			const script = `mount -t tmpfs none /run && mkdir -p /run/systemd/system /run/ro && echo inside >/run/marker &&
+				mount -t tmpfs none /sys/fs/cgroup && mkdir /sys/fs/cgroup/cpu && touch /sys/fs/cgroup/cpu/tasks &&
 				mount -t tmpfs -o ro none /run/ro && touch /run/bound && mount --bind /run/marker /run/bound && echo ready && read x`
 			cmd := exec.CommandContext(GinkgoT().Context(), "sh", "-c", script)
 			// Go makes the mounts of an unshared namespace private.
@@ -206,9 +207,10 @@ var _ = Describe("Host", func() {
 			Expect(err).To(MatchError(`exit status 3: "why"`))
 		})
 
-		It("gives a detached command no pipe or session that ends with this process", func() {
+		It("gives a detached command no pipe, session or cgroup that ends with this process", func() {
 			Expect(standIn.RunDetached(os.Stdin, "/bin/sh", "-c", `test -e /run/marker && test -f /proc/self/fd/2 && ! test -p /proc/self/fd/1 &&
 				read -r pid _ _ _ _ session _ </proc/self/stat && test "$pid" = "$session"`)).To(Succeed())
+			Expect(os.ReadFile(standIn.root + "/sys/fs/cgroup/cpu/tasks")).To(BeEquivalentTo("0"))
 			Expect(standIn.RunDetached(os.Stdin, "/bin/sh", "-c", "echo why >&2; exit 3")).To(MatchError(`exit status 3: "why"`))
 		})
 

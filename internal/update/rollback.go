@@ -168,7 +168,7 @@ type failures struct {
 // installed and removed for ever, on a drained node.
 func (t *transaction) countFailure(ctx context.Context, cause error) error {
 	c := Change{Serial: t.input.serial, Target: t.target, Settings: t.settings}
-	if change.IsRefusal(cause) || ctx.Err() != nil || !c.ordered() {
+	if cancelled := ctx.Err() != nil; cancelled || change.IsRefusal(cause) || !c.ordered() {
 		return nil
 	}
 	// The failure may have left the state in memory out of date.

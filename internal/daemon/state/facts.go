@@ -2,7 +2,6 @@ package state
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"time"
 
@@ -65,12 +64,6 @@ type Plan struct {
 	Err error
 	// AwaitsConfigs says that the goal lacks what a deleted pool put on the host.
 	AwaitsConfigs bool
-}
-
-// IsRefusal reports whether an error says that the host cannot take a config.
-func IsRefusal(err error) bool {
-	_, refused := errors.AsType[*change.RefusedError](err)
-	return refused
 }
 
 func revisionOf(t update.Target) protocol.Revision {

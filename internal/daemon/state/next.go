@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
+	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/protocol"
 	"github.com/machinist-dev/machinist/internal/update"
 )
@@ -205,7 +206,7 @@ func nextWhenIdle(f Facts) Step {
 		return Step{Drifted, Wait}
 	case f.Plan == nil:
 		return Step{Inspecting, Prepare}
-	case IsRefusal(f.Plan.Err) || (f.Plan.Err == nil && !f.NextRepair().IsZero()):
+	case change.IsRefusal(f.Plan.Err) || (f.Plan.Err == nil && !f.NextRepair().IsZero()):
 		return Step{Drifted, Wait}
 	case f.Plan.Err != nil:
 		return Step{Failed, Wait}

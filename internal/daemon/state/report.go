@@ -207,7 +207,7 @@ func (d *draft) end(s State) {
 func (d *draft) fail(cause error) {
 	d.failure = cause
 	switch {
-	case IsRefusal(cause):
+	case change.IsRefusal(cause):
 		d.State, d.Reason = mcfgv1.NodeUnreconcilable, message.Clip(cause.Error(), maxReason)
 	case (d.State != mcfgv1.NodeDegraded || !d.Answered()) && !reportsLateRefusal(d.Node):
 		// Otherwise the first reason stays. What goes wrong in a retry often follows from it.
