@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,6 +33,7 @@ import (
 	"github.com/machinist-dev/machinist/internal/kube/nodecache"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
 	"github.com/machinist-dev/machinist/internal/protocol"
+	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
 type reconciler struct {
@@ -145,12 +147,13 @@ func (r *reconciler) runTask(ctx context.Context, node *corev1.Node, n protocol.
 		return 0, nil
 	}
 
+	permitsDrain := func(pool mcfgv1.MachineConfigPool) bool { return schedule.MayDrain(pool.Status.Slots, n) }
 	switch t, err := r.snapshots.read(ctx); {
 	case err != nil:
 		return 0, err
 	case lostPool(t.pools, node, n):
 		return 0, r.release(ctx, node, n)
-	case task == drain && mayDrain(t.pools, n):
+	case task == drain && slices.ContainsFunc(t.pools, permitsDrain):
 		return r.drain(ctx, node, n, t)
 	case uncordonedByOthers(n):
 		return 0, r.patch(ctx, node, protocol.RejoinLoadBalancers)

@@ -8,7 +8,6 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
 	"github.com/machinist-dev/machinist/internal/protocol"
-	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
 
 // task is what a node's annotations ask of this controller. Two parties can want
@@ -59,11 +58,6 @@ func marked(n protocol.Node) bool {
 
 // uncordonedByOthers reports whether our label for load balancers has outlasted the cordon.
 func uncordonedByOthers(n protocol.Node) bool { return n.OutOfLoadBalancers && !n.Cordoned }
-
-// mayDrain reports whether any pool's status lets the node be drained.
-func mayDrain(pools []mcfgv1.MachineConfigPool, n protocol.Node) bool {
-	return slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool { return schedule.MayDrain(pool.Status.Slots, n) })
-}
 
 // endsWithPool reports whether the node has a drain that is to be undone if its pool goes. A node
 // that is held for maintenance, or whose host is being changed, stays drained until that is over.

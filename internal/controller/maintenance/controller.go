@@ -100,7 +100,13 @@ func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result
 		errs = append(errs, r.store(ctx, report))
 	}
 	for _, node := range toFree {
-		errs = append(errs, r.free(ctx, node))
+		next := node.DeepCopy()
+		schedule.Order{Withdraw: true, Session: &schedule.Session{}}.Apply(next)
+		if err := kube.Patch(ctx, r.client, node, next); err != nil {
+			errs = append(errs, client.IgnoreNotFound(fmt.Errorf("ending the maintenance of node %s: %w", node.Name, err)))
+		} else {
+			logf.FromContext(ctx).Info("Ended the maintenance of a node that has no pool", "node", node.Name)
+		}
 	}
 	return ctrl.Result{}, errors.Join(errs...)
 }
@@ -116,16 +122,6 @@ func (r *reconciler) store(ctx context.Context, rep report) error {
 	if rep.changesPhase() {
 		r.recorder.Eventf(next, nil, corev1.EventTypeNormal, string(rep.Phase), string(next.Spec.Action), "%s", message.Note(rep.Message))
 	}
-	return nil
-}
-
-func (r *reconciler) free(ctx context.Context, node *corev1.Node) error {
-	next := node.DeepCopy()
-	schedule.Order{Withdraw: true, Session: &schedule.Session{}}.Apply(next)
-	if err := kube.Patch(ctx, r.client, node, next); err != nil {
-		return client.IgnoreNotFound(fmt.Errorf("ending the maintenance of node %s: %w", node.Name, err))
-	}
-	logf.FromContext(ctx).Info("Ended the maintenance of a node that has no pool", "node", node.Name)
 	return nil
 }
 

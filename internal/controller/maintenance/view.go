@@ -70,6 +70,10 @@ func (v *view) poolOf(node *corev1.Node) (pool *mcfgv1.MachineConfigPool, noPool
 // A request that has a node keeps it until the request is deleted.
 func (v *view) nodesToFree() (nodes []*corev1.Node) {
 	for _, node := range v.nodes {
+		// Few nodes have a session, and decoding all of a Node is slow.
+		if order := protocol.OrderOf(node); order.Maintenance == "" && order.HeldBy == "" && order.Reboot == "" {
+			continue
+		}
 		n := protocol.Of(node)
 		held := func(r schedule.Request) bool { return r.Node == n.Name && !r.Finished && r.Holds(n) }
 		if !schedule.InMaintenance(n) || n.Excluded || (n.RebootDue() && n.Begun()) || slices.ContainsFunc(v.latest, held) {

@@ -3,6 +3,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,8 +23,10 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/change"
+	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/kube"
 	"github.com/machinist-dev/machinist/internal/kube/install"
+	"github.com/machinist-dev/machinist/internal/kube/message"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
 	"github.com/machinist-dev/machinist/internal/kube/timing"
 	"github.com/machinist-dev/machinist/internal/rollout/schedule"
@@ -68,8 +71,14 @@ func (r *reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 	// The status is stored first. If a pause or another leader has written since the pool
 	// was read, this write fails and no node hears of the decision.
-	if err := r.store(ctx, v); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
+	if !equality.Semantic.DeepEqual(pool.Status, v.status) {
+		next := pool.DeepCopy()
+		next.Status = v.status
+		if err := r.client.Status().Update(ctx, next); err != nil {
+			return ctrl.Result{}, client.IgnoreNotFound(fmt.Errorf("storing the pool's status: %w", err))
+		}
+		r.announceStatus(v)
+		r.announceCanaries(v)
 	}
 	if err := errors.Join(r.deliver(ctx, v), r.records.write(ctx, v), r.endRemoval(ctx, v), r.reportPolicy(ctx, req.Name, true)); err != nil {
 		return ctrl.Result{}, err
@@ -103,9 +112,14 @@ func (r *reconciler) decide(ctx context.Context, from source, pool *mcfgv1.Machi
 	}
 	v.input.Canary = v.decision.Canary
 	if halt := v.halt(); halt != nil && halt.Pool == "" && len(halt.ChangeIDs) == 0 {
-		if err := findChanges(ctx, from, halt); err != nil {
+		// Add to a new halt the MachineConfigs that may have caused it.
+		before, errBefore := readSources(ctx, from, halt.LastGood)
+		after, errAfter := readSources(ctx, from, halt.Config)
+		if err := errors.Join(errBefore, errAfter); err != nil {
 			return nil, err
 		}
+		halt.Changes = cmp.Or(halt.Changes, message.List(render.ChangedSources(before, after), ", "))
+		halt.ChangeIDs = render.ChangeIDs([]string{before}, after)
 	}
 	v.status = nextStatus(v)
 	return v, nil
@@ -140,20 +154,6 @@ func (v *view) needsFreshView() bool {
 func (v *view) completes() bool {
 	name := v.status.Configuration.Name
 	return name != "" && name != v.pool.Status.Configuration.Name
-}
-
-func (r *reconciler) store(ctx context.Context, v *view) error {
-	if equality.Semantic.DeepEqual(v.pool.Status, v.status) {
-		return nil
-	}
-	next := v.pool.DeepCopy()
-	next.Status = v.status
-	if err := r.client.Status().Update(ctx, next); err != nil {
-		return fmt.Errorf("storing the pool's status: %w", err)
-	}
-	r.announceStatus(v)
-	r.announceCanaries(v)
-	return nil
 }
 
 // +kubebuilder:rbac:groups=machineconfiguration.openshift.io,resources=machineconfigpools,verbs=patch

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
@@ -234,7 +236,7 @@ func (l *noticeList) addMembership() {
 		" again, or annotate this pool with "+machinistv1.AllowRemovalAnnotation+"=true to have them take its target.")
 
 	l.addNodes(mcfgv1.NoticeMultiplePools, named(l.contested...),
-		"Not managed, because "+message.List(l.rivals, ", ")+" selects them too: %s. Change their labels, or a nodeSelector.")
+		"Not managed, because "+message.List(sets.List(l.rivals), ", ")+" selects them too: %s. Change their labels, or a nodeSelector.")
 	l.addNodes(mcfgv1.NoticeExcluded, named(l.excluded...), "Not managed until the label "+machinistv1.ExcludeLabel+" is removed: %s.")
 }
 

@@ -110,9 +110,8 @@ func requestChanged(before, after *machinistv1.NodeMaintenance) bool {
 // poolsOfRequest returns the pools of a request's node. A node that the cache lacks
 // brings its own event when it arrives.
 func (r *reconciler) poolsOfRequest(ctx context.Context, object client.Object) []ctrl.Request {
-	request, _ := object.(*machinistv1.NodeMaintenance)
-	node := &corev1.Node{}
-	if err := r.client.Get(ctx, client.ObjectKey{Name: request.Spec.NodeName}, node, client.UnsafeDisableDeepCopy); err != nil {
+	node, key := &corev1.Node{}, client.ObjectKey{Name: object.(*machinistv1.NodeMaintenance).Spec.NodeName}
+	if err := r.client.Get(ctx, key, node, client.UnsafeDisableDeepCopy); err != nil {
 		return nil
 	}
 	return r.poolsOf(ctx, node)
@@ -130,21 +129,18 @@ func (r *reconciler) poolsOf(ctx context.Context, object client.Object) []ctrl.R
 	}
 	last := poolspec.LastPool(node)
 	return r.poolsWhere(ctx, func(pool *mcfgv1.MachineConfigPool) bool {
-		if selector, err := poolspec.Selector(pool); err != nil || pool.Name == last || selector.Matches(labels.Set(node.GetLabels())) {
-			return true
-		}
-		return slices.ContainsFunc(pool.Status.Slots, func(s mcfgv1.Slot) bool { return s.Node == node.GetName() })
+		selector, err := poolspec.Selector(pool)
+		return err != nil || pool.Name == last || selector.Matches(labels.Set(node.Labels)) ||
+			slices.ContainsFunc(pool.Status.Slots, func(s mcfgv1.Slot) bool { return s.Node == node.Name })
 	})
 }
 
-func (r *reconciler) poolsWhere(ctx context.Context, wanted func(*mcfgv1.MachineConfigPool) bool) []ctrl.Request {
+func (r *reconciler) poolsWhere(ctx context.Context, wanted func(*mcfgv1.MachineConfigPool) bool) (requests []ctrl.Request) {
 	pools, err := nodecache.Pools(ctx, r.client)
 	if err != nil {
 		// The cache fails only before it has synced, when every pool is queued anyway.
 		logf.FromContext(ctx).V(1).Info("Cannot list pools yet", "cause", err.Error())
-		return nil
 	}
-	var requests []ctrl.Request
 	for i := range pools {
 		if pool := &pools[i]; wanted(pool) {
 			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(pool)})

@@ -30,19 +30,18 @@ func nextStatus(v *view) mcfgv1.MachineConfigPoolStatus {
 	// Before its first render a pool has nothing to count against.
 	if v.pool.Spec.Configuration.Name != "" || len(s.Slots) > 0 || s.Conditions.Get(mcfgv1.PoolUpdated) != nil {
 		s.ObservedGeneration = v.pool.Generation
-		count(s, v)
+		countNodes(s, v)
 		setProgress(s, v)
-		setNodeDegraded(s, v)
 	}
 	setDegraded(s, v)
 	return *s
 }
 
-func count(s *mcfgv1.MachineConfigPoolStatus, v *view) {
-	s.MachineCount, s.UpdatedMachineCount, s.ReadyMachineCount = 0, 0, 0
-	s.UnavailableMachineCount, s.DegradedMachineCount = 0, 0
+// countNodes sets the counts, and the condition NodeDegraded.
+func countNodes(s *mcfgv1.MachineConfigPoolStatus, v *view) {
+	s.UpdatedMachineCount, s.ReadyMachineCount, s.UnavailableMachineCount = 0, 0, 0
+	var failures []string
 	for _, n := range v.members {
-		s.MachineCount++
 		if n.UpToDate(v.pool.Spec.Configuration.Name) && n.Next == "" {
 			s.UpdatedMachineCount++
 			if n.Ready() {
@@ -53,9 +52,17 @@ func count(s *mcfgv1.MachineConfigPoolStatus, v *view) {
 			s.UnavailableMachineCount++
 		}
 		if n.Failed() {
-			s.DegradedMachineCount++
+			failures = append(failures, fmt.Sprintf("node %s is %s: %s", n.Name, n.State, message.Clip(n.Reason, maxQuoted)))
 		}
 	}
+	s.MachineCount, s.DegradedMachineCount = int32(len(v.members)), int32(len(failures))
+	if len(failures) == 0 {
+		s.Conditions.Set(mcfgv1.PoolNodeDegraded, false, "", "", v.now)
+		return
+	}
+	reason := fmt.Sprintf("%d of %d nodes have failed", len(failures), len(v.members))
+	advice := ". Fix or delete the MachineConfig that caused it, or fix the host; the rollout then goes on by itself"
+	s.Conditions.Set(mcfgv1.PoolNodeDegraded, true, reason, message.List(failures, "; ")+advice, v.now)
 }
 
 // setProgress writes what clients read to learn that a pause is in force. While
@@ -105,22 +112,6 @@ func setProgress(s *mcfgv1.MachineConfigPoolStatus, v *view) {
 	default:
 		s.Conditions.Set(mcfgv1.PoolUpdating, true, "Waiting", progress, v.now)
 	}
-}
-
-func setNodeDegraded(s *mcfgv1.MachineConfigPoolStatus, v *view) {
-	var failures []string
-	for _, n := range v.members {
-		if n.Failed() {
-			failures = append(failures, fmt.Sprintf("node %s is %s: %s", n.Name, n.State, message.Clip(n.Reason, maxQuoted)))
-		}
-	}
-	if len(failures) == 0 {
-		s.Conditions.Set(mcfgv1.PoolNodeDegraded, false, "", "", v.now)
-		return
-	}
-	reason := fmt.Sprintf("%d of %d nodes have failed", len(failures), len(v.members))
-	advice := ". Fix or delete the MachineConfig that caused it, or fix the host; the rollout then goes on by itself"
-	s.Conditions.Set(mcfgv1.PoolNodeDegraded, true, reason, message.List(failures, "; ")+advice, v.now)
 }
 
 func setDegraded(s *mcfgv1.MachineConfigPoolStatus, v *view) {

@@ -1,9 +1,7 @@
 package rollout
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -15,7 +13,6 @@ import (
 	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/config/render"
-	"github.com/machinist-dev/machinist/internal/kube/message"
 	"github.com/machinist-dev/machinist/internal/kube/nodecache"
 	"github.com/machinist-dev/machinist/internal/rollout/schedule"
 )
@@ -129,13 +126,4 @@ func readSources(ctx context.Context, from client.Reader, name string) (string, 
 		return "", err
 	}
 	return config.Annotations[machinistv1.SourcesAnnotation], nil
-}
-
-// findChanges adds to a halt the MachineConfigs that may have caused it.
-func findChanges(ctx context.Context, from client.Reader, halt *mcfgv1.Halt) error {
-	before, errBefore := readSources(ctx, from, halt.LastGood)
-	after, errAfter := readSources(ctx, from, halt.Config)
-	halt.Changes = cmp.Or(halt.Changes, message.List(render.ChangedSources(before, after), ", "))
-	halt.ChangeIDs = render.ChangeIDs([]string{before}, after)
-	return errors.Join(errBefore, errAfter)
 }

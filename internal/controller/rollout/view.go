@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
@@ -62,7 +63,7 @@ type view struct {
 	// orphans are the nodes that it selects, and whose own pool has been deleted.
 	orphans []*corev1.Node
 	// rivals are the other pools that select the contested nodes.
-	rivals []string
+	rivals sets.Set[string]
 	// nodes are the cluster's nodes as read. They must not be changed.
 	nodes map[string]*corev1.Node
 	// holderMissing says that a slot's Node was not seen: deleted, or too new for the cache.
@@ -123,13 +124,22 @@ func newView(pool *mcfgv1.MachineConfigPool, pools []mcfgv1.MachineConfigPool, n
 	pools = append(slices.DeleteFunc(pools, func(p mcfgv1.MachineConfigPool) bool { return p.Name == pool.Name }), *pool)
 	resolver := poolspec.NewResolver(pools)
 	v := &view{
-		pool: pool, policy: policy, now: now,
+		pool: pool, policy: policy, now: now, rivals: sets.New[string](),
 		nodes: make(map[string]*corev1.Node, len(nodes)), selectors: resolver.SelectorsToRecord(pool.Name, nodes),
 	}
 	places := make([]poolspec.Assignment, len(nodes))
 	for i := range nodes {
-		places[i] = resolver.Assign(&nodes[i])
-		v.addNode(&nodes[i], places[i])
+		node, at := &nodes[i], resolver.Assign(&nodes[i])
+		v.nodes[node.Name], places[i] = node, at
+		switch excluded := metav1.HasLabel(node.ObjectMeta, machinistv1.ExcludeLabel); {
+		case at.Pool == "" && at.Next == pool.Name:
+			v.orphans = append(v.orphans, node)
+		case excluded && at.Pool == pool.Name:
+			v.excluded = append(v.excluded, node.Name)
+		case !excluded && slices.Contains(at.Rivals, pool.Name):
+			v.contested = append(v.contested, node.Name)
+			v.rivals.Insert(at.Rivals...).Delete(pool.Name)
+		}
 	}
 	v.holderMissing = slices.ContainsFunc(pool.Status.Slots, func(slot mcfgv1.Slot) bool {
 		return v.nodes[slot.Node] == nil || v.nodes[slot.Node].UID != slot.NodeUID
@@ -146,25 +156,6 @@ func newView(pool *mcfgv1.MachineConfigPool, pools []mcfgv1.MachineConfigPool, n
 	// Windows that cannot be read never open.
 	v.input.OutsideWindow, v.windowChange, v.badWindows = !open || err != nil, next, err
 	return v
-}
-
-// addNode indexes a node, and notes it if the pool selects it but must leave it alone.
-func (v *view) addNode(node *corev1.Node, at poolspec.Assignment) {
-	name := v.pool.Name
-	v.nodes[node.Name] = node
-	if at.Pool == "" && at.Next == name {
-		v.orphans = append(v.orphans, node)
-	}
-	if _, excluded := node.Labels[machinistv1.ExcludeLabel]; excluded && at.Pool == name {
-		v.excluded = append(v.excluded, node.Name)
-	} else if !excluded && at.Pool == "" && slices.Contains(at.Rivals, name) {
-		v.contested = append(v.contested, node.Name)
-		for _, rival := range at.Rivals {
-			if rival != name && !slices.Contains(v.rivals, rival) {
-				v.rivals = append(v.rivals, rival)
-			}
-		}
-	}
 }
 
 // halt returns what stops the pool's target, or nil.

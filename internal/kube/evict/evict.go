@@ -3,6 +3,7 @@
 package evict
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
 
 	"github.com/machinist-dev/machinist/internal/kube/message"
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
@@ -141,36 +143,27 @@ func (e Evictor) evict(ctx context.Context, pod *corev1.Pod) (obstacle string, e
 	case err == nil, apierrors.IsNotFound(err), apierrors.IsConflict(err):
 		return "", nil
 	case errors.As(err, &refusal) && !overloaded:
-		return nameOf(pod) + ": " + explain(refusal.Status()) + e.overlappingBudgets(ctx, pod, refusal.Status()), nil
+		return nameOf(pod) + ": " + e.explain(ctx, pod, refusal.Status()), nil
 	default:
 		return "", fmt.Errorf("evicting %s: %w", nameOf(pod), err)
 	}
 }
 
-// overlappingBudgets names a pod's budgets if it has several. The Eviction API refuses
-// such a pod with an internal error, which names none.
-func (e Evictor) overlappingBudgets(ctx context.Context, pod *corev1.Pod, status metav1.Status) string {
+// explain says why the Eviction API has refused a pod, with the names of its PodDisruptionBudgets.
+func (e Evictor) explain(ctx context.Context, pod *corev1.Pod, status metav1.Status) string {
+	var causes []string
+	for _, cause := range ptr.Deref(status.Details, metav1.StatusDetails{}).Causes {
+		causes = append(causes, cause.Message)
+	}
+	text := cmp.Or(strings.Join(causes, "; "), status.Message)
 	if status.Code != http.StatusInternalServerError {
-		return ""
+		return text
 	}
-	budgets, err := e.Client.PolicyV1().PodDisruptionBudgets(pod.Namespace).List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return ""
+	// A pod with several budgets is refused with an internal error, which names none of them.
+	if budgets, err := e.Client.PolicyV1().PodDisruptionBudgets(pod.Namespace).List(ctx, metav1.ListOptions{}); err == nil {
+		if names := blockingBudgets(pod, budgets.Items); len(names) > 1 {
+			text += " (" + message.List(names, ", ") + ")"
+		}
 	}
-	if names := blockingBudgets(pod, budgets.Items); len(names) > 1 {
-		return " (" + message.List(names, ", ") + ")"
-	}
-	return ""
-}
-
-// explain prefers a refusal's causes, which name the PodDisruptionBudget.
-func explain(status metav1.Status) string {
-	if status.Details == nil || len(status.Details.Causes) == 0 {
-		return status.Message
-	}
-	causes := make([]string, len(status.Details.Causes))
-	for i, cause := range status.Details.Causes {
-		causes[i] = cause.Message
-	}
-	return strings.Join(causes, "; ")
+	return text
 }

@@ -9,6 +9,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -106,13 +107,9 @@ func allows(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
 	ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
-	if !ready {
-		policy := budget.Spec.UnhealthyPodEvictionPolicy
-		if (policy != nil && *policy == policyv1.AlwaysAllow) || (status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy) {
-			return true
-		}
-	}
-	return status.ObservedGeneration >= budget.Generation && status.DisruptionsAllowed > 0
+	allowsUnready := ptr.Deref(budget.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow ||
+		(status.DesiredHealthy > 0 && status.CurrentHealthy >= status.DesiredHealthy)
+	return (!ready && allowsUnready) || (status.ObservedGeneration >= budget.Generation && status.DisruptionsAllowed > 0)
 }
 
 // belongsToNode reports whether a pod is a static one or a DaemonSet's, which no drain moves.

@@ -3,7 +3,6 @@ package evict
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,7 +20,7 @@ func (e Evictor) Detaching(ctx context.Context, node *corev1.Node, staying []*co
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	kept := keptVolumes{csi: sets.New[corev1.UniqueVolumeName](), inTree: sets.New[string]()}
+	kept := keptVolumes{csi: sets.New[string](), inTree: sets.New[string]()}
 	for _, pod := range staying {
 		for i := range pod.Spec.Volumes {
 			// A claim that is missing has nothing attached.
@@ -35,26 +34,25 @@ func (e Evictor) Detaching(ctx context.Context, node *corev1.Node, staying []*co
 
 // keptVolumes are the attachable volumes of the pods that stay.
 type keptVolumes struct {
-	csi sets.Set[corev1.UniqueVolumeName]
+	csi sets.Set[string]
 	// inTree are only counted: their names in a Node's status depend on the
 	// plugin, and on how it was migrated to CSI.
 	inTree sets.Set[string]
 }
 
+// others returns the node's volumes that are not among these.
 func (k keptVolumes) others(node *corev1.Node) []string {
-	present := sets.New(node.Status.VolumesInUse...)
+	present := sets.New[string]()
+	for _, name := range node.Status.VolumesInUse {
+		present.Insert(string(name))
+	}
 	for _, volume := range node.Status.VolumesAttached {
-		present.Insert(volume.Name)
+		present.Insert(string(volume.Name))
 	}
-	var names []string
-	for name := range present.Difference(k.csi) {
-		names = append(names, string(name))
+	if names := sets.List(present.Difference(k.csi)); len(names) > len(k.inTree) {
+		return names
 	}
-	if len(names) <= len(k.inTree) {
-		return nil
-	}
-	slices.Sort(names)
-	return names
+	return nil
 }
 
 func (e Evictor) keep(ctx context.Context, kept keptVolumes, pod *corev1.Pod, v *corev1.Volume) error {
@@ -80,7 +78,7 @@ func (e Evictor) keep(ctx context.Context, kept keptVolumes, pod *corev1.Pod, v 
 	}
 	switch s := volume.Spec; {
 	case s.CSI != nil:
-		kept.csi.Insert(corev1.UniqueVolumeName("kubernetes.io/csi/" + s.CSI.Driver + "^" + s.CSI.VolumeHandle))
+		kept.csi.Insert("kubernetes.io/csi/" + s.CSI.Driver + "^" + s.CSI.VolumeHandle)
 	case s.ISCSI != nil, s.FC != nil, s.AWSElasticBlockStore != nil, s.GCEPersistentDisk != nil,
 		s.AzureDisk != nil, s.Cinder != nil, s.VsphereVolume != nil:
 		kept.inTree.Insert(volume.Name)

@@ -205,19 +205,14 @@ func (s *scheduler) hasHealthyCandidate() bool {
 	return found && out < s.Limit
 }
 
-// mayHaveTarget reports whether halts and canaries let a node go to the target.
-func (s *scheduler) mayHaveTarget(n Node) bool {
+// tryTarget lets a node go to the target, as a canary if that is what it takes.
+func (s *scheduler) tryTarget(n Node) bool {
 	if s.adoptable(n) || (n.Has(s.Target) && !n.HasRolledBack(s.Target)) {
 		return true // Nothing new comes to its host.
 	}
 	// Such a node is out already, and the config that it goes back to has worked.
 	rescued := s.rescues(n) && slices.Contains(s.Canary.Verified, s.Target)
-	return !s.halted() && (!s.NeedsCanaries() || n.Has(s.Target) || rescued)
-}
-
-// tryTarget lets a node go to the target, as a canary if that is what it takes.
-func (s *scheduler) tryTarget(n Node) bool {
-	if s.mayHaveTarget(n) {
+	if !s.halted() && (!s.NeedsCanaries() || n.Has(s.Target) || rescued) {
 		return true
 	}
 	if s.vacancies > 0 && (n.Healthy() || !s.onlyHealthy) {

@@ -97,9 +97,9 @@ func remember[T any](list []T, newest T) []T {
 	return append([]T{newest}, list[:min(len(list), maxRemembered-1)]...)
 }
 
-// rescues reports whether a node may be unhealthy because of a config that the pool has given
-// up. Any other unhealthy node is left alone: it could not confirm a trial, and its rollback
-// would halt a good target.
+// rescues reports whether the pool updates a node although it is unhealthy, because a config that the
+// pool has given up may be the cause. Any other unhealthy node is left alone: it could not
+// confirm a trial, and its rollback would halt a good target.
 func (p Pool) rescues(n Node) bool {
 	if n.Healthy() || n.Cordoned || n.Current == "" {
 		return false

@@ -56,18 +56,28 @@ type job struct {
 }
 
 func simulate(pool Pool, now metav1.Time, takes func(Node) time.Duration) Estimate {
-	s := &simulation{scheduler: newScheduler(pool, now), takes: takes, canariesLeft: -1}
+	s := &simulation{scheduler: newScheduler(pool, now), takes: takes}
 	s.domains = s.findDomains()
 	s.order = slices.SortedFunc(maps.Values(s.domains), (*domain).compare)
-	if pool.NeedsCanaries() {
-		s.canariesLeft, s.soakLeft = s.canaryWorkLeft()
+	switch status := s.Canary; {
+	case !pool.NeedsCanaries():
+		s.canariesLeft = -1
+	case status.Trying != s.Target:
+		s.canariesLeft, s.soakLeft = s.CanaryCount, s.Soak
+	case status.SoakingSince != nil:
+		s.soakLeft = max(status.SoakingSince.Add(s.Soak).Sub(now.Time), 0)
+	default:
+		s.canariesLeft, s.soakLeft = max(s.CanaryCount-s.confirmedCanaries(), 0), s.Soak
 	}
 	wave := s.enqueueNodes()
 	for {
 		wave = append(wave, s.startWave()...)
 		if len(s.running) == 0 {
-			queue := s.firstQueue()
-			if queue == nil {
+			queue := &s.provisioning
+			if d := s.currentDomain(); d != nil {
+				queue = &d.queue
+			}
+			if len(*queue) == 0 {
 				return s.Estimate
 			}
 			if s.canariesLeft == 0 {
@@ -80,17 +90,6 @@ func simulate(pool Pool, now metav1.Time, takes func(Node) time.Duration) Estima
 			s.Waves, wave = append(s.Waves, wave), nil
 		}
 		s.finishNext()
-	}
-}
-
-func (s *simulation) canaryWorkLeft() (canaries int, soak time.Duration) {
-	switch status := s.Canary; {
-	case status.Trying != s.Target:
-		return s.CanaryCount, s.Soak
-	case status.SoakingSince != nil:
-		return 0, max(status.SoakingSince.Add(s.Soak).Sub(s.now.Time), 0)
-	default:
-		return max(s.CanaryCount-s.confirmedCanaries(), 0), s.Soak
 	}
 }
 
@@ -161,17 +160,6 @@ func (s *simulation) currentDomain() *domain {
 		if len(s.order[0].queue) > 0 {
 			return s.order[0]
 		}
-	}
-	return nil
-}
-
-// firstQueue returns the first queue that is not empty, or nil.
-func (s *simulation) firstQueue() *[]*Node {
-	if d := s.currentDomain(); d != nil {
-		return &d.queue
-	}
-	if len(s.provisioning) > 0 {
-		return &s.provisioning
 	}
 	return nil
 }
