@@ -59,13 +59,13 @@ func randomPool(seed uint64) schedule.Pool {
 			p.ControlPlane = append(p.ControlPlane, schedule.ControlPlaneNode{Node: n.Node})
 		case oneIn(10):
 			fresh(&n)
-		case oneIn(10):
+		case oneIn(9):
 			unadopted(&n)
-		case oneIn(10):
+		case oneIn(8):
 			finished(&n)
-		case oneIn(10):
+		case oneIn(7):
 			failed(&n)
-		case oneIn(10):
+		case oneIn(6):
 			// The limit grows with it, so that the rollout can end.
 			notReady(&n)
 			p.Limit++
