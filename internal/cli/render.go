@@ -17,12 +17,6 @@ import (
 	"github.com/machinist-dev/machinist/internal/config/render"
 )
 
-const (
-	formatYAML     = "yaml"
-	formatJSON     = "json"
-	formatIgnition = "ignition"
-)
-
 func renderCommand() *cobra.Command {
 	var (
 		in     inputs.Pool
@@ -39,7 +33,7 @@ Both outputs contain the contents of files, including any secrets in them.`,
 		Example: "  machinist render -f configs/ --pool master\n  machinist render -f configs/ -o ignition > worker.ign",
 		Args:    inputs.NoArgs,
 		PreRunE: func(*cobra.Command, []string) error {
-			if !slices.Contains([]string{formatYAML, formatJSON, formatIgnition}, format) {
+			if !slices.Contains([]string{"yaml", "json", "ignition"}, format) {
 				return fmt.Errorf("-o %q is not one of yaml, json and ignition", format)
 			}
 			return in.CheckUsage()
@@ -49,7 +43,7 @@ Both outputs contain the contents of files, including any secrets in them.`,
 			if err != nil {
 				return err
 			}
-			if format == formatIgnition {
+			if format == "ignition" {
 				config, lost, err := render.Provision(rendered.Spec)
 				if err != nil {
 					return err
@@ -61,14 +55,14 @@ Both outputs contain the contents of files, including any secrets in them.`,
 			}
 			config := mcfgv1.MachineConfig{ObjectMeta: metav1.ObjectMeta{Name: rendered.Name}, Spec: rendered.Spec}
 			config.SetGroupVersionKind(mcfgv1.GroupVersion.WithKind("MachineConfig"))
-			if format == formatJSON {
+			if format == "json" {
 				return command.WriteJSON(cmd.OutOrStdout(), config, "  ")
 			}
 			return writeYAML(cmd.OutOrStdout(), config)
 		}),
 	}
 	in.AddFlags(cmd)
-	cmd.Flags().StringVarP(&format, "output", "o", formatYAML, "yaml, json or ignition")
+	cmd.Flags().StringVarP(&format, "output", "o", "yaml", "yaml, json or ignition")
 	return cmd
 }
 

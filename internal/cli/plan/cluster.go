@@ -61,12 +61,11 @@ func (o *options) planOnCluster(cmd *cobra.Command, connect command.Connect, set
 }
 
 // addBlockers looks at pods only if some node would be drained.
-func addBlockers(ctx context.Context, c client.Reader, pools []preview.PoolPlan, policies []machinistv1.RolloutPolicy, evicts bool) error {
+func addBlockers(ctx context.Context, c client.Reader, pools []preview.PoolPlan, policies []machinistv1.RolloutPolicy, evicts bool) (err error) {
 	waitFor, poolOf := map[string]labels.Selector{}, map[string]*preview.PoolPlan{}
 	for i, pool := range pools {
 		selector := labels.Nothing()
 		if policy := pipeline.Find(policies, pool.Name); policy != nil {
-			var err error
 			if selector, err = metav1.LabelSelectorAsSelector(policy.Spec.WaitForPods); err != nil {
 				return fmt.Errorf("RolloutPolicy %s: spec.waitForPods: %w", policy.Name, err)
 			}
@@ -82,7 +81,6 @@ func addBlockers(ctx context.Context, c client.Reader, pools []preview.PoolPlan,
 	}
 	var obstacles []evict.Obstacle
 	if evicts && len(waitFor) > 0 {
-		var err error
 		if obstacles, err = evict.ForecastAll(ctx, c, waitFor); err != nil {
 			return err
 		}

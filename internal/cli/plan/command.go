@@ -16,8 +16,6 @@ import (
 	"github.com/machinist-dev/machinist/internal/rollout/preview"
 )
 
-const failOnChange = "change"
-
 type options struct {
 	in                inputs.Manifests
 	from, deletes     []string
@@ -59,12 +57,11 @@ with --diff, so that they stay out of logs.`,
 }
 
 func (o *options) checkUsage(cmd *cobra.Command) error {
-	levels := []string{string(preview.Reboot), string(preview.Drain), failOnChange}
 	switch {
 	case o.format != "" && o.format != "json":
 		return fmt.Errorf("-o %q is not json", o.format)
 	// An unset shell variable must not turn the check off.
-	case cmd.Flags().Changed("fail-on") && !slices.Contains(levels, o.failOn):
+	case cmd.Flags().Changed("fail-on") && !slices.Contains([]string{"reboot", "drain", "change"}, o.failOn):
 		return fmt.Errorf("--fail-on %q is not one of reboot, drain and change", o.failOn)
 	case slices.Contains(o.deletes, ""):
 		return errors.New("--delete needs NAME or KIND/NAME")
@@ -154,7 +151,7 @@ func (o *options) checkFailOn(report preview.Report, unplaced []string) (err err
 	}
 	var pools []string
 	for _, pool := range report.Pools {
-		if pool.Changed && (o.failOn == failOnChange || pool.Action.AtLeast(preview.Action(o.failOn))) {
+		if pool.Changed && (o.failOn == "change" || pool.Action.AtLeast(preview.Action(o.failOn))) {
 			pools = append(pools, pool.Name)
 		}
 	}

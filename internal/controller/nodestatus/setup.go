@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
@@ -33,8 +32,9 @@ func Setup(mgr ctrl.Manager, timings timing.Timings) error {
 		client: mgr.GetClient(), live: mgr.GetAPIReader(), recorder: mgr.GetEventRecorder("machinist-nodestatus"),
 		debouncer: debouncer{quiet: timings.StatusBatch, changes: map[string]changeTimes{}},
 	}
-	itsNode := enqueue(timings.StatusBatch, func(object client.Object) request { return forNode(object.GetName()) })
-	everyNode := enqueue(timings.StatusBatch, func(client.Object) request { return forAllNodes() })
+	delay := requeue.For[request](timings.StatusBatch)
+	itsNode := requeue.Gather(func(_ context.Context, object client.Object) []request { return []request{forNode(object.GetName())} }, delay)
+	everyNode := requeue.Gather(func(context.Context, client.Object) []request { return []request{forAllNodes()} }, delay)
 	log := mgr.GetLogger().WithValues("controller", "nodestatus")
 	return builder.TypedControllerManagedBy[request](mgr).
 		Named("nodestatus").
@@ -50,10 +50,6 @@ func Setup(mgr ctrl.Manager, timings timing.Timings) error {
 			return log.WithValues("scope", string(req.scope), "node", req.node)
 		}).
 		Complete(requeue.Quietly(r))
-}
-
-func enqueue(delay time.Duration, requestFor func(client.Object) request) handler.TypedEventHandler[client.Object, request] {
-	return requeue.Gather(func(_ context.Context, object client.Object) []request { return []request{requestFor(object)} }, requeue.For[request](delay))
 }
 
 // nodeChanged drops heartbeats and other people's annotations.

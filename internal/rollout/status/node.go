@@ -135,7 +135,7 @@ func (f NodeFacts) State() (s NodeState) {
 // ActivityOf is the part of State that needs no pool. It returns no activity for an idle node.
 // For a daemon that reports no phases, it goes by OpenShift's annotations.
 func ActivityOf(n protocol.Node) (_ Activity, detail string) {
-	switch {
+	switch needsDrain := n.Drain.IsDrain() && !n.Drained(); {
 	case n.Phase == machinistv1.PhaseConfirming:
 		return ActivityConfirming, n.Unconfirmed
 	case n.Phase == machinistv1.PhaseRebooting, n.Phase == "" && n.Restarting:
@@ -146,11 +146,11 @@ func ActivityOf(n protocol.Node) (_ Activity, detail string) {
 		return ActivityHeld, ""
 	case n.Maintenance != "" && !n.DrainedForMaintenance():
 		return ActivityDraining, cmp.Or(drainDetail(n), "For a NodeMaintenance")
-	case n.Drain.IsDrain() && !n.Drained() && n.MarkedByDrain():
+	case needsDrain && n.MarkedByDrain():
 		return ActivityDraining, drainDetail(n)
 	case n.Phase == machinistv1.PhasePreparing:
 		return ActivityPreparing, ""
-	case n.Drain.IsDrain() && !n.Drained():
+	case needsDrain:
 		// The daemon asks at once, but a maintenance window or the budget may delay the drain.
 		return ActivityWaiting, "Waiting for permission to drain"
 	case n.State != mcfgv1.NodeWorking && !n.Drained() && !n.RebootDue():
@@ -190,7 +190,7 @@ func (f NodeFacts) idleActivity() (_ Activity, detail string) {
 	n, target := f.Node, f.target()
 	// A drifted node is at its target too. It is Degraded there.
 	atTarget := n.Current != "" && n.Has(target) && n.Reached() && !n.Awaiting() && n.State != mcfgv1.NodeWorking && f.Next == ""
-	switch halt := f.Pool.Status.Canary.HaltOf(target); {
+	switch {
 	case n.Excluded && atTarget:
 		return ActivityUpdated, excluded
 	case n.Excluded:
@@ -203,20 +203,29 @@ func (f NodeFacts) idleActivity() (_ Activity, detail string) {
 		return ActivityWaiting, "Its daemon has been told to start, and has not answered"
 	case f.Pool.Spec.Paused:
 		return ActivityPaused, ""
-	case target == "":
-		return ActivityWaiting, "The pool has no target yet"
-	case n.Removing:
-		return ActivityWaiting, "The node is being removed from the cluster"
-	case f.Next != "":
-		return ActivityWaiting, "Waiting for its turn to move to pool " + f.Next
-	case n.Declined() && n.Phase == machinistv1.PhaseAwaitingConfigs:
-		return ActivityWaiting, "The target would remove what a deleted pool put on the node"
-	case halt != nil:
-		return ActivityWaiting, "The rollout is halted by a rollback on " + halt.Node
-	case n.Deferred.Config == target && n.Deferred.Cause != "":
-		return ActivityWaiting, "Its last drain was cancelled: " + n.Deferred.Cause
 	default:
-		return ActivityWaiting, ""
+		return ActivityWaiting, f.waitsFor()
+	}
+}
+
+// waitsFor says what a node waits for, if that is more than its turn.
+func (f NodeFacts) waitsFor() string {
+	n, target := f.Node, f.target()
+	switch halt := f.Pool.Status.Canary.HaltOf(target); {
+	case target == "":
+		return "The pool has no target yet"
+	case n.Removing:
+		return "The node is being removed from the cluster"
+	case f.Next != "":
+		return "Waiting for its turn to move to pool " + f.Next
+	case n.Declined() && n.Phase == machinistv1.PhaseAwaitingConfigs:
+		return "The target would remove what a deleted pool put on the node"
+	case halt != nil:
+		return "The rollout is halted by a rollback on " + halt.Node
+	case n.Deferred.Config == target && n.Deferred.Cause != "":
+		return "Its last drain was cancelled: " + n.Deferred.Cause
+	default:
+		return ""
 	}
 }
 

@@ -135,9 +135,10 @@ func (p *poolFacts) estimate(assignments []poolspec.Assignment, forecasts change
 	disruption := ptr.Deref(pipeline.Find(c.Configurations, operatorv1.MachineConfigurationName), operatorv1.MachineConfiguration{})
 	pool := schedule.NewPool(p.next, c.Pools, c.Nodes, assignments, policy)
 	pool.Target, pool.TargetEmpty = target.Name, p.render.empty
-	read := func(name string) (*mcfgv1.MachineConfig, error) { return pipeline.Find(c.Configs, name), nil }
 	rest, measured := EstimateRollout(pool, p.stored.Status, metav1.NewTime(now), func(n protocol.Node) bool {
-		drains, _ := forecasts.Drains(n.Current, target, &disruption, read) // It fails only if read does.
+		drains, _ := forecasts.Drains(n.Current, target, &disruption, func(name string) (*mcfgv1.MachineConfig, error) {
+			return pipeline.Find(c.Configs, name), nil // Drains fails only if this does.
+		})
 		return drains || n.Incomplete
 	})
 	if len(rest.Waves) == 0 {

@@ -78,20 +78,14 @@ func (p *poolFacts) rolloutNotices(now time.Time) (list []Notice) {
 	if p.rendered() && !p.halted() && p.stored.Status.Canary.HaltOf(p.target()) != nil {
 		list = append(list, Notice{Reason: RetryPending, Message: "The manager has not acted on the retry yet. " + checkManager})
 	}
-	var (
-		failed           []string
-		down, unattended bool
-	)
+	var failed []string
 	for _, m := range p.members {
 		// For a rollback, the notice Halted says more.
 		if n := m.Node; n.Failed() && !n.HasRolledBack(n.Desired) && n.Phase != machinistv1.PhaseRolledBack {
 			failed = append(failed, n.Name)
 		}
-		down = down || (!m.Node.Healthy() && !m.Node.Begun())
-		// If the manager stops while a node waits for it, the counts stay right, and only this shows it.
-		slot := m.slot()
-		unattended = unattended || (slot != nil && m.Node.HeldBy == "" && now.Sub(slot.Since.Time) > managerOverdue)
 	}
+	down := slices.ContainsFunc(p.members, func(m member) bool { return !m.Node.Healthy() && !m.Node.Begun() })
 	// These are left out if the user has acted since the manager wrote them, or has nothing to do.
 	hidden := map[mcfgv1.NoticeReason]bool{
 		mcfgv1.NoticeInvalidSpec: true, // configNotices has checked the present spec.
@@ -110,10 +104,19 @@ func (p *poolFacts) rolloutNotices(now time.Time) (list []Notice) {
 			Message: "Failed: " + message.List(failed, ", ") + ". Fix or delete the MachineConfig that causes it, or fix the host. The rollout then continues.",
 		})
 	}
-	if p.rendered() && (p.statusBehind() || (unattended && !p.slow())) {
+	if p.rendered() && (p.statusBehind() || p.unattended(now)) {
 		list = append(list, Notice{Reason: StatusBehind, Message: "The manager has not caught up with the pool and its nodes. " + checkManager})
 	}
 	return list
+}
+
+// unattended reports whether the manager has missed that a slot is slow. If it stops while a
+// node waits for it, the counts stay right, and only this shows it.
+func (p *poolFacts) unattended(now time.Time) bool {
+	return !p.slow() && slices.ContainsFunc(p.members, func(m member) bool {
+		slot := m.slot()
+		return slot != nil && m.Node.HeldBy == "" && now.Sub(slot.Since.Time) > managerOverdue
+	})
 }
 
 // condition returns the zero Condition unless the pool's condition is True.

@@ -71,7 +71,11 @@ func (f RequestFacts) Progress() RequestProgress {
 	case !f.InProgress(n) && (slot == nil || slot.Maintenance == nil || slot.Maintenance.Serving.UID != f.UID):
 		return f.waiting(slot)
 	}
+	return f.draining(facts, failure)
+}
 
+func (f RequestFacts) draining(facts NodeFacts, failure string) RequestProgress {
+	n, slot := facts.Node, facts.slot()
 	// The list of pods that block a suspended drain is not kept up to date.
 	suspended := slot != nil && n.Maintenance != "" && !schedule.MayDrain([]mcfgv1.Slot{*slot}, n)
 	reason, text := "Draining", strings.TrimSpace("The node is being drained. "+message.Clip(drainDetail(n), maxMessage))
@@ -116,6 +120,10 @@ func (f RequestFacts) waiting(slot *mcfgv1.Slot) RequestProgress {
 	case f.Automatic() && (!n.Healthy() || (n.Cordoned && !n.OwnCordon)):
 		return pending("NodeNotReady", "The reboot waits until the node is healthy and uncordoned.")
 	}
+	return f.waitingForSlot(slot)
+}
+
+func (f RequestFacts) waitingForSlot(slot *mcfgv1.Slot) RequestProgress {
 	pool, status := f.Pool.Name, f.Pool.Status
 	var out []string
 	for _, other := range status.Slots {
