@@ -152,6 +152,11 @@ func condition(name string, isTrue bool, reason, text string) metav1.Condition {
 // Event is an event to record on a Node. The drain controller records its own.
 type Event struct{ Type, Reason, Note string }
 
+// hasStarted leaves out Preparing. A node may wait again after it, and would then seem to start twice.
+func hasStarted(s mcfgv1.MachineConfigNodeStatus) bool {
+	return meta.IsStatusConditionTrue(s.Conditions, mcfgv1.NodeConditionUpdating) && s.Phase != mcfgv1.NodePhasePreparing
+}
+
 // Events returns what has happened between two statuses of the node's MachineConfigNode. The
 // first status has no events, so that installing Machinist does not flood a cluster with them.
 func (f NodeFacts) Events(before, after mcfgv1.MachineConfigNodeStatus) (events []Event) {
@@ -161,8 +166,8 @@ func (f NodeFacts) Events(before, after mcfgv1.MachineConfigNodeStatus) (events 
 	add := func(reason, note string) { events = append(events, Event{corev1.EventTypeNormal, reason, note}) }
 	n, current := f.Node, cmp.Or(f.Node.Current, "no config")
 	wasUpdating := meta.IsStatusConditionTrue(before.Conditions, mcfgv1.NodeConditionUpdating)
-	sameUpdate := wasUpdating && before.ConfigVersion.Desired == after.ConfigVersion.Desired
-	if meta.IsStatusConditionTrue(after.Conditions, mcfgv1.NodeConditionUpdating) && !sameUpdate && !n.Reached() && !n.Failed() {
+	sameUpdate := hasStarted(before) && before.ConfigVersion.Desired == after.ConfigVersion.Desired
+	if hasStarted(after) && !sameUpdate && !n.Reached() && !n.Failed() {
 		add("UpdateStarted", "Updating from "+current+" to "+n.Desired)
 	}
 	switch {

@@ -142,9 +142,9 @@ var _ = Describe("A MachineConfigNode", func() {
 	It("goes through the steps of an update with a reboot", func() {
 		Expect(next(0)).To(BeEmpty())
 		Expect(steps()).To(Equal("Available"))
-		Expect(next(0, working, in(machinistv1.PhasePreparing))).To(Equal([]string{"UpdateStarted"}))
+		Expect(next(0, working, in(machinistv1.PhasePreparing))).To(BeEmpty())
 		Expect(steps()).To(Equal("Updating Available UpdatePrepared?"))
-		Expect(next(0, draining)).To(BeEmpty())
+		Expect(next(0, draining)).To(Equal([]string{"UpdateStarted"}))
 		Expect(steps()).To(Equal("Updating Available UpdatePrepared UpdateExecuted? Cordoned Drained?"))
 		Expect(next(0, drained, in(machinistv1.PhaseRebooting))).To(Equal([]string{"Rebooting"}))
 		Expect(steps()).To(HaveSuffix("UpdateExecuted Cordoned Drained AppliedFilesAndOS RebootedNode?"))
