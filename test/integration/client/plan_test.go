@@ -10,17 +10,20 @@ import (
 
 	"github.com/machinist-dev/machinist/internal/rollout/preview"
 	"github.com/machinist-dev/machinist/test/fixture"
+	"github.com/machinist-dev/machinist/test/integration/harness"
 	"github.com/machinist-dev/machinist/test/simnode"
 )
 
 // The specs share a manager, and each adds configs of its own. There are no nodes to roll them out to.
 var _ = Describe("A plan's target", Ordered, ContinueOnFailure, func() {
+	var m *harness.Manager
 	BeforeAll(func() {
 		grantReader()
-		cluster.StartManager()
+		m = cluster.StartManager()
 		cluster.AwaitUpdated("worker", 0)
 		cluster.AwaitUpdated("master", 0)
 	})
+	AfterAll(func() { m.Stop() })
 	// planAndApply expects a new target for worker, and that kubectl apply then leads to that target.
 	planAndApply := func(manifests string, flags ...string) preview.Report {
 		GinkgoHelper()
@@ -73,14 +76,16 @@ var _ = Describe("A plan's target", Ordered, ContinueOnFailure, func() {
 })
 
 var _ = Describe("A plan", Ordered, ContinueOnFailure, func() {
+	var m *harness.Manager
 	BeforeAll(func() {
 		grantReader()
 		cluster.AddNodes("w", 3)
 		cluster.StartStandIn(simnode.StandIn{})
-		cluster.StartManager()
+		m = cluster.StartManager()
 		cluster.AwaitUpdated("worker", 3)
 		cluster.AwaitUpdated("master", 0)
 	})
+	AfterAll(func() { m.Stop() })
 
 	It("names the pods that would hold up a drain, if there is one and it may look", func() {
 		cluster.RunPod("w2", "db")

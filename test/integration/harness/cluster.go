@@ -67,6 +67,7 @@ func NewCluster(edits ...fixture.CRDEdit) *Cluster {
 		gomega.Expect(c.wrapClients()).To(gomega.Succeed())
 	})
 	// The specs of an Ordered container share their objects, and so can share a manager.
+	// Stop that in an AfterAll: the cleanups of a BeforeAll run only after this one.
 	ginkgo.BeforeEach(ginkgo.OncePerOrdered, func() { ginkgo.DeferCleanup(c.Reset) })
 	return c
 }

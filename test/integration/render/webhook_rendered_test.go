@@ -41,7 +41,9 @@ var _ = Describe("A rendered config", func() {
 	}
 
 	Context("with one manager", Ordered, ContinueOnFailure, func() {
-		BeforeAll(func() { serve(asManager()) })
+		var m *harness.Manager
+		BeforeAll(func() { m = serve(asManager()) })
+		AfterAll(func() { m.Stop() })
 
 		It("cannot be edited, nor deleted while a pool or a node names it", func() {
 			Expect(tryPatch(stored(target()), edit)).To(beDenied("cannot be changed in a rendered config", "pool worker"))

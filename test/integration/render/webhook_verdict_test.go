@@ -132,6 +132,7 @@ var _ = Describe("The webhook", func() {
 var _ = Describe("The webhook of one manager", Ordered, ContinueOnFailure, func() {
 	var m *harness.Manager
 	BeforeAll(func() { m = serve(asManager()) })
+	AfterAll(func() { m.Stop() })
 
 	It("validates the other kinds", func() {
 		named := metav1.ObjectMeta{Name: "tuning"}
