@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// ActionType is a way to put a change into force. The values are stored on hosts.
+// ActionType is a way to make a change take effect. The values are stored on hosts.
 type ActionType string
 
 const (

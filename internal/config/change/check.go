@@ -74,11 +74,11 @@ func CheckIgnition(config types.Config) field.Errors {
 			found.add(at, fmt.Errorf("masks or removes %q, which storage also sets; keep one of the two", entry.Path))
 		}
 		found.add(at, entry.check())
-		if hasAccounts && entry.Kind != Directory && isAccountDatabase(entry.Path) {
+		if hasAccounts && entry.Kind != Directory && slices.Contains(accountDatabases, entry.Path) {
 			found.add(at, errors.New(SharedWithAccounts))
 		}
 	}
-	ignition.EachNode(config, func(kind string, i int, n types.Node) {
+	ignition.EachNode(config, func(kind string, i int, n *types.Node) {
 		found.add(field.Index("storage."+kind, i)+".user.id", checkID(n.User.ID))
 		found.add(field.Index("storage."+kind, i)+".group.id", checkID(n.Group.ID))
 	})

@@ -6,7 +6,6 @@ import (
 	"math"
 	"path"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -23,9 +22,7 @@ var accountName = regexp.MustCompile(`^[0-9]*[a-zA-Z_][a-zA-Z0-9_.@-]*\$?$`)
 // SharedWithAccounts is the error for a file in storage whose lines the accounts also manage.
 const SharedWithAccounts = "spec.config.passwd manages it too; use one or the other"
 
-func isAccountDatabase(name string) bool {
-	return slices.Contains([]string{"/etc/passwd", "/etc/group", "/etc/shadow", "/etc/gshadow"}, name)
-}
+var accountDatabases = []string{"/etc/passwd", "/etc/group", "/etc/shadow", "/etc/gshadow"}
 
 // CheckUser finds what is wrong with a user on any host. It quotes no text.
 func CheckUser(u types.PasswdUser) field.Errors {

@@ -2,11 +2,13 @@ package change
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
+	"k8s.io/utils/ptr"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/ignition"
@@ -83,3 +85,134 @@ func KubeletSettings(entries []Entry) (kubelet.Settings, error) {
 	}
 	return wanted, nil
 }
+
+// Entry is what a config asks for at one path. The kind Absent means that the path must not exist.
+type Entry struct {
+	Path string
+	// Unit names the unit that the entry is part of, if any.
+	Unit string
+	Kind Kind
+	// Contents are a file's bytes.
+	Contents []byte
+	// KeepContents leaves an existing file's bytes as they are.
+	KeepContents bool
+	// Target is where a symlink points.
+	Target string
+	// Overwrite lets a directory take the place of something else.
+	Overwrite bool
+	Mode      *int
+	User      types.NodeUser
+	Group     types.NodeGroup
+}
+
+// subject names the entry in a refusal.
+func (e Entry) subject() string {
+	if e.Unit != "" {
+		return fmt.Sprintf("unit %q, path %q", e.Unit, e.Path)
+	}
+	return fmt.Sprintf("path %q", e.Path)
+}
+
+const nameMax, pathMax = 255, 4095
+
+// check refuses an entry that is wrong on any host.
+func (e Entry) check() error {
+	if !path.IsAbs(e.Path) || path.Clean(e.Path) != e.Path || e.Path == "/" {
+		return RefuseConfig(e.subject(), "must be a clean, absolute path below /")
+	}
+	for _, name := range []string{e.Path, e.Target} {
+		if strings.ContainsRune(name, 0) || len(name) > pathMax {
+			return RefuseConfig(e.subject(), "a path or link target has a NUL byte or more than %d bytes", pathMax)
+		}
+	}
+	for element := range strings.SplitSeq(e.Path, "/") {
+		if len(element) > nameMax {
+			return RefuseConfig(e.subject(), "a file name has at most %d bytes", nameMax)
+		}
+	}
+	if e.Kind == Symlink && e.Target == "" {
+		return RefuseConfig(e.subject(), "a link needs a target")
+	}
+	if mode := ptr.Deref(e.Mode, 0); mode&^0o777 != 0 {
+		return RefuseConfig(e.subject(), "mode %#o has bits beyond 0777", mode)
+	}
+	if reason, found := isReserved(reservations(), e.Path, e.Kind); found {
+		return RefuseConfig(e.subject(), "is reserved: %s", reason)
+	}
+	if reason, found := endangersGuard(e, e.Path, StateDir); found {
+		return RefuseConfig(e.subject(), "%s", reason)
+	}
+	return nil
+}
+
+// StorageEntries returns the config's files, directories and links.
+func (c Config) StorageEntries() ([]Entry, error) {
+	var entries []Entry
+	for _, file := range c.Ignition.Storage.Files {
+		entry := newEntry(File, file.Node)
+		entry.Mode, entry.KeepContents = file.Mode, file.Contents.Source == nil
+		if !entry.KeepContents {
+			var err error
+			if entry.Contents, err = ignition.Contents(file.Contents); err != nil {
+				return nil, RefuseConfig(entry.subject(), "contents: %v", err)
+			}
+		}
+		entries = append(entries, entry)
+	}
+	for _, dir := range c.Ignition.Storage.Directories {
+		entry := newEntry(Directory, dir.Node)
+		entry.Mode = dir.Mode
+		entries = append(entries, entry)
+	}
+	for _, link := range c.Ignition.Storage.Links {
+		if err := checkNotHard(link); err != nil {
+			return nil, err
+		}
+		entries = append(entries, linkEntry(link))
+	}
+	return entries, nil
+}
+
+func checkNotHard(link types.Link) error {
+	if ptr.Deref(link.Hard, false) {
+		return RefuseConfig(subjectOf(link.Path), "hard links are not supported, because replacing a file breaks them; use a symbolic link")
+	}
+	return nil
+}
+
+func linkEntry(link types.Link) Entry {
+	entry := newEntry(Symlink, link.Node)
+	entry.Target = ptr.Deref(link.Target, "")
+	return entry
+}
+
+// UnitEntry returns a unit's mask or file, which is Absent if it has neither.
+func UnitEntry(u types.Unit) Entry {
+	entry := unitFileEntry(u, u.Name, u.Contents)
+	if ptr.Deref(u.Mask, false) {
+		entry.Kind, entry.Target, entry.Contents = Symlink, "/dev/null", nil
+	}
+	return entry
+}
+
+// DropinEntry returns a drop-in's file, which is Absent if it is empty.
+func DropinEntry(u types.Unit, dropin types.Dropin) Entry {
+	return unitFileEntry(u, path.Join(u.Name+".d", dropin.Name), dropin.Contents)
+}
+
+func unitFileEntry(u types.Unit, name string, contents *string) Entry {
+	entry := Entry{Path: path.Join("/etc/systemd/system", name), Unit: u.Name}
+	if ptr.Deref(contents, "") != "" {
+		entry.Kind, entry.Contents = File, []byte(*contents)
+	}
+	return entry
+}
+
+func newEntry(kind Kind, node types.Node) Entry {
+	return Entry{
+		Path: path.Clean(node.Path), Kind: kind, Overwrite: ptr.Deref(node.Overwrite, false),
+		User: node.User, Group: node.Group,
+	}
+}
+
+func subjectOf(name string) string { return Entry{Path: name}.subject() }

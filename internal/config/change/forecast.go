@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"path"
 	"reflect"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/lru"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
 	"github.com/machinist-dev/machinist/internal/config/kubelet"
 )
 
@@ -53,7 +57,7 @@ func Explain(from, to mcfgv1.MachineConfigSpec, policy Policy) (Causes, error) {
 
 	changes := slices.Concat(before.files.changesTo(after.files), unitChanges(before.Config, after.Config))
 	// Only the combined settings matter, not which KubeletConfigs they come from.
-	changes = slices.DeleteFunc(changes, isKubeletSettings)
+	changes = slices.DeleteFunc(changes, func(c Change) bool { return path.Dir(c.Entry) == KubeletConfigDir })
 	if len(before.kubelet)+len(after.kubelet) > 0 && !reflect.DeepEqual(before.kubelet, after.kubelet) {
 		changes = append(changes, changeOf(KubeletConfigDir, ""))
 	}
@@ -63,12 +67,25 @@ func Explain(from, to mcfgv1.MachineConfigSpec, policy Policy) (Causes, error) {
 		if err != nil {
 			return nil, err
 		}
-		costs[nameOf(c)] = costs[nameOf(c)].With(actions...)
+		name := c.Entry
+		if c.Unit != "" {
+			name = "unit " + c.Unit
+		} else if c.Entry == KubeletConfigDir {
+			name = kubeletSettings
+		}
+		costs[name] = costs[name].With(actions...)
 	}
 	if !reflect.DeepEqual(before.Ignition.Passwd, after.Ignition.Passwd) {
 		costs["users and groups"] = policy.Passwd()
 	}
-	for name, differs := range bootDifferences(before, after) {
+	// No policy can make these changes cheaper than a reboot.
+	for name, differs := range map[string]bool{
+		"kernelType":      cmp.Or(from.KernelType, "default") != cmp.Or(to.KernelType, "default"),
+		"osImageURL":      from.OSImageURL != to.OSImageURL,
+		"kernelArguments": !slices.Equal(before.arguments, after.arguments),
+		"extensions":      !sets.New(from.Extensions...).Equal(sets.New(to.Extensions...)),
+		kubeletSettings:   kubelet.MayDisrupt(before.kubelet, after.kubelet) >= kubelet.NewPods,
+	} {
 		if differs {
 			costs[name] = costs[name].With(Action{Type: Reboot})
 		}
@@ -82,17 +99,6 @@ func Explain(from, to mcfgv1.MachineConfigSpec, policy Policy) (Causes, error) {
 }
 
 const kubeletSettings = "kubelet settings"
-
-func nameOf(c Change) string {
-	switch {
-	case c.Unit != "":
-		return "unit " + c.Unit
-	case c.Entry == KubeletConfigDir:
-		return kubeletSettings
-	default:
-		return c.Entry
-	}
-}
 
 // config is what a spec says about a host that matches it.
 type config struct {
@@ -115,14 +121,45 @@ func read(spec mcfgv1.MachineConfigSpec) (config, error) {
 	}, errors.Join(errEntries, errKubelet, errArguments)
 }
 
-// bootDifferences has the changes that no policy can make cheaper than a reboot.
-func bootDifferences(before, after config) map[string]bool {
-	was, now := before.Spec, after.Spec
-	return map[string]bool{
-		"kernelType":      cmp.Or(was.KernelType, "default") != cmp.Or(now.KernelType, "default"),
-		"osImageURL":      was.OSImageURL != now.OSImageURL,
-		"kernelArguments": !slices.Equal(before.arguments, after.arguments),
-		"extensions":      !sets.New(was.Extensions...).Equal(sets.New(now.Extensions...)),
-		kubeletSettings:   kubelet.MayDisrupt(before.kubelet, after.kubelet) >= kubelet.NewPods,
+// cacheSize is well above the number of configs that a cluster's nodes are at.
+const cacheSize = 256
+
+// ForecastMemo parses a pair of rendered configs once, and not for each node that goes
+// from one to the other. It is safe for concurrent use.
+type ForecastMemo struct {
+	known *lru.Cache
+}
+
+// forecastKey needs only names, because a rendered config's name identifies its contents.
+type forecastKey struct {
+	from, to   string
+	policy     types.UID
+	generation int64
+}
+
+// NewForecastMemo returns an empty ForecastMemo.
+func NewForecastMemo() ForecastMemo { return ForecastMemo{known: lru.New(cacheSize)} }
+
+// Drains reports whether a node needs a drain on its way to a target. The name from
+// is empty for a new node; read returns nil for a config that is gone. If it
+// cannot tell, it reports true.
+func (m ForecastMemo) Drains(
+	from string, target *mcfgv1.MachineConfig, policy *operatorv1.MachineConfiguration, read func(name string) (*mcfgv1.MachineConfig, error),
+) (bool, error) {
+	q := forecastKey{from: from, to: target.Name, policy: policy.UID, generation: policy.Generation}
+	if drains, known := m.known.Get(q); known {
+		return drains == true, nil
 	}
+	var start mcfgv1.MachineConfigSpec
+	if from != "" {
+		config, err := read(from)
+		if config == nil || err != nil {
+			return true, err
+		}
+		start = config.Spec
+	}
+	actions, err := Forecast(start, target.Spec, NewPolicy(policy.Spec.NodeDisruptionPolicy))
+	drains := err != nil || actions.NeedsDrain()
+	m.known.Add(q, drains)
+	return drains, nil //nolint:nilerr // No retry would make an invalid config readable.
 }

@@ -2,11 +2,13 @@ package change
 
 import (
 	"io/fs"
+	"maps"
 	"path"
 	"reflect"
 	"strings"
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 )
 
@@ -30,15 +32,11 @@ func filesOf(entries []Entry, units []types.Unit) files {
 	return f
 }
 
-func (f files) changesTo(other files) []Change {
-	var changes []Change
-	for name, entry := range other {
-		if !reflect.DeepEqual(f[name], entry) {
-			changes = append(changes, changeOf(name, entry.Unit))
-		}
-	}
-	for name, entry := range f {
-		if _, kept := other[name]; !kept {
+func (f files) changesTo(other files) (changes []Change) {
+	all := maps.Clone(f)
+	maps.Copy(all, other)
+	for name, entry := range all {
+		if !reflect.DeepEqual(f[name], other[name]) {
 			changes = append(changes, changeOf(name, entry.Unit))
 		}
 	}
@@ -72,10 +70,6 @@ func changeOf(name, unit string) Change {
 	return Change{Origin: Origin{Entry: name, Unit: unit}, Path: name}
 }
 
-func isKubeletSettings(c Change) bool {
-	return path.Dir(c.Entry) == KubeletConfigDir
-}
-
 // linksDir stands for the links that enable a unit, whose paths may depend on the host.
 const linksDir = "/etc/systemd/system"
 
@@ -89,11 +83,9 @@ type enablement struct {
 func unitChanges(before, after Config) []Change {
 	was, now := enablements(before), enablements(after)
 	var changes []Change
-	for _, units := range []map[string]enablement{was, now} {
-		for name := range units {
-			if was[name] != now[name] {
-				changes = append(changes, changeOf(linksDir, name))
-			}
+	for name := range sets.KeySet(was).Union(sets.KeySet(now)) {
+		if was[name] != now[name] {
+			changes = append(changes, changeOf(linksDir, name))
 		}
 	}
 	return changes

@@ -55,7 +55,7 @@ func endangersGuard(e Entry, name, stateDir string) (reason string, found bool) 
 
 // inUnitDir returns the first element of a path below one of systemd's unit directories.
 func inUnitDir(name string) (string, bool) {
-	for _, dir := range append(unitDirs(), "/etc/systemd/system.control", "/etc/systemd/system.attached") {
+	for _, dir := range slices.Concat(unitDirs, []string{"/etc/systemd/system.control", "/etc/systemd/system.attached"}) {
 		if rest, ok := strings.CutPrefix(name, dir+"/"); ok {
 			first, _, _ := strings.Cut(rest, "/")
 			return first, true

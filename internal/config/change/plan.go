@@ -27,7 +27,7 @@ type Plan struct {
 	Displaced []string
 	// Released names the managed entries that the target no longer has, even if their bytes stay the same.
 	Released []string
-	// Actions put the changes into force. They include those still pending
+	// Actions make the changes take effect. They include those still pending
 	// from an earlier update.
 	Actions Actions
 }

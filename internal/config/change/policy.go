@@ -73,8 +73,8 @@ func (p Policy) Passwd() Actions {
 	return p.passwd.actions
 }
 
-// Cost returns the actions that put changes into force, which take a host's
-// files from before to after.
+// Cost returns the actions that make changes take effect. before and after
+// are the host's files without and with those changes.
 func (p Policy) Cost(changes []Change, before, after Files) (Actions, error) {
 	var actions Actions
 	specials := map[string]rule{}
@@ -88,10 +88,10 @@ func (p Policy) Cost(changes []Change, before, after Files) (Actions, error) {
 			specials[name] = r
 		}
 		// These two apply under any policy, because the change cannot take effect without them.
-		if change.isUnder(trustAnchors()...) {
+		if change.isUnder(trustAnchors...) {
 			actions = actions.With(Action{Type: RefreshTrust})
 		}
-		if change.Unit != "" || change.isUnder(unitDirs()...) {
+		if change.Unit != "" || change.isUnder(unitDirs...) {
 			actions = actions.With(Action{Type: DaemonReload})
 		}
 	}
@@ -134,11 +134,7 @@ func (c Change) unit() string {
 	return c.Unit
 }
 
-func unitDirs() []string {
-	return []string{
-		"/etc/systemd/system", "/run/systemd/system", "/usr/local/lib/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system",
-	}
-}
+var unitDirs = []string{"/etc/systemd/system", "/run/systemd/system", "/usr/local/lib/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system"}
 
 // InForce describes the policy in the API's terms.
 func (p Policy) InForce() operatorv1.ClusterPolicies {

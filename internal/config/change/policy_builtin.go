@@ -8,11 +8,9 @@ const (
 	KubeletConfigDir = "/etc/machinist/kubeletconfigs"
 )
 
-func trustAnchors() []string {
-	return []string{"/usr/local/share/ca-certificates", "/etc/pki/ca-trust/source/anchors"}
-}
+var trustAnchors = []string{"/usr/local/share/ca-certificates", "/etc/pki/ca-trust/source/anchors"}
 
-// TrustCost puts changed trust anchors into force. A container runtime reads the
+// TrustCost makes changed trust anchors take effect. A container runtime reads the
 // trust store only once; containers outlive its restart.
 func TrustCost() Actions {
 	return Actions{{Type: RefreshTrust}, {Type: TryRestart, Name: "containerd.service"}, {Type: TryRestart, Name: "crio.service"}}
@@ -33,13 +31,12 @@ func builtInRules() map[string]rule {
 		}
 		return r
 	}
-	also := func(t ActionType, r rule) rule { return rule{actions: r.actions.With(Action{Type: t})} }
 
 	// These are read again at each use.
 	add(rule{},
 		"/etc/motd", "/etc/motd.d", "/etc/update-motd.d", "/etc/sudoers.d", "/var/lib/kubelet/config.json",
 		"/etc/containerd/certs.d", "/etc/containers/certs.d", "/etc/docker/certs.d")
-	add(rule{actions: TrustCost()}, trustAnchors()...)
+	add(rule{actions: TrustCost()}, trustAnchors...)
 	add(rule{special: sysctlCost}, "/etc/sysctl.d")
 	add(rule{special: modulesCost}, "/etc/modules-load.d")
 	add(each(Reload, "ssh", "sshd"), "/etc/ssh/sshd_config", "/etc/ssh/sshd_config.d")
@@ -48,6 +45,6 @@ func builtInRules() map[string]rule {
 	add(each(TryRestart, "kubelet"), "/etc/kubernetes/credential-providers", KubeletConfigDir)
 	add(each(Reload, "crio"), "/etc/containers/policy.json", "/etc/containers/registries.d", "/etc/crio/policies")
 	// A running pod's image name may then refer to another image.
-	add(also(Drain, each(Reload, "crio")), "/etc/containers/registries.conf", "/etc/containers/registries.conf.d")
+	add(rule{actions: Actions{{Type: Drain}, {Type: Reload, Name: "crio.service"}}}, "/etc/containers/registries.conf", "/etc/containers/registries.conf.d")
 	return rules
 }

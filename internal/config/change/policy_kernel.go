@@ -7,23 +7,23 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // sysctlCost sets the parameters whose value changes, and no others: applying
 // all of sysctl.d would undo what the kubelet or a network plug-in has set since
-// boot. Nothing but a boot restores the default of one that is no longer set.
+// boot. Only a reboot restores the default of one that is no longer set.
 func sysctlCost(before, after Files) (Actions, error) {
 	was, errBefore := sysctls(before)
 	now, errAfter := sysctls(after)
 	if errors.Join(errBefore, errAfter) != nil {
 		return unreadable(errBefore, errAfter)
 	}
-	var actions Actions
-	for key := range was {
-		if _, kept := now[key]; !kept {
-			return Actions{{Type: Reboot}}, nil
-		}
+	if !sets.KeySet(now).IsSuperset(sets.KeySet(was)) {
+		return Actions{{Type: Reboot}}, nil
 	}
+	var actions Actions
 	for key, value := range now {
 		if old, known := was[key]; known && old == value {
 			continue
@@ -64,19 +64,16 @@ func sysctls(files Files) (map[string]string, error) {
 }
 
 // modulesCost loads new modules. One that is no longer wanted may be in use, or
-// have changed the kernel for good, so only a reboot surely removes it.
+// have changed the kernel permanently, so only a reboot is sure to remove it.
 func modulesCost(before, after Files) (Actions, error) {
 	was, errBefore := configLines(before, "modules-load.d")
 	now, errAfter := configLines(after, "modules-load.d")
-	lacking := func(list []string) func(string) bool {
-		return func(module string) bool { return !slices.Contains(list, module) }
-	}
 	switch {
 	case errors.Join(errBefore, errAfter) != nil:
 		return unreadable(errBefore, errAfter)
-	case slices.ContainsFunc(was, lacking(now)):
+	case !sets.New(now...).HasAll(was...):
 		return Actions{{Type: Reboot}}, nil
-	case slices.ContainsFunc(now, lacking(was)):
+	case !sets.New(was...).HasAll(now...):
 		waiting, err := unknownSysctls(after)
 		if err != nil {
 			return unreadable(err)

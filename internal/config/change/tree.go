@@ -62,12 +62,7 @@ func NewTree(disk Disk, managed map[string]Managed) (*Tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	stateDir, err := Resolve(disk, StateDir)
-	if isBlocked(err) {
-		stateDir = StateDir
-	} else if err != nil {
-		return nil, err
-	}
+	stateDir := reserved[slices.Index(reservations(), reservation{StateDir, ours})].path
 	t := &Tree{
 		disk: disk, reserved: reserved, stateDir: stateDir, recorded: managed, had: map[string]Managed{}, wanted: map[string]Managed{},
 		contents: map[string][]byte{Digest(nil): nil}, superseded: map[string]Node{},

@@ -74,13 +74,23 @@ func (t *Tree) recordInPlace(e Entry, name string) (Managed, error) {
 	return Managed{Wanted: node, KeepsContents: true, Original: original}, err
 }
 
-// satisfiedBy reports whether another entry already gives the file the mode and owner that e asks for.
-func (t *Tree) satisfiedBy(e Entry, other Node) (bool, error) {
-	if other.Kind != File {
-		return false, nil
+// skipInPlace reports whether an entry with no contents needs no record: another entry already
+// gives the mode and owner that it asks for, or its path is a broken link and it can wait.
+func (t *Tree) skipInPlace(e Entry, name string) (bool, error) {
+	if other := t.wanted[name].Wanted; other.Kind == File {
+		if node, err := t.nodeFor(e, other); err != nil || node.Matches(other) {
+			return true, err
+		}
 	}
-	node, err := t.nodeFor(e, other)
-	return node.Matches(other), err
+	switch broken, err := t.isBrokenLink(e, name); {
+	case err != nil || !broken:
+		return false, err
+	case t.Defer != nil:
+		t.Defer("set the mode and owner of " + e.Path + ", a symlink to a file that does not exist yet")
+	case !t.Returning && !t.Ahead.Packages:
+		return true, RefuseHost(e.subject(), "it is a symlink to %q, which does not exist", name)
+	}
+	return true, nil
 }
 
 // isBrokenLink reports whether the path of an entry is a link to a file that is
@@ -96,17 +106,6 @@ func (t *Tree) isBrokenLink(e Entry, name string) (bool, error) {
 	}
 	now, err := t.disk.Lstat(name)
 	return now.Kind == Absent, err
-}
-
-// skipBrokenLink refuses an entry whose path is a broken link, unless it can wait.
-func (t *Tree) skipBrokenLink(e Entry, name string) error {
-	switch {
-	case t.Defer != nil:
-		t.Defer("set the mode and owner of " + e.Path + ", a symlink to a file that does not exist yet")
-	case !t.Returning && !t.Ahead.Packages:
-		return RefuseHost(e.subject(), "it is a symlink to %q, which does not exist", name)
-	}
-	return nil
 }
 
 // GivenBack returns the attributes that a file gets when it leaves the config. If an

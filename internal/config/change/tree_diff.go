@@ -175,8 +175,7 @@ func (t *Tree) addLostParents(changes map[string]Change) error {
 	return nil
 }
 
-func (t *Tree) released() []string {
-	var entries []string
+func (t *Tree) released() (entries []string) {
 	for name, had := range t.had {
 		if had.Entry != "" && t.wanted[name].Entry == "" {
 			entries = append(entries, had.Entry)
@@ -187,7 +186,7 @@ func (t *Tree) released() []string {
 }
 
 // Displaced is a file or link that Machinist did not write, and that an update
-// replaces or removes for good.
+// replaces or removes permanently.
 type Displaced struct {
 	Path string
 	Node Node

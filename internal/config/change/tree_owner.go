@@ -42,23 +42,18 @@ func (t *Tree) account(e Entry, database string, id *int, name *string, fallback
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return 0, err
 		}
-		if number, found := findAccount(string(data), *name); found {
-			return number, nil
+		// passwd(5) and group(5) both have the name first, and the number third.
+		for line := range strings.Lines(string(data)) {
+			if fields := strings.Split(line, ":"); len(fields) > 3 && fields[0] == *name {
+				if number, err := strconv.Atoi(fields[2]); err == nil && number >= 0 {
+					return number, nil
+				}
+				break
+			}
 		}
 	}
 	if t.Ahead.Packages || slices.Contains(t.Ahead.Accounts, *name) {
 		return unknownOwner, nil
 	}
 	return 0, RefuseHost(e.subject(), "its owner %q is not in the host's /etc/%s", *name, database)
-}
-
-// findAccount looks a name up in the format that passwd(5) and group(5) share.
-func findAccount(database, name string) (int, bool) {
-	for line := range strings.Lines(database) {
-		if fields := strings.Split(line, ":"); len(fields) > 3 && fields[0] == name {
-			number, err := strconv.Atoi(fields[2])
-			return number, err == nil && number >= 0
-		}
-	}
-	return 0, false
 }

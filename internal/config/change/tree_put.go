@@ -79,18 +79,6 @@ func (t *Tree) put(e Entry) error {
 	return t.putParents(name)
 }
 
-// skipInPlace reports whether an entry with no contents needs no record: another entry
-// already gives what it asks for, or there is no file to change.
-func (t *Tree) skipInPlace(e Entry, name string) (bool, error) {
-	if satisfied, err := t.satisfiedBy(e, t.wanted[name].Wanted); err != nil || satisfied {
-		return satisfied, err
-	}
-	if broken, err := t.isBrokenLink(e, name); err != nil || !broken {
-		return false, err
-	}
-	return true, t.skipBrokenLink(e, name)
-}
-
 // record returns the record of an entry whose resolved path is name.
 func (t *Tree) record(e Entry, name string) (m Managed, err error) {
 	if m.Original, err = t.original(name); err != nil {

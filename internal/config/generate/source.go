@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/coreos/ignition/v2/config/v3_5/types"
@@ -91,12 +92,11 @@ func kubeletFiles(spec mcfgv1.KubeletConfigSpec, key string) ([]types.File, erro
 	return []types.File{file(change.KubeletConfigDir+"/"+key, 0o600, data)}, err
 }
 
-func runtimeFiles(spec mcfgv1.ContainerRuntimeConfigSpec) []types.File {
-	var files []types.File
-	for path, contents := range crio.Files(*spec.ContainerRuntimeConfig) {
-		files = append(files, file(path, 0o644, []byte(contents)))
+func runtimeFiles(spec mcfgv1.ContainerRuntimeConfigSpec) (files []types.File) {
+	dropIns := crio.Files(*spec.ContainerRuntimeConfig)
+	for _, path := range slices.Sorted(maps.Keys(dropIns)) {
+		files = append(files, file(path, 0o644, []byte(dropIns[path])))
 	}
-	slices.SortFunc(files, func(a, b types.File) int { return cmp.Compare(a.Path, b.Path) })
 	return files
 }
 

@@ -11,7 +11,6 @@ import (
 
 	"github.com/coreos/ignition/v2/config/shared/errors"
 	"github.com/coreos/ignition/v2/config/v3_5/types"
-	"github.com/coreos/ignition/v2/config/validate"
 	"github.com/coreos/vcontext/report"
 	vvalidate "github.com/coreos/vcontext/validate"
 
@@ -88,7 +87,7 @@ func checkPaths(config types.Config, found *field.Collector) {
 	for _, f := range config.Storage.Files {
 		files[f.Path] = f.Path != ""
 	}
-	EachNode(config, func(kind string, i int, n types.Node) {
+	EachNode(config, func(kind string, i int, n *types.Node) {
 		at := field.Index("storage."+kind, i) + ".path"
 		switch {
 		case strings.ContainsFunc(n.Path, unicode.IsControl):
@@ -125,10 +124,6 @@ func checkUnits(units []types.Unit, found *field.Collector) {
 			}
 		}
 	}
-}
-
-func checkRepeats(config types.Config, found *field.Collector) {
-	addReport(vvalidate.ValidateCustom(config, "json", validate.ValidateDups), found)
 }
 
 // addReport adds the library's errors, and rewords those that may quote the input.

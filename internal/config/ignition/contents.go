@@ -57,13 +57,7 @@ func decode(w io.Writer, r types.Resource, limit int) (int, *field.Error) {
 		return 0, problem
 	}
 	function, want, _ := strings.Cut(ptr.Deref(r.Verification.Hash, ""), "-")
-	var sum hash.Hash
-	switch function {
-	case "sha256":
-		sum = sha256.New()
-	case "sha512":
-		sum = sha512.New()
-	}
+	sum := map[string]hash.Hash{"sha256": sha256.New(), "sha512": sha512.New()}[function]
 	if sum != nil {
 		w = io.MultiWriter(w, sum)
 	}

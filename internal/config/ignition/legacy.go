@@ -29,18 +29,16 @@ func (old legacyConfig) translate() types.Config {
 	config := types.Config{Passwd: old.Passwd, Storage: old.Storage}
 	for i := range config.Storage.Files {
 		f := &config.Storage.Files[i]
-		cleanPath(&f.Node)
 		// In 2.x a file without a source is an empty file.
 		if ptr.Deref(f.Contents.Source, "") == "" {
 			f.Contents.Source, f.Contents.Compression = new(emptySource), nil
 		}
 	}
-	for i := range config.Storage.Directories {
-		cleanPath(&config.Storage.Directories[i].Node)
-	}
-	for i := range config.Storage.Links {
-		cleanPath(&config.Storage.Links[i].Node)
-	}
+	EachNode(config, func(_ string, _ int, n *types.Node) {
+		if path.IsAbs(n.Path) {
+			n.Path = path.Clean(n.Path)
+		}
+	})
 	for _, u := range old.Systemd.Units {
 		if u.Enable && u.Enabled == nil {
 			u.Enabled = new(true)
@@ -55,12 +53,6 @@ func (old legacyConfig) translate() types.Config {
 		config.Systemd.Units = append(config.Systemd.Units, u.Unit)
 	}
 	return config
-}
-
-func cleanPath(n *types.Node) {
-	if path.IsAbs(n.Path) {
-		n.Path = path.Clean(n.Path)
-	}
 }
 
 // resolveRepeats lets the last of several entries win, except that a unit's
@@ -80,6 +72,4 @@ func resolveRepeats(config *types.Config) {
 	config.Passwd.Groups = fold(config.Passwd.Groups, overlay)
 }
 
-func last[E any](_, later E) E {
-	return later
-}
+func last[E any](_, later E) E { return later }

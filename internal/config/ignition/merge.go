@@ -37,7 +37,7 @@ func mergeStorage(configs []types.Config) types.Storage {
 	}
 	claims := map[string]claim{}
 	for i, c := range configs {
-		EachNode(c, func(kind string, _ int, n types.Node) {
+		EachNode(c, func(kind string, _ int, n *types.Node) {
 			if claims[n.Path].kind != kind {
 				claims[n.Path] = claim{kind, i}
 			}
@@ -103,15 +103,15 @@ func without[E Entry](list []E, drop func(key string) bool) []E {
 	return slices.DeleteFunc(slices.Clone(list), func(e E) bool { return drop(e.Key()) })
 }
 
-// EachNode visits files, directories and links, with the name of their list.
-func EachNode(c types.Config, visit func(kind string, index int, n types.Node)) {
-	for i, f := range c.Storage.Files {
-		visit("files", i, f.Node)
+// EachNode visits files, directories and links, with the name of their list. visit may edit them.
+func EachNode(c types.Config, visit func(kind string, index int, n *types.Node)) {
+	for i := range c.Storage.Files {
+		visit("files", i, &c.Storage.Files[i].Node)
 	}
-	for i, d := range c.Storage.Directories {
-		visit("directories", i, d.Node)
+	for i := range c.Storage.Directories {
+		visit("directories", i, &c.Storage.Directories[i].Node)
 	}
-	for i, l := range c.Storage.Links {
-		visit("links", i, l.Node)
+	for i := range c.Storage.Links {
+		visit("links", i, &c.Storage.Links[i].Node)
 	}
 }

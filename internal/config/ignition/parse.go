@@ -17,6 +17,8 @@ import (
 	v33 "github.com/coreos/ignition/v2/config/v3_3/types"
 	v34 "github.com/coreos/ignition/v2/config/v3_4/types"
 	"github.com/coreos/ignition/v2/config/v3_5/types"
+	"github.com/coreos/ignition/v2/config/validate"
+	vvalidate "github.com/coreos/vcontext/validate"
 	"k8s.io/utils/ptr"
 
 	"github.com/machinist-dev/machinist/internal/config/field"
@@ -67,13 +69,18 @@ func Parse(raw []byte, checks ...Check) (types.Config, error) {
 			found.Addf(problem.Path, "%s", problem.Cause)
 		}
 	}
-	dropRepeatedValues(&config)
+	for i := range config.Passwd.Users {
+		u := &config.Passwd.Users[i]
+		u.SSHAuthorizedKeys, u.Groups = distinct(u.SSHAuthorizedKeys), distinct(u.Groups)
+	}
+	config.KernelArguments.ShouldExist = distinct(config.KernelArguments.ShouldExist)
+	config.KernelArguments.ShouldNotExist = distinct(config.KernelArguments.ShouldNotExist)
 	if legacy {
 		// These versions allow repeats. Indexes shift here, so it comes after the checks.
 		dropBlankEntries(&config)
 		resolveRepeats(&config)
 	}
-	checkRepeats(config, found)
+	addReport(vvalidate.ValidateCustom(config, "json", validate.ValidateDups), found)
 	if len(found.Errors) > 0 {
 		return types.Config{}, found.Errors
 	}
@@ -126,30 +133,16 @@ func unsetBlanks(config *types.Config) {
 		if ptr.Equal(f.Contents.Source, new("")) {
 			f.Contents.Source, f.Contents.Compression = new(emptySource), nil
 		}
-		unset(&f.User.Name, &f.Group.Name, &f.Contents.Compression, &f.Contents.Verification.Hash)
+		unset(&f.Contents.Compression, &f.Contents.Verification.Hash)
 		if f.Contents.Source == nil {
 			f.Contents.Compression = nil
 		}
 	}
-	for i := range config.Storage.Directories {
-		unset(&config.Storage.Directories[i].User.Name, &config.Storage.Directories[i].Group.Name)
-	}
-	for i := range config.Storage.Links {
-		unset(&config.Storage.Links[i].User.Name, &config.Storage.Links[i].Group.Name)
-	}
+	EachNode(*config, func(_ string, _ int, n *types.Node) { unset(&n.User.Name, &n.Group.Name) })
 	for i := range config.Passwd.Users {
 		u := &config.Passwd.Users[i]
 		unset(&u.Gecos, &u.HomeDir, &u.PrimaryGroup, &u.Shell)
 	}
-}
-
-func dropRepeatedValues(config *types.Config) {
-	for i := range config.Passwd.Users {
-		u := &config.Passwd.Users[i]
-		u.SSHAuthorizedKeys, u.Groups = distinct(u.SSHAuthorizedKeys), distinct(u.Groups)
-	}
-	config.KernelArguments.ShouldExist = distinct(config.KernelArguments.ShouldExist)
-	config.KernelArguments.ShouldNotExist = distinct(config.KernelArguments.ShouldNotExist)
 }
 
 const emptySource = "data:,"

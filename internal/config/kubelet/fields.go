@@ -113,8 +113,8 @@ func IsBlank(value any) bool {
 func (s Settings) pinsCPUs() bool   { return s["cpuManagerPolicy"] == "static" }
 func (s Settings) pinsMemory() bool { return s["memoryManagerPolicy"] == "Static" }
 
-// Lacks says what else a kubelet with these as all its settings needs to start,
-// or is empty. OpenShift reserves resources by default, so its manifests often leave that out.
+// Lacks says what is missing for a kubelet to start, given all of its settings,
+// or returns "". OpenShift reserves resources by default, so its manifests often leave that out.
 func (s Settings) Lacks() string {
 	switch {
 	case s.pinsCPUs() && IsBlank(s["reservedSystemCPUs"]) && IsBlank(s.Get("kubeReserved.cpu")) && IsBlank(s.Get("systemReserved.cpu")):
@@ -134,7 +134,7 @@ func (s Settings) Lacks() string {
 	return ""
 }
 
-// MaxPods returns how many pods a kubelet with these as all its settings accepts.
+// MaxPods returns how many pods a kubelet accepts, given all of its settings.
 func (s Settings) MaxPods() int64 { return cmp.Or(s.number("maxPods", 0), 110) }
 
 func (s Settings) number(name string, otherwise int64) int64 {

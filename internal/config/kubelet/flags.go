@@ -95,8 +95,8 @@ func contradicts(flag string, setting any) bool {
 	return setting != nil && fmt.Sprint(setting) != flag
 }
 
-// Over returns the settings with the flags laid over them, only as exactly as Disrupts and
-// Lacks need: all values but reservations stay text.
+// Over returns the settings with the flags applied. Only reserved resources are parsed, and
+// other values stay text, which is enough for Disrupts and Lacks.
 func (f Flags) Over(s Settings) Settings {
 	s = Merge(s)
 	for flag, value := range f {

@@ -48,11 +48,8 @@ func apply(objects *pipeline.Objects, kind pipeline.Kind, input *object) validat
 	return report
 }
 
-// jsonObject is an object in the types of encoding/json.
-type jsonObject = map[string]any
-
-func asObject(value any) jsonObject {
-	object, _ := value.(jsonObject)
+func asObject(value any) map[string]any {
+	object, _ := value.(map[string]any)
 	return object
 }
 
@@ -79,10 +76,10 @@ func lastApplied(object metav1.Object, current []byte) ([]byte, error) {
 	if record, ok := object.GetAnnotations()[corev1.LastAppliedConfigAnnotation]; ok {
 		return []byte(record), nil
 	}
-	applied := jsonObject{}
+	applied := map[string]any{}
 	for _, entry := range object.GetManagedFields() {
 		if entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == "" && entry.FieldsV1 != nil {
-			var owned jsonObject
+			var owned map[string]any
 			if err := json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned); err != nil {
 				return nil, err
 			}
@@ -100,28 +97,28 @@ func lastApplied(object metav1.Object, current []byte) ([]byte, error) {
 }
 
 // addOwned leaves out the items of lists, because an apply replaces a list as a whole.
-func addOwned(applied, owned jsonObject) {
+func addOwned(applied, owned map[string]any) {
 	for key, below := range owned {
 		if name, isField := strings.CutPrefix(key, "f:"); isField {
 			if applied[name] == nil {
-				applied[name] = jsonObject{}
+				applied[name] = map[string]any{}
 			}
 			addOwned(asObject(applied[name]), asObject(below))
 		}
 	}
 }
 
-func specOf(object []byte) jsonObject {
-	var fields jsonObject
+func specOf(object []byte) map[string]any {
+	var fields map[string]any
 	_ = json.Unmarshal(object, &fields) // It has just been encoded.
 	return asObject(fields["spec"])
 }
 
 // keptFields names the fields of merged that hold more than zero values and what was given.
-func keptFields(given, merged jsonObject) (names []string) {
+func keptFields(given, merged map[string]any) (names []string) {
 	for name, value := range merged {
 		switch v := value.(type) {
-		case jsonObject:
+		case map[string]any:
 			if len(keptFields(asObject(given[name]), v)) == 0 {
 				continue
 			}

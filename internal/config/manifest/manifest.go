@@ -186,8 +186,7 @@ func intendedKind(fields map[string]any) (pipeline.Kind, bool) {
 // text returns the string below a chain of keys, or "" if there is none.
 func text(value any, keys ...string) string {
 	for _, key := range keys {
-		object, _ := value.(map[string]any)
-		value = object[key]
+		value = asObject(value)[key]
 	}
 	s, _ := value.(string)
 	return s

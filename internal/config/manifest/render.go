@@ -64,8 +64,13 @@ func (s *Set) Render(name string) (Rendered, error) {
 		return Rendered{Warnings: r.Warnings}, s.nothingSelected(name, selector, others)
 	}
 	rendered, err := objects.Render(pool)
-	if err != nil {
-		return Rendered{}, s.withFileNames(name, err)
+	if found, ok := errors.AsType[render.ConfigErrors](err); ok {
+		for _, e := range found {
+			r.Errors = append(r.Errors, fmt.Errorf("%s: %s", s.locate(kindConfig, e.Config), e.Error))
+		}
+		return Rendered{}, r.Err()
+	} else if err != nil {
+		return Rendered{}, fmt.Errorf("%s: %w", s.locate(kindPool, name), err)
 	}
 
 	objects.Pools = []mcfgv1.MachineConfigPool{*pool}
@@ -122,17 +127,4 @@ func (s *Set) nothingSelected(pool string, selector labels.Selector, others []st
 		have += ", only " + message.List(s.Skipped, ", ")
 	}
 	return fmt.Errorf("%s: its selector, %s, selects no MachineConfig; %s", s.locate(kindPool, pool), selector, have)
-}
-
-// withFileNames adds the file to each error of a merge.
-func (s *Set) withFileNames(pool string, err error) error {
-	found, ok := errors.AsType[render.ConfigErrors](err)
-	if !ok {
-		return fmt.Errorf("%s: %w", s.locate(kindPool, pool), err)
-	}
-	errs := make([]error, len(found))
-	for i, e := range found {
-		errs[i] = fmt.Errorf("%s: %s", s.locate(kindConfig, e.Config), e.Error)
-	}
-	return errors.Join(errs...)
 }

@@ -75,7 +75,7 @@ var zoneName = regexp.MustCompile(`^([A-Z][A-Za-z0-9_+-]*(/[A-Za-z0-9_+-]+)*)?$`
 // schedule is a valid Window.
 type schedule struct {
 	// days is empty for every day.
-	days          []time.Weekday
+	days          []machinistv1.Weekday
 	start, length time.Duration
 	zone          *time.Location
 }
@@ -98,15 +98,13 @@ func parse(at string, w machinistv1.Window) (schedule, error) {
 	var errs []error
 	refuse := func(field, cause string) { errs = append(errs, fmt.Errorf("%s.%s: %s", at, field, cause)) }
 
-	s := schedule{length: w.Length.Duration}
+	s := schedule{days: w.Days, length: w.Length.Duration}
 	for i, name := range w.Days {
-		weekday, known := weekdayOf(name)
-		if field := fmt.Sprintf("days[%d]", i); !known {
+		if field := fmt.Sprintf("days[%d]", i); !slices.Contains(weekdays, name) {
 			refuse(field, "must be a day's full name, such as Saturday")
 		} else if slices.Contains(w.Days[:i], name) {
 			refuse(field, "is a duplicate of an earlier entry")
 		}
-		s.days = append(s.days, weekday)
 	}
 	const layout = "15:04"
 	start, err := time.Parse(layout, w.Start)
@@ -123,20 +121,14 @@ func parse(at string, w machinistv1.Window) (schedule, error) {
 	return s, errors.Join(errs...)
 }
 
-func weekdayOf(name machinistv1.Weekday) (time.Weekday, bool) {
-	for weekday := range time.Saturday + 1 {
-		if weekday.String() == string(name) {
-			return weekday, true
-		}
-	}
-	return 0, false
-}
+// weekdays are in the order of time.Weekday.
+var weekdays = []machinistv1.Weekday{"Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"}
 
 // openings yields, in order and without end, the times after t at which the window opens.
 func (s schedule) openings(t time.Time) iter.Seq[time.Time] {
 	return func(yield func(time.Time) bool) {
 		for date := midnight(t.In(s.zone)); ; date = date.Add(day) {
-			if len(s.days) > 0 && !slices.Contains(s.days, date.Weekday()) {
+			if len(s.days) > 0 && !slices.Contains(s.days, weekdays[date.Weekday()]) {
 				continue
 			}
 			if opening := firstInstant(date.Add(s.start), s.zone); opening.After(t) && !yield(opening) {

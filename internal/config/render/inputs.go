@@ -39,6 +39,12 @@ func IsInput(pool string, selector labels.Selector, config metav1.Object) bool {
 	return !rendered && (GeneratedFor(config) == pool || selector.Matches(labels.Set(config.GetLabels())))
 }
 
+// Selects is IsInput for a single config. A pool with an invalid selector selects nothing.
+func Selects(pool *mcfgv1.MachineConfigPool, config metav1.Object) bool {
+	selector, err := Selector(pool)
+	return err == nil && IsInput(pool.Name, selector, config)
+}
+
 // GeneratedFor returns the pool that a config was generated for from a KubeletConfig or a
 // ContainerRuntimeConfig, or "". It checks the name too, so that a renamed copy is the user's own.
 func GeneratedFor(config metav1.Object) string {

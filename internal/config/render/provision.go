@@ -11,6 +11,7 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/change"
 	"github.com/machinist-dev/machinist/internal/config/field"
+	"github.com/machinist-dev/machinist/internal/config/ignition"
 	"github.com/machinist-dev/machinist/internal/config/kernelargs"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
@@ -27,7 +28,15 @@ func Provision(spec mcfgv1.MachineConfigSpec) (_ types.Config, lost field.Errors
 		return types.Config{}, nil, err
 	}
 	config := parsed.Ignition
-	replaceAsHostsDo(&config.Storage)
+	// Set overwrite so that Ignition does what the daemon would. Without it, Ignition fails
+	// the boot if the image has the file. With it, Ignition empties a directory.
+	ignition.EachNode(config, func(kind string, i int, n *types.Node) {
+		if kind == "directories" {
+			n.Overwrite = nil
+		} else if kind == "links" || config.Storage.Files[i].Contents.Source != nil {
+			n.Overwrite = new(true)
+		}
+	})
 
 	var repeated []string
 	config.KernelArguments.ShouldExist = nil
@@ -53,20 +62,4 @@ func Provision(spec mcfgv1.MachineConfigSpec) (_ types.Config, lost field.Errors
 	lose(spec.KernelType != "" && spec.KernelType != defaultKernel, "spec.kernelType",
 		fmt.Sprintf("Ignition cannot change the kernel; install an OS with a %s kernel", spec.KernelType))
 	return config, lost, nil
-}
-
-// replaceAsHostsDo sets overwrite so that Ignition does what the daemon would. Without overwrite,
-// Ignition fails the boot if the image has the file. With it, Ignition empties a directory.
-func replaceAsHostsDo(storage *types.Storage) {
-	for i := range storage.Files {
-		if f := &storage.Files[i]; f.Contents.Source != nil {
-			f.Overwrite = new(true)
-		}
-	}
-	for i := range storage.Links {
-		storage.Links[i].Overwrite = new(true)
-	}
-	for i := range storage.Directories {
-		storage.Directories[i].Overwrite = nil
-	}
 }

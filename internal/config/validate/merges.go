@@ -18,7 +18,7 @@ import (
 // It never blocks a repair. It ignores other configs that are invalid, and only warns
 // about a pool that already cannot be rendered.
 func Among(config *mcfgv1.MachineConfig, others []mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPool) (r Report) {
-	pools = slices.DeleteFunc(slices.Clone(pools), func(pool mcfgv1.MachineConfigPool) bool { return !selects(&pool, config) })
+	pools = slices.DeleteFunc(slices.Clone(pools), func(pool mcfgv1.MachineConfigPool) bool { return !render.Selects(&pool, config) })
 	if len(pools) == 0 {
 		return Unselected(config)
 	}
@@ -106,11 +106,6 @@ func mergeErrors(pool string, inputs []render.Input) render.ConfigErrors {
 	return errs
 }
 
-func selects(pool *mcfgv1.MachineConfigPool, config *mcfgv1.MachineConfig) bool {
-	selector, err := render.Selector(pool)
-	return err == nil && render.IsInput(pool.Name, selector, config)
-}
-
 // merger checks each config once, and keeps pools that share configs from repeating their warnings.
 type merger struct {
 	valid  []render.Input
@@ -121,7 +116,7 @@ type merger struct {
 func newMerger(configs []mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPool) merger {
 	m := merger{warned: map[[3]string]bool{}}
 	for _, config := range configs {
-		if slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool { return selects(&pool, &config) }) {
+		if slices.ContainsFunc(pools, func(pool mcfgv1.MachineConfigPool) bool { return render.Selects(&pool, &config) }) {
 			if in, errs := render.Check(&config); len(errs) == 0 {
 				m.valid = append(m.valid, in)
 			}
@@ -131,7 +126,7 @@ func newMerger(configs []mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPool)
 }
 
 func (m merger) inputsOf(pool *mcfgv1.MachineConfigPool) []render.Input {
-	return slices.DeleteFunc(slices.Clone(m.valid), func(in render.Input) bool { return !selects(pool, in.MachineConfig) })
+	return slices.DeleteFunc(slices.Clone(m.valid), func(in render.Input) bool { return !render.Selects(pool, in.MachineConfig) })
 }
 
 // overlaps yields each path that several inputs set, with those inputs. The last of them wins.

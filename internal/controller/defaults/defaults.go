@@ -15,6 +15,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,7 +25,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
+	machinistv1 "github.com/machinist-dev/machinist/api/machinist/v1alpha1"
 	operatorv1 "github.com/machinist-dev/machinist/api/operator/v1"
+	"github.com/machinist-dev/machinist/internal/config/generate"
 	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/kube/install"
 	"github.com/machinist-dev/machinist/internal/kube/nodecache"
@@ -69,9 +72,16 @@ type reconciler struct {
 // +kubebuilder:rbac:groups=apps,resources=daemonsets,verbs=list
 
 func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
-	missing, err := r.missing(ctx)
-	if err != nil || len(missing) == 0 {
-		return ctrl.Result{}, err
+	var missing []client.Object
+	for _, want := range Objects() {
+		if err := r.client.Get(ctx, client.ObjectKeyFromObject(want), want.DeepCopyObject().(client.Object)); apierrors.IsNotFound(err) {
+			missing = append(missing, want)
+		} else if err != nil {
+			return ctrl.Result{}, fmt.Errorf("reading %s: %w", want.GetName(), err)
+		}
+	}
+	if len(missing) == 0 {
+		return ctrl.Result{}, nil
 	}
 	var nodes corev1.NodeList
 	if err := r.live.List(ctx, &nodes); err != nil {
@@ -96,18 +106,6 @@ func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result
 		}
 	}
 	return ctrl.Result{}, nil
-}
-
-func (r *reconciler) missing(ctx context.Context) (missing []client.Object, err error) {
-	for _, want := range Objects() {
-		existing, _ := want.DeepCopyObject().(client.Object)
-		if err := r.client.Get(ctx, client.ObjectKeyFromObject(want), existing); apierrors.IsNotFound(err) {
-			missing = append(missing, want)
-		} else if err != nil {
-			return nil, fmt.Errorf("reading %s: %w", want.GetName(), err)
-		}
-	}
-	return missing, nil
 }
 
 // configured reports whether a pool has the node, or its host holds a config that is not empty.
@@ -143,4 +141,31 @@ func (r *reconciler) awaitsDaemons(ctx context.Context, nodes []corev1.Node) (bo
 		return false, fmt.Errorf("looking for the daemon's DaemonSet: %w", err)
 	}
 	return len(daemons.Items) > 0 && time.Since(r.waitingSince) < daemonTimeout, nil
+}
+
+// Objects returns the defaults. config/samples/defaults.yaml has the same, for users to apply.
+func Objects() []client.Object {
+	master := pool(mcfgv1.MasterPool, metav1.LabelSelectorOpExists, protocol.ControlPlaneLabel)
+	master.Annotations = map[string]string{machinistv1.AllControlPlaneLabelsAnnotation: "true"}
+	return []client.Object{
+		&mcfgv1.ControllerConfig{ObjectMeta: metav1.ObjectMeta{Name: mcfgv1.ControllerConfigName}},
+		&operatorv1.MachineConfiguration{ObjectMeta: metav1.ObjectMeta{Name: operatorv1.MachineConfigurationName}},
+		master,
+		// Stock clusters do not label their workers.
+		pool(mcfgv1.WorkerPool, metav1.LabelSelectorOpDoesNotExist, protocol.RoleLabels()...),
+	}
+}
+
+func pool(name string, operator metav1.LabelSelectorOperator, labels ...string) *mcfgv1.MachineConfigPool {
+	nodes := &metav1.LabelSelector{}
+	for _, label := range labels {
+		nodes.MatchExpressions = append(nodes.MatchExpressions, metav1.LabelSelectorRequirement{Key: label, Operator: operator})
+	}
+	return &mcfgv1.MachineConfigPool{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: generate.BuiltInLabels(name)},
+		Spec: mcfgv1.MachineConfigPoolSpec{
+			MachineConfigSelector: &metav1.LabelSelector{MatchLabels: map[string]string{mcfgv1.RoleLabel: name}},
+			NodeSelector:          nodes,
+		},
+	}
 }

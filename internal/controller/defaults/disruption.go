@@ -41,7 +41,12 @@ func (r *policyReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 	status := config.Status.DeepCopy()
 	status.ObservedGeneration = config.Generation
 	status.NodeDisruptionPolicyStatus.ClusterPolicies = change.NewPolicy(config.Spec.NodeDisruptionPolicy).InForce()
-	meta.SetStatusCondition(&status.Conditions, noEffectCondition(config))
+	noEffect := metav1.Condition{Type: operatorv1.NoEffect, Status: metav1.ConditionFalse, Reason: "AsExpected", ObservedGeneration: config.Generation}
+	if fields := validate.ConfigurationFieldsWithoutEffect(config.Spec); len(fields) > 0 {
+		noEffect.Status, noEffect.Reason = metav1.ConditionTrue, "OpenShiftOnlyFields"
+		noEffect.Message = "Only OpenShift acts on " + strings.Join(fields, ", ")
+	}
+	meta.SetStatusCondition(&status.Conditions, noEffect)
 	if equality.Semantic.DeepEqual(config.Status, *status) {
 		return ctrl.Result{}, nil
 	}
@@ -50,13 +55,4 @@ func (r *policyReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 		return ctrl.Result{}, fmt.Errorf("storing the policy in force: %w", err)
 	}
 	return ctrl.Result{}, nil
-}
-
-func noEffectCondition(config *operatorv1.MachineConfiguration) metav1.Condition {
-	c := metav1.Condition{Type: operatorv1.NoEffect, Status: metav1.ConditionFalse, Reason: "AsExpected", ObservedGeneration: config.Generation}
-	if fields := validate.ConfigurationFieldsWithoutEffect(config.Spec); len(fields) > 0 {
-		c.Status, c.Reason = metav1.ConditionTrue, "OpenShiftOnlyFields"
-		c.Message = "Only OpenShift acts on " + strings.Join(fields, ", ")
-	}
-	return c
 }

@@ -44,7 +44,10 @@ func (r *BaseReconciler) Reconcile(ctx context.Context, req reconcile.Request) (
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	if cc.Status.ObservedGeneration != cc.Generation {
-		if err := r.report(ctx, cc, running(cc)); err != nil {
+		running, now := slices.Clone(cc.Status.Conditions), metav1.Now()
+		running.Set(mcfgv1.TemplateControllerRunning, true, "Generating", "", now)
+		running.Set(mcfgv1.TemplateControllerCompleted, false, "Generating", "", now)
+		if err := r.report(ctx, cc, running); err != nil {
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
 	}
@@ -134,13 +137,6 @@ func (r *BaseReconciler) report(ctx context.Context, cc *mcfgv1.ControllerConfig
 	}
 	cc.Status = status
 	return r.Client.Status().Update(ctx, cc)
-}
-
-func running(cc *mcfgv1.ControllerConfig) mcfgv1.Conditions {
-	conditions, now := slices.Clone(cc.Status.Conditions), metav1.Now()
-	conditions.Set(mcfgv1.TemplateControllerRunning, true, "Generating", "", now)
-	conditions.Set(mcfgv1.TemplateControllerCompleted, false, "Generating", "", now)
-	return conditions
 }
 
 func finished(cc *mcfgv1.ControllerConfig, err error) mcfgv1.Conditions {

@@ -69,12 +69,10 @@ func Setup(mgr ctrl.Manager, version string, timings timing.Timings) error {
 			builder.WithPredicates(predicate.Or[client.Object](predicate.LabelChangedPredicate{}, predicate.GenerationChangedPredicate{}))).
 		Watches(&mcfgv1.MachineConfig{}, enqueueIf(name, func(_ context.Context, obj client.Object) bool { return render.GeneratedFor(obj) != "" })).
 		Watches(&corev1.Node{}, requeue.Gather(forRuntimes, requeue.For[ctrl.Request](timings.NodeBatch)),
-			requeue.Updates(changesRuntimeOrLabels)).
+			requeue.Updates(func(before, after *corev1.Node) bool {
+				return before.Status.NodeInfo.ContainerRuntimeVersion != after.Status.NodeInfo.ContainerRuntimeVersion || !maps.Equal(before.Labels, after.Labels)
+			})).
 		Complete(requeue.Quietly(r))
-}
-
-func changesRuntimeOrLabels(before, after *corev1.Node) bool {
-	return before.Status.NodeInfo.ContainerRuntimeVersion != after.Status.NodeInfo.ContainerRuntimeVersion || !maps.Equal(before.Labels, after.Labels)
 }
 
 func enqueueIf(name string, matters func(context.Context, client.Object) bool) handler.EventHandler {

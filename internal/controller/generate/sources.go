@@ -63,8 +63,13 @@ func (r *sourceReconciler) Reconcile(ctx context.Context, _ reconcile.Request) (
 		}
 		errs = append(errs, err, r.dropFinalizers(ctx, outcome.Object), r.report(ctx, outcome, err, nodesGiven(outcome.Configs, pools.Items, otherRuntimes)))
 	}
+	// Do not wait for the garbage collector: no pool could be rendered until then.
 	for _, config := range result.Obsolete {
-		errs = append(errs, r.delete(ctx, config.DeepCopy()))
+		err := r.client.Delete(ctx, config.DeepCopy(), client.Preconditions{ResourceVersion: &config.ResourceVersion})
+		if err == nil {
+			logf.FromContext(ctx).Info("Deleted a generated config", "machineConfig", config.Name)
+		}
+		errs = append(errs, client.IgnoreNotFound(err))
 	}
 	return reconcile.Result{}, errors.Join(errs...)
 }
@@ -101,15 +106,6 @@ func write(ctx context.Context, c client.Writer, want, have *mcfgv1.MachineConfi
 		return err
 	}
 	logf.FromContext(ctx).Info("Updated a generated config", "machineConfig", want.Name)
-	return nil
-}
-
-// delete does not wait for the garbage collector: no pool could be rendered until then.
-func (r *sourceReconciler) delete(ctx context.Context, config *mcfgv1.MachineConfig) error {
-	if err := r.client.Delete(ctx, config, client.Preconditions{ResourceVersion: &config.ResourceVersion}); err != nil {
-		return client.IgnoreNotFound(err)
-	}
-	logf.FromContext(ctx).Info("Deleted a generated config", "machineConfig", config.Name)
 	return nil
 }
 

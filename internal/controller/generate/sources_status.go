@@ -16,8 +16,8 @@ import (
 	mcfgv1 "github.com/machinist-dev/machinist/api/machineconfiguration/v1"
 	"github.com/machinist-dev/machinist/internal/config/generate"
 	"github.com/machinist-dev/machinist/internal/config/generate/crio"
-	"github.com/machinist-dev/machinist/internal/config/pipeline"
 	"github.com/machinist-dev/machinist/internal/config/poolspec"
+	"github.com/machinist-dev/machinist/internal/config/render"
 	"github.com/machinist-dev/machinist/internal/kube/message"
 )
 
@@ -101,11 +101,11 @@ func (r *sourceReconciler) nodesWithoutCRIO(ctx context.Context, pools []mcfgv1.
 	return byPool, err
 }
 
-// nodesGiven returns those of the nodes whose pool merges one of the configs.
+// nodesGiven returns the nodes whose pool merges one of the configs.
 func nodesGiven(configs []mcfgv1.MachineConfig, pools []mcfgv1.MachineConfigPool, nodesByPool map[string][]string) (nodes []string) {
-	for i := range pools {
-		if inputs, _ := (pipeline.Objects{Configs: configs}).Inputs(&pools[i]); len(inputs) > 0 {
-			nodes = append(nodes, nodesByPool[pools[i].Name]...)
+	for _, pool := range pools {
+		if slices.ContainsFunc(configs, func(c mcfgv1.MachineConfig) bool { return render.Selects(&pool, &c) }) {
+			nodes = append(nodes, nodesByPool[pool.Name]...)
 		}
 	}
 	return nodes

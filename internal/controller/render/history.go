@@ -37,25 +37,20 @@ func (h *historyReconciler) Reconcile(ctx context.Context, req reconcile.Request
 	if err := h.client.List(ctx, &configs, client.UnsafeDisableDeepCopy); err != nil {
 		return reconcile.Result{}, err
 	}
-	history := historyOf(pool.Name, configs.Items)
+	var history []*mcfgv1.MachineConfig
+	for i := range configs.Items {
+		if owner, _ := render.PoolOf(configs.Items[i].Name); owner == pool.Name {
+			history = append(history, &configs.Items[i])
+		}
+	}
+	// The latest target comes first.
+	slices.SortFunc(history, func(a, b *mcfgv1.MachineConfig) int {
+		return cmp.Or(cmp.Compare(render.Revision(b), render.Revision(a)), b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
 	if err := h.adopt(ctx, pool, history); err != nil {
 		return reconcile.Result{}, err
 	}
 	return reconcile.Result{}, h.prune(ctx, history[min(historyLimit, len(history)):])
-}
-
-// historyOf returns a pool's rendered configs, the latest target first.
-func historyOf(pool string, configs []mcfgv1.MachineConfig) []*mcfgv1.MachineConfig {
-	var history []*mcfgv1.MachineConfig
-	for i := range configs {
-		if owner, _ := render.PoolOf(configs[i].Name); owner == pool {
-			history = append(history, &configs[i])
-		}
-	}
-	slices.SortFunc(history, func(a, b *mcfgv1.MachineConfig) int {
-		return cmp.Or(cmp.Compare(render.Revision(b), render.Revision(a)), b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-	})
-	return history
 }
 
 // adopt takes over what an earlier pool of the same name left. Nodes may still

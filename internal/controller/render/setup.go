@@ -103,8 +103,7 @@ func (r *renderer) affectedPools(ctx context.Context, obj client.Object) []recon
 	var requests []reconcile.Request
 	for i := range pools.Items {
 		pool := &pools.Items[i]
-		selector, err := render.Selector(pool)
-		if affectsAll || owner == pool.Name || err == nil && render.IsInput(pool.Name, selector, obj) {
+		if affectsAll || owner == pool.Name || render.Selects(pool, obj) {
 			requests = append(requests, requestFor(pool.Name))
 		}
 	}

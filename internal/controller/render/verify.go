@@ -43,7 +43,11 @@ func (p poolRender) verify(ctx context.Context, selector labels.Selector, config
 	if wait, err := p.waitForLost(ctx, lostSources(p.pool, configs, crds)); wait != nil || err != nil {
 		return wait, p.timings.InstallPoll, err
 	}
-	p.verified, p.crds = p.inputs, recordCRDs(crds)
+	// A map of strings always has a JSON form.
+	record, _ := json.Marshal(map[string]types.UID{
+		kindConfig: crds[kindConfig], generate.KindKubelet: crds[generate.KindKubelet], generate.KindRuntime: crds[generate.KindRuntime],
+	})
+	p.verified, p.crds = p.inputs, string(record)
 	return nil, 0, nil
 }
 
@@ -67,17 +71,6 @@ func (p poolRender) waitForLost(ctx context.Context, lost []string) (*generate.W
 }
 
 const kindConfig = "MachineConfig"
-
-// recordCRDs returns the value of v1alpha1.CRDsAnnotation, given the CRDs' UIDs by kind.
-func recordCRDs(crds map[string]types.UID) string {
-	record := map[string]types.UID{}
-	for _, kind := range []string{kindConfig, generate.KindKubelet, generate.KindRuntime} {
-		record[kind] = crds[kind]
-	}
-	// A map of strings always has a JSON form.
-	text, _ := json.Marshal(record)
-	return string(text)
-}
 
 // lostSources returns the sources of a pool's target that are missing although nobody deleted
 // them. They were deleted with their CRD, or a restore has brought back the pool but not them yet.

@@ -20,6 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machinist-dev/machinist/internal/kube/requeue"
@@ -114,10 +115,8 @@ func watch(ctx context.Context, api rest.Interface, resource, namespace, name st
 func (k *keeper) keep(ctx context.Context) error {
 	configurations := k.client.AdmissionregistrationV1().ValidatingWebhookConfigurations()
 	configuration, err := configurations.Get(ctx, ConfigurationName, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil
-	} else if err != nil {
-		return err
+	if err != nil {
+		return client.IgnoreNotFound(err)
 	}
 	var ours []*admissionv1.WebhookClientConfig
 	for i := range configuration.Webhooks {
@@ -194,6 +193,4 @@ func (k *keeper) renew(ctx context.Context, secret *corev1.Secret) error {
 	return err
 }
 
-func (k *keeper) host() string {
-	return ServiceName + "." + k.namespace + ".svc"
-}
+func (k *keeper) host() string { return ServiceName + "." + k.namespace + ".svc" }

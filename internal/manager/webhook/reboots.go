@@ -26,7 +26,9 @@ import (
 func (r *reviewer) warnOfReboots(ctx context.Context, kind pipeline.Kind, before, after client.Object, report validate.Report) validate.Report {
 	// An edit of annotations or finalizers keeps the generation, and should cost no reads.
 	unchanged := before != nil && before.GetGeneration() == after.GetGeneration() && maps.Equal(before.GetLabels(), after.GetLabels())
-	if unchanged || !changesRender(kind) || len(report.Errors) > 0 || slices.ContainsFunc(report.Warnings, isUnchecked) {
+	// These kinds only say how a config is rolled out.
+	isPolicy := kind.Kind == "RolloutPolicy" || kind.Kind == "MachineConfiguration"
+	if unchanged || isPolicy || len(report.Errors) > 0 || slices.ContainsFunc(report.Warnings, isUnchecked) {
 		return report
 	}
 	if text, err := r.forecast(ctx, kind, before, after); err != nil {
@@ -38,20 +40,24 @@ func (r *reviewer) warnOfReboots(ctx context.Context, kind pipeline.Kind, before
 	return report
 }
 
-// changesRender is false for the kinds that only say how a config is rolled out.
-func changesRender(kind pipeline.Kind) bool {
-	return kind.Kind != "RolloutPolicy" && kind.Kind != "MachineConfiguration"
-}
-
 // forecast describes the reboots that a change of one object causes, or returns "".
 func (r *reviewer) forecast(ctx context.Context, kind pipeline.Kind, old, object client.Object) (string, error) {
 	var nodes corev1.NodeList
 	if err := r.cached.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
 		return "", err
 	}
-	before, err := r.readObjects(ctx)
-	if err != nil {
-		return "", err
+	// Read the small kinds from the API server, since one apply often creates a pool or a policy and then its configs.
+	read := func(list pipeline.List) error {
+		if _, large := list.(*mcfgv1.MachineConfigList); large {
+			return r.cached.List(ctx, list, client.UnsafeDisableDeepCopy)
+		}
+		return r.live.List(ctx, list)
+	}
+	var before pipeline.Objects
+	for _, each := range pipeline.Kinds {
+		if err := each.Read(&before, read); err != nil {
+			return "", err
+		}
 	}
 	after := before
 	kind.Put(&after, object)
@@ -61,29 +67,14 @@ func (r *reviewer) forecast(ctx context.Context, kind pipeline.Kind, old, object
 
 	// A different pull secret is not read: by default, changing it reboots nothing.
 	secret := generate.PullSecretIn(before.Configs)
-	if after, err = after.Regenerated(secret); err != nil {
+	after, err := after.Regenerated(secret)
+	if err != nil {
 		return "", nil //nolint:nilerr // No pool is rendered until that error is fixed.
 	}
 	if current, err := before.Regenerated(secret); err == nil {
 		before = current
 	}
 	return describeReboots(preview.Change{Before: before, After: after}.Reboots(nodes.Items), after.Pools), nil
-}
-
-// readObjects reads the small kinds from the API server, since one apply often creates
-// a pool or a policy and then its configs.
-func (r *reviewer) readObjects(ctx context.Context) (objects pipeline.Objects, _ error) {
-	for _, kind := range pipeline.Kinds {
-		if err := kind.Read(&objects, func(list pipeline.List) error {
-			if _, large := list.(*mcfgv1.MachineConfigList); large {
-				return r.cached.List(ctx, list, client.UnsafeDisableDeepCopy)
-			}
-			return r.live.List(ctx, list)
-		}); err != nil {
-			return objects, err
-		}
-	}
-	return objects, nil
 }
 
 func describeReboots(counts map[string]int, pools []mcfgv1.MachineConfigPool) string {
