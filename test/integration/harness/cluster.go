@@ -68,7 +68,12 @@ func NewCluster(edits ...fixture.CRDEdit) *Cluster {
 	})
 	// The specs of an Ordered container share their objects, and so can share a manager.
 	// Stop that in an AfterAll: the cleanups of a BeforeAll run only after this one.
-	ginkgo.BeforeEach(ginkgo.OncePerOrdered, func() { ginkgo.DeferCleanup(c.Reset) })
+	ginkgo.BeforeEach(ginkgo.OncePerOrdered, func() {
+		ginkgo.DeferCleanup(func() error {
+			gomega.Eventually(c.traffic.writing.Load).Should(gomega.BeZero())
+			return c.Reset(c.Ctx)
+		})
+	})
 	return c
 }
 

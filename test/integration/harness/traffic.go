@@ -27,6 +27,8 @@ type traffic struct {
 	direct *http.Client
 	// changes counts writes and watch events.
 	changes atomic.Int64
+	// writing counts the writes that have not been answered yet.
+	writing atomic.Int64
 
 	mu      sync.Mutex
 	watches []*watchStream
@@ -38,6 +40,13 @@ type followed struct {
 }
 
 func (f followed) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.Method != http.MethodGet && req.Context().Err() == nil {
+		// The API server may still store a write that its client has given up. It could
+		// then land after the spec's objects have been deleted, and confuse the next spec.
+		req = req.WithContext(context.WithoutCancel(req.Context()))
+		f.writing.Add(1)
+		defer f.writing.Add(-1)
+	}
 	resp, err := f.next.RoundTrip(req)
 	switch {
 	case err != nil || slices.Contains(strings.Split(req.URL.Path, "/"), "leases"):
