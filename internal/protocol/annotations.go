@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/lru"
 )
 
 // annotations are those of one Node.
@@ -34,14 +35,27 @@ func (a annotations) setOrBlank(key, value string) {
 	}
 }
 
+// decoded remembers short values by their text. The manager reads every Node of a pool in
+// each reconcile, and most of them say the same.
+var decoded = lru.New(1024)
+
+const maxRemembered = 512
+
 // decode reads a garbled value as none. Its writer replaces it with the next write.
-func decode[T Order | DrainStatus | Report | Deferral | Rollback](text string) T {
+func decode[T Order | DrainStatus | Report | Deferral | Rollback](text string) (none T) {
 	if text == "" {
-		return *new(T)
+		return none
+	}
+	remembered, _ := decoded.Get(text)
+	if value, found := remembered.(T); found {
+		return value
 	}
 	var value T
 	if json.Unmarshal([]byte(text), &value) != nil {
-		return *new(T)
+		return none
+	}
+	if len(text) <= maxRemembered {
+		decoded.Add(text, value)
 	}
 	return value
 }
