@@ -123,15 +123,23 @@ TEST_FLAGS := -vet=off -p 4 -timeout 45m
 CONCURRENT_PACKAGES := ./internal/daemon/... ./internal/update/guard/... ./internal/host \
 	./internal/controller/... ./internal/kube/... ./internal/manager/...
 
+# These two cost a third of the CPU time, so `make test` leaves them to `make test-slow`.
+SLOW_SUITES := ./test/integration/faults ./test/integration/install
+GO_TEST = $(call assets,envtest) $(if $(call on,$(RACE)),CGO_ENABLED=1) test/tools/go-test.sh $(SEED) '$(1)' '$(2)' \
+	$(TEST_FLAGS) $(if $(call on,$(LONG)),,-short) $(if $(call on,$(RACE)),-race)
+
 # The longest suites start first.
 .PHONY: test
-test: $(KUSTOMIZE) ## Run the unit tests, the model and the integration suites. LONG=1 adds the slow cases, RACE=1 the race detector.
-	$(call assets,envtest) $(if $(call on,$(RACE)),CGO_ENABLED=1) test/tools/go-test.sh $(SEED) './test/integration/... ./...' \
-		$(TEST_FLAGS) $(if $(call on,$(LONG)),,-short) $(if $(call on,$(RACE)),-race)
+test: $(KUSTOMIZE) ## Run the unit tests, the model and most integration suites. LONG=1 adds the slow cases, RACE=1 the race detector.
+	$(call GO_TEST,./test/integration/... ./...,./test/soak $(SLOW_SUITES))
+
+.PHONY: test-slow
+test-slow: $(KUSTOMIZE) ## Run the integration suites of faults and of installation. Takes LONG=1 and RACE=1.
+	$(call GO_TEST,$(SLOW_SUITES),)
 
 .PHONY: test-race
 test-race: ## Run the race detector on the concurrent packages, and on the integration specs labelled race.
-	CGO_ENABLED=1 test/tools/go-test.sh $(SEED) '$(CONCURRENT_PACKAGES)' $(TEST_FLAGS) -short -race
+	CGO_ENABLED=1 test/tools/go-test.sh $(SEED) '$(CONCURRENT_PACKAGES)' '' $(TEST_FLAGS) -short -race
 	$(call assets,envtest) CGO_ENABLED=1 go test $(TEST_FLAGS) -short -race ./test/integration/client \
 		-ginkgo.seed=$(SEED) -ginkgo.label-filter=race -ginkgo.fail-on-empty
 
@@ -139,7 +147,7 @@ test-race: ## Run the race detector on the concurrent packages, and on the integ
 test-full: DURATION = 2m
 test-full: SEEDS = 1
 test-full: e2e-preflight previous-release ## Run the slow cases too, the alerts' tests, a short soak and all specs on container nodes; needs root.
-	$(MAKE) test LONG=1
+	$(MAKE) test test-slow LONG=1
 	$(MAKE) vet-darwin test-alerts
 	$(MAKE) soak DURATION=$(DURATION) SEEDS=$(SEEDS)
 	$(MAKE) test-e2e

@@ -17,7 +17,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        targets: [lint vet verify, test test-alerts, test-race]
+        targets: [lint vet verify, test test-alerts, test-slow, test-race]
     steps:
       - uses: actions/checkout@v4
         with: {persist-credentials: false}

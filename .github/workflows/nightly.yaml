@@ -33,7 +33,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        targets: [test RACE=1 LONG=1, soak]
+        targets: [test test-slow RACE=1 LONG=1, soak]
     steps:
       - uses: actions/checkout@v4
         with: {persist-credentials: false}

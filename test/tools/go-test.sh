@@ -1,24 +1,26 @@
 #!/usr/bin/env bash
-# Runs `go test` with a fixed seed, on the given packages but the soak.
+# Runs `go test` with a fixed seed, on the given packages but the excepted folders.
 #
-#   go-test.sh SEED 'PACKAGES' FLAG...
+#   go-test.sh SEED 'PACKAGES' 'EXCEPT' FLAG...
 #
 # Ginkgo takes its seed only from a flag, which a package without Ginkgo would
 # refuse. So there are two runs.
 set -euo pipefail
 
-seed=$1 packages=$2
-shift 2
+seed=$1 packages=$2 except=$3
+shift 3
 
-suites=() plain=()
+module=$(go list -m) suites=() plain=()
 # shellcheck disable=SC2086 # The packages are words.
 listing=$(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}} {{.TestImports}} {{.XTestImports}}{{end}}' $packages)
 while read -r package imports; do
-  case "$package $imports" in
-    */test/soak\ *) ;;
-    *onsi/ginkgo*) suites+=("$package") ;;
-    *) plain+=("$package") ;;
-  esac
+  if [[ " $except " == *" .${package#"$module"} "* ]]; then
+    continue
+  elif [[ $imports == *onsi/ginkgo* ]]; then
+    suites+=("$package")
+  else
+    plain+=("$package")
+  fi
 done <<<"$listing"
 
 export RAPID_SEED=$seed
