@@ -6,7 +6,7 @@ webhooks:
   - name: validate.machinist.dev
     admissionReviewVersions: [v1]
     sideEffects: None
-    # The manager may be down because of the very config that is being mended.
+    # The manager may be down because of the very config that is being fixed.
     failurePolicy: Ignore
     timeoutSeconds: 5
     # The manager fills in caBundle. Naming it here would have each apply blank it.

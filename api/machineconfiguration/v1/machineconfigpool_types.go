@@ -194,7 +194,7 @@ type MachineConfigPoolStatus struct {
 	// +optional
 	Pace Pace `json:"pace,omitzero"`
 
-	// notices name what holds the rollout up or is left out of it, and what to
+	// notices say what blocks the rollout, which nodes it skips, and what to
 	// do about it.
 	// +optional
 	// +listType=map
