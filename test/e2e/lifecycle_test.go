@@ -101,11 +101,13 @@ var _ = Describe("Two workers, from installation to removal", Ordered, func() {
 			HaveField("Status.Slots", ConsistOf(HaveField("Node", first.Name))),
 		))
 
-		By("upgrading the daemons, with that node still on trial")
-		c.deploy(ctx)
-		awaitWorkload(ctx, "daemonset/machinist-daemon")
+		By("letting the old daemons finish one update and start the next, under the new manager")
 		onNode(ctx, first, "touch /run/gate")
 		second := awaitGate(ctx)
+
+		By("upgrading the daemons, with the second node on trial")
+		c.deploy(ctx)
+		awaitWorkload(ctx, "daemonset/machinist-daemon")
 
 		By("refusing to remove Machinist during a trial")
 		out, err := c.tryUndeploy(ctx, "TIMEOUT=2s")
