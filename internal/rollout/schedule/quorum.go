@@ -110,6 +110,9 @@ func (s *scheduler) isOut(other ControlPlaneNode, n Node) bool {
 		return true
 	case other.Slot != nil && other.Slot.AwaitsQuorum:
 		return n.Healthy()
+	case n.OwnCordon && other.Slot != nil && other.Ready() && other.Maintenance != "" && !MayDrain([]mcfgv1.Slot{*other.Slot}, other.Node):
+		// Its maintenance waits for n to be back. If n waited too, neither would ever go on.
+		return other.Removing
 	case other.Slot != nil && (other.Sequence >= other.Slot.Sequence || InMaintenance(other.Node)):
 		return true
 	case n.Ready():

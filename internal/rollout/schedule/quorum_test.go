@@ -113,6 +113,18 @@ var _ = It("suspends a drain that has begun while another node of its quorum is 
 	Expect(schedule.MayDrain(decide(p, node("z", etcd)).Slots, x.Node)).To(BeTrue())
 })
 
+var _ = DescribeTable("A drain that has begun, beside a node that is in service and in maintenance in another pool,", func(number int64, goesOn bool) {
+	x, z := node("x", etcd, draining), node("z", etcd)
+	z.Maintenance, z.HeldBy = "1", "r/uid"
+	slot := &mcfgv1.Slot{Node: "z", Sequence: 1, Maintenance: &mcfgv1.SlotMaintenance{Number: number}}
+	p := with(held(x, node("y", etcd)), quorum)
+	p.ControlPlane = append(p.ControlPlane, schedule.ControlPlaneNode{Node: z.Node, Pool: "o", Slot: slot})
+	Expect(schedule.MayDrain(schedule.Decide(p, noon).Slots, x.Node)).To(Equal(goesOn))
+},
+	Entry("waits if that node may be drained", int64(1), false),
+	Entry("goes on if that node waits too", int64(2), true),
+)
+
 var _ = DescribeTable("The count of etcd's nodes", func(before, nodes, after int) {
 	p := pool()
 	for i := range nodes {
