@@ -605,7 +605,7 @@ spec:
                 x-kubernetes-list-type: atomic
               notices:
                 description: |-
-                  notices name what holds the rollout up or is left out of it, and what to
+                  notices say what blocks the rollout, which nodes it skips, and what to
                   do about it.
                 items:
                   description: Notice is something that holds a rollout up or is left
