@@ -97,6 +97,7 @@ var _ = Describe("The order of a rollout", func() {
 		Expect(cluster.Client.Delete(cluster.Ctx, slow, client.GracePeriodSeconds(0))).To(Succeed())
 		// The drain controller's clock does not skip, so the next drain needs a longer timeout.
 		setPolicy(policySpec{DrainTimeout: &metav1.Duration{Duration: 3 * time.Hour}})
+		Eventually(holders).Should(BeEmpty())
 		cluster.UntilIdle(holders).Should(BeEmpty())
 		cluster.SkipTime(manager, "worker", time.Hour)
 		cluster.AwaitUpdated("worker", 2)
