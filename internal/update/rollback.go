@@ -168,8 +168,8 @@ type failures struct {
 // installed and removed for ever, on a drained node.
 func (t *transaction) countFailure(ctx context.Context, cause error) error {
 	c := Change{Serial: t.input.serial, Target: t.target, Settings: t.settings}
-	if cancelled := ctx.Err() != nil; cancelled || change.IsRefusal(cause) || !c.ordered() {
-		return nil
+	if ctx.Err() != nil || change.IsRefusal(cause) || !c.ordered() {
+		return nil //nolint:nilerr // The caller returns the cause. These are not counted, which is no error.
 	}
 	// The failure may have left the state in memory out of date.
 	if _, err := t.load(); err != nil || !t.state.canGiveUp(c) {
